@@ -1,0 +1,1 @@
+"""Translation models: loading, language codes, translating and scoring. No spaCy here."""

@@ -1,0 +1,85 @@
+"""Language codes: whatever a user types, to the code that a model knows."""
+
+import re
+from collections.abc import Collection
+from contextlib import suppress
+from difflib import get_close_matches
+from functools import cache
+
+from langcodes import Language, LanguageTagError
+
+from ..errors import CodecError
+
+# Where a model names one member of a macrolanguage and CLDR prefers another, or none.
+MEMBERS = {"no": "nb", "ms": "zsm", "tl": "fil", "fil": "tgl", "ff": "fuv", "kr": "knc"}
+
+
+@cache
+def parse(code: str) -> Language:
+    """Read an ISO 639-1 or -3, BCP 47 or FLORES code, in any letter case."""
+    with suppress(LanguageTagError):
+        language = Language.get(code.strip().removesuffix("_XX"))
+        if language.language and language.is_valid():
+            return language
+    raise CodecError(f"Unknown language code {code!r}.{_suggest(code)}")
+
+
+def short(code: str) -> str:
+    """The everyday code: `swh_Latn` gives `sw`."""
+    language = parse(code)
+    return _macro(language) if len(language.language or "") > 2 else str(language.language)
+
+
+def name(code: str) -> str:
+    """The language's English name."""
+    return Language.get(short(code)).language_name()
+
+
+def match(code: str, known: Collection[str], model: str) -> str:
+    """Choose, among a model's `known` codes, the one that `code` means."""
+    for candidate in known:
+        if candidate.lower() == code.lower().replace("-", "_"):
+            return candidate
+    wanted = parse(code)
+    tags = {candidate: Language.get(candidate.removesuffix("_XX")) for candidate in sorted(known)}
+    member = Language.get(MEMBERS.get(str(wanted.language), "und")).language
+    tests = (
+        lambda tag: tag.language == wanted.language,
+        lambda tag: tag.prefer_macrolanguage().language == wanted.prefer_macrolanguage().language,
+        lambda tag: tag.language == member,
+        lambda tag: _macro(tag) == wanted.language,
+    )
+    script = _script(wanted)
+    for test in tests:
+        found = [candidate for candidate, tag in tags.items() if test(tag)]
+        if wanted.script:
+            found = [c for c in found if _script(tags[c]) == script]
+        if found:
+            return max(found, key=lambda candidate: _script(tags[candidate]) == script)
+    options = sorted({short(candidate) for candidate in known})
+    near = options if len(options) <= 12 else get_close_matches(code, known, 3, 0.3) or options[:3]
+    raise CodecError(
+        f"{model} does not know the language {code!r} ({wanted.display_name()}). "
+        f"Name another model, or one of its languages, such as {', '.join(near)}."
+    )
+
+
+def _macro(language: Language) -> str:
+    from langcodes.data_dicts import MACROLANGUAGES
+
+    return str(MACROLANGUAGES.get(language.language or "", language.language))
+
+
+def _script(language: Language) -> str | None:
+    return language.script or language.maximize().script
+
+
+def _suggest(code: str) -> str:
+    from langcodes.data_dicts import LANGUAGE_ALPHA3
+
+    names = {Language.get(tag).language_name().lower(): tag for tag in LANGUAGE_ALPHA3}
+    spellings = {**names, **{long: tag for tag, long in LANGUAGE_ALPHA3.items()}}
+    typed = re.split("[-_]", code.lower())[0]
+    near = dict.fromkeys(spellings[s] for s in get_close_matches(typed, spellings, 3, 0.5))
+    listed = " or ".join(f"{tag!r} ({name(tag)})" for tag in near)
+    return f" Did you mean {listed}?" if near else " Use a code such as 'de', 'swh' or 'yor_Latn'."

@@ -1,0 +1,66 @@
+"""Tokenising any language, and building Docs from character offsets."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import pairwise
+
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+
+from ..models import languages
+from ..text import UNSPACED, Range, find_words
+
+
+@cache
+def blank(lang: str) -> Language:
+    """A language's blank pipeline, with plain rules where spaCy's need an extra package."""
+    code = languages.short(lang) if lang != "xx" else lang
+    code = {"no": "nb", "fil": "tl"}.get(code, code)
+    rules = {"nlp": {"tokenizer": {"@tokenizers": "spacy.Tokenizer.v1"}}}
+    for config in ({}, rules):
+        try:
+            return spacy.blank(code, config=config)
+        except ImportError:
+            continue
+    return spacy.blank("xx")
+
+
+def token_ranges(doc: Doc) -> list[Range]:
+    return [(token.idx, token.idx + len(token)) for token in doc]
+
+
+def tokenize(text: str, lang: str) -> list[Range]:
+    """Token offsets. Rules alone cannot segment unspaced scripts, so those go by character."""
+    tokenizer = blank(lang).tokenizer
+    doc = tokenizer(text)
+    if doc.text != text:  # Some third-party segmenters rewrite white space.
+        tokenizer = blank("xx").tokenizer
+        doc = tokenizer(text)
+    tokens = token_ranges(doc)
+    if isinstance(tokenizer, spacy.tokenizer.Tokenizer) and UNSPACED.search(text):
+        words = [word for word in find_words(text) if UNSPACED.match(text, word[0])]
+        return split_tokens(tokens, (edge for word in words for edge in word))
+    return tokens
+
+
+def split_tokens(tokens: Sequence[Range], cuts: Iterable[int]) -> list[Range]:
+    """Split the tokens that have a cut inside them."""
+    ordered = sorted(set(cuts))
+    return [
+        piece
+        for start, end in tokens
+        for piece in pairwise(
+            [start, *ordered[bisect_right(ordered, start) : bisect_left(ordered, end)], end]
+        )
+    ]
+
+
+def make_doc(vocab: Vocab, text: str, tokens: Sequence[Sequence[int]]) -> Doc:
+    """A Doc of `text`, whose `tokens` cover all of it but single trailing spaces."""
+    starts = [start for start, _ in tokens] + [len(text)]
+    words = [text[start:end] for start, end in tokens]
+    spaces = [end < following for (_, end), following in zip(tokens, starts[1:], strict=True)]
+    return Doc(vocab, words=words, spaces=spaces)

@@ -1,0 +1,1 @@
+"""Finding a source span in its translation. No spaCy here."""
