@@ -1,0 +1,226 @@
+"""CoNLL: a token a line, a blank line after each sentence."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ..errors import CodecError
+from ..pipeline.extensions import ENTS, get_projection
+from . import files, records, tags
+from .columns import COMMENT, DOCSTART, Layout, guess_layout
+from .files import Entry, LineError
+from .options import MAX_TEXT, Options
+from .records import NESTED, Mark, Record, Words
+
+_OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
+
+
+@dataclass
+class _Block:
+    """A sentence's numbered rows, and the comments and document marks around them."""
+
+    before: list[tuple[int, str]] = field(default_factory=list)
+    rows: list[tuple[int, str]] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    layout = guess_layout(files.head(path, options), options)
+    for block in _blocks(files.lines(path, options), layout):
+        parse = partial(_parse, block, layout, lang, path.suffix.lower())
+        yield (block.rows or block.before)[0][0], parse
+
+
+def _blocks(lines: Iterable[tuple[int, str]], layout: Layout) -> Iterator[_Block]:
+    done, block = None, _Block()  # One is held back, for what may follow the last sentence.
+    for number, line in lines:
+        is_mark = line.startswith(DOCSTART)
+        if is_mark or not line.strip():
+            if block.rows or any(text.strip() == "# text =" for _, text in block.before):
+                if done:
+                    yield done
+                done, block = block, _Block()
+            if is_mark or (block.before and block.before[-1][1]):
+                block.before.append((number, line if is_mark else ""))
+        elif not block.rows and layout.is_comment(line):
+            block.before.append((number, line))
+        elif len(block.rows) < MAX_TEXT // 2:
+            block.rows.append((number, line))
+        else:
+            raise LineError("The sentence is too long. Put a blank line after each.", number)
+    if done and not block.rows:
+        done.after = [line for _, line in block.before]
+    yield from filter(None, (done, block if block.rows else None))
+
+
+def _row(number: int, line: str, layout: Layout) -> list[str]:
+    cells = layout.cells(line)
+    if len(cells) > layout.width or len(cells) <= max([layout.token_column, *layout.tag_columns]):
+        cause = "A tag or column is missing" if len(cells) < layout.width else "Too many columns"
+        raise LineError(
+            f"{cause} in {files.brief(line)}: the file's lines have {layout.width}.", number
+        )
+    try:
+        for column in layout.tag_columns:
+            tags.check(tags.prefixed(cells[column], layout.scheme))
+    except CodecError as error:
+        raise LineError(str(error), number) from None
+    return cells + [""] * (layout.width - len(cells))
+
+
+def _decode(rows: Sequence[Sequence[str]], column: int, layout: Layout) -> list[Mark]:
+    return tags.decode([tags.prefixed(row[column], layout.scheme) for row in rows])
+
+
+def _group(level: int) -> str:
+    return ENTS if level == 0 else NESTED if level == 1 else f"{NESTED}{level}"
+
+
+def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
+    rows = [_row(number, line, layout) for number, line in block.rows]
+    meta: Record = {}
+    for number, line in block.before:
+        if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
+            key, sign, value = match.groups()
+            meta[key] = files.parse_json(value, number) if sign == ":=" else value
+    text, intent = meta.pop("text", None), str(meta.pop("intent", "")).strip()
+    words = Words([row[layout.token_column] for row in rows], None if text is None else str(text))
+    marks, regular = [], layout.width == 2
+    for level, column in enumerate(layout.tag_columns):
+        found = _decode(rows, column, layout)
+        marks += [words.to_chars(mark)._replace(group=_group(level)) for mark in found]
+        regular &= tags.encode(found, len(rows), layout.scheme) == [row[column] for row in rows]
+    missing = [
+        words.ranges[i]
+        for column in layout.tag_columns[:1]
+        for i, row in enumerate(rows)
+        if row[column] == tags.UNKNOWN
+    ]
+    others = set(range(layout.token_column + 1, layout.width)) - set(layout.tag_columns)
+    kept: Record = {} if regular else {"rows": ["\t".join(row) for row in rows]}
+    if block.before:
+        kept["comments"] = True
+    own = {
+        "layout": asdict(layout),
+        "suffix": suffix,
+        "before": [line for _, line in block.before],
+        "after": block.after,
+        "intent_columns": [i for i in sorted(others) if {row[i] for row in rows} == {intent}],
+        "filler": "-" if any(row[-1] == "-" for row in rows) else None,
+    }
+    cats = records.pop_cats(meta)
+    record = {"meta": meta, "verbatim": kept, "conll": {k: v for k, v in own.items() if v}}
+    annotation = marks if layout.tag_columns else None
+    doc = records.build(lang, words, record, annotation, missing=missing, sentence_starts=[0])
+    doc.cats = {intent: 1.0} if intent else cats
+    return doc
+
+
+def without_labels(record: Record) -> Record:
+    """A record with its tags blanked, and the columns after them, such as who annotated it."""
+    own, kept = dict(record["conll"]), dict(record.get("verbatim", {}))
+    layout = Layout(**own["layout"])
+    own["before"] = [line for line in own.get("before", ()) if not _OFFSETS.match(line)]
+    if "rows" in kept and layout.tag_columns:
+        first, filler = layout.tag_columns[0], own.get("filler", "_")
+        tail = ["O" if i in layout.tag_columns else filler for i in range(first, layout.width)]
+        kept["rows"] = ["\t".join(row.split("\t")[:first] + tail) for row in kept["rows"]]
+    return {**record, "conll": own, "verbatim": kept}
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
+    with files.create(path) as file:
+        for doc in docs:
+            own = records.record_of(doc).get("conll", {})
+            layout = Layout(**own.get("layout", {}))
+            words, kept = Words.of(doc), records.verbatim(doc)
+            intent = next(iter(doc.cats)) if list(doc.cats.values()) == [1.0] else None
+            rows = _rows(words, layout, own, kept, intent)
+            yield from _tag(rows, doc, words, layout, options.scheme)
+            lines = [
+                *_comments(doc, words, intent, bool(kept)),
+                *map(layout.separator.join, rows),
+                "",
+                *own.get("after", ()),
+            ]
+            file.write("\n".join(lines) + "\n")
+
+
+def _rows(
+    words: Words, layout: Layout, own: Record, kept: Record, intent: str | None
+) -> list[list[str]]:
+    """The rows as read, or new ones with nothing in the columns that described the old tokens."""
+    rows = [row.split("\t") for row in kept.get("rows", ())]
+    for index, word in enumerate(() if rows else words.words):
+        row = [own.get("filler", "_")] * layout.width
+        if layout.first_index is not None:
+            row[0] = str(layout.first_index + index)
+        row[layout.token_column] = re.sub("[\t\r\n]", " ", word)
+        rows.append(row)
+    for row in rows:
+        for column in own.get("intent_columns", ()):
+            row[column] = intent or "_"
+    return rows
+
+
+def _tag(
+    rows: list[list[str]], doc: Doc, words: Words, layout: Layout, scheme: str | None
+) -> list[Mark]:
+    """Fill in the tag columns, and return the spans that found no room."""
+    marks = [words.to_words(mark) for mark in records.marks_of(doc)]
+    unknown = [words.to_words(Mark(*gap, "")) for gap in records.missing_of(doc)]
+    columns = list(layout.tag_columns)
+    if not columns and marks:
+        columns = [layout.width]
+        for row in rows:
+            row.append("O")
+    for level, column in enumerate(columns):
+        later = {_group(deeper) for deeper in range(level + 1, len(columns))}
+        flat, rest = records.flatten(mark for mark in marks if mark.group not in later)
+        placed = [mark[:3] for mark in flat]
+        marks = [m for m in marks if m.group in later] + [m for m in rest if m[:3] not in placed]
+        gaps = unknown if level == 0 else []
+        old = [tags.prefixed(row[column], layout.scheme) for row in rows]
+        is_same = all(map(tags.TAG.fullmatch, old)) and [m[:3] for m in tags.decode(old)] == placed
+        if scheme or gaps or not is_same:  # Otherwise even irregular tags stay as they were.
+            separator = "_" if layout.separator == " " else " "
+            flat = [m._replace(label=separator.join(m.label.split()) or m.group) for m in flat]
+            new = tags.encode(flat, len(rows), scheme or layout.scheme, gaps)
+            for row, tag in zip(rows, new, strict=True):
+                row[column] = tag
+    return marks
+
+
+def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> Iterator[str]:
+    record = records.record_of(doc)
+    values: Record = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
+    if "conll" not in record:
+        values = records.values_of(doc, values)
+        if get_projection(doc) is None and doc.text != " ".join(words.words):
+            values["text"] = doc.text
+    if not words.words:  # Nothing else would keep an empty record's place.
+        values["text"] = ""
+    for line in record.get("conll", {}).get("before", ()):
+        key = match[1] if (match := COMMENT.fullmatch(line)) else None
+        if key == "text":
+            text = values.pop("text", doc.text)
+            yield line if unchanged else _comment(key, text)
+        elif key in ("intent", "cats"):
+            if key in values:
+                yield _comment(key, values.pop(key))
+        elif unchanged or not _OFFSETS.match(line):
+            yield line
+    yield from (_comment(key, value) for key, value in values.items())
+
+
+def _comment(key: str, value: Any) -> str:
+    """`# key = text`, or `# key := JSON` for what a line of text cannot hold."""
+    key = re.sub(r"[=\t\r\n]", "_", key)
+    if isinstance(value, str) and not re.search("[\t\r\n]", value):
+        return f"# {key} = {value}"
+    return f"# {key} := {files.to_json(value)}"

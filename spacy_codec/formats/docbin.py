@@ -1,0 +1,50 @@
+"""spaCy's own format: a `.spacy` file, or a folder of them."""
+
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+from spacy.tokens import Doc, DocBin
+
+from ..errors import CodecError
+from ..pipeline.tokens import blank
+from . import records
+from .files import Entry
+from .options import Options
+from .records import Mark
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    found = sorted(path.rglob("*.spacy")) if path.is_dir() else [path]
+    # Like `spacy train`, pass over hidden files.
+    parts = [
+        part
+        for part in found
+        if part.is_file() and not any(name[0] == "." for name in part.relative_to(path).parts)
+    ]
+    if not parts:
+        raise CodecError("The folder has no .spacy files. Name a file in it.")
+    for part in parts:
+        name = "" if part == path else f"{part.relative_to(path)}, "
+        try:
+            docs = DocBin(store_user_data=True).from_disk(part).get_docs(blank(lang).vocab)
+            for number, doc in enumerate(docs, 1):
+                yield f"{name}record {number}", partial(_checked, doc)
+        except (ValueError, KeyError, TypeError, IndexError, zlib.error):
+            raise CodecError(
+                f"{part.name} is damaged, or is no DocBin. Write it again, or name its --format."
+            ) from None
+
+
+def _checked(doc: Doc) -> Doc:
+    records.check_size(len(doc.text), len(doc.ents) + sum(map(len, doc.spans.values())))
+    return doc
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mark]:
+    docbin = DocBin(store_user_data=True)
+    for doc in docs:
+        docbin.add(doc)
+    path.write_bytes(docbin.to_bytes())
+    return ()

@@ -1,0 +1,21 @@
+"""Settings for reading and writing, and the limits on what is read."""
+
+from dataclasses import dataclass
+
+MAX_TEXT = 1_000_000  # Characters in a record's text.
+MAX_SPANS = 10_000  # Spans in a record.
+MAX_LINE = 32_000_000  # Characters in a line.
+MAX_JSON = 1_000_000_000  # Bytes in a JSON document, which is parsed whole.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What cannot be guessed from a file, or should not be. Columns count from 1."""
+
+    format: str | None = None
+    encoding: str | None = None  # Of input. Output is UTF-8.
+    label_names: tuple[str, ...] | None = None  # What integer tags stand for, from 0.
+    fields: tuple[str, ...] | None = None  # Text columns or keys; numbers if there is no header.
+    tag_column: int | None = None  # In CoNLL input; 0 for none.
+    spans_key: str | None = None  # Read a JSON record's spans into this group, not `doc.ents`.
+    scheme: str | None = None  # Of the tags written.

@@ -1,0 +1,238 @@
+"""Docs out of records, and what every format keeps in `doc._.codec_record`:
+
+    meta       ids and unknown fields, which pass from any format to any other
+    text_key   the name of the field that is the Doc's text, and `keys`, the order of all fields
+    partial    true if the file itself left tokens unannotated
+    untokenized  true if the file had no tokens, so that the Doc's were cut to fit its spans
+    verbatim   what holds only for the text and tokens as read, with their `digest`
+    conll, ... how the record was laid out, under the name of its format
+
+Offsets count characters unless they are said to count words.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from spacy.tokens import Doc, Span
+
+from ..errors import CodecError
+from ..pipeline.extensions import ENTS
+from ..pipeline.tokens import blank, make_doc, split_tokens, token_ranges, tokenize
+from ..text import Range, trim
+from .files import brief, to_json
+from .options import MAX_SPANS, MAX_TEXT
+
+Record = dict[str, Any]
+NESTED = "nested"  # The group for spans that `doc.ents` has no room for.
+
+
+class Mark(NamedTuple):
+    """A span apart from any Doc."""
+
+    start: int
+    end: int
+    label: str
+    group: str = ENTS
+    id: str = ""
+    kb_id: str = ""
+
+
+class Words:
+    """A text's tokens as a file lists them: never the spaces between, but perhaps an empty one."""
+
+    def __init__(self, words: Sequence[str], text: str | None = None) -> None:
+        """Take the spacing from `text` if the words spell it, or else use single spaces."""
+        self.words = list(words)
+        ranges = None if text is None else self._locate(text)
+        self.fits = ranges is not None
+        if text is None or ranges is None:
+            text = " ".join(word.strip() for word in words if word.strip())
+            ranges = self._locate(text) or []
+        self.text, self.ranges = text, ranges
+        self._starts = [start for start, _ in ranges]
+        self._ends = [end for _, end in ranges]
+
+    @classmethod
+    def of(cls, doc: Doc) -> "Words":
+        words = verbatim(doc).get("words") or [t.text for t in doc if t.text.strip()]
+        return cls(words, doc.text)
+
+    def _locate(self, text: str) -> list[Range] | None:
+        ranges, end = [], 0
+        for word in map(str.strip, self.words):
+            start = text.find(word, end)
+            if start < 0 or text[end:start].strip():
+                return None
+            end = start + len(word)
+            ranges.append((start, end))
+        return None if text[end:].strip() else ranges
+
+    def to_chars(self, mark: Mark) -> Mark:
+        """Turn a mark that counts words into one that counts characters."""
+        if not 0 <= mark.start < mark.end <= len(self.words):
+            raise CodecError(
+                f"The span from token {mark.start} to {mark.end} does not lie within the "
+                f"{len(self.words)} tokens. Tokens count from 0, and the end is exclusive."
+            )
+        return mark._replace(start=self._starts[mark.start], end=self._ends[mark.end - 1])
+
+    def to_words(self, mark: Mark) -> Mark:
+        start, end = bisect_right(self._ends, mark.start), bisect_left(self._starts, mark.end)
+        return mark._replace(start=start, end=end)
+
+    def tokens(self) -> list[Range]:
+        """The ranges of a Doc's tokens, in which any gap but one trailing space is a token too."""
+        tokens: list[Range] = []
+        position = 0
+        for start, end in [*(r for r in self.ranges if r[0] < r[1]), (len(self.text), None)]:
+            if tokens and self.text.startswith(" ", position):
+                position += 1
+            if position < start:
+                tokens.append((position, start))
+            if end is not None:
+                tokens.append((start, end))
+                position = end
+        return tokens
+
+
+def check_size(characters: int, spans: int) -> None:
+    if characters > MAX_TEXT:
+        raise CodecError(f"The record's text has over {MAX_TEXT:,} characters. Split it.")
+    if spans > MAX_SPANS:
+        raise CodecError(f"The record has over {MAX_SPANS:,} spans. Split it.")
+
+
+def check_offsets(text: str, start: int, end: int, expected: Any = None) -> None:
+    """Refuse a range that leaves the text, or that holds other text than the file says."""
+    if not 0 <= start < end <= len(text):
+        raise CodecError(
+            f"The span {start} to {end} does not lie within the text's {len(text)} characters. "
+            "Offsets count characters from 0, and the end is exclusive."
+        )
+    if isinstance(expected, str) and text[start:end].strip() != expected.strip():
+        found = text.find(expected)
+        hint = f"It first occurs at {found}." if found >= 0 else "It is nowhere in the text."
+        raise CodecError(
+            f"The span {start} to {end} holds {brief(text[start:end])}, not {brief(expected)}. "
+            f"{hint} Correct the offsets."
+        )
+
+
+def build(
+    lang: str,
+    content: str | Words,
+    record: Record,
+    marks: Sequence[Mark] | None = None,
+    *,
+    missing: Sequence[Sequence[int]] = (),
+    fields: Mapping[str, str] | None = None,
+    sentence_starts: Iterable[int] | None = None,
+) -> Doc:
+    """A record's Doc. With no `marks` it is unannotated, as its `missing` ranges always are."""
+    text = content if isinstance(content, str) else content.text
+    check_size(len(text) + sum(map(len, (fields or {}).values())), len(marks or ()))
+    trimmed = [Mark(*trim(text, mark.start, mark.end), *mark[2:]) for mark in marks or ()]
+    if empty := next((mark for mark in trimmed if mark.start == mark.end), None):
+        raise CodecError(f"A {empty.label} span holds nothing but white space. Remove it.")
+    kept = dict(record.get("verbatim", {}))
+    if isinstance(content, str):
+        tokens = tokenize(text, lang)
+        record = {**record, "untokenized": True}
+    else:
+        tokens = content.tokens()
+        if any(not word or word != word.strip() for word in content.words):
+            kept["words"] = content.words
+    tokens = split_tokens(tokens, (edge for mark in trimmed for edge in mark[:2]))
+    doc = make_doc(blank(lang).vocab, text, tokens)
+    if sentence_starts is not None:
+        starts = {0, *sentence_starts}
+        for token in doc:
+            token.is_sent_start = token.idx in starts
+    if marks is not None:
+        _annotate(doc, trimmed, missing)
+    kept = {**kept, "digest": digest(doc)} if kept else {}
+    record = {**record, "verbatim": kept, "partial": bool(missing)}
+    doc._.codec_record = {key: value for key, value in record.items() if value}
+    if fields:
+        doc._.codec_fields = dict(fields)
+    return doc
+
+
+def _annotate(doc: Doc, marks: Sequence[Mark], missing: Iterable[Sequence[int]]) -> None:
+    groups: dict[str, list[Span]] = {ENTS: []}
+    for start, end, label, group, id, kb_id in marks:
+        span = doc.char_span(start, end, label, kb_id, span_id=id)
+        assert span is not None, "tokens were split at every span's edges"
+        groups.setdefault(group, []).append(span)
+    ents = groups.pop(ENTS)
+    gaps = (doc.char_span(start, end, alignment_mode="expand") for start, end in missing)
+    unknown = {t.i for gap in gaps for t in gap or ()} - {t.i for ent in ents for t in ent}
+    doc.set_ents(ents, missing=[doc[i : i + 1] for i in sorted(unknown)])
+    for group, spans in groups.items():
+        doc.spans[group] = spans
+
+
+def digest(doc: Doc) -> str:
+    return blake2b(to_json([doc.text, token_ranges(doc)]).encode(), digest_size=8).hexdigest()
+
+
+def record_of(doc: Doc) -> Record:
+    return doc._.codec_record or {}
+
+
+def verbatim(doc: Doc) -> Record:
+    """What was kept of the record as read; nothing once its text or tokens have changed."""
+    kept: Record = record_of(doc).get("verbatim", {})
+    return kept if kept and kept["digest"] == digest(doc) else {}
+
+
+def marks_of(doc: Doc) -> list[Mark]:
+    """All of a Doc's spans, entities first."""
+    return [
+        Mark(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
+        for group, spans in ((ENTS, doc.ents), *doc.spans.items())
+        for span in spans
+    ]
+
+
+def missing_of(doc: Doc) -> list[Range]:
+    """The ranges left unannotated on purpose, which those of a text never tagged are not."""
+    tagged = doc.has_annotation("ENT_IOB") or doc._.codec_dropped
+    if not tagged and not record_of(doc).get("partial"):
+        return []
+    ranges: list[Range] = []
+    for token in doc:
+        if token.ent_iob == 0:
+            joins = token.i > 0 and doc[token.i - 1].ent_iob == 0
+            ranges.append((ranges.pop()[0] if joins else token.idx, token.idx + len(token)))
+    return ranges
+
+
+def flatten(marks: Iterable[Mark]) -> tuple[list[Mark], list[Mark]]:
+    """Part marks into those that overlap no earlier one that was kept, and the rest."""
+    flat: list[Mark] = []
+    rest = []
+    for mark in marks:
+        at = bisect_left(flat, mark)
+        if any(m.start < mark.end and mark.start < m.end for m in flat[max(at - 1, 0) : at + 1]):
+            rest.append(mark)
+        else:
+            flat.insert(at, mark)
+    return flat, rest
+
+
+def values_of(doc: Doc, own: Mapping[str, Any]) -> Record:
+    """A format's `own` values, the further texts and the passed-through ones, in order as read."""
+    record = record_of(doc)
+    values = {**own, **record.get("meta", {}), **(doc._.codec_fields or {}), **own}
+    return {**{key: values[key] for key in record.get("keys", ()) if key in values}, **values}
+
+
+def pop_cats(meta: Record) -> dict[str, float]:
+    """Take `cats` out of a record's fields, if it holds scores as spaCy's does."""
+    cats = meta.get("cats")
+    if isinstance(cats, dict) and cats and all(isinstance(v, int | float) for v in cats.values()):
+        return dict(meta.pop("cats"))
+    return {}
