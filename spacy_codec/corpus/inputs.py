@@ -1,0 +1,94 @@
+"""What a run reads: numbered records, joined to their supplied translations if there are any."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spacy.tokens import Doc
+
+from .. import formats
+from ..errors import CodecError
+from .workspace import files_under
+
+
+class Survey(NamedTuple):
+    """What a first reading found: how many good records, and what is wrong with the others."""
+
+    records: int
+    skipped: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    lang: str
+    options: formats.Options = formats.Options()  # noqa: RUF009
+    skip_invalid: bool = False
+    onto: "Input | None" = None  # The same records in the target language.
+
+    def paths(self) -> dict[str, Path]:
+        return {"the input": self.path} | ({"--onto": self.onto.path} if self.onto else {})
+
+    def settings(self) -> dict[str, Any]:
+        onto = self.onto and self.onto.settings()
+        return {"lang": self.lang, **asdict(self.options), "onto": onto}
+
+    def stamp(self) -> list[tuple[int, int]]:
+        """Changes whenever a file does, and is quick enough to ask for at every shard."""
+        stats = [file.stat() for path in self.paths().values() for file in files_under(path)]
+        return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
+
+    def survey(self) -> Survey:
+        """Read everything once, so that no fault waits for the small hours."""
+        skipped = []
+
+        def skip(record: int, error: CodecError) -> None:
+            if not self.skip_invalid:
+                error.add_note("Add --skip-invalid to go on without such records.")
+                raise error
+            skipped.append({"record": record, "error": str(error)})
+
+        records = sum(1 for _ in self.records(skip))
+        if not records:
+            cause = f" The first fault: {skipped[0]['error']}" if skipped else ""
+            raise CodecError(f"{self.path} has no readable records. Check its --format.{cause}")
+        return Survey(records, skipped)
+
+    def records(
+        self, skip: Callable[[int, CodecError], None] = lambda record, error: None
+    ) -> Iterator[tuple[int, Doc]]:
+        """Each good record with its position, from 1. The bad ones are counted too."""
+        for record, entry in enumerate(self._paired(self.onto) if self.onto else self._read(), 1):
+            if isinstance(entry, CodecError):
+                skip(record, entry)
+            else:
+                yield record, entry
+
+    def _read(self) -> Iterator[Doc | CodecError]:
+        """A bad record keeps its place, so that parallel files stay parallel."""
+        errors: list[CodecError] = []
+        for doc in formats.read(self.path, self.lang, self.options, errors.append):
+            yield from errors
+            errors.clear()
+            yield doc
+        yield from errors
+
+    def _paired(self, onto: "Input") -> Iterator[Doc | CodecError]:
+        for record, (source, target) in enumerate(zip_longest(self._read(), onto._read()), 1):
+            if source is None or target is None:
+                ours, theirs = (sum(1 for _ in side._read()) for side in (self, onto))
+                raise CodecError(
+                    f"{self.path} has {ours:,} records, but {onto.path} has {theirs:,}. "
+                    "--onto needs the same records in the same order."
+                )
+            if isinstance(source, CodecError):
+                yield source
+            elif isinstance(target, CodecError):
+                yield target
+            else:
+                try:
+                    yield formats.pair(source, target)
+                except CodecError as error:
+                    yield CodecError(f"{onto.path}, record {record}: {error}")

@@ -1,0 +1,172 @@
+"""A run from start to end: check, load, process the missing shards, publish."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import distributions
+from itertools import combinations, islice, product
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from .. import __version__
+from ..errors import CodecError
+from . import workers as pools
+from .inputs import Input, Survey
+from .jobs import Job
+from .outputs import WORKSPACE, Output
+from .shards import Shard
+from .summary import summarise
+from .workspace import FORMAT_VERSION, Workspace, digest
+
+LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
+
+
+@dataclass(frozen=True)
+class Task:
+    """One output. A run into several languages has a task for each."""
+
+    job: Job
+    input: Input
+    output: Output
+
+
+def run(
+    tasks: Sequence[Task],
+    *,
+    shard_size: int = 250,
+    workers: int | None = None,
+    ray_address: str | None = None,
+    restart: bool = False,
+) -> list[dict[str, Any]]:
+    """Do what is left of each task, and return the manifests. All are checked before any starts."""
+    tasks = [Task(task.job, task.input, task.output.checked()) for task in tasks]
+    settings = [task.job.settings() for task in tasks]
+    _refuse_overwriting(tasks)
+    survey, checksum = cache(Input.survey), cache(digest)
+    with ExitStack() as stack:
+        runs = []
+        for task, chosen in zip(tasks, settings, strict=True):
+            work = _Run(task, survey(task.input), shard_size)
+            stack.enter_context(work.space.locked())
+            files = task.input.paths() | {str(path): path for path in task.job.files()}
+            work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
+            runs.append(work)
+        use_gpus = all(chosen.get("device") != "cpu" for chosen in settings)
+        jobs = [task.job for task in tasks]
+        pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
+        for number, work in enumerate(runs):
+            work.identity["models"] = _as_json(pool.load(number))
+        for work in runs:
+            if restart:
+                work.space.clear()
+            work.space.begin(work.identity)
+        return [work.complete(pool, number, restart) for number, work in enumerate(runs)]
+
+
+class _Run:
+    """A task under way. Its `identity` is all that decides the content of its shards."""
+
+    def __init__(self, task: Task, survey: Survey, shard_size: int) -> None:
+        self.input, self.output = task.input, task.output
+        self.survey, self.shard_size = survey, shard_size
+        self.count = math.ceil(survey.records / shard_size)
+        self.space = Workspace(task.output.beside(WORKSPACE))
+        self.stamp = task.input.stamp()
+        self.identity: dict[str, Any] = {}
+
+    def prepare(self, settings: dict[str, Any], checksums: dict[str, str], restart: bool) -> None:
+        """Find whatever can be found wrong without a model."""
+        versions = {name: found.version for name in LIBRARIES for found in distributions(name=name)}
+        settings = {**settings, "input": self.input.settings(), "shard_size": self.shard_size}
+        self.identity = {
+            "format_version": FORMAT_VERSION,
+            "versions": {"spacy-codec": __version__, **versions},
+            "settings": _as_json(settings),
+            "checksums": checksums,
+        }
+        if not restart:
+            self.space.check(self.identity)
+        _, doc = next(self.input.records())
+        self.output.rehearse(doc, self.space.stage())
+
+    def complete(
+        self, pool: pools.Worker | pools.Cluster, job: int, restart: bool
+    ) -> dict[str, Any]:
+        settings = self.identity["settings"] | _as_json(self.output.settings())
+        inputs = {name: str(path) for name, path in self.input.paths().items()}
+        plan = {**self.identity, "settings": settings, "inputs": inputs}
+        if not restart and (manifest := self.output.finished(plan)):
+            _say(f"{self.output.path} is up to date. Add --restart to make it again.")
+        else:
+            try:
+                self._process(pool, job)
+                shards = map(self.space.load, range(self.count))
+                manifest = self.output.write(shards, self.space.stage(), plan, self.survey.skipped)
+            except (KeyboardInterrupt, OSError) as error:
+                command = "The same command" + " without --restart" * restart
+                error.add_note(f"{command} resumes the work on {self.output.path}.")
+                raise
+        self.space.clear()
+        _say(summarise(manifest, self.output, self.survey.skipped))
+        return manifest
+
+    def _process(self, pool: pools.Worker | pools.Cluster, job: int) -> None:
+        done = {index for index in range(self.count) if self.space.has(index)}
+        total, size = self.survey.records, self.shard_size
+        initial = sum(min(size, total - index * size) for index in done)
+        if done:
+            _say(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
+        with tqdm(
+            desc=self.output.path.name,
+            total=total,
+            initial=initial,
+            unit=" records",
+            smoothing=0,  # Records arrive in bursts.
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+        ) as bar:
+            for index, shard in pool.map(job, self._missing(done), bar.update):
+                self.space.save(index, shard)
+
+    def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:
+        """Shard boundaries are fixed, since a model's arithmetic depends on what it batches."""
+        records = self.input.records()
+        for index in range(self.count):
+            batch = list(islice(records, self.shard_size))
+            if self.input.stamp() != self.stamp:
+                names = " or ".join(map(str, self.input.paths().values()))
+                raise CodecError(f"{names} changed during the run. Start the run again.")
+            if index not in done:
+                yield index, Shard.pack(*zip(*batch, strict=True))
+
+
+def _refuse_overwriting(tasks: Sequence[Task]) -> None:
+    read = {path for task in tasks for path in (*task.input.paths().values(), *task.job.files())}
+    written = [path for task in tasks for path in task.output.paths()]
+    for source, path in product(read, written):
+        if _overlap(source, path):
+            raise CodecError(f"Writing {path} would change the input {source}. Write elsewhere.")
+    for first, second in combinations(written, 2):
+        if _overlap(first, second):
+            raise CodecError(f"The outputs {first} and {second} collide. Give each its own name.")
+
+
+def _overlap(first: Path, second: Path) -> bool:
+    first, second = first.resolve(), second.resolve()
+    if first.is_relative_to(second) or second.is_relative_to(first):
+        return True
+    return first.exists() and second.exists() and first.samefile(second)
+
+
+def _as_json(value: Any) -> Any:
+    """As it would be read back from a file, so that the two compare equal."""
+    return json.loads(json.dumps(value, default=str))
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -1,0 +1,49 @@
+"""A manifest in a few lines."""
+
+from typing import Any
+
+from .outputs import DROPPED, SKIPPED, Output
+
+SHOWN = 5  # Skipped records; their file lists all.
+_INCOMPLETE = {
+    "mark": "a lost entity's sentence has its other tokens marked as unannotated",
+    "drop": "left out",
+    "keep": "kept, with the lost spans unlabelled (see --incomplete)",
+}
+
+
+def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, Any]]) -> str:
+    counts = manifest["counts"]
+    spans = counts["placed"] + counts["dropped"]
+    models = (f"{key} {value}" for key, value in manifest["models"].items() if value)
+    lines = [f"Wrote {counts['written']:,} of {counts['read']:,} records to {output.path}"]
+
+    def add(heading: str, text: str) -> None:
+        lines.append(f"  {heading + ':':<12}{text}")
+
+    if spans:
+        add("Placed", f"{counts['placed']:,} of {spans:,} spans ({counts['placed'] / spans:.1%})")
+    else:
+        add("Placed", "no spans, as the input has none")
+    if counts["dropped"]:
+        add("Dropped", f"{_listed(counts['reasons'])}; listed in {output.beside(DROPPED)}")
+    if counts["incomplete"]:
+        treatment = _INCOMPLETE[manifest["settings"]["incomplete"]]
+        add("Incomplete", f"{_count(counts['incomplete'], 'sentence')}; {treatment}")
+    if counts["flags"]:
+        add("Flagged", _listed(counts["flags"]))
+    if skipped:
+        add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
+        lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]
+    add("Ran with", ", ".join(models))
+    if output.report:
+        add("Report", str(output.report))
+    return "\n".join(lines)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,157 @@
+"""Where shards are processed: in this process, or in Ray actors."""
+
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
+
+from spacy.tokens import Doc
+
+from ..errors import CodecError
+from .jobs import Job
+from .shards import Shard
+
+RETRIES = 3  # Of a shard whose worker died.
+
+Shards = Iterable[tuple[int, Shard]]
+Progress = Callable[[int], object]
+
+
+class Worker:
+    """Holds a run's jobs, which share the models of one process."""
+
+    def __init__(self, jobs: Sequence[Job]) -> None:
+        self.jobs = jobs
+
+    def load(self, job: int) -> dict[str, Any]:
+        return self.jobs[job].load()
+
+    def process(self, job: int, shard: Shard, progress: Progress = lambda n: None) -> Shard:
+        def results() -> Iterator[Doc]:
+            for doc in self.jobs[job](shard.docs()):
+                progress(1)
+                yield doc
+
+        return Shard.pack(shard.records, results())
+
+    def map(self, job: int, shards: Shards, progress: Progress) -> Shards:
+        return ((index, self.process(job, shard, progress)) for index, shard in shards)
+
+
+class Cluster:
+    """A `Worker` in each of several actors. Shards travel through Ray: no shared disk is needed."""
+
+    def __init__(self, jobs: Sequence[Job], count: int | None, use_gpus: bool) -> None:
+        import ray
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        kind = "GPU" if use_gpus and any(node.get("GPU") for node in nodes) else "CPU"
+        sizes = [int(node[kind]) for node in nodes if node.get(kind, 0) >= 1]
+        if not sizes:
+            raise CodecError("The Ray cluster has no node with a CPU or GPU to spare. Add one.")
+        count = count or (sum(sizes) if kind == "GPU" else len(sizes))
+        options = {"num_cpus": 0, f"num_{kind.lower()}s": share(sizes, count)}
+        if kind == "GPU":
+            options["num_gpus"] = min(options["num_gpus"], 1)
+        remote: Any = ray.remote(Worker)
+        actor = remote.options(max_restarts=-1, max_task_retries=RETRIES, **options)
+        self.actors = [actor.remote(jobs) for _ in range(count)]
+
+    def load(self, job: int) -> dict[str, Any]:
+        loading = [actor.load.remote(job) for actor in self.actors]
+        first, *_ = map(_get, loading)
+        return first
+
+    def map(self, job: int, shards: Shards, progress: Progress) -> Shards:
+        """Yield shards as they finish, with no more in hand than one a worker."""
+        import ray
+
+        idle, waiting = list(self.actors), iter(shards)
+        busy: dict[Any, tuple[int, Any]] = {}
+        while True:
+            while idle and (following := next(waiting, None)):
+                actor = idle.pop()
+                busy[actor.process.remote(job, following[1])] = (following[0], actor)
+            if not busy:
+                return
+            [ready], _ = ray.wait(list(busy))
+            index, actor = busy.pop(ready)
+            idle.append(actor)
+            shard = _get(ready)
+            progress(len(shard.records))
+            yield index, shard
+
+
+def share(sizes: Sequence[int], count: int) -> float:
+    """The most CPUs or GPUs that each of `count` workers can have, on nodes of these sizes."""
+    for whole in range(max(sizes), 0, -1):
+        if sum(size // whole for size in sizes) >= count:
+            return whole
+    return math.floor(1000 / math.ceil(count / sum(sizes))) / 1000
+
+
+@contextmanager
+def start(
+    jobs: Sequence[Job], count: int | None, address: str | None, use_gpus: bool
+) -> Iterator[Worker | Cluster]:
+    if address is None and (count or 1) == 1:
+        yield Worker(jobs)
+    else:
+        with connect(address):
+            yield Cluster(jobs, count, use_gpus)
+
+
+@contextmanager
+def connect(address: str | None) -> Iterator[None]:
+    """Join the cluster at `address`, or start a private one that listens on loopback only."""
+    settings = {"RAY_USAGE_STATS_ENABLED": "0"}
+    if address is None:
+        # Despite its name, this is Ray's switch for loopback on every system. It is read on import.
+        settings["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    with patch.dict(os.environ, settings):
+        try:
+            import ray
+        except ImportError:
+            raise CodecError(
+                "--workers and --ray-address need Ray. Install it with: pip install ray"
+            ) from None
+        try:
+            if address is None:
+                # Even without a dashboard and with reporting off, the API server asks the cloud
+                # providers' metadata addresses where it runs. No option prevents that.
+                with (
+                    patch("ray._private.node.Node.start_api_server"),
+                    patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+                ):
+                    ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
+            else:
+                ray.init(address, logging_level=logging.ERROR)
+        except (ConnectionError, ValueError) as error:
+            raise CodecError(
+                f"Cannot reach Ray at {address or 'this machine'}: {error} "
+                "Give --ray-address the HOST:PORT that `ray start --head` printed."
+            ) from None
+        try:
+            yield
+        finally:
+            ray.shutdown()
+
+
+def _get(reference: Any) -> Any:
+    import ray
+    from ray.exceptions import RayError, RayTaskError
+
+    try:
+        return ray.get(reference)
+    except RayTaskError as error:
+        if isinstance(error.cause, CodecError | OSError):
+            raise error.cause from None
+        raise
+    except RayError as error:
+        raise CodecError(
+            f"A Ray worker keeps dying ({type(error).__name__}), perhaps for lack of memory. "
+            "Finished shards are kept: run the command again with fewer --workers."
+        ) from None
