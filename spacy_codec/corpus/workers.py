@@ -129,7 +129,7 @@ def connect(address: str | None) -> Iterator[None]:
                     ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
             else:
                 ray.init(address, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError) as error:
+        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             raise CodecError(
                 f"Cannot reach Ray at {address or 'this machine'}: {error} "
                 "Give --ray-address the HOST:PORT that `ray start --head` printed."

@@ -1,0 +1,128 @@
+"""A job that needs no model: it "translates" into capitals and loses the spans labelled LOST."""
+
+import json
+import os
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from spacy_codec import CodecError
+from spacy_codec.corpus import Input, Output, Task, run
+from spacy_codec.pipeline import extensions
+from spacy_codec.pipeline.tokens import blank, token_ranges
+
+REASONS = {"LOST": "no place", "SKIP": "filtered"}
+blank("en"), blank("de")  # Once, rather than in each process that is forked to be killed.
+
+
+def project(doc, score=0.5, lang="de"):
+    sents = list(doc.sents) if doc.has_annotation("SENT_START") else [doc[:]]
+    placed, dropped = [], []
+    for group, spans in {"ents": doc.ents, **doc.spans}.items():
+        for index, span in enumerate(spans):
+            where = {"start": span.start_char, "end": span.end_char, "label": span.label_}
+            source = dict(where, group=group, index=index, text=span.text, kb_id="", id=span.id_)
+            if span.label_ in REASONS:
+                sent = next(sent for sent in sents if span.start < sent.end)
+                sentence = [sent.start_char, sent.end_char]
+                dropped.append(dict(source, reason=REASONS[span.label_], sentence=sentence))
+            else:
+                placed.append(dict(where, source=source, score=score))
+    doc.user_data[extensions.RESULT] = {
+        "version": extensions.FORMAT_VERSION,
+        "source_lang": "en",
+        "target_lang": lang,
+        "source": doc.text,
+        "target": doc.text.upper(),
+        "tokens": token_ranges(doc),
+        "sentences": [[sent.start_char, sent.end_char] * 2 for sent in sents],
+        "groups": {name: {} for name in doc.spans},
+        "placed": placed,
+        "dropped": dropped,
+        "flags": [],
+        "fields": {},
+    }
+    return doc._.projected
+
+
+@dataclass
+class Capitals:
+    lang: str = "de"
+    revision: str = "one"
+    weights: Path | None = None
+    log: Path | None = None  # Receives a line for each load and each record.
+    trap: str | None = None  # The word at which `spring` is called.
+
+    def settings(self):
+        return {"target_lang": self.lang}
+
+    def files(self):
+        return [self.weights] if self.weights else []
+
+    def load(self):
+        self.note("load")
+        return {"model": "capitals", "revision": self.revision}
+
+    def __call__(self, docs):
+        for position, doc in enumerate(docs):
+            if self.trap in doc.text.split():
+                self.spring()
+            self.note(doc._.translation or doc.text)
+            # Like a real model's, the result depends on how the Docs were batched.
+            yield project(doc, 1 / (1 + position), self.lang)
+
+    def spring(self):
+        raise KeyboardInterrupt
+
+    def note(self, text):
+        if self.log:
+            with self.log.open("a") as log:
+                log.write(json.dumps([os.getpid(), text]) + "\n")
+
+    def noted(self):
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        return [json.loads(line)[1] for line in lines]
+
+
+class DiesOnce(Capitals):
+    def spring(self):
+        if "died" not in self.noted():
+            self.note("died")
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Refuses(Capitals):
+    def spring(self):
+        raise CodecError("This record cannot be done.")
+
+
+def write_corpus(path, count):
+    """Every fifth record has a span that will be lost."""
+    records = (
+        f"Ann B-PER\nsaw O\nn{i} {'O' if i % 5 else 'B-LOST'}\n\n" for i in range(1, count + 1)
+    )
+    path.write_text("".join(records))
+    return path
+
+
+def run_one(source, output, job=None, *, shard_size=4, running=(), **settings):
+    source = source if isinstance(source, Input) else Input(source, "en")
+    task = Task(job or Capitals(), source, Output(output, **settings))
+    return run([task], shard_size=shard_size, **dict(running))[0]
+
+
+def run_until(step, source, output, job, settings):
+    """Be killed just before the `step`th operation on the output's folder."""
+    steps = iter(range(step, -1, -1))
+
+    def count(event, arguments):
+        if str(output.parent) in str(arguments[:1]) and not next(steps):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(count)
+    run_one(source, output, job, **settings)
+
+
+def contents(folder):
+    return {str(p.relative_to(folder)): p.is_file() and p.read_bytes() for p in folder.rglob("*")}
