@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ..errors import CodecError
+
 if TYPE_CHECKING:
     from ..formats import Options
 
@@ -12,7 +14,7 @@ NAMES = "spacy, text, conll, jsonl, prodigy, doccano, hf, squad, oneie, tsv or c
 
 
 def _option(flag: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(flag, help=help, metavar=metavar, rich_help_panel="File formats")
+    return typer.Option(flag, help=help, metavar=metavar)
 
 
 Format = Annotated[
@@ -60,3 +62,10 @@ def make_options(
 
 def split(listed: str | None) -> tuple[str, ...] | None:
     return tuple(item.strip() for item in listed.split(",")) if listed else None
+
+
+def renames(listed: str | None) -> dict[str, str]:
+    pairs = [[side.strip() for side in item.split("=")] for item in split(listed) or () if item]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise CodecError(f"Cannot read --rename {listed!r}. Write it as PERSON=PER,GPE=LOC.")
+    return dict(pairs)

@@ -12,10 +12,10 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.tokens import blank
-from . import columns, conll, docbin, files, tags, text
+from . import columns, conll, docbin, files, jsonl, oneie, squad, table, tags, text
 from .options import Options
 from .pairing import pair
-from .records import record_of
+from .records import Record, record_of
 
 __all__ = ["FORMATS", "Options", "guess", "pair", "read", "write"]
 
@@ -25,6 +25,14 @@ FORMATS: dict[str, ModuleType] = {
     "spacy": docbin,
     "text": text,
     "conll": conll,
+    "jsonl": jsonl,
+    "prodigy": jsonl,
+    "doccano": jsonl,
+    "hf": jsonl,
+    "squad": squad,
+    "oneie": oneie,
+    "tsv": table,
+    "csv": table,
 }
 # Extensions that several formats use. The content decides, or on writing the records' origin.
 _SHARED = ("txt", "tsv", "json", "jsonl")
@@ -37,10 +45,11 @@ _SUFFIXES = {
     "csv": "csv",
     "txt|text": "txt",
 }
+_DEFAULTS = Options()
 logger = logging.getLogger("spacy_codec")
 
 
-def guess(path: Path | str, options: Options = Options(), *, writing: bool = False) -> str:  # noqa: B008
+def guess(path: Path | str, options: Options = _DEFAULTS, *, writing: bool = False) -> str:
     """A file's format. One that is to be written, or does not exist, goes by its name alone."""
     path = Path(path)
     if options.format:
@@ -75,7 +84,7 @@ def _named(suffix: str) -> str | None:
 def _sniff(lines: list[str], name: str | None) -> str:
     start = "\n".join(lines).lstrip()
     if name in ("json", "jsonl") or re.match(r'(\[\s*)?\{\s*"', start):
-        if re.search(r'"paragraphs"\s*:\s*\[|^\{[^\[]*"data"\s*:\s*\[', start):
+        if all(re.search(rf'"{key}"\s*:\s*\[', start) for key in ("data", "paragraphs")):
             return "squad"
         return "oneie" if re.search(r'"(event|entity)_mentions"\s*:', start) else "jsonl"
     if columns.looks_like_conll(lines):
@@ -86,7 +95,7 @@ def _sniff(lines: list[str], name: str | None) -> str:
 def read(
     path: Path | str,
     lang: str,
-    options: Options = Options(),  # noqa: B008
+    options: Options = _DEFAULTS,
     on_invalid: Callable[[CodecError], object] | None = None,
 ) -> Iterator[Doc]:
     """Stream a file's records. A bad one is an error, or is passed to `on_invalid` and skipped."""
@@ -111,7 +120,7 @@ def read(
 
 def _entries(path: Path, name: str, lang: str, options: Options) -> Iterator[files.Entry]:
     try:
-        yield from FORMATS[name].read(path, lang, options)
+        yield from FORMATS[name].read(path, lang, replace(options, format=name))
     except (CodecError, OSError) as error:
         raise _located(error, path) from None
 
@@ -123,7 +132,7 @@ def _located(error: Exception, path: Path, where: int | str | None = None) -> Co
     return CodecError(f"{path}{place}: {message}")
 
 
-def write(docs: Iterable[Doc], path: Path | str, options: Options = Options()) -> None:  # noqa: B008
+def write(docs: Iterable[Doc], path: Path | str, options: Options = _DEFAULTS) -> None:
     """Stream Docs to a file, with a warning if its format cannot hold all their spans."""
     name = guess(path, options, writing=True)
     if options.scheme not in (None, *tags.SCHEMES):
@@ -139,7 +148,7 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = Options()) -
         )
 
 
-def _resolve(name: str, record: dict) -> str:
+def _resolve(name: str, record: Record) -> str:
     """Settle a shared extension: records stay in the format they came in, if it uses that one."""
     if name == "txt":
         return "conll" if record.get("conll", {}).get("suffix") == ".txt" else "text"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -121,14 +121,21 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     return doc
 
 
-def without_labels(record: Record) -> Record:
-    """A record with its tags blanked, and the columns after them, such as who annotated it."""
+def without_labels(record: Record, source: Record) -> Record:
+    """A record with blank tag columns, as many as `source` needs.
+
+    The columns after the first tag, such as who annotated it, are blanked too.
+    """
     own, kept = dict(record["conll"]), dict(record.get("verbatim", {}))
     layout = Layout(**own["layout"])
+    levels = len(Layout(**source.get("conll", {}).get("layout", {})).tag_columns)
+    width = layout.width + max(levels - len(layout.tag_columns), 0)
+    columns = [*layout.tag_columns, *range(layout.width, width)]
+    own["layout"] = asdict(replace(layout, width=width, tag_columns=columns))
     own["before"] = [line for line in own.get("before", ()) if not _OFFSETS.match(line)]
-    if "rows" in kept and layout.tag_columns:
-        first, filler = layout.tag_columns[0], own.get("filler", "_")
-        tail = ["O" if i in layout.tag_columns else filler for i in range(first, layout.width)]
+    first = min(columns, default=width)
+    tail = ["O" if i in columns else own.get("filler", "_") for i in range(first, width)]
+    if "rows" in kept:
         kept["rows"] = ["\t".join(row.split("\t")[:first] + tail) for row in kept["rows"]]
     return {**record, "conll": own, "verbatim": kept}
 
@@ -175,7 +182,7 @@ def _tag(
     marks = [words.to_words(mark) for mark in records.marks_of(doc)]
     unknown = [words.to_words(Mark(*gap, "")) for gap in records.missing_of(doc)]
     columns = list(layout.tag_columns)
-    if not columns and marks:
+    if not columns and (marks or unknown or doc.has_annotation("ENT_IOB")):
         columns = [layout.width]
         for row in rows:
             row.append("O")

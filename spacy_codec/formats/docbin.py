@@ -45,6 +45,12 @@ def _checked(doc: Doc) -> Doc:
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mark]:
     docbin = DocBin(store_user_data=True)
     for doc in docs:
-        docbin.add(doc)
+        try:
+            docbin.add(doc)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise CodecError(
+                f"The record {doc.text[:40]!r} holds data that .spacy cannot ({error}). "
+                "Keep only plain, shallow values on a Doc."
+            ) from None
     path.write_bytes(docbin.to_bytes())
     return ()

@@ -91,15 +91,22 @@ def create(path: Path) -> TextIO:
 def parse_json(text: str, line: int = 1) -> Any:
     """Parse JSON that starts on `line`."""
     try:
-        value = json.loads(text, strict=False)
+        value = json.loads(text, strict=False, parse_int=_integer)
     except json.JSONDecodeError as error:
         message = f"Invalid JSON at column {error.colno} ({error.msg}). Correct it."
         raise LineError(message, line + error.lineno - 1) from None
-    except (RecursionError, ValueError):
-        raise LineError("The JSON has too deep a nest or too long a number.", line) from None
+    except RecursionError:
+        raise LineError("The JSON is nested too deeply. Flatten it.", line) from None
     if re.search(r"\\u[dD][89a-fA-F]", text) and _SURROGATE.search(to_json(value)):
         raise LineError("A string holds half of a surrogate pair (a cut emoji?). Remove it.", line)
     return value
+
+
+def _integer(digits: str) -> int:
+    """A Doc is saved with msgpack, whose integers have 64 bits."""
+    if len(digits) > 20 or not -(2**63) <= int(digits) < 2**64:
+        raise CodecError(f"The number {digits[:30]} is too long. Put it in quotes.")
+    return int(digits)
 
 
 def to_json(value: Any) -> str:
@@ -142,16 +149,6 @@ def json_entries(
         values = load_json(path, options)
         for number, value in enumerate(values if isinstance(values, list) else [values], 1):
             yield f"record {number}", partial(build, value)
-
-
-def write_json(objects: Iterable[dict[str, Any]], path: Path, array: bool = False) -> None:
-    with create(path) as file:
-        file.write("[" if array else "")
-        for index, value in enumerate(objects):
-            if array:
-                file.write(",\n" if index else "\n")
-            file.write(to_json(value) + ("" if array else "\n"))
-        file.write("\n]\n" if array else "")
 
 
 def need(holder: Any, key: str, kind: type, default: Any = None) -> Any:

@@ -14,6 +14,7 @@ from .records import Record, record_of
 _LABEL = re.compile(
     r"label|intent|class|categor|sentiment|answer|accept|relation|coref|^(\d+|cats|tags?)$", re.I
 )
+_UNLABELLED = ("digest", "words", "rows", "comments")  # Of what a target kept verbatim.
 
 
 def pair(source: Doc, target: Doc) -> Doc:
@@ -26,7 +27,7 @@ def pair(source: Doc, target: Doc) -> Doc:
     tokens = None if theirs.get("untokenized") else token_ranges(target)
     supply(source, target.text, tokens=tokens, fields=_fields(source, target))
     if "conll" in theirs:
-        theirs = conll.without_labels(theirs)
+        theirs = conll.without_labels(theirs, ours)
     record: Record = {key: value for key, value in ours.items() if key != "verbatim"}
     meta = {key: value for key, value in theirs.get("meta", {}).items() if not _LABEL.search(key)}
     record["meta"] = {**ours.get("meta", {}), **meta}
@@ -36,7 +37,7 @@ def pair(source: Doc, target: Doc) -> Doc:
     if "squad" in theirs and "squad" in ours:
         record["squad"] = {**theirs["squad"], "questions": ours["squad"]["questions"]}
     if kept := theirs.get("verbatim"):
-        record["verbatim"] = {key: value for key, value in kept.items() if key != "span_texts"}
+        record["verbatim"] = {key: kept[key] for key in _UNLABELLED if key in kept}
     source._.codec_record = record
     return source
 

@@ -3,7 +3,7 @@
     meta       ids and unknown fields, which pass from any format to any other
     text_key   the name of the field that is the Doc's text, and `keys`, the order of all fields
     partial    true if the file itself left tokens unannotated
-    untokenized  true if the file had no tokens, so that the Doc's were cut to fit its spans
+    untokenized  true if the Doc's tokens are not the file's own, but were cut to fit its spans
     verbatim   what holds only for the text and tokens as read, with their `digest`
     conll, ... how the record was laid out, under the name of its format
 
@@ -139,13 +139,13 @@ def build(
     kept = dict(record.get("verbatim", {}))
     if isinstance(content, str):
         tokens = tokenize(text, lang)
-        record = {**record, "untokenized": True}
     else:
         tokens = content.tokens()
         if any(not word or word != word.strip() for word in content.words):
             kept["words"] = content.words
-    tokens = split_tokens(tokens, (edge for mark in trimmed for edge in mark[:2]))
-    doc = make_doc(blank(lang).vocab, text, tokens)
+    pieces = split_tokens(tokens, (edge for mark in trimmed for edge in mark[:2]))
+    untokenized = isinstance(content, str) or len(pieces) > len(tokens)
+    doc = make_doc(blank(lang).vocab, text, pieces)
     if sentence_starts is not None:
         starts = {0, *sentence_starts}
         for token in doc:
@@ -153,7 +153,7 @@ def build(
     if marks is not None:
         _annotate(doc, trimmed, missing)
     kept = {**kept, "digest": digest(doc)} if kept else {}
-    record = {**record, "verbatim": kept, "partial": bool(missing)}
+    record = {**record, "verbatim": kept, "partial": bool(missing), "untokenized": untokenized}
     doc._.codec_record = {key: value for key, value in record.items() if value}
     if fields:
         doc._.codec_fields = dict(fields)

@@ -21,7 +21,7 @@ def check(tag: str) -> str:
 
 def prefixed(tag: str, scheme: str) -> str:
     """Give the bare labels of the `io` scheme the prefix that they imply."""
-    return f"I-{tag}" if scheme == "io" and tag not in ("O", UNKNOWN) else tag
+    return f"I-{tag}" if scheme == "io" and tag != UNKNOWN and not TAG.fullmatch(tag) else tag
 
 
 def decode(tags: Sequence[str]) -> list[Mark]:
@@ -48,7 +48,7 @@ def encode(
     previous = None
     for start, end, label, *_ in marks:
         first, inner, last, only = [f"{prefix}-" for prefix in SCHEMES[scheme]] or [""] * 4
-        if scheme == "iob1" and previous == (start, label):
+        if scheme in ("iob1", "io") and previous == (start, label):
             first = only = "B-"
         prefixes = [only] if end - start == 1 else [first, *[inner] * (end - start - 2), last]
         tags[start:end] = [prefix + label for prefix in prefixes]

@@ -1,0 +1,71 @@
+"""`spacy-codec convert`."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..errors import CodecError
+from . import format_options as shared
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+
+def convert(
+    source: Annotated[Path, Argument(help="The file to read.")],
+    output: Annotated[Path, Argument(help="The file to write. Its extension gives the format.")],
+    lang: Annotated[
+        str, Option("--lang", "--from", help="The language, for text that needs tokenising.")
+    ] = "xx",
+    skip_invalid: shared.SkipInvalid = False,
+    format: shared.Format = None,
+    output_format: shared.OutputFormat = None,
+    encoding: shared.Encoding = None,
+    label_names: shared.LabelNames = None,
+    fields: shared.Fields = None,
+    tag_column: shared.TagColumn = None,
+    spans_key: shared.SpansKey = None,
+    scheme: shared.Scheme = None,
+) -> None:
+    """Change a corpus's format, without translating it."""
+    from .. import formats
+
+    options = shared.make_options(
+        encoding=encoding,
+        label_names=label_names,
+        fields=fields,
+        tag_column=tag_column,
+        spans_key=spans_key,
+        scheme=scheme,
+    )
+    name = formats.guess(output, replace(options, format=output_format), writing=True)
+    if output.is_dir() or output.resolve().is_relative_to(source.resolve()):
+        raise CodecError(f"{output} is a folder, or is or lies in the input. Name another file.")
+    counts = {"written": 0, "skipped": 0}
+
+    def skip(error: CodecError) -> None:
+        counts["skipped"] += 1
+        print(f"Skipped {error}", file=sys.stderr)
+
+    def counted(docs: Iterable["Doc"]) -> Iterator["Doc"]:
+        for doc in docs:
+            counts["written"] += 1
+            yield doc
+        if not counts["written"]:
+            raise CodecError(f"{source} has no valid records. Check the file and its --format.")
+
+    docs = formats.read(
+        source, lang, replace(options, format=format), skip if skip_invalid else None
+    )
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".convert-", dir=output.parent) as stage:
+        formats.write(counted(docs), Path(stage, output.name), replace(options, format=name))
+        os.replace(Path(stage, output.name), output)
+    skipped = f", and skipped {counts['skipped']:,}" if counts["skipped"] else ""
+    print(f"Wrote {counts['written']:,} records to {output}{skipped}.", file=sys.stderr)
