@@ -33,7 +33,7 @@ class Layout:
         """A line's cells. Where spaces separate them, surplus ones are part of the token."""
         cells, at = _split(line), self.token_column
         surplus = len(cells) - self.width
-        if surplus > 0 and "\t" not in line.strip(" \t"):
+        if surplus > 0 and not _has_tabs(line):
             pieces = cells[at : at + surplus + 1]
             if not any(map(tags.TAG.fullmatch, pieces[1:])):  # Or two lines have run together.
                 cells[at : at + surplus + 1] = [" ".join(pieces)]
@@ -54,9 +54,14 @@ class Layout:
         return not all(tag == tags.UNKNOWN or tags.TAG.fullmatch(tag) for tag in found)
 
 
+def _has_tabs(line: str) -> bool:
+    """Whether tabs separate a line's cells, the first of which can be blank."""
+    return "\t" in line.strip(" \t") or bool(re.fullmatch(r" *\t\S+\s*", line))
+
+
 def _split(line: str) -> list[str]:
     line = line.rstrip(" \t")
-    if "\t" in line.lstrip(" \t") or re.fullmatch(r" *\t\S+", line):
+    if _has_tabs(line):
         return [cell.strip(" ") or cell for cell in line.split("\t")]
     return re.split(" +", line.lstrip(" \t"))
 
@@ -85,7 +90,7 @@ def guess_layout(lines: Sequence[str], options: Options) -> Layout:
     body = _body(lines)
     if not body:
         return Layout()
-    separator = "\t" if _mostly(["\t" in line.strip(" \t") for line in body]) else " "
+    separator = "\t" if _mostly([_has_tabs(line) for line in body]) else " "
     rows = [_split(line) for line in body]
     tagged = [row for row in rows if any(map(tags.TAG.fullmatch, row[1:]))]
     widths = Counter(map(len, tagged or rows))

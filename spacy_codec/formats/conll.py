@@ -87,7 +87,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     for number, line in block.before:
         if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
             key, sign, value = match.groups()
-            meta[key] = files.parse_json(value, number) if sign == ":=" else value
+            meta[key] = files.parse_json(value, number) if sign == ":=" else value.strip(" ")
     text, intent = meta.pop("text", None), str(meta.pop("intent", "")).strip()
     words = Words([row[layout.token_column] for row in rows], None if text is None else str(text))
     marks, regular = [], layout.width == 2
@@ -228,6 +228,6 @@ def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> It
 def _comment(key: str, value: Any) -> str:
     """`# key = text`, or `# key := JSON` for what a line of text cannot hold."""
     key = re.sub(r"[=\t\r\n]", "_", key)
-    if isinstance(value, str) and not re.search("[\t\r\n]", value):
+    if isinstance(value, str) and not re.search("[\t\r\n]|^ | $", value):
         return f"# {key} = {value}"
     return f"# {key} := {files.to_json(value)}"

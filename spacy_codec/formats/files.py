@@ -50,8 +50,8 @@ def lines(path: Path, options: Options) -> Iterator[tuple[int, str]]:
                 raise LineError(f"The line has over {limit:,} characters. Split it.", number)
             if "\udcff" in line or "\0" in line:
                 raise LineError(
-                    f"This is not {encoding.upper()} text. Save the file as UTF-8, or name its "
-                    "encoding, as in --encoding cp1252.",
+                    f"The line is not {encoding.upper()} text, or holds a NUL. Save the file as "
+                    "UTF-8, or name its encoding, as in --encoding cp1252.",
                     number,
                 )
             yield number, (line.removeprefix("\ufeff") if number == 1 else line).rstrip("\r\n")

@@ -10,6 +10,7 @@
 Offsets count characters unless they are said to count words.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
@@ -20,7 +21,7 @@ from spacy.tokens import Doc, Span
 from ..errors import CodecError
 from ..pipeline.extensions import ENTS
 from ..pipeline.tokens import blank, make_doc, split_tokens, token_ranges, tokenize
-from ..text import Range, trim
+from ..text import Range, find_words, trim
 from .files import brief, to_json
 from .options import MAX_SPANS, MAX_TEXT
 
@@ -138,7 +139,7 @@ def build(
         raise CodecError(f"A {empty.label} span holds nothing but white space. Remove it.")
     kept = dict(record.get("verbatim", {}))
     if isinstance(content, str):
-        tokens = tokenize(text, lang)
+        tokens = _tokenize(text, lang)
     else:
         tokens = content.tokens()
         if any(not word or word != word.strip() for word in content.words):
@@ -158,6 +159,15 @@ def build(
     if fields:
         doc._.codec_fields = dict(fields)
     return doc
+
+
+def _tokenize(text: str, lang: str) -> list[Range]:
+    runs = text.split()
+    # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
+    if max(map(len, runs), default=0) > 2000 or re.search(r"[^\w\s]{100}", text):
+        edges = (edge for word in find_words(text) for edge in word)
+        return split_tokens(Words(runs, text).tokens(), edges)
+    return tokenize(text, lang)
 
 
 def _annotate(doc: Doc, marks: Sequence[Mark], missing: Iterable[Sequence[int]]) -> None:

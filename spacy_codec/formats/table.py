@@ -1,4 +1,4 @@
-"""TSV and CSV: a record a row. TSV has no quoting, so a field can start with `"`."""
+"""TSV and CSV: a record a row. In TSV `"` is text, unless it wraps every cell of row one."""
 
 import csv
 import json
@@ -19,17 +19,23 @@ from .options import MAX_LINE, Options
 from .records import Mark, Record
 
 Row = tuple[int, list[str]]  # A line number and cells.
+_ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    delimiter = "\t" if options.format == "tsv" else _delimiter(files.head(path, options))
-    rows = (row for row in _rows(path, options, delimiter) if any(map(str.strip, row[1])))
+    head = [line for line in files.head(path, options) if line.strip()]
+    delimiter = "\t" if options.format == "tsv" else _delimiter(head)
+    quoted = options.format == "csv" or any(map(_ALL_QUOTED.fullmatch, head[:1]))
+    rows = (row for row in _rows(path, options, delimiter, quoted) if any(map(str.strip, row[1])))
     start = list(islice(rows, 200))
     if not start:
         return
     header, names, chosen = _header(start, options.fields)
     own = {"header": header is not None, "delimiter": delimiter}
+    usual = Counter(len(cells) for _, cells in start).most_common(1)[0][0]
     for number, cells in chain(start[0 if header is None else header + 1 :], rows):
+        if len(cells) == usual and not any(map(str.strip, cells[len(names) :])):
+            cells = cells[: len(names)]  # Spreadsheets pad every row alike.
         yield number, partial(_parse, cells, names, chosen, own, lang)
 
 
@@ -45,9 +51,9 @@ def _delimiter(lines: Sequence[str]) -> str:
     return "," if is_one_column else best
 
 
-def _rows(path: Path, options: Options, delimiter: str) -> Iterator[Row]:
+def _rows(path: Path, options: Options, delimiter: str, quoted: bool) -> Iterator[Row]:
     lines = files.lines(path, options)
-    if options.format == "tsv":
+    if not quoted:
         yield from ((number, line.split("\t")) for number, line in lines)
         return
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -94,12 +100,12 @@ def _is_prose(column: Sequence[str]) -> bool:
 
 
 def _parse(cells: list[str], names: list[str], chosen: list[str], own: Record, lang: str) -> Doc:
-    if len(cells) < len(names) or any(map(str.strip, cells[len(names) :])):
+    if len(cells) != len(names):
         raise CodecError(
             f"The row has {len(cells)} cells, and the table {len(names)} columns. "
             "Look for a missing value, or a separator or line break inside one."
         )
-    meta = dict(zip(names, cells, strict=False))
+    meta = dict(zip(names, cells, strict=True))
     text, others = meta.pop(chosen[0]), {name: meta.pop(name) for name in chosen[1:]}
     record = {"meta": meta, "keys": names, "text_key": chosen[0], "table": own}
     return records.build(lang, text, record, fields=others)

@@ -1,0 +1,35 @@
+import pytest
+
+from spacy_codec import CodecError
+from spacy_codec.cli.convert import convert
+
+BROKEN = "in O\nOslo B-LOC\n\nLima\n\nnow O\n"
+
+
+def test_a_failed_conversion_leaves_the_output_alone(save, tmp_path):
+    source, output = save("in.conll", BROKEN), save("out.jsonl", "earlier")
+    with pytest.raises(CodecError, match=r"in\.conll:4"):
+        convert(source, output)
+    assert output.read_text() == "earlier"
+    assert sorted(tmp_path.iterdir()) == [source, output]
+
+
+def test_skipped_records_are_listed(save, tmp_path, capsys):
+    convert(save("in.conll", BROKEN), tmp_path / "out", skip_invalid=True, output_format="text")
+    assert (tmp_path / "out").read_text() == "in Oslo\nnow\n"
+    assert "in.conll:4" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("source", "output", "cause"),
+    [
+        ("in.conll", "in.conll", "Name another file"),
+        ("in.conll", "out.xyz", "gives no format"),
+        ("absent.conll", "out.spacy", "no such file"),
+        ("in.conll", "out.spacy", "no valid records"),
+    ],
+)
+def test_bad_paths_are_refused(save, tmp_path, source, output, cause):
+    save("in.conll", "\n")
+    with pytest.raises(CodecError, match=cause):
+        convert(tmp_path / source, tmp_path / output)

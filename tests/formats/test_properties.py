@@ -1,0 +1,148 @@
+"""Every reader, on generated records and on damaged files."""
+
+import csv
+import io
+import json
+import random
+from itertools import accumulate
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from spacy.tokens import Doc
+
+from spacy_codec import CodecError, formats
+from spacy_codec.pipeline.tokens import blank
+
+seeded = settings(
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=20,
+    suppress_health_check=list(HealthCheck),
+)
+WORDS = ["#", "#a", "O", "1", "e\u0301", "北京", "مصر", "😀", '"', "a,b", "=", "a\xa0b", "-", "\\"]
+# A sentence is a list of phrases, each with a label or none.
+phrases = st.tuples(
+    st.lists(st.sampled_from(WORDS), min_size=1, max_size=3), st.sampled_from(["", "PER", "a/b-c"])
+)
+corpora = st.lists(st.lists(phrases, min_size=1, max_size=4), min_size=1, max_size=3)
+
+
+def make(sentence):
+    words = [word for phrase, _ in sentence for word in phrase]
+    doc = Doc(blank("xx").vocab, words=words, spaces=[True] * (len(words) - 1) + [False])
+    ends = accumulate(len(phrase) for phrase, _ in sentence)
+    spans = [(label, end - len(ws), end) for (ws, label), end in zip(sentence, ends, strict=True)]
+    doc.ents = [span for span in spans if span[0]]
+    return doc
+
+
+def spans(doc):
+    found = [*doc.ents, *(span for group in doc.spans.values() for span in group)]
+    return doc.text, sorted((span.start_char, span.end_char) for span in found)
+
+
+def as_squad(docs):
+    def qas(doc):
+        answers = [[{"text": ent.text, "answer_start": ent.start_char}] for ent in doc.ents]
+        return [{"id": str(i), "question": "?", "answers": a} for i, a in enumerate(answers)]
+
+    paragraphs = [{"context": doc.text, "qas": qas(doc)} for doc in docs]
+    return json.dumps({"data": [{"paragraphs": paragraphs}]})
+
+
+def as_events(docs):
+    def line(doc):
+        found = [{"id": f"m{e.start}", "start": e.start, "end": e.end} for e in doc.ents]
+        events = [
+            {"id": "e", "event_type": "E", "trigger": m, "arguments": [{"entity_id": "m0"}]}
+            for m in found[1:2]
+            if found[0]["id"] == "m0"
+        ]
+        mentions = [m for m in found if not events or m is not found[1]]
+        words = [token.text for token in doc]
+        return json.dumps({"tokens": words, "entity_mentions": mentions, "event_mentions": events})
+
+    return "\n".join(map(line, docs))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.spacy", {}),
+        *(("a.conll", {"scheme": scheme}) for scheme in ("iob1", "iob2", "bioes", "biluo")),
+        *(("a.jsonl", {"format": dialect}) for dialect in ("prodigy", "doccano", "hf")),
+    ],
+)
+@seeded
+@given(corpus=corpora)
+def test_what_is_written_is_read(tmp_path, name, options, corpus):
+    docs = [make(sentence) for sentence in corpus]
+    formats.write(docs, tmp_path / name, formats.Options(**options))
+    again = list(formats.read(tmp_path / name, "xx"))
+    assert list(map(spans, again)) == list(map(spans, docs))
+    assert [e.label_ for d in again for e in d.ents] == [e.label_ for d in docs for e in d.ents]
+
+
+@pytest.mark.parametrize("render", [as_squad, as_events])
+@seeded
+@given(corpus=corpora)
+def test_linked_formats_keep_their_offsets(load, dump, render, corpus):
+    docs = [make(sentence) for sentence in corpus]
+    again = load("a.json", dump(load("a.json", render(docs)), "b.json"))
+    assert list(map(spans, again)) == list(map(spans, docs))
+
+
+cells = st.text("ab é\"',;|\\\u2028", max_size=8).map("x{}".format)
+
+
+@seeded
+@given(rows=st.lists(st.tuples(cells, cells, cells), min_size=1, max_size=4))
+def test_tables_and_text_keep_their_cells(load, dump, rows):
+    table = [("premise", "hypothesis", "label"), *rows]
+    commas = io.StringIO()
+    csv.writer(commas, lineterminator="\n").writerows(table)
+    for name, content in [
+        ("a.csv", commas.getvalue()),
+        ("a.tsv", "".join("\t".join(row) + "\n" for row in table)),
+        ("a.txt", "".join(row[0] + "\n" for row in rows)),
+    ]:
+        docs = load(name, content)
+        assert [doc.text for doc in docs] == [row[0] for row in rows]
+        assert dump(docs, name) == content
+
+
+JUNK = [
+    *(bytes([b]) for b in b'\n\t\r "#,-:[]{}0\x00\xff'),
+    b"null",
+    b"[]",
+    b"{}",
+    b"-1",
+    b"B-",
+    b"",
+]
+
+
+@pytest.mark.parametrize(
+    "name", ["spacy", "text", "conll", "prodigy", "doccano", "hf", "squad", "oneie", "tsv", "csv"]
+)
+def test_damaged_files_are_read_or_refused(tmp_path, name):
+    docs = [make([(["New", "York"], "LOC"), (["or"], ""), (["Oslo"], "LOC")])] * 2
+    path, options = tmp_path / "file", formats.Options(format=name)
+    if render := {"squad": as_squad, "oneie": as_events}.get(name):
+        path.write_text(render(docs))
+    else:
+        formats.write(docs, path, options)
+    clean, rng, refused = path.read_bytes(), random.Random(0), 0
+    for _ in range(100):
+        at = rng.randrange(len(clean))
+        path.write_bytes(clean[:at] + rng.choice(JUNK) + clean[at + rng.randrange(4) :])
+        try:
+            read = list(formats.read(path, "xx", options))
+        except CodecError as error:
+            assert str(error).startswith(str(path))
+            refused += 1
+        else:
+            formats.write(read, tmp_path / "again", options)
+    assert refused
