@@ -26,7 +26,7 @@ _MARKS = {
 }
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}
-codecs.register_error("codec_mark", lambda error: ("\udcff", error.end))  # type: ignore[attr-defined]
+codecs.register_error("codec_mark", lambda error: ("\udcff", error.end))
 
 
 class LineError(CodecError):

@@ -20,8 +20,8 @@ from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
 from ..pipeline.extensions import ENTS
-from ..pipeline.tokens import blank, make_doc, split_tokens, token_ranges, tokenize
-from ..text import Range, find_words, trim
+from ..pipeline.tokens import blank, make_doc, token_ranges, tokenize
+from ..text import Range, find_words, split_ranges, trim
 from .files import brief, to_json
 from .options import MAX_SPANS, MAX_TEXT
 
@@ -144,7 +144,7 @@ def build(
         tokens = content.tokens()
         if any(not word or word != word.strip() for word in content.words):
             kept["words"] = content.words
-    pieces = split_tokens(tokens, (edge for mark in trimmed for edge in mark[:2]))
+    pieces = split_ranges(tokens, (edge for mark in trimmed for edge in mark[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
     doc = make_doc(blank(lang).vocab, text, pieces)
     if sentence_starts is not None:
@@ -166,7 +166,7 @@ def _tokenize(text: str, lang: str) -> list[Range]:
     # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
     if max(map(len, runs), default=0) > 2000 or re.search(r"[^\w\s]{100}", text):
         edges = (edge for word in find_words(text) for edge in word)
-        return split_tokens(Words(runs, text).tokens(), edges)
+        return split_ranges(Words(runs, text).tokens(), edges)
     return tokenize(text, lang)
 
 

@@ -4,7 +4,8 @@ import pytest
 
 from spacy_codec import formats
 from spacy_codec.pipeline import extensions
-from spacy_codec.pipeline.tokens import split_tokens, tokenize
+from spacy_codec.pipeline.tokens import tokenize
+from spacy_codec.text import split_ranges
 
 
 @pytest.fixture
@@ -68,7 +69,7 @@ def project():
             "target_lang": "xx",
             "source": doc.text,
             "target": text,
-            "tokens": split_tokens(supplied.get("tokens") or tokenize(text, "xx"), edges),
+            "tokens": split_ranges(supplied.get("tokens") or tokenize(text, "xx"), edges),
             "sentences": [(0, len(doc.text), 0, len(text))],
             "groups": {name: {} for name in doc.spans},
             "placed": placed,
