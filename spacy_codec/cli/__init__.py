@@ -17,6 +17,8 @@ from .options import flatten
 
 COMMANDS = [
     "project",
+    "evaluate",
+    "convert",
 ]
 
 

@@ -61,7 +61,7 @@ class Engine:
         parsers: dict[str, Callable[[str], Any]] = {
             "spans": _items,
             "labels": _items,
-            "rename": _renames,
+            "rename": shared.renames,
             "method_config": _json_object,
         }
         given = {key: value for key, value in asdict(self).items() if value is not None}
@@ -171,13 +171,6 @@ def flatten(command: Callable[..., None]) -> Callable[..., None]:
 
 def _items(listed: str) -> list[str]:
     return [item for item in shared.split(listed) or () if item]
-
-
-def _renames(listed: str) -> dict[str, str]:
-    pairs = [[side.strip() for side in item.split("=")] for item in _items(listed)]
-    if not all(len(pair) == 2 and all(pair) for pair in pairs):
-        raise CodecError(f"Cannot read --rename {listed!r}. Write it as PERSON=PER,GPE=LOC.")
-    return dict(pairs)
 
 
 def _json_object(text: str) -> dict[str, Any]:

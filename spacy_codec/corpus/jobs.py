@@ -1,18 +1,16 @@
 """What a run does to its Docs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
-import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..pipeline import tagger
-
-PROJECTOR = "codec_projector"
+from ..pipeline.projector import Projector, Settings
 
 
 class Job(Protocol):
@@ -25,7 +23,7 @@ class Job(Protocol):
         """Local models and weights. A run is not resumed if their content has changed."""
 
     def load(self) -> dict[str, Any]:
-        """Load the models, and describe them as `Projector.describe` does."""
+        """Load the models if need be, and describe them. It is asked again after each shard."""
 
     def __call__(self, docs: Iterable[Doc]) -> Iterable[Doc]:
         """One Doc for each of a shard's Docs, in order, depending on no other shard."""
@@ -39,8 +37,8 @@ class ProjectJob:
     nlp: str | None = None
 
     def settings(self) -> dict[str, Any]:
-        config = dict(self._assemble().get_pipe_config(PROJECTOR))
-        del config["factory"], config["output"]
+        config = asdict(Settings(**self.config))
+        del config["output"]
         return {**config, "nlp": self.nlp}
 
     def files(self) -> list[Path]:
@@ -50,8 +48,7 @@ class ProjectJob:
 
     def load(self) -> dict[str, Any]:
         pipeline = self._tagger()
-        self._projector.load()
-        description = dict(self._projector.describe())
+        description = self._projector.describe()
         if pipeline:
             description["nlp"] = "{lang}_{name} {version}".format_map(pipeline.meta)
         return description
@@ -63,13 +60,8 @@ class ProjectJob:
         yield from self._projector.pipe(docs)
 
     @cached_property
-    def _projector(self) -> Any:
-        return self._assemble().get_pipe(PROJECTOR)
-
-    def _assemble(self) -> Language:
-        nlp = spacy.blank("xx")
-        nlp.add_pipe(PROJECTOR, config={**self.config, "output": "target"})
-        return nlp
+    def _projector(self) -> Projector:
+        return Projector(Settings(**self.config, output="target"))
 
     def _tagger(self) -> Language | None:
         if self.nlp is None:

@@ -1,5 +1,6 @@
 """What a run leaves: the corpus, the lists beside it, the report and the manifest."""
 
+import hashlib
 import json
 import logging
 import re
@@ -87,7 +88,7 @@ class Output:
     def finished(self, plan: dict[str, Any]) -> dict[str, Any] | None:
         """The manifest, if a run with this plan has written the files and they are untouched."""
         manifest = read_json(self.beside(MANIFEST))
-        same = all(manifest.get(key) == value for key, value in plan.items())
+        same = manifest.get("fingerprint") == _fingerprint(plan)
         return manifest if same and manifest.get("written") == self._checksums() else None
 
     def write(
@@ -113,6 +114,8 @@ class Output:
             moves[_draft(self.report)] = self.report
         manifest = {
             **plan,
+            "fingerprint": _fingerprint(plan),
+            "models": {key: _merged(values) for key, values in review.models.items()},
             "counts": {**review.counts, "skipped": len(skipped), **review.tally.to_dict()},
             "written": {path.name: digest(staged) for staged, path in moves.items()},
         }
@@ -137,9 +140,13 @@ class _Review:
         self.dropped = dropped
         self.report = Report(output.path.name) if output.report else None
         self.tally = Tally()
+        self.models: dict[str, list[Any]] = {}
         self.counts = Counter(read=0, written=0, incomplete=0)
 
     def __call__(self, shard: Shard) -> Iterator[Doc]:
+        for key, value in (shard.models or {}).items():
+            if value not in self.models.setdefault(key, []):
+                self.models[key].append(value)
         for record, doc in zip(shard.records, shard.docs(), strict=True):
             kept = self._review(record, doc)
             self.counts.update(read=1, written=int(kept is not None))
@@ -163,6 +170,16 @@ class _Review:
             described = {key: value for key, value in span.items() if key != "sentence"}
             self.dropped.write(_line({"record": record, **described}))
         return kept
+
+
+def _merged(values: list[Any]) -> Any:
+    """One value for all shards. Workers can differ, and a shard may need no translation engine."""
+    values = [value for value in values if value != "none"] or values
+    return values[0] if len(values) == 1 else " and ".join(map(str, values))
+
+
+def _fingerprint(plan: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()
 
 
 def _line(value: dict[str, Any]) -> str:

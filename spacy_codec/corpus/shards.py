@@ -1,7 +1,7 @@
 """The unit of work, as it travels to a worker and waits on disk."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, DocBin
 
@@ -14,6 +14,7 @@ class Shard(NamedTuple):
     records: list[int]
     lang: str
     data: bytes
+    models: dict[str, Any] | None = None  # What processed it, as `Job.load` describes it.
 
     @classmethod
     def pack(cls, records: Iterable[int], docs: Iterable[Doc]) -> "Shard":

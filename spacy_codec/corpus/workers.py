@@ -35,7 +35,7 @@ class Worker:
                 progress(1)
                 yield doc
 
-        return Shard.pack(shard.records, results())
+        return Shard.pack(shard.records, results())._replace(models=self.load(job))
 
     def map(self, job: int, shards: Shards, progress: Progress) -> Shards:
         return ((index, self.process(job, shard, progress)) for index, shard in shards)

@@ -53,6 +53,7 @@ class Capitals:
     weights: Path | None = None
     log: Path | None = None  # Receives a line for each load and each record.
     trap: str | None = None  # The word at which `spring` is called.
+    loaded: bool = False
 
     def settings(self):
         return {"target_lang": self.lang}
@@ -61,7 +62,9 @@ class Capitals:
         return [self.weights] if self.weights else []
 
     def load(self):
-        self.note("load")
+        if not self.loaded:
+            self.note("load")
+        self.loaded = True
         return {"model": "capitals", "revision": self.revision}
 
     def __call__(self, docs):
