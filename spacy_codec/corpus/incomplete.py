@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 from ..pipeline.extensions import ENTS, RESULT, Dropped, Projection
 from ..report.pairs import FILTERED
 
-REMOVED = "sentence removed"  # The reason for placed spans that go with their sentence.
+REMOVED = "sentence_removed"  # The reason for placed spans that go with their sentence.
 
 Ranges = set[tuple[int, int]]
 

@@ -29,7 +29,7 @@ class Input:
     onto: "Input | None" = None  # The same records in the target language.
 
     def paths(self) -> dict[str, Path]:
-        return {"the input": self.path} | ({"--onto": self.onto.path} if self.onto else {})
+        return {"source": self.path} | ({"onto": self.onto.path} if self.onto else {})
 
     def settings(self) -> dict[str, Any]:
         onto = self.onto and self.onto.settings()

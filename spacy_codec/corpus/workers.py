@@ -3,10 +3,12 @@
 import logging
 import math
 import os
+import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
+from urllib.parse import urlsplit
 
 from spacy.tokens import Doc
 
@@ -128,10 +130,15 @@ def connect(address: str | None) -> Iterator[None]:
                 ):
                     ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
             else:
+                where = urlsplit(f"//{address.removeprefix('ray://')}")
+                if where.port:  # Ray itself retries a wrong address for minutes.
+                    socket.create_connection((where.hostname, where.port), timeout=20).close()
                 ray.init(address, logging_level=logging.ERROR)
-        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        except (OSError, ValueError, ray.exceptions.RayError) as error:
+            if address is None:
+                raise CodecError(f"Cannot start Ray ({error}). Leave out --workers.") from None
             raise CodecError(
-                f"Cannot reach Ray at {address or 'this machine'}: {error} "
+                f"Cannot reach Ray at {address} ({error}). "
                 "Give --ray-address the HOST:PORT that `ray start --head` printed."
             ) from None
         try:

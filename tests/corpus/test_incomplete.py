@@ -65,5 +65,5 @@ def test_dropping_cuts_only_the_incomplete_sentences_of_a_document(tmp_path):
         assert [[ent.text for ent in s.ents] for s in doc.sents] == [["ANN", w] for w in kept]
         assert all(ent._.codec_score for ent in doc.ents)
     listed = Path(tmp_path / "de.spacy.dropped.jsonl").read_text().splitlines()
-    assert [json.loads(line)["reason"] for line in listed[:2]] == ["no place", "sentence removed"]
+    assert [json.loads(line)["reason"] for line in listed[:2]] == ["no place", "sentence_removed"]
     assert counts["placed"] == sum(len(doc.ents) for doc in docs) == 48 - len(listed)

@@ -131,7 +131,7 @@ def test_a_damaged_shard_is_made_again(source, out, job):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ("input", "the content of the input is different"),
+        ("input", "the content of source is different"),
         ("weights", "weights.json is different"),
         ("lang", "target_lang was 'de' and is now 'fr'"),
         ("revision", "revision was 'one' and is now 'fr'"),

@@ -1,5 +1,6 @@
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -46,6 +47,14 @@ def test_a_run_that_failed_on_a_joined_cluster_resumes_without_it(source, tmp_pa
     assert b"\nspacy_codec.errors.CodecError: This record cannot be done." in joined.stderr
     assert run_one(source, out, job)["counts"]["written"] == 60
     assert job.noted()[1] == "Ann saw n21"
+
+
+def test_an_address_with_no_cluster_is_explained(source, tmp_path):
+    pytest.importorskip("ray")
+    with socket.socket() as deaf, pytest.raises(CodecError, match="Cannot reach Ray"):
+        deaf.bind(("127.0.0.1", 0))
+        address = "{}:{}".format(*deaf.getsockname())
+        run_one(source, tmp_path / "de.spacy", running={"ray_address": address})
 
 
 def test_a_missing_ray_is_explained(source, tmp_path, monkeypatch):
