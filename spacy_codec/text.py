@@ -1,5 +1,9 @@
 """Words and scripts, as every layer understands them. Offsets count characters."""
 
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
 import regex
 
 Range = tuple[int, int]
@@ -24,3 +28,15 @@ def trim(text: str, start: int, end: int) -> Range:
     piece = text[start:end]
     start += len(piece) - len(piece.lstrip())
     return start, start + len(piece.strip())
+
+
+def split_ranges(ranges: Sequence[Range], cuts: Iterable[int]) -> list[Range]:
+    """Split the ranges that have a cut inside them."""
+    ordered = sorted(set(cuts))
+    return [
+        piece
+        for start, end in ranges
+        for piece in pairwise(
+            [start, *ordered[bisect_right(ordered, start) : bisect_left(ordered, end)], end]
+        )
+    ]

@@ -7,11 +7,14 @@ from difflib import get_close_matches
 from functools import cache
 
 from langcodes import Language, LanguageTagError
+from langcodes.data_dicts import LANGUAGE_ALPHA3, MACROLANGUAGES
 
 from ..errors import CodecError
 
 # Where a model names one member of a macrolanguage and CLDR prefers another, or none.
-MEMBERS = {"no": "nb", "ms": "zsm", "tl": "fil", "fil": "tgl", "ff": "fuv", "kr": "knc"}
+MEMBERS = {"no": "nb", "nb": "no", "ms": "zsm", "fa": "pes", "ff": "fuv", "kr": "knc"}
+# FLORES-200 codes that NLLB spells otherwise.
+RENAMED = {"sat_olck": "sat_beng"}
 
 
 @cache
@@ -37,16 +40,17 @@ def name(code: str) -> str:
 
 def match(code: str, known: Collection[str], model: str) -> str:
     """Choose, among a model's `known` codes, the one that `code` means."""
+    typed = code.lower().replace("-", "_")
     for candidate in known:
-        if candidate.lower() == code.lower().replace("-", "_"):
+        if candidate.lower() in (typed, RENAMED.get(typed)):
             return candidate
     wanted = parse(code)
     tags = {candidate: Language.get(candidate.removesuffix("_XX")) for candidate in sorted(known)}
     member = Language.get(MEMBERS.get(str(wanted.language), "und")).language
     tests = (
         lambda tag: tag.language == wanted.language,
-        lambda tag: tag.prefer_macrolanguage().language == wanted.prefer_macrolanguage().language,
         lambda tag: tag.language == member,
+        lambda tag: tag.prefer_macrolanguage().language == wanted.prefer_macrolanguage().language,
         lambda tag: _macro(tag) == wanted.language,
     )
     script = _script(wanted)
@@ -56,8 +60,8 @@ def match(code: str, known: Collection[str], model: str) -> str:
             found = [c for c in found if _script(tags[c]) == script]
         if found:
             return max(found, key=lambda candidate: _script(tags[candidate]) == script)
-    options = sorted({short(candidate) for candidate in known})
-    near = options if len(options) <= 12 else get_close_matches(code, known, 3, 0.3) or options[:3]
+    near = [candidate for candidate, tag in tags.items() if _macro(tag) == _macro(wanted)]
+    near = near or (list(tags) if len(tags) <= 12 else get_close_matches(code, tags, 3, 0))
     raise CodecError(
         f"{model} does not know the language {code!r} ({wanted.display_name()}). "
         f"Name another model, or one of its languages, such as {', '.join(near)}."
@@ -65,8 +69,6 @@ def match(code: str, known: Collection[str], model: str) -> str:
 
 
 def _macro(language: Language) -> str:
-    from langcodes.data_dicts import MACROLANGUAGES
-
     return str(MACROLANGUAGES.get(language.language or "", language.language))
 
 
@@ -75,11 +77,9 @@ def _script(language: Language) -> str | None:
 
 
 def _suggest(code: str) -> str:
-    from langcodes.data_dicts import LANGUAGE_ALPHA3
-
     names = {Language.get(tag).language_name().lower(): tag for tag in LANGUAGE_ALPHA3}
     spellings = {**names, **{long: tag for tag, long in LANGUAGE_ALPHA3.items()}}
     typed = re.split("[-_]", code.lower())[0]
-    near = dict.fromkeys(spellings[s] for s in get_close_matches(typed, spellings, 3, 0.5))
+    near = dict.fromkeys(spellings[s] for s in get_close_matches(typed, spellings, 3, 0.3))
     listed = " or ".join(f"{tag!r} ({name(tag)})" for tag in near)
     return f" Did you mean {listed}?" if near else " Use a code such as 'de', 'swh' or 'yor_Latn'."

@@ -108,7 +108,9 @@ def build_target(doc: Doc) -> Doc | None:
         return None
     vocab = blank(projection["target_lang"]).vocab
     target = make_doc(vocab, projection["target"], projection["tokens"])
-    starts = iter(sorted({start for _, _, start, end in projection["sentences"] if end > start})[1:])
+    starts = iter(
+        sorted({start for _, _, start, end in projection["sentences"] if end > start})[1:]
+    )
     following = next(starts, None)
     for token in target:
         token.is_sent_start = token.i == 0

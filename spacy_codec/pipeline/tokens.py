@@ -1,9 +1,7 @@
 """Tokenising any language, and building Docs from character offsets."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
-from itertools import pairwise
 
 import spacy
 from spacy.language import Language
@@ -11,11 +9,10 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from ..models import languages
-from ..text import UNSPACED, Range, find_words
+from ..text import UNSPACED, Range, find_words, split_ranges
 
 
-@cache
-def blank(lang: str) -> Language:
+def new_blank(lang: str) -> Language:
     """A language's blank pipeline, with plain rules where spaCy's need an extra package."""
     code = languages.short(lang) if lang != "xx" else lang
     code = {"no": "nb", "fil": "tl"}.get(code, code)
@@ -26,6 +23,9 @@ def blank(lang: str) -> Language:
         except ImportError:
             continue
     return spacy.blank("xx")
+
+
+blank = cache(new_blank)  # For tokenising; never add a component to it.
 
 
 def token_ranges(doc: Doc) -> list[Range]:
@@ -42,20 +42,8 @@ def tokenize(text: str, lang: str) -> list[Range]:
     tokens = token_ranges(doc)
     if isinstance(tokenizer, spacy.tokenizer.Tokenizer) and UNSPACED.search(text):
         words = [word for word in find_words(text) if UNSPACED.match(text, word[0])]
-        return split_tokens(tokens, (edge for word in words for edge in word))
+        return split_ranges(tokens, (edge for word in words for edge in word))
     return tokens
-
-
-def split_tokens(tokens: Sequence[Range], cuts: Iterable[int]) -> list[Range]:
-    """Split the tokens that have a cut inside them."""
-    ordered = sorted(set(cuts))
-    return [
-        piece
-        for start, end in tokens
-        for piece in pairwise(
-            [start, *ordered[bisect_right(ordered, start) : bisect_left(ordered, end)], end]
-        )
-    ]
 
 
 def make_doc(vocab: Vocab, text: str, tokens: Sequence[Sequence[int]]) -> Doc:

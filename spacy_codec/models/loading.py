@@ -1,0 +1,78 @@
+"""Loading from the hub or a folder, with short errors and no chatter."""
+
+import hashlib
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import transformers
+
+from ..errors import CodecError
+
+NLLB = "facebook/nllb-200-distilled-600M"
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    logging = transformers.logging
+    level = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda bar, args, kw: bar(*args, **{**kw, "disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        logging.set_tqdm_hook(hook)
+
+
+def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> Any:
+    """`kind.from_pretrained`. A failure says how to name something else with `setting`."""
+    # Without this, a checkpoint in .bin format is downloaded a second time, converted.
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    try:
+        with quiet():
+            return kind.from_pretrained(name, **options)
+    except Exception as error:  # Hub, file, format and tokenizer errors share no base class.
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+        raise CodecError(
+            f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
+            f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
+        ) from None
+
+
+def revision(name: str) -> str:
+    """Changes when the weights do: the hub's commit, or a folder's file sizes and times."""
+    if not os.path.isdir(name):
+        config = transformers.utils.cached_file(name, "config.json", local_files_only=True)
+        return Path(config or "").parent.name
+    files = [file for file in sorted(Path(name).iterdir()) if file.is_file()]
+    stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return hashlib.sha1(repr(stamps).encode()).hexdigest()
+
+
+def load_tokenizer(name: str, config: Any, chosen: str | None) -> Any:
+    """The model's tokenizer, or NLLB's own for a fine-tune whose copy of it is broken."""
+    if chosen:
+        tokenizer = pretrained(transformers.AutoTokenizer, chosen, "tokenizer")
+    elif re.search("nllb.*easyproject", name, re.IGNORECASE) and not os.path.isdir(name):
+        return pretrained(transformers.AutoTokenizer, NLLB, "tokenizer")
+    else:
+        tokenizer = pretrained(transformers.AutoTokenizer, name)
+    if not _broken_nllb(tokenizer, config):
+        return tokenizer
+    problem = f"The tokenizer of {chosen or name} gives NLLB's language codes the wrong ids."
+    if chosen or config.vocab_size != 256206:
+        raise CodecError(f"{problem} Name the base model's with --tokenizer.")
+    warnings.warn(f"{problem} Using the tokenizer of {NLLB}.", stacklevel=2)
+    return pretrained(transformers.AutoTokenizer, NLLB, "tokenizer")
+
+
+def _broken_nllb(tokenizer: Any, config: Any) -> bool:
+    if "Nllb" not in type(tokenizer).__name__:
+        return False
+    english = tokenizer.convert_tokens_to_ids("eng_Latn")
+    return english == tokenizer.unk_token_id or (config.vocab_size == 256206 and english != 256047)

@@ -1,0 +1,167 @@
+"""A translation model, loaded once a process and shared by every component that names it."""
+
+import os
+import warnings
+from collections import Counter, deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+import torch
+import transformers
+
+from ..errors import CodecError
+from .families import Layout, family_of
+from .forest import Forest, Ids, Path, along
+from .hardware import choose_device, choose_precision
+from .loading import load_tokenizer, pretrained, revision
+from .network import Network
+from .plain import PlainForest
+from .vocabulary import Vocabulary
+
+AnyForest = Forest | PlainForest
+_loaded: WeakValueDictionary[tuple[Any, ...], "Model"] = WeakValueDictionary()
+_recent: deque["Model"] = deque(maxlen=2)  # These outlive their components, for the next one.
+
+
+def load_model(
+    name: str, tokenizer: str | None = None, device: str = "auto", precision: str = "auto"
+) -> "Model":
+    place = choose_device(device)
+    key = (name, tokenizer, place, choose_precision(precision, place))
+    model = _loaded.get(key)
+    if model is None or (os.path.isdir(name) and model.revision != revision(name)):
+        model = _loaded[key] = Model(*key)
+        _recent.append(model)
+    return model
+
+
+class Model:
+    """The tokenizer loads at once; weights load when they are first needed."""
+
+    def __init__(
+        self, name: str, tokenizer: str | None, device: torch.device, precision: str
+    ) -> None:
+        self.name, self.device, self.precision = name, device, precision
+        self.config = pretrained(transformers.AutoConfig, name)
+        self.revision = revision(name)
+        loaded = load_tokenizer(name, self.config, tokenizer)
+        self.family = family_of(loaded, self.config)
+        self.vocabulary = Vocabulary(loaded)
+        self.limit: int = min(512, getattr(self.config, "max_position_embeddings", 512))
+        self.budget = 2048 if device.type == "cpu" else 32768  # Tokens a batch.
+        self.work: Counter[str] = Counter()  # Decoder calls and positions so far.
+        self.derived: dict[Any, Any] = {}  # What other modules work out once a model.
+
+    def direction(self, source: str, target: str) -> "Direction":
+        key = ("layout", source, target)
+        if key not in self.derived:
+            self.derived[key] = self.family(self.vocabulary.tokenizer, self.config, source, target)
+        return Direction(self, self.derived[key], source, target)
+
+    def load_module(self) -> Any:
+        """A fresh float32 copy of the transformers model, on the CPU."""
+        return pretrained(transformers.AutoModelForSeq2SeqLM, self.name, dtype=torch.float32)
+
+    @cached_property
+    def module(self) -> Any:
+        return self.load_module().to(self.device).eval().requires_grad_(False)
+
+    @cached_property
+    def network(self) -> Network | None:
+        """The fast scorer, if it agrees with a plain forward pass."""
+        try:
+            network = Network(self.module, "float32")
+            difference = self.disagreement(network)
+        except Exception as error:  # A transformers release may have moved what it reads.
+            difference, cause = np.inf, repr(error)
+        else:
+            cause = f"log-probabilities differ by {difference:.3g}"
+        if difference > 0.01:
+            warnings.warn(
+                f"The fast scorer does not reproduce {self.name} ({cause}). "
+                "Using plain forward passes, which are much slower.",
+                stacklevel=2,
+            )
+            self.precision = "float32"
+            return None
+        if self.precision == "float32":
+            return network
+        del network
+        try:
+            if self.disagreement(network := Network(self.module, self.precision)) < 1:
+                return network
+        except (RuntimeError, ValueError):  # No kernel for it, or scores that are not finite.
+            pass
+        warnings.warn(
+            f"{self.name} is unreliable in {self.precision}: using float32.", stacklevel=2
+        )
+        self.precision = "float32"
+        return Network(self.module, "float32")
+
+    def forest(self, sources: Sequence[Ids]) -> AnyForest:
+        if self.network is None:
+            return PlainForest(self.module, sources, self.work)
+        return Forest(self.network, sources, self.work)
+
+    @torch.inference_mode()
+    def disagreement(self, network: Network) -> float:
+        """The mean difference from a plain pass, over a padded batch and a marked branch."""
+        vocabulary, start = self.vocabulary, [self.config.decoder_start_token_id or 0]
+        ids = vocabulary.encode("The train left Berlin at noon.").ids
+        marked = vocabulary.mark(ids, 1, 3)
+        sources = [[*marked, vocabulary.eos], [*ids, vocabulary.eos]]
+        scores = []
+        for forest in (
+            Forest(network, sources, Counter()),
+            PlainForest(self.module, sources, Counter()),
+        ):
+            paths = forest.grow([(Path(0), start + ids), (Path(1), start + ids[:3])])
+            paths += forest.grow([(paths[0].cut(2), marked[1:])])
+            scores.append(np.hstack(forest.read([along(path, 1) for path in paths])))
+        return float(np.abs(scores[0] - scores[1]).mean())
+
+
+@dataclass(frozen=True)
+class Direction:
+    """A model, set to translate one language into another."""
+
+    model: Model
+    layout: Layout
+    source_lang: str
+    target_lang: str
+
+    def source(self, ids: list[int]) -> list[int]:
+        return [*self.layout.source, *ids, self.model.vocabulary.eos]
+
+    def reversed(self) -> "Direction | None":
+        """The other way, if the model translates that way too."""
+        try:
+            return self.model.direction(self.target_lang, self.source_lang)
+        except CodecError:
+            return None
+
+    def score(self, sources: list[list[int]], targets: list[list[list[int]]]) -> list[list[float]]:
+        """log P(target | source) for each source's targets, end of sentence included."""
+        forest = self.model.forest([self.source(ids) for ids in sources])
+        prefix, eos = self.layout.target, [self.model.vocabulary.eos]
+        # A target that begins another one is read off the longer one's path.
+        longest: dict[tuple[int, ...], int] = {}
+        branches: list[tuple[Path, Ids]] = []
+        for tree, options in enumerate(targets):
+            for ids in sorted(options, key=len, reverse=True):
+                if (tree, *ids) not in longest:
+                    for size in range(len(ids) + 1):
+                        longest.setdefault((tree, *ids[:size]), len(branches))
+                    branches.append((Path(tree), prefix + ids))
+        paths = forest.grow(branches)
+        queries = [
+            along(paths[longest[tree, *ids]].cut(len(prefix) + len(ids)), len(prefix), eos)
+            for tree, options in enumerate(targets)
+            for ids in options
+        ]
+        scores = iter(forest.read(queries))
+        return [[float(next(scores).sum()) for _ in options] for options in targets]

@@ -1,0 +1,171 @@
+"""An encoder-decoder's layers, rebuilt over its transformers weights.
+
+transformers ignores position ids, computes padding, and returns every logit. The search needs
+tree-shaped inputs and pays for none of that, so the few lines of a transformer are spelled out.
+Hidden states are packed, [tokens, width], and padded only for attention.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .hardware import Matrix
+
+Function = Callable[[Tensor], Tensor]
+Attend = Callable[[int, Tensor], Tensor]  # Layer number and projections, to attended values.
+
+
+@dataclass
+class Layer:
+    """Each sublayer has its norm: self-attention, cross-attention in decoders, feed-forward."""
+
+    norms: list[Function]
+    qkv: Matrix
+    out: Matrix
+    feed: Function
+    cross: tuple[Matrix, Matrix, Matrix] | None  # Queries; keys and values; output.
+
+
+@dataclass
+class Stack:
+    embed: Callable[[Tensor, Tensor], Tensor]  # Token ids and positions, to hidden states.
+    layers: list[Layer]
+    final: Function
+    heads: int
+    scale: float | None = None  # Of attention logits; None is the usual one.
+    bias: Callable[[int, int], Tensor] | None = None  # T5's [1, heads, queries, keys].
+    norm_first: bool = True
+
+    def run(
+        self,
+        hidden: Tensor,
+        attend: Attend,
+        attend_source: Attend | None = None,
+        seen: list[Tensor] | None = None,
+    ) -> Tensor:
+        """Run every layer. `seen` collects each layer's output."""
+        for number, layer in enumerate(self.layers):
+            steps: list[Function] = [lambda x, n=number, a=layer: a.out(attend(n, a.qkv(x)))]  # type: ignore[misc]
+            if layer.cross and attend_source:
+                steps.append(lambda x, n=number, c=layer.cross: c[2](attend_source(n, c[0](x))))  # type: ignore[misc]
+            for step, norm in zip([*steps, layer.feed], layer.norms, strict=True):
+                if self.norm_first:
+                    hidden = hidden + step(norm(hidden))
+                else:
+                    hidden = norm(hidden + step(hidden))
+            if seen is not None:
+                seen.append(hidden)
+        return self.final(hidden)
+
+
+class Network:
+    def __init__(self, module: Any, precision: str) -> None:
+        build = _t5_stack if module.config.model_type == "t5" else _bart_stack
+        self.encoder = build(module.get_encoder(), precision)
+        self.decoder = build(module.get_decoder(), precision)
+        self.device = module.device
+        self._head = Matrix(precision, module.lm_head)
+        self._weight = module.lm_head.weight.detach()
+        bias = getattr(module, "final_logits_bias", None)
+        self._bias = bias[0] if bias is not None and bias.any() else None
+        shrink = getattr(module.config, "scale_decoder_outputs", False)
+        self._scale = module.config.d_model**-0.5 if shrink else 1.0
+
+    def logits(self, hidden: Tensor, tokens: Tensor) -> Tensor:
+        """One token's float32 logit for each hidden state."""
+        logits = torch.linalg.vecdot(hidden, self._weight[tokens]) * self._scale
+        return logits if self._bias is None else logits + self._bias[tokens]
+
+    def normalisers(self, hidden: Tensor) -> Tensor:
+        """The log-sum-exp over the vocabulary, a few rows of logits at a time."""
+        budget = 2**23 if self.device.type == "cpu" else 2**28
+        results = []
+        for block in hidden.split(max(64, min(2048, budget // len(self._weight) // 4))):
+            logits = self._head(block * self._scale).float()
+            if self._bias is not None:
+                logits += self._bias
+            top, best = logits.max(-1)
+            rest = logits.sub_(top[:, None]).exp_().sum(-1).sub_(1).clamp_(min=0).log_() + top
+            # The top token holds most of the sum, so its logit is taken in full precision.
+            results.append(torch.logaddexp(rest, self.logits(block, best)))
+        return torch.cat(results)
+
+
+def _t5_stack(stack: Any, precision: str) -> Stack:
+    def rms(norm: Any) -> Function:
+        return lambda x: functional.rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
+
+    def feed(dense: Any) -> Function:
+        down = Matrix(precision, dense.wo)
+        if hasattr(dense, "wi"):
+            up = Matrix(precision, dense.wi)
+            return lambda x: down(dense.act(up(x)))
+        gate, up = Matrix(precision, dense.wi_0), Matrix(precision, dense.wi_1)
+        tanh = "approximate" if stack.config.dense_act_fn == "gelu_new" else None
+        act = torch.nn.GELU("tanh") if tanh else dense.act
+        return lambda x: down(act(gate(x)) * up(x))
+
+    layers = []
+    for block in stack.block:
+        own, source = block.layer[0].SelfAttention, getattr(block.layer[1], "EncDecAttention", None)
+        layers.append(
+            Layer(
+                [rms(sublayer.layer_norm) for sublayer in block.layer],
+                Matrix(precision, own.q, own.k, own.v),
+                Matrix(precision, own.o),
+                feed(block.layer[-1].DenseReluDense),
+                source and _cross(precision, source.q, source.k, source.v, source.o),
+            )
+        )
+    return Stack(
+        lambda ids, _: stack.embed_tokens(ids),
+        layers,
+        rms(stack.final_layer_norm),
+        stack.config.num_heads,
+        scale=1.0,
+        bias=stack.block[0].layer[0].SelfAttention.compute_bias,
+    )
+
+
+def _bart_stack(stack: Any, precision: str) -> Stack:
+    """NLLB, M2M-100, mBART and Marian differ only in where their norms stand."""
+    positions = stack.embed_positions
+    table = positions.weights if hasattr(positions, "weights") else positions.weight
+    table = table[getattr(positions, "offset", 0) :]
+    scale = getattr(stack, "embed_scale", 1.0)  # The others scale inside `embed_tokens`.
+    first = getattr(stack, "layernorm_embedding", torch.nn.Identity())
+
+    def feed(block: Any) -> Function:
+        up, down = Matrix(precision, block.fc1), Matrix(precision, block.fc2)
+        return lambda x: down(block.activation_fn(up(x)))
+
+    layers = []
+    for block in stack.layers:
+        own, source = block.self_attn, getattr(block, "encoder_attn", None)
+        names = ["self_attn", "encoder_attn", "final"] if source else ["self_attn", "final"]
+        layers.append(
+            Layer(
+                [getattr(block, f"{name}_layer_norm") for name in names],
+                Matrix(precision, own.q_proj, own.k_proj, own.v_proj),
+                Matrix(precision, own.out_proj),
+                feed(block),
+                source
+                and _cross(precision, source.q_proj, source.k_proj, source.v_proj, source.out_proj),
+            )
+        )
+    return Stack(
+        lambda ids, at: first(stack.embed_tokens(ids) * scale + table[at]),
+        layers,
+        getattr(stack, "layer_norm", torch.nn.Identity()),
+        stack.layers[0].self_attn.num_heads,
+        norm_first=hasattr(stack, "layer_norm"),
+    )
+
+
+def _cross(precision: str, *layers: Any) -> tuple[Matrix, Matrix, Matrix]:
+    query, key, value, out = layers
+    return Matrix(precision, query), Matrix(precision, key, value), Matrix(precision, out)

@@ -1,0 +1,124 @@
+"""Text to token ids with character offsets, the same way for every family.
+
+Tokenizers differ in whether they give offsets and in what those cover, so pieces are matched
+back to the text here. The model reads a tidied view of the text; the text itself never changes.
+"""
+
+import unicodedata
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import regex
+from anyascii import anyascii
+
+from ..errors import CodecError
+from ..text import LETTER, Range
+
+# A word, with any punctuation that tokenised text has set apart from it.
+_CHUNK = regex.compile(
+    r"(?:[(\[¿¡] )*\S+(?: (?:[,.;:!?)\]%]+|['’](?:s|re|ve|m|ll|d)|n['’]t)(?!\S))*"
+)
+_GRAPHEME = regex.compile(r"\X")
+_INVISIBLE = regex.compile(r"[\s\p{Cc}\u200b\u200e\u200f\u2060\ufeff\xad]")
+_NO_BRACKETS = str.maketrans("[]", "()")
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """Token ids, and the characters that each stands for."""
+
+    ids: list[int]
+    starts: list[int]
+    ends: list[int]
+
+    def covering(self, start: int, end: int) -> Range:
+        """The tokens that hold a character range, with a lone `▁` that leads them."""
+        first = min(bisect_left(self.starts, start), bisect_right(self.ends, start))
+        return first, max(first, bisect_left(self.starts, end))
+
+
+class Vocabulary:
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        self.eos: int = tokenizer.eos_token_id
+        self.unk: int = tokenizer.unk_token_id
+        self.special = frozenset(tokenizer.all_special_ids) | set(
+            getattr(tokenizer, "lang_code_to_id", {}).values()
+        )
+        self._two_sided = hasattr(tokenizer, "spm_target")  # Marian segments targets apart.
+        self._chunk = lru_cache(50_000)(self._encode_chunk)
+        self.knows = lru_cache(10_000)(self._knows)
+        self.open, self.close = self._marker("["), self._marker("]")
+
+    def encode(self, text: str, *, target: bool = False, brackets: bool = False) -> Pieces:
+        """Tokenise `text`. Its own brackets become parentheses, unless `brackets` keeps them."""
+        pieces = Pieces([], [], [])
+        for chunk in _CHUNK.finditer(text):
+            offset = chunk.start()
+            for index, start, end in self._chunk(chunk[0], target and self._two_sided, brackets):
+                pieces.ids.append(index)
+                pieces.starts.append(offset + start)
+                pieces.ends.append(offset + end)
+        return pieces
+
+    def mark(self, ids: list[int], first: int, last: int) -> list[int]:
+        """Put the markers around `ids[first:last]`."""
+        return [*ids[:first], self.open, *ids[first:last], self.close, *ids[last:]]
+
+    def decode(self, ids: list[int]) -> str:
+        kept = [index for index in ids if index not in self.special]
+        text = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False)
+        return " ".join(text.split())
+
+    def view(self, grapheme: str) -> str:
+        """A character as the model reads it: normalised, and in ASCII if it is unknown."""
+        if grapheme.isascii() and grapheme.isalnum():
+            return grapheme
+        normal = _INVISIBLE.sub("", unicodedata.normalize("NFKC", grapheme))
+        if self.knows(normal):
+            return normal
+        plain = anyascii(normal).replace(" ", "")
+        # Uncased letters and emoji have no spelling in ASCII that a model would recognise.
+        spelled = normal.lower() != normal.upper() if LETTER.match(normal) else len(plain) <= 2
+        return plain if spelled and self.knows(plain) else normal
+
+    def _knows(self, text: str) -> bool:
+        return self.unk not in self._ids(text)
+
+    def _ids(self, text: str, target: bool = False) -> list[int]:
+        given = {"text_target" if target else "text": text}
+        ids = self.tokenizer(**given, add_special_tokens=False, split_special_tokens=True).input_ids
+        return [self.unk if index in self.special else index for index in ids]
+
+    def _encode_chunk(self, chunk: str, target: bool, brackets: bool) -> list[tuple[int, int, int]]:
+        view, origin = "", []
+        for grapheme in _GRAPHEME.finditer(chunk):
+            seen = self.view(grapheme[0])
+            view += seen
+            origin += [grapheme.span()] * len(seen)
+        if not view:
+            return []
+        view = view if brackets else view.translate(_NO_BRACKETS)
+        ids = self._ids(view, target)
+        names = [name.lstrip("▁") for name in self.tokenizer.convert_ids_to_tokens(ids)]
+        pieces, at = [], 0
+        for index, name, following in zip(ids, names, [*names[1:], None], strict=False):
+            end = at + len(name)
+            if not view.startswith(name, at):  # An unknown piece runs up to the next known one.
+                end = len(view) if following is None else max(view.find(following, at + 1), at)
+            start = origin[min(at, len(view) - 1)][0]
+            pieces.append((index, start, origin[end - 1][1] if end > at else start))
+            at = end
+        return pieces
+
+    def _marker(self, bracket: str) -> int:
+        """A bracket's token: the one with a space before it where there is one, else the bare."""
+        ids = self._ids(bracket)
+        if self.unk in ids:
+            raise CodecError(
+                f"{self.tokenizer.name_or_path} has no token for {bracket!r}, so it cannot place "
+                "markers. Name another model."
+            )
+        return ids[-1]
