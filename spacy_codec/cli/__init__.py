@@ -17,6 +17,7 @@ from .options import flatten
 
 COMMANDS = [
     "project",
+    "annotate",
     "evaluate",
     "convert",
 ]

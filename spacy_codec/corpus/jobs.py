@@ -9,8 +9,12 @@ from typing import Any, Protocol
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ..formats.records import record_of
 from ..pipeline import tagger
+from ..pipeline.annotator import Annotator
+from ..pipeline.extensions import ENTS
 from ..pipeline.projector import Projector, Settings
+from ..pipeline.tokens import make_doc, tokenize
 
 
 class Job(Protocol):
@@ -67,6 +71,39 @@ class ProjectJob:
         if self.nlp is None:
             return None
         return _pipeline(self.nlp, self.config["source_lang"], self.config.get("device", "auto"))
+
+
+@dataclass
+class AnnotateJob(ProjectJob):
+    """Label Docs through English. `config` is that of the way back, into the Docs' language."""
+
+    given: tuple[str, ...] = ()
+
+    def settings(self) -> dict[str, Any]:
+        return {**super().settings(), "given": self._annotator.given}
+
+    def load(self) -> dict[str, Any]:
+        return self._annotator.describe()
+
+    def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
+        return self._annotator.pipe(map(self._cleared, docs))
+
+    def _cleared(self, doc: Doc) -> Doc:
+        """Without the file's own labels, or the token edges that were cut to fit them."""
+        if record_of(doc).get("untokenized") and not self.given:
+            tokens = tokenize(doc.text, self._annotator.lang)
+            doc, labelled = make_doc(doc.vocab, doc.text, tokens), doc
+            doc.user_data.update(labelled.user_data)
+        if ENTS not in self.given:
+            doc.set_ents([], default="missing")
+        for name in set(doc.spans) - set(self.given):
+            del doc.spans[name]
+        doc.cats = {}
+        return doc
+
+    @cached_property
+    def _annotator(self) -> Annotator:
+        return Annotator(str(self.nlp), Settings(**self.config), self.given)
 
 
 @cache
