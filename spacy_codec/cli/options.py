@@ -53,6 +53,9 @@ class Engine:
         float | None, _named("Sample translations; 0 for no sampling.", "X", min=0)
     ] = None
     seed: Annotated[int | None, _named("The seed for sampling.", "N")] = None
+    joint: Annotated[
+        bool | None, Option("--joint", help="Translate a record's fields together, not apart.")
+    ] = None
     device: Annotated[str | None, _named("auto (the default), cpu, cuda, cuda:1 or mps.")] = None
     precision: Annotated[str | None, _named("auto (the default), or a type like float32.")] = None
     batch_size: Annotated[int | None, _named("Lower it if memory is short.", "N", min=1)] = None

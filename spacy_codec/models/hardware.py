@@ -25,9 +25,19 @@ def choose_precision(name: str, device: torch.device) -> str:
     if name != "auto":
         return name
     if device.type == "cuda":
-        return "bfloat16" if torch.cuda.get_device_capability(device)[0] >= 8 else "float32"
+        return "bfloat16" if has_bfloat16(device) else "float32"
+    return "int8" if _cpu_has(device, "avx512_vnni") else "float32"
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    return _cpu_has(device, "avx512_bf16")
+
+
+def _cpu_has(device: torch.device, feature: str) -> bool:
     features = getattr(torch.cpu, "get_capabilities", dict)()
-    return "int8" if device.type == "cpu" and features.get("avx512_vnni") else "float32"
+    return device.type == "cpu" and bool(features.get(feature))
 
 
 class Matrix:

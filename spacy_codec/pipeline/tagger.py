@@ -10,6 +10,7 @@ from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
 from .component import Component
+from .tasks import factory_for
 from .tokens import new_blank
 
 
@@ -23,11 +24,12 @@ def make_tagger(nlp: Language, name: str, model: str, device: str, batch_size: i
 
 
 def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
-    """A spaCy pipeline by name or folder, or a token classifier as `hf:NAME`."""
+    """A spaCy pipeline by name or folder, or a transformers model as `hf:NAME`."""
     if name.startswith("hf:"):
         nlp = new_blank(lang)
-        nlp.add_pipe("codec_hf_ner", config={"model": name[3:], "device": device})
-        _load(name[3:], device)
+        factory = factory_for(name[3:]) or "codec_hf_ner"
+        component: Any = nlp.add_pipe(factory, config={"model": name[3:], "device": device})
+        component.load()
         return nlp
     try:
         return spacy.load(name)
@@ -59,6 +61,9 @@ class Tagger(Component):
         super().__init__(batch_size)
         self.model, self.device = model, device
 
+    def load(self) -> tuple[Any, Any]:
+        return _load(self.model, self.device)
+
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             for doc, tags in zip(batch, self._tag(batch), strict=True):
@@ -71,7 +76,7 @@ class Tagger(Component):
 
         from ..models.batches import map_batches
 
-        tokenizer, model = _load(self.model, self.device)
+        tokenizer, model = self.load()
         limit = min(tokenizer.model_max_length, 512)
         windows = tokenizer(
             [[token.text.strip() for token in doc] or [""] for doc in docs],
