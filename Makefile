@@ -1,0 +1,26 @@
+# Each target sets up .venv by itself. PREINSTALL is passed to pip first, to choose a build of torch.
+PYTHON ?= python3
+PREINSTALL ?=
+RUN = .venv/bin/python -m
+
+.PHONY: demo test
+
+demo: .venv/.installed
+	$(RUN) spacy project run demo
+
+test: .venv/.installed-dev
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) pytest
+
+.venv/.installed: setup.cfg
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one, as in: make PYTHON=python3.12")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	$(if $(PREINSTALL),$(RUN) pip install $(PREINSTALL))
+	$(RUN) pip install -e .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(RUN) pip install -e '.[dev]'
+	touch $@
