@@ -11,7 +11,7 @@ import transformers
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_CODES
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
 
-FAMILIES = ["nllb", "m2m100", "mbart50", "marian", "t5", "flan"]
+FAMILIES = ["nllb", "m2m100", "mbart50", "marian", "t5", "flan", "madlad"]
 LINES = [
     "The train left Berlin at noon, and [ Anna Weber ] waved (twice).",
     "Only France and [ Britain ] backed the proposal in 1987; why?",
@@ -39,7 +39,7 @@ def build(family, folder):
     """Save a checkpoint into `folder`, and return the folder's name."""
     folder = Path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    tokenizer, config = globals()[f"_{family}"](folder)
+    tokenizer, config = globals()[family](folder)
     torch.manual_seed(0)
     model = transformers.AutoModelForSeq2SeqLM.from_config(config)
     with torch.no_grad():
@@ -74,7 +74,7 @@ def _vocab_file(folder, tokens):
     return str(folder / "vocab.json")
 
 
-def _nllb(folder):
+def nllb(folder, codes=NLLB_CODES, first_code=0):
     bpe = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
     bpe.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     trainer = tokenizers.trainers.BpeTrainer(
@@ -82,14 +82,15 @@ def _nllb(folder):
     )
     bpe.train_from_iterator(LINES, trainer)
     trained = json.loads(bpe.to_str())["model"]
-    vocab = trained["vocab"]
-    for token in [*NLLB_CODES, "<mask>"]:
+    vocab, merges = trained["vocab"], [tuple(pair) for pair in trained["merges"]]
+    filler = [f"▁{index}#" for index in range(len(vocab), first_code)]
+    for token in [*filler, *codes, "<mask>"]:
         vocab[token] = len(vocab)
-    tokenizer = transformers.NllbTokenizer(vocab, [tuple(pair) for pair in trained["merges"]])
+    tokenizer = transformers.NllbTokenizer(vocab, merges, extra_special_tokens=codes)
     return tokenizer, transformers.M2M100Config(vocab_size=len(tokenizer) + 2, **SHAPE)
 
 
-def _m2m100(folder):
+def m2m100(folder):
     vocab = _vocab_file(folder, SPECIALS + [piece for piece, _ in _pieces(folder, "bpe")])
     codes = [f"__{code}__" for code in M2M_CODES["m2m100"]]
     tokenizer = transformers.M2M100Tokenizer(
@@ -98,28 +99,29 @@ def _m2m100(folder):
     return tokenizer, transformers.M2M100Config(vocab_size=tokenizer.vocab_size + 108, **SHAPE)
 
 
-def _mbart50(folder):
+def mbart50(folder):
     vocab = [("<unk>", 0.0), ("<s>", 0.0), ("</s>", 0.0), *_pieces(folder, "unigram")]
     tokenizer = transformers.MBart50Tokenizer(vocab=vocab)
     return tokenizer, transformers.MBartConfig(vocab_size=len(tokenizer), **SHAPE)
 
 
-def _marian(folder):
+def marian(folder):
     tokens = ["</s>", "<unk>", *(piece for piece, _ in _pieces(folder, "unigram")), "<pad>"]
     spm, pad = str(folder / "spm.model"), len(tokens) - 1
     tokenizer = transformers.MarianTokenizer(
         spm, spm, _vocab_file(folder, tokens), source_lang="en", target_lang="de"
     )
     ids = {"pad_token_id": pad, "decoder_start_token_id": pad, "eos_token_id": 0}
+    ids["max_position_embeddings"] = 512
     config = transformers.MarianConfig(
         vocab_size=len(tokens), forced_eos_token_id=0, activation_function="swish", **SHAPE | ids
     )
     return tokenizer, config
 
 
-def _t5(folder, **changes):
+def t5(folder, tags=(), **changes):
     vocab = [("<pad>", 0.0), ("</s>", 0.0), ("<unk>", 0.0), *_pieces(folder, "unigram")]
-    tokenizer = transformers.T5Tokenizer(vocab=vocab, extra_ids=0)
+    tokenizer = transformers.T5Tokenizer(vocab=vocab + [(tag, 0.0) for tag in tags], extra_ids=0)
     shape = {"d_model": 32, "d_kv": 8, "d_ff": 64, "num_layers": 2, "num_heads": 2}
     config = transformers.T5Config(
         vocab_size=len(tokenizer), decoder_start_token_id=0, **shape, **changes
@@ -127,5 +129,10 @@ def _t5(folder, **changes):
     return tokenizer, config
 
 
-def _flan(folder):
-    return _t5(folder, feed_forward_proj="gated-gelu", tie_word_embeddings=False)
+def flan(folder):
+    return t5(folder, feed_forward_proj="gated-gelu", tie_word_embeddings=False)
+
+
+def madlad(folder):
+    tags = ["<2en>", "<2de>", "<2zh_Hant>", "<2translate>"]
+    return t5(folder, tags, feed_forward_proj="gated-gelu", tie_word_embeddings=False)

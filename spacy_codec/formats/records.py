@@ -10,7 +10,6 @@
 Offsets count characters unless they are said to count words.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
@@ -21,7 +20,7 @@ from spacy.tokens import Doc, Span
 from ..errors import CodecError
 from ..pipeline.extensions import ENTS
 from ..pipeline.tokens import blank, make_doc, token_ranges, tokenize
-from ..text import Range, find_words, split_ranges, trim
+from ..text import Range, split_ranges, trim
 from .files import brief, to_json
 from .options import MAX_SPANS, MAX_TEXT
 
@@ -139,18 +138,14 @@ def build(
         raise CodecError(f"A {empty.label} span holds nothing but white space. Remove it.")
     kept = dict(record.get("verbatim", {}))
     if isinstance(content, str):
-        tokens = _tokenize(text, lang)
+        tokens = tokenize(text, lang)
     else:
         tokens = content.tokens()
         if any(not word or word != word.strip() for word in content.words):
             kept["words"] = content.words
     pieces = split_ranges(tokens, (edge for mark in trimmed for edge in mark[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
-    doc = make_doc(blank(lang).vocab, text, pieces)
-    if sentence_starts is not None:
-        starts = {0, *sentence_starts}
-        for token in doc:
-            token.is_sent_start = token.idx in starts
+    doc = make_doc(blank(lang).vocab, text, pieces, sentence_starts)
     if marks is not None:
         _annotate(doc, trimmed, missing)
     kept = {**kept, "digest": digest(doc)} if kept else {}
@@ -159,15 +154,6 @@ def build(
     if fields:
         doc._.codec_fields = dict(fields)
     return doc
-
-
-def _tokenize(text: str, lang: str) -> list[Range]:
-    runs = text.split()
-    # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
-    if max(map(len, runs), default=0) > 2000 or re.search(r"[^\w\s]{100}", text):
-        edges = (edge for word in find_words(text) for edge in word)
-        return split_ranges(Words(runs, text).tokens(), edges)
-    return tokenize(text, lang)
 
 
 def _annotate(doc: Doc, marks: Sequence[Mark], missing: Iterable[Sequence[int]]) -> None:

@@ -7,7 +7,8 @@ import torch
 
 from ..errors import CodecError
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def map_batches(

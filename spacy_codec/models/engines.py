@@ -1,19 +1,33 @@
 """What runs beam search: CTranslate2 where it reproduces the model, else transformers."""
 
+import json
 import os
 import shutil
 import warnings
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+from weakref import WeakSet
 
+import numpy as np
 import torch
 import transformers
 from filelock import FileLock
 
+from . import forest
 from .loading import quiet
 from .model import Direction, Model
+from .plain import PlainForest
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
+
+# A forked child must never free an engine: it would wait for threads that only its parent has.
+_running: WeakSet["CTranslate2"] = WeakSet()
+_inherited: list["CTranslate2"] = []
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.extend(_running))
 
 
 class Transformers:
@@ -56,19 +70,26 @@ class Transformers:
 class CTranslate2:
     name = "ctranslate2"
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, direction: Direction) -> None:
         import ctranslate2
 
-        device = model.device
+        model, device = direction.model, direction.model.device
         kinds = ctranslate2.get_supported_compute_types(device.type, device.index or 0)
         precision = model.precision if model.precision in kinds else "float32"
+        folder = _converted(direction, precision)
         self.translator = ctranslate2.Translator(
-            str(_converted(model, precision)),
+            str(folder),
             device=device.type,
             device_index=device.index or 0,
             compute_type=precision,
             intra_threads=torch.get_num_threads(),
         )
+        _running.add(self)
+        source, target, wanted = json.loads((folder / "reference.json").read_text())
+        [found] = self.translator.score_batch([_names(source)], [_names(target)])
+        difference = np.abs(np.subtract(found.log_probs, wanted)).mean()
+        if not difference < (0.03 if precision == "float32" else 1):
+            raise ValueError(f"log-probabilities differ by {difference:.3g}")
 
     def generate(
         self,
@@ -78,9 +99,9 @@ class CTranslate2:
         beams: int,
         no_repeat: int = 0,
     ) -> list[list[int]]:
-        forced = [str(index) for index in prefix[1:]]
+        forced = _names(prefix[1:])
         results = self.translator.translate_batch(
-            [[str(index) for index in ids] for ids in sources],
+            [_names(ids) for ids in sources],
             target_prefix=[forced] * len(sources) if forced else None,
             beam_size=beams,
             max_input_length=0,
@@ -97,9 +118,7 @@ def engine_for(direction: Direction) -> CTranslate2 | Transformers:
         model.derived[key] = Transformers(model)
         if model.device.type in ("cpu", "cuda"):
             try:
-                engine = CTranslate2(model)
-                engine.generate([direction.source([])], direction.layout.target, 2, 1)
-                model.derived[key] = engine
+                model.derived[key] = CTranslate2(direction)
             except Exception as error:  # No converter, no CUDA library, no room in the cache.
                 warnings.warn(
                     f"CTranslate2 cannot run {model.name} ({error}). Translating with "
@@ -109,10 +128,11 @@ def engine_for(direction: Direction) -> CTranslate2 | Transformers:
     return model.derived[key]
 
 
-def _converted(model: Model, precision: str) -> Path:
+def _converted(direction: Direction, precision: str) -> Path:
     """Convert once, under a lock, into a folder that appears whole or not at all."""
     import ctranslate2
 
+    model = direction.model
     home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache = Path(os.environ.get("SPACY_CODEC_CACHE") or home / "spacy-codec")
     key = f"{model.revision[:16]}-{precision}-ct{ctranslate2.__version__}-v{CACHE_VERSION}"
@@ -121,41 +141,54 @@ def _converted(model: Model, precision: str) -> Path:
         cache.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             if not folder.exists():
-                partial = f"{folder}.partial"
+                partial, module = f"{folder}.partial", model.load_module()
+                reference = _reference(direction, module)  # Converting spoils the module.
                 try:
                     with quiet():
-                        _converter(model).convert(partial, quantization=precision, force=True)
+                        _converter(model, module).convert(partial, None, precision, force=True)
+                    Path(partial, "reference.json").write_text(json.dumps(reference))
                     os.rename(partial, folder)
                 finally:
                     shutil.rmtree(partial, ignore_errors=True)
     return folder
 
 
-def _converter(model: Model) -> Any:
+@torch.inference_mode()
+def _reference(direction: Direction, module: Any) -> tuple[list[int], list[int], list[float]]:
+    """A source, a target and transformers' scores, which the converted model must reproduce."""
+    vocabulary = direction.model.vocabulary
+    source = direction.source(vocabulary.encode("Berlin, 1987.").ids)
+    target = direction.layout.target + vocabulary.encode("Berlin, 1987.", target=True).ids
+    plain = PlainForest(module, [source], Counter())
+    [path] = plain.grow([(forest.Path(0), target)])
+    return source, target[1:], plain.read([forest.along(path, 1, [vocabulary.eos])])[0].tolist()
+
+
+def _names(ids: Iterable[int]) -> list[str]:
+    return [str(index) for index in ids]
+
+
+def _converter(model: Model, module: Any) -> Any:
     """A converter whose tokens are named by their ids, so that no vocabulary can be misread."""
     from ctranslate2.converters import TransformersConverter
 
     config, vocabulary = model.config, model.vocabulary
-    names = [str(index) for index in range(config.vocab_size)]
+    names = _names(range(config.vocab_size))
     if config.model_type == "marian":
         names[config.pad_token_id] = "<pad>"  # The converter removes it by this name.
-
-    class Numbered:
-        bos_token = pad_token = names[config.pad_token_id]
-        eos_token, unk_token = names[vocabulary.eos], names[vocabulary.unk]
-        unk_token_id, special_tokens_map = vocabulary.unk, dict[str, str]()
-        convert_ids_to_tokens = names.__getitem__
-
-        def get_vocab(self) -> dict[str, int]:
-            return {name: index for index, name in enumerate(names)}
-
-    class Converter(TransformersConverter):
-        def load_model(self, *args: Any, **kwargs: Any) -> Any:
-            module = model.load_module()
-            module.config.tokenizer_class = "MBart50Tokenizer"  # Or mBART-25's layout is assumed.
-            return module
-
-        def load_tokenizer(self, *args: Any, **kwargs: Any) -> Any:
-            return Numbered()
-
-    return Converter(model.name)
+    if config.model_type == "mbart":  # The converter relies on these optional keys.
+        module.config.update({"tokenizer_class": "MBart50Tokenizer", "normalize_before": True})
+    tokenizer = SimpleNamespace(
+        bos_token=names[config.pad_token_id],
+        pad_token=names[config.pad_token_id],
+        eos_token=names[vocabulary.eos],
+        unk_token=names[vocabulary.unk],
+        unk_token_id=vocabulary.unk,
+        special_tokens_map={},
+        convert_ids_to_tokens=names.__getitem__,
+        get_vocab=lambda: {name: index for index, name in enumerate(names)},
+    )
+    converter = TransformersConverter(model.name)
+    converter.load_model = lambda *_, **__: module
+    converter.load_tokenizer = lambda *_, **__: tokenizer
+    return converter

@@ -48,7 +48,8 @@ def match(code: str, known: Collection[str], model: str) -> str:
     tags = {candidate: Language.get(candidate.removesuffix("_XX")) for candidate in sorted(known)}
     member = Language.get(MEMBERS.get(str(wanted.language), "und")).language
     tests = (
-        lambda tag: tag.language == wanted.language,
+        # Dari is read as Persian with a territory.
+        lambda tag: tag.language == wanted.language and tag.territory in (None, wanted.territory),
         lambda tag: tag.language == member,
         lambda tag: tag.prefer_macrolanguage().language == wanted.prefer_macrolanguage().language,
         lambda tag: _macro(tag) == wanted.language,
@@ -73,12 +74,15 @@ def _macro(language: Language) -> str:
 
 
 def _script(language: Language) -> str | None:
-    return language.script or language.maximize().script
+    script = language.script or language.maximize().script
+    return "Hang" if script == "Kore" else script  # FLORES and CLDR name Korean's differently.
 
 
 def _suggest(code: str) -> str:
-    names = {Language.get(tag).language_name().lower(): tag for tag in LANGUAGE_ALPHA3}
-    spellings = {**names, **{long: tag for tag, long in LANGUAGE_ALPHA3.items()}}
+    names = {
+        Language.get(tag).language_name().lower(): tag for tag in LANGUAGE_ALPHA3 if len(tag) == 2
+    }
+    spellings = names | {LANGUAGE_ALPHA3[tag]: tag for tag in names.values()}
     typed = re.split("[-_]", code.lower())[0]
     near = dict.fromkeys(spellings[s] for s in get_close_matches(typed, spellings, 3, 0.3))
     listed = " or ".join(f"{tag!r} ({name(tag)})" for tag in near)

@@ -34,7 +34,10 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
-        with quiet():
+        with quiet(), warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", ".*sacremoses"
+            )  # Marian asks for it, and never uses it.
             return kind.from_pretrained(name, **options)
     except Exception as error:  # Hub, file, format and tokenizer errors share no base class.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]

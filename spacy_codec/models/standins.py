@@ -10,6 +10,7 @@ from ..text import LETTER
 from .vocabulary import Vocabulary
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
+_ORDINARY = regex.compile(r"(?:(?=\p{Ll})\p{Latin}|\p{M})+")  # To be translated, not restored.
 
 
 class StandIns:
@@ -18,7 +19,7 @@ class StandIns:
     def __init__(self, text: str, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._names: dict[str, str] = {}
-        self._symbols: dict[str, str] = {}
+        self._symbols: dict[str, tuple[str, str]] = {}  # The pattern to find, and the symbol.
         self._free = (f"X{n}" for n in count(1) if f"X{n}" not in text)
         self._plain = set(_WORD.findall(text))
         self.text = regex.sub(r"</?\w+>|[\p{L}\p{M}\p{N}]+|\X", self._replace, text)
@@ -35,8 +36,7 @@ class StandIns:
                 elif spelled not in words:
                     originals.setdefault(word, name)
         translation = _WORD.sub(lambda word: originals.get(word[0], word[0]), translation)
-        for stand_in, symbol in self._symbols.items():
-            pattern = rf"{stand_in}(?!\d)"
+        for pattern, symbol in self._symbols.values():
             translation, found = regex.subn(pattern, symbol.replace("\\", r"\\"), translation)
             translation += "" if found else f" {symbol}"
         return translation.strip()
@@ -50,12 +50,16 @@ class StandIns:
         tag = len(unit) > 2 and unit[0] == "<"
         if LETTER.match(unit) and (any(known) or vocabulary.knows(anyascii(unit))):
             spelled = "".join(seen) if any(known) else anyascii(unit)
-            if spelled != unit and not unit.islower():
-                self._names[spelled] = unit
-            return spelled
-        if all(known) and not tag:
+            if spelled == unit or _ORDINARY.fullmatch(unit):
+                return spelled
+            # A spelling that another word has too could not be told from it afterwards.
+            if spelled not in self._plain and self._names.setdefault(spelled, unit) == unit:
+                return spelled
+        elif all(known) and not tag:
             return unit
         stand_in = next(self._free)
-        self._symbols[stand_in] = unit
-        before, after = match.string[: match.start()][-1:], match.string[match.end() :][:1]
-        return " " * bool(before.strip()) + stand_in + " " * after.isalnum()
+        # The spaces that set a stand-in apart are taken away with it.
+        before = bool(match.string[: match.start()][-1:].strip())
+        after = match.string[match.end() :][:1].isalnum()
+        self._symbols[stand_in] = (" ?" * before + rf"{stand_in}(?!\d)" + " ?" * after, unit)
+        return " " * before + stand_in + " " * after

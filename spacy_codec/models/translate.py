@@ -1,19 +1,17 @@
 """Translating sentences, and noticing when it went wrong."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import torch
 from anyascii import anyascii
-from torch import Tensor
 
 from ..text import LETTER
 from .batches import map_batches
 from .engines import Transformers, engine_for
 from .model import Direction
+from .sampling import Sampler, sample
 from .standins import StandIns
 
 
@@ -34,7 +32,9 @@ class Translator:
 
     @property
     def engine(self) -> str:
-        return Transformers.name if self.temperature else engine_for(self.direction).name
+        if not self.temperature:
+            return engine_for(self.direction).name
+        return "sampler" if self.direction.model.network else Transformers.name
 
     def __call__(self, texts: Sequence[str]) -> list[Translation]:
         """Translate each distinct text once. One with no letters is copied."""
@@ -49,12 +49,14 @@ class Translator:
         vocabulary = model.vocabulary
         stand_ins = [StandIns(text, vocabulary) for text in texts]
         sources = [vocabulary.encode(each.text, brackets=True).ids for each in stand_ins]
+        # Stand-ins can make a sentence too long for the model. It is then left as it is.
+        sources = [ids if len(ids) < model.limit - 16 else [] for ids in sources]
         generate = partial(self._generate, no_repeat=no_repeat)
         outputs = map_batches(generate, sources, len, model.budget)
         translations = []
         for text, each, source, ids in zip(texts, stand_ins, sources, outputs, strict=True):
             limit = self._limit(source)
-            decoded = vocabulary.decode(ids[:limit])
+            decoded = vocabulary.decode(ids[:limit]) if source else ""
             faults = {
                 "looping": _repeats(ids) > 2 * _repeats(source) + 1,
                 "cut_off": len(ids) >= limit,
@@ -77,28 +79,14 @@ class Translator:
             return engine_for(self.direction).generate(
                 sources, prefix, limit, self.beams, no_repeat
             )
-        sampler = _Sampler(sources, limit, self.temperature, self.seed)
-        engine = Transformers(self.direction.model)
-        return engine.generate(sources, prefix, limit, 1, no_repeat, sampler)
+        model, sampler = self.direction.model, Sampler(sources, self.temperature, self.seed)
+        if model.network is None:
+            return Transformers(model).generate(sources, prefix, limit, 1, no_repeat, sampler)
+        limits, eos = [self._limit(ids) for ids in batch], model.vocabulary.eos
+        return sample(model.network, sources, prefix, limits, eos, no_repeat, sampler)
 
     def _limit(self, source: list[int]) -> int:
         return min(3 * len(source) + 16, self.direction.model.limit - 8)
-
-
-class _Sampler:
-    """Draws each sentence's tokens from its own seeded stream, whatever batch it is in."""
-
-    def __init__(self, sources: list[list[int]], steps: int, temperature: float, seed: int) -> None:
-        digests = [hashlib.sha1(repr((seed, ids)).encode()).digest() for ids in sources]
-        streams = [torch.Generator().manual_seed(int.from_bytes(d[:7])) for d in digests]
-        draws = torch.stack([torch.rand(512, generator=stream)[:steps] for stream in streams])
-        self._draws, self._temperature = iter(draws.T), temperature
-
-    def __call__(self, _: Tensor, scores: Tensor) -> Tensor:
-        top, tokens = scores.float().topk(min(64, scores.shape[1]))
-        cumulative = (top / self._temperature).softmax(-1).cumsum(-1)
-        drawn = (cumulative < next(self._draws).to(top.device)[:, None] * cumulative[:, -1:]).sum(1)
-        return torch.full_like(scores, -torch.inf).scatter_(1, tokens.gather(1, drawn[:, None]), 0)
 
 
 def _repeats(ids: list[int]) -> int:

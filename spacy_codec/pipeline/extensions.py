@@ -107,15 +107,8 @@ def build_target(doc: Doc) -> Doc | None:
     if projection is None:
         return None
     vocab = blank(projection["target_lang"]).vocab
-    target = make_doc(vocab, projection["target"], projection["tokens"])
-    starts = iter(
-        sorted({start for _, _, start, end in projection["sentences"] if end > start})[1:]
-    )
-    following = next(starts, None)
-    for token in target:
-        token.is_sent_start = token.i == 0
-        while following is not None and token.idx >= following:
-            token.is_sent_start, following = True, next(starts, None)
+    starts = sorted({start for _, _, start, end in projection["sentences"] if end > start})
+    target = make_doc(vocab, projection["target"], projection["tokens"], starts[1:])
     groups: dict[str, list[Span]] = {name: [] for name in (ENTS, *projection["groups"])}
     for placed in projection["placed"]:
         source = placed["source"]

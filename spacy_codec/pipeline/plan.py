@@ -16,6 +16,7 @@ from .extensions import ENTS, SUPPLIED, Dropped, Flag, Source
 from .sentences import Size, split_sentences
 from .tokens import make_doc, tokenize
 
+FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
 _FULL_WIDTH = regex.compile(r"[\u3000-\u303f\uff00-\uff65]")
 
 
@@ -23,7 +24,7 @@ class Plan:
     """A text's segments, with where each lies in the source and in the target."""
 
     def __init__(self, doc: Doc, spans: Sequence[Source], lang: str, size: Size) -> None:
-        self.source, self.spans, self.lang = doc.text, spans, lang
+        self.source, self.spans, self.lang, self.size = doc.text, spans, lang, size
         self.target: str | None = doc._.translation
         if not isinstance(self.target, str | None):
             kind = type(self.target).__name__
@@ -73,6 +74,8 @@ class Plan:
         for segment, (start, end) in zip(self.segments, self.targets, strict=True):
             inside = units[bisect_left(units, (start, 0)) : bisect_left(units, (end, 0))]
             segment.words = [(a - start, b - start) for a, b in inside if a < b <= end]
+            if segment.spans and max(map(self.size, (segment.source, segment.target))) > FULL:
+                segment.spans = []  # Like spans that are in no one segment, they are too long.
         return [segment for segment in self.segments if segment.spans and segment.words]
 
     def flags(self) -> list[Flag]:

@@ -23,7 +23,7 @@ from .extensions import (
     Source,
     build_target,
 )
-from .tokens import blank
+from .tokens import blank, make_doc, tokenize
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
     from ..search.method import Method
@@ -56,6 +56,7 @@ class Settings:
     beams: int = 4
     temperature: float = 0.0
     seed: int = 0
+    joint: bool = False
     batch_size: int = 256
 
     def __post_init__(self) -> None:
@@ -66,6 +67,8 @@ class Settings:
         for name, low, high in (("min_score", 0, 1), ("beams", 1, 64), ("temperature", 0, 10)):
             if not low <= (value := getattr(self, name)) <= high:
                 raise CodecError(f"{name} must be from {low} to {high}, not {value}.")
+        if self.joint and self.method == "markers":
+            raise CodecError("The method 'markers' cannot translate jointly. Use another method.")
         if self.source_lang in ("xx", "mul"):
             raise CodecError("This pipeline has no one language. Set `source_lang`, such as 'en'.")
         for code in filter(None, (self.source_lang, self.target_lang or "?")):
@@ -94,6 +97,7 @@ def make_projector(
     beams: int,
     temperature: float,
     seed: int,
+    joint: bool,
     batch_size: int,
 ) -> "Projector":
     source_lang = source_lang or nlp.lang
@@ -130,10 +134,7 @@ class Projector(Component):
         for batch in self.batches(docs, batch_size):
             plans = [self.plan(doc) for doc in batch]
             fields = [self._field_plans(doc) for doc in batch]
-            every = [*plans, *(plan for named in fields for plan in named.values())]
-            if new := [s for plan in every for s in plan.segments if not s.supplied]:
-                self.method.translate(new, memory)
-                self._translated = True
+            self._translate([[p, *f.values()] for p, f in zip(plans, fields, strict=True)], memory)
             segments = [segment for plan in plans for segment in plan.searchable()]
             found = iter(self.method.propose(segments) if segments else [])
             for doc, plan, named in zip(batch, plans, fields, strict=True):
@@ -144,7 +145,7 @@ class Projector(Component):
         """Cut a Doc into segments."""
         from .plan import Plan
 
-        wanted = [span for span in self._spans(doc) if self._label(span) is not None]
+        wanted = [span for span in self._spans(doc) if self.label(span) is not None]
         return Plan(doc, wanted, self.settings.target_lang, self.method.size)
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> None:
@@ -154,13 +155,31 @@ class Projector(Component):
         self._ranker = refit(self, sources, golds)
         del self.method
 
+    def _translate(self, records: list[list["Plan"]], memory: dict[str, Any]) -> None:
+        """Fill in the targets that were not supplied. A record has a plan for each of its texts."""
+        from ..search.joint import APART, translate_together
+
+        alone, together = [], []
+        for plans in records:
+            segments = [s for plan in plans for s in plan.segments if not s.supplied]
+            self._translated |= bool(segments)
+            if self.settings.joint and len(plans) > 1 and len(segments) > 1:
+                together.append(segments)
+            else:
+                alone += segments
+        failed = translate_together(self.method, together) if together else []
+        if alone := alone + [segment for segments in failed for segment in segments]:
+            self.method.translate(alone, memory)
+        for first, *_ in failed:
+            first.flag = first.flag or APART
+
     def _field_plans(self, doc: Doc) -> dict[str, "Plan"]:
         from .plan import Plan
 
         supplied = (doc.user_data.get(SUPPLIED) or {}).get("fields") or {}
-        tokenizer, lang = blank(self._source_lang).tokenizer, self.settings.target_lang
+        vocab, lang = blank(self._source_lang).vocab, self.settings.target_lang
         return {
-            name: Plan(tokenizer(text), [], lang, self.method.size)
+            name: Plan(make_doc(vocab, text, tokenize(text, self._source_lang)), [], lang, self.method.size)
             for name, text in (doc._.codec_fields or {}).items()
             if name not in supplied
         }
@@ -190,7 +209,7 @@ class Projector(Component):
                     end=end,
                 )
 
-    def _label(self, span: Source) -> str | None:
+    def label(self, span: Source) -> str | None:
         """The label in the target, or None if it is filtered out."""
         label = self.settings.rename.get(span["label"], span["label"])
         return label if self.settings.labels is None or label in self.settings.labels else None
@@ -199,12 +218,12 @@ class Projector(Component):
         self, doc: Doc, plan: "Plan", found: Iterator[Any], fields: dict[str, "Plan"]
     ) -> Projection:
         placed = []
-        dropped = [plan.dropped(s, "filtered") for s in self._spans(doc) if self._label(s) is None]
+        dropped = [plan.dropped(s, "filtered") for s in self._spans(doc) if self.label(s) is None]
         for span, place in plan.settle(found, self.settings.min_score):
             if isinstance(place, str):
                 dropped.append(plan.dropped(span, place))
             else:
-                label, score = str(self._label(span)), round(place.score, 4)
+                label, score = str(self.label(span)), round(place.score, 4)
                 placed.append(
                     Placed(source=span, label=label, start=place.start, end=place.end, score=score)
                 )

@@ -1,8 +1,10 @@
 """Tokenising any language, and building Docs from character offsets."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from functools import cache
 
+import regex
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -10,6 +12,9 @@ from spacy.vocab import Vocab
 
 from ..models import languages
 from ..text import UNSPACED, Range, find_words, split_ranges
+
+# spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
+_SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 
 
 def new_blank(lang: str) -> Language:
@@ -34,6 +39,9 @@ def token_ranges(doc: Doc) -> list[Range]:
 
 def tokenize(text: str, lang: str) -> list[Range]:
     """Token offsets. Rules alone cannot segment unspaced scripts, so those go by character."""
+    if _SLOW.search(text):
+        runs = [run.span() for run in regex.finditer(r"\S+|(?!(?<=\S) )\s+", text)]
+        return split_ranges(runs, (edge for word in find_words(text) for edge in word))
     tokenizer = blank(lang).tokenizer
     doc = tokenizer(text)
     if doc.text != text:  # Some third-party segmenters rewrite white space.
@@ -46,9 +54,19 @@ def tokenize(text: str, lang: str) -> list[Range]:
     return tokens
 
 
-def make_doc(vocab: Vocab, text: str, tokens: Sequence[Sequence[int]]) -> Doc:
-    """A Doc of `text`, whose `tokens` cover all of it but single trailing spaces."""
+def make_doc(
+    vocab: Vocab, text: str, tokens: Sequence[Sequence[int]], sentences: Iterable[int] | None = None
+) -> Doc:
+    """A Doc of `text`, whose `tokens` cover all of it but single trailing spaces.
+
+    A sentence starts with the first token at or after each offset in `sentences`.
+    """
     starts = [start for start, _ in tokens] + [len(text)]
     words = [text[start:end] for start, end in tokens]
     spaces = [end < following for (_, end), following in zip(tokens, starts[1:], strict=True)]
-    return Doc(vocab, words=words, spaces=spaces)
+    if sentences is None:
+        return Doc(vocab, words=words, spaces=spaces)
+    # Setting `is_sent_start` token by token would take quadratic time.
+    first = {0, *(bisect_left(starts, offset) for offset in sentences)}
+    flags: list[bool | int | None] = [index in first for index in range(len(words))]
+    return Doc(vocab, words=words, spaces=spaces, sent_starts=flags)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import ClassVar
 
 from ..errors import CodecError
 from ..models.translate import Translation
@@ -19,7 +20,7 @@ class MarkersConfig:
 
 
 class Markers(Method):
-    Config: type = MarkersConfig
+    Config: ClassVar[type] = MarkersConfig
     config: MarkersConfig
 
     def translate(self, segments: list[Segment], memory: dict[str, Translation]) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from itertools import islice
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -123,7 +123,7 @@ class Search:
 
 
 class Paper(Method):
-    Config: type = PaperConfig
+    Config: ClassVar[type] = PaperConfig
     config: PaperConfig
 
     @torch.inference_mode()
@@ -197,7 +197,8 @@ class Paper(Method):
                     np.flatnonzero(pair.first == opening),
                     np.flatnonzero(pair.last == closing),
                 )
-                candidates.append(Candidate(*pair.characters(first[0], last[-1]), share, share))
+                words = sorted((first[0], last[-1]))  # Reversed if the two words share a token.
+                candidates.append(Candidate(*pair.characters(*words), share, share))
             # Only the best hypothesis and the spans inside it are re-ranked.
             found.append([c for c in candidates if _inside(c, candidates[0])])
         return self._rerank(jobs, found)
@@ -229,11 +230,15 @@ class Paper(Method):
             span_scores = [next(scores)[0] for _ in candidates]
             best = int(np.argmax(span_scores)) if config.rerank and candidates else 0
             translated = next(alone).text if check else ""
-            if check and candidates and span_scores[best] < config.min_span_score:
-                if SequenceMatcher(None, translated, row[best]).ratio() < config.min_similarity:
-                    options.append(Options([], "low_score"))
-                    continue
-            options.append(Options(candidates[best : best + 1]))
+            if (
+                check
+                and candidates
+                and span_scores[best] < config.min_span_score
+                and SequenceMatcher(None, translated, row[best]).ratio() < config.min_similarity
+            ):
+                options.append(Options([], "low_score"))
+            else:
+                options.append(Options(candidates[best : best + 1]))
         return options
 
 

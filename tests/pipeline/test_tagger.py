@@ -1,0 +1,52 @@
+"""`hf:NAME`, on a real token classifier."""
+
+import pytest
+import transformers
+from spacy.tokens import Doc
+
+from spacy_codec import CodecError
+from spacy_codec.pipeline.tagger import _entities, load_pipeline
+from spacy_codec.pipeline.tokens import blank
+
+
+@pytest.fixture(scope="module")
+def nlp():
+    return load_pipeline("hf:dslim/bert-base-NER", "en")
+
+
+def entities(spans):
+    return [(span.text, span.label_) for span in spans]
+
+
+def test_texts_and_tokenised_docs_are_tagged_on_their_own_tokens(nlp):
+    tokenised = Doc(nlp.vocab, ["Angela Merkel", "flew", "to", "New", "York", "\u200b", "."])
+    docs = list(nlp.pipe(["", " \n", "Maria  Keller works for Siemens [SEP] 🎉", tokenised]))
+    assert [entities(doc.ents) for doc in docs] == [
+        [],
+        [],
+        [("Maria  Keller", "PER"), ("Siemens", "ORG")],
+        [("Angela Merkel", "PER"), ("New York", "LOC")],
+    ]
+    assert len(docs[-1]) == 7
+
+
+def test_a_doc_longer_than_the_model_is_tagged_to_its_end(nlp):
+    doc = nlp("She lives in Paris, and it rains there on most days of the year. " * 36)
+    assert entities(doc.ents) == [("Paris", "LOC")] * 36
+
+
+@pytest.mark.parametrize(
+    "tags", ["B-X I-X B-X O I-Y", "B-X E-X S-X O S-Y", "B_X L_X U_X O U_Y", "I-X I-X B-X O Y"]
+)
+def test_every_tag_scheme_is_read(tags):
+    spans = _entities(Doc(blank("en").vocab, list("abcde")), dict(enumerate(tags.split())))
+    assert entities(spans) == [("a b", "X"), ("c", "X"), ("e", "Y")]
+
+
+def test_what_is_no_tagger_is_refused(tmp_path):
+    config = transformers.BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1)
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    with pytest.raises(CodecError, match="no trained token classifier"):
+        load_pipeline(f"hf:{tmp_path}", "en")
+    with pytest.raises(CodecError, match="Cannot load the spaCy pipeline"):
+        load_pipeline(str(tmp_path), "en")
