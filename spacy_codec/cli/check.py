@@ -1,0 +1,71 @@
+"""`spacy-codec check`."""
+
+import platform
+import warnings
+from importlib.metadata import version
+from typing import Annotated
+
+from typer import Option
+
+from .. import __version__
+from ..errors import CodecError
+from .options import Engine
+
+PACKAGES = ("spacy", "torch", "transformers", "ctranslate2")
+EXAMPLES = {  # Each with its names' token ranges.
+    "Only France and Britain backed the proposal.": [(1, 2), (3, 4)],
+    "Maria Keller has worked for Siemens since 2019.": [(0, 2), (5, 6)],
+    "José Núñez lives in the United States.": [(0, 2), (5, 7)],
+}
+
+
+def check(
+    *,
+    to: Annotated[str, Option(help="The target language.", metavar="LANG")],
+    engine: Engine,
+) -> None:
+    """Try a model on this machine: check its fast paths, and project a few English sentences.
+
+    It fails if no sentence is both translated and labelled.
+    """
+    from spacy.tokens import Span
+
+    from ..pipeline.projector import Projector, Settings
+    from ..pipeline.tokens import blank
+
+    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    _row("versions", f"spacy-codec {__version__}, Python {platform.python_version()}, {packages}")
+    projector = Projector(Settings(**engine.config(), source_lang="en", target_lang=to))
+    docs = [blank("en")(text) for text in EXAMPLES]
+    for doc, ranges in zip(docs, EXAMPLES.values(), strict=True):
+        doc.set_ents([Span(doc, start, end, "NAME") for start, end in ranges])
+    with warnings.catch_warnings(record=True) as caught:  # Each check that fails gives one.
+        warnings.simplefilter("always", UserWarning)
+        projector.load()
+        docs = list(projector.pipe(docs))
+    for name, value in projector.describe().items():
+        _row(name, value)
+    direction = projector.method.models.translate.direction
+    tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens
+    layout = [" ".join(tokens(ids)) for ids in (direction.layout.source, direction.layout.target)]
+    _row("prefixes", "encoder {!r}, decoder {!r}".format(*layout))
+    for warning in caught:
+        _row("warning", str(warning.message))
+    for doc in docs:
+        target = doc._.projected
+        print(f"\n{doc.text}\n{target.text}")
+        for ent in target.ents:
+            print(f"  {ent._.codec_source['text']} -> {ent.text} ({ent._.codec_score:.2f})")
+        for span in doc._.codec_dropped:
+            print(f"  {span['text']} was dropped: {span['reason']}")
+        for flag in doc._.codec_flags:
+            print(f"  The translation is flagged: {flag['reason']}")
+    if all(doc._.codec_flags or not doc._.projected.ents for doc in docs):
+        raise CodecError(
+            "No example was both translated and labelled. Try --precision float32, the base "
+            "model's --tokenizer, or another --model."
+        )
+
+
+def _row(name: str, value: str) -> None:
+    print(f"{name:<10} {value}", flush=True)
