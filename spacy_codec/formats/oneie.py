@@ -9,12 +9,11 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from . import files, records
+from .events import ARGUMENTS, MENTIONS, TRIGGERS, UNTYPED, with_links
 from .files import Entry, brief, need, need_words
 from .options import Options
 from .records import Mark, Record, Words
 
-MENTIONS, TRIGGERS = "mentions", "triggers"
-_UNTYPED = "MENTION"
 _LINKED = ("relation_mentions", "entity_coreference", "event_coreference")
 _SUBWORDS = ("pieces", "token_lens")
 
@@ -58,7 +57,7 @@ def _mark(owner: Any, span: Any, label_key: str, group: str, words: Words) -> Ma
     start, end = need(span, "start", int), need(span, "end", int)
     if owner.get("id") in (None, ""):
         raise CodecError(f"'id' is missing from {brief(owner)}. Add it.")
-    label = need(owner, label_key, str, "") or _UNTYPED
+    label = need(owner, label_key, str, "") or UNTYPED
     mark = words.to_chars(Mark(start, end, label, group, str(owner["id"])))
     found = words.text[mark.start : mark.end]
     # Tokenisers rewrite quotes and dashes, and ACE gives a whole mention's text with its head.
@@ -84,9 +83,10 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
 
 
 def _dump(doc: Doc) -> tuple[Record, list[Mark]]:
-    record = records.record_of(doc)
-    if "oneie" not in record:
+    if "oneie" not in records.record_of(doc):
         raise CodecError("Only records read from an event file can be written as one. Use .jsonl.")
+    doc = with_links(doc) if ARGUMENTS in doc.spans else doc
+    record = records.record_of(doc)
     words, kept = Words.of(doc), records.verbatim(doc).get("values")
     links = record["oneie"]["links"]
     marks = records.marks_of(doc)
@@ -100,7 +100,7 @@ def _dump(doc: Doc) -> tuple[Record, list[Mark]]:
         return {**span, "start": counted.start, "end": counted.end, **text}
 
     def typed(owner: Record, key: str, mark: Mark) -> Record:
-        return owner if mark.label == _UNTYPED else {**owner, key: mark.label}
+        return owner if mark.label == UNTYPED else {**owner, key: mark.label}
 
     spans: dict[str, Record | None] = {}  # By id: where each is now, or None if it is gone.
     mentions, events = [], []

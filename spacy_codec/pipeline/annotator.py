@@ -62,11 +62,15 @@ def make_annotator(
     beams: int,
     temperature: float,
     seed: int,
+    joint: bool,
     batch_size: int,
 ) -> "Annotator":
+    lang = lang or str(nlp.lang)
+    if lang in ("xx", "mul"):
+        raise CodecError("This pipeline has no one language. Set `lang`, such as 'sw'.")
     values = locals()
     shared = {key: values[key] for key in _SHARED}
-    settings = Settings(source_lang=pipeline_lang, target_lang=lang or str(nlp.lang), **shared)
+    settings = Settings(source_lang=pipeline_lang, target_lang=lang, **shared)
     return Annotator(pipeline, settings, given, spans_key)
 
 
@@ -85,8 +89,6 @@ class Annotator(Component):
         spans_key: str | None = None,
     ) -> None:
         super().__init__(settings.batch_size)
-        if settings.target_lang in ("xx", "mul"):
-            raise CodecError("This pipeline has no one language. Set `lang`, such as 'sw'.")
         if settings.method == "markers":
             raise CodecError(
                 "The method 'markers' writes its own translation, so it cannot label your text. "

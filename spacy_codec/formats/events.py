@@ -1,0 +1,56 @@
+"""Events as span groups alone, which is how a pipeline reads and writes them.
+
+`triggers` holds each event's trigger, labelled with its type. `arguments` holds each argument,
+labelled with its role. An argument has the `id_` of its trigger.
+"""
+
+from spacy.tokens import Doc, Span
+
+from .records import Record, record_of
+
+MENTIONS, TRIGGERS, ARGUMENTS = "mentions", "triggers", "arguments"
+UNTYPED = "MENTION"
+
+
+def with_arguments(doc: Doc) -> Doc:
+    """A copy of an event file's Doc, with `arguments` in place of its mentions."""
+    doc = doc.copy()
+    mentions = {span.id_: span for span in doc.spans.pop(MENTIONS, ())}
+    triggers = {span.id_ for span in doc.spans.setdefault(TRIGGERS, [])}
+    doc.spans[ARGUMENTS] = [
+        Span(doc, span.start, span.end, argument.get("role", UNTYPED), span_id=str(event["id"]))
+        for event in record_of(doc)["oneie"]["links"].get("event_mentions") or ()
+        for argument in event.get("arguments") or ()
+        if str(event["id"]) in triggers and (span := mentions.get(str(argument["entity_id"])))
+    ]
+    return doc
+
+
+def with_links(doc: Doc) -> Doc:
+    """The reverse, for writing. Arguments that name no trigger stay in their group."""
+    doc = doc.copy()
+    mentions: dict[str, Span] = {}
+    events: dict[str, Record] = {}
+    triggers = list(doc.spans.get(TRIGGERS, ()))
+    for number, trigger in enumerate(triggers):
+        if not trigger.id_ or trigger.id_ in events:
+            trigger.id_ = f"#{number}"
+        own = {"id": trigger.id_, "event_type": trigger.label_, "trigger": _place(trigger)}
+        events[trigger.id_] = {**own, "arguments": []}
+    for span in doc.spans[ARGUMENTS]:
+        if event := events.get(span.id_):
+            id = f"{span.start}_{span.end}"
+            mentions[id] = Span(doc, span.start, span.end, UNTYPED, span_id=id)
+            event["arguments"].append({"entity_id": id, "role": span.label_, "text": span.text})
+    doc.spans[ARGUMENTS] = [span for span in doc.spans[ARGUMENTS] if span.id_ not in events]
+    doc.spans[TRIGGERS], doc.spans[MENTIONS] = triggers, list(mentions.values())
+    own = record_of(doc)["oneie"]
+    own["links"] = {key: [] for key in own["links"]} | {  # The old mentions' relations are void.
+        "entity_mentions": [{"id": id, **_place(span)} for id, span in mentions.items()],
+        "event_mentions": list(events.values()),
+    }
+    return doc
+
+
+def _place(span: Span) -> Record:
+    return {"start": span.start, "end": span.end, "text": span.text}

@@ -1,0 +1,1 @@
+"""Marker fine-tuning: teaching a translation model to carry brackets."""
