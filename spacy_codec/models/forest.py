@@ -85,8 +85,7 @@ class Encoding:
             return packing.pack(_attention(query, key, value, mask, stack.scale))
 
         ids, at = (torch.from_numpy(x).to(device) for x in (np.hstack(sequences), packing.columns))
-        self.layers: list[Tensor] = []
-        self.states = stack.run(stack.embed(ids, at), attend, seen=self.layers)
+        self.states = stack.run(stack.embed(ids, at), attend)
 
 
 class Forest:
@@ -168,15 +167,15 @@ class Forest:
         for path in paths:
             self._used[path.tree, path.slots] = True
 
-    def states(self, layer: int) -> list[Tensor]:
-        """Each source's states after an encoder layer, [tokens, width]."""
-        return list(self.encoding.layers[layer].split(self.encoding.lengths))
+    def states(self) -> Sequence[Tensor]:
+        """The encoder's states for each source, [tokens, width]."""
+        return self.encoding.states.split(self.encoding.lengths)
 
     def _allocate(self, trees: np.ndarray) -> np.ndarray:
         wanted = np.bincount(trees, minlength=len(self._used))
         short = int((wanted - (~self._used).sum(1)).max())
         if short > 0:
-            more = short + self._used.shape[1] // 4
+            more = short + (short + self._used.shape[1]) // 2
             self._cache = [functional.pad(layer, (0, 0, 0, more)) for layer in self._cache]
             self._hidden = functional.pad(self._hidden, (0, 0, 0, more))
             self._normaliser = functional.pad(self._normaliser, (0, more))

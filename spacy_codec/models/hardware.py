@@ -62,13 +62,15 @@ class Matrix:
         if self.scale is None:
             return functional.linear(inputs.to(self.dtype), self.weight, self.bias)
         quantized, scale = _quantize(inputs)
-        outputs = torch._int_mm(quantized, self.weight).float().mul_(scale).mul_(self.scale)
+        sums = torch._int_mm(quantized, self.weight)
+        outputs = sums.view(torch.float32).copy_(sums).mul_(scale).mul_(self.scale)  # In place.
         return outputs if self.bias is None else outputs.add_(self.bias)
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
     """Each row has its own scale, so that no sentence's scores depend on its batch."""
-    scale = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-12).div_(127)
+    largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
+    scale = largest.clamp_(min=1e-12).div_(127)
     return (rows / scale).round_().to(torch.int8), scale
 
 

@@ -14,8 +14,9 @@ import torch
 import transformers
 
 from ..errors import CodecError
+from .batches import map_batches
 from .families import Layout, family_of
-from .forest import Forest, Ids, Path, along
+from .forest import Encoding, Forest, Ids, Path, along
 from .hardware import choose_device, choose_precision
 from .loading import load_tokenizer, pretrained, revision
 from .network import Network
@@ -107,6 +108,21 @@ class Model:
             return PlainForest(self.module, sources, self.work)
         return Forest(self.network, sources, self.work)
 
+    def encode(self, sources: Sequence[Ids]) -> Sequence[torch.Tensor]:
+        """The encoder's states alone, [tokens, width] for each source."""
+        if self.network is None:
+            return self.forest(sources).states()
+        encoding = Encoding(self.network, sources)
+        return encoding.states.split(encoding.lengths)
+
+    @property
+    def decoder_shape(self) -> tuple[int, int]:
+        """Its layers and attention heads."""
+        config = self.config
+        if config.model_type == "t5":
+            return config.num_decoder_layers, config.num_heads
+        return config.decoder_layers, config.decoder_attention_heads
+
     @torch.inference_mode()
     def disagreement(self, network: Network) -> float:
         """The mean difference from a plain pass, over a padded batch and a marked branch."""
@@ -143,6 +159,19 @@ class Direction:
             return self.model.direction(self.target_lang, self.source_lang)
         except CodecError:
             return None
+
+    def likelihoods(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+        """log P(target | source) for each pair of texts, end of sentence included."""
+        vocabulary, prefix = self.model.vocabulary, self.layout.target
+
+        def score(batch: list[tuple[list[int], list[int]]]) -> list[float]:
+            forest = self.model.forest([self.source(ids) for ids, _ in batch])
+            paths = forest.grow([(Path(n), prefix + ids) for n, (_, ids) in enumerate(batch)])
+            queries = [along(path, len(prefix), [vocabulary.eos]) for path in paths]
+            return [float(scores.sum()) for scores in forest.read(queries)]
+
+        ids = [(vocabulary.encode(a).ids, vocabulary.encode(b, target=True).ids) for a, b in pairs]
+        return map_batches(score, ids, lambda pair: max(map(len, pair)) + 8, self.model.budget)
 
     def score(self, sources: list[list[int]], targets: list[list[list[int]]]) -> list[list[float]]:
         """log P(target | source) for each source's targets, end of sentence included."""

@@ -7,6 +7,7 @@ Hidden states are packed, [tokens, width], and padded only for attention.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -40,26 +41,22 @@ class Stack:
     bias: Callable[[int, int], Tensor] | None = None  # T5's [1, heads, queries, keys].
     norm_first: bool = True
 
-    def run(
-        self,
-        hidden: Tensor,
-        attend: Attend,
-        attend_source: Attend | None = None,
-        seen: list[Tensor] | None = None,
-    ) -> Tensor:
-        """Run every layer. `seen` collects each layer's output."""
+    def run(self, hidden: Tensor, attend: Attend, attend_source: Attend | None = None) -> Tensor:
         for number, layer in enumerate(self.layers):
-            steps: list[Function] = [lambda x, n=number, a=layer: a.out(attend(n, a.qkv(x)))]  # type: ignore[misc]
+            steps: list[Function] = [partial(_attention, layer.qkv, attend, number, layer.out)]
             if layer.cross and attend_source:
-                steps.append(lambda x, n=number, c=layer.cross: c[2](attend_source(n, c[0](x))))  # type: ignore[misc]
+                query, _, out = layer.cross
+                steps.append(partial(_attention, query, attend_source, number, out))
             for step, norm in zip([*steps, layer.feed], layer.norms, strict=True):
                 if self.norm_first:
                     hidden = hidden + step(norm(hidden))
                 else:
                     hidden = norm(hidden + step(hidden))
-            if seen is not None:
-                seen.append(hidden)
         return self.final(hidden)
+
+
+def _attention(into: Matrix, attend: Attend, number: int, out: Matrix, hidden: Tensor) -> Tensor:
+    return out(attend(number, into(hidden)))
 
 
 class Network:
@@ -80,15 +77,19 @@ class Network:
         logits = torch.linalg.vecdot(hidden, self._weight[tokens]) * self._scale
         return logits if self._bias is None else logits + self._bias[tokens]
 
+    def all_logits(self, hidden: Tensor) -> Tensor:
+        """[rows, vocabulary], in the network's precision."""
+        logits = self._head(hidden * self._scale).float()
+        return logits if self._bias is None else logits.add_(self._bias)
+
     def normalisers(self, hidden: Tensor) -> Tensor:
         """The log-sum-exp over the vocabulary, a few rows of logits at a time."""
-        budget = 2**23 if self.device.type == "cpu" else 2**28
-        results = []
-        for block in hidden.split(max(64, min(2048, budget // len(self._weight) // 4))):
-            logits = self._head(block * self._scale).float()
-            if self._bias is not None:
-                logits += self._bias
-            top, best = logits.max(-1)
+        on_cpu, results = self.device.type == "cpu", []
+        for block in hidden.split(128 if on_cpu else 2048):
+            logits = self.all_logits(block)
+            # On the CPU, numpy's argmax is many times as fast as torch's.
+            best = torch.from_numpy(logits.numpy().argmax(1)) if on_cpu else logits.argmax(1)
+            top = logits.gather(1, best[:, None])[:, 0]
             rest = logits.sub_(top[:, None]).exp_().sum(-1).sub_(1).clamp_(min=0).log_() + top
             # The top token holds most of the sum, so its logit is taken in full precision.
             results.append(torch.logaddexp(rest, self.logits(block, best)))
@@ -103,10 +104,9 @@ def _t5_stack(stack: Any, precision: str) -> Stack:
         down = Matrix(precision, dense.wo)
         if hasattr(dense, "wi"):
             up = Matrix(precision, dense.wi)
-            return lambda x: down(dense.act(up(x)))
+            return _feed(up, dense.act, down)
         gate, up = Matrix(precision, dense.wi_0), Matrix(precision, dense.wi_1)
-        tanh = "approximate" if stack.config.dense_act_fn == "gelu_new" else None
-        act = torch.nn.GELU("tanh") if tanh else dense.act
+        act = torch.nn.GELU("tanh") if stack.config.dense_act_fn == "gelu_new" else dense.act
         return lambda x: down(act(gate(x)) * up(x))
 
     layers = []
@@ -141,7 +141,7 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
 
     def feed(block: Any) -> Function:
         up, down = Matrix(precision, block.fc1), Matrix(precision, block.fc2)
-        return lambda x: down(block.activation_fn(up(x)))
+        return _feed(up, block.activation_fn, down)
 
     layers = []
     for block in stack.layers:
@@ -164,6 +164,11 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
         stack.layers[0].self_attn.num_heads,
         norm_first=hasattr(stack, "layer_norm"),
     )
+
+
+def _feed(up: Matrix, act: Function, down: Matrix) -> Function:
+    act = torch.relu_ if isinstance(act, torch.nn.ReLU) else act
+    return lambda x: down(act(up(x)))
 
 
 def _cross(precision: str, *layers: Any) -> tuple[Matrix, Matrix, Matrix]:

@@ -38,12 +38,9 @@ class PlainForest:
     def keep(self, paths: Iterable[Path]) -> None:
         """No node is stored, so there is none to free."""
 
-    def states(self, layer: int) -> list[Tensor]:
+    def states(self) -> Sequence[Tensor]:
         encoder = self.module.get_encoder()
-        return [
-            encoder(input_ids=self._row(ids), output_hidden_states=True).hidden_states[layer + 1][0]
-            for ids in self.sources
-        ]
+        return [encoder(input_ids=self._row(ids)).last_hidden_state[0] for ids in self.sources]
 
     def _run(self, path: Path, **options: bool) -> Any:
         self.work.update(calls=1, positions=len(path.tokens))

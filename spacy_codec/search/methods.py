@@ -5,12 +5,14 @@ from typing import Any
 
 from ..errors import CodecError
 from .align import Align
+from .lattice import Lattice
 from .markers import Markers
 from .method import Method, Models
 from .paper import Beam, Exact, Paper
+from .ranker import Ranker
 
 METHODS: dict[str, type[Method]] = {
-    "lattice": Beam,
+    "lattice": Lattice,
     "paper": Paper,
     "exact": Exact,
     "beam": Beam,
@@ -32,11 +34,12 @@ def make_method(settings: dict[str, Any], ranker: dict[str, Any] | None) -> Meth
         zero = (
             value == 0
             and type(value) is int
-            and key in ("k", "batch", "rounds", "pairs", "openings")
+            and key in ("k", "batch", "rounds", "pool", "openings")
         )
         if not isinstance(value, wanted) or zero:
             raise CodecError(
                 f"{key} cannot be {value!r}. Its default is {defaults[key].default!r}."
             )
     models = Models(**{each.name: settings[each.name] for each in fields(Models)})
-    return kind(models, kind.Config(**given))
+    config = kind.Config(**given)
+    return Lattice(models, config, Ranker.load(ranker)) if kind is Lattice else kind(models, config)

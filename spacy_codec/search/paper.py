@@ -209,17 +209,14 @@ class Paper(Method):
         """Equation 9, then the filter of appendix A.3."""
         config, direction = self.config, self.models.direction
         # A one-way model is given the spans in swapped roles, which still rewards copied names.
-        back, encode = direction.reversed() or direction, direction.model.vocabulary.encode
+        back = direction.reversed() or direction
         names = [pair.segment.source[start:end] for pair, (start, end) in jobs]
         texts = [
             [pair.segment.target[c.start : c.end] for c in candidates]
             for (pair, _), candidates in zip(jobs, found, strict=True)
         ]
-        sources = [encode(text).ids for row in texts for text in row]
-        targets = [
-            [encode(n, target=True).ids] for n, r in zip(names, texts, strict=True) for _ in r
-        ]
-        scores = iter(back.score(sources, targets) if sources else [])
+        pairs = [(text, name) for name, row in zip(names, texts, strict=True) for text in row]
+        scores = iter(back.likelihoods(pairs))
         filtered = [
             not pair.segment.supplied if config.filter is None else config.filter
             for pair, _ in jobs
@@ -227,7 +224,7 @@ class Paper(Method):
         alone = iter(self.models.translate([n for n, f in zip(names, filtered, strict=True) if f]))
         options = []
         for candidates, row, check in zip(found, texts, filtered, strict=True):
-            span_scores = [next(scores)[0] for _ in candidates]
+            span_scores = [next(scores) for _ in candidates]
             best = int(np.argmax(span_scores)) if config.rerank and candidates else 0
             translated = next(alone).text if check else ""
             if (

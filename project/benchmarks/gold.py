@@ -1,0 +1,47 @@
+"""The parallel gold sets that the accuracy and speed benchmarks read from a data folder."""
+
+from collections import Counter
+from pathlib import Path
+
+from spacy.tokens import Doc
+
+from spacy_codec import formats
+
+T5, FLAN = "google-t5/t5-small", "google/flan-t5-base"
+FILES = {
+    "Europarl": "europarl-ner/{}-europarl.test.conll02",
+    "PUD": "uner-pud/{}_pud-ud-test.iob2",
+    "xSID": "xsid/{}.valid.conll",
+    "XQuAD": "xquad/xquad.{}.json",
+}
+LANGUAGES = {"Europarl": ["de", "es"], "PUD": ["de"], "xSID": ["de"], "XQuAD": ["de", "es", "ro"]}
+# Corpus, language and model. t5-small has no Spanish.
+RUNS = [
+    (corpus, lang, model)
+    for model in (T5, FLAN)
+    for corpus, langs in LANGUAGES.items()
+    for lang in langs
+    if (model, lang) != (T5, "es")
+]
+
+
+def read(data: Path, corpus: str, lang: str) -> list[Doc]:
+    return list(formats.read(data / FILES[corpus].format(lang), lang))
+
+
+def parallel(data: Path, corpus: str, lang: str) -> tuple[list[Doc], list[Doc]]:
+    """English Docs with the human translation supplied, and that translation's gold Docs."""
+    golds = read(data, corpus, lang)
+    pairs = zip(read(data, corpus, "en"), golds, strict=True)
+    return [formats.pair(source, gold) for source, gold in pairs], golds
+
+
+def labels(doc: Doc) -> Counter[str]:
+    return Counter(span.label_ for group in (doc.ents, *doc.spans.values()) for span in group)
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)

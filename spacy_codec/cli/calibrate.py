@@ -1,0 +1,49 @@
+"""`spacy-codec calibrate`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..errors import CodecError
+from . import format_options as shared
+from .options import Engine
+
+
+def calibrate(
+    source: Annotated[Path, Argument(help="Labelled records.")],
+    gold: Annotated[Path, Argument(help="The same records, translated and labelled by you.")],
+    output: Annotated[Path, Argument(help="The .json file of weights to write, for --weights.")],
+    *,
+    to: Annotated[str, Option(help="The language of GOLD.", metavar="LANG")],
+    source_lang: Annotated[
+        str, Option("--from", help="The language of SOURCE.", metavar="LANG")
+    ] = "en",
+    format: shared.Format = None,
+    encoding: shared.Encoding = None,
+    label_names: shared.LabelNames = None,
+    engine: Engine,
+) -> None:
+    """Refit the ranker to your model, languages and labelling habits."""
+    from .. import formats
+    from ..pipeline.projector import Projector, Settings
+
+    if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
+        raise CodecError(f"{output}: The weights need a .json file of their own. Name another.")
+    options = shared.make_options(format=format, encoding=encoding, label_names=label_names)
+    sources = list(formats.read(source, source_lang, options))
+    golds = list(formats.read(gold, to, options))
+    if len(sources) != len(golds):
+        raise CodecError(
+            f"{source} has {len(sources):,} records and {gold} has {len(golds):,}. "
+            "Both need the same records in the same order."
+        )
+    projector = Projector(Settings(**engine.config(), source_lang=source_lang, target_lang=to))
+    weights = projector.calibrate(map(formats.pair, sources, golds), golds)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    partial = output.with_name(f".{output.name}.partial")
+    partial.write_text(json.dumps(weights, indent=1), encoding="utf-8")
+    partial.replace(output)
+    print(f"Fitted on {len(golds):,} records. Project with --weights {output}.", file=sys.stderr)
