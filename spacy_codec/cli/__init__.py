@@ -18,8 +18,13 @@ from .options import flatten
 COMMANDS = [
     "project",
     "annotate",
+    "calibrate",
+    "finetune",
+    "backtranslate",
     "evaluate",
+    "artifacts",
     "convert",
+    "check",
 ]
 
 

@@ -148,12 +148,13 @@ class Projector(Component):
         wanted = [span for span in self._spans(doc) if self.label(span) is not None]
         return Plan(doc, wanted, self.settings.target_lang, self.method.size)
 
-    def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> None:
+    def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. It is saved with the pipeline."""
         from .calibration import refit
 
         self._ranker = refit(self, sources, golds)
         del self.method
+        return self._ranker
 
     def _translate(self, records: list[list["Plan"]], memory: dict[str, Any]) -> None:
         """Fill in the targets that were not supplied. A record has a plan for each of its texts."""
@@ -179,7 +180,9 @@ class Projector(Component):
         supplied = (doc.user_data.get(SUPPLIED) or {}).get("fields") or {}
         vocab, lang = blank(self._source_lang).vocab, self.settings.target_lang
         return {
-            name: Plan(make_doc(vocab, text, tokenize(text, self._source_lang)), [], lang, self.method.size)
+            name: Plan(
+                make_doc(vocab, text, tokenize(text, self._source_lang)), [], lang, self.method.size
+            )
             for name, text in (doc._.codec_fields or {}).items()
             if name not in supplied
         }
