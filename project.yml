@@ -3,7 +3,8 @@ description: Translate span-labelled text and keep its labels.
 
 vars:
   # The demo's language and model. t5-small is only a small demo model, for German, French and
-  # Romanian. `--vars.to sw` names no model, so it gives Swahili from the default, NLLB-200.
+  # Romanian. Naming no model gives the default, NLLB-200. For Swahili:
+  #   python -m spacy project run demo . --vars.to sw
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
 

@@ -56,7 +56,7 @@ def sample(
     while running:
         scores = network.all_logits(decoder.step(ids[:, -1]))
         if no_repeat:
-            scores = NoRepeatNGramLogitsProcessor(no_repeat)(ids, scores)  # type: ignore[arg-type]
+            scores = NoRepeatNGramLogitsProcessor(no_repeat)(ids, scores)
         ids = torch.cat([ids, sampler.draw(scores, torch.tensor(rows))], 1)
         for row, token in zip(rows, ids[:, -1].tolist(), strict=True):
             if row in running and token != eos:

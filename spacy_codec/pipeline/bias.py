@@ -31,7 +31,7 @@ def fit_bias(scores: ArrayLike, distribution: ArrayLike | None = None) -> np.nda
     examples, classes = scores.shape
     shares = np.ones(classes) if distribution is None else np.asarray(distribution, dtype=float)
     if shares.shape != (classes,) or not (shares.min() >= 0 and 0 < shares.sum() < np.inf):
-        raise CodecError(f"Give {classes} shares of 0 or more, one a class, not {distribution}.")
+        raise CodecError(f"Give {classes} shares of 0 or more, one a class, not {distribution!r}.")
     quotas = np.diff(np.rint(examples * shares.cumsum() / shares.sum()), prepend=0).astype(int)
 
     def misfit(bias: np.ndarray) -> int:

@@ -149,7 +149,7 @@ class Projector(Component):
         return Plan(doc, wanted, self.settings.target_lang, self.method.size)
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
-        """Refit the ranker on Docs and their labelled translations. It is saved with the pipeline."""
+        """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
         from .calibration import refit
 
         self._ranker = refit(self, sources, golds)

@@ -213,3 +213,14 @@ def test_a_bad_setting_is_explained(make_nlp, config, message):
 def test_a_translation_must_be_text(make_nlp):
     with pytest.raises(CodecError, match="must be a string, not list"):
         supplied(make_nlp(), TEXT, ["Nur"])
+
+
+@pytest.mark.parametrize("method", ["lattice", "paper"])
+def test_plain_passes_place_spans_where_the_fast_scorer_does(make_nlp, monkeypatch, method):
+    nlp, found = make_nlp(method=method, device="cpu", precision="float32"), []
+    model = nlp.get_pipe("codec_projector").method.models.direction.model
+    for network in (model.network, None):
+        monkeypatch.setattr(model, "network", network)
+        target = supplied(nlp, "Anna Weber left Berlin.", "Berlin verließ Anna Weber.")._.projected
+        found.append({(ent.text, ent.label_): ent._.codec_score for ent in target.ents})
+    assert found[0] and found[1] == pytest.approx(found[0], abs=1e-3)
