@@ -14,8 +14,9 @@ from statistics import mean
 from typing import Any
 
 import typer
-from gold import FILES, FLAN, RUNS, T5, labels, parallel, print_table
+from gold import FILES, FLAN, RUNS, T5, labels, parallel
 from spacy.tokens import Doc, DocBin
+from timing import print_table
 
 from spacy_codec.evaluation import evaluate
 from spacy_codec.pipeline.calibration import Example, cases, examples
@@ -24,7 +25,8 @@ from spacy_codec.pipeline.tokens import blank
 from spacy_codec.search.fitting import Case, fit
 from spacy_codec.search.ranker import Ranker
 
-TRAINING = {T5: 400, FLAN: 80}  # The most sentences that one set gives to the fitting.
+TRAINING = {T5: 400, FLAN: 50}  # The most sentences that one set gives to the fitting.
+SAMPLE = {T5: 1, FLAN: 0.4}  # `paper` takes four times as long on the larger model.
 SHORT = 14  # Tokens. `exact` takes cubic time, so it is compared on short sentences.
 
 
@@ -112,7 +114,7 @@ class Benchmark:
         rows = []
         for run in RUNS:
             sources, _ = parallel(self.data, *run[:2])
-            share = spans / sum(labels(doc).total() for doc in sources)
+            share = spans * SAMPLE[run[2]] / sum(labels(doc).total() for doc in sources)
             chosen = {run: spread(list(range(len(sources))), round(share * len(sources)))}
             scores = [
                 self.score(method, chosen) for method in ("lattice", "crossed", "paper", "align")
@@ -167,7 +169,7 @@ def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
 
 
 def main(
-    data: Path, output: Path, sample: int = 60, short: int = 10, fit_only: bool = False
+    data: Path, output: Path, sample: int = 60, short: int = 6, fit_only: bool = False
 ) -> None:
     for corpus in FILES:
         parallel(data, corpus, "de")  # A wrong folder fails before any model loads.

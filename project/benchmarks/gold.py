@@ -38,10 +38,3 @@ def parallel(data: Path, corpus: str, lang: str) -> tuple[list[Doc], list[Doc]]:
 
 def labels(doc: Doc) -> Counter[str]:
     return Counter(span.label_ for group in (doc.ents, *doc.spans.values()) for span in group)
-
-
-def print_table(header: list[str], rows: list[list[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)

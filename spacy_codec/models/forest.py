@@ -119,7 +119,7 @@ class Forest:
         trees = np.repeat([path.tree for path, _ in branches], sizes)
         slots = self._allocate(trees)
         ends = np.cumsum(sizes)
-        paths, width = [], self._used.any(0).nonzero()[0][-1] + 1
+        paths, width = [], np.flatnonzero(self._used.any(0))[-1] + 1
         visible = np.zeros((len(trees), width), bool)
         for (path, tokens), size, end in zip(branches, sizes, ends, strict=True):
             new, rows = slots[end - size : end], visible[end - size : end]
@@ -198,13 +198,19 @@ class Forest:
         mix: Tensor | None,
     ) -> np.ndarray | None:
         stack, width = self.network.decoder, visible.shape[1]
-        packing = Packing(trees, len(self._used), self.network.device)
+        # Once many trees have stopped growing, it pays to copy the others out.
+        growing, rows = np.unique(trees, return_inverse=True)
+        if len(growing) > 0.7 * len(self._used):
+            growing, rows = np.arange(len(self._used)), trees
+        active = self._tensors(growing)[0] if len(growing) < len(self._used) else slice(None)
+        packing = Packing(rows, len(growing), self.network.device)
+        source_mask = self.encoding.mask[active]
         at, heads = self._tensors(trees, slots), stack.heads
         tokens, depth, seen = self._tensors(ids, self._depth[trees, slots], visible)
         mask = packing.pad(_additive(seen), 1)
         if stack.bias:
             deepest = int(self._depth.max()) + 1
-            (key_depth,) = self._tensors(self._depth[:, None, :width])
+            (key_depth,) = self._tensors(self._depth[growing, None, :width])
             distance = (depth[packing.origins].view(*packing.shape, 1) - key_depth).clamp_(min=0)
             by_distance = stack.bias(deepest, 1)[0, :, :, 0]
             mask = by_distance[:, distance].transpose(0, 1) + mask
@@ -213,18 +219,20 @@ class Forest:
         def attend(number: int, qkv: Tensor) -> Tensor:
             cache, size = self._cache[number], qkv.shape[1] // 3
             cache[at] = qkv[:, size:]
-            key, value = cache[:, :width].unflatten(2, (2 * heads, -1)).transpose(1, 2).chunk(2, 1)
+            nodes = cache[active, :width].unflatten(2, (2 * heads, -1))
+            key, value = nodes.transpose(1, 2).chunk(2, 1)
             query = packing.pad(qkv[:, :size], heads)
             return packing.pack(_attention(query, key, value, mask, stack.scale))
 
         def attend_source(number: int, packed: Tensor) -> Tensor:
-            query, (key, value) = packing.pad(packed, heads), self._source[number]
+            query = packing.pad(packed, heads)
+            key, value = (each[active] for each in self._source[number])
             if mix is not None and mix[:, number].any():
                 logits = (query @ key.mT).float() * (stack.scale or key.shape[-1] ** -0.5)
-                weights = (logits + self.encoding.mask).softmax(-1)
-                maps.append(torch.einsum("mh,bhqk->bmqk", mix[:, number].to(weights), weights))
-                maps[:] = [sum(maps[1:], maps[0])]
-            return packing.pack(_attention(query, key, value, self.encoding.mask, stack.scale))
+                weights = (logits + source_mask).softmax(-1)
+                mixed = torch.einsum("mh,bhqk->bmqk", mix[:, number].to(weights), weights)
+                maps.append(maps.pop() + mixed if maps else mixed)
+            return packing.pack(_attention(query, key, value, source_mask, stack.scale))
 
         self._hidden[at] = stack.run(stack.embed(tokens, depth), attend, attend_source)
         if mix is None:

@@ -36,7 +36,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def _cpu_has(device: torch.device, feature: str) -> bool:
-    features = getattr(torch.cpu, "get_capabilities", dict)()
+    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
     return device.type == "cpu" and bool(features.get(feature))
 
 

@@ -172,25 +172,3 @@ class Direction:
 
         ids = [(vocabulary.encode(a).ids, vocabulary.encode(b, target=True).ids) for a, b in pairs]
         return map_batches(score, ids, lambda pair: max(map(len, pair)) + 8, self.model.budget)
-
-    def score(self, sources: list[list[int]], targets: list[list[list[int]]]) -> list[list[float]]:
-        """log P(target | source) for each source's targets, end of sentence included."""
-        forest = self.model.forest([self.source(ids) for ids in sources])
-        prefix, eos = self.layout.target, [self.model.vocabulary.eos]
-        # A target that begins another one is read off the longer one's path.
-        longest: dict[tuple[int, ...], int] = {}
-        branches: list[tuple[Path, Ids]] = []
-        for tree, options in enumerate(targets):
-            for ids in sorted(options, key=len, reverse=True):
-                if (tree, *ids) not in longest:
-                    for size in range(len(ids) + 1):
-                        longest.setdefault((tree, *ids[:size]), len(branches))
-                    branches.append((Path(tree), prefix + ids))
-        paths = forest.grow(branches)
-        queries = [
-            along(paths[longest[tree, *ids]].cut(len(prefix) + len(ids)), len(prefix), eos)
-            for tree, options in enumerate(targets)
-            for ids in options
-        ]
-        scores = iter(forest.read(queries))
-        return [[float(next(scores).sum()) for _ in options] for options in targets]

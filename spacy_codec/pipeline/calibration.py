@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..search.fitting import Case, fit
-from ..search.lattice import Lattice
+from ..search.lattice import Lattice, LatticeConfig
 from ..search.segments import Segment
 from ..text import Range, trim
 from .extensions import ENTS, supply
@@ -26,7 +26,9 @@ def refit(projector: "Projector", sources: Iterable[Doc], golds: Iterable[Doc]) 
     """The projector's weights, moved as far as these examples warrant."""
     if not isinstance(lattice := projector.method, Lattice):
         raise CodecError("Only the method 'lattice' has a ranker to calibrate. Use that method.")
-    found = cases(lattice, list(examples(projector, sources, golds)))
+    # What is right by the user's habits may be unlikely by the present weights, so look widely.
+    wide = Lattice(lattice.models, LatticeConfig(pool=10, prune=0), lattice.ranker)
+    found = cases(wide, list(examples(projector, sources, golds)))
     if (usable := sum(bool(case.right) for case in found)) < FEWEST:
         raise CodecError(
             f"Only {usable} source spans have a gold span of the same label, and calibrating needs "

@@ -11,6 +11,7 @@ After it, the source Doc and the target Doc both hold one `Projection`. Offsets 
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, TypedDict
+from weakref import WeakKeyDictionary
 
 from spacy.tokens import Doc, Span, SpanGroup
 
@@ -22,6 +23,7 @@ FORMAT_VERSION = 1
 ENTS = "ents"  # The group name that stands for `doc.ents`.
 RESULT = "codec"
 SUPPLIED = "codec_supplied"
+_targets: WeakKeyDictionary[Doc, Doc | None] = WeakKeyDictionary()
 
 
 class Source(TypedDict):
@@ -130,6 +132,14 @@ def build_target(doc: Doc) -> Doc | None:
     return target
 
 
+def _projected(doc: Doc) -> Doc | None:
+    """The target lives as long as its source: span groups fail once their Doc is gone."""
+    target = _targets.get(doc)
+    if target is None or target.user_data.get(RESULT) is not doc.user_data.get(RESULT):
+        target = _targets[doc] = build_target(doc)
+    return target
+
+
 def _listed(doc: Doc, key: str) -> list[Any]:
     projection: Any = get_projection(doc)
     return list(projection[key]) if projection else []
@@ -146,7 +156,7 @@ def _placed(span: Span, key: str) -> Any:
 
 for _name in ("translation", "codec_fields", "codec_record"):
     Doc.set_extension(_name, default=None, force=True)
-Doc.set_extension("projected", getter=build_target, force=True)
+Doc.set_extension("projected", getter=_projected, force=True)
 Doc.set_extension("codec_dropped", getter=lambda doc: _listed(doc, "dropped"), force=True)
 Doc.set_extension("codec_flags", getter=lambda doc: _listed(doc, "flags"), force=True)
 Span.set_extension("codec_score", getter=lambda span: _placed(span, "score"), force=True)

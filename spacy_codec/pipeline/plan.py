@@ -103,7 +103,8 @@ class Plan:
                 else:
                     reason = "low_score" if each.candidates else each.reason
                     outcomes[span] = "overlap" if kept[n] else reason
-        outcomes |= self._snap({r: c for r, c in outcomes.items() if isinstance(c, Candidate)})
+        placed = {r: c for r, c in outcomes.items() if isinstance(c, Candidate)}
+        outcomes |= self._snap(placed, entities)
         for source in self.spans:
             start, end = self._range(source)
             yield source, outcomes.get((start, end), "too_long" if end > start else "empty")
@@ -116,8 +117,12 @@ class Plan:
         sentence = [self.targets[first][0], self.targets[last][1]] if self.targets else [0, 0]
         return Dropped(**span, reason=reason, sentence=sentence)
 
-    def _snap(self, placed: dict[Range, Candidate]) -> dict[Range, Candidate]:
-        """Widen spans to whole tokens. Split a token that is shared, or in an unspaced script."""
+    def _snap(self, placed: dict[Range, Candidate], entities: set[Range]) -> dict[Range, Candidate]:
+        """Widen spans to whole tokens. Split a token that is shared, or in an unspaced script.
+
+        Only entities take in mere punctuation, as in the German token `1990.`, because spaCy's
+        entity recogniser cannot learn from part of a token.
+        """
         text, starts = self.join(), [start for start, _ in self.tokens]
         ends_in: dict[int, int] = {}  # For each token, where the first span to end in it ends.
         for c in placed.values():
@@ -129,14 +134,17 @@ class Plan:
             if ends_in.get(token := bisect_right(starts, c.start) - 1, len(text)) <= c.start
         }
 
-        def edge(at: int, side: int) -> int:
+        def edge(at: int, side: int, entity: bool) -> int:
             token = bisect_right(starts, at - side) - 1
             start, end = self.tokens[token]
-            split = not self.fixed and (token in shared or UNSPACED.search(text, start, end))
-            return at if split else (start, end)[side]
+            rest = text[at:end] if side else text[start:at]
+            worded = entity or any(character.isalnum() for character in rest)
+            split = token in shared or UNSPACED.search(text, start, end) or not worded
+            return at if split and not self.fixed else (start, end)[side]
 
         snapped = {
-            r: replace(c, start=edge(c.start, 0), end=edge(c.end, 1)) for r, c in placed.items()
+            r: replace(c, start=edge(c.start, 0, r in entities), end=edge(c.end, 1, r in entities))
+            for r, c in placed.items()
         }
         edges = {at for c in snapped.values() for at in (c.start, c.end)}
         self.tokens = split_ranges(self.tokens, edges)

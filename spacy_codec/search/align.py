@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ def _load(name: str, layer: int, device: torch.device) -> tuple[Any, Any]:
 
 
 class Align(Method):
-    Config: type = AlignConfig
+    Config: ClassVar[type] = AlignConfig
     config: AlignConfig
 
     @cached_property

@@ -11,6 +11,7 @@ The translation is fixed, so one teacher-forced pass scores a marker at every po
 
 from dataclasses import dataclass
 from itertools import islice
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -46,7 +47,7 @@ class Job:
 
 
 class Lattice(Method):
-    Config: type = LatticeConfig
+    Config: ClassVar[type] = LatticeConfig
     config: LatticeConfig
 
     def __init__(self, models: Models, config: LatticeConfig, ranker: Ranker) -> None:

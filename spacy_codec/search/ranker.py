@@ -72,9 +72,8 @@ class Ranker:
         if sigmoid(linear(self.absent, signals))[order[0]] > decline:
             return Options([])
         confidence = sigmoid(linear(self.confidence, signals))
-        return Options(
-            [Candidate(*pool.ranges[n], float(confidence[n]), float(share[n])) for n in order]
-        )
+        found = [(pool.ranges[n], float(confidence[n]), float(share[n])) for n in order]
+        return Options([Candidate(*at, score, gain) for at, score, gain in found])
 
 
 def linear(weights: Weights, signals: Signals) -> np.ndarray:

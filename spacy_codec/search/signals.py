@@ -6,6 +6,7 @@ Each is a share, a ratio or a yes-or-no, so that it means the same whichever mod
 from functools import lru_cache
 
 import numpy as np
+import regex
 from anyascii import anyascii
 from rapidfuzz.distance import Indel, JaroWinkler
 from rapidfuzz.process import cdist
@@ -16,6 +17,7 @@ from .evidence import Evidence
 from .segments import Pair
 
 Signals = dict[str, np.ndarray]
+_PAIRED = regex.compile(r'(?![‘’])["\p{Ps}\p{Pe}\p{Pi}\p{Pf}]')  # Brackets and quotes.
 
 
 @lru_cache(50_000)
@@ -32,16 +34,19 @@ class Side:
         self.spelled = [_spelled(word) for word in texts]
         self.length = np.array([max(1, len(word)) for word in self.spelled])
         self.mark = np.array([not any(c.isalnum() for c in word) for word in texts])
+        self.stop = np.array([word in (".", ",", ";", ":", "!", "?") for word in self.spelled])
         self.upper = np.array([word[0].isupper() for word in texts])
         self.lower = np.array([word[0].islower() for word in texts])
         self.digit = np.array([word[0].isdigit() for word in texts])
         self.short = self.lower & (self.length <= 3)
-        self.paired = np.array([sum(map(word.count, '"([{}])')) for word in self.spelled])
+        self.paired = np.array([bool(_PAIRED.match(word)) for word in texts])
         starts, ends = np.array(words).T
         self.joined = np.r_[False, starts[1:] == ends[:-1], False]  # No space before this word.
         first, last = np.array([pieces.covering(*word) for word in words]).T[..., None]
         tokens = np.arange(len(pieces.ids))
         self.tokens = ((first <= tokens) & (tokens < last)).astype(np.float32)
+        # A token such as `2.` speaks for the number, not for the full stop.
+        self.tokens[self.mark] *= ~self.tokens[~self.mark].any(0)
         self.mean = self.tokens / np.maximum(1, self.tokens.sum(1, keepdims=True))
 
 
@@ -150,6 +155,7 @@ class Alignment:
             "moved": np.abs(i / len(target.words) - a / len(source.words)),
             "first_mark": target.mark[i] != source.mark[a],
             "last_mark": target.mark[j] != source.mark[b],
+            "last_stop": target.stop[j] & ~source.stop[b],
             "more_marks": np.log1p(np.maximum(marks, 0)),
             "unpaired": (_sums(target.paired, i, j) + source.paired[span].sum()) % 2,
             "first_lowered": lower[i] & source.upper[a] & (j > i),

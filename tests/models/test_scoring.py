@@ -59,16 +59,11 @@ def test_branches_score_as_in_a_plain_pass(checkpoint, family):
 @torch.inference_mode()
 def test_batched_equals_unbatched(checkpoint, family, precision):
     direction = load_model(checkpoint(family), None, "cpu", precision).direction("en", "de")
-    encode = direction.model.vocabulary.encode
-    sources = [encode(text).ids for text in SOURCES]
-    targets = [[ids := encode(text, target=True).ids, ids[:1], [20, 21]] for text in TARGETS]
-    alone = [
-        [direction.score([source], [[ids]])[0][0] for ids in options]
-        for source, options in zip(sources, targets, strict=True)
-    ]
+    pairs = [(source, target) for source in SOURCES for target in TARGETS]
+    alone = [direction.likelihoods([pair])[0] for pair in pairs]
     # In int8, a last-digit difference can tip a rounding.
     tolerance = 1e-3 if precision == "float32" else 0.1
-    np.testing.assert_allclose(direction.score(sources, targets), alone, atol=tolerance)
+    np.testing.assert_allclose(direction.likelihoods(pairs), alone, atol=tolerance)
 
 
 @every_family

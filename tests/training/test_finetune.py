@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from spacy_codec import formats
@@ -77,8 +78,10 @@ def test_the_saved_model_loads_and_prefers_the_marked_pairs(checkpoint, family):
 
     def log_probability(name):
         direction = load_model(name, precision="float32").direction("en", "de")
-        source = example.source[len(direction.layout.source) : -1]
-        return direction.score([source], [[example.target[example.forced : -1]]])[0][0]
+        inputs = {"input_ids": [example.source], "decoder_input_ids": [example.target[:-1]]}
+        logits = direction.model.module(**{k: torch.tensor(v) for k, v in inputs.items()}).logits[0]
+        scores = logits.log_softmax(-1)[range(len(logits)), example.target[1:]]
+        return float(scores[example.forced - 1 :].sum())
 
     assert log_probability("tuned") > log_probability(base) + 5
     record = json.loads(Path("tuned/codec_finetune.json").read_text())

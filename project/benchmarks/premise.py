@@ -1,0 +1,29 @@
+"""The paper's premise: do markers in the source harm the translation, and do they survive it?"""
+
+from pathlib import Path
+
+import typer
+from gold import FLAN, T5, read
+from sacrebleu import corpus_chrf
+from timing import print_table
+
+from spacy_codec.pipeline.projector import Projector, Settings
+
+
+def main(data: Path, records: int = 100) -> None:
+    pairs = zip(read(data, "Europarl", "en"), read(data, "Europarl", "de"), strict=True)
+    sources, golds = zip(*[pair for pair in pairs if pair[0].ents][:records], strict=True)
+    rows = []
+    for model in (T5, FLAN):
+        for method in ("lattice", "markers"):
+            projector = Projector(Settings(model=model, method=method, output="target"))
+            targets = list(projector.pipe(sources))
+            chrf = corpus_chrf([doc.text for doc in targets], [[doc.text for doc in golds]]).score
+            lost = sum(len(doc._.codec_dropped) for doc in targets)
+            total = sum(len(doc.ents) for doc in sources)
+            rows.append([Path(model).name, f"`{method}`", chrf, f"{lost} of {total}"])
+    print_table(["Model", "Method", "chrF", "Spans dropped"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

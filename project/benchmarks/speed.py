@@ -1,0 +1,148 @@
+"""Time and memory on Europarl English to German with t5-small, as ratios from one run.
+
+Each row runs in a process of its own, after a warm-up, and without the time to load the model.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import torch
+import typer
+from gold import T5, parallel, read
+from sacrebleu import corpus_chrf
+from spacy.tokens import Doc, Span
+from timing import COST, alone, cost, plain_passes, print_table, timed
+
+from spacy_codec.evaluation import evaluate
+from spacy_codec.pipeline.projector import Projector, Settings
+from spacy_codec.search.segments import Pair
+
+PRECISIONS = ("auto", "bfloat16", "float32")
+
+
+def warm(docs: list[Doc], **settings: Any) -> Projector:
+    projector = Projector(Settings(model=T5, output="target", **settings))
+    list(projector.pipe([doc for doc in docs if doc.ents][:2]))
+    return projector
+
+
+def plain(data: Path, step: int) -> dict[str, Any]:
+    projector = Projector(Settings(model=T5, precision="float32"))
+    docs, direction = parallel(data, "Europarl", "de")[0][::step], projector.method.models.direction
+    return plain_passes([Pair(s, direction) for d in docs for s in projector.plan(d).searchable()])
+
+
+def onto(data: Path, method: str, precision: str, step: int = 1) -> dict[str, Any]:
+    sources, golds = (docs[::step] for docs in parallel(data, "Europarl", "de"))
+    projector = warm(sources, method=method, precision=precision)
+    work = projector.method.models.direction.model.work
+    work.clear()
+    targets, row = timed(lambda: list(projector.pipe(sources)))
+    return row | work | projector.describe() | {"f1": evaluate(targets, golds, samples=0)["f1"]}
+
+
+def translate(data: Path, records: int, precision: str | None) -> dict[str, Any]:
+    """Translate and project; with no precision, only translate, with transformers' `generate`."""
+    sources, golds = (read(data, "Europarl", lang)[:records] for lang in ("en", "de"))
+    if precision:
+        projector = warm(sources, precision=precision)
+        texts, row = timed(lambda: [doc.text for doc in projector.pipe(sources)])
+        row |= projector.describe()
+    else:
+        direction = Projector(Settings(model=T5, precision="float32")).method.models.direction
+        generate(direction, sources[:1])
+        texts, row = timed(lambda: generate(direction, sources))
+    return row | {"chrf": corpus_chrf(texts, [[doc.text for doc in golds]]).score}
+
+
+def generate(direction: Any, docs: list[Doc]) -> list[str]:
+    model, texts = direction.model, {}
+    rows = sorted(
+        enumerate(direction.source(model.vocabulary.encode(d.text).ids) for d in docs),
+        key=lambda row: len(row[1]),
+    )
+    for start in range(0, len(rows), 16):
+        numbers, ids = zip(*rows[start : start + 16], strict=True)
+        batch = model.vocabulary.tokenizer.pad({"input_ids": list(ids)}, return_tensors="pt")
+        outputs = model.module.generate(**batch.to(model.device), num_beams=4, max_new_tokens=300)
+        texts.update(zip(numbers, map(model.vocabulary.decode, outputs.tolist()), strict=True))
+    return [texts[number] for number in range(len(docs))]
+
+
+def scaled(data: Path, kind: str, size: int) -> dict[str, Any]:
+    sources = parallel(data, "Europarl", "de")[0]
+    projector, docs = warm(sources), SHAPES[kind][0](sources, size)
+    return timed(lambda: deque(projector.pipe(docs), maxlen=0))[1]
+
+
+def corpus(sources: list[Doc], records: int) -> Iterator[Doc]:
+    return (doc.copy() for doc in islice(cycle(sources[:256]), records))
+
+
+def document(sources: list[Doc], characters: int) -> list[Doc]:
+    """The same 10,000 characters over and over, in one Doc with one supplied translation."""
+    parts: list[Doc] = []
+    while sum(len(doc.text) + 1 for doc in parts) < 10_000:
+        parts.append(sources[len(parts)])
+    parts *= characters // 10_000
+    doc = Doc.from_docs(parts, exclude=["user_data"])
+    doc._.translation = " ".join(part._.translation for part in parts)
+    return [doc]
+
+
+def crowded(sources: list[Doc], spans: int) -> list[Doc]:
+    docs = [doc.copy() for doc in sources if 30 <= len(doc) <= 40][:16]
+    for doc in docs:
+        doc.ents = [
+            Span(doc, n * len(doc) // spans, n * len(doc) // spans + 1, "X") for n in range(spans)
+        ]
+    return docs
+
+
+SHAPES = {
+    "Records in a corpus": (corpus, 256),
+    "Characters in a Doc": (document, 10_000),
+    "Spans in a sentence": (crowded, 2),
+}
+
+
+def main(data: Path, translated: int = 200, step: int = 10) -> None:
+    print(f"{torch.get_num_threads()} threads, torch {torch.__version__}\n")
+    unit = alone(plain, data, 1)
+    rows = [[*cost("Plain float32 pass", unit, unit), ""]]
+    for method, precision in [*(("lattice", p) for p in PRECISIONS), ("align", "auto")]:
+        row = alone(onto, data, method, precision)
+        rows.append([*cost(f"`{method}`, {row['precision']}", row, unit), row["f1"]])
+    row, unit = alone(onto, data, "paper", "auto", step), alone(plain, data, step)
+    name = f"`paper`, {row['precision']}, one record in {step}"
+    rows.append([*cost(name, row, unit), row["f1"]])
+    print_table([*COST, "F1"], rows)
+
+    unit = alone(translate, data, translated, None)
+    rows = []
+    for precision in (None, "auto", "float32"):
+        row = alone(translate, data, translated, precision) if precision else unit
+        name = (
+            f"Translating and projecting, {row['engine']}, {row['precision']}"
+            if precision
+            else "`generate` alone, float32"
+        )
+        speed = f"{unit['seconds'] / row['seconds']:.2f}"
+        rows.append([name, speed, translated / row["seconds"], row["memory"], f"{row['chrf']:.2f}"])
+    print_table(["4 beams", "Times as fast", "Sentences a second", "Peak GB", "chrF"], rows)
+
+    rows = []
+    for kind, (_, size) in SHAPES.items():
+        small, large = (alone(scaled, data, kind, count) for count in (size, 10 * size))
+        memory = f"{small['memory']} to {large['memory']}"
+        rows.append(
+            [kind, f"{size:,} to {10 * size:,}", large["seconds"] / small["seconds"], memory]
+        )
+    print_table(["Ten times the", "Size", "Times the time", "Peak GB"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

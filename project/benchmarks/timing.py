@@ -1,0 +1,83 @@
+"""What the speed benchmarks share. It needs neither spaCy nor a download."""
+
+import multiprocessing
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+import torch
+
+from spacy_codec.search.segments import Pair
+
+
+def alone(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Run in a fresh process, so that its peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
+    """The result, with the seconds that it took and this process's peak memory so far."""
+    wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    wait()
+    start = time.perf_counter()
+    result = work()
+    wait()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    return result, {"seconds": time.perf_counter() - start, "memory": f"{gigabytes:.2f}"}
+
+
+@torch.inference_mode()
+def plain_passes(pairs: list[Pair]) -> dict[str, Any]:
+    """The unit of cost: `model(input_ids, labels)` in float32, once a span, in sorted batches."""
+    model, prefix = pairs[0].direction.model, pairs[0].direction.layout.target
+    rows = [
+        (pair.marked(span), [*prefix[1:], *pair.target.ids, model.vocabulary.eos])
+        for pair in pairs
+        for span in pair.segment.spans
+    ]
+    rows.sort(key=lambda row: len(row[1]))
+    size, padding = 8 if model.device.type == "cpu" else 128, model.config.pad_token_id
+
+    def pad(lists: Any, value: int) -> torch.Tensor:
+        tensors = [torch.tensor(ids) for ids in lists]
+        return torch.nn.utils.rnn.pad_sequence(tensors, True, value).to(model.device)
+
+    def run(count: int) -> None:
+        for start in range(0, count, size):
+            sources, labels = zip(*rows[start : start + size], strict=True)
+            ids = pad(sources, padding)
+            model.module(input_ids=ids, attention_mask=ids != padding, labels=pad(labels, -100))
+
+    run(1)
+    work = {"calls": -(-len(rows) // size), "positions": sum(len(labels) for _, labels in rows)}
+    return timed(lambda: run(len(rows)))[1] | work | {"spans": len(rows)}
+
+
+def cost(name: str, row: dict[str, Any], plain: dict[str, Any]) -> list[object]:
+    """The cells under `COST`."""
+    spans = plain["spans"]
+    calls, positions = (row.get(key, 0) / spans or "" for key in ("calls", "positions"))
+    ratio = f"{row['seconds'] / plain['seconds']:.2f}"
+    return [name, ratio, spans / row["seconds"], calls and f"{calls:.2f}", positions, row["memory"]]
+
+
+COST = [
+    "",
+    "Plain passes a span",
+    "Spans a second",
+    "Decoder calls a span",
+    "Positions a span",
+    "Peak GB",
+]
+
+
+def print_table(header: list[str], rows: list[list[object]]) -> None:
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
