@@ -8,10 +8,75 @@ vars:
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
 
+  # The GPU that `spacy train` uses, or -1 for the CPU. Projection finds a GPU by itself.
+  gpu: -1
+
+  # The workflows `tagger` and `bt-tagger`: docs/tagger.md.
+  ner:
+    name: tagger
+    train: project/samples/en-train.jsonl
+    dev: project/samples/en-dev.jsonl
+    test: project/samples/de-test.jsonl
+    to: de
+    spacy_lang: xx
+    model: google-t5/t5-small
+    translator: ${vars.ner.model}
+    back_model: google/flan-t5-base  # For `bt-tagger`. It must translate both ways.
+    config: project/configs/ner_cpu.cfg
+    encoder: microsoft/mdeberta-v3-base  # For project/configs/ner_transformer.cfg.
+
+  # The workflow `events`: docs/transfer.md.
+  events:
+    corpus: project/samples/en-events.json
+    text: output/events/target.json
+    to: de
+    model: google-t5/t5-small
+    test_model: google/flan-t5-base  # It must translate both ways.
+
+  # The paper's Table 1: docs/tagger.md.
+  masakhaner:
+    conll: assets/conll2003
+    languages: all
+    seeds: 5
+    model: facebook/nllb-200-distilled-600M
+    translator: facebook/nllb-200-3.3B
+    markers_model: ychenNLP/nllb-200-3.3B-easyproject
+    aligner: google-bert/bert-base-multilingual-cased
+    encoder: microsoft/mdeberta-v3-base
+
+  # The benchmarks' public data: docs/accuracy.md gives the folder's layout.
+  data: assets/data
+  small: google-t5/t5-small
+  two_way: google/flan-t5-base
+
 directories: [output]
+
+assets:
+  - dest: ${vars.ner.train}
+    description: Labelled English sentences to train on.
+  - dest: ${vars.ner.dev}
+    description: Labelled English sentences that choose the best model.
+  - dest: ${vars.ner.test}
+    description: Labelled sentences in the target language.
+  - dest: ${vars.events.corpus}
+    description: English events in OneIE's format.
+  - dest: assets/masakhaner2
+    description: MasakhaNER 2.0 (Adelani et al. 2022), under CC BY-NC 4.0.
+    extra: true
+    git:
+      repo: https://github.com/masakhane-io/masakhane-ner
+      branch: main
+      path: MasakhaNER2.0/data
 
 workflows:
   demo: [project-samples, show-samples]
+  tagger: [convert, project, combine, train, evaluate, package]
+  bt-tagger: [convert, backtranslate, train-english, translate-test]
+  events: [project-events, train-events, annotate-events]
+  accuracy: [compare-methods, test-premise]
+  speed: [time-methods, time-engine]
+  transfer: [compare-taggers, sample, compare-tuning]
+  artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner, compare-ner]
 
 commands:
   - name: project-samples
@@ -28,3 +93,237 @@ commands:
     script:
       - python project/scripts/show_pairs.py output/demo.spacy
     deps: [output/demo.spacy]
+
+  - name: convert
+    help: Convert the three labelled files to .spacy.
+    script:
+      - python -m spacy_codec convert "${vars.ner.train}" output/ner/parts/english.spacy --from en
+      - python -m spacy_codec convert "${vars.ner.dev}" output/ner/dev.spacy --from en
+      - python -m spacy_codec convert "${vars.ner.test}" output/ner/test.spacy --from ${vars.ner.to}
+    deps: ["${vars.ner.train}", "${vars.ner.dev}", "${vars.ner.test}"]
+    outputs: [output/ner/parts/english.spacy, output/ner/dev.spacy, output/ner/test.spacy]
+
+  - name: project
+    help: Translate the English corpus with its entities.
+    script:
+      - >-
+        python -m spacy_codec project output/ner/parts/english.spacy output/ner/parts/target.spacy
+        --to ${vars.ner.to} --model "${vars.ner.model}" --translator "${vars.ner.translator}"
+        --report output/ner/report.html
+    deps: [output/ner/parts/english.spacy]
+    outputs: [output/ner/parts/target.spacy, output/ner/report.html]
+
+  - name: combine
+    help: Join the English corpus and its translation.
+    script:
+      - python -m spacy_codec convert output/ner/parts output/ner/train.spacy
+    deps: [output/ner/parts/english.spacy, output/ner/parts/target.spacy]
+    outputs: [output/ner/train.spacy]
+
+  - name: train
+    help: Train a tagger on both languages.
+    script:
+      - >-
+        python -m spacy train "${vars.ner.config}" --output output/ner --gpu-id ${vars.gpu}
+        --paths.train output/ner/train.spacy --paths.dev output/ner/dev.spacy
+        --paths.encoder "${vars.ner.encoder}" --nlp.lang ${vars.ner.spacy_lang}
+    deps: ["${vars.ner.config}", output/ner/train.spacy, output/ner/dev.spacy]
+    outputs: [output/ner/model-best]
+
+  - name: evaluate
+    help: Score the tagger on the target language.
+    script:
+      - >-
+        python -m spacy evaluate output/ner/model-best output/ner/test.spacy
+        --output output/ner/scores.json --gpu-id ${vars.gpu}
+    deps: [output/ner/model-best, output/ner/test.spacy]
+    outputs: [output/ner/scores.json]
+
+  - name: package
+    help: Make the tagger an installable package.
+    script:
+      - >-
+        python -m spacy package output/ner/model-best output/packages
+        --name ${vars.ner.name} --version 1.0.0 --force
+    deps: [output/ner/model-best]
+    outputs_no_cache: ["output/packages/${vars.ner.spacy_lang}_${vars.ner.name}-1.0.0"]
+
+  - name: backtranslate
+    help: Take the English corpus to the target language and back, with its entities.
+    script:
+      - >-
+        python -m spacy_codec backtranslate output/ner/parts/english.spacy output/bt/train.spacy
+        --via ${vars.ner.to} --model "${vars.ner.model}" --back-model "${vars.ner.back_model}"
+    deps: [output/ner/parts/english.spacy]
+    outputs: [output/bt/train.spacy]
+
+  - name: train-english
+    help: Train an English tagger on the back-translated corpus.
+    script:
+      - >-
+        python -m spacy train "${vars.ner.config}" --output output/bt --gpu-id ${vars.gpu}
+        --paths.train output/bt/train.spacy --paths.dev output/ner/dev.spacy
+        --paths.encoder "${vars.ner.encoder}" --nlp.lang en
+    deps: ["${vars.ner.config}", output/bt/train.spacy, output/ner/dev.spacy]
+    outputs: [output/bt/model-best]
+
+  - name: translate-test
+    help: Tag the target language through that English tagger, and score it.
+    script:
+      - >-
+        python -m spacy_codec annotate output/ner/test.spacy output/bt/tagged.spacy
+        --from ${vars.ner.to} --nlp output/bt/model-best --model "${vars.ner.back_model}"
+      - python -m spacy_codec evaluate output/bt/tagged.spacy output/ner/test.spacy
+    deps: [output/bt/model-best, output/ner/test.spacy]
+    outputs: [output/bt/tagged.spacy]
+
+  - name: project-events
+    help: Translate events, as X-Gear input and as span groups.
+    script:
+      - >-
+        python -m spacy_codec project "${vars.events.corpus}" output/events/target.json
+        --to ${vars.events.to} --model "${vars.events.model}"
+      - >-
+        python project/scripts/events.py groups output/events/train.spacy
+        "${vars.events.corpus}" output/events/target.json
+    deps: ["${vars.events.corpus}"]
+    outputs: [output/events/target.json, output/events/train.spacy]
+
+  - name: train-events
+    help: Train span categorizers for triggers and arguments. Its scores are on its training data.
+    script:
+      - >-
+        python -m spacy train project/configs/events.cfg --output output/events --gpu-id ${vars.gpu}
+        --paths.train output/events/train.spacy --paths.dev output/events/train.spacy
+    deps: [project/configs/events.cfg, output/events/train.spacy]
+    outputs: [output/events/model-last]
+
+  - name: annotate-events
+    help: Find events by translate-test, from scratch and for given triggers.
+    script:
+      - >-
+        python project/scripts/events.py annotate output/events/model-last "${vars.events.text}"
+        output/events/found.json ${vars.events.to} "${vars.events.test_model}"
+      - >-
+        python project/scripts/events.py annotate output/events/model-last "${vars.events.text}"
+        output/events/given.json ${vars.events.to} "${vars.events.test_model}" --given
+    deps: [output/events/model-last, "${vars.events.text}"]
+    outputs: [output/events/found.json, output/events/given.json]
+
+  - name: masakhaner
+    help: Run the paper's Table 1, and print our figures beside the published ones.
+    script:
+      - >-
+        python project/benchmarks/masakhaner.py "${vars.masakhaner.conll}" assets/masakhaner2
+        output/masakhaner --languages ${vars.masakhaner.languages} --seeds ${vars.masakhaner.seeds}
+        --model "${vars.masakhaner.model}" --translator "${vars.masakhaner.translator}"
+        --markers-model "${vars.masakhaner.markers_model}" --aligner "${vars.masakhaner.aligner}"
+        --encoder "${vars.masakhaner.encoder}" --gpu ${vars.gpu}
+    deps: ["${vars.masakhaner.conll}", assets/masakhaner2]
+    outputs: [output/masakhaner/scores.json]
+    no_skip: true
+
+  # The benchmarks print their tables every time, and reuse whatever they finished under output/.
+
+  - name: compare-methods
+    help: Score every method on human translations.
+    script:
+      - python project/benchmarks/accuracy.py "${vars.data}" output/accuracy
+    no_skip: true
+
+  - name: test-premise
+    help: Measure what markers in the source do to a translation.
+    script:
+      - python project/benchmarks/premise.py "${vars.data}"
+    no_skip: true
+
+  - name: time-methods
+    help: Time projection and translation against plain transformers.
+    script:
+      - python project/benchmarks/speed.py "${vars.data}"
+    no_skip: true
+
+  - name: time-engine
+    help: Time the engine on random weights of NLLB-600M's shape.
+    script:
+      - python project/benchmarks/engine.py
+    no_skip: true
+
+  - name: compare-taggers
+    help: Score English-only training, translate-train and translate-test on German text.
+    script:
+      - python project/benchmarks/taggers.py "${vars.data}" output/taggers
+    no_skip: true
+
+  - name: sample
+    help: Cut the samples for the benchmarks below out of the data folder.
+    script:
+      - python project/benchmarks/sample.py "${vars.data}" output/samples
+    outputs: [output/samples]
+
+  - name: compare-tuning
+    help: Tune the small model on markers, and score it before and after.
+    script:
+      - >-
+        python -m spacy_codec finetune output/samples/wikigold.spacy output/tuning/model
+        --to de --model ${vars.small} --learning-rate 3e-4
+      - >-
+        python project/benchmarks/tuning.py "${vars.data}" ${vars.small} output/tuning/model
+        output/tuning
+    no_skip: true
+
+  - name: vary-nli
+    help: Make MultiNLI's MT and BT variants.
+    script:
+      - >-
+        python -m spacy_codec project output/samples/mnli.tsv output/nli/mnli-mt.tsv
+        --to de --model ${vars.small} --temperature 0.5
+      - >-
+        python -m spacy_codec backtranslate output/samples/mnli.tsv output/nli/mnli-bt.tsv
+        --via de --model ${vars.small} --back-model ${vars.two_way}
+      - >-
+        python -m spacy_codec backtranslate output/samples/mnli.tsv output/nli/mnli-joint.tsv
+        --via de --model ${vars.small} --back-model ${vars.two_way} --joint
+    no_skip: true
+
+  - name: measure-overlap
+    help: Show what translation does to the words that a premise and its hypothesis share.
+    script:
+      - >-
+        python -m spacy_codec artifacts output/samples/esxnli-es.tsv output/samples/esxnli-en.tsv
+        --from es --to en
+      - >-
+        python -m spacy_codec artifacts output/samples/esxnli-es.tsv
+        "${vars.data}/esxnli/esxnli.mt.tsv" --from es --to en
+      - python -m spacy_codec artifacts output/samples/mnli.tsv output/nli/mnli-bt.tsv
+      - python -m spacy_codec artifacts output/samples/mnli.tsv output/nli/mnli-joint.tsv
+    no_skip: true
+
+  - name: correct-bias
+    help: Score translate-test on XNLI before and after class-bias correction.
+    script:
+      - python project/benchmarks/nli_bias.py output/samples output/nli ${vars.two_way}
+    no_skip: true
+
+  - name: compare-nli
+    help: Score NLI classifiers trained on the ORIG, BT and MT variants.
+    script:
+      - python project/benchmarks/nli_variants.py output/samples output/nli
+    no_skip: true
+
+  - name: vary-ner
+    help: Back-translate wikigold, and count the spans that survive.
+    script:
+      - >-
+        python -m spacy_codec backtranslate output/samples/wikigold.spacy output/ner-bt/bt.spacy
+        --via de --model ${vars.small} --back-model ${vars.two_way} --report output/ner-bt/bt.html
+      - python -m spacy_codec artifacts output/samples/wikigold.spacy output/ner-bt/bt.spacy
+    no_skip: true
+
+  - name: compare-ner
+    help: Score translate-test with English taggers trained on the ORIG and BT variants.
+    script:
+      - >-
+        python project/benchmarks/backtranslated.py "${vars.data}" output/samples/wikigold.spacy
+        output/ner-bt/bt.spacy output/taggers
+    no_skip: true

@@ -16,7 +16,7 @@ from typing import Any
 import typer
 from gold import FILES, FLAN, RUNS, T5, labels, parallel
 from spacy.tokens import Doc, DocBin
-from timing import print_table
+from tables import print_table, spread
 
 from spacy_codec.evaluation import evaluate
 from spacy_codec.pipeline.calibration import Example, cases, examples
@@ -151,12 +151,6 @@ def omit(example: Example) -> Example | None:
     words += [(a - end + start, b - end + start) for a, b in segment.words if a >= end]
     target = segment.target[:start] + segment.target[end:]
     return (replace(segment, spans=[span], target=target, words=words), [set()]) if words else None
-
-
-def spread(items: list[Any], count: int) -> list[Any]:
-    """At most `count` items, evenly spaced."""
-    count = min(count, len(items))
-    return [items[n * len(items) // count] for n in range(count)]
 
 
 def name(run: tuple[str, str, str]) -> list[str]:

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from timing import COST, alone, cost, plain_passes, print_table, timed
+from tables import print_table
+from timing import COST, alone, cost, plain_passes, timed
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 from spacy_codec.models.loading import quiet

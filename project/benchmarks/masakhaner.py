@@ -14,10 +14,11 @@ import spacy
 import typer
 from spacy.cli.train import train
 from spacy.tokens import Doc
-from steps import for_training, read, step, translated
+from steps import for_tagging, for_training, step, translated
+from tables import print_table
 
 from spacy_codec import formats
-from spacy_codec.corpus import AnnotateJob
+from spacy_codec.corpus import AnnotateJob, Input
 from spacy_codec.evaluation import evaluate
 
 CONFIG = Path(__file__).parents[1] / "configs" / "ner_transformer.cfg"
@@ -51,7 +52,7 @@ def main(
     claim(output, {k: str(v) for k, v in chosen.items() if k not in ("languages", "seeds", "gpu")})
     english, dev = (output / f"{split}.spacy" for split in NAMES)
     for path, source in zip((english, dev), sources.values(), strict=True):
-        formats.write(read(source, "en"), path)
+        formats.write(for_tagging(source, "en"), path)
 
     def fit(corpus: Path, epochs: int, seed: int) -> Path:
         folder = corpus.with_suffix(f".{seed}")
@@ -73,7 +74,7 @@ def main(
     for code in codes:
         folder, gold = output / code, output / code / "gold.spacy"
         folder.mkdir(exist_ok=True)
-        formats.write(read(tests[code], code), gold)
+        formats.write(for_tagging(tests[code], code), gold)
         out = {"source_lang": "en", "target_lang": code, "model": translator}
         back = {"source_lang": code, "target_lang": "en", "model": translator}
         train_set = translated(english, out, folder / "train" / "source.spacy")
@@ -82,18 +83,18 @@ def main(
         for name, config in methods.items():
             source = english if name == "markers" else train_set  # It translates for itself.
             job = for_training(out | config)
-            projected = step(job, source, "en", folder / "train" / f"{name}.spacy", "drop")
+            projected = step(job, Input(source, "en"), folder / "train" / f"{name}.spacy", "drop")
             combined = folder / f"{name}.spacy"
             formats.write([*formats.read(english, "en"), *formats.read(projected, code)], combined)
             taggers = (fit(combined, EPOCHS["projected"], seed) for seed in range(seeds))
             found[f"train-{name}"] = [score(tag(spacy.load(path), gold), gold) for path in taggers]
             for seed, tagger in enumerate(baselines if name != "markers" else ()):
                 job = AnnotateJob(out | config | {"translator": translator}, str(tagger))
-                path = step(job, test_set, code, folder / "test" / f"{name}.{seed}.spacy")
+                path = step(job, Input(test_set, code), folder / "test" / f"{name}.{seed}.spacy")
                 found.setdefault(f"test-{name}", []).append(score(formats.read(path, code), gold))
         ours[code] = found
     (output / "scores.json").write_text(json.dumps(ours, indent=2) + "\n")
-    print(table(ours, published))
+    compare(ours, published)
 
 
 def find(folder: Path, *names: str) -> Path:
@@ -124,7 +125,7 @@ def score(predicted: Iterable[Doc], gold: Path) -> float:
     return evaluate(predicted, formats.read(gold, "xx"), samples=0)["f1"]
 
 
-def table(ours: dict[str, dict[str, list[float]]], published: dict[str, dict[str, str]]) -> str:
+def compare(ours: dict[str, dict[str, list[float]]], published: dict[str, dict[str, str]]) -> None:
     """Each cell is our mean F1 over the seeds, then the published one."""
     columns = list(next(iter(published.values())))
     rows = {
@@ -133,9 +134,8 @@ def table(ours: dict[str, dict[str, list[float]]], published: dict[str, dict[str
     }
     by_column = zip(*rows.values(), strict=True)
     rows["mean"] = [tuple(map(mean, zip(*cells, strict=True))) for cells in by_column]
-    lines = [["Ours (published)", *columns], ["-"] * (len(columns) + 1)]
-    lines += [[code, *(f"{a:.1f} ({b:.1f})" for a, b in cells)] for code, cells in rows.items()]
-    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    lines = [[code, *(f"{a:.1f} ({b:.1f})" for a, b in cells)] for code, cells in rows.items()]
+    print_table(["Ours (published)", *columns], lines)
 
 
 if __name__ == "__main__":

@@ -5,24 +5,26 @@ from pathlib import Path
 import typer
 from gold import FLAN, T5, read
 from sacrebleu import corpus_chrf
-from timing import print_table
+from tables import print_table
 
 from spacy_codec.pipeline.projector import Projector, Settings
 
+RECORDS = {T5: 200, FLAN: 50}
 
-def main(data: Path, records: int = 100) -> None:
-    pairs = zip(read(data, "Europarl", "en"), read(data, "Europarl", "de"), strict=True)
-    sources, golds = zip(*[pair for pair in pairs if pair[0].ents][:records], strict=True)
+
+def main(data: Path) -> None:
+    pairs = list(zip(read(data, "Europarl", "en"), read(data, "Europarl", "de"), strict=True))
     rows = []
-    for model in (T5, FLAN):
+    for model, records in RECORDS.items():
+        sources, golds = zip(*[pair for pair in pairs if pair[0].ents][:records], strict=True)
         for method in ("lattice", "markers"):
             projector = Projector(Settings(model=model, method=method, output="target"))
             targets = list(projector.pipe(sources))
             chrf = corpus_chrf([doc.text for doc in targets], [[doc.text for doc in golds]]).score
             lost = sum(len(doc._.codec_dropped) for doc in targets)
             total = sum(len(doc.ents) for doc in sources)
-            rows.append([Path(model).name, f"`{method}`", chrf, f"{lost} of {total}"])
-    print_table(["Model", "Method", "chrF", "Spans dropped"], rows)
+            rows.append([Path(model).name, len(sources), f"`{method}`", chrf, f"{lost} of {total}"])
+    print_table(["Model", "Sentences", "Method", "chrF", "Spans dropped"], rows)
 
 
 if __name__ == "__main__":

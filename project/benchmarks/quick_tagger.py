@@ -10,7 +10,7 @@ import torch
 import transformers
 from spacy.tokens import Doc
 from spacy.training import biluo_tags_to_spans, iob_to_biluo
-from steps import LABELS
+from steps import ENCODER, LABELS
 from torch.nn.utils.rnn import pad_sequence
 
 from spacy_codec.models.batches import map_batches
@@ -24,7 +24,7 @@ Words = tuple[str, ...]
 
 
 class QuickTagger:
-    def __init__(self, encoder: str) -> None:
+    def __init__(self, encoder: str = ENCODER) -> None:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         self.lower = transformers.AutoModel.from_pretrained(encoder, attn_implementation="eager")
         layers = self.lower.encoder.layer
@@ -70,9 +70,8 @@ class QuickTagger:
         rows, firsts = zip(*(self.cache[_words(doc)] for doc in docs), strict=True)
         states = pad_sequence(list(rows), True)
         mask = pad_sequence([torch.zeros(len(row)) for row in rows], True, -1e9)[:, None, None]
-        with torch.autocast("cpu", torch.bfloat16):
-            for layer in self.layers:
-                states = layer(states, mask)
+        for layer in self.layers:
+            states = layer(states, mask)
         return [row[first] for row, first in zip(self.head(states), firsts, strict=True)]
 
     @torch.no_grad()

@@ -14,13 +14,16 @@ import typer
 from gold import T5, parallel, read
 from sacrebleu import corpus_chrf
 from spacy.tokens import Doc, Span
-from timing import COST, alone, cost, plain_passes, print_table, timed
+from tables import print_table
+from timing import COST, alone, cost, plain_passes, timed
 
 from spacy_codec.evaluation import evaluate
+from spacy_codec.models.hardware import choose_device, has_bfloat16
 from spacy_codec.pipeline.projector import Projector, Settings
 from spacy_codec.search.segments import Pair
 
-PRECISIONS = ("auto", "bfloat16", "float32")
+# Where the hardware has no bfloat16 instructions, that precision is emulated, and very slow.
+PRECISIONS = ["auto", *["bfloat16"] * has_bfloat16(choose_device("auto")), "float32"]
 
 
 def warm(docs: list[Doc], **settings: Any) -> Projector:

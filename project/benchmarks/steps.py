@@ -10,21 +10,23 @@ from spacy_codec import formats
 from spacy_codec.corpus import Input, Job, Output, ProjectJob, Task, run
 from spacy_codec.evaluation import evaluate
 
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LABELS = ["PER", "ORG", "LOC"]
 
 
-def read(path: Path, lang: str) -> list[Doc]:
+def for_tagging(path: Path, lang: str) -> list[Doc]:
     """A file's sentences with only their outer PER, ORG and LOC entities."""
     docs = list(formats.read(path, lang))
     for doc in docs:
-        doc.set_ents([ent for ent in doc.ents if ent.label_ in LABELS])
+        others = [ent for ent in doc.ents if ent.label_ not in LABELS]
+        doc.set_ents([], outside=others, default="unmodified")
         doc.spans.clear()
     return docs
 
 
-def step(job: Job, source: Path, lang: str, output: Path, incomplete: str | None = None) -> Path:
+def step(job: Job, records: Input, output: Path, incomplete: str | None = None) -> Path:
     if not output.exists():
-        run([Task(job, Input(source, lang), Output(output, incomplete=incomplete))], shard_size=50)
+        run([Task(job, records, Output(output, incomplete=incomplete))], shard_size=50)
     return output
 
 
@@ -32,7 +34,7 @@ def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
     """The sentences with their translations attached, so that every method gets the same ones."""
     if not output.exists():
         lang, job = config["source_lang"], ProjectJob({**config, "labels": []})
-        targets = step(job, source, lang, output.with_name("translations.spacy"))
+        targets = step(job, Input(source, lang), output.with_name("translations.spacy"))
         docs = list(formats.read(source, lang))
         for doc, target in zip(docs, formats.read(targets, "xx"), strict=True):
             doc._.translation = target.text
@@ -51,16 +53,3 @@ def count(predicted: Path, gold: Path) -> np.ndarray:
     pairs = zip(formats.read(predicted, "xx"), formats.read(gold, "xx"), strict=True)
     scores = [evaluate([ours], [theirs], samples=0) for ours, theirs in pairs]
     return np.array([[s["correct"], s["predicted"], s["gold"]] for s in scores])
-
-
-def resampled(counts: np.ndarray) -> np.ndarray:
-    """F1, then F1 in 1,000 resamples, which are the same for every row so that they pair."""
-    size = len(counts)
-    weights = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), 1000)
-    correct, predicted, gold = (np.vstack([np.ones(size), weights]) @ counts).T
-    return 200 * correct / np.maximum(predicted + gold, 1)
-
-
-def interval(f1: np.ndarray, sign: str = "") -> str:
-    low, high = np.percentile(f1[1:], [2.5, 97.5])
-    return f"{f1[0]:{sign}.1f} ({low:{sign}.1f} to {high:{sign}.1f})"

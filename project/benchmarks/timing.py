@@ -74,10 +74,3 @@ COST = [
     "Positions a span",
     "Peak GB",
 ]
-
-
-def print_table(header: list[str], rows: list[list[object]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        cells = (f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row)
-        print(f"| {' | '.join(cells)} |")
-    print(flush=True)

@@ -1,29 +1,30 @@
-"""Projection onto a human German translation, before and after marker fine-tuning."""
+"""Projection onto Europarl's human German translation, before and after marker fine-tuning."""
 
 from pathlib import Path
 
 import typer
-from steps import count, interval, resampled
+from gold import read
+from steps import count, step
+from tables import f1, interval, print_table
 
-from spacy_codec.corpus import Input, Output, ProjectJob, Task, run
+from spacy_codec import formats
+from spacy_codec.corpus import Input, ProjectJob
 
 
-def main(
-    source: Path, gold: Path, base: str, tuned: str, output: Path, methods: str = "paper,lattice"
-) -> None:
-    records = Input(source, "en", onto=Input(gold, "de"))
-    lines = ["| Method | Before | After | Change |", "| - | - | - | - |"]
-    for method in methods.split(","):
+def main(data: Path, base: str, tuned: str, output: Path, size: int = 200) -> None:
+    source, gold = output / "source.spacy", output / "gold.spacy"
+    formats.write(read(data, "Europarl", "en")[:size], source)
+    formats.write(read(data, "Europarl", "de")[:size], gold)
+    records, rows = Input(source, "en", onto=Input(gold, "de")), []
+    for method in ("paper", "lattice"):
         scores = []
         for name, model in (("before", base), ("after", tuned)):
             config = {"source_lang": "en", "target_lang": "de", "model": model, "method": method}
-            path = output / f"{method}-{name}.spacy"
-            run([Task(ProjectJob(config), records, Output(path))], shard_size=50)
-            scores.append(resampled(count(path, gold)))
+            found = step(ProjectJob(config), records, output / f"{method}-{name}.spacy")
+            scores.append(f1(count(found, gold)))
         before, after = scores
-        change = interval(after - before, "+")
-        lines.append(f"| {method} | {interval(before)} | {interval(after)} | {change} |")
-    print("\n".join(lines))
+        rows.append([f"`{method}`", *map(interval, scores), interval(after - before, "+")])
+    print_table(["Method", "Before", "After", "Change"], rows)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Choosing a device and a precision, and multiplying matrices in it."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -26,7 +28,7 @@ def choose_precision(name: str, device: torch.device) -> str:
         return name
     if device.type == "cuda":
         return "bfloat16" if has_bfloat16(device) else "float32"
-    return "int8" if _cpu_has(device, "avx512_vnni") else "float32"
+    return "int8" if _cpu_has(device, "avx2") else "float32"
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -40,38 +42,50 @@ def _cpu_has(device: torch.device, feature: str) -> bool:
     return device.type == "cpu" and bool(features.get(feature))
 
 
-class Matrix:
-    """A linear layer, or several side by side, in a chosen precision."""
+def matrix(precision: str, *layers: torch.nn.Linear) -> Callable[[Tensor], Tensor]:
+    """A linear layer, or several side by side, as a function from [rows, in] to [rows, out]."""
+    weight = _join([layer.weight for layer in layers])
+    bias = None if layers[0].bias is None else _join([layer.bias for layer in layers])
+    if precision == "int8":
+        return _Int8(weight, bias)
+    dtype = getattr(torch, precision)
+    weight, bias = weight.to(dtype), bias if bias is None else bias.to(dtype)
+    return lambda inputs: functional.linear(inputs.to(dtype), weight, bias)
 
-    def __init__(self, precision: str, *layers: torch.nn.Linear) -> None:
-        weight = _join([layer.weight for layer in layers])
-        self.dtype = torch.float32 if precision == "int8" else getattr(torch, precision)
-        self.bias = None
-        if layers[0].bias is not None:
-            self.bias = _join([layer.bias for layer in layers]).to(self.dtype)
-        self.scale = None
-        if precision == "int8":
-            blocks = [_quantize(block) for block in weight.split(8192)]
-            self.weight = _join([block for block, _ in blocks]).T
-            self.scale = _join([scale for _, scale in blocks]).T
-        else:
-            self.weight = weight.to(self.dtype)
+
+class _Int8:
+    """oneDNN's product of unsigned inputs and signed weights, which `torch.compile` also uses.
+
+    Each input row has its own scale, so that no sentence's scores depend on its batch.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        blocks, scales, sums = zip(*map(_quantize, weight.split(8192)), strict=True)
+        self.weight = torch.ops.onednn.qlinear_prepack(torch.cat(blocks), None)
+        self.scale, self.bias = torch.cat(scales), bias
+        self.zeros = torch.zeros(len(weight), dtype=torch.long)
+        self.offset = -128 * torch.cat(sums) * self.scale  # Undoes the inputs' shift by 128.
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        """[rows, in] to [rows, out]."""
-        if self.scale is None:
-            return functional.linear(inputs.to(self.dtype), self.weight, self.bias)
-        quantized, scale = _quantize(inputs)
-        sums = torch._int_mm(quantized, self.weight)
-        outputs = sums.view(torch.float32).copy_(sums).mul_(scale).mul_(self.scale)  # In place.
+        largest = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True))
+        scale = largest.clamp_(min=1e-12).div_(127)
+        shifted = (inputs / scale).add_(128.5).to(torch.uint8)
+        weights = (self.weight, self.scale, self.zeros, self.offset)
+        plain = (1.0, 0, torch.float32, "none", [], "")  # No requantising, and no activation.
+        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *plain).mul_(scale)
         return outputs if self.bias is None else outputs.add_(self.bias)
 
 
-def _quantize(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Each row has its own scale, so that no sentence's scores depend on its batch."""
-    largest = torch.maximum(rows.amax(-1, keepdim=True), -rows.amin(-1, keepdim=True))
+def _quantize(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Integer weights, with each row's scale and sum.
+
+    AVX2 adds neighbouring products in 16 bits, so no two neighbours may add up to more than 128.
+    """
+    pairs = functional.pad(rows, (0, rows.shape[1] % 2)).unflatten(1, (-1, 2))
+    largest = torch.maximum(rows.abs().amax(1), pairs.sum(2).abs().amax(1))
     scale = largest.clamp_(min=1e-12).div_(127)
-    return (rows / scale).round_().to(torch.int8), scale
+    rounded = (rows / scale[:, None]).round_()
+    return rounded.to(torch.int8), scale, rounded.sum(1)
 
 
 def _join(tensors: list[Tensor]) -> Tensor:

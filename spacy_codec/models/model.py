@@ -95,7 +95,7 @@ class Model:
         try:
             if self.disagreement(network := Network(self.module, self.precision)) < 1:
                 return network
-        except (RuntimeError, ValueError):  # No kernel for it, or scores that are not finite.
+        except (AttributeError, RuntimeError, ValueError):  # No kernel, or no finite scores.
             pass
         warnings.warn(
             f"{self.name} is unreliable in {self.precision}: using float32.", stacklevel=2

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .hardware import Matrix
+from .hardware import matrix
 
 Function = Callable[[Tensor], Tensor]
 Attend = Callable[[int, Tensor], Tensor]  # Layer number and projections, to attended values.
@@ -25,10 +25,10 @@ class Layer:
     """Each sublayer has its norm: self-attention, cross-attention in decoders, feed-forward."""
 
     norms: list[Function]
-    qkv: Matrix
-    out: Matrix
+    qkv: Function
+    out: Function
     feed: Function
-    cross: tuple[Matrix, Matrix, Matrix] | None  # Queries; keys and values; output.
+    cross: tuple[Function, Function, Function] | None  # Queries; keys and values; output.
 
 
 @dataclass
@@ -55,7 +55,9 @@ class Stack:
         return self.final(hidden)
 
 
-def _attention(into: Matrix, attend: Attend, number: int, out: Matrix, hidden: Tensor) -> Tensor:
+def _attention(
+    into: Function, attend: Attend, number: int, out: Function, hidden: Tensor
+) -> Tensor:
     return out(attend(number, into(hidden)))
 
 
@@ -65,7 +67,7 @@ class Network:
         self.encoder = build(module.get_encoder(), precision)
         self.decoder = build(module.get_decoder(), precision)
         self.device = module.device
-        self._head = Matrix(precision, module.lm_head)
+        self._head = matrix(precision, module.lm_head)
         self._weight = module.lm_head.weight.detach()
         bias = getattr(module, "final_logits_bias", None)
         self._bias = bias[0] if bias is not None and bias.any() else None
@@ -101,11 +103,11 @@ def _t5_stack(stack: Any, precision: str) -> Stack:
         return lambda x: functional.rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
 
     def feed(dense: Any) -> Function:
-        down = Matrix(precision, dense.wo)
+        down = matrix(precision, dense.wo)
         if hasattr(dense, "wi"):
-            up = Matrix(precision, dense.wi)
+            up = matrix(precision, dense.wi)
             return _feed(up, dense.act, down)
-        gate, up = Matrix(precision, dense.wi_0), Matrix(precision, dense.wi_1)
+        gate, up = matrix(precision, dense.wi_0), matrix(precision, dense.wi_1)
         act = torch.nn.GELU("tanh") if stack.config.dense_act_fn == "gelu_new" else dense.act
         return lambda x: down(act(gate(x)) * up(x))
 
@@ -115,8 +117,8 @@ def _t5_stack(stack: Any, precision: str) -> Stack:
         layers.append(
             Layer(
                 [rms(sublayer.layer_norm) for sublayer in block.layer],
-                Matrix(precision, own.q, own.k, own.v),
-                Matrix(precision, own.o),
+                matrix(precision, own.q, own.k, own.v),
+                matrix(precision, own.o),
                 feed(block.layer[-1].DenseReluDense),
                 source and _cross(precision, source.q, source.k, source.v, source.o),
             )
@@ -140,7 +142,7 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
     first = getattr(stack, "layernorm_embedding", torch.nn.Identity())
 
     def feed(block: Any) -> Function:
-        up, down = Matrix(precision, block.fc1), Matrix(precision, block.fc2)
+        up, down = matrix(precision, block.fc1), matrix(precision, block.fc2)
         return _feed(up, block.activation_fn, down)
 
     layers = []
@@ -150,8 +152,8 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
         layers.append(
             Layer(
                 [getattr(block, f"{name}_layer_norm") for name in names],
-                Matrix(precision, own.q_proj, own.k_proj, own.v_proj),
-                Matrix(precision, own.out_proj),
+                matrix(precision, own.q_proj, own.k_proj, own.v_proj),
+                matrix(precision, own.out_proj),
                 feed(block),
                 source
                 and _cross(precision, source.q_proj, source.k_proj, source.v_proj, source.out_proj),
@@ -166,11 +168,11 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
     )
 
 
-def _feed(up: Matrix, act: Function, down: Matrix) -> Function:
+def _feed(up: Function, act: Function, down: Function) -> Function:
     act = torch.relu_ if isinstance(act, torch.nn.ReLU) else act
     return lambda x: down(act(up(x)))
 
 
-def _cross(precision: str, *layers: Any) -> tuple[Matrix, Matrix, Matrix]:
+def _cross(precision: str, *layers: Any) -> tuple[Function, Function, Function]:
     query, key, value, out = layers
-    return Matrix(precision, query), Matrix(precision, key, value), Matrix(precision, out)
+    return matrix(precision, query), matrix(precision, key, value), matrix(precision, out)

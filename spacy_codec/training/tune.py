@@ -17,6 +17,7 @@ from tqdm import tqdm
 
 from ..corpus.workspace import publish
 from ..errors import CodecError
+from ..models.hardware import has_bfloat16
 from ..models.loading import quiet
 from ..models.model import Model
 from .pairs import Example
@@ -57,8 +58,12 @@ def tune(
     # Brackets need no new words, and the embeddings are 40% of NLLB-600M.
     for embeddings in (module.get_input_embeddings(), module.get_output_embeddings()):
         embeddings.requires_grad_(False)
+    # The weights stay in float32. int8, which `auto` is on a CPU, cannot be trained in.
+    half = model.precision == "bfloat16" or (
+        model.precision == "int8" and has_bfloat16(model.device)
+    )
     try:
-        losses = _train(module, examples, schedule, _has_bfloat16(model))
+        losses = _train(module, examples, schedule, half)
     except torch.OutOfMemoryError:
         raise CodecError("Out of memory in training. Lower --train-batch.") from None
     record = {"base": model.name, "revision": model.revision, "examples": len(examples)}
@@ -120,11 +125,3 @@ def _tensors(batch: list[Example], module: Any) -> dict[str, torch.Tensor]:
         "decoder_input_ids": padded([each.target[:-1] for each in batch], pad),
         "labels": padded(labels, IGNORED),
     }
-
-
-def _has_bfloat16(model: Model) -> bool:
-    """Whether to multiply in bfloat16. The weights stay in float32 either way."""
-    if model.precision == "int8":  # What `auto` is on a recent CPU. It cannot be trained in.
-        features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-        return bool(features.get("avx512_bf16"))
-    return model.precision == "bfloat16"

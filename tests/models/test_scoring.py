@@ -8,6 +8,7 @@ import transformers
 
 from spacy_codec import CodecError
 from spacy_codec.models.forest import Forest, Path, along
+from spacy_codec.models.hardware import matrix
 from spacy_codec.models.model import Model, load_model
 from spacy_codec.models.network import Network
 from spacy_codec.models.plain import PlainForest
@@ -94,10 +95,18 @@ def test_a_precision_with_no_kernel_gives_way_to_float32(tiny_nllb, monkeypatch)
     def missing(*_):
         raise RuntimeError("not implemented")
 
-    monkeypatch.setattr(torch, "_int_mm", missing)
+    monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", missing)
     model = Model(tiny_nllb, None, torch.device("cpu"), "int8")
     with pytest.warns(UserWarning, match="unreliable in int8"):
         assert model.network and model.precision == "float32"
+
+
+@pytest.mark.parametrize("width", [64, 65])
+def test_int8_sums_do_not_saturate(width):
+    layer = torch.nn.Linear(width, 3).requires_grad_(False)
+    layer.weight[:] = torch.tensor([[1.0], [-1.0], [0.5]])
+    inputs = torch.tensor([[1.0], [-2.0]]).repeat(1, width)
+    np.testing.assert_allclose(matrix("int8", layer)(inputs), layer(inputs), rtol=0.02)
 
 
 def test_an_unusable_device_is_named(tiny_nllb):

@@ -1,0 +1,92 @@
+"""The tagger workflows, as project.yml declares them."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import transformers
+
+from spacy_codec import formats
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    shutil.copy(ROOT / "project.yml", tmp_path)
+    shutil.copytree(ROOT / "project", tmp_path / "project")
+    monkeypatch.chdir(tmp_path)
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, *map(str, arguments)]
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+def run(workflow, section, **settings):
+    overrides = [x for key, value in settings.items() for x in (f"--vars.{section}.{key}", value)]
+    return python("-m", "spacy", "project", "run", workflow, ".", *overrides)
+
+
+def test_translate_train_ends_in_a_package_that_tags_german():
+    run("tagger", "ner", name="german")
+    assert len(list(formats.read("output/ner/train.spacy", "xx"))) == 2 * 60
+    assert json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"] > 0.5
+    (package,) = Path("output/packages").glob("*/dist/*.tar.gz")
+    python("-m", "pip", "install", "--no-deps", "--target", "site", package)
+    code = "import spacy; print(spacy.load('xx_german')('Anna Weber lebt in Italien.').ents)"
+    assert python("-c", code, PYTHONPATH="site").strip() == "(Anna Weber, Italien)"
+
+
+def test_events_are_projected_learnt_and_annotated(tiny_nllb):
+    config = Path("project/configs/events.cfg")
+    config.write_text(config.read_text().replace("max_steps = 300", "max_steps = 100"))
+    run("events", "events", test_model=tiny_nllb)
+    target, found, given = (
+        [json.loads(line) for line in Path(f"output/events/{name}.json").read_bytes().splitlines()]
+        for name in ("target", "found", "given")
+    )
+    docs = list(formats.read("output/events/train.spacy", "xx"))
+    (trigger,), arguments = docs[13].spans["triggers"], docs[13].spans["arguments"]
+    assert trigger.text == target[1]["event_mentions"][0]["trigger"]["text"] == "kaufte"
+    assert [(span.label_, span.id_) for span in arguments] == [
+        ("Buyer", trigger.id_),
+        ("Goods", trigger.id_),
+    ]
+    meta = json.loads(Path("output/events/model-last/meta.json").read_bytes())
+    assert meta["performance"]["spans_arguments_f"] > 0.5
+    assert [r["tokens"] for r in found] == [r["tokens"] for r in target]
+    triggers = [[[e["trigger"] for e in r["event_mentions"]] for r in rs] for rs in (target, given)]
+    assert triggers[0] == triggers[1]
+
+
+def test_the_papers_table_runs_on_stand_ins(tiny_nllb, tmp_path):
+    tokenizer = transformers.AutoTokenizer.from_pretrained("dslim/bert-base-NER")
+    shape = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
+    encoder = tmp_path / "encoder"
+    config = transformers.BertConfig(vocab_size=len(tokenizer), **shape)
+    transformers.BertModel(config).save_pretrained(encoder)
+    tokenizer.save_pretrained(encoder)
+    files = {
+        "conll2003/eng.train": "Anna B-PER\nleft O\nBerlin B-LOC\n\nDutch B-MISC\nwon O\n",
+        "conll2003/eng.testa": "Weber B-PER\nwaved O\n",
+        "masakhaner2/swa/test.txt": "Anna B-PER\nalikuja O\njana B-DATE\n",
+    }
+    for name, text in files.items():
+        (tmp_path / "assets" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "assets" / name).write_text(text)
+    models = dict.fromkeys(("model", "translator", "markers_model"), tiny_nllb)
+    models |= dict.fromkeys(("aligner", "encoder"), encoder)
+    printed = run("masakhaner", "masakhaner", languages="swa", seeds=1, **models)
+    scores = json.loads(Path("output/masakhaner/scores.json").read_bytes())["swa"]
+    assert len(scores) == 6
+    assert f"| swa | {scores['english'][0]:.1f} (87.7) |" in printed
+    assert f"| {scores['test-codec'][0]:.1f} (81.5) |" in printed
+    (gold,) = formats.read("output/masakhaner/swa/gold.spacy", "sw")
+    assert [ent.label_ for ent in gold.ents] == ["PER"]
