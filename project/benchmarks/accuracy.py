@@ -25,7 +25,7 @@ from spacy_codec.pipeline.tokens import blank
 from spacy_codec.search.fitting import Case, fit
 from spacy_codec.search.ranker import Ranker
 
-TRAINING = {T5: 400, FLAN: 50}  # The most sentences that one set gives to the fitting.
+TRAINING = {T5: 400, FLAN: 80}  # The most sentences that one set gives to the fitting.
 SAMPLE = {T5: 1, FLAN: 0.4}  # `paper` takes four times as long on the larger model.
 SHORT = 14  # Tokens. `exact` takes cubic time, so it is compared on short sentences.
 
@@ -163,7 +163,7 @@ def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
 
 
 def main(
-    data: Path, output: Path, sample: int = 60, short: int = 6, fit_only: bool = False
+    data: Path, output: Path, sample: int = 60, short: int = 4, fit_only: bool = False
 ) -> None:
     for corpus in FILES:
         parallel(data, corpus, "de")  # A wrong folder fails before any model loads.

@@ -63,7 +63,7 @@ def measure(folder: str, count: int, pool: int | None, precision: str = "auto") 
     segments, model = workload(count), models.direction.model
     if pool is None:
         return plain_passes([Pair(segment, models.direction) for segment in segments])
-    lattice = Lattice(models, LatticeConfig(pool=pool, prune=0), Ranker.load())
+    lattice = Lattice(models, LatticeConfig(pool=pool, prune=0, sure=1), Ranker.load())
     lattice.propose(segments[:2])
     model.work.clear()
     return timed(lambda: lattice.propose(segments))[1] | model.work | lattice.load()

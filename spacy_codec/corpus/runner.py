@@ -104,6 +104,9 @@ class _Run:
         if not restart and (manifest := self.output.finished(plan)):
             _say(f"{self.output.path} is up to date. Add --restart to make it again.")
         else:
+            if (earlier := self.space.versions()) != plan["versions"]:
+                plan["begun_with"] = earlier
+                _say(f"{self.output.path} was begun with other library versions; see its manifest.")
             try:
                 self._process(pool, job)
                 shards = map(self.space.load, range(self.count))

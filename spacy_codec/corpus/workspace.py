@@ -56,14 +56,15 @@ class Workspace:
                         self.folder.rmdir()
 
     def check(self, identity: dict[str, Any]) -> None:
-        """Refuse to add to shards that differ from `identity` in any of its keys."""
+        """Refuse to add to shards that differ from `identity`. An upgrade alone loses no work."""
         if not self._has_work():
             return
         state = read_json(self._state)
         if state.get("format_version") != FORMAT_VERSION:
             changes = ["its state is damaged or in another version's format"]
         else:
-            changes = list(_changes({key: state.get(key) for key in identity}, identity))
+            keys = [key for key in identity if key != "versions"]
+            changes = [c for key in keys for c in _changes(state.get(key), identity[key], key)]
         if changes:
             raise CodecError(
                 f"{self.folder} holds an unfinished run that this one cannot continue: "
@@ -75,6 +76,10 @@ class Workspace:
         if not self._has_work():
             self._write(self._state, json.dumps(identity, indent=2).encode())
             self._shards.mkdir(exist_ok=True)
+
+    def versions(self) -> dict[str, str]:
+        """The libraries that the run began with."""
+        return read_json(self._state)["versions"]
 
     def save(self, index: int, shard: Shard) -> None:
         data = srsly.msgpack_dumps(list(shard))
@@ -150,10 +155,10 @@ def _remove(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def _changes(old: Any, new: Any, name: str = "") -> Iterator[str]:
+def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
     if isinstance(old, dict) and isinstance(new, dict):
         for key in {**old, **new}:
-            yield from _changes(old.get(key), new.get(key), f"{name}.{key}" if name else key)
+            yield from _changes(old.get(key), new.get(key), f"{name}.{key}")
     elif old != new and name.startswith("checksums."):
         yield f"the content of {name.removeprefix('checksums.')} is different"
     elif old != new:

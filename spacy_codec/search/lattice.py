@@ -2,9 +2,9 @@
 
 The translation is fixed, so one teacher-forced pass scores a marker at every position.
 
-0. Once a sentence, unmarked: which words align (see `evidence`).
-1. Once a span, with its source marked: `[` before every word. With the alignment, that picks a
-   pool of candidates.
+0. Once a sentence, unmarked: which words align (see `evidence`). That settles the plain cases.
+1. Once for each other span, with its source marked: `[` before every word. With the alignment,
+   that picks a pool of candidates.
 2. From each of the pool's openings, `[` and the words after it: `]` at each of the pool's ends.
 3. From each end, `]` and two more tokens.
 """
@@ -24,7 +24,7 @@ from .evidence import gather
 from .method import Method, Models
 from .ranker import Pool, Ranker, linear, softmax
 from .segments import Options, Pair, Segment
-from .signals import Alignment
+from .signals import Alignment, Signals
 
 AFTER = 2  # Tokens scored after `]`. Going on to the end of the sentence adds nothing.
 SHORTLIST = 32
@@ -34,6 +34,7 @@ SHORTLIST = 32
 class LatticeConfig:
     pool: int = 6  # The most candidates that a span may have,
     prune: float = 0.01  # none of them less likely than this.
+    sure: float = 0.95  # A span needs no markers if the alignment makes one place likelier.
     decline: float = 0.5  # Drop a span that is likelier than this to have no counterpart.
 
 
@@ -71,11 +72,28 @@ class Lattice(Method):
             for pair, alignment in zip(pairs, alignments, strict=True)
             for span in pair.segment.spans
         ]
-        pools = iter(map_batches(self._search, jobs, lambda job: job.pair.size, budget))
+        settled = [self._settle(job) for job in jobs]
+        doubtful = [job for job, pool in zip(jobs, settled, strict=True) if pool is None]
+        searched = iter(map_batches(self._search, doubtful, lambda job: job.pair.size, budget))
+        pools = (pool or next(searched) for pool in settled)
         return [list(islice(pools, len(segment.spans))) for segment in segments]
 
     def _align(self, pairs: list[Pair]) -> list[Alignment]:
         return [Alignment(*both) for both in zip(pairs, gather(pairs), strict=True)]
+
+    def _settle(self, job: Job) -> Pool | None:
+        """The span's pool, if the alignment alone leaves no doubt."""
+        first, last, signals = job.alignment.candidates(job.span)
+        if softmax(linear(self.ranker.propose, signals)).max() <= self.config.sure:
+            return None
+        return self._pool(job, first, last, signals | {"settled": np.ones(len(first))})
+
+    def _pool(self, job: Job, first: np.ndarray, last: np.ndarray, signals: Signals) -> Pool:
+        share = softmax(linear(self.ranker.propose, signals))
+        best = np.argsort(-share, kind="stable")[: max(SHORTLIST, self.config.pool)]
+        ranges = [job.pair.characters(first[n], last[n]) for n in best]
+        shortlist = Pool(ranges, {name: values[best] for name, values in signals.items()})
+        return shortlist.best(np.clip((share >= self.config.prune).sum(), 1, self.config.pool))
 
     def _search(self, jobs: list[Job]) -> list[Pool]:
         direction = self.models.direction
@@ -103,13 +121,7 @@ class Lattice(Method):
         for job, marker, word in zip(jobs, logits[::2], logits[1::2], strict=True):
             first, last, signals = job.alignment.candidates(job.span)
             signals["opening"] = _squash(np.log(softmax(marker - word) + 1e-30))[first]
-            share = softmax(linear(self.ranker.propose, signals))
-            best = np.argsort(-share, kind="stable")[: max(SHORTLIST, self.config.pool)]
-            ranges = [job.pair.characters(first[n], last[n]) for n in best]
-            shortlist = Pool(ranges, {name: values[best] for name, values in signals.items()})
-            pools.append(
-                shortlist.best(np.clip((share >= self.config.prune).sum(), 1, self.config.pool))
-            )
+            pools.append(self._pool(job, first, last, signals))
         return pools
 
     def _close(

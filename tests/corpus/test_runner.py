@@ -158,6 +158,15 @@ def test_changes_are_not_mixed_into_unfinished_work(source, out, tmp_path, chang
     assert texts(out) == texts_in_capitals(source)
 
 
+def test_a_run_resumes_after_an_upgrade_and_says_so(source, out, job, monkeypatch):
+    with monkeypatch.context() as before:
+        before.setattr("spacy_codec.corpus.runner.__version__", "0.0.1")
+        interrupt(source, out)
+    manifest = run_one(source, out, job)
+    assert job.noted() == ["load", "Ann saw n9", "Ann saw n10"]
+    assert manifest["begun_with"]["spacy-codec"] == "0.0.1" != manifest["versions"]["spacy-codec"]
+
+
 def test_input_that_changes_during_the_run_stops_it(source, out):
     job = Capitals(trap="n2")
     job.spring = lambda: write_corpus(source, 11)

@@ -35,7 +35,7 @@ SEGMENTS = [
 
 def lattice(model, **settings):
     models = Models(source_lang="en", target_lang="de", model=model, device="cpu", **settings)
-    return Lattice(models, LatticeConfig(prune=0), Ranker.load())
+    return Lattice(models, LatticeConfig(prune=0, sure=1), Ranker.load())
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -86,6 +86,15 @@ def test_a_batch_takes_four_decoder_calls(checkpoint):
     work.clear()
     method.propose(SEGMENTS * 3)
     assert work["calls"] == 4
+
+
+def test_only_doubtful_spans_get_markers():
+    models = Models(source_lang="en", target_lang="de", model=T5)
+    source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
+    given = [segment(source, target, "in the end", "Anna Weber")]
+    [[doubtful, plain]] = Lattice(models, LatticeConfig(), Ranker.load()).pools(given)
+    assert "close" in doubtful.signals and "close" not in plain.signals
+    assert plain.ranges == [(10, 20)]
 
 
 @pytest.mark.parametrize(("family", "two_way"), [("t5", False), ("nllb", True)])
