@@ -11,6 +11,7 @@ from ..errors import CodecError
 from ..pipeline.extensions import ENTS
 from . import records
 from .files import brief, need
+from .locate import locate
 from .options import Options
 from .records import NESTED, Mark, Record, Words
 
@@ -66,7 +67,7 @@ def _mark(item: Any, text: str, label: str | None = None) -> Mark:
         item = dict(zip(("start", "end", "label"), item, strict=True))
     suffix = "_offset" if isinstance(item, dict) and "start_offset" in item else ""
     start, end = need(item, f"start{suffix}", int), need(item, f"end{suffix}", int)
-    records.check_offsets(text, start, end, item.get("text"))
+    start, end = locate(text, start, end, item.get("text"))
     label = label or (str(item["label"]) if type(item.get("label")) is int else None)
     if not (label := label or need(item, "label", str)).strip():
         raise CodecError(f"The span {brief(item)} has an empty label. Give it one.")

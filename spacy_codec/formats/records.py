@@ -21,7 +21,7 @@ from ..errors import CodecError
 from ..pipeline.extensions import ENTS
 from ..pipeline.tokens import blank, make_doc, token_ranges, tokenize
 from ..text import Range, split_ranges, trim
-from .files import brief, to_json
+from .files import to_json
 from .options import MAX_SPANS, MAX_TEXT
 
 Record = dict[str, Any]
@@ -102,22 +102,6 @@ def check_size(characters: int, spans: int) -> None:
         raise CodecError(f"The record's text has over {MAX_TEXT:,} characters. Split it.")
     if spans > MAX_SPANS:
         raise CodecError(f"The record has over {MAX_SPANS:,} spans. Split it.")
-
-
-def check_offsets(text: str, start: int, end: int, expected: Any = None) -> None:
-    """Refuse a range that leaves the text, or that holds other text than the file says."""
-    if not 0 <= start < end <= len(text):
-        raise CodecError(
-            f"The span {start} to {end} does not lie within the text's {len(text)} characters. "
-            "Offsets count characters from 0, and the end is exclusive."
-        )
-    if isinstance(expected, str) and text[start:end].strip() != expected.strip():
-        found = text.find(expected)
-        hint = f"It first occurs at {found}." if found >= 0 else "It is nowhere in the text."
-        raise CodecError(
-            f"The span {start} to {end} holds {brief(text[start:end])}, not {brief(expected)}. "
-            f"{hint} Correct the offsets."
-        )
 
 
 def build(

@@ -12,6 +12,7 @@ from spacy.tokens import Doc
 from ..errors import CodecError
 from . import files, records
 from .files import Entry, need, to_json
+from .locate import locate
 from .options import Options
 from .records import Mark, Record
 
@@ -51,8 +52,7 @@ def _parse(paragraph: Any, own: Record, lang: str) -> Doc:
 
 def parse_answer(answer: Any, context: str, id: str, group: str = ANSWERS) -> Mark:
     start, text = need(answer, "answer_start", int), need(answer, "text", str)
-    records.check_offsets(context, start, start + len(text), text)
-    return Mark(start, start + len(text), "ANSWER", group, id)
+    return Mark(*locate(context, start, start + len(text), text), "ANSWER", group, id)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
