@@ -70,8 +70,8 @@ assets:
 
 workflows:
   demo: [project-samples, show-samples]
-  tagger: [convert, project, combine, train, evaluate, package]
-  bt-tagger: [convert, backtranslate, train-english, translate-test]
+  tagger: [convert, convert-dev, convert-test, project, combine, train, evaluate, package]
+  bt-tagger: [convert, convert-dev, convert-test, backtranslate, train-english, translate-test]
   events: [project-events, train-events, annotate-events]
   accuracy: [compare-methods, test-premise]
   speed: [time-methods, time-engine]
@@ -95,13 +95,25 @@ commands:
     deps: [output/demo.spacy]
 
   - name: convert
-    help: Convert the three labelled files to .spacy.
+    help: Convert the English training file to .spacy.
     script:
       - python -m spacy_codec convert "${vars.ner.train}" output/ner/parts/english.spacy --from en
+    deps: ["${vars.ner.train}"]
+    outputs: [output/ner/parts/english.spacy]
+
+  - name: convert-dev
+    help: Convert the English development file.
+    script:
       - python -m spacy_codec convert "${vars.ner.dev}" output/ner/dev.spacy --from en
+    deps: ["${vars.ner.dev}"]
+    outputs: [output/ner/dev.spacy]
+
+  - name: convert-test
+    help: Convert the target language's test file.
+    script:
       - python -m spacy_codec convert "${vars.ner.test}" output/ner/test.spacy --from ${vars.ner.to}
-    deps: ["${vars.ner.train}", "${vars.ner.dev}", "${vars.ner.test}"]
-    outputs: [output/ner/parts/english.spacy, output/ner/dev.spacy, output/ner/test.spacy]
+    deps: ["${vars.ner.test}"]
+    outputs: [output/ner/test.spacy]
 
   - name: project
     help: Translate the English corpus with its entities.
