@@ -49,7 +49,7 @@ vars:
   small: google-t5/t5-small
   two_way: google/flan-t5-base
 
-directories: [output]
+directories: [output/packages]
 
 assets:
   - dest: ${vars.ner.train}
