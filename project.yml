@@ -5,13 +5,14 @@ vars:
   # The demo's language and model. t5-small is only a small demo model, for German, French and
   # Romanian. Naming no model gives the default, NLLB-200. For Swahili:
   #   python -m spacy project run demo . --vars.to sw
+  # For French with the small model: --vars.to "fr --model google-t5/t5-small"
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
 
   # The GPU that `spacy train` uses, or -1 for the CPU. Projection finds a GPU by itself.
   gpu: -1
 
-  # The workflows `tagger` and `bt-tagger`: docs/tagger.md.
+  # The workflows `tagger` (docs/tagger.md) and `bt-tagger` (docs/artifacts.md).
   ner:
     name: tagger
     train: project/samples/en-train.jsonl

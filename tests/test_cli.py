@@ -72,6 +72,11 @@ def test_onto_keeps_the_given_tokens_and_ignores_their_labels():
     assert "3 filtered" in result.stderr and "Incomplete" not in result.stderr
 
 
+def test_labels_that_match_nothing_are_pointed_out(tiny_nllb):
+    result = project("en.conll out.conll --to de --onto en.conll --labels PER --model", tiny_nllb)
+    assert "--labels keeps none of the input's: GPE, PERSON" in result.stderr
+
+
 def test_plain_text_gets_its_spans_from_a_pipeline():
     nlp = spacy.blank("en")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "CITY", "pattern": "Paris"}])

@@ -68,4 +68,5 @@ def convert(
         formats.write(counted(docs), Path(stage, output.name), replace(options, format=name))
         os.replace(Path(stage, output.name), output)
     skipped = f", and skipped {counts['skipped']:,}" if counts["skipped"] else ""
-    print(f"Wrote {counts['written']:,} records to {output}{skipped}.", file=sys.stderr)
+    written = f"{counts['written']:,} record{'s' * (counts['written'] > 1)}"
+    print(f"Wrote {written} to {output}{skipped}.", file=sys.stderr)

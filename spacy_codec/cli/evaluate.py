@@ -81,7 +81,7 @@ def _table(scores: dict[str, Any]) -> str:
         lines += [f"Calibration error: {confidence['calibration_error']:.3f}", ""]
         lines += ["Min. score  Coverage  Precision"]
         lines += [
-            f"{row['min_score']:10.3f}  {row['coverage']:8.1f}  {row['precision']:9.1f}"
+            f"{row['min_score']:10.4f}  {row['coverage']:8.1f}  {row['precision']:9.1f}"
             for row in confidence["coverage"]
         ]
     interval = " (95%: {:.1f} to {:.1f})".format(*scores["interval"]) if scores["interval"] else ""

@@ -54,7 +54,7 @@ class ProjectJob:
         pipeline = self._tagger()
         description = self._projector.describe()
         if pipeline:
-            description["nlp"] = "{lang}_{name} {version}".format_map(pipeline.meta)
+            description["nlp"] = tagger.describe_pipeline(pipeline)
         return description
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
@@ -86,7 +86,12 @@ class AnnotateJob(ProjectJob):
         return self._annotator.describe()
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
-        return self._annotator.pipe(map(self._cleared, docs))
+        for doc in self._annotator.pipe(map(self._cleared, docs)):
+            if abs(sum(doc.cats.values()) - 1) < 0.01:  # The classes are exclusive.
+                record, best = record_of(doc), max(doc.cats, key=doc.cats.__getitem__)
+                meta = {**record.get("meta", {}), "prediction": best}
+                doc._.codec_record = {**record, "meta": meta}
+            yield doc
 
     def _cleared(self, doc: Doc) -> Doc:
         """Without the file's own labels, or the token edges that were cut to fit them."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..report.pairs import FILTERED
 from .outputs import DROPPED, SKIPPED, Output
 
 SHOWN = 5  # Skipped records; their file lists all.
@@ -24,7 +25,9 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
     if spans:
         add("Placed", f"{counts['placed']:,} of {spans:,} spans ({counts['placed'] / spans:.1%})")
     else:
-        add("Placed", "no spans, as the input has none")
+        add("Placed", "there were no spans to place")
+    if spans and counts["reasons"].get(FILTERED) == spans:
+        add("Warning", f"--labels keeps none of the input's: {', '.join(counts['labels'])}")
     if counts["dropped"]:
         add("Dropped", f"{_listed(counts['reasons'])}; listed in {output.beside(DROPPED)}")
     if counts["incomplete"]:

@@ -16,7 +16,7 @@ from ..errors import CodecError
 from .component import Component
 from .extensions import ENTS, RESULT, Flag, Projection, supply
 from .projector import Projector, Settings
-from .tagger import load_pipeline
+from .tagger import describe_pipeline, load_pipeline
 from .tokens import token_ranges
 
 _OWN: dict[str, Any] = {
@@ -116,7 +116,7 @@ class Annotator(Component):
             **self.back.describe(),
             "translator": f"{translate.direction.model.name} {translate.direction.model.revision}",
             "engine": translate.engine if self.out._translated else "none",
-            "nlp": "{lang}_{name} {version}".format_map(self.nlp.meta),
+            "nlp": describe_pipeline(self.nlp),
         }
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:

@@ -27,6 +27,7 @@ def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
     """A spaCy pipeline by name or folder, or a transformers model as `hf:NAME`."""
     if name.startswith("hf:"):
         nlp = new_blank(lang)
+        nlp.meta["hf"] = name
         factory = factory_for(name[3:]) or "codec_hf_ner"
         component: Any = nlp.add_pipe(factory, config={"model": name[3:], "device": device})
         component.load()
@@ -38,6 +39,10 @@ def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
             f"Cannot load the spaCy pipeline {name!r}: {str(error).strip().splitlines()[0]}\n"
             "Install it, give its folder, or name a Hugging Face token classifier as hf:NAME."
         ) from None
+
+
+def describe_pipeline(nlp: Language) -> str:
+    return nlp.meta.get("hf") or "{lang}_{name} {version}".format_map(nlp.meta)
 
 
 @cache

@@ -68,6 +68,9 @@ def test_translate_test_copies_classes_back(tmp_path, tiny_nllb, classifier):
     assert CliRunner().invoke(make_app(), line.split(), catch_exceptions=False).exit_code == 0
     labelled = json.loads(output.read_text("utf-8"))
     assert set(labelled["cats"]) == {"yes", "no"} and record.items() <= labelled.items()
+    assert labelled["cats"][labelled["prediction"]] > 0.5
+    manifest = json.loads((tmp_path / "out.jsonl.manifest.json").read_bytes())
+    assert manifest["models"]["nlp"] == f"hf:{classifier}"
 
 
 def test_translate_test_projects_answers_onto_the_original_context(tiny_nllb):
