@@ -203,7 +203,7 @@ commands:
     outputs: [output/events/target.json, output/events/train.spacy]
 
   - name: train-events
-    help: Train span categorizers for triggers and arguments. Its scores are on its training data.
+    help: Train span categorizers for triggers and arguments. It is scored on 24 training records.
     script:
       - >-
         python -m spacy train project/configs/events.cfg --output output/events --gpu-id ${vars.gpu}

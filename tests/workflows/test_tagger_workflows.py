@@ -46,7 +46,7 @@ def test_translate_train_ends_in_a_package_that_tags_german():
 
 def test_events_are_projected_learnt_and_annotated(tiny_nllb):
     config = Path("project/configs/events.cfg")
-    config.write_text(config.read_text().replace("max_steps = 300", "max_steps = 100"))
+    config.write_text(config.read_text().replace("max_steps = 600", "max_steps = 100"))
     run("events", "events", test_model=tiny_nllb)
     target, found, given = (
         [json.loads(line) for line in Path(f"output/events/{name}.json").read_bytes().splitlines()]
