@@ -8,6 +8,9 @@ from torch.nn import functional
 
 from ..errors import CodecError
 
+# oneDNN's output settings: float32, with no scale, shift or activation.
+_PLAIN: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
+
 
 def choose_device(name: str) -> torch.device:
     if name == "auto":
@@ -71,8 +74,7 @@ class _Int8:
         scale = largest.clamp_(min=1e-12).div_(127)
         shifted = (inputs / scale).add_(128.5).to(torch.uint8)
         weights = (self.weight, self.scale, self.zeros, self.offset)
-        plain = (1.0, 0, torch.float32, "none", [], "")  # No requantising, and no activation.
-        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *plain).mul_(scale)
+        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *_PLAIN).mul_(scale)
         return outputs if self.bias is None else outputs.add_(self.bias)
 
 

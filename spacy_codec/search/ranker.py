@@ -73,7 +73,7 @@ class Ranker:
             return Options([])
         confidence = sigmoid(linear(self.confidence, signals))
         found = [(pool.ranges[n], float(confidence[n]), float(share[n])) for n in order]
-        return Options([Candidate(*at, score, gain) for at, score, gain in found])
+        return Options([Candidate(start, end, score, gain) for (start, end), score, gain in found])
 
 
 def linear(weights: Weights, signals: Signals) -> np.ndarray:
