@@ -112,18 +112,21 @@ SHAPES = {
 }
 
 
-def main(data: Path, translated: int = 200, step: int = 10) -> None:
-    print(f"{torch.get_num_threads()} threads, torch {torch.__version__}\n")
-    unit = alone(plain, data, 1)
+def compare_projection(data: Path, step: int) -> None:
+    """Rows take turns, and each keeps its faster round, as a shared machine's speed drifts."""
+    runs = [*(("lattice", precision) for precision in PRECISIONS), ("align", "auto")]
+    rounds = [[alone(plain, data, 1), *(alone(onto, data, *run) for run in runs)] for _ in range(2)]
+    unit, *best = (min(each, key=lambda row: row["seconds"]) for each in zip(*rounds, strict=True))
     rows = [[*cost("Plain float32 pass", unit, unit), ""]]
-    for method, precision in [*(("lattice", p) for p in PRECISIONS), ("align", "auto")]:
-        row = alone(onto, data, method, precision)
+    for (method, _), row in zip(runs, best, strict=True):
         rows.append([*cost(f"`{method}`, {row['precision']}", row, unit), row["f1"]])
     row, unit = alone(onto, data, "paper", "auto", step), alone(plain, data, step)
     name = f"`paper`, {row['precision']}, one record in {step}"
     rows.append([*cost(name, row, unit), row["f1"]])
     print_table([*COST, "F1"], rows)
 
+
+def compare_translation(data: Path, translated: int) -> None:
     unit = alone(translate, data, translated, None)
     rows = []
     for precision in (None, "auto", "float32"):
@@ -137,6 +140,8 @@ def main(data: Path, translated: int = 200, step: int = 10) -> None:
         rows.append([name, speed, translated / row["seconds"], row["memory"], f"{row['chrf']:.2f}"])
     print_table(["4 beams", "Times as fast", "Sentences a second", "Peak GB", "chrF"], rows)
 
+
+def compare_sizes(data: Path) -> None:
     rows = []
     for kind, (_, size) in SHAPES.items():
         small, large = (alone(scaled, data, kind, count) for count in (size, 10 * size))
@@ -145,6 +150,13 @@ def main(data: Path, translated: int = 200, step: int = 10) -> None:
             [kind, f"{size:,} to {10 * size:,}", large["seconds"] / small["seconds"], memory]
         )
     print_table(["Ten times the", "Size", "Times the time", "Peak GB"], rows)
+
+
+def main(data: Path, translated: int = 200, step: int = 10) -> None:
+    print(f"{torch.get_num_threads()} threads, torch {torch.__version__}\n")
+    compare_projection(data, step)
+    compare_translation(data, translated)
+    compare_sizes(data)
 
 
 if __name__ == "__main__":
