@@ -72,7 +72,8 @@ def test_a_real_model_translates_a_document_and_places_its_entities(make_nlp):
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_places_a_name_with_a_real_model(make_nlp, method):
     target = make_nlp(model=T5, method=method)("I live in Berlin.")._.projected
-    assert target.text == "Ich lebe in Berlin." and entities(target) == [("Berlin", "GPE")]
+    assert target.text in ("Ich lebe in Berlin.", "Ich wohne in Berlin.")  # A near tie.
+    assert entities(target) == [("Berlin", "GPE")]
 
 
 def test_a_bare_component_loads_nothing_until_it_is_used(tmp_path):
