@@ -12,6 +12,7 @@ from spacy.tokens import Doc
 from ..formats.records import record_of
 from ..pipeline import tagger
 from ..pipeline.annotator import Annotator
+from ..pipeline.bias import is_exclusive
 from ..pipeline.extensions import ENTS
 from ..pipeline.projector import Projector, Settings
 from ..pipeline.tokens import make_doc, tokenize
@@ -87,7 +88,7 @@ class AnnotateJob(ProjectJob):
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         for doc in self._annotator.pipe(map(self._cleared, docs)):
-            if abs(sum(doc.cats.values()) - 1) < 0.01:  # The classes are exclusive.
+            if is_exclusive(doc.cats):
                 record, best = record_of(doc), max(doc.cats, key=doc.cats.__getitem__)
                 meta = {**record.get("meta", {}), "prediction": best}
                 doc._.codec_record = {**record, "meta": meta}

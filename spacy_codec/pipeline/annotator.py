@@ -13,6 +13,7 @@ from spacy.training import Example
 from spacy.util import filter_spans
 
 from ..errors import CodecError
+from .bias import is_exclusive
 from .component import Component
 from .extensions import ENTS, RESULT, Flag, Projection, supply
 from .projector import Projector, Settings
@@ -191,7 +192,7 @@ class Annotator(Component):
                 allow_overlap=True,
             )
         if labels := sorted({label for doc in predicted for label in doc.cats}):
-            exclusive = all(abs(sum(doc.cats.values()) - 1) < 0.01 for doc in predicted)
+            exclusive = all(is_exclusive(doc.cats) for doc in predicted)
             scores |= Scorer.score_cats(examples, "cats", labels=labels, multi_label=not exclusive)
         return scores
 

@@ -98,6 +98,11 @@ class ClassBias:
         return self.from_bytes((Path(path) / "state.json").read_bytes())
 
 
+def is_exclusive(cats: Mapping[str, float]) -> bool:
+    """Whether the scores sum to 1, as those of exclusive classes do."""
+    return abs(sum(cats.values()) - 1) < 0.01
+
+
 def _logarithms(cats: Mapping[str, Any], labels: Sequence[str]) -> np.ndarray:
     if set(cats) != set(labels):
         raise CodecError(
@@ -105,7 +110,7 @@ def _logarithms(cats: Mapping[str, Any], labels: Sequence[str]) -> np.ndarray:
             "Use the classifier's own labels, and put codec_bias after it."
         )
     probabilities = np.array([cats[label] for label in labels], dtype=float)
-    if not (probabilities.min() >= 0 and abs(probabilities.sum() - 1) < 0.01):
+    if not (probabilities.min() >= 0 and is_exclusive(cats)):
         raise CodecError(
             f"The scores {dict(cats)} are not probabilities that sum to 1. "
             "Use codec_bias with exclusive classes, or `fit_bias` on raw scores."
