@@ -10,8 +10,9 @@ import numpy as np
 from spacy.tokens import Doc
 
 from .errors import CodecError
-from .formats.records import marks_of, record_of
-from .text import find_words
+from .formats.records import record_of
+from .pipeline.spans import marks_of
+from .segment.words import find_words
 
 Row = dict[str, Any]
 Tables = dict[str, dict[str, Row]]  # By table and by row. A `margin` is half a 95% interval.

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from . import __version__
 from .errors import CodecError
 from .formats.squad import GROUPS as ANSWER_GROUPS
-from .pipeline.extensions import ENTS
+from .projection.record import ENTS
 
 ERRORS = ("boundary", "label", "missed", "spurious")
 SIGNED = ("model", "translator", "method", "source_lang", "target_lang")  # Of a run's settings.

@@ -85,6 +85,33 @@ def test_plain_text_gets_its_spans_from_a_pipeline():
     assert entities("de.conll") == [[("Paris", "CITY")]]
 
 
+TAGGED = []
+
+
+@spacy.Language.component("test_counter")
+def counter(doc):
+    TAGGED.append(doc.text)
+    doc.user_data["unsaveable"] = object()
+    doc._.codec_fields = {"note": "7"}
+    return doc
+
+
+def test_the_pipeline_runs_once_for_all_languages_and_each_keeps_its_translation():
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "CITY", "pattern": "Vienna"}])
+    nlp.add_pipe("test_counter")
+    nlp.to_disk("counter")
+    texts = {"en": "We live in Vienna.", "de": "Wir leben in Wien.", "fr": "Nous vivons à Vienne."}
+    for lang, text in texts.items():
+        Path(f"{lang}.txt").write_text(f"{text}\n" * 3, encoding="utf-8")
+    line = "en.txt {lang}.spacy --to de,fr --onto {lang}.txt --nlp counter --shard-size 2"
+    assert project(line, "--model", T5).exit_code == 0
+    assert len(TAGGED) == 3
+    assert entities("de.spacy") == [[("Wien", "CITY")]] * 3
+    assert entities("fr.spacy") == [[("Vienne", "CITY")]] * 3
+    assert next(formats.read("fr.spacy", "fr"))._.codec_fields == {"note": "7"}
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [
@@ -97,6 +124,8 @@ def test_plain_text_gets_its_spans_from_a_pipeline():
         ("en.conll de.spacy --to de --method magic", "lattice"),
         ("en.conll de.spacy --to de --rename GPE", "PERSON=PER"),
         ("en.conll de.spacy --to de --method-config [1]", "--method-config"),
+        ('en.conll de.spacy --to de --method-config {"pool":-1}', "pool must be at least 1"),
+        ("en.conll de.spacy --to de --translator ./absent", "absent"),
         ("en.conll de.spacy --to de --onto en.txt", "has 2 records, but en.txt has 1"),
         ("en.conll de.docx --to de", "--output-format"),
         ("en.conll de.conll --to de --scheme iob9", "iob9"),

@@ -1,13 +1,15 @@
 import json
 
+import handmade
 import pytest
 from spacy.tokens import Doc, Span
 
 from spacy_codec import CodecError, formats
 from spacy_codec.cli.evaluate import evaluate as command
+from spacy_codec.cli.options import Reading
 from spacy_codec.evaluation import evaluate
-from spacy_codec.pipeline.extensions import FORMAT_VERSION, RESULT
-from spacy_codec.pipeline.tokens import blank
+from spacy_codec.pipeline.extensions import get_projection
+from spacy_codec.segment.tokens import blank
 
 
 def make(*spans, words="a b c d e f g h", group=None):
@@ -66,11 +68,9 @@ def test_the_interval_is_seeded_and_has_the_binomial_width():
 
 def test_calibration_and_coverage():
     doc = make((0, 1, "A"), (7, 8, "A"))
-    placed = [
-        {"start": e.start_char, "end": e.end_char, "label": "A", "source": {"id": ""}, "score": p}
-        for e, p in zip(doc.ents, (0.9, 0.3), strict=True)
-    ]
-    doc.user_data[RESULT] = {"version": FORMAT_VERSION, "target": doc.text, "placed": placed}
+    doc = handmade.project(doc, doc.text, lambda span: (span.start, span.end))
+    for placed, score in zip(get_projection(doc)["placed"], (0.9, 0.3), strict=True):
+        placed["score"] = score
     confidence = evaluate([doc], [GOLD])["confidence"]
     assert confidence["calibration_error"] == pytest.approx((0.1 + 0.3) / 2)
     assert [tuple(row.values()) for row in confidence["coverage"]] == [
@@ -102,11 +102,11 @@ def test_the_command_compares_formats_and_signs_the_score(tmp_path, capsys):
     formats.write([GOLD], gold)
     manifest = {"settings": {"model": "tiny", "target_lang": "de"}}
     (tmp_path / "out.jsonl.manifest.json").write_text(json.dumps(manifest))
-    command(predicted, gold, as_json=True)
+    command(predicted, gold, reading=Reading(), as_json=True)
     assert json.loads(capsys.readouterr().out)["recall"] == 25
-    command(predicted, gold)
+    command(predicted, gold, reading=Reading())
     last = capsys.readouterr().out.splitlines()[-1]
     assert last.startswith("F1 = 22.2 (95%: ")
     assert "|model:tiny|target_lang:de|" in last
     with pytest.raises(CodecError, match="no spans to score"):
-        command(predicted, gold, labels="C")
+        command(predicted, gold, reading=Reading(), labels="C")

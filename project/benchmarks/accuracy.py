@@ -19,11 +19,12 @@ from spacy.tokens import Doc, DocBin
 from tables import print_table, spread
 
 from spacy_codec.evaluation import evaluate
-from spacy_codec.pipeline.calibration import Example, cases, examples
-from spacy_codec.pipeline.projector import Projector, Settings
-from spacy_codec.pipeline.tokens import blank
+from spacy_codec.pipeline.calibration import Lesson, cases, lessons
+from spacy_codec.pipeline.projector import Projector
 from spacy_codec.search.fitting import Case, fit
 from spacy_codec.search.ranker import Ranker
+from spacy_codec.segment.tokens import blank
+from spacy_codec.settings import Settings
 
 TRAINING = {T5: 400, FLAN: 80}  # The most sentences that one set gives to the fitting.
 SAMPLE = {T5: 1, FLAN: 0.4}  # `paper` takes four times as long on the larger model.
@@ -46,9 +47,9 @@ class Benchmark:
         def collect() -> list[Case]:
             wide = {"prune": 0.003}
             projector = Projector(Settings(model=model, target_lang=lang, method_config=wide))
-            found = list(examples(projector, *parallel(self.data, corpus, lang)))
+            found = list(lessons(projector.method, *parallel(self.data, corpus, lang)))
             found = spread(found, TRAINING[model])
-            omitted = [made for example in found[::4] if (made := omit(example))]
+            omitted = [made for lesson in found[::4] if (made := omit(lesson))]
             return cases(projector.method, found) + cases(projector.method, omitted, natural=False)
 
         return self.cached(("cases", corpus, lang, model), collect)
@@ -137,20 +138,20 @@ class Benchmark:
         print_table(["Model", "Spans", *(f"`{method}`" for method in methods)], rows)
 
 
-def omit(example: Example) -> Example | None:
+def omit(lesson: Lesson) -> Lesson | None:
     """The sentence with one span's translation cut out, as a careless translator would leave it."""
-    segment, rights = example
+    pair, rights = lesson
     known = [
-        (span, *right) for span, right in zip(segment.spans, rights, strict=True) if len(right) == 1
+        (span, *right) for span, right in zip(pair.spans, rights, strict=True) if len(right) == 1
     ]
     if not known:
         return None
-    span, (start, end) = known[len(segment.source) % len(known)]
-    end += segment.target[end : end + 1] == " "
-    words = [(a, b) for a, b in segment.words if b <= start]
-    words += [(a - end + start, b - end + start) for a, b in segment.words if a >= end]
-    target = segment.target[:start] + segment.target[end:]
-    return (replace(segment, spans=[span], target=target, words=words), [set()]) if words else None
+    span, (start, end) = known[len(pair.source) % len(known)]
+    end += pair.target[end : end + 1] == " "
+    words = [(a, b) for a, b in pair.words if b <= start]
+    words += [(a - end + start, b - end + start) for a, b in pair.words if a >= end]
+    target = pair.target[:start] + pair.target[end:]
+    return (replace(pair, spans=[span], target=target, words=words), [set()]) if words else None
 
 
 def name(run: tuple[str, str, str]) -> list[str]:

@@ -14,17 +14,16 @@ from taggers import german
 
 from spacy_codec import formats
 from spacy_codec.corpus import Input, ProjectJob
+from spacy_codec.settings import Settings
 
 
 def main(
     data: Path, original: Path, backtranslated: Path, output: Path, steps: int = 200, seeds: int = 3
 ) -> None:
     gold, student, counts = german(data, output), QuickTagger(), {}
-    into_english = ProjectJob(
-        {"source_lang": "de", "target_lang": "en", "model": FLAN, "labels": []}
-    )
+    into_english = ProjectJob(Settings(source_lang="de", target_lang="en", model=FLAN, labels=[]))
     english = step(into_english, Input(gold, "de"), output / "translations.spacy")
-    back = ProjectJob({"source_lang": "en", "target_lang": "de", "model": T5})
+    back = ProjectJob(Settings(source_lang="en", target_lang="de", model=T5))
     for name, corpus in {"ORIG": original, "BT": backtranslated}.items():
         for seed in range(seeds):
             tagged = output / f"{name}.{seed}.en.spacy"

@@ -18,11 +18,11 @@ from timing import COST, alone, cost, plain_passes, timed
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
 from spacy_codec.models.loading import quiet
-from spacy_codec.search.lattice import Lattice, LatticeConfig
-from spacy_codec.search.method import Models
-from spacy_codec.search.ranker import Ranker
-from spacy_codec.search.segments import Pair, Segment
-from spacy_codec.text import find_words
+from spacy_codec.models.model import Encoded
+from spacy_codec.search.lattice import Lattice
+from spacy_codec.segment.texts import Pair
+from spacy_codec.segment.words import find_words
+from spacy_codec.settings import Settings
 
 
 def build(folder: str) -> None:
@@ -42,9 +42,9 @@ def build(folder: str) -> None:
         transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
 
 
-def workload(count: int) -> list[Segment]:
+def workload(count: int) -> list[Pair]:
     """Sentences of about 45 tokens, with translations of about 53, and two spans of two words."""
-    rng, segments = random.Random(0), []
+    rng, pairs = random.Random(0), []
     for _ in range(count):
         source, target = (
             " ".join(
@@ -54,27 +54,26 @@ def workload(count: int) -> list[Segment]:
         )
         words = find_words(source)
         spans = [(words[n][0], words[n + 1][1]) for n in (rng.randrange(13), rng.randrange(15, 29))]
-        segments.append(Segment(source, spans, target, find_words(target)))
-    return segments
+        pairs.append(Pair(source, spans, target, find_words(target)))
+    return pairs
 
 
 def measure(folder: str, count: int, pool: int | None, precision: str = "auto") -> dict[str, Any]:
-    models = Models(source_lang="en", target_lang="sw", model=folder, precision=precision)
-    segments, model = workload(count), models.direction.model
+    config = {"pool": pool or 1, "prune": 0, "sure": 1}
+    settings = Settings(target_lang="sw", model=folder, precision=precision, method_config=config)
+    pairs, lattice = workload(count), Lattice(settings)
+    model = lattice.direction.model
     if pool is None:
-        return plain_passes([Pair(segment, models.direction) for segment in segments])
-    lattice = Lattice(models, LatticeConfig(pool=pool, prune=0, sure=1), Ranker.load())
-    lattice.propose(segments[:2])
+        return plain_passes([Encoded(pair, lattice.direction) for pair in pairs])
+    lattice.propose(pairs[:2])
     model.work.clear()
-    return timed(lambda: lattice.propose(segments))[1] | model.work | lattice.load()
+    return timed(lambda: lattice.propose(pairs))[1] | model.work | lattice.load()
 
 
 @torch.inference_mode()
 def scores(folder: str, device: str, precision: str) -> np.ndarray:
-    models = Models(
-        source_lang="en", target_lang="sw", model=folder, device=device, precision=precision
-    )
-    return np.array(models.direction.likelihoods([(s.source, s.target) for s in workload(4)]))
+    lattice = Lattice(Settings(target_lang="sw", model=folder, device=device, precision=precision))
+    return np.array(lattice.direction.likelihoods([(s.source, s.target) for s in workload(4)]))
 
 
 def main() -> None:

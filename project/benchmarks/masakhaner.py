@@ -20,6 +20,7 @@ from tables import print_table
 from spacy_codec import formats
 from spacy_codec.corpus import AnnotateJob, Input
 from spacy_codec.evaluation import evaluate
+from spacy_codec.settings import Settings
 
 CONFIG = Path(__file__).parents[1] / "configs" / "ner_transformer.cfg"
 PUBLISHED = Path(__file__).with_name("masakhaner_published.csv")
@@ -41,7 +42,6 @@ def main(
     encoder: str = "microsoft/mdeberta-v3-base",
     gpu: int = -1,
 ) -> None:
-    chosen = dict(locals())
     rows = csv.DictReader(PUBLISHED.read_text(encoding="utf-8").splitlines())
     published = {row.pop("language"): row for row in rows}
     codes = list(published) if languages == "all" else languages.split(",")
@@ -49,7 +49,8 @@ def main(
         raise SystemExit(f"Table 1 has no {', '.join(unknown)}. It has {', '.join(published)}.")
     tests = {code: find(masakhaner / code, "test.txt") for code in codes}
     sources = {split: find(conll, *names) for split, names in NAMES.items()}
-    claim(output, {k: str(v) for k, v in chosen.items() if k not in ("languages", "seeds", "gpu")})
+    chosen = [conll, masakhaner, method, model, translator, markers_model, aligner, encoder]
+    claim(output, list(map(str, chosen)))
     english, dev = (output / f"{split}.spacy" for split in NAMES)
     for path, source in zip((english, dev), sources.values(), strict=True):
         formats.write(for_tagging(source, "en"), path)
@@ -89,7 +90,7 @@ def main(
             taggers = (fit(combined, EPOCHS["projected"], seed) for seed in range(seeds))
             found[f"train-{name}"] = [score(tag(spacy.load(path), gold), gold) for path in taggers]
             for seed, tagger in enumerate(baselines if name != "markers" else ()):
-                job = AnnotateJob(out | config | {"translator": translator}, str(tagger))
+                job = AnnotateJob(Settings(**out | config, translator=translator), str(tagger))
                 path = step(job, Input(test_set, code), folder / "test" / f"{name}.{seed}.spacy")
                 found.setdefault(f"test-{name}", []).append(score(formats.read(path, code), gold))
         ours[code] = found
@@ -104,7 +105,7 @@ def find(folder: Path, *names: str) -> Path:
     raise SystemExit(f"{folder} has no {' or '.join(names)}. Check the path in project.yml's vars.")
 
 
-def claim(output: Path, settings: dict[str, str]) -> None:
+def claim(output: Path, settings: list[str]) -> None:
     """Finished steps are reused, so they must come from the same settings."""
     record = output / "settings.json"
     if record.exists() and json.loads(record.read_text()) != settings:

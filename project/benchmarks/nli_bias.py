@@ -11,7 +11,8 @@ from tables import accuracy, interval, print_table
 from spacy_codec import formats
 from spacy_codec.corpus import Input, ProjectJob
 from spacy_codec.pipeline.bias import ClassBias
-from spacy_codec.pipeline.tagger import load_pipeline
+from spacy_codec.pipeline.hf import load_pipeline
+from spacy_codec.settings import Settings
 
 CLASSES = ("entailment", "neutral", "contradiction")
 
@@ -19,7 +20,7 @@ CLASSES = ("entailment", "neutral", "contradiction")
 def main(samples: Path, output: Path, model: str, nli: str = "hf:facebook/bart-large-mnli") -> None:
     rows, results = [], []
     for lang in ("de", "es"):
-        job = ProjectJob({"source_lang": lang, "target_lang": "en", "model": model})
+        job = ProjectJob(Settings(source_lang=lang, target_lang="en", model=model))
         english = step(
             job, Input(samples / f"xnli-{lang}.tsv", lang), output / f"xnli-{lang}-en.tsv"
         )

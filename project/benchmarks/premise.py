@@ -7,7 +7,8 @@ from gold import FLAN, T5, read
 from sacrebleu import corpus_chrf
 from tables import print_table
 
-from spacy_codec.pipeline.projector import Projector, Settings
+from spacy_codec.pipeline.projector import Projector
+from spacy_codec.settings import Settings
 
 RECORDS = {T5: 200, FLAN: 50}
 

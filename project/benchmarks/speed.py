@@ -17,10 +17,13 @@ from spacy.tokens import Doc, Span
 from tables import print_table
 from timing import COST, alone, cost, plain_passes, timed
 
+from spacy_codec import stages
 from spacy_codec.evaluation import evaluate
 from spacy_codec.models.hardware import choose_device, has_bfloat16
-from spacy_codec.pipeline.projector import Projector, Settings
-from spacy_codec.search.segments import Pair
+from spacy_codec.models.model import Encoded
+from spacy_codec.pipeline.docs import original_of
+from spacy_codec.pipeline.projector import Projector
+from spacy_codec.settings import Settings
 
 # Where the hardware has no bfloat16 instructions, that precision is emulated, and very slow.
 PRECISIONS = ["auto", *["bfloat16"] * has_bfloat16(choose_device("auto")), "float32"]
@@ -33,15 +36,17 @@ def warm(docs: list[Doc], **settings: Any) -> Projector:
 
 
 def plain(data: Path, step: int) -> dict[str, Any]:
-    projector = Projector(Settings(model=T5, precision="float32"))
-    docs, direction = parallel(data, "Europarl", "de")[0][::step], projector.method.models.direction
-    return plain_passes([Pair(s, direction) for d in docs for s in projector.plan(d).searchable()])
+    method = stages.make_method(Settings(model=T5, precision="float32"))
+    originals = [original_of(doc) for doc in parallel(data, "Europarl", "de")[0][::step]]
+    drafts = stages.translate(originals, method, method.translate)
+    pairs = [pair for draft in drafts for pair in draft.pairs if pair.searchable]
+    return plain_passes([Encoded(pair, method.direction) for pair in pairs])
 
 
 def onto(data: Path, method: str, precision: str, step: int = 1) -> dict[str, Any]:
     sources, golds = (docs[::step] for docs in parallel(data, "Europarl", "de"))
     projector = warm(sources, method=method, precision=precision)
-    work = projector.method.models.direction.model.work
+    work = projector.method.direction.model.work
     work.clear()
     targets, row = timed(lambda: list(projector.pipe(sources)))
     return row | work | projector.describe() | {"f1": evaluate(targets, golds, samples=0)["f1"]}
@@ -55,7 +60,7 @@ def translate(data: Path, records: int, precision: str | None) -> dict[str, Any]
         texts, row = timed(lambda: [doc.text for doc in projector.pipe(sources)])
         row |= projector.describe()
     else:
-        direction = Projector(Settings(model=T5, precision="float32")).method.models.direction
+        direction = Projector(Settings(model=T5, precision="float32")).method.direction
         generate(direction, sources[:1])
         texts, row = timed(lambda: generate(direction, sources))
     return row | {"chrf": corpus_chrf(texts, [[doc.text for doc in golds]]).score}

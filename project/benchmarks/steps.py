@@ -9,6 +9,7 @@ from spacy.tokens import Doc
 from spacy_codec import formats
 from spacy_codec.corpus import Input, Job, Output, ProjectJob, Task, run
 from spacy_codec.evaluation import evaluate
+from spacy_codec.settings import Settings
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LABELS = ["PER", "ORG", "LOC"]
@@ -33,7 +34,7 @@ def step(job: Job, records: Input, output: Path, incomplete: str | None = None) 
 def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
     """The sentences with their translations attached, so that every method gets the same ones."""
     if not output.exists():
-        lang, job = config["source_lang"], ProjectJob({**config, "labels": []})
+        lang, job = config["source_lang"], ProjectJob(Settings(**config, labels=[]))
         targets = step(job, Input(source, lang), output.with_name("translations.spacy"))
         docs = list(formats.read(source, lang))
         for doc, target in zip(docs, formats.read(targets, "xx"), strict=True):
@@ -45,7 +46,7 @@ def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
 def for_training(config: dict[str, Any]) -> ProjectJob:
     """`paper` filters training data, which it would take a shared translation not to be."""
     filtered = {"method_config": {"filter": True}} if config["method"] == "paper" else {}
-    return ProjectJob(config | filtered)
+    return ProjectJob(Settings(**config | filtered))
 
 
 def count(predicted: Path, gold: Path) -> np.ndarray:

@@ -16,6 +16,7 @@ from tables import f1, interval, print_table
 
 from spacy_codec import formats
 from spacy_codec.corpus import AnnotateJob, Input
+from spacy_codec.settings import Settings
 
 ENGLISH = "wikigold/wikigold.conll.txt"
 GERMAN = {
@@ -44,7 +45,8 @@ def main(data: Path, output: Path, size: int = 250, steps: int = 200, seeds: int
             config = {**into_german, "model": FLAN, "method": method, "labels": LABELS}
             into_english = {"source_lang": "de", "target_lang": "en", "model": FLAN}
             source = translated(gold, into_english, output / "translated.spacy")
-            predictions[row] = [step(AnnotateJob(config, TAGGER), Input(source, "de"), projected)]
+            job = AnnotateJob(Settings(**config), TAGGER)
+            predictions[row] = [step(job, Input(source, "de"), projected)]
             continue
         docs = list(formats.read(english, "en"))
         if strategy == "train":

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from spacy_codec.search.segments import Pair
+from spacy_codec.models.model import Encoded
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -32,13 +32,13 @@ def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
 
 
 @torch.inference_mode()
-def plain_passes(pairs: list[Pair]) -> dict[str, Any]:
+def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
     """The unit of cost: `model(input_ids, labels)` in float32, once a span, in sorted batches."""
-    model, prefix = pairs[0].direction.model, pairs[0].direction.layout.target
+    model, prefix = pairs[0].direction.model, pairs[0].direction.prefixes.target
     rows = [
-        (pair.marked(span), [*prefix[1:], *pair.target.ids, model.vocabulary.eos])
-        for pair in pairs
-        for span in pair.segment.spans
+        (each.marked(span), [*prefix[1:], *each.target.ids, model.vocabulary.eos])
+        for each in pairs
+        for span in each.pair.spans
     ]
     rows.sort(key=lambda row: len(row[1]))
     size, padding = 8 if model.device.type == "cpu" else 128, model.config.pad_token_id

@@ -9,6 +9,7 @@ from tables import f1, interval, print_table
 
 from spacy_codec import formats
 from spacy_codec.corpus import Input, ProjectJob
+from spacy_codec.settings import Settings
 
 
 def main(data: Path, base: str, tuned: str, output: Path, size: int = 200) -> None:
@@ -19,8 +20,8 @@ def main(data: Path, base: str, tuned: str, output: Path, size: int = 200) -> No
     for method in ("paper", "lattice"):
         scores = []
         for name, model in (("before", base), ("after", tuned)):
-            config = {"source_lang": "en", "target_lang": "de", "model": model, "method": method}
-            found = step(ProjectJob(config), records, output / f"{method}-{name}.spacy")
+            settings = Settings(source_lang="en", target_lang="de", model=model, method=method)
+            found = step(ProjectJob(settings), records, output / f"{method}-{name}.spacy")
             scores.append(f1(count(found, gold)))
         before, after = scores
         rows.append([f"`{method}`", *map(interval, scores), interval(after - before, "+")])

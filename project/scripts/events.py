@@ -4,13 +4,31 @@ from pathlib import Path
 
 import spacy
 import typer
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 
 from spacy_codec import formats
 from spacy_codec.corpus import AnnotateJob, Input, Output, Task, run
-from spacy_codec.formats.events import ARGUMENTS, TRIGGERS, with_arguments
+from spacy_codec.corpus.outputs import Page
+from spacy_codec.formats.events import ARGUMENTS, MENTIONS, TRIGGERS, UNTYPED
+from spacy_codec.formats.records import record_of
+from spacy_codec.report import Report
+from spacy_codec.settings import Settings
 
 app = typer.Typer(pretty_exceptions_enable=False)
+
+
+def with_arguments(doc: Doc) -> Doc:
+    """A copy of an event file's Doc, with `arguments` in place of its mentions."""
+    doc = doc.copy()
+    mentions = {span.id_: span for span in doc.spans.pop(MENTIONS, ())}
+    triggers = {span.id_ for span in doc.spans.setdefault(TRIGGERS, [])}
+    doc.spans[ARGUMENTS] = [
+        Span(doc, span.start, span.end, argument.get("role", UNTYPED), span_id=str(event["id"]))
+        for event in record_of(doc)["oneie"]["links"].get("event_mentions") or ()
+        for argument in event.get("arguments") or ()
+        if str(event["id"]) in triggers and (span := mentions.get(str(argument["entity_id"])))
+    ]
+    return doc
 
 
 @app.command()
@@ -41,9 +59,9 @@ def annotate(
     nlp.add_pipe("link_to_nearest_trigger")
     linked = output.with_suffix(".pipeline")
     nlp.to_disk(linked)
-    config = {"source_lang": "en", "target_lang": lang, "model": model}
-    job = AnnotateJob(config, str(linked), (TRIGGERS,) if given else ())
-    report = output.with_suffix(".html")
+    settings = Settings(source_lang="en", target_lang=lang, model=model)
+    job = AnnotateJob(settings, str(linked), (TRIGGERS,) if given else ())
+    report = Page(output.with_suffix(".html"), Report)
     run([Task(job, Input(source, lang), Output(output, report=report))], restart=True)
 
 

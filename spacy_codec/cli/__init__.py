@@ -1,31 +1,27 @@
-"""The command line. A command is the function NAME in `cli/NAME.py`.
+"""The command line. A command is a function of its name.
 
 spaCy's own command line imports all of them, so they import anything heavy only when they run.
 """
 
+import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass
 from functools import wraps
-from importlib import import_module
+from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
 
 from .. import __version__
 from ..errors import CodecError
-from .options import flatten
+from ..settings import Help, Settings, declared
+from . import artifacts, calibrate, check, convert, evaluate, finetune, runs
+from .options import items, named, renames
 
-COMMANDS = [
-    "project",
-    "annotate",
-    "calibrate",
-    "finetune",
-    "backtranslate",
-    "evaluate",
-    "artifacts",
-    "convert",
-    "check",
-]
+COMMANDS: list[Callable[..., None]] = [runs.project, runs.annotate, runs.backtranslate]
+COMMANDS += [calibrate.calibrate, finetune.finetune, check.check]
+COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert]
 
 
 def main() -> None:
@@ -40,9 +36,8 @@ def make_app() -> typer.Typer:
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
     )
-    for name in COMMANDS:
-        command = getattr(import_module(f"{__name__}.{name}"), name)
-        app.command(name, no_args_is_help=True)(_with_plain_errors(flatten(command)))
+    for command in COMMANDS:
+        app.command(no_args_is_help=True)(_with_plain_errors(_flattened(command)))
     return app
 
 
@@ -80,3 +75,63 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"Error: {error.strerror}" + (f": {error.filename}" if error.filename else ".")
     return f"Error: {error}"
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        value = None
+    if not isinstance(value, dict):
+        raise CodecError(f"""Cannot read --method-config {text!r}. Write it as '{{"name": 1}}'.""")
+    return value
+
+
+# How the settings of these types are read from text.
+_PARSERS: dict[Any, Callable[[str], Any]] = {
+    list[str] | None: items,
+    dict[str, str]: renames,
+    dict[str, Any]: _json_object,
+}
+
+
+def _flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace each of a command's dataclass parameters by that class's fields.
+
+    One such class is `Settings`. That parameter's default, if it has one, gives the options' own.
+    """
+    own = signature(command, eval_str=True).parameters
+    groups = {name: list(_fields(p)) for name, p in own.items() if is_dataclass(p.annotation)}
+    each = (p for name in own for p in groups.get(name, [own[name]]))
+    parameters = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in each]
+
+    @wraps(command)
+    def flat(**values: Any) -> None:
+        for name, members in groups.items():
+            make = _settings if own[name].annotation is Settings else own[name].annotation
+            values[name] = make(**{member.name: values.pop(member.name) for member in members})
+        command(**values)
+
+    flat.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return flat
+
+
+def _fields(group: Parameter) -> Iterator[Parameter]:
+    if group.annotation is not Settings:
+        yield from signature(group.annotation).parameters.values()
+        return
+    defaults = Settings() if group.default is group.empty else group.default
+    for name, (kind, *notes) in declared().items():
+        choices = "".join(f" One of {', '.join(note)}." for note in notes if isinstance(note, list))
+        default = None if kind in _PARSERS else getattr(defaults, name)
+        for text, metavar in (note for note in notes if isinstance(note, Help)):
+            option = named(text + choices, metavar, f"--{name.replace('_', '-')}")
+            typed: Any = Annotated[str | None if kind in _PARSERS else kind, option]
+            yield Parameter(name, group.KEYWORD_ONLY, default=default, annotation=typed)
+
+
+def _settings(**typed: Any) -> Settings:
+    parsers = {name: _PARSERS[kind] for name, (kind, *_) in declared().items() if kind in _PARSERS}
+    given = {name: value for name, value in typed.items() if value is not None}
+    return Settings(**{k: parsers[k](v) if k in parsers else v for k, v in given.items()})

@@ -7,47 +7,28 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ..errors import CodecError
-from . import format_options as shared
+from .options import From, Reading, named, renames, split
 
 
 def artifacts(
     original: Annotated[Path, Argument(help="The corpus before translation.")],
     translated: Annotated[Path, Argument(help="The corpus after it, in any format.")],
-    source_lang: Annotated[
-        str, Option("--from", help="The original's language.", metavar="LANG")
-    ] = "en",
-    to: Annotated[
-        str | None, Option(help="The translation's language, if another.", metavar="LANG")
-    ] = None,
-    label: Annotated[
-        str | None, Option(help="The column of classes, if the guess is wrong.", metavar="NAME")
-    ] = None,
-    negations: Annotated[
-        str | None, Option(help="The negation words of both files.", metavar="LIST")
-    ] = None,
-    predictions: Annotated[
-        Path | None, Option(help="A class or scores for each translated record.", metavar="FILE")
-    ] = None,
-    subset: Annotated[
-        str | None, Option(help="Give the accuracy by this column's values.", metavar="NAME")
-    ] = None,
-    rename: Annotated[
-        str | None, Option(help="Match predicted and true classes: LABEL_0=no.", metavar="LIST")
-    ] = None,
+    *,
+    source_lang: From = "en",
+    to: Annotated[str | None, named("The translation's language, if another.", "LANG")] = None,
+    label: Annotated[str | None, named("The column of classes, if the guess is wrong.")] = None,
+    negations: Annotated[str | None, named("The negation words of both files.", "LIST")] = None,
+    predictions: Annotated[Path | None, named("A class or scores a record.", "FILE")] = None,
+    subset: Annotated[str | None, named("Give the accuracy by this column's values.")] = None,
+    rename: Annotated[str | None, named("Make the classes match: LABEL_0=no.", "LIST")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the tables as JSON.")] = False,
-    report: Annotated[
-        Path | None, Option(help="Also write an HTML page of plots.", metavar="FILE")
-    ] = None,
-    format: shared.Format = None,
-    encoding: shared.Encoding = None,
-    label_names: shared.LabelNames = None,
-    fields: shared.Fields = None,
-    tag_column: shared.TagColumn = None,
+    report: Annotated[Path | None, named("Also write an HTML page of plots.", "FILE")] = None,
+    reading: Reading,
 ) -> None:
     """Show what translation changed: word overlap, length, variety, negation and spans."""
     from .. import formats
     from ..artifacts import NEGATIONS, Profile, compare, score
-    from ..models.languages import short
+    from ..languages import short
     from ..report.tables import as_text, write_page
 
     if subset and not predictions:
@@ -55,16 +36,10 @@ def artifacts(
     for path in filter(None, (original, translated, predictions)):
         if report and report.exists() and path.exists() and report.samefile(path):
             raise CodecError(f"Writing {report} would change the input {path}. Write elsewhere.")
-    options = shared.make_options(
-        format=format,
-        encoding=encoding,
-        label_names=label_names,
-        fields=fields,
-        tag_column=tag_column,
-    )
+    options = reading.options()
 
     def profile(path: Path, lang: str, subset: str | None = None) -> Profile:
-        words = shared.split(negations) or NEGATIONS.get(short(lang), "").split()
+        words = split(negations) or NEGATIONS.get(short(lang), "").split()
         found = Profile(formats.read(path, lang, options), words, label, subset)
         if not found.labels:
             raise CodecError(f"{path} has no records. Check the file and its --format.")
@@ -75,7 +50,7 @@ def artifacts(
     if predictions:
         is_list = formats.guess(predictions) == "text"
         docs = formats.read(predictions, "xx", formats.Options() if is_list else options)
-        tables |= score(after, docs, shared.renames(rename))
+        tables |= score(after, docs, renames(rename))
     if report:
         write_page(tables, f"From {original.name} to {translated.name}", report)
     print(json.dumps(tables, indent=2, ensure_ascii=False) if as_json else as_text(tables))

@@ -2,14 +2,15 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from ..errors import CodecError
-from . import format_options as shared
-from .options import Engine
+from ..settings import Settings
+from .options import From, Reading, named
 
 
 def calibrate(
@@ -17,30 +18,25 @@ def calibrate(
     gold: Annotated[Path, Argument(help="The same records, translated and labelled by you.")],
     output: Annotated[Path, Argument(help="The .json file of weights to write, for --weights.")],
     *,
-    to: Annotated[str, Option(help="The language of GOLD.", metavar="LANG")],
-    source_lang: Annotated[
-        str, Option("--from", help="The language of SOURCE.", metavar="LANG")
-    ] = "en",
-    format: shared.Format = None,
-    encoding: shared.Encoding = None,
-    label_names: shared.LabelNames = None,
-    engine: Engine,
+    to: Annotated[str, named("The language of GOLD.", "LANG")],
+    source_lang: From = "en",
+    reading: Reading,
+    settings: Settings,
 ) -> None:
     """Refit the ranker to your model, languages and labelling habits."""
     from .. import formats
-    from ..pipeline.projector import Projector, Settings
+    from ..pipeline.projector import Projector
 
     if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
         raise CodecError(f"{output}: The weights need a .json file of their own. Name another.")
-    options = shared.make_options(format=format, encoding=encoding, label_names=label_names)
-    sources = list(formats.read(source, source_lang, options))
-    golds = list(formats.read(gold, to, options))
+    sources = list(formats.read(source, source_lang, reading.options()))
+    golds = list(formats.read(gold, to, reading.options()))
     if len(sources) != len(golds):
         raise CodecError(
             f"{source} has {len(sources):,} records and {gold} has {len(golds):,}. "
             "Both need the same records in the same order."
         )
-    projector = Projector(Settings(**engine.config(), source_lang=source_lang, target_lang=to))
+    projector = Projector(replace(settings, source_lang=source_lang, target_lang=to))
     weights = projector.calibrate(map(formats.pair, sources, golds), golds)
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_name(f".{output.name}.partial")

@@ -2,16 +2,15 @@
 
 import platform
 import warnings
+from dataclasses import astuple, replace
 from importlib.metadata import version
 from typing import Annotated
 
-from typer import Option
-
 from .. import __version__
 from ..errors import CodecError
-from .options import Engine
+from ..settings import Settings
+from .options import named
 
-PACKAGES = ("spacy", "torch", "transformers", "ctranslate2")
 EXAMPLES = {  # Each with its names' token ranges.
     "Only France and Britain backed the proposal.": [(1, 2), (3, 4)],
     "Maria Keller has worked for Siemens since 2019.": [(0, 2), (5, 6)],
@@ -19,23 +18,21 @@ EXAMPLES = {  # Each with its names' token ranges.
 }
 
 
-def check(
-    *,
-    to: Annotated[str, Option(help="The target language.", metavar="LANG")],
-    engine: Engine,
-) -> None:
+def check(*, to: Annotated[str, named("The target language.", "LANG")], settings: Settings) -> None:
     """Try a model on this machine: check its fast paths, and project a few English sentences.
 
     It fails if no sentence is both translated and labelled.
     """
     from spacy.tokens import Span
 
-    from ..pipeline.projector import Projector, Settings
-    from ..pipeline.tokens import blank
+    from ..corpus.runner import LIBRARIES
+    from ..pipeline.projector import Projector
+    from ..segment.tokens import blank
+    from ..translate.model import ModelTranslator
 
-    packages = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    packages = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     _row("versions", f"spacy-codec {__version__}, Python {platform.python_version()}, {packages}")
-    projector = Projector(Settings(**engine.config(), source_lang="en", target_lang=to))
+    projector = Projector(replace(settings, source_lang="en", target_lang=to))
     docs = [blank("en")(text) for text in EXAMPLES]
     for doc, ranges in zip(docs, EXAMPLES.values(), strict=True):
         doc.set_ents([Span(doc, start, end, "NAME") for start, end in ranges])
@@ -45,10 +42,10 @@ def check(
         docs = list(projector.pipe(docs))
     for name, value in projector.describe().items():
         _row(name, value)
-    direction = projector.method.models.translate.direction
+    direction = ModelTranslator(projector.settings).model.direction("en", to)
     tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens
-    layout = [" ".join(tokens(ids)) for ids in (direction.layout.source, direction.layout.target)]
-    _row("prefixes", "encoder {!r}, decoder {!r}".format(*layout))
+    prefixes = [" ".join(tokens(ids)) for ids in astuple(direction.prefixes)]
+    _row("prefixes", "encoder {!r}, decoder {!r}".format(*prefixes))
     for warning in caught:
         _row("warning", str(warning.message))
     for doc in docs:

@@ -8,10 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from ..errors import CodecError
-from . import format_options as shared
+from .options import Converting, named
 
 if TYPE_CHECKING:
     from spacy.tokens import Doc
@@ -20,31 +20,15 @@ if TYPE_CHECKING:
 def convert(
     source: Annotated[Path, Argument(help="The file to read.")],
     output: Annotated[Path, Argument(help="The file to write. Its extension gives the format.")],
-    lang: Annotated[
-        str, Option("--lang", "--from", help="The language, for text that needs tokenising.")
-    ] = "xx",
-    skip_invalid: shared.SkipInvalid = False,
-    format: shared.Format = None,
-    output_format: shared.OutputFormat = None,
-    encoding: shared.Encoding = None,
-    label_names: shared.LabelNames = None,
-    fields: shared.Fields = None,
-    tag_column: shared.TagColumn = None,
-    spans_key: shared.SpansKey = None,
-    scheme: shared.Scheme = None,
+    *,
+    lang: Annotated[str, named("For text with no tokens.", "LANG", "--lang", "--from")] = "xx",
+    files: Converting,
 ) -> None:
     """Change a corpus's format, without translating it."""
     from .. import formats
 
-    options = shared.make_options(
-        encoding=encoding,
-        label_names=label_names,
-        fields=fields,
-        tag_column=tag_column,
-        spans_key=spans_key,
-        scheme=scheme,
-    )
-    name = formats.guess(output, replace(options, format=output_format), writing=True)
+    options = files.options()
+    name = formats.guess(output, replace(options, format=files.output_format), writing=True)
     if output.is_dir() or output.resolve().is_relative_to(source.resolve()):
         raise CodecError(f"{output} is a folder, or is or lies in the input. Name another file.")
     counts = {"written": 0, "skipped": 0}
@@ -60,9 +44,7 @@ def convert(
         if not counts["written"]:
             raise CodecError(f"{source} has no valid records. Check the file and its --format.")
 
-    docs = formats.read(
-        source, lang, replace(options, format=format), skip if skip_invalid else None
-    )
+    docs = formats.read(source, lang, options, skip if files.skip_invalid else None)
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".convert-", dir=output.parent) as stage:
         formats.write(counted(docs), Path(stage, output.name), replace(options, format=name))

@@ -8,47 +8,32 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..errors import CodecError
-from . import format_options as shared
+from .options import Reading, named, renames, split
 
 
 def evaluate(
     predicted: Annotated[Path, Argument(help="The spans to score.")],
     gold: Annotated[Path, Argument(help="The same texts with the right spans, in any format.")],
+    *,
     as_json: Annotated[bool, Option("--json", help="Print the scores as JSON.")] = False,
-    labels: Annotated[
-        str | None, Option(help="Score only these, after renaming: PER,LOC.", metavar="LIST")
-    ] = None,
-    rename: Annotated[
-        str | None, Option(help="New labels in both files: OTH=MISC,GPE=LOC.", metavar="LIST")
-    ] = None,
-    spans: Annotated[
-        str | None, Option(help="Score only these span groups, such as ents.", metavar="LIST")
-    ] = None,
-    samples: Annotated[
-        int, Option(help="Bootstrap samples; 0 for no interval.", metavar="N", min=0, max=100_000)
-    ] = 1000,
-    seed: Annotated[int, Option(help="The bootstrap's seed.", metavar="N", min=0)] = 0,
-    format: shared.Format = None,
-    gold_format: Annotated[
-        str | None, Option(help="The gold file's format, if the guess is wrong.", metavar="NAME")
-    ] = None,
-    encoding: shared.Encoding = None,
-    label_names: shared.LabelNames = None,
-    fields: shared.Fields = None,
-    tag_column: shared.TagColumn = None,
+    labels: Annotated[str | None, named("Score only these, after renaming.", "LIST")] = None,
+    rename: Annotated[str | None, named("In both files: OTH=MISC,GPE=LOC.", "LIST")] = None,
+    spans: Annotated[str | None, named("Score only these groups, such as ents.", "LIST")] = None,
+    samples: Annotated[int, named("For the interval, or 0.", "N", min=0, max=100_000)] = 1000,
+    seed: Annotated[int, named("The bootstrap's seed.", "N", min=0)] = 0,
+    gold_format: Annotated[str | None, named("GOLD's format, if the guess is wrong.")] = None,
+    reading: Reading,
 ) -> None:
     """Score spans against gold ones: exact-span precision, recall and F1."""
     from .. import evaluation, formats
 
-    options = shared.make_options(
-        encoding=encoding, label_names=label_names, fields=fields, tag_column=tag_column
-    )
+    options = reading.options()
     scores = evaluation.evaluate(
-        formats.read(predicted, "xx", replace(options, format=format)),
+        formats.read(predicted, "xx", options),
         formats.read(gold, "xx", replace(options, format=gold_format)),
-        labels=shared.split(labels),
-        rename=shared.renames(rename),
-        groups=shared.split(spans),
+        labels=split(labels),
+        rename=renames(rename),
+        groups=split(spans),
         samples=samples,
         seed=seed,
         settings=_settings(predicted),

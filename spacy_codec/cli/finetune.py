@@ -1,46 +1,30 @@
 """`spacy-codec finetune`."""
 
 import sys
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from ..errors import CodecError
-from .options import Engine, Files, Running, for_language, languages
+from ..settings import Settings
+from .options import LANG, Files, From, Nlp, Onto, Running, To, each_language, named
 
-
-@dataclass(frozen=True, kw_only=True)
-class Pairing(Engine):
-    method: Annotated[
-        Literal["align", "match", "lattice"],
-        Option(help="How to find the spans in the translations: match is string matching."),
-    ] = "align"
+ALIGNED = Settings(method="align")
 
 
 def finetune(
     source: Annotated[Path, Argument(help="Labelled records, or plain text with --nlp.")],
     output: Annotated[Path, Argument(help="The folder for the tuned model.")],
     *,
-    to: Annotated[str, Option(help="The other language, or several: de,fr.", metavar="LANG")],
-    source_lang: Annotated[
-        str, Option("--from", help="The source language.", metavar="LANG")
-    ] = "en",
-    onto: Annotated[
-        Path | None,
-        Option(help="The same records, translated. Default: translate them.", metavar="FILE"),
-    ] = None,
-    nlp: Annotated[
-        str | None,
-        Option(help="Find the spans with a spaCy pipeline, or with hf:NAME.", metavar="NAME"),
-    ] = None,
-    epochs: Annotated[int, Option(help="Passes over the pairs.", metavar="N", min=1)] = 1,
-    learning_rate: Annotated[
-        float, Option(help="AdamW's highest rate.", metavar="X", min=1e-9, max=1)
-    ] = 1e-4,
-    train_batch: Annotated[int, Option(help="Pairs a step.", metavar="N", min=1)] = 8,
-    engine: Pairing,
+    to: To,
+    source_lang: From = "en",
+    onto: Onto = None,
+    nlp: Nlp = None,
+    epochs: Annotated[int, named("Passes over the pairs.", "N", min=1)] = 1,
+    learning_rate: Annotated[float, named("AdamW's highest rate.", "X", min=1e-9, max=1)] = 1e-4,
+    train_batch: Annotated[int, named("Pairs a step.", "N", min=1)] = 8,
+    settings: Settings = ALIGNED,
     files: Files,
     running: Running,
 ) -> None:
@@ -49,34 +33,24 @@ def finetune(
     The pairs are kept beside the folder, so a second run only trains.
     """
     from .. import formats
-    from ..corpus import ProjectJob, Task
+    from ..corpus import ProjectJob
     from ..models.model import load_model
-    from ..pipeline.extensions import RESULT
-    from ..pipeline.projector import Settings
-    from ..training.pairs import MatchJob, examples
+    from ..pipeline.extensions import projection_of
+    from ..training.pairs import examples
     from ..training.tune import Schedule, check_folder, tune
 
     if files.output_format:
         raise CodecError("The pairs are kept as .spacy. Leave out --output-format.")
-    config, kind = engine.config(), ProjectJob
-    if engine.method == "match":
-        config, kind = {**config, "method": Settings.method}, MatchJob
-    settings, output = Settings(**config), output.resolve()
+    output = output.resolve()
     check_folder(output, settings.model)
     model = load_model(settings.model, settings.tokenizer, settings.device, settings.precision)
-    tasks = []
-    for lang in languages(to, onto, files.report):
-        model.direction(source_lang, lang)
-        records = files.input(source, source_lang)
-        if onto:
-            supplied = replace(files, format=None).input(for_language(onto, lang), lang)
-            records = replace(records, onto=supplied)
-        job = kind({**config, "source_lang": source_lang, "target_lang": lang}, nlp)
-        pairs = output.with_name(f"{output.name}.pairs.{lang}.spacy")
-        tasks.append(Task(job, records, files.output(pairs, lang)))
+    tasks, pairs = [], output.with_name(f"{output.name}.pairs.{LANG}.spacy")
+    for each in each_language(settings, source_lang, to, onto, files.report):
+        model.direction(*each.route)
+        tasks.append(files.task(ProjectJob(each, nlp), source, pairs, onto))
     running.run(tasks)
     docs = (doc for task in tasks for doc in formats.read(task.output.path, "xx"))
-    found = [example for doc in docs for example in examples(doc.user_data[RESULT], model)]
+    found = [example for doc in docs for example in examples(projection_of(doc), model)]
     schedule = Schedule(
         epochs=epochs, learning_rate=learning_rate, batch_size=train_batch, seed=settings.seed
     )

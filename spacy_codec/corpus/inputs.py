@@ -24,7 +24,7 @@ class Survey(NamedTuple):
 class Input:
     path: Path
     lang: str
-    options: formats.Options = formats.Options()  # noqa: RUF009
+    options: formats.Options = formats.DEFAULTS
     skip_invalid: bool = False
     onto: "Input | None" = None  # The same records in the target language.
 
@@ -67,13 +67,7 @@ class Input:
                 yield record, entry
 
     def _read(self) -> Iterator[Doc | CodecError]:
-        """A bad record keeps its place, so that parallel files stay parallel."""
-        errors: list[CodecError] = []
-        for doc in formats.read(self.path, self.lang, self.options, errors.append):
-            yield from errors
-            errors.clear()
-            yield doc
-        yield from errors
+        return formats.entries(self.path, self.lang, self.options)
 
     def _paired(self, onto: "Input") -> Iterator[Doc | CodecError]:
         for record, (source, target) in enumerate(zip_longest(self._read(), onto._read()), 1):

@@ -1,87 +1,107 @@
 """What a run does to its Docs."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, DocBin
 
+from .. import languages
+from ..errors import CodecError
 from ..formats.records import record_of
-from ..pipeline import tagger
 from ..pipeline.annotator import Annotator
 from ..pipeline.bias import is_exclusive
-from ..pipeline.extensions import ENTS
-from ..pipeline.projector import Projector, Settings
-from ..pipeline.tokens import make_doc, tokenize
+from ..pipeline.extensions import INPUTS, projection_of, store
+from ..pipeline.hf import describe_pipeline, load_pipeline
+from ..pipeline.projector import Projector
+from ..projection.chain import compose
+from ..projection.record import ENTS
+from ..segment.tokens import make_doc, tokenize
+from ..settings import Settings
+
+_pipeline = cache(load_pipeline)  # One copy serves the jobs of all target languages.
 
 
-class Job(Protocol):
-    """Docs to Docs. It is pickled to workers after `settings` and `files`, before the rest."""
+class Job:
+    """Docs to Docs. It is pickled to workers before it has loaded anything."""
 
-    def settings(self) -> dict[str, Any]:
-        """All that decides the result, as JSON values. Raises if any is bad; loads no model."""
+    settings: Settings
+    nlp: str | None = None
+    reads_target = False  # Whether its input is in the target language.
+
+    def identity(self) -> dict[str, Any]:
+        """All that decides the result, as JSON values. `--incomplete` is applied on writing."""
+        own = {k: v for k, v in asdict(self.settings).items() if k not in ("output", "incomplete")}
+        return {**own, "nlp": self.nlp}
 
     def files(self) -> list[Path]:
         """Local models and weights. A run is not resumed if their content has changed."""
-
-    def load(self) -> dict[str, Any]:
-        """Load the models if need be, and describe them. It is asked again after each shard."""
-
-    def __call__(self, docs: Iterable[Doc]) -> Iterable[Doc]:
-        """One Doc for each of a shard's Docs, in order, depending on no other shard."""
-
-
-@dataclass
-class ProjectJob:
-    """Tag with `nlp`, if given, and project. `config` is that of `codec_projector`."""
-
-    config: dict[str, Any]
-    nlp: str | None = None
-
-    def settings(self) -> dict[str, Any]:
-        config = asdict(Settings(**self.config))
-        del config["output"]
-        return {**config, "nlp": self.nlp}
-
-    def files(self) -> list[Path]:
-        names = [self.config.get(key) for key in ("model", "translator", "tokenizer", "weights")]
-        names.append(self.nlp and self.nlp.removeprefix("hf:"))
+        settings, nlp = self.settings, self.nlp and self.nlp.removeprefix("hf:")
+        names = [settings.model, settings.translator, settings.tokenizer, settings.weights, nlp]
         return [Path(name) for name in names if name and Path(name).exists()]
 
     def load(self) -> dict[str, Any]:
-        pipeline = self._tagger()
-        description = self._projector.describe()
-        if pipeline:
-            description["nlp"] = tagger.describe_pipeline(pipeline)
-        return description
+        """Load the models if need be, and describe them. It is asked again after each shard."""
+        raise NotImplementedError
 
-    def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
-        if pipeline := self._tagger():
-            # A trained pipeline looks for its vectors and labels in the Doc's own vocabulary.
-            docs = pipeline.pipe(Doc(pipeline.vocab).from_bytes(doc.to_bytes()) for doc in docs)
-        yield from self._projector.pipe(docs)
+    def tag(self, docs: Iterable[Doc]) -> bytes | None:
+        """A DocBin from a first step that all languages share. Its user data is what changed."""
+        return None
 
-    @cached_property
-    def _projector(self) -> Projector:
-        return Projector(Settings(**self.config, output="target"))
-
-    def _tagger(self) -> Language | None:
-        if self.nlp is None:
-            return None
-        return _pipeline(self.nlp, self.config["source_lang"], self.config.get("device", "auto"))
+    def __call__(self, docs: Iterable[Doc]) -> Iterable[Doc]:
+        """One Doc for each of a shard's Docs, in order, depending on no other shard."""
+        raise NotImplementedError
 
 
 @dataclass
-class AnnotateJob(ProjectJob):
-    """Label Docs through English. `config` is that of the way back, into the Docs' language."""
+class ProjectJob(Job):
+    """Tag with `nlp`, if given, and project."""
 
+    settings: Settings
+    nlp: str | None = None
+
+    def load(self) -> dict[str, Any]:
+        tagger = {"nlp": describe_pipeline(nlp)} if (nlp := self._tagger()) else {}
+        return self._projector.describe() | tagger
+
+    def tag(self, docs: Iterable[Doc]) -> bytes | None:
+        if (nlp := self._tagger()) is None:
+            return None
+        docs, tagged = list(docs), DocBin(store_user_data=True)
+        # A trained pipeline looks for its vectors and labels in the Doc's own vocabulary.
+        copies = (Doc(nlp.vocab).from_bytes(doc.to_bytes()) for doc in docs)
+        for old, doc in zip(docs, nlp.pipe(copies), strict=True):
+            ours = {key: doc.user_data[key] for key in INPUTS if key in doc.user_data}
+            doc.user_data = {k: v for k, v in ours.items() if v != old.user_data.get(k)}
+            tagged.add(doc)
+        return tagged.to_bytes()
+
+    def _tagger(self) -> Language | None:
+        settings = self.settings
+        return _pipeline(self.nlp, settings.route[0], settings.device) if self.nlp else None
+
+    def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
+        return self._projector.pipe(docs)
+
+    @cached_property
+    def _projector(self) -> Projector:
+        return Projector(replace(self.settings, output="target", incomplete="keep"))
+
+
+@dataclass
+class AnnotateJob(Job):
+    """Label Docs through English. `settings` are those of the way back, into the Docs' language."""
+
+    settings: Settings
+    nlp: str
     given: tuple[str, ...] = ()
+    reads_target = True
 
-    def settings(self) -> dict[str, Any]:
-        return {**super().settings(), "given": self._annotator.given}
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "given": self.given}
 
     def load(self) -> dict[str, Any]:
         return self._annotator.describe()
@@ -97,7 +117,7 @@ class AnnotateJob(ProjectJob):
     def _cleared(self, doc: Doc) -> Doc:
         """Without the file's own labels, or the token edges that were cut to fit them."""
         if record_of(doc).get("untokenized") and not self.given:
-            tokens = tokenize(doc.text, self._annotator.lang)
+            tokens = tokenize(doc.text, self.settings.target_lang)
             doc, labelled = make_doc(doc.vocab, doc.text, tokens), doc
             doc.user_data.update(labelled.user_data)
         if ENTS not in self.given:
@@ -109,10 +129,42 @@ class AnnotateJob(ProjectJob):
 
     @cached_property
     def _annotator(self) -> Annotator:
-        return Annotator(str(self.nlp), Settings(**self.config), self.given)
+        return Annotator(self.nlp, replace(self.settings, incomplete="keep"), self.given)
 
 
-@cache
-def _pipeline(name: str, lang: str, device: str) -> Language:
-    """One copy serves the jobs of all target languages."""
-    return tagger.load_pipeline(name, lang, device)
+class BackTranslateJob(Job):
+    """`settings` are those of the way out; `back_model` may make the way back."""
+
+    def __init__(self, settings: Settings, back_model: str | None = None) -> None:
+        home, pivot = settings.route
+        if languages.parse(home) == languages.parse(pivot):
+            raise CodecError(f"The text is in {pivot!r} already. Go --via another language.")
+        back = replace(settings, source_lang=pivot, target_lang=home, rename={}, labels=None)
+        if back_model:
+            back = replace(back, model=back_model, translator=None, tokenizer=None, weights=None)
+        self.settings, self.back_model = settings, back_model
+        self.out, self.back = ProjectJob(settings), ProjectJob(back)
+
+    def identity(self) -> dict[str, Any]:
+        home, pivot = self.settings.route
+        route = {"target_lang": home, "via": pivot}
+        return super().identity() | route | {"back_model": self.back_model}
+
+    def files(self) -> list[Path]:
+        return self.out.files() + self.back.files()
+
+    def load(self) -> dict[str, Any]:
+        out = self.out.load()
+        try:
+            back = self.back.load()
+        except CodecError as error:
+            error.add_note("--back-model names a model for the way back alone.")
+            raise
+        return out | {f"back_{key}": back[key] for key in ("model", "revision") if self.back_model}
+
+    def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
+        pivots = list(self.out(docs))
+        outward = list(map(projection_of, pivots))
+        for first, doc in zip(outward, self.back(pivots), strict=True):
+            store(doc, compose(first, projection_of(doc)))
+            yield doc

@@ -5,19 +5,21 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
-from ..pipeline.extensions import get_projection
-from ..report import Report
-from ..report.tally import Tally
-from . import incomplete
+from ..formats.table import Holds, candidates
+from ..pipeline.docs import treat
+from ..pipeline.extensions import projection_of
+from ..projection import incomplete
+from ..projection.tally import Tally
 from .shards import Shard
 from .workspace import digest, publish, read_json
 
@@ -25,13 +27,18 @@ MANIFEST, DROPPED, SKIPPED = "manifest.json", "dropped.jsonl", "skipped.jsonl"
 WORKSPACE = "partial"
 
 
+class Page(NamedTuple):
+    path: Path
+    view: Callable[[str], Any]  # From a title, what has `add(doc, record)` and `write(path)`.
+
+
 @dataclass(frozen=True)
 class Output:
     path: Path
-    options: formats.Options = formats.Options()  # noqa: RUF009
+    options: formats.Options = formats.DEFAULTS
     incomplete: str | None = None  # "mark", "drop" or "keep"; by default, what the format can do.
     sharded: bool = False  # Make `path` a folder with a `.spacy` file for each shard.
-    report: Path | None = None
+    report: Page | None = None
 
     def beside(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}.{suffix}")
@@ -39,16 +46,16 @@ class Output:
     def paths(self) -> list[Path]:
         """All that a run may write or remove."""
         beside = map(self.beside, (MANIFEST, DROPPED, SKIPPED, WORKSPACE))
-        return [self.path, *beside, *([self.report] if self.report else [])]
+        return [self.path, *beside, *([self.report.path] if self.report else [])]
 
     def settings(self) -> dict[str, Any]:
-        report = self.report and str(self.report)
+        report = self.report and str(self.report.path)
         chosen = {"incomplete": self.incomplete, "sharded": self.sharded, "report": report}
         return {"output": asdict(self.options), **chosen}
 
     def checked(self) -> "Output":
         """This output with its defaults filled in, if it can be written without harm."""
-        path, report = _followed(self.path), self.report and _followed(self.report)
+        path, report = _followed(self.path), self.report and _followed(self.report.path)
         if self.sharded and path.exists() and not _holds_only_shards(path):
             raise CodecError(
                 f"{path} is not a folder of shards, so it is not replaced. Name a new folder."
@@ -65,13 +72,15 @@ class Output:
         name = formats.guess(path, options, writing=True)
         if name != "spacy" and self.sharded:
             raise CodecError("--sharded writes .spacy files. Leave out --output-format.")
-        if name != "spacy" and self.incomplete == "mark":
+        can_mark = candidates(name)[-1].holds >= Holds.GAPS
+        if self.incomplete == "mark" and not can_mark:
             raise CodecError(
                 f"{path}: Only .spacy output can mark tokens as unannotated. "
                 "Write that, or use --incomplete drop or keep."
             )
-        policy = self.incomplete or ("mark" if name == "spacy" else "keep")
-        return Output(path, replace(options, format=name), policy, self.sharded, report)
+        policy = self.incomplete or ("mark" if can_mark else "keep")
+        page = self.report._replace(path=report) if self.report and report else None
+        return Output(path, replace(options, format=name), policy, self.sharded, page)
 
     def rehearse(self, doc: Doc, stage: Path) -> None:
         """Fail now if the writer cannot take such records, or the report has nowhere to go."""
@@ -81,9 +90,9 @@ class Output:
         finally:
             logging.disable(logging.NOTSET)
         if self.report:
-            self.report.parent.mkdir(parents=True, exist_ok=True)
-            _draft(self.report).touch()
-            _draft(self.report).unlink()
+            self.report.path.parent.mkdir(parents=True, exist_ok=True)
+            _draft(self.report.path).touch()
+            _draft(self.report.path).unlink()
 
     def finished(self, plan: dict[str, Any]) -> dict[str, Any] | None:
         """The manifest, if a run with this plan has written the files and they are untouched."""
@@ -98,25 +107,25 @@ class Output:
         corpus = stage / "corpus" / self.path.name
         corpus.parent.mkdir()
         with (stage / DROPPED).open("w", encoding="utf-8") as dropped:
-            review = _Review(self, dropped)
+            delivery = _Delivery(self, dropped)
             if self.sharded:
                 corpus.mkdir()
                 for index, shard in enumerate(shards):
-                    formats.write(review(shard), corpus / f"{index:06}.spacy", self.options)
+                    formats.write(delivery(shard), corpus / f"{index:06}.spacy", self.options)
             else:
-                formats.write((d for shard in shards for d in review(shard)), corpus, self.options)
+                formats.write(chain.from_iterable(map(delivery, shards)), corpus, self.options)
         moves = {corpus: self.path, stage / DROPPED: self.beside(DROPPED)}
         if skipped:
             (stage / SKIPPED).write_text("".join(map(_line, skipped)), encoding="utf-8")
             moves[stage / SKIPPED] = self.beside(SKIPPED)
-        if self.report and review.report:
-            review.report.write(_draft(self.report))
-            moves[_draft(self.report)] = self.report
+        if self.report and delivery.report:
+            delivery.report.write(_draft(self.report.path))
+            moves[_draft(self.report.path)] = self.report.path
         manifest = {
             **plan,
             "fingerprint": _fingerprint(plan),
-            "models": {key: _merged(values) for key, values in review.models.items()},
-            "counts": {**review.counts, "skipped": len(skipped), **review.tally.to_dict()},
+            "models": {key: _merged(values) for key, values in delivery.models.items()},
+            "counts": {**delivery.counts, "skipped": len(skipped), **delivery.tally.to_dict()},
             "written": {path.name: digest(staged) for staged, path in moves.items()},
         }
         (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
@@ -132,13 +141,13 @@ class Output:
         return {path.name: digest(path) for path in written if path.exists()}
 
 
-class _Review:
+class _Delivery:
     """Passes Docs to the writer: counted, their losses listed, and `--incomplete` applied."""
 
     def __init__(self, output: Output, dropped: TextIO) -> None:
-        self.policy = output.incomplete
+        self.policy = output.incomplete or "keep"
         self.dropped = dropped
-        self.report = Report(output.path.name) if output.report else None
+        self.report = output.report and output.report.view(output.path.name)
         self.tally = Tally()
         self.models: dict[str, list[Any]] = {}
         self.counts = Counter(read=0, written=0, incomplete=0)
@@ -148,28 +157,22 @@ class _Review:
             if value not in self.models.setdefault(key, []):
                 self.models[key].append(value)
         for record, doc in zip(shard.records, shard.docs(), strict=True):
-            kept = self._review(record, doc)
-            self.counts.update(read=1, written=int(kept is not None))
-            if kept is not None:
-                yield kept
+            kept = self._treated(record, doc)
+            self.counts.update(read=1, written=len(kept))
+            yield from kept
 
-    def _review(self, record: int, doc: Doc) -> Doc | None:
-        projection = get_projection(doc)
-        if projection is None:
-            return doc
+    def _treated(self, record: int, doc: Doc) -> list[Doc]:
+        projection = projection_of(doc)
         if self.report:
             self.report.add(doc, record)
-        self.counts["incomplete"] += len(incomplete.sentences(projection))
-        kept: Doc | None = doc
-        if self.policy == "mark":
-            incomplete.mark(doc, projection)
-        elif self.policy == "drop":
-            kept, projection = incomplete.drop(doc, projection)
+        self.counts["incomplete"] += len(lost := incomplete.sentences(projection))
+        doc = treat(doc, projection, self.policy)
+        projection = projection_of(doc)
         self.tally.add(projection)
-        for span in projection["dropped"]:
-            described = {key: value for key, value in span.items() if key != "sentence"}
-            self.dropped.write(_line({"record": record, **described}))
-        return kept
+        for span in projection.dropped:
+            listed = {"record": record, **vars(span.source), "reason": span.reason}
+            self.dropped.write(_line(listed))
+        return [] if lost and self.policy == "drop" and not projection.sentences else [doc]
 
 
 def _merged(values: list[Any]) -> Any:
@@ -179,7 +182,9 @@ def _merged(values: list[Any]) -> Any:
 
 
 def _fingerprint(plan: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(plan, sort_keys=True).encode()).hexdigest()
+    """Of what was asked for, whichever versions began it."""
+    asked = {key: value for key, value in plan.items() if key != "begun_with"}
+    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 
 def _line(value: dict[str, Any]) -> str:

@@ -1,15 +1,18 @@
 """A run from start to end: check, load, process the missing shards, publish."""
 
+import hashlib
 import json
 import math
+import shelve
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import distributions
 from itertools import combinations, islice, product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from tqdm import tqdm
@@ -25,6 +28,8 @@ from .summary import summarise
 from .workspace import FORMAT_VERSION, Workspace, digest
 
 LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
+
+Tagged = MutableMapping[str, bytes]  # What `nlp` found in each shard, for the next language.
 
 
 @dataclass(frozen=True)
@@ -46,13 +51,14 @@ def run(
 ) -> list[dict[str, Any]]:
     """Do what is left of each task, and return the manifests. All are checked before any starts."""
     tasks = [Task(task.job, task.input, task.output.checked()) for task in tasks]
-    settings = [task.job.settings() for task in tasks]
+    settings = [task.job.identity() for task in tasks]
     _refuse_overwriting(tasks)
     survey, checksum = cache(Input.survey), cache(digest)
     with ExitStack() as stack:
-        runs = []
+        scratch = stack.enter_context(TemporaryDirectory())
+        runs, tagged = [], stack.enter_context(shelve.open(f"{scratch}/tagged"))
         for task, chosen in zip(tasks, settings, strict=True):
-            work = _Run(task, survey(task.input), shard_size)
+            work = _Run(task, survey(task.input), shard_size, tagged)
             stack.enter_context(work.space.locked())
             files = task.input.paths() | {str(path): path for path in task.job.files()}
             work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
@@ -72,8 +78,9 @@ def run(
 class _Run:
     """A task under way. Its `identity` is all that decides the content of its shards."""
 
-    def __init__(self, task: Task, survey: Survey, shard_size: int) -> None:
+    def __init__(self, task: Task, survey: Survey, shard_size: int, tagged: Tagged) -> None:
         self.input, self.output = task.input, task.output
+        self.nlp, self.tagged = task.job.nlp, tagged
         self.survey, self.shard_size = survey, shard_size
         self.count = math.ceil(survey.records / shard_size)
         self.space = Workspace(task.output.beside(WORKSPACE))
@@ -135,6 +142,13 @@ class _Run:
         ) as bar:
             for index, shard in pool.map(job, self._missing(done), bar.update):
                 self.space.save(index, shard)
+                if shard.tagged:
+                    self.tagged.setdefault(self._key(shard), shard.tagged)
+
+    def _key(self, shard: Shard) -> str:
+        """The same for every language that tags the same records."""
+        what = (self.nlp, replace(self.input, onto=None), shard.records)
+        return hashlib.sha256(repr(what).encode()).hexdigest()
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:
         """Shard boundaries are fixed, since a model's arithmetic depends on what it batches."""
@@ -145,7 +159,8 @@ class _Run:
                 names = " or ".join(map(str, self.input.paths().values()))
                 raise CodecError(f"{names} changed during the run. Start the run again.")
             if index not in done:
-                yield index, Shard.pack(*zip(*batch, strict=True))
+                shard = Shard.pack(*zip(*batch, strict=True))
+                yield index, shard._replace(tagged=self.tagged.get(self._key(shard)))
 
 
 def _refuse_overwriting(tasks: Sequence[Task]) -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, DocBin
 
-from ..pipeline.tokens import blank
+from ..segment.tokens import blank
 
 
 class Shard(NamedTuple):
@@ -15,6 +15,7 @@ class Shard(NamedTuple):
     lang: str
     data: bytes
     models: dict[str, Any] | None = None  # What processed it, as `Job.load` describes it.
+    tagged: bytes | None = None  # The source Docs after the job's tagging. It is not saved.
 
     @classmethod
     def pack(cls, records: Iterable[int], docs: Iterable[Doc]) -> "Shard":
@@ -26,3 +27,11 @@ class Shard(NamedTuple):
 
     def docs(self) -> Iterator[Doc]:
         return DocBin(store_user_data=True).from_bytes(self.data).get_docs(blank(self.lang).vocab)
+
+    def tagged_docs(self) -> Iterator[Doc]:
+        """With this shard's own supplied translations, whichever language the tagging was for."""
+        docs = list(self.docs())
+        tagged = DocBin().from_bytes(self.tagged).get_docs(docs[0].vocab) if self.tagged else docs
+        for doc, original in zip(tagged, docs, strict=True):
+            doc.user_data = original.user_data | doc.user_data
+            yield doc

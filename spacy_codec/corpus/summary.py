@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..report.pairs import FILTERED
+from ..projection.record import FILTERED
 from .outputs import DROPPED, SKIPPED, Output
 
 SHOWN = 5  # Skipped records; their file lists all.
@@ -40,7 +40,7 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]
     add("Ran with", ", ".join(models))
     if output.report:
-        add("Report", str(output.report))
+        add("Report", str(output.report.path))
     return "\n".join(lines)
 
 

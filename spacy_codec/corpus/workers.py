@@ -5,7 +5,7 @@ import math
 import os
 import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
@@ -32,12 +32,16 @@ class Worker:
         return self.jobs[job].load()
 
     def process(self, job: int, shard: Shard, progress: Progress = lambda n: None) -> Shard:
+        if not shard.tagged:
+            shard = shard._replace(tagged=self.jobs[job].tag(shard.docs()))
+
         def results() -> Iterator[Doc]:
-            for doc in self.jobs[job](shard.docs()):
+            for doc in self.jobs[job](shard.tagged_docs()):
                 progress(1)
                 yield doc
 
-        return Shard.pack(shard.records, results())._replace(models=self.load(job))
+        done = Shard.pack(shard.records, results())
+        return done._replace(models=self.load(job), tagged=shard.tagged)
 
     def map(self, job: int, shards: Shards, progress: Progress) -> Shards:
         return ((index, self.process(job, shard, progress)) for index, shard in shards)
@@ -122,18 +126,14 @@ def connect(address: str | None) -> Iterator[None]:
             ) from None
         try:
             if address is None:
-                # Even without a dashboard and with reporting off, the API server asks the cloud
-                # providers' metadata addresses where it runs. No option prevents that.
-                with (
-                    patch("ray._private.node.Node.start_api_server"),
-                    patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-                ):
-                    ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
+                _start_privately()
             else:
                 where = urlsplit(f"//{address.removeprefix('ray://')}")
                 if where.port:  # Ray itself retries a wrong address for minutes.
                     socket.create_connection((where.hostname, where.port), timeout=20).close()
                 ray.init(address, logging_level=logging.ERROR)
+        except CodecError:
+            raise
         except (OSError, ValueError, ray.exceptions.RayError) as error:
             if address is None:
                 raise CodecError(f"Cannot start Ray ({error}). Leave out --workers.") from None
@@ -145,6 +145,28 @@ def connect(address: str | None) -> Iterator[None]:
             yield
         finally:
             ray.shutdown()
+
+
+def _start_privately() -> None:
+    """Start Ray without its API server, and on loopback even if it was imported before.
+
+    With no dashboard and with usage reporting off, that server still asks the cloud providers'
+    metadata addresses where it runs. No setting prevents that, so two private names are patched.
+    """
+    import ray
+
+    changed = f"Ray {ray.__version__} cannot be started privately. Start it with `ray start --head`"
+    remedy = f"{changed} and give --ray-address, or leave out --workers."
+    with ExitStack() as stack:
+        try:
+            server = stack.enter_context(patch("ray._private.node.Node.start_api_server"))
+            stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        except (AttributeError, ImportError):
+            raise CodecError(remedy) from None
+        ray.init("local", include_dashboard=False, logging_level=logging.ERROR)
+    if not server.called:
+        ray.shutdown()
+        raise CodecError(remedy)
 
 
 def _get(reference: Any) -> Any:

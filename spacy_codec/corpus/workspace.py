@@ -63,8 +63,11 @@ class Workspace:
         if state.get("format_version") != FORMAT_VERSION:
             changes = ["its state is damaged or in another version's format"]
         else:
+            # A later release may say more about the same models.
+            described = identity.get("models", {})
+            known = state | {"models": described | state.get("models", {})}
             keys = [key for key in identity if key != "versions"]
-            changes = [c for key in keys for c in _changes(state.get(key), identity[key], key)]
+            changes = [c for key in keys for c in _changes(known.get(key), identity[key], key)]
         if changes:
             raise CodecError(
                 f"{self.folder} holds an unfinished run that this one cannot continue: "
@@ -82,7 +85,7 @@ class Workspace:
         return read_json(self._state)["versions"]
 
     def save(self, index: int, shard: Shard) -> None:
-        data = srsly.msgpack_dumps(list(shard))
+        data = srsly.msgpack_dumps([shard.records, shard.lang, shard.data, shard.models])
         self._write(self._shard(index), hashlib.sha256(data).digest() + data)
 
     def has(self, index: int) -> bool:

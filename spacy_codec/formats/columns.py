@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from ..errors import CodecError
-from . import tags
+from ..segment import tags
 from .options import Options
 
 DOCSTART = "-DOCSTART-"
@@ -76,7 +76,7 @@ def _mostly(facts: Sequence[object]) -> bool:
     return 2 * sum(map(bool, facts)) >= len(facts) > 0
 
 
-def looks_like_conll(lines: Sequence[str]) -> bool:
+def looks_like_conll(lines: Sequence[str], extension: str) -> bool:
     rows = [_split(line) for line in _body(lines)]
     width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
     return any(

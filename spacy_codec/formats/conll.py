@@ -10,12 +10,13 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..pipeline.extensions import ENTS, get_projection
-from . import files, records, tags
+from ..pipeline.extensions import RESULT
+from ..segment import tags
+from . import files, records
 from .columns import COMMENT, DOCSTART, Layout, guess_layout
 from .files import Entry, LineError
 from .options import MAX_TEXT, Options
-from .records import NESTED, Mark, Record, Words
+from .records import ENTS, NESTED, Json, Mark, Record, Words
 
 _OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
 
@@ -83,7 +84,7 @@ def _group(level: int) -> str:
 
 def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     rows = [_row(number, line, layout) for number, line in block.rows]
-    meta: Record = {}
+    meta: Json = {}
     for number, line in block.before:
         if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
             key, sign, value = match.groups()
@@ -102,7 +103,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         if row[column] == tags.UNKNOWN
     ]
     others = set(range(layout.token_column + 1, layout.width)) - set(layout.tag_columns)
-    kept: Record = {} if regular else {"rows": ["\t".join(row) for row in rows]}
+    kept: Json = {} if regular else {"rows": ["\t".join(row) for row in rows]}
     if block.before:
         kept["comments"] = True
     own = {
@@ -114,7 +115,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         "filler": "-" if any(row[-1] == "-" for row in rows) else None,
     }
     cats = records.pop_cats(meta)
-    record = {"meta": meta, "verbatim": kept, "conll": {k: v for k, v in own.items() if v}}
+    record: Record = {"meta": meta, "verbatim": kept, "conll": {k: v for k, v in own.items() if v}}
     annotation = marks if layout.tag_columns else None
     doc = records.build(lang, words, record, annotation, missing=missing, sentence_starts=[0])
     doc.cats = {intent: 1.0} if intent else cats
@@ -159,7 +160,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
 
 
 def _rows(
-    words: Words, layout: Layout, own: Record, kept: Record, intent: str | None
+    words: Words, layout: Layout, own: Json, kept: Json, intent: str | None
 ) -> list[list[str]]:
     """The rows as read, or new ones with nothing in the columns that described the old tokens."""
     rows = [row.split("\t") for row in kept.get("rows", ())]
@@ -205,10 +206,10 @@ def _tag(
 
 def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> Iterator[str]:
     record = records.record_of(doc)
-    values: Record = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
+    values: Json = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
     if "conll" not in record:
         values = records.values_of(doc, values)
-        if get_projection(doc) is None and doc.text != " ".join(words.words):
+        if RESULT not in doc.user_data and doc.text != " ".join(words.words):
             values["text"] = doc.text
     if not words.words:  # Nothing else would keep an empty record's place.
         values["text"] = ""

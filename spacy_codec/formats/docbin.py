@@ -8,11 +8,11 @@ from pathlib import Path
 from spacy.tokens import Doc, DocBin
 
 from ..errors import CodecError
-from ..pipeline.tokens import blank
+from ..projection.record import Mark
+from ..segment.tokens import blank
 from . import records
 from .files import Entry
 from .options import Options
-from .records import Mark
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:

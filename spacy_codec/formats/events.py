@@ -6,31 +6,17 @@ labelled with its role. An argument has the `id_` of its trigger.
 
 from spacy.tokens import Doc, Span
 
-from .records import Record, record_of
+from .records import Json, record_of
 
 MENTIONS, TRIGGERS, ARGUMENTS = "mentions", "triggers", "arguments"
 UNTYPED = "MENTION"
 
 
-def with_arguments(doc: Doc) -> Doc:
-    """A copy of an event file's Doc, with `arguments` in place of its mentions."""
-    doc = doc.copy()
-    mentions = {span.id_: span for span in doc.spans.pop(MENTIONS, ())}
-    triggers = {span.id_ for span in doc.spans.setdefault(TRIGGERS, [])}
-    doc.spans[ARGUMENTS] = [
-        Span(doc, span.start, span.end, argument.get("role", UNTYPED), span_id=str(event["id"]))
-        for event in record_of(doc)["oneie"]["links"].get("event_mentions") or ()
-        for argument in event.get("arguments") or ()
-        if str(event["id"]) in triggers and (span := mentions.get(str(argument["entity_id"])))
-    ]
-    return doc
-
-
 def with_links(doc: Doc) -> Doc:
-    """The reverse, for writing. Arguments that name no trigger stay in their group."""
+    """A copy with linked mentions in place of `arguments`. Those that name no trigger stay."""
     doc = doc.copy()
     mentions: dict[str, Span] = {}
-    events: dict[str, Record] = {}
+    events: dict[str, Json] = {}
     triggers = list(doc.spans.get(TRIGGERS, ()))
     for number, trigger in enumerate(triggers):
         if not trigger.id_ or trigger.id_ in events:
@@ -52,5 +38,5 @@ def with_links(doc: Doc) -> Doc:
     return doc
 
 
-def _place(span: Span) -> Record:
+def _place(span: Span) -> Json:
     return {"start": span.start, "end": span.end, "text": span.text}

@@ -37,6 +37,13 @@ class LineError(CodecError):
         self.line = line
 
 
+def located(error: Exception, path: Path, where: int | str | None = None) -> CodecError:
+    where = error.line if isinstance(error, LineError) else where
+    place = "" if where is None else f":{where}" if isinstance(where, int) else f", {where}"
+    message = f"Cannot read it: {error.strerror}." if isinstance(error, OSError) else error
+    return CodecError(f"{path}{place}: {message}")
+
+
 def lines(path: Path, options: Options) -> Iterator[tuple[int, str]]:
     """Numbered lines without their ends. U+2028 and the like are text, as they are to `wc -l`."""
     with path.open("rb") as file:

@@ -6,16 +6,17 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from . import records, squad, tags
+from ..segment import tags
+from . import records, squad
 from .files import brief, need, need_words
 from .options import Options
-from .records import Mark, Record, Words
+from .records import Json, Mark, Record, Words
 
 _KEYS = ("ner_tags", "tags", "labels", "ner")
 _IGNORED = -100  # The integer tag that training passes over.
 
 
-def tags_key(values: Record) -> str | None:
+def tags_key(values: Json) -> str | None:
     """Where a record has its tags, if its tokens are plain strings."""
     tokens = values.get("tokens")
     if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
@@ -28,7 +29,7 @@ def tags_key(values: Record) -> str | None:
     return None if "text" in values else ""
 
 
-def parse(values: Record, key: str, record: Record, lang: str, options: Options) -> Doc:
+def parse(values: Json, key: str, record: Record, lang: str, options: Options) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
     tokens = need_words(values, "tokens")
     words = Words(tokens, need(values, "text", str, ""))
@@ -73,7 +74,7 @@ def _name(tag: Any, names: Sequence[str] | None) -> str:
     return names[number]
 
 
-def dump(doc: Doc, own: Record, options: Options) -> tuple[Record, list[Mark]]:
+def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mark]]:
     """The tokens and tags, and the spans that tags cannot hold."""
     words, kept = Words.of(doc), records.verbatim(doc)
     flat, rest = records.flatten(words.to_words(mark) for mark in records.marks_of(doc))
@@ -98,7 +99,7 @@ def _number(tag: str, names: Sequence[str]) -> int:
     return _IGNORED if tag == tags.UNKNOWN else names.index(tag)
 
 
-def parse_answers(values: Record, text: str, record: Record, lang: str) -> Doc:
+def parse_answers(values: Json, text: str, record: Record, lang: str) -> Doc:
     """SQuAD with a question a line, and its answers as parallel lists."""
     answers = values.pop("answers")
     texts, starts = need(answers, "text", list), need(answers, "answer_start", list)
@@ -112,7 +113,7 @@ def parse_answers(values: Record, text: str, record: Record, lang: str) -> Doc:
     return records.build(lang, text, record, marks)
 
 
-def dump_answers(doc: Doc, own: Record) -> tuple[Record | None, list[Mark]]:
+def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[Mark]]:
     """The answers, or None if all were dropped: the question must not pass for unanswerable."""
     spans = doc.spans.get(squad.ANSWERS, ())
     answers = {"text": [s.text for s in spans], "answer_start": [s.start_char for s in spans]}

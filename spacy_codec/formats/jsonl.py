@@ -5,14 +5,15 @@ import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from spacy.tokens import Doc
 
-from ..pipeline.extensions import get_projection
+from ..pipeline.extensions import RESULT
 from . import fields, files, hf, offsets, records
 from .files import Entry, need
 from .options import Options
-from .records import Mark, Record
+from .records import Json, Mark, Record
 
 # Holds what another format needs to write the record again. It is a string so that every line has
 # one schema, and it is ignored if its checksum shows that it was edited.
@@ -23,11 +24,12 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     return files.json_entries(path, options, partial(_parse, lang=lang, options=options))
 
 
-def _parse(values: Record, in_array: bool, lang: str, options: Options) -> Doc:
-    record = _unseal(values.pop(_CARRIED, None))
+def _parse(values: Json, in_array: bool, lang: str, options: Options) -> Doc:
+    carried = _unseal(values.pop(_CARRIED, None))
+    wanted = carried.pop("fields", None)
+    record = cast(Record, carried)
     record.setdefault("keys", list(values))
-    record.update(meta=values, jsonl={"array": in_array})
-    wanted = record.pop("fields", None)
+    record.update({"meta": values, "jsonl": {"array": in_array}})
     cats = records.pop_cats(values)
     texts = {}
     if (key := hf.tags_key(values)) is not None and not options.fields:
@@ -71,13 +73,13 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
             file.write("[]\n")
 
 
-def _dump(doc: Doc, options: Options) -> tuple[Record | None, list[Mark]]:
+def _dump(doc: Doc, options: Options) -> tuple[Json | None, list[Mark]]:
     record = records.record_of(doc)
     own = record.get("jsonl", {})
     dialect = options.format if options.format in ("prodigy", "doccano", "hf") else None
     key = "text" if dialect else record.get("text_key", "text")
     lost: list[Mark] = []
-    values: Record
+    values: Json
     if dialect == "hf" or (not dialect and "tags" in own):
         values, lost = hf.dump(doc, own, options)
     elif not dialect and "answers" in own:
@@ -89,7 +91,7 @@ def _dump(doc: Doc, options: Options) -> tuple[Record | None, list[Mark]]:
         values = {key: doc.text, **offsets.dump(doc, own, dialect)}
     values = records.values_of(doc, {**values, **({"cats": doc.cats} if doc.cats else {})})
     has_links = "squad" in record or "oneie" in record
-    is_copy = not dialect and get_projection(doc) is None
+    is_copy = not dialect and RESULT not in doc.user_data
     if has_links or (is_copy and ("conll" in record or "table" in record)) or key == "1":
         carried = {name: value for name, value in record.items() if name not in ("meta", "jsonl")}
         carried["fields"] = [key, *(doc._.codec_fields or ())]
@@ -102,6 +104,6 @@ def _seal(text: str) -> str:
     return f"{zlib.crc32(text.encode()):08x}{text}"
 
 
-def _unseal(sealed: object) -> Record:
+def _unseal(sealed: object) -> Json:
     is_whole = isinstance(sealed, str) and sealed[8:9] == "{" and _seal(sealed[8:]) == sealed
     return json.loads(str(sealed)[8:]) if is_whole else {}

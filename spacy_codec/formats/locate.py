@@ -7,7 +7,8 @@ from typing import Any
 import regex
 
 from ..errors import CodecError
-from ..text import Range, find_words, trim
+from ..projection.record import Range
+from ..segment.words import find_words, trim
 from .files import brief
 
 

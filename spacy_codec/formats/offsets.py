@@ -5,21 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Token
 
 from ..errors import CodecError
-from ..pipeline.extensions import ENTS
 from . import records
 from .files import brief, need
 from .locate import locate
 from .options import Options
-from .records import NESTED, Mark, Record, Words
+from .records import ENTS, NESTED, Json, Mark, Record, Words
 
 _KEYS = ("spans", "entities", "ents", "label", "labels")
 _PLAIN = {"start", "end", "start_offset", "end_offset", "label"}
 
 
-def parse(values: Record, text: str, record: Record, lang: str, options: Options) -> Doc:
+def parse(values: Json, text: str, record: Record, lang: str, options: Options) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
     keys = [key for key in _KEYS if _holds_spans(key, values.get(key))]
     key = next((key for key in keys if values[key]), keys[0] if keys else None)
@@ -85,7 +84,7 @@ def _grouped(marks: Sequence[Mark], spans_key: str | None) -> list[Mark]:
     return flat + [mark._replace(group=NESTED) for mark in sorted(rest)] + named
 
 
-def dump(doc: Doc, own: Record, dialect: str | None) -> Record:
+def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
     """The spans and tokens, laid out as they were read (`own`) unless a `dialect` is named."""
     record, kept = records.record_of(doc), records.verbatim(doc)
     extras = {id: list(items) for id, items in own.get("extras", {}).items()}
@@ -98,14 +97,14 @@ def dump(doc: Doc, own: Record, dialect: str | None) -> Record:
     if dialect:
         key, own = ("label", {"triples": True}) if dialect == "doccano" else ("spans", {})
         extras = {}
-    values: Record = {}
+    values: Json = {}
     tokens = [token.text for token in doc if token.text.strip()]
     words = Words(tokens if own.get("strings") else [token.text for token in doc], doc.text)
     has_tokens = not record.get("untokenized") and dialect != "doccano"
     if "tokens" in kept and not dialect:
         values["tokens"] = kept["tokens"]
     elif has_tokens:
-        values["tokens"] = tokens if own.get("strings") else _tokens(doc)
+        values["tokens"] = tokens if own.get("strings") else list(map(_token, doc))
     if key:
         values[key] = [
             list(mark[:3])
@@ -120,20 +119,12 @@ def dump(doc: Doc, own: Record, dialect: str | None) -> Record:
     return values
 
 
-def _tokens(doc: Doc) -> list[Record]:
-    return [
-        {
-            "text": t.text,
-            "start": t.idx,
-            "end": t.idx + len(t),
-            "id": t.i,
-            "ws": bool(t.whitespace_),
-        }
-        for t in doc
-    ]
+def _token(t: Token) -> Json:
+    place = {"start": t.idx, "end": t.idx + len(t)}
+    return {"text": t.text, **place, "id": t.i, "ws": bool(t.whitespace_)}
 
 
-def _item(mark: Mark, original: Record | None, doc: Doc, words: Words, own: Record) -> Record:
+def _item(mark: Mark, original: Json | None, doc: Doc, words: Words, own: Json) -> Json:
     item = dict(original or {})
     suffix = "_offset" if own.get("doccano") else ""
     item.update({f"start{suffix}": mark.start, f"end{suffix}": mark.end})
@@ -152,7 +143,7 @@ def _item(mark: Mark, original: Record | None, doc: Doc, words: Words, own: Reco
     return item
 
 
-def _relations(own: Record, marks: Sequence[Mark], words: Words, same: bool) -> Iterator[Any]:
+def _relations(own: Json, marks: Sequence[Mark], words: Words, same: bool) -> Iterator[Any]:
     """The relations whose ends are still there. `same` says that the tokens are those as read."""
     now = {mark.id: mark for mark in marks}
     moved = {

@@ -12,7 +12,7 @@ from . import files, records
 from .events import ARGUMENTS, MENTIONS, TRIGGERS, UNTYPED, with_links
 from .files import Entry, brief, need, need_words
 from .options import Options
-from .records import Mark, Record, Words
+from .records import Json, Mark, Record, Words
 
 _LINKED = ("relation_mentions", "entity_coreference", "event_coreference")
 _SUBWORDS = ("pieces", "token_lens")
@@ -22,7 +22,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     return files.json_entries(path, options, partial(_parse, lang=lang))
 
 
-def _parse(values: Record, in_array: bool, lang: str) -> Doc:
+def _parse(values: Json, in_array: bool, lang: str) -> Doc:
     text_key = next((key for key in ("sentence", "text") if key in values), None)
     words = Words(need_words(values, "tokens"), need(values, text_key or "text", str, ""))
     mentions, events = (need(values, f"{kind}_mentions", list, []) for kind in ("entity", "event"))
@@ -39,7 +39,7 @@ def _parse(values: Record, in_array: bool, lang: str) -> Doc:
         key: values[key] for key in ("entity_mentions", "event_mentions", *_LINKED) if key in values
     }
     kept = {key: values[key] for key in (*_SUBWORDS, text_key) if key in values}
-    record = {
+    record: Record = {
         "meta": {
             key: value
             for key, value in values.items()
@@ -82,7 +82,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
             yield from lost
 
 
-def _dump(doc: Doc) -> tuple[Record, list[Mark]]:
+def _dump(doc: Doc) -> tuple[Json, list[Mark]]:
     if "oneie" not in records.record_of(doc):
         raise CodecError("Only records read from an event file can be written as one. Use .jsonl.")
     doc = with_links(doc) if ARGUMENTS in doc.spans else doc
@@ -92,24 +92,24 @@ def _dump(doc: Doc) -> tuple[Record, list[Mark]]:
     marks = records.marks_of(doc)
     found = {(mark.group, mark.id): mark for mark in marks}
 
-    def moved(span: Record, mark: Mark) -> Record:
+    def moved(span: Json, mark: Mark) -> Json:
         counted = words.to_words(mark)
         if kept is not None and (span["start"], span["end"]) == counted[:2]:
             return span
         text = {"text": doc.text[mark.start : mark.end]} if "text" in span else {}
         return {**span, "start": counted.start, "end": counted.end, **text}
 
-    def typed(owner: Record, key: str, mark: Mark) -> Record:
+    def typed(owner: Json, key: str, mark: Mark) -> Json:
         return owner if mark.label == UNTYPED else {**owner, key: mark.label}
 
-    spans: dict[str, Record | None] = {}  # By id: where each is now, or None if it is gone.
+    spans: dict[str, Json | None] = {}  # By id: where each is now, or None if it is gone.
     mentions, events = [], []
     for mention in links.get("entity_mentions") or ():
         mark = found.pop((MENTIONS, str(mention["id"])), None)
         spans[str(mention["id"])] = new = mark and moved(mention, mark)
         if mark and new:
             mentions.append(typed(new, "entity_type", mark))
-    triggers: dict[str, Record | None] = {}
+    triggers: dict[str, Json | None] = {}
     for event in links.get("event_mentions") or ():
         mark = found.pop((TRIGGERS, str(event["id"])), None)
         triggers[str(event["id"])] = new = mark and moved(event["trigger"], mark)

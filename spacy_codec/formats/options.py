@@ -19,3 +19,6 @@ class Options:
     tag_column: int | None = None  # In CoNLL input; 0 for none.
     spans_key: str | None = None  # Read a JSON record's spans into this group, not `doc.ents`.
     scheme: str | None = None  # Of the tags written.
+
+
+DEFAULTS = Options()

@@ -6,9 +6,9 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import supply
-from ..pipeline.tokens import token_ranges
+from ..segment.tokens import token_ranges
 from . import conll
-from .records import Record, record_of
+from .records import record_of
 
 # Fields that label a record or link its spans. A bare number is a column with no header.
 _LABEL = re.compile(
@@ -28,7 +28,8 @@ def pair(source: Doc, target: Doc) -> Doc:
     supply(source, target.text, tokens=tokens, fields=_fields(source, target))
     if "conll" in theirs:
         theirs = conll.without_labels(theirs, ours)
-    record: Record = {key: value for key, value in ours.items() if key != "verbatim"}
+    record = ours.copy()
+    record.pop("verbatim", None)
     meta = {key: value for key, value in theirs.get("meta", {}).items() if not _LABEL.search(key)}
     record["meta"] = {**ours.get("meta", {}), **meta}
     record["untokenized"] = tokens is None and bool(ours.get("untokenized"))

@@ -1,42 +1,40 @@
-"""Docs out of records, and what every format keeps in `doc._.codec_record`:
-
-    meta       ids and unknown fields, which pass from any format to any other
-    text_key   the name of the field that is the Doc's text, and `keys`, the order of all fields
-    partial    true if the file itself left tokens unannotated
-    untokenized  true if the Doc's tokens are not the file's own, but were cut to fit its spans
-    verbatim   what holds only for the text and tokens as read, with their `digest`
-    conll, ... how the record was laid out, under the name of its format
-
-Offsets count characters unless they are said to count words.
-"""
+"""Docs out of records. Offsets count characters unless they are said to count words."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..pipeline.extensions import ENTS
-from ..pipeline.tokens import blank, make_doc, token_ranges, tokenize
-from ..text import Range, split_ranges, trim
+from ..pipeline.spans import marks_of as marks_of
+from ..pipeline.spans import spans_of, unannotate
+from ..projection.record import ENTS, Mark, Range
+from ..segment.tokens import blank, make_doc, token_ranges, tokenize
+from ..segment.words import split_ranges, trim
 from .files import to_json
 from .options import MAX_SPANS, MAX_TEXT
 
-Record = dict[str, Any]
+Json = dict[str, Any]
 NESTED = "nested"  # The group for spans that `doc.ents` has no room for.
 
 
-class Mark(NamedTuple):
-    """A span apart from any Doc."""
+class Record(TypedDict, total=False):
+    """What a file's record held beside its text and spans: `doc._.codec_record`."""
 
-    start: int
-    end: int
-    label: str
-    group: str = ENTS
-    id: str = ""
-    kb_id: str = ""
+    meta: Json  # Ids and unknown fields, which pass from any format to any other.
+    text_key: str  # The name of the field that is the Doc's text,
+    keys: list[str]  # and the order of all fields.
+    partial: bool  # The file itself left tokens unannotated.
+    untokenized: bool  # The Doc's tokens are not the file's own, but were cut to fit its spans.
+    verbatim: Json  # What holds only for the text and tokens as read, with their `digest`.
+    # How the record was laid out. Each is known to its own format alone.
+    conll: Json
+    jsonl: Json
+    oneie: Json
+    squad: Json
+    table: Json
 
 
 class Words:
@@ -110,7 +108,7 @@ def build(
     record: Record,
     marks: Sequence[Mark] | None = None,
     *,
-    missing: Sequence[Sequence[int]] = (),
+    missing: Sequence[Range] = (),
     fields: Mapping[str, str] | None = None,
     sentence_starts: Iterable[int] | None = None,
 ) -> Doc:
@@ -131,7 +129,10 @@ def build(
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
     doc = make_doc(blank(lang).vocab, text, pieces, sentence_starts)
     if marks is not None:
-        _annotate(doc, trimmed, missing)
+        spans = spans_of(doc, trimmed)
+        doc.set_ents(spans.pop(ENTS))
+        doc.spans.update(spans)
+        unannotate(doc, missing)
     kept = {**kept, "digest": digest(doc)} if kept else {}
     record = {**record, "verbatim": kept, "partial": bool(missing), "untokenized": untokenized}
     doc._.codec_record = {key: value for key, value in record.items() if value}
@@ -140,41 +141,18 @@ def build(
     return doc
 
 
-def _annotate(doc: Doc, marks: Sequence[Mark], missing: Iterable[Sequence[int]]) -> None:
-    groups: dict[str, list[Span]] = {ENTS: []}
-    for start, end, label, group, id, kb_id in marks:
-        span = doc.char_span(start, end, label, kb_id, span_id=id)
-        assert span is not None, "tokens were split at every span's edges"
-        groups.setdefault(group, []).append(span)
-    ents = groups.pop(ENTS)
-    gaps = (doc.char_span(start, end, alignment_mode="expand") for start, end in missing)
-    unknown = {t.i for gap in gaps for t in gap or ()} - {t.i for ent in ents for t in ent}
-    doc.set_ents(ents, missing=[doc[i : i + 1] for i in sorted(unknown)])
-    for group, spans in groups.items():
-        doc.spans[group] = spans
-
-
 def digest(doc: Doc) -> str:
     return blake2b(to_json([doc.text, token_ranges(doc)]).encode(), digest_size=8).hexdigest()
 
 
 def record_of(doc: Doc) -> Record:
-    return doc._.codec_record or {}
+    return doc._.codec_record or Record()
 
 
-def verbatim(doc: Doc) -> Record:
+def verbatim(doc: Doc) -> Json:
     """What was kept of the record as read; nothing once its text or tokens have changed."""
-    kept: Record = record_of(doc).get("verbatim", {})
+    kept = record_of(doc).get("verbatim", {})
     return kept if kept and kept["digest"] == digest(doc) else {}
-
-
-def marks_of(doc: Doc) -> list[Mark]:
-    """All of a Doc's spans, entities first."""
-    return [
-        Mark(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
-        for group, spans in ((ENTS, doc.ents), *doc.spans.items())
-        for span in spans
-    ]
 
 
 def missing_of(doc: Doc) -> list[Range]:
@@ -203,14 +181,14 @@ def flatten(marks: Iterable[Mark]) -> tuple[list[Mark], list[Mark]]:
     return flat, rest
 
 
-def values_of(doc: Doc, own: Mapping[str, Any]) -> Record:
+def values_of(doc: Doc, own: Mapping[str, Any]) -> Json:
     """A format's `own` values, the further texts and the passed-through ones, in order as read."""
     record = record_of(doc)
     values = {**own, **record.get("meta", {}), **(doc._.codec_fields or {}), **own}
     return {**{key: values[key] for key in record.get("keys", ()) if key in values}, **values}
 
 
-def pop_cats(meta: Record) -> dict[str, float]:
+def pop_cats(meta: Json) -> dict[str, float]:
     """Take `cats` out of a record's fields, if it holds scores as spaCy's does."""
     cats = meta.get("cats")
     if isinstance(cats, dict) and cats and all(isinstance(v, int | float) for v in cats.values()):

@@ -10,13 +10,13 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..pipeline.hf.reader import ANSWER, ANSWERS
 from . import files, records
 from .files import Entry, need, to_json
 from .locate import locate
 from .options import Options
-from .records import Mark, Record
+from .records import Json, Mark, Record
 
-ANSWERS = "answers"
 GROUPS = (ANSWERS, "plausible_answers")
 
 
@@ -28,7 +28,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             yield f"article {a}, paragraph {p}", partial(_parse, paragraph, own, lang)
 
 
-def _parse(paragraph: Any, own: Record, lang: str) -> Doc:
+def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
     context = need(paragraph, "context", str)
     questions, texts, marks = {}, {}, []
     for number, qa in enumerate(need(paragraph, "qas", list), 1):
@@ -42,7 +42,7 @@ def _parse(paragraph: Any, own: Record, lang: str) -> Doc:
                 marks += [parse_answer(a, context, id, group) for a in need(qa, group, list, [])]
         except CodecError as error:
             raise CodecError(f"Question {id}: {error}") from None
-    record = {
+    record: Record = {
         "meta": {key: value for key, value in paragraph.items() if key not in ("context", "qas")},
         "keys": list(paragraph),
         "squad": {**own, "questions": questions},
@@ -52,7 +52,7 @@ def _parse(paragraph: Any, own: Record, lang: str) -> Doc:
 
 def parse_answer(answer: Any, context: str, id: str, group: str = ANSWERS) -> Mark:
     start, text = need(answer, "answer_start", int), need(answer, "text", str)
-    return Mark(*locate(context, start, start + len(text), text), "ANSWER", group, id)
+    return Mark(*locate(context, start, start + len(text), text), ANSWER, group, id)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
@@ -74,7 +74,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
         file.write(after + "\n")
 
 
-def _own(doc: Doc) -> Record:
+def _own(doc: Doc) -> Json:
     if own := records.record_of(doc).get("squad"):
         return own
     raise CodecError(
@@ -82,7 +82,7 @@ def _own(doc: Doc) -> Record:
     )
 
 
-def _around(values: Record, key: str) -> tuple[str, str]:
+def _around(values: Json, key: str) -> tuple[str, str]:
     """An object's JSON before and after the items of its list `key`, which are streamed."""
     members = [f"{to_json(name)}: {to_json(value)}" for name, value in values.items()]
     at = list(values).index(key)
@@ -90,7 +90,7 @@ def _around(values: Record, key: str) -> tuple[str, str]:
     return "{" + ", ".join(before), ", ".join(after) + "}"
 
 
-def _dump(doc: Doc) -> tuple[Record, list[Mark]]:
+def _dump(doc: Doc) -> tuple[Json, list[Mark]]:
     found = defaultdict(list)
     for mark in records.marks_of(doc):
         found[mark.group, mark.id].append(mark)
@@ -111,6 +111,6 @@ def _dump(doc: Doc) -> tuple[Record, list[Mark]]:
     return {**paragraph, "context": doc.text, "qas": qas}, list(chain(*found.values()))
 
 
-def _answer(doc: Doc, mark: Mark, original: Record) -> Record:
+def _answer(doc: Doc, mark: Mark, original: Json) -> Json:
     answer = {**original, "text": doc.text[mark.start : mark.end], "answer_start": mark.start}
     return {**answer, "answer_end": mark.end} if "answer_end" in answer else answer

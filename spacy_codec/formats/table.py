@@ -1,137 +1,101 @@
-"""TSV and CSV: a record a row. In TSV `"` is text, unless it wraps every cell of row one."""
+"""The formats, and how a file's name and content choose among them."""
 
-import csv
-import json
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from fnmatch import fnmatch
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from . import fields, files, records
-from .files import Entry, LineError
-from .options import MAX_LINE, Options
-from .records import Mark, Record
+from ..projection.record import Mark
+from . import columns, conll, delimited, docbin, files, jsonl, oneie, squad, text
+from .options import DEFAULTS, Options
 
-Row = tuple[int, list[str]]  # A line number and cells.
-_ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
-
-
-def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    head = [line for line in files.head(path, options) if line.strip()]
-    delimiter = "\t" if options.format == "tsv" else _delimiter(head)
-    quoted = options.format == "csv" or any(map(_ALL_QUOTED.fullmatch, head[:1]))
-    rows = (row for row in _rows(path, options, delimiter, quoted) if any(map(str.strip, row[1])))
-    start = list(islice(rows, 200))
-    if not start:
-        return
-    header, names, chosen = _header(start, options.fields)
-    own = {"header": header is not None, "delimiter": delimiter}
-    usual = Counter(len(cells) for _, cells in start).most_common(1)[0][0]
-    for number, cells in chain(start[0 if header is None else header + 1 :], rows):
-        if len(cells) == usual and not any(map(str.strip, cells[len(names) :])):
-            cells = cells[: len(names)]  # Spreadsheets pad every row alike.
-        yield number, partial(_parse, cells, names, chosen, own, lang)
+# Each can hold what those before it can. GAPS are unannotated tokens, which training passes over.
+Holds = IntEnum("Holds", ["TEXT", "SPANS", "OVERLAPS", "GAPS"])
 
 
-def _delimiter(lines: Sequence[str]) -> str:
-    """The one that gives most lines the same number of cells, and more than one."""
-
-    def agreement(delimiter: str) -> tuple[int, int]:
-        widths = Counter(re.sub(r'"[^"]*"', "", line).count(delimiter) for line in lines[:200])
-        return max(((count, width) for width, count in widths.items() if width), default=(0, 0))
-
-    best = max(",;\t|", key=agreement)
-    is_one_column = bool(lines and fields.find(lines[:1], None))
-    return "," if is_one_column else best
-
-
-def _rows(path: Path, options: Options, delimiter: str, quoted: bool) -> Iterator[Row]:
-    lines = files.lines(path, options)
-    if not quoted:
-        yield from ((number, line.split("\t")) for number, line in lines)
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader = csv.reader((line + "\n" for _, line in lines), delimiter=delimiter, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        message = f'Invalid CSV ({error}). Close each quote, and write one inside a field as "".'
-        raise LineError(message, number) from None
+@dataclass(frozen=True)
+class Format:
+    name: str
+    extensions: str  # Patterns, with spaces between.
+    read: Callable[[Path, str, Options], Iterator[files.Entry]]
+    write: Callable[[Iterable[Doc], Path, Options], Iterable[Mark]]  # Gives what found no room.
+    holds: Holds
+    # From the first lines and the extension, if several formats use it. Else it is their last.
+    recognises: Callable[[list[str], str], bool] = lambda lines, extension: False
 
 
-def _header(
-    start: Sequence[Row], wanted: Sequence[str] | None
-) -> tuple[int | None, list[str], list[str]]:
-    """Which row is the header, the columns' names, and those of the text fields."""
-    numbers = [str(n) for n in range(1, len(start[0][1]) + 1)]
-    if wanted and all(name.isdecimal() for name in wanted):
-        return None, numbers, fields.choose(numbers, wanted)
-    for index, (number, names) in enumerate(start[:5]):  # A title can stand above the header.
-        if chosen := fields.find(names, wanted):
-            while not names[-1].strip():
-                names = names[:-1]
-            if len(set(names)) < len(names):
-                raise LineError("Two columns have the same name. Rename one.", number)
-            return index, names, chosen
-        if index + 1 < len(start) and sum(map(bool, names)) >= len(start[index + 1][1]) > 1:
-            break
-    columns = list(zip(*(cells for _, cells in start if len(cells) == len(numbers)), strict=True))
-    prose = [n for n, column in zip(numbers, columns, strict=True) if _is_prose(column)]
-    # A first row is data if one of its values, such as a label, comes again below it.
-    if not wanted and prose and any(column[0] and column[0] in column[1:] for column in columns):
-        return None, numbers, prose
-    try:
-        return 0, start[0][1], fields.choose(start[0][1], wanted)
-    except CodecError as error:
-        raise LineError(str(error), start[0][0]) from None
+def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
+    def recognises(lines: list[str], extension: str) -> bool:
+        start = "\n".join(lines).lstrip()
+        is_json = extension in ("json", "jsonl") or bool(re.match(r'(\[\s*)?\{\s*"', start))
+        return is_json and all(re.search(key, start) for key in keys)
+
+    return recognises
 
 
-def _is_prose(column: Sequence[str]) -> bool:
-    return 2 * sum(len(cell.split()) > 2 for cell in column) > len(column)
+_SQUAD = _json_with(r'"data"\s*:\s*\[', r'"paragraphs"\s*:\s*\[')
+_ONEIE = _json_with(r'"(event|entity)_mentions"\s*:')
+_CONLL = "conll* iob iob[12] bio bioes biluo ner txt tsv"
+_TABLE = [
+    Format("spacy", "spacy", docbin.read, docbin.write, Holds.GAPS),
+    Format("squad", "json", squad.read, squad.write, Holds.OVERLAPS, _SQUAD),
+    Format("oneie", "json jsonl", oneie.read, oneie.write, Holds.OVERLAPS, _ONEIE),
+    Format("jsonl", "json jsonl", jsonl.read, jsonl.write, Holds.OVERLAPS, _json_with()),
+    Format("prodigy", "", jsonl.read, jsonl.write, Holds.OVERLAPS),
+    Format("doccano", "", jsonl.read, jsonl.write, Holds.OVERLAPS),
+    Format("hf", "", jsonl.read, jsonl.write, Holds.SPANS),
+    Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),
+    Format("csv", "csv", delimited.read, delimited.write, Holds.TEXT),
+    Format("tsv", "tsv", delimited.read, delimited.write, Holds.TEXT),
+    Format("text", "txt", text.read, text.write, Holds.TEXT),
+]
+FORMATS = {each.name: each for each in _TABLE}
+_SYNONYMS = {"ndjson": "jsonl", "tab": "tsv", "text": "txt"}
 
 
-def _parse(cells: list[str], names: list[str], chosen: list[str], own: Record, lang: str) -> Doc:
-    if len(cells) != len(names):
+def candidates(name: str) -> list[Format]:
+    """The formats that use an extension, or else the one of that name."""
+    return _using(name) or [each for each in FORMATS.values() if each.name == name]
+
+
+def _using(extension: str) -> list[Format]:
+    return [f for f in FORMATS.values() if any(fnmatch(extension, e) for e in f.extensions.split())]
+
+
+def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = False) -> str:
+    """A file's format. One that is to be written goes by its name, which may leave a choice."""
+    path = Path(path)
+    if options.format:
+        if not candidates(options.format):
+            raise CodecError(f"Unknown format {options.format!r}. Use {', '.join(FORMATS)}.")
+        return options.format
+    if path.is_dir():
+        return "spacy"
+    name = _named(path.suffix)
+    if name == "txt" and _named(Path(path.stem).suffix) == "conll":
+        name = "conll"
+    if (writing or not path.exists()) and not name:
         raise CodecError(
-            f"The row has {len(cells)} cells, and the table {len(names)} columns. "
-            "Look for a missing value, or a separator or line break inside one."
+            f"{path}: The name gives no format. End it in .spacy, .conll, .jsonl, .json, "
+            ".tsv, .csv or .txt, or use --output-format."
         )
-    meta = dict(zip(names, cells, strict=True))
-    text, others = meta.pop(chosen[0]), {name: meta.pop(name) for name in chosen[1:]}
-    record = {"meta": meta, "keys": names, "text_key": chosen[0], "table": own}
-    return records.build(lang, text, record, fields=others)
+    if writing or not path.exists() or len(candidates(name)) == 1:
+        return name
+    try:
+        lines = files.head(path, options)
+    except (CodecError, OSError) as error:
+        raise files.located(error, path) from None
+    recognised = (each for each in FORMATS.values() if each.recognises(lines, name))
+    return next(recognised, candidates(name or "text")[-1]).name
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
-    names: Record = {}
-    own: Record = {}
-    # Records from JSON can differ in their fields, so the header is known only after the last.
-    with TemporaryFile("w+", encoding="utf-8") as spool, files.create(path) as file:
-        for doc in docs:
-            record = records.record_of(doc)
-            own = record.get("table", {})
-            cats = {"cats": doc.cats} if doc.cats else {}
-            values = records.values_of(doc, {record.get("text_key", "text"): doc.text, **cats})
-            names.update(dict.fromkeys(values))
-            spool.write(json.dumps(values) + "\n")
-            yield from records.marks_of(doc)
-        spool.seek(0)
-        header = [{name: name for name in names}] if names and own.get("header", True) else []
-        delimiter = own.get("delimiter", ",").replace("\t", ",")
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        for values in chain(header, map(json.loads, spool)):
-            row = [values.get(name, "") for name in names]
-            row = [cell if isinstance(cell, str) else files.to_json(cell) for cell in row]
-            if options.format == "tsv":
-                file.write("\t".join(re.sub(r"[\t\r\n]+", " ", cell) for cell in row) + "\n")
-            else:
-                writer.writerow(row)
+def _named(suffix: str) -> str:
+    """The one format with this extension, or the extension if there are several."""
+    extension = _SYNONYMS.get(suffix[1:].lower(), suffix[1:].lower())
+    found = _using(extension)
+    return found[0].name if len(found) == 1 else extension if found else ""

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
+from ..projection.record import Mark
 from . import files, records
 from .files import Entry
 from .options import Options
-from .records import Mark
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:

@@ -1,6 +1,6 @@
 """How each model family is told which languages to translate between.
 
-To add a family, write its layout function and name it in `family_of`.
+To add a family, write its function and name it in `family_of`.
 """
 
 import re
@@ -9,19 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from .. import languages
 from ..errors import CodecError
-from . import languages
 
 
 @dataclass(frozen=True)
-class Layout:
+class Prefixes:
     """The encoder reads `source + text + eos`; the decoder reads `target + text`."""
 
     source: list[int]
     target: list[int]
 
 
-Family = Callable[[Any, Any, str, str], Layout]  # Tokenizer, config, source and target language.
+Family = Callable[[Any, Any, str, str], Prefixes]  # Tokenizer, config and the two languages.
 
 
 def family_of(tokenizer: Any, config: Any) -> Family:
@@ -37,34 +37,34 @@ def family_of(tokenizer: Any, config: Any) -> Family:
     )
 
 
-def nllb(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
+def nllb(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
     return _tagged(_codes(tokenizer, "([a-z]{3}_[A-Z][a-z]{3})"), config, source, target)
 
 
-def m2m100(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
+def m2m100(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
     return _tagged(tokenizer.lang_code_to_id, config, source, target)
 
 
-def mbart50(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
+def mbart50(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
     return _tagged(_codes(tokenizer, "([a-z]{2}_[A-Z]{2})"), config, source, target)
 
 
-def marian(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
+def marian(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
     codes = _codes(tokenizer, r">>(\w+)<<")
     _check_declared(tokenizer.source_lang, source, config)
     if not codes:
         _check_declared(tokenizer.target_lang, target, config)
     tag = [codes[languages.match(target, codes, config.name_or_path)]] if codes else []
-    return Layout(tag, [config.decoder_start_token_id])
+    return Prefixes(tag, [config.decoder_start_token_id])
 
 
-def madlad(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
+def madlad(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
     code = languages.match(target, _codes(tokenizer, r"<2(\w+)>"), config.name_or_path)
     prompt = tokenizer(f"<2{code}>", add_special_tokens=False).input_ids
-    return Layout(prompt, [config.decoder_start_token_id])
+    return Prefixes(prompt, [config.decoder_start_token_id])
 
 
-def t5(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
+def t5(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
     """The original T5 learnt three pairs. flan-T5 goes both ways, within its Latin vocabulary."""
     flan = ["en", "de", "fr", "ro", "es", "it", "pt", "nl"]
     sources, targets = (flan, flan) if config.is_gated_act else (["en"], ["de", "fr", "ro"])
@@ -80,13 +80,13 @@ def t5(tokenizer: Any, config: Any, source: str, target: str) -> Layout:
         )
     prompt = f"translate {languages.name(source)} to {languages.name(target)}:"
     ids = tokenizer(prompt, add_special_tokens=False).input_ids
-    return Layout(ids, [config.decoder_start_token_id])
+    return Prefixes(ids, [config.decoder_start_token_id])
 
 
-def _tagged(codes: dict[str, int], config: Any, source: str, target: str) -> Layout:
+def _tagged(codes: dict[str, int], config: Any, source: str, target: str) -> Prefixes:
     name = config.name_or_path
     source_id, target_id = (codes[languages.match(c, codes, name)] for c in (source, target))
-    return Layout([source_id], [config.eos_token_id, target_id])
+    return Prefixes([source_id], [config.eos_token_id, target_id])
 
 
 def _codes(tokenizer: Any, pattern: str) -> dict[str, int]:

@@ -48,12 +48,12 @@ def along(path: Path, start: int, following: Ids = ()) -> Query:
 class Packing:
     """Moves between packed rows, [tokens, heads * size], and [trees, heads, longest, size]."""
 
-    def __init__(self, trees: np.ndarray, count: int, device: torch.device) -> None:
+    def __init__(self, trees: np.ndarray, count: int, device: torch.device, block: int = 1) -> None:
         sizes = np.bincount(trees, minlength=count)
         columns = np.empty_like(trees)
         order = np.argsort(trees, kind="stable")
         columns[order] = np.arange(len(trees)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-        self.shape = (count, int(sizes.max()))
+        self.shape = (count, _round_up(int(sizes.max()), block))
         self.columns = columns
         flat = trees * self.shape[1] + columns
         origins = np.zeros(count * self.shape[1], np.int64)  # Padding repeats the first row.
@@ -70,11 +70,11 @@ class Packing:
 class Encoding:
     """The encoder's states for a batch of sequences."""
 
-    def __init__(self, network: Network, sequences: Sequence[Ids]) -> None:
+    def __init__(self, network: Network, sequences: Sequence[Ids], block: int = 1) -> None:
         stack, device = network.encoder, network.device
         self.lengths = [len(ids) for ids in sequences]
         rows = np.repeat(np.arange(len(sequences)), self.lengths)
-        self.packing = packing = Packing(rows, len(sequences), device)
+        self.packing = packing = Packing(rows, len(sequences), device, block)
         longest = packing.shape[1]
         visible = torch.arange(longest) < torch.tensor(self.lengths)[:, None]
         self.mask = _additive(visible.to(device))[:, None, None]
@@ -89,9 +89,13 @@ class Encoding:
 
 
 class Forest:
-    def __init__(self, network: Network, sources: Sequence[Ids], work: Counter[str]) -> None:
-        self.network, self.work = network, work
-        self.encoding = Encoding(network, sources)
+    """Attention's keys are padded to a multiple of `block`."""
+
+    def __init__(
+        self, network: Network, sources: Sequence[Ids], work: Counter[str], block: int = 1
+    ) -> None:
+        self.network, self.work, self._block = network, work, block
+        self.encoding = Encoding(network, sources, block)
         heads, pad = network.decoder.heads, self.encoding.packing.pad
         self._source = [
             pad(layer.cross[1](self.encoding.states), 2 * heads).chunk(2, 1)
@@ -119,7 +123,7 @@ class Forest:
         trees = np.repeat([path.tree for path, _ in branches], sizes)
         slots = self._allocate(trees)
         ends = np.cumsum(sizes)
-        paths, width = [], np.flatnonzero(self._used.any(0))[-1] + 1
+        paths, width = [], _round_up(np.flatnonzero(self._used.any(0))[-1] + 1, self._block)
         visible = np.zeros((len(trees), width), bool)
         for (path, tokens), size, end in zip(branches, sizes, ends, strict=True):
             new, rows = slots[end - size : end], visible[end - size : end]
@@ -161,6 +165,11 @@ class Forest:
             raise CodecError("The model gave scores that are not finite. Use precision 'float32'.")
         return np.split(flat, np.cumsum(sizes)[:-1])
 
+    def following(self, paths: Sequence[Path]) -> Tensor:
+        """Every token's logit after each path, [paths, vocabulary]."""
+        trees, slots = np.array([(path.tree, path.slots[-1]) for path in paths]).T
+        return self.network.all_logits(self._hidden[self._tensors(trees, slots)])
+
     def keep(self, paths: Iterable[Path]) -> None:
         """Free every node that is on none of `paths`."""
         self._used[:] = False
@@ -175,7 +184,7 @@ class Forest:
         wanted = np.bincount(trees, minlength=len(self._used))
         short = int((wanted - (~self._used).sum(1)).max())
         if short > 0:
-            more = short + (short + self._used.shape[1]) // 2
+            more = _round_up(short + (short + self._used.shape[1]) // 2, self._block)
             self._cache = [functional.pad(layer, (0, 0, 0, more)) for layer in self._cache]
             self._hidden = functional.pad(self._hidden, (0, 0, 0, more))
             self._normaliser = functional.pad(self._normaliser, (0, more))
@@ -241,6 +250,10 @@ class Forest:
 
     def _tensors(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
         return tuple(torch.from_numpy(array).to(self.network.device) for array in arrays)
+
+
+def _round_up(size: int, block: int) -> int:
+    return -(-size // block) * block
 
 
 def _additive(visible: Tensor) -> Tensor:

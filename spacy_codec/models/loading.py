@@ -6,14 +6,15 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import transformers
 
 from ..errors import CodecError
-
-NLLB = "facebook/nllb-200-distilled-600M"
+from ..settings import NLLB
+from .hardware import choose_device
 
 
 @contextmanager
@@ -35,9 +36,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     try:
         with quiet(), warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", ".*sacremoses"
-            )  # Marian asks for it, and never uses it.
+            warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks, and never uses it.
             return kind.from_pretrained(name, **options)
     except Exception as error:  # Hub, file, format and tokenizer errors share no base class.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
@@ -45,6 +44,21 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
             f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
             f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
         ) from None
+
+
+@cache
+def load_encoder(name: str, head: str, device: str, setting: str, **config: int) -> tuple[Any, Any]:
+    """A BERT-like checkpoint's tokenizer and model. `head` follows `AutoModel` in its class."""
+    kind = getattr(transformers, f"AutoModel{head}")
+    model, found = pretrained(kind, name, setting, output_loading_info=True, **config)
+    if head and found["missing_keys"]:
+        raise CodecError(f"{name} lacks trained weights for this task. Name a model {head}.")
+    options = {"split_special_tokens": True, "padding_side": "right"}
+    if head == "ForTokenClassification":  # Its words come one by one.
+        options["add_prefix_space"] = True
+    tokenizer = pretrained(transformers.AutoTokenizer, name, setting, **options)
+    tokenizer.model_max_length = min(tokenizer.model_max_length, 512)
+    return tokenizer, model.to(choose_device(device)).eval()
 
 
 def revision(name: str) -> str:

@@ -5,7 +5,7 @@ import warnings
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -14,8 +14,10 @@ import torch
 import transformers
 
 from ..errors import CodecError
+from ..projection.record import Range
+from ..segment.texts import Pair
 from .batches import map_batches
-from .families import Layout, family_of
+from .families import Prefixes, family_of
 from .forest import Encoding, Forest, Ids, Path, along
 from .hardware import choose_device, choose_precision
 from .loading import load_tokenizer, pretrained, revision
@@ -50,18 +52,14 @@ class Model:
         self.config = pretrained(transformers.AutoConfig, name)
         self.revision = revision(name)
         loaded = load_tokenizer(name, self.config, tokenizer)
-        self.family = family_of(loaded, self.config)
         self.vocabulary = Vocabulary(loaded)
         self.limit: int = min(512, getattr(self.config, "max_position_embeddings", 512))
         self.budget = 2048 if device.type == "cpu" else 32768  # Tokens a batch.
         self.work: Counter[str] = Counter()  # Decoder calls and positions so far.
-        self.derived: dict[Any, Any] = {}  # What other modules work out once a model.
+        self._prefixes = cache(partial(family_of(loaded, self.config), loaded, self.config))
 
     def direction(self, source: str, target: str) -> "Direction":
-        key = ("layout", source, target)
-        if key not in self.derived:
-            self.derived[key] = self.family(self.vocabulary.tokenizer, self.config, source, target)
-        return Direction(self, self.derived[key], source, target)
+        return Direction(self, self._prefixes(source, target), source, target)
 
     def load_module(self) -> Any:
         """A fresh float32 copy of the transformers model, on the CPU."""
@@ -73,7 +71,7 @@ class Model:
 
     @cached_property
     def network(self) -> Network | None:
-        """The fast scorer, if it agrees with a plain forward pass."""
+        """The fast scorer, in `precision` or else float32, if it agrees with a plain pass."""
         try:
             network = Network(self.module, "float32")
             difference = self.disagreement(network)
@@ -87,7 +85,6 @@ class Model:
                 "Using plain forward passes, which are much slower.",
                 stacklevel=2,
             )
-            self.precision = "float32"
             return None
         if self.precision == "float32":
             return network
@@ -97,23 +94,24 @@ class Model:
                 return network
         except (AttributeError, RuntimeError, ValueError):  # No kernel, or no finite scores.
             pass
-        warnings.warn(
-            f"{self.name} is unreliable in {self.precision}: using float32.", stacklevel=2
-        )
-        self.precision = "float32"
+        problem = f"{self.name} is unreliable in {self.precision}"
+        warnings.warn(f"{problem}: scoring in float32.", stacklevel=2)
         return Network(self.module, "float32")
 
-    def forest(self, sources: Sequence[Ids]) -> AnyForest:
+    @property
+    def scoring_precision(self) -> str:
+        return self.network.precision if self.network else "float32"
+
+    def forest(self, sources: Sequence[Ids], block: int = 1) -> AnyForest:
         if self.network is None:
             return PlainForest(self.module, sources, self.work)
-        return Forest(self.network, sources, self.work)
+        return Forest(self.network, sources, self.work, block)
 
     def encode(self, sources: Sequence[Ids]) -> Sequence[torch.Tensor]:
         """The encoder's states alone, [tokens, width] for each source."""
         if self.network is None:
             return self.forest(sources).states()
-        encoding = Encoding(self.network, sources)
-        return encoding.states.split(encoding.lengths)
+        return Encoding(self.network, sources).states.split(list(map(len, sources)))
 
     @property
     def decoder_shape(self) -> tuple[int, int]:
@@ -146,12 +144,12 @@ class Direction:
     """A model, set to translate one language into another."""
 
     model: Model
-    layout: Layout
+    prefixes: Prefixes
     source_lang: str
     target_lang: str
 
     def source(self, ids: list[int]) -> list[int]:
-        return [*self.layout.source, *ids, self.model.vocabulary.eos]
+        return [*self.prefixes.source, *ids, self.model.vocabulary.eos]
 
     def reversed(self) -> "Direction | None":
         """The other way, if the model translates that way too."""
@@ -162,7 +160,7 @@ class Direction:
 
     def likelihoods(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """log P(target | source) for each pair of texts, end of sentence included."""
-        vocabulary, prefix = self.model.vocabulary, self.layout.target
+        vocabulary, prefix = self.model.vocabulary, self.prefixes.target
 
         def score(batch: list[tuple[list[int], list[int]]]) -> list[float]:
             forest = self.model.forest([self.source(ids) for ids, _ in batch])
@@ -172,3 +170,23 @@ class Direction:
 
         ids = [(vocabulary.encode(a).ids, vocabulary.encode(b, target=True).ids) for a, b in pairs]
         return map_batches(score, ids, lambda pair: max(map(len, pair)) + 8, self.model.budget)
+
+
+class Encoded:
+    """A sentence and its translation in a model's tokens."""
+
+    def __init__(self, pair: Pair, direction: Direction) -> None:
+        self.pair, self.direction = pair, direction
+        self.vocabulary = direction.model.vocabulary
+        self.source = self.vocabulary.encode(pair.source)
+        self.target = self.vocabulary.encode(pair.target, target=True)
+        self.size = max(len(self.source.ids), len(self.target.ids)) + 8
+        # Each target word's first token, and the token after its last.
+        self.first, self.last = np.array([self.target.covering(*w) for w in pair.words]).T
+
+    def plain(self) -> list[int]:
+        return self.direction.source(self.source.ids)
+
+    def marked(self, span: Range) -> list[int]:
+        ids = self.vocabulary.mark(self.source.ids, *self.source.covering(*span))
+        return self.direction.source(ids)

@@ -43,10 +43,10 @@ class Stack:
 
     def run(self, hidden: Tensor, attend: Attend, attend_source: Attend | None = None) -> Tensor:
         for number, layer in enumerate(self.layers):
-            steps: list[Function] = [partial(_attention, layer.qkv, attend, number, layer.out)]
+            steps: list[Function] = [_chain(layer.qkv, partial(attend, number), layer.out)]
             if layer.cross and attend_source:
                 query, _, out = layer.cross
-                steps.append(partial(_attention, query, attend_source, number, out))
+                steps.append(_chain(query, partial(attend_source, number), out))
             for step, norm in zip([*steps, layer.feed], layer.norms, strict=True):
                 if self.norm_first:
                     hidden = hidden + step(norm(hidden))
@@ -55,18 +55,12 @@ class Stack:
         return self.final(hidden)
 
 
-def _attention(
-    into: Function, attend: Attend, number: int, out: Function, hidden: Tensor
-) -> Tensor:
-    return out(attend(number, into(hidden)))
-
-
 class Network:
     def __init__(self, module: Any, precision: str) -> None:
         build = _t5_stack if module.config.model_type == "t5" else _bart_stack
         self.encoder = build(module.get_encoder(), precision)
         self.decoder = build(module.get_decoder(), precision)
-        self.device = module.device
+        self.device, self.precision = module.device, precision
         self._head = matrix(precision, module.lm_head)
         self._weight = module.lm_head.weight.detach()
         bias = getattr(module, "final_logits_bias", None)
@@ -106,7 +100,7 @@ def _t5_stack(stack: Any, precision: str) -> Stack:
         down = matrix(precision, dense.wo)
         if hasattr(dense, "wi"):
             up = matrix(precision, dense.wi)
-            return _feed(up, dense.act, down)
+            return _chain(up, dense.act, down)
         gate, up = matrix(precision, dense.wi_0), matrix(precision, dense.wi_1)
         act = torch.nn.GELU("tanh") if stack.config.dense_act_fn == "gelu_new" else dense.act
         return lambda x: down(act(gate(x)) * up(x))
@@ -143,7 +137,7 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
 
     def feed(block: Any) -> Function:
         up, down = matrix(precision, block.fc1), matrix(precision, block.fc2)
-        return _feed(up, block.activation_fn, down)
+        return _chain(up, block.activation_fn, down)
 
     layers = []
     for block in stack.layers:
@@ -168,7 +162,8 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
     )
 
 
-def _feed(up: Function, act: Function, down: Function) -> Function:
+def _chain(up: Function, act: Function, down: Function) -> Function:
+    """A sublayer: a projection, attention or an activation, and a projection back."""
     act = torch.relu_ if isinstance(act, torch.nn.ReLU) else act
     return lambda x: down(act(up(x)))
 

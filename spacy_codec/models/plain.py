@@ -35,6 +35,9 @@ class PlainForest:
             answers.append(scores.cpu().numpy()[after, tokens])
         return answers
 
+    def following(self, paths: Sequence[Path]) -> Tensor:
+        return torch.stack([self._run(path).logits[0, -1] for path in paths])
+
     def keep(self, paths: Iterable[Path]) -> None:
         """No node is stored, so there is none to free."""
 

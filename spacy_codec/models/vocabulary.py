@@ -14,7 +14,8 @@ import regex
 from anyascii import anyascii
 
 from ..errors import CodecError
-from ..text import LETTER, Range
+from ..projection.record import Range
+from ..segment.words import LETTER
 
 # A word, with any punctuation that tokenised text has set apart from it.
 _CHUNK = regex.compile(

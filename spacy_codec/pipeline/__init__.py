@@ -1,1 +1,1 @@
-"""The spaCy components, and the way between Docs and segments."""
+"""The spaCy components, their extensions, and the way from a Doc to the stages and back."""

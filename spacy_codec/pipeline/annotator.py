@@ -1,81 +1,53 @@
 """`codec_annotator`: translate each Doc into English, label that, and bring the labels back."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
 from spacy.scorer import Scorer, get_ner_prf
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import filter_spans
 
 from ..errors import CodecError
+from ..projection.record import ENTS, Flag, Projection, Sentence
+from ..segment.texts import Original, Supplied
+from ..segment.tokens import token_ranges
+from ..settings import Settings
 from .bias import is_exclusive
-from .component import Component
-from .extensions import ENTS, RESULT, Flag, Projection, supply
-from .projector import Projector, Settings
-from .tagger import describe_pipeline, load_pipeline
-from .tokens import token_ranges
-
-_OWN: dict[str, Any] = {
-    "pipeline": "hf:dslim/bert-base-NER",
-    "lang": None,
-    "pipeline_lang": "en",
-    "given": [],
-    "spans_key": None,
-}
-_SHARED = {
-    key: value
-    for key, value in asdict(Settings()).items()
-    if key not in ("source_lang", "target_lang", "output")
-}
+from .component import factory
+from .docs import original_of, treat
+from .hf import describe_pipeline, load_pipeline
+from .projector import Projector
+from .spans import set_groups, spans_of
 
 
-@Language.factory(
+@factory(
     "codec_annotator",
-    default_config=_OWN | _SHARED,
+    without=("source_lang", "target_lang", "output"),
     assigns=["doc.ents", "doc.spans", "doc.cats"],
     default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
 )
 def make_annotator(
     nlp: Language,
     name: str,
-    pipeline: str,
-    lang: str | None,
-    pipeline_lang: str,
-    given: list[str],
-    spans_key: str | None,
-    model: str,
-    translator: str | None,
-    tokenizer: str | None,
-    method: str,
-    method_config: dict[str, Any],
-    device: str,
-    precision: str,
-    spans: list[str] | None,
-    rename: dict[str, str],
-    labels: list[str] | None,
-    min_score: float,
-    weights: str | None,
-    beams: int,
-    temperature: float,
-    seed: int,
-    joint: bool,
-    batch_size: int,
+    pipeline: str = "hf:dslim/bert-base-NER",
+    lang: str | None = None,
+    pipeline_lang: str = "en",
+    given: list[str] = [],  # noqa: B006
+    spans_key: str | None = None,
+    **settings: Any,
 ) -> "Annotator":
     lang = lang or str(nlp.lang)
     if lang in ("xx", "mul"):
         raise CodecError("This pipeline has no one language. Set `lang`, such as 'sw'.")
-    values = locals()
-    shared = {key: values[key] for key in _SHARED}
-    settings = Settings(source_lang=pipeline_lang, target_lang=lang, **shared)
-    return Annotator(pipeline, settings, given, spans_key)
+    way_back = Settings(source_lang=pipeline_lang, target_lang=lang, **settings)
+    return Annotator(pipeline, way_back, given, spans_key)
 
 
-class Annotator(Component):
+class Annotator(Projector):
     """`settings` are those of the way back: English is the source, and the Doc is the target.
 
     given: The Doc's own span groups, or "ents", to project into English for the pipeline to read.
@@ -83,76 +55,59 @@ class Annotator(Component):
     """
 
     def __init__(
-        self,
-        pipeline: str,
-        settings: Settings,
-        given: Sequence[str] = (),
-        spans_key: str | None = None,
+        self, pipeline: str, settings: Settings, given: Sequence[str], spans_key: str | None = None
     ) -> None:
-        super().__init__(settings.batch_size)
+        super().__init__(replace(settings, translator=None))
         if settings.method == "markers":
-            raise CodecError(
-                "The method 'markers' writes its own translation, so it cannot label your text. "
-                "Use the method 'lattice'."
-            )
+            problem = "The method 'markers' writes its own translation"
+            raise CodecError(f"{problem}, so it cannot label your text. Use the method 'lattice'.")
         self.pipeline, self.given, self.spans_key = pipeline, list(given), spans_key
-        self.lang, self.pipeline_lang = settings.target_lang, settings.source_lang or "en"
-        self.back = Projector(replace(settings, output="source"))
         if settings.translator and not given:  # Then `model` need only translate from English.
             settings = replace(settings, model=settings.translator, tokenizer=None)
-        languages: dict[str, Any] = {"source_lang": self.lang, "target_lang": self.pipeline_lang}
-        unfiltered: dict[str, Any] = {"rename": {}, "labels": None, "min_score": 0, "weights": None}
-        self.out = Projector(
-            replace(settings, **languages, **unfiltered, spans=self.given, output="source")
-        )
+        english, lang = settings.route
+        settings = replace(settings, rename={}, labels=None, min_score=0, weights=None)
+        self.out = Projector(replace(settings, source_lang=lang, target_lang=english))
 
     @cached_property
     def nlp(self) -> Language:
-        return load_pipeline(self.pipeline, self.pipeline_lang, self.back.settings.device)
+        return load_pipeline(self.pipeline, self.settings.route[0], self.settings.device)
 
     def describe(self) -> dict[str, str]:
         """Load the models, check that they go both ways, and say what they are."""
-        translate = self.out.method.models.translate
-        return {
-            **self.back.describe(),
-            "translator": f"{translate.direction.model.name} {translate.direction.model.revision}",
-            "engine": translate.engine if self.out._translated else "none",
-            "nlp": describe_pipeline(self.nlp),
-        }
+        translator = self.out.method.describe_translator(check=True)
+        return self.method.load() | translator | {"nlp": describe_pipeline(self.nlp)}
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             nlp = self.nlp  # A wrong name should not wait for a translation.
-            trips = [doc.user_data[RESULT] for doc in self.out.pipe(map(self._unlabelled, batch))]
-            tagged = nlp.pipe(map(self._english, trips))
-            tagged = self.back.pipe(map(self._returning, tagged, batch, trips))
-            yield from map(self._label, batch, tagged, trips)
+            leaving = list(map(self._leaving, batch))
+            trips = list(self.out.project(leaving, self.out.method.translate))
+            tagged = list(nlp.pipe(map(self._english, trips)))
+            returning = list(map(self._returning, tagged, batch, trips))
+            found = self.project(returning, self.method.translate)
+            yield from map(self._label, batch, tagged, trips, found)
 
-    def _unlabelled(self, doc: Doc) -> Doc:
-        copy = doc.copy()
-        if ENTS not in self.given:
-            copy.set_ents([])
-        return copy
+    def _leaving(self, doc: Doc) -> Original:
+        original = original_of(doc, self.given)
+        return replace(original, spans=[s for s in original.spans if s.group in self.given])
 
     def _english(self, trip: Projection) -> Doc:
         """The translation in the pipeline's own tokens, with the given spans and further texts."""
-        english = self.nlp.make_doc(trip["target"])
-        english._.codec_fields = dict(trip["fields"]) or None
-        starts = {start for _, _, start, _ in trip["sentences"]}
+        english = self.nlp.make_doc(trip.target)
+        english._.codec_fields = dict(trip.fields) or None
+        starts = {sentence.target[0] for sentence in trip.sentences}
         for token in english:
             if token.idx in starts:
                 token.is_sent_start = True
-        for name in self.given:
-            spans = list(_spans(english, trip, name))
-            if name == ENTS:
-                english.set_ents(filter_spans(spans))
-            else:
-                english.spans[name] = _group(english, name, trip["groups"].get(name, {}), spans)
+        spans = spans_of(english, (span.mark for span in trip.placed))
+        if ENTS in self.given:
+            english.set_ents(filter_spans(spans[ENTS]))
+        set_groups(english, spans, {n: trip.groups.get(n, {}) for n in self.given if n != ENTS})
         return english
 
-    def _returning(self, english: Doc, doc: Doc, trip: Projection) -> Doc:
-        """Leave on `english` what goes back, and supply the Doc as its translation."""
-        if english.text != trip["target"]:
+    def _returning(self, english: Doc, doc: Doc, trip: Projection) -> Original:
+        """What the pipeline found, with the Doc as its translation."""
+        if english.text != trip.target:
             raise CodecError(f"The pipeline {self.pipeline!r} changes its text. Name another.")
         for name in self.given:
             english.spans.pop(name, None)
@@ -160,24 +115,20 @@ class Annotator(Component):
             english.spans[self.spans_key] = english.ents
         if self.spans_key or ENTS in self.given:
             english.set_ents([], default="missing")
-        supply(
-            english,
-            doc.text,
-            tokens=token_ranges(doc),
-            sentences=[(*pair[2:], *pair[:2]) for pair in trip["sentences"]],
-            fields=dict(english._.codec_fields or {}) | dict(doc._.codec_fields or {}),
-        )
-        return english
+        original = original_of(english, self.settings.spans)
+        sentences = [Sentence(each.target, each.source) for each in trip.sentences]
+        supplied = Supplied(doc.text, token_ranges(doc), sentences)
+        fields = {**original.fields, **(doc._.codec_fields or {})}
+        return replace(original, supplied=supplied, supplied_fields=fields)
 
-    def _label(self, doc: Doc, english: Doc, trip: Projection) -> Doc:
-        projection: Projection = english.user_data[RESULT]
+    def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
+        projection = replace(found, flags=tuple(_flags(trip)))
+        spans = spans_of(doc, (span.mark for span in projection.placed))
         if english.has_annotation("ENT_IOB"):
-            doc.set_ents(list(_spans(doc, projection, ENTS)))
-        for name, attrs in projection["groups"].items():
-            doc.spans[name] = _group(doc, name, attrs, _spans(doc, projection, name))
+            doc.set_ents(spans[ENTS])
+        set_groups(doc, spans, projection.groups)
         doc.cats.update(english.cats)
-        doc.user_data[RESULT] = {**projection, "flags": list(_flags(trip))}
-        return doc
+        return treat(doc, projection, self.settings.incomplete)
 
     def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
         """spaCy's usual scores for whatever was set: entities, each span group, and classes."""
@@ -196,46 +147,11 @@ class Annotator(Component):
             scores |= Scorer.score_cats(examples, "cats", labels=labels, multi_label=not exclusive)
         return scores
 
-    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        """The models and the English pipeline are named in the config, and not saved."""
-        return self.back.to_bytes()
-
-    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> "Annotator":
-        self.back.from_bytes(data)
-        return self
-
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        self.back.to_disk(path)
-
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "Annotator":
-        self.back.from_disk(path)
-        return self
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker process loads its own pipeline."""
-        return {key: value for key, value in self.__dict__.items() if key != "nlp"}
-
-
-def _spans(doc: Doc, projection: Projection, group: str) -> Iterator[Span]:
-    """A group's placed spans, on a Doc of the target text."""
-    for placed in projection["placed"]:
-        source = placed["source"]
-        if source["group"] == group:
-            found = (placed["start"], placed["end"], placed["label"], source["kb_id"])
-            span = doc.char_span(*found, alignment_mode="expand", span_id=source["id"])
-            assert span is not None, "a placed span lies within the text"
-            yield span
-
-
-def _group(doc: Doc, name: str, attrs: dict[str, Any], spans: Iterable[Span]) -> SpanGroup:
-    return SpanGroup(doc, name=name, attrs=dict(attrs), spans=list(spans))
-
 
 def _flags(trip: Projection) -> Iterator[Flag]:
     """What went wrong on the way into English, by its place in the user's text."""
-    sentences = {(c, d): (a, b) for a, b, c, d in trip["sentences"]}
-    for flag in trip["flags"]:
-        start, end = sentences.get((flag["start"], flag["end"]), (0, 0))
-        yield Flag(start=start, end=end, reason=flag["reason"])
-    for span in trip["dropped"]:
-        yield Flag(start=span["start"], end=span["end"], reason="given_span_lost")
+    sentences = {each.target: each.source for each in trip.sentences}
+    for start, end, reason in trip.flags:
+        yield Flag(*sentences.get((start, end), (0, 0)), reason)
+    for span in trip.dropped:
+        yield Flag(span.source.start, span.source.end, "given_span_lost")

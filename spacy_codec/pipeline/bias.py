@@ -1,8 +1,6 @@
 """Class-bias correction, from section 4.5 of Artetxe, Labaka and Agirre (2020)."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +9,8 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from .component import Saved
 
-STATE_VERSION = 1
 ROUNDS = 100
 
 
@@ -55,7 +53,7 @@ def make_bias(nlp: Language, name: str) -> "ClassBias":
     return ClassBias()
 
 
-class ClassBias:
+class ClassBias(Saved):
     """Adjusts the probabilities of exclusive classes in `doc.cats`, once it is `fit`."""
 
     def __init__(self) -> None:
@@ -80,22 +78,11 @@ class ClassBias:
             doc.cats = dict(zip(self.bias, scores.tolist(), strict=True))
         return doc
 
-    def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        return json.dumps({"version": STATE_VERSION, "bias": self.bias}).encode()
+    def state(self) -> dict[str, Any]:
+        return {"bias": self.bias}
 
-    def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> "ClassBias":
-        state = json.loads(data)
-        if state["version"] > STATE_VERSION:
-            raise CodecError("This pipeline was saved by a newer spacy-codec. Upgrade spacy-codec.")
+    def restore(self, state: dict[str, Any]) -> None:
         self.bias = state["bias"]
-        return self
-
-    def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        Path(path).mkdir(parents=True, exist_ok=True)
-        (Path(path) / "state.json").write_bytes(self.to_bytes())
-
-    def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> "ClassBias":
-        return self.from_bytes((Path(path) / "state.json").read_bytes())
 
 
 def is_exclusive(cats: Mapping[str, float]) -> bool:

@@ -1,82 +1,27 @@
 """What is kept on a Doc. All of it is plain data, so it survives DocBin and worker processes.
 
-Before projection:
-    doc._.translation    a supplied target text (`supply` can add its tokens)
-    doc._.codec_fields   further texts by name, such as questions, translated beside the Doc
-    doc._.codec_record   whatever else a file's record held, copied to the target Doc untouched
-
-After it, the source Doc and the target Doc both hold one `Projection`. Offsets count characters.
+After projection, the source Doc and the target Doc both hold the projection's stored form, and
+the extensions are views of that. docs/component.md lists them.
 """
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any, TypedDict
+from typing import Any
 from weakref import WeakKeyDictionary
 
-from spacy.tokens import Doc, Span, SpanGroup
+from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
-from ..text import Range
-from .tokens import blank, make_doc
+from ..projection import incomplete, stored
+from ..projection.record import ENTS, Projection, Range
+from ..segment.tokens import blank, make_doc
+from .spans import set_groups, spans_of, unannotate
 
-FORMAT_VERSION = 1
-ENTS = "ents"  # The group name that stands for `doc.ents`.
 RESULT = "codec"
 SUPPLIED = "codec_supplied"
-_targets: WeakKeyDictionary[Doc, Doc | None] = WeakKeyDictionary()
-
-
-class Source(TypedDict):
-    """A source span: the `index`th of its `group`."""
-
-    group: str
-    index: int
-    text: str
-    label: str
-    kb_id: str
-    id: str
-    start: int
-    end: int
-
-
-class Placed(TypedDict):
-    """A span in the target text, under its new label."""
-
-    source: Source
-    label: str
-    start: int
-    end: int
-    score: float
-
-
-class Dropped(Source):
-    """A source span with no place. `sentence` is its sentence's range in the target text."""
-
-    reason: str
-    sentence: Sequence[int]
-
-
-class Flag(TypedDict):
-    """A range of the target text whose translation is doubtful."""
-
-    start: int
-    end: int
-    reason: str
-
-
-class Projection(TypedDict):
-    version: int
-    source_lang: str
-    target_lang: str
-    source: str
-    target: str
-    tokens: Sequence[Sequence[int]]  # Start and end of each target token.
-    sentences: Sequence[Sequence[int]]  # Source start and end, then target start and end.
-    groups: dict[str, dict[str, Any]]  # Each projected span group's `attrs`.
-    placed: Sequence[Placed]
-    dropped: Sequence[Dropped]
-    flags: Sequence[Flag]
-    fields: dict[str, str]
+GIVEN = ("translation", "codec_fields", "codec_record")  # Set before the component.
+INPUTS = [SUPPLIED, *(("._.", name, None, None) for name in GIVEN)]  # Their keys in `user_data`.
+_targets: WeakKeyDictionary[Doc, Doc] = WeakKeyDictionary()
 
 
 def supply(
@@ -89,60 +34,59 @@ def supply(
 ) -> None:
     """Give a Doc its translation, with whatever else is known: none of it will be changed."""
     doc._.translation = text
-    doc.user_data[SUPPLIED] = {"tokens": tokens, "sentences": sentences, "fields": fields}
+    known = {"tokens": tokens, "sentences": sentences, "fields": fields}
+    doc.user_data[SUPPLIED] = {"text": text, **known}
 
 
-def get_projection(doc: Doc) -> Projection | None:
-    """The projection that a Doc is the source or the target of."""
-    projection = doc.user_data.get(RESULT)
-    if projection is not None and projection["version"] > FORMAT_VERSION:
+def get_projection(doc: Doc) -> stored.Stored | None:
+    """The projection that a Doc is the source or the target of, as a dictionary."""
+    return stored.migrate(doc.user_data[RESULT]) if doc.user_data.get(RESULT) else None
+
+
+def projection_of(doc: Doc) -> Projection:
+    if not doc.user_data.get(RESULT):
         raise CodecError(
-            f"This Doc's projection has format version {projection['version']}, and this "
-            f"spacy-codec reads up to {FORMAT_VERSION}. Upgrade spacy-codec."
+            "This Doc has not been projected. Pass it through a pipeline with codec_projector "
+            "first, and save it with DocBin(store_user_data=True) to keep the result."
         )
-    return projection
+    return stored.load(doc.user_data[RESULT])
 
 
-def build_target(doc: Doc) -> Doc | None:
-    """Build the target Doc from the projection on `doc`."""
-    projection = get_projection(doc)
-    if projection is None:
-        return None
-    vocab = blank(projection["target_lang"]).vocab
-    starts = sorted({start for _, _, start, end in projection["sentences"] if end > start})
-    target = make_doc(vocab, projection["target"], projection["tokens"], starts[1:])
-    groups: dict[str, list[Span]] = {name: [] for name in (ENTS, *projection["groups"])}
-    for placed in projection["placed"]:
-        source = placed["source"]
-        span = target.char_span(
-            placed["start"], placed["end"], placed["label"], source["kb_id"], span_id=source["id"]
-        )
-        assert span is not None, "a placed span lies on token edges"
-        groups[source["group"]].append(span)
-    target.set_ents(groups.pop(ENTS))
-    for name, spans in groups.items():
-        attrs = deepcopy(projection["groups"][name])
-        target.spans[name] = SpanGroup(target, name=name, attrs=attrs, spans=spans)
-    target.cats = dict(doc.cats)
-    target.user_data[RESULT] = projection
-    if projection["fields"]:
-        target._.codec_fields = dict(projection["fields"])
-    if doc._.codec_record is not None:
-        target._.codec_record = deepcopy(doc._.codec_record)
-    return target
+def store(doc: Doc, projection: Projection) -> None:
+    doc.user_data[RESULT] = stored.dump(projection)
+
+
+def build_target(source: Doc) -> Doc:
+    """The target Doc of the projection on `source`."""
+    projection = projection_of(source)
+    starts = sorted({start for _, (start, end), _ in projection.sentences if end > start})
+    vocab = blank(projection.target_lang).vocab
+    doc = make_doc(vocab, projection.target, projection.tokens, starts[1:])
+    spans = spans_of(doc, (span.mark for span in projection.placed))
+    doc.set_ents(spans[ENTS])
+    set_groups(doc, spans, projection.groups)
+    unannotate(doc, incomplete.unannotated(projection))
+    doc.cats = dict(source.cats)
+    doc.user_data[RESULT] = source.user_data[RESULT]
+    if projection.fields:
+        doc._.codec_fields = dict(projection.fields)
+    if source._.codec_record is not None:
+        doc._.codec_record = deepcopy(source._.codec_record)
+    doc._context = source._context  # How `as_tuples` finds each Doc's context.
+    return doc
 
 
 def _projected(doc: Doc) -> Doc | None:
     """The target lives as long as its source: span groups fail once their Doc is gone."""
-    target = _targets.get(doc)
-    if target is None or target.user_data.get(RESULT) is not doc.user_data.get(RESULT):
-        target = _targets[doc] = build_target(doc)
-    return target
+    if not doc.user_data.get(RESULT):
+        return None
+    if doc not in _targets or _targets[doc].user_data.get(RESULT) is not doc.user_data[RESULT]:
+        _targets[doc] = build_target(doc)
+    return _targets[doc]
 
 
 def _listed(doc: Doc, key: str) -> list[Any]:
-    projection: Any = get_projection(doc)
-    return list(projection[key]) if projection else []
+    return list((get_projection(doc) or {}).get(key, ()))
 
 
 def _placed(span: Span, key: str) -> Any:
@@ -154,7 +98,7 @@ def _placed(span: Span, key: str) -> Any:
     return None
 
 
-for _name in ("translation", "codec_fields", "codec_record"):
+for _name in GIVEN:
     Doc.set_extension(_name, default=None, force=True)
 Doc.set_extension("projected", getter=_projected, force=True)
 Doc.set_extension("codec_dropped", getter=lambda doc: _listed(doc, "dropped"), force=True)

@@ -9,10 +9,9 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from spacy.tokens import Doc
 
-from ..errors import CodecError
-from ..pipeline.extensions import Projection, get_projection
-from .pairs import split
-from .tally import Tally
+from ..pipeline.extensions import projection_of
+from ..projection.tally import Tally
+from .drawing import draw
 
 
 class Report:
@@ -28,23 +27,23 @@ class Report:
 
     def add(self, doc: Doc, record: int | None = None) -> None:
         """Add the source or the target Doc of a projection, as record number `record`."""
-        projection = _projection(doc)
+        projection = projection_of(doc)
         self._records += 1
         self._tally.add(projection)
-        self._languages = (projection["source_lang"], projection["target_lang"])
-        for pair in split(projection):
+        self._languages = (projection.source_lang, projection.target_lang)
+        for excerpt in projection.excerpts():
             self._sentences += 1
-            confidence = pair.confidence
-            rank = 0.0 if pair.flags else 2.0 if confidence is None else confidence
+            confidence = excerpt.confidence
+            rank = 0.0 if excerpt.flags else 2.0 if confidence is None else confidence
             if len(self._heap) == self.limit and -rank <= self._heap[0][0]:
                 continue
             row = {
                 "record": record or self._records,
                 "confidence": None if confidence is None else round(confidence, 2),
-                "labels": pair.labels,
-                "dropped": bool(pair.lost),
-                "flags": pair.flags,
-                "sides": pair.draw(),
+                "labels": sorted({span.label for span in excerpt.spans}),
+                "dropped": excerpt.lost,
+                "flags": excerpt.flags,
+                "sides": draw(projection, excerpt),
             }
             keep = heapq.heappush if len(self._heap) < self.limit else heapq.heappushpop
             keep(self._heap, (-rank, -self._sentences, row))
@@ -65,23 +64,14 @@ class Report:
 
 def show(doc: Doc) -> Markup:
     """A projected Doc beside its source, as a string of HTML that a notebook displays."""
-    pairs = [(pair.draw(), pair.flags) for pair in split(_projection(doc))]
+    projection = projection_of(doc)
+    pairs = [(draw(projection, each), each.flags) for each in projection.excerpts()]
     return _Displayed(_templates().get_template("pair.html").render(pairs=pairs))
 
 
 class _Displayed(Markup):
     def _repr_html_(self) -> str:
         return str(self)
-
-
-def _projection(doc: Doc) -> Projection:
-    projection = get_projection(doc)
-    if projection is None:
-        raise CodecError(
-            "This Doc has not been projected. Pass it through a pipeline with codec_projector "
-            "first, and save it with DocBin(store_user_data=True) to keep the result."
-        )
-    return projection
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .segments import Candidate
+from .method import Candidate
 
 BEAM = 64
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..text import Range
+from ..projection.record import Range
 from .ranker import FLOOR, Pool, Ranker, Weights
 from .signals import Signals
 

@@ -9,146 +9,136 @@ The translation is fixed, so one teacher-forced pass scores a marker at every po
 3. From each end, `]` and two more tokens.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from functools import cached_property
 from itertools import islice
-from typing import ClassVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from ..evidence import Evidence
+from ..evidence.model import ModelEvidence
 from ..models.batches import map_batches
 from ..models.forest import Path, Query, along
-from ..models.model import AnyForest, Direction
-from ..text import Range
-from .evidence import gather
-from .method import Method, Models
+from ..models.model import AnyForest, Direction, Encoded
+from ..projection.record import Range
+from ..segment.texts import Pair
+from ..settings import LatticeConfig, Settings
+from .method import Method, Proposal
 from .ranker import Pool, Ranker, linear, softmax
-from .segments import Options, Pair, Segment
-from .signals import Alignment, Signals
+from .signals import Alignment, Runs, Signals
 
 AFTER = 2  # Tokens scored after `]`. Going on to the end of the sentence adds nothing.
 SHORTLIST = 32
 
 
-@dataclass(frozen=True, kw_only=True)
-class LatticeConfig:
-    pool: int = 6  # The most candidates that a span may have,
-    prune: float = 0.01  # none of them less likely than this.
-    sure: float = 0.95  # A span needs no markers if the alignment makes one place likelier.
-    decline: float = 0.5  # Drop a span that is likelier than this to have no counterpart.
+class Doubt(NamedTuple):
+    """A span that the links alone do not settle."""
 
-
-@dataclass
-class Job:
-    """One span's search."""
-
-    pair: Pair
+    tokens: Encoded
     alignment: Alignment
     span: Range
 
 
 class Lattice(Method):
-    Config: ClassVar[type] = LatticeConfig
     config: LatticeConfig
 
-    def __init__(self, models: Models, config: LatticeConfig, ranker: Ranker) -> None:
-        super().__init__(models, config)
-        self.ranker = ranker
+    def __init__(self, settings: Settings, ranker: Ranker | None = None) -> None:
+        super().__init__(settings)
+        self.ranker = ranker or Ranker.load()
 
-    def propose(self, segments: list[Segment]) -> list[list[Options]]:
+    @cached_property
+    def evidence(self) -> list[Evidence]:
+        return [ModelEvidence(self.direction)]
+
+    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         return [
-            [self.ranker.options(pool, self.config.decline) for pool in pools]
-            for pools in self.pools(segments)
+            [self.ranker.proposal(pool, self.config.decline) for pool in pools]
+            for pools in self.pools(pairs)
         ]
 
     @torch.inference_mode()
-    def pools(self, segments: list[Segment]) -> list[list[Pool]]:
+    def pools(self, pairs: Sequence[Pair]) -> list[list[Pool]]:
         """Each span's candidates, with all their signals."""
-        pairs = [Pair(segment, self.models.direction) for segment in segments]
-        budget = self.models.direction.model.budget
-        alignments = map_batches(self._align, pairs, lambda pair: pair.size, budget)
-        jobs = [
-            Job(pair, alignment, span)
-            for pair, alignment in zip(pairs, alignments, strict=True)
-            for span in pair.segment.spans
-        ]
-        settled = [self._settle(job) for job in jobs]
-        doubtful = [job for job, pool in zip(jobs, settled, strict=True) if pool is None]
-        searched = iter(map_batches(self._search, doubtful, lambda job: job.pair.size, budget))
+        settled, doubts = [], []
+        for pair, *links in zip(pairs, *(each.links(pairs) for each in self.evidence), strict=True):
+            alignment = Alignment(pair, links)
+            for span in pair.spans:
+                settled.append(self._settle(pair, *alignment.candidates(span)))
+                if settled[-1] is None:
+                    doubts.append(Doubt(Encoded(pair, self.direction), alignment, span))
+        budget = self.direction.model.budget
+        searched = iter(map_batches(self._search, doubts, lambda doubt: doubt.tokens.size, budget))
         pools = (pool or next(searched) for pool in settled)
-        return [list(islice(pools, len(segment.spans))) for segment in segments]
+        return [list(islice(pools, len(pair.spans))) for pair in pairs]
 
-    def _align(self, pairs: list[Pair]) -> list[Alignment]:
-        return [Alignment(*both) for both in zip(pairs, gather(pairs), strict=True)]
-
-    def _settle(self, job: Job) -> Pool | None:
-        """The span's pool, if the alignment alone leaves no doubt."""
-        first, last, signals = job.alignment.candidates(job.span)
+    def _settle(self, pair: Pair, runs: Runs, signals: Signals) -> Pool | None:
+        """The span's pool, if the links alone leave no doubt."""
         if softmax(linear(self.ranker.propose, signals)).max() <= self.config.sure:
             return None
-        return self._pool(job, first, last, signals | {"settled": np.ones(len(first))})
+        return self._pool(pair, runs, signals | {"settled": np.ones(len(runs.i))})
 
-    def _pool(self, job: Job, first: np.ndarray, last: np.ndarray, signals: Signals) -> Pool:
+    def _pool(self, pair: Pair, runs: Runs, signals: Signals) -> Pool:
         share = softmax(linear(self.ranker.propose, signals))
         best = np.argsort(-share, kind="stable")[: max(SHORTLIST, self.config.pool)]
-        ranges = [job.pair.characters(first[n], last[n]) for n in best]
+        ranges = [(pair.words[runs.i[n]][0], pair.words[runs.j[n]][1]) for n in best]
         shortlist = Pool(ranges, {name: values[best] for name, values in signals.items()})
-        return shortlist.best(np.clip((share >= self.config.prune).sum(), 1, self.config.pool))
+        count = np.clip((share >= self.config.prune).sum(), 1, self.config.pool)
+        return shortlist.best(count, share[best])
 
-    def _search(self, jobs: list[Job]) -> list[Pool]:
-        direction = self.models.direction
-        forest = direction.model.forest([job.pair.marked(job.span) for job in jobs])
-        prefix = direction.layout.target
-        trunks = forest.grow(
-            [(Path(n), prefix + job.pair.target.ids) for n, job in enumerate(jobs)]
-        )
-        pools = self._open(forest, jobs, trunks)
-        self._close(forest, jobs, trunks, pools)
+    def _search(self, doubts: list[Doubt]) -> list[Pool]:
+        direction, prefix = self.direction, self.direction.prefixes.target
+        forest = direction.model.forest([doubt.tokens.marked(doubt.span) for doubt in doubts])
+        targets = [prefix + doubt.tokens.target.ids for doubt in doubts]
+        trunks = forest.grow([(Path(n), ids) for n, ids in enumerate(targets)])
+        pools = self._open(forest, doubts, trunks)
+        self._close(forest, doubts, trunks, pools)
         del forest
         if back := direction.reversed():
-            _translate_back(back, jobs, pools)
+            _translate_back(back, doubts, pools)
         return pools
 
-    def _open(self, forest: AnyForest, jobs: list[Job], trunks: list[Path]) -> list[Pool]:
+    def _open(self, forest: AnyForest, doubts: list[Doubt], trunks: list[Path]) -> list[Pool]:
         """Round 1. The odds of `[` against the next word need no sum over the vocabulary."""
-        start, vocabulary = len(self.models.direction.layout.target), jobs[0].pair.vocabulary
+        start, vocabulary = len(self.direction.prefixes.target), doubts[0].tokens.vocabulary
         queries, pools = [], []
-        for job, trunk in zip(jobs, trunks, strict=True):
-            after = job.pair.first + start - 1
+        for doubt, trunk in zip(doubts, trunks, strict=True):
+            after = doubt.tokens.first + start - 1
             following = np.append(trunk.tokens, vocabulary.eos)[after + 1]
             queries += [Query(trunk, after, vocabulary.open), Query(trunk, after, following)]
         logits = forest.read(queries, normalise=False)
-        for job, marker, word in zip(jobs, logits[::2], logits[1::2], strict=True):
-            first, last, signals = job.alignment.candidates(job.span)
-            signals["opening"] = _squash(np.log(softmax(marker - word) + 1e-30))[first]
-            pools.append(self._pool(job, first, last, signals))
+        for doubt, marker, word in zip(doubts, logits[::2], logits[1::2], strict=True):
+            runs, signals = doubt.alignment.candidates(doubt.span)
+            signals["opening"] = _squash(np.log(softmax(marker - word) + 1e-30))[runs.i]
+            pools.append(self._pool(doubt.tokens.pair, runs, signals))
         return pools
 
     def _close(
-        self, forest: AnyForest, jobs: list[Job], trunks: list[Path], pools: list[Pool]
+        self, forest: AnyForest, doubts: list[Doubt], trunks: list[Path], pools: list[Pool]
     ) -> None:
         """Rounds 2 and 3. What follows `]` is compared with the same tokens on the trunk."""
-        start, vocabulary = len(self.models.direction.layout.target), jobs[0].pair.vocabulary
-        templates = [[*job.pair.target.ids, vocabulary.eos] for job in jobs]
-        pairs = [
-            (n, *job.pair.target.covering(*candidate))
-            for n, job in enumerate(jobs)
+        start, vocabulary = len(self.direction.prefixes.target), doubts[0].tokens.vocabulary
+        templates = [[*doubt.tokens.target.ids, vocabulary.eos] for doubt in doubts]
+        places = [
+            (n, *doubt.tokens.target.covering(*candidate))
+            for n, doubt in enumerate(doubts)
             for candidate in pools[n].ranges
         ]
-        reach = {(n, opening): closing for n, opening, closing in sorted(pairs)}
+        reach = {(n, opening): closing for n, opening, closing in sorted(places)}
         branches = [
             (trunks[n].cut(start + opening), [vocabulary.open, *templates[n][opening:closing]])
             for (n, opening), closing in reach.items()
         ]
         opened = dict(zip(reach, forest.grow(branches), strict=True))
-        tails = [templates[n][closing : closing + AFTER] for n, _, closing in pairs]
+        tails = [templates[n][closing : closing + AFTER] for n, _, closing in places]
         branches = [
             (opened[n, opening].cut(start + closing + 1), [vocabulary.close, *tail[:-1]])
-            for (n, opening, closing), tail in zip(pairs, tails, strict=True)
+            for (n, opening, closing), tail in zip(places, tails, strict=True)
         ]
         queries = []
         for (n, opening, closing), path, tail in zip(
-            pairs, forest.grow(branches), tails, strict=True
+            places, forest.grow(branches), tails, strict=True
         ):
             end = start + closing
             queries += [
@@ -165,15 +155,15 @@ class Lattice(Method):
             pool.signals["path"] = _squash(values.sum(0) - values.sum(0).max())
 
 
-def _translate_back(back: Direction, jobs: list[Job], pools: list[Pool]) -> None:
+def _translate_back(back: Direction, doubts: list[Doubt], pools: list[Pool]) -> None:
     """The paper's span score, log P(source span | candidate), where there is a choice to make."""
-    choices = [(job, pool) for job, pool in zip(jobs, pools, strict=True) if len(pool.ranges) > 1]
-    pairs = [
-        (job.pair.segment.target[start:end], job.pair.segment.source[slice(*job.span)])
-        for job, pool in choices
+    choices = [(d, pool) for d, pool in zip(doubts, pools, strict=True) if len(pool.ranges) > 1]
+    texts = [
+        (doubt.tokens.pair.target[start:end], doubt.tokens.pair.source[slice(*doubt.span)])
+        for doubt, pool in choices
         for start, end in pool.ranges
     ]
-    scores = iter(back.likelihoods(pairs))
+    scores = iter(back.likelihoods(texts))
     for _, pool in choices:
         values = np.array(list(islice(scores, len(pool.ranges))))
         pool.signals["back"] = _squash(values - values.max())

@@ -1,64 +1,55 @@
 """EasyProject (Chen et al. 2023): translate with the brackets in place, then match the labels."""
 
 import re
-from dataclasses import dataclass
-from difflib import SequenceMatcher
-from typing import ClassVar
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Indel
 
 from ..errors import CodecError
-from ..models.translate import Translation
-from ..text import Range
-from .method import Method
-from .segments import Candidate, Options, Segment
+from ..projection.record import Range
+from ..segment.texts import Pair, Segment
+from ..settings import MarkersConfig
+from ..translate import Translate, Translation
+from .method import Candidate, Method, Proposal
 
 _BRACKETED = re.compile(r"\[\s*([^\[\]]*?)\s*\]|[\[\]]")
 
 
-@dataclass(frozen=True, kw_only=True)
-class MarkersConfig:
-    min_similarity: float = 0.5
-
-
 class Markers(Method):
-    Config: ClassVar[type] = MarkersConfig
     config: MarkersConfig
 
-    def translate(self, segments: list[Segment], memory: dict[str, Translation]) -> None:
-        marked = [Segment(bracket(segment.source, segment.spans), []) for segment in segments]
-        super().translate(marked, memory)
-        for segment, done in zip(segments, marked, strict=True):
-            segment.target, segment.flag = done.target, done.flag
-            if segment.spans:
-                segment.target, segment.bracketed = unbracket(done.target)
+    def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
+        marked, translations = translate([bracket(*segment) for segment in segments]), []
+        for (_, spans), each in zip(segments, marked, strict=True):
+            text, bracketed = unbracket(each.text) if spans else (each.text, [])
+            translations.append(Translation(text, each.flag, bracketed))
+        return translations
 
-    def propose(self, segments: list[Segment]) -> list[list[Options]]:
-        if any(segment.supplied for segment in segments):
+    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+        if any(pair.supplied for pair in pairs):
             raise CodecError(
                 "The method 'markers' writes its own translation, so it cannot project onto a "
                 "supplied one. Use the method 'lattice'."
             )
-        names = [segment.source[start:end] for segment in segments for start, end in segment.spans]
-        alone = dict(zip(names, self.models.translate(names), strict=True))
-        return [[self._match(s, span, alone) for span in s.spans] for s in segments]
+        alone = self.alone(pairs)
+        return [[self._match(pair, span, alone) for span in pair.spans] for pair in pairs]
 
-    def _match(self, segment: Segment, span: Range, alone: dict[str, Translation]) -> Options:
+    def _match(self, pair: Pair, span: Range, alone: dict[str, str]) -> Proposal:
         """Compare each bracketed text with the span, and with the span translated alone."""
-        marked = _flat(segment.spans)
+        marked = _flat(pair.spans)
         if span not in marked:
-            return Options([], "overlap")
-        name = segment.source[span[0] : span[1]]
+            return Proposal([], "overlap")
+        name = pair.source[span[0] : span[1]]
         candidates = []
-        for start, end in segment.bracketed:
-            found = segment.target[start:end].lower()
-            score = max(
-                SequenceMatcher(None, t.lower(), found).ratio() for t in (name, alone[name].text)
-            )
-            if score >= self.config.min_similarity or len(marked) == len(segment.bracketed) == 1:
+        for start, end in pair.bracketed:
+            found = pair.target[start:end].lower()
+            score = max(Indel.normalized_similarity(t.lower(), found) for t in (name, alone[name]))
+            if score >= self.config.min_similarity or len(marked) == len(pair.bracketed) == 1:
                 candidates.append(Candidate(start, end, score, score + 0.01))
-        return Options(sorted(candidates, key=lambda c: -c.score), "markers_lost")
+        return Proposal(sorted(candidates, key=lambda c: -c.score), "markers_lost")
 
 
-def bracket(text: str, spans: list[Range]) -> str:
+def bracket(text: str, spans: Sequence[Range]) -> str:
     """`and [ Britain ] backed`. The text's own brackets become parentheses."""
     if spans:
         text = text.replace("[", "(").replace("]", ")")
@@ -78,7 +69,7 @@ def unbracket(marked: str) -> tuple[str, list[Range]]:
     return text + marked[at:], ranges
 
 
-def _flat(spans: list[Range]) -> list[Range]:
+def _flat(spans: Sequence[Range]) -> list[Range]:
     """Brackets cannot nest, so of overlapping spans the first and longest is marked."""
     kept: list[Range] = []
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):

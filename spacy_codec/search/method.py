@@ -1,76 +1,78 @@
-"""What the projection methods have in common."""
+"""What the projection methods have in common. Offsets count characters within a sentence."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import NamedTuple
 
-from ..models.loading import NLLB
 from ..models.model import Direction, load_model
-from ..models.translate import Translation, Translator
-from .segments import Options, Segment
+from ..segment.texts import Pair, Segment
+from ..settings import Settings
+from ..translate import Translate, Translation, Translator
+from ..translate.model import ModelTranslator
 
-REMEMBERED = 20_000  # Translations kept for sentences that recur.
+
+class Candidate(NamedTuple):
+    start: int
+    end: int
+    score: float  # The confidence that users see.
+    gain: float = 1.0  # What choosing it is worth, against leaving the span out.
 
 
-@dataclass(frozen=True, kw_only=True)
-class Models:
-    """Which models to run, and how. Each loads when it is first used."""
+class Proposal(NamedTuple):
+    """A span's candidates, best first, and why it is dropped if there are none."""
 
-    source_lang: str
-    target_lang: str
-    model: str = NLLB
-    translator: str | None = None
-    tokenizer: str | None = None
-    device: str = "auto"
-    precision: str = "auto"
-    beams: int = 4
-    temperature: float = 0.0
-    seed: int = 0
-
-    @cached_property
-    def direction(self) -> Direction:
-        model = load_model(self.model, self.tokenizer, self.device, self.precision)
-        return model.direction(self.source_lang, self.target_lang)
-
-    @cached_property
-    def translate(self) -> Translator:
-        if self.translator in (None, self.model):
-            direction = self.direction
-        else:
-            model = load_model(str(self.translator), None, self.device, self.precision)
-            direction = model.direction(self.source_lang, self.target_lang)
-        return Translator(direction, self.beams, self.temperature, self.seed)
+    candidates: Sequence[Candidate]
+    reason: str = "not_in_translation"
+    spare: Sequence[Candidate] = ()  # Never chosen, but worth showing to a reviewer.
 
 
 class Method:
-    """Subclasses name a dataclass of settings, and write `propose`."""
+    """Subclasses write `propose`. Each model loads when it is first used."""
 
-    Config: ClassVar[type]
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.config = settings, settings.config
+        self.translator: Translator = ModelTranslator(settings)
 
-    def __init__(self, models: Models, config: Any) -> None:
-        self.models, self.config = models, config
+    @cached_property
+    def direction(self) -> Direction:
+        settings = self.settings
+        model = load_model(settings.model, settings.tokenizer, settings.device, settings.precision)
+        return model.direction(*settings.route)
 
     def load(self) -> dict[str, str]:
         """Load what places the spans, and say what it is."""
-        model = self.models.direction.model
+        model = self.direction.model
         scorer = "lattice" if model.network else "plain passes"
         found = {"model": model.name, "revision": model.revision, "scorer": scorer}
-        return {**found, "device": str(model.device), "precision": model.precision}
+        return {**found, "device": str(model.device), "precision": model.scoring_precision}
+
+    def describe_translator(self, check: bool) -> dict[str, str]:
+        """The engine, once it has translated. `check` the model's languages, and name it too."""
+        translator = self.translator
+        if not isinstance(translator, ModelTranslator):
+            return {"engine": type(translator).__name__}
+        if not check:
+            return {"engine": translator.engine}
+        model = translator.model.direction(*self.settings.route).model
+        return {"translator": f"{model.name} {model.revision}", "engine": translator.engine}
 
     def size(self, text: str) -> float:
         """How much of the model's length limit a text takes, from 0 to 1."""
-        model = self.models.direction.model
+        model = self.direction.model
         return len(model.vocabulary.encode(text).ids) / model.limit
 
-    def translate(self, segments: list[Segment], memory: dict[str, Translation]) -> None:
-        """Fill in each segment's target. `memory` holds earlier batches' translations."""
-        if len(memory) > REMEMBERED:
-            memory.clear()
-        if new := [segment.source for segment in segments if segment.source not in memory]:
-            memory.update(zip(new, self.models.translate(new), strict=True))
-        for segment in segments:
-            segment.target, segment.flag = memory[segment.source].text, memory[segment.source].flag
+    def translate(self, texts: Sequence[str]) -> list[Translation]:
+        return self.translator(texts, *self.settings.route) if texts else []
 
-    def propose(self, segments: list[Segment]) -> list[list[Options]]:
-        """Options for each span of each segment. Every segment has spans and target words."""
+    def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
+        """The target sentences, in which the spans will be sought."""
+        return translate([text for text, _ in segments])
+
+    def alone(self, pairs: Sequence[Pair]) -> dict[str, str]:
+        """Each span's text, translated without its sentence."""
+        names = [pair.source[start:end] for pair in pairs for start, end in pair.spans]
+        return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
+
+    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+        """For each span of each pair. Every pair has spans and target words."""
         raise NotImplementedError

@@ -4,49 +4,24 @@ One span is projected at a time (section 3.1). The searches of a batch's spans a
 sharing each decoder call, and every prefix's keys and values are cached.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from difflib import SequenceMatcher
-from itertools import islice
-from typing import ClassVar, NamedTuple
+from itertools import compress, islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from rapidfuzz.distance import Indel
 
 from ..models.batches import map_batches
 from ..models.forest import Path, Query, along
-from ..text import Range
-from .method import Method
-from .segments import Candidate, Options, Pair, Segment
+from ..models.model import Encoded
+from ..projection.record import Range
+from ..segment.texts import Pair
+from ..settings import PaperConfig
+from .method import Candidate, Method, Proposal
 
-
-@dataclass(frozen=True, kw_only=True)
-class PaperConfig:
-    prune: bool = True  # Section 3.2, with the thresholds and window of appendix A.1.
-    alpha1: float = 0.5
-    alpha2: float = 0.1
-    window: int = 5
-    k: int = 5
-    delta: int | None = 5  # Equation 8. None is the exact bound of equation 6.
-    batch: int = 16
-    beam: int | None = None  # Appendix E's beam search, in place of branch and bound.
-    rerank: bool = True  # Section 3.4.
-    filter: bool | None = None  # Appendix A.3. None filters unless the translation was supplied.
-    min_similarity: float = 0.5
-    min_span_score: float = -5.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class ExactConfig(PaperConfig):
-    prune: bool = False
-    delta: int | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class BeamConfig(PaperConfig):
-    prune: bool = False
-    beam: int | None = 16
-    rerank: bool = False
+Sought = tuple[Encoded, Range]  # A sentence pair, and one of its spans.
 
 
 class Hypothesis(NamedTuple):
@@ -63,15 +38,15 @@ class Hypothesis(NamedTuple):
 class Search:
     """Algorithm 1 for one span, with an explicit stack so that its steps can be batched."""
 
-    pair: Pair
+    encoded: Encoded
     config: PaperConfig
     openings: set[int]  # M
     stack: list[Hypothesis]
     best: list[Hypothesis] = field(default_factory=list)  # H, best first.
 
     def __post_init__(self) -> None:
-        self.template = [*self.pair.target.ids, self.pair.vocabulary.eos]
-        self.closings = set(self.pair.last.tolist())
+        self.template = [*self.encoded.target.ids, self.encoded.vocabulary.eos]
+        self.closings = set(self.encoded.last.tolist())
 
     def pop(self) -> list[Hypothesis]:
         if self.config.beam:
@@ -95,7 +70,7 @@ class Search:
 
     def moves(self, hypothesis: Hypothesis) -> list[tuple[int, bool]]:
         """The template's next token and the next marker, where each can lead to a valid end."""
-        at, markers, vocabulary = hypothesis.copied, hypothesis.markers, self.pair.vocabulary
+        at, markers, vocabulary = hypothesis.copied, hypothesis.markers, self.encoded.vocabulary
         moves = []
         if len(markers) == 2 or at < max(self.closings if markers else self.openings):
             moves.append((self.template[at], False))
@@ -123,26 +98,23 @@ class Search:
 
 
 class Paper(Method):
-    Config: ClassVar[type] = PaperConfig
     config: PaperConfig
 
     @torch.inference_mode()
-    def propose(self, segments: list[Segment]) -> list[list[Options]]:
-        pairs = [Pair(segment, self.models.direction) for segment in segments]
-        jobs = [(pair, span) for pair in pairs for span in pair.segment.spans]
-        budget = self.models.direction.model.budget // 2
-        options = iter(map_batches(self._project, jobs, lambda job: job[0].size, budget))
-        return [list(islice(options, len(segment.spans))) for segment in segments]
+    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+        encoded = [Encoded(pair, self.direction) for pair in pairs]
+        sought = [(each, span) for each in encoded for span in each.pair.spans]
+        budget = self.direction.model.budget // 2
+        proposals = iter(map_batches(self._project, sought, lambda each: each[0].size, budget))
+        return [list(islice(proposals, len(pair.spans))) for pair in pairs]
 
-    def top_k(self, jobs: list[tuple[Pair, Range]]) -> list[list[Hypothesis]]:
-        direction = self.models.direction
-        forest = direction.model.forest([pair.marked(span) for pair, span in jobs])
-        searches = [
-            Search(
-                pair, self.config, openings, [Hypothesis(Path(n), direction.layout.target, (0,))]
-            )
-            for n, ((pair, _), openings) in enumerate(zip(jobs, self._openings(jobs), strict=True))
-        ]
+    def top_k(self, sought: list[Sought]) -> list[list[Hypothesis]]:
+        direction = self.direction
+        forest = direction.model.forest([encoded.marked(span) for encoded, span in sought])
+        prefix, searches = direction.prefixes.target, []
+        for n, openings in enumerate(self._openings(sought)):
+            root = Hypothesis(Path(n), prefix, (0,))
+            searches.append(Search(sought[n][0], self.config, openings, [root]))
         while step := [(search, popped) for search in searches for popped in search.pop()]:
             # The worst of a batch is expanded first, which leaves the best on top of the stack.
             step.reverse()
@@ -157,17 +129,17 @@ class Paper(Method):
                 search.expand(parent, path, scores)
         return [search.best for search in searches]
 
-    def _openings(self, jobs: list[tuple[Pair, Range]]) -> Iterator[set[int]]:
+    def _openings(self, sought: list[Sought]) -> Iterator[set[int]]:
         """Equation 5: keep the positions where marking the source disturbs the template."""
-        everywhere = [set(pair.first[pair.last > pair.first].tolist()) or {0} for pair, _ in jobs]
+        everywhere = [set(e.first[e.last > e.first].tolist()) or {0} for e, _ in sought]
         if not self.config.prune:
             yield from everywhere
             return
-        pairs = list(dict.fromkeys(pair for pair, _ in jobs))
-        plain = dict(zip(pairs, self._template([(p, p.plain()) for p in pairs]), strict=True))
-        marked = self._template([(pair, pair.marked(span)) for pair, span in jobs])
-        for (pair, _), scores, starts in zip(jobs, marked, everywhere, strict=True):
-            change = np.abs(scores - plain[pair])
+        distinct = list(dict.fromkeys(encoded for encoded, _ in sought))
+        plain = dict(zip(distinct, self._template([(p, p.plain()) for p in distinct]), strict=True))
+        marked = self._template([(encoded, encoded.marked(span)) for encoded, span in sought])
+        for (encoded, _), scores, starts in zip(sought, marked, everywhere, strict=True):
+            change = np.abs(scores - plain[encoded])
             strong = np.flatnonzero(change > self.config.alpha1)
             near = [
                 at
@@ -179,72 +151,58 @@ class Paper(Method):
                 max((s for s in starts if s <= at), default=min(starts)) for at in near
             } or starts
 
-    def _template(self, jobs: list[tuple[Pair, list[int]]]) -> list[np.ndarray]:
+    def _template(self, sought: list[tuple[Encoded, list[int]]]) -> list[np.ndarray]:
         """The log-probability of each template token, given each source."""
-        direction = self.models.direction
-        forest, prefix = direction.model.forest([ids for _, ids in jobs]), direction.layout.target
-        paths = forest.grow([(Path(n), prefix + job[0].target.ids) for n, job in enumerate(jobs)])
+        forest = self.direction.model.forest([ids for _, ids in sought])
+        prefix = self.direction.prefixes.target
+        paths = forest.grow([(Path(n), prefix + e.target.ids) for n, (e, _) in enumerate(sought)])
         return forest.read([along(path, len(prefix)) for path in paths])
 
-    def _project(self, jobs: list[tuple[Pair, Range]]) -> list[Options]:
-        found = []
-        for (pair, _), hypotheses in zip(jobs, self.top_k(jobs), strict=True):
-            shares = torch.tensor([h.scores[-1] for h in hypotheses]).softmax(0).tolist()
-            candidates = []
-            for hypothesis, share in zip(hypotheses, shares, strict=True):
-                opening, closing = hypothesis.markers
-                first, last = (
-                    np.flatnonzero(pair.first == opening),
-                    np.flatnonzero(pair.last == closing),
-                )
-                words = sorted((first[0], last[-1]))  # Reversed if the two words share a token.
-                candidates.append(Candidate(*pair.characters(*words), share, share))
-            # Only the best hypothesis and the spans inside it are re-ranked.
-            found.append([c for c in candidates if _inside(c, candidates[0])])
-        return self._rerank(jobs, found)
-
-    def _rerank(
-        self, jobs: list[tuple[Pair, Range]], found: list[list[Candidate]]
-    ) -> list[Options]:
+    def _project(self, sought: list[Sought]) -> list[Proposal]:
         """Equation 9, then the filter of appendix A.3."""
-        config, direction = self.config, self.models.direction
-        # A one-way model is given the spans in swapped roles, which still rewards copied names.
-        back = direction.reversed() or direction
-        names = [pair.segment.source[start:end] for pair, (start, end) in jobs]
+        config = self.config
+        found = list(map(_candidates, (each for each, _ in sought), self.top_k(sought)))
+        # Only the best hypothesis and the spans inside it are re-ranked.
+        rows = [[c for c in candidates if _inside(c, candidates[0])] for candidates in found]
+        names = [each.pair.source[start:end] for each, (start, end) in sought]
         texts = [
-            [pair.segment.target[c.start : c.end] for c in candidates]
-            for (pair, _), candidates in zip(jobs, found, strict=True)
+            [each.pair.target[c.start : c.end] for c in row]
+            for (each, _), row in zip(sought, rows, strict=True)
         ]
-        pairs = [(text, name) for name, row in zip(names, texts, strict=True) for text in row]
-        scores = iter(back.likelihoods(pairs))
-        filtered = [
-            not pair.segment.supplied if config.filter is None else config.filter
-            for pair, _ in jobs
+        # A one-way model is given the spans in swapped roles, which still rewards copied names.
+        back = self.direction.reversed() or self.direction
+        swapped = [(text, name) for name, row in zip(names, texts, strict=True) for text in row]
+        scores = iter(back.likelihoods(swapped))
+        checks = [
+            not each.pair.supplied if config.filter is None else config.filter for each, _ in sought
         ]
-        alone = iter(self.models.translate([n for n, f in zip(names, filtered, strict=True) if f]))
-        options = []
-        for candidates, row, check in zip(found, texts, filtered, strict=True):
-            span_scores = [next(scores) for _ in candidates]
-            best = int(np.argmax(span_scores)) if config.rerank and candidates else 0
+        alone = iter(self.translate(list(compress(names, checks))))
+        proposals = []
+        for candidates, row, written, check in zip(found, rows, texts, checks, strict=True):
+            span_scores = list(islice(scores, len(row)))
+            best = int(np.argmax(span_scores)) if config.rerank and row else 0
             translated = next(alone).text if check else ""
             if (
                 check
-                and candidates
+                and row
                 and span_scores[best] < config.min_span_score
-                and SequenceMatcher(None, translated, row[best]).ratio() < config.min_similarity
+                and Indel.normalized_similarity(translated, written[best]) < config.min_similarity
             ):
-                options.append(Options([], "low_score"))
+                proposals.append(Proposal([], "low_score", candidates))
             else:
-                options.append(Options(candidates[best : best + 1]))
-        return options
+                proposals.append(Proposal(row[best : best + 1], spare=candidates))
+        return proposals
 
 
-class Exact(Paper):
-    Config = ExactConfig
-
-
-class Beam(Paper):
-    Config = BeamConfig
+def _candidates(each: Encoded, hypotheses: list[Hypothesis]) -> list[Candidate]:
+    shares = torch.tensor([h.scores[-1] for h in hypotheses]).softmax(0).tolist()
+    candidates, words = [], each.pair.words
+    for hypothesis, share in zip(hypotheses, shares, strict=True):
+        opening, closing = hypothesis.markers
+        edges = np.flatnonzero(each.first == opening)[0], np.flatnonzero(each.last == closing)[-1]
+        first, last = sorted(edges)  # Reversed if the two words share a token.
+        candidates.append(Candidate(words[first][0], words[last][1], share, share))
+    return candidates
 
 
 def _inside(inner: Candidate, outer: Candidate) -> bool:

@@ -1,6 +1,7 @@
 """Linear models over named signals: which candidates to score, which is best, and how surely."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any
@@ -8,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import CodecError
-from ..text import Range
-from .segments import Candidate, Options
+from ..projection.record import Range
+from .method import Candidate, Proposal
 from .signals import Signals
 
 FORMAT_VERSION = 1
 PARTS = ("propose", "choose", "absent", "confidence")
 FLOOR = 0.01  # A less likely candidate is not worth having even when the best one is taken.
+SPARE = 3
 
 Weights = dict[str, float]
 
@@ -26,10 +28,12 @@ class Pool:
     ranges: list[Range]
     signals: Signals
     shortlist: "Pool | None" = None  # The wider choice that the pool was proposed from.
+    passed_over: Sequence[Candidate] = ()  # The next few of that choice.
 
-    def best(self, count: int) -> "Pool":
+    def best(self, count: int, shares: np.ndarray) -> "Pool":
         signals = {name: values[:count] for name, values in self.signals.items()}
-        return Pool(self.ranges[:count], signals, self)
+        rest = zip(self.ranges[count:], shares[count : count + SPARE].tolist(), strict=False)
+        return Pool(self.ranges[:count], signals, self, [Candidate(*at, p) for at, p in rest])
 
 
 @dataclass(frozen=True)
@@ -65,15 +69,15 @@ class Ranker:
         odds = np.log((share + 1e-3) / (1 - share + 1e-3))
         return pool.signals | {"share": share, "odds": odds, "bias": np.ones(len(share))}
 
-    def options(self, pool: Pool, decline: float) -> Options:
+    def proposal(self, pool: Pool, decline: float) -> Proposal:
         signals = self.judged(pool)
-        share = signals["share"]
-        order = [n for n in np.argsort(-share, kind="stable") if share[n] >= FLOOR]
-        if sigmoid(linear(self.absent, signals))[order[0]] > decline:
-            return Options([])
-        confidence = sigmoid(linear(self.confidence, signals))
-        found = [(pool.ranges[n], float(confidence[n]), float(share[n])) for n in order]
-        return Options([Candidate(start, end, score, gain) for (start, end), score, gain in found])
+        share, confidence = signals["share"], sigmoid(linear(self.confidence, signals))
+        order = np.argsort(-share, kind="stable")
+        found = ((pool.ranges[n], float(confidence[n]), float(share[n])) for n in order)
+        ranked = [Candidate(start, end, score, gain) for (start, end), score, gain in found]
+        is_absent = sigmoid(linear(self.absent, signals))[order[0]] > decline
+        count = 0 if is_absent else int((share >= FLOOR).sum())
+        return Proposal(ranked[:count], spare=[*ranked[count:], *pool.passed_over])
 
 
 def linear(weights: Weights, signals: Signals) -> np.ndarray:

@@ -1,9 +1,11 @@
-"""Signals for every run of target words, from alignment evidence and from spelling.
+"""Signals for every run of target words, from links and from spelling.
 
-Each is a share, a ratio or a yes-or-no, so that it means the same whichever model gave it.
+Each is a share, a ratio or a yes-or-no, so that it means the same whichever source gave it.
 """
 
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import regex
@@ -11,12 +13,12 @@ from anyascii import anyascii
 from rapidfuzz.distance import Indel, JaroWinkler
 from rapidfuzz.process import cdist
 
-from ..models.vocabulary import Pieces
-from ..text import Range, find_words, split_ranges
-from .evidence import Evidence
-from .segments import Pair
+from ..evidence import Links, scaled
+from ..projection.record import Range
+from ..segment.texts import Pair
 
 Signals = dict[str, np.ndarray]
+TRUST = {"writing": 0.5}  # A kind of link's weight in their joint sum, if it is not 1.
 _PAIRED = regex.compile(r'(?![‘’])["\p{Ps}\p{Pe}\p{Pi}\p{Pf}]')  # Brackets and quotes.
 
 
@@ -28,77 +30,79 @@ def _spelled(word: str) -> str:
 class Side:
     """One side's words. Arrays have an entry a word."""
 
-    def __init__(self, text: str, words: list[Range], pieces: Pieces) -> None:
-        self.words = words
+    def __init__(self, text: str, words: Sequence[Range]) -> None:
+        self.count = len(words)
         texts = [text[start:end] for start, end in words]
         self.spelled = [_spelled(word) for word in texts]
         self.length = np.array([max(1, len(word)) for word in self.spelled])
         self.mark = np.array([not any(c.isalnum() for c in word) for word in texts])
         self.stop = np.array([word in (".", ",", ";", ":", "!", "?") for word in self.spelled])
-        self.upper = np.array([word[0].isupper() for word in texts])
-        self.lower = np.array([word[0].islower() for word in texts])
         self.digit = np.array([word[0].isdigit() for word in texts])
-        self.short = self.lower & (self.length <= 3)
         self.paired = np.array([bool(_PAIRED.match(word)) for word in texts])
-        starts, ends = np.array(words).T
-        self.joined = np.r_[False, starts[1:] == ends[:-1], False]  # No space before this word.
-        first, last = np.array([pieces.covering(*word) for word in words]).T[..., None]
-        tokens = np.arange(len(pieces.ids))
-        self.tokens = ((first <= tokens) & (tokens < last)).astype(np.float32)
-        # A token such as `2.` speaks for the number, not for the full stop.
-        self.tokens[self.mark] *= ~self.tokens[~self.mark].any(0)
-        self.mean = self.tokens / np.maximum(1, self.tokens.sum(1, keepdims=True))
+        self.starts, ends = np.array(words).T
+        # These end in False, which is what stands before the first word and after the last.
+        self.upper = np.array([*(word[0].isupper() for word in texts), False])
+        self.lower = np.array([*(word[0].islower() for word in texts), False])
+        self.short = self.lower & np.append(self.length <= 3, False)
+        self.joined = np.r_[False, self.starts[1:] == ends[:-1], False, False]  # No space before.
+
+
+class Runs(NamedTuple):
+    """Source words a to b, against each run of target words i to j. All four are included."""
+
+    a: int
+    b: int
+    i: np.ndarray
+    j: np.ndarray
+
+    @property
+    def span(self) -> slice:
+        return slice(self.a, self.b + 1)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """For each run, over the last axis."""
+        totals = np.cumsum(values, -1)
+        return totals[..., self.j] - totals[..., self.i] + values[..., self.i]
 
 
 class Alignment:
-    """Soft links between a pair's words: `links` is [kinds, target words, source words]."""
+    """Soft links between a pair's words. Arrays are [kinds, target words, source words]."""
 
-    KINDS = ("writing", "reading", "encoder", "joint")
-
-    def __init__(self, pair: Pair, evidence: Evidence) -> None:
-        segment = pair.segment
-        edges = [edge for span in segment.spans for edge in span]
-        words = split_ranges(find_words(segment.source), edges) or segment.spans
-        self.source = source = Side(segment.source, words, pair.source)
-        self.target = target = Side(segment.target, segment.words, pair.target)
-        writing, reading = (
-            _scaled(target.mean @ each @ source.tokens.T)
-            for each in (evidence.writing, evidence.reading)
-        )
-        cosine = target.mean @ evidence.similarity @ source.mean.T
-        cosine /= np.sqrt(np.outer(_norm(target), _norm(source)))
-        sharp = np.exp(2.5 * (cosine - cosine.max()) / (cosine.std() + 1e-6))
-        encoder = sharp / np.sqrt(sharp.sum(0) * sharp.sum(1, keepdims=True) + 1e-30)
+    def __init__(self, pair: Pair, evidence: Sequence[Links]) -> None:
+        self.source = source = Side(pair.source, pair.source_words)
+        self.target = target = Side(pair.target, pair.words)
         alike = cdist(target.spelled, source.spelled, scorer=JaroWinkler.similarity)
         self.alike = np.clip((alike - 0.65) / 0.35, 0, 1)
-        joint = (0.5 * writing + reading + encoder) * (1 + self.alike * ~source.mark)
-        self.links = np.stack([writing, reading, encoder, _scaled(joint**1.5)])
-        self.share = self.links / (self.links.sum(1, keepdims=True) + 0.02)  # Of a source word.
-        self.origin = self.links / (self.links.sum(2, keepdims=True) + 0.02)  # Of a target word.
+        kinds = {kind: x for each in evidence for kind, x in each.between_words(pair).items()}
+        total = sum(TRUST.get(kind, 1) * weights for kind, weights in kinds.items())
+        kinds["joint"] = scaled((total * (1 + self.alike * ~source.mark)) ** 1.5)
+        self.kinds, links = list(kinds), np.stack(list(kinds.values()))
+        self.share = links / (links.sum(1, keepdims=True) + 0.02)  # Of a source word.
+        self.origin = links / (links.sum(2, keepdims=True) + 0.02)  # Of a target word.
 
-    def candidates(self, span: Range) -> tuple[np.ndarray, np.ndarray, Signals]:
-        """The first and last words of every run of a plausible length, and its signals."""
-        starts = np.array(self.source.words)[:, 0]
-        a = min(int(np.searchsorted(starts, span[0])), len(starts) - 1)
-        b = max(int(np.searchsorted(starts, span[1])) - 1, a)
-        i, j = np.triu_indices(len(self.target.words))
-        size, wanted = _sums(self.target.length, i, j), self.source.length[a : b + 1].sum()
-        plausible = (i == j) | ((size <= 2.5 * wanted + 25) & (size >= wanted / 5 - 5))
-        i, j = i[plausible], j[plausible]
-        return i, j, self._linked(a, b, i, j) | self._written(a, b, i, j)
+    def candidates(self, span: Range) -> tuple[Runs, Signals]:
+        """Every run of a plausible length, and its signals."""
+        source, target = self.source, self.target
+        a = min(int(np.searchsorted(source.starts, span[0])), source.count - 1)
+        b = max(int(np.searchsorted(source.starts, span[1])) - 1, a)
+        every = Runs(a, b, *np.triu_indices(target.count))
+        size, wanted = every.sums(target.length), source.length[every.span].sum()
+        plausible = (every.i == every.j) | ((size <= 2.5 * wanted + 25) & (size >= wanted / 5 - 5))
+        runs = Runs(a, b, every.i[plausible], every.j[plausible])
+        steps = (self._coverage, self._neighbours, self._spelling, self._sizes, self._edges)
+        return runs, {name: values for step in steps for name, values in step(runs).items()}
 
-    def _linked(self, a: int, b: int, i: np.ndarray, j: np.ndarray) -> Signals:
-        """Source words a to b against target words i to j, all included."""
-        inside = self.origin[:, :, a : b + 1].sum(2)
+    def _coverage(self, runs: Runs) -> Signals:
+        """For each kind of link, how far the run and the span account for each other."""
+        _, _, i, j = runs
+        inside = self.origin[:, :, runs.span].sum(2)  # How far each word comes from the span.
         outside = self.origin.sum(2) - inside
-        weight = np.sqrt(self.source.length[a : b + 1])
-        covered = _sums(self.share[:, :, a : b + 1].transpose(0, 2, 1), i, j)
-        around = np.pad(inside, ((0, 0), (1, 1)))
-        origin = np.pad(self.origin, ((0, 0), (1, 1), (1, 1)))
-        held = _sums(inside, i, j)
+        held, around = runs.sums(inside), np.pad(inside, ((0, 0), (1, 1)))
+        covered = runs.sums(self.share[:, :, runs.span].transpose(0, 2, 1))  # Of each span word.
+        weight = np.sqrt(self.source.length[runs.span])
         each = {
             "inside": held / (j - i + 1),
-            "outside": np.log1p(_sums(outside, i, j)),
+            "outside": np.log1p(runs.sums(outside)),
             "left_out": np.log1p(inside.sum(1, keepdims=True) - held + 1e-6),
             "covered": weight @ covered / weight.sum(),
             "first_covered": covered[:, 0],
@@ -111,81 +115,73 @@ class Alignment:
         signals = {
             f"{kind}_{name}": values[n]
             for name, values in each.items()
-            for n, kind in enumerate(self.KINDS)
+            for n, kind in enumerate(self.kinds)
         }
-        joint = origin[-1]
-        return signals | {
-            **{
-                f"log_{name}": np.log(each[name][-1] + 0.02)
-                for name in ("covered", "first_inside", "last_inside")
-            },
-            "least_covered": covered[-1].min(0),
-            "first_is_first": joint[i + 1, a + 1],
-            "last_is_last": joint[j + 1, b + 1],
-            "first_is_before": joint[i + 1, a],
-            "last_is_after": joint[j + 1, b + 2],
-            "before_is_before": joint[i, a] + (i == 0) * (a == 0),
-            "after_is_after": joint[j + 2, b + 2]
-            + (j == len(joint) - 3) * (b == joint.shape[1] - 3),
+        for name in ("covered", "first_inside", "last_inside"):
+            signals[f"log_{name}"] = np.log(signals[f"joint_{name}"] + 0.02)
+        return signals | {"least_covered": covered[-1].min(0)}
+
+    def _neighbours(self, runs: Runs) -> Signals:
+        """Whether the words at and beside the run's edges come from those of the span's."""
+        origin = np.pad(self.origin[-1], 1)
+        a, b, i, j = (index + 1 for index in runs)
+        both_open = (i == 1) * (a == 1)
+        both_close = (j == self.target.count) * (b == self.source.count)
+        return {
+            "first_is_first": origin[i, a],
+            "last_is_last": origin[j, b],
+            "first_is_before": origin[i, a - 1],
+            "last_is_after": origin[j, b + 1],
+            "before_is_before": origin[i - 1, a - 1] + both_open,
+            "after_is_after": origin[j + 1, b + 1] + both_close,
         }
 
-    def _written(self, a: int, b: int, i: np.ndarray, j: np.ndarray) -> Signals:
-        source, target, span = self.source, self.target, slice(a, b + 1)
-        name, text = "".join(source.spelled[span]), "".join(target.spelled)
-        at = np.cumsum([0, *map(len, target.spelled)])
-        runs = [
-            text[start:end] for start, end in zip(at[i].tolist(), at[j + 1].tolist(), strict=True)
+    def _spelling(self, runs: Runs) -> Signals:
+        name, text = "".join(self.source.spelled[runs.span]), "".join(self.target.spelled)
+        at = np.cumsum([0, *map(len, self.target.spelled)])
+        edges = zip(at[runs.i].tolist(), at[runs.j + 1].tolist(), strict=True)
+        spelling = cdist([name], [text[a:b] for a, b in edges], scorer=Indel.normalized_similarity)[
+            0
         ]
-        spelling = cdist([name], runs, scorer=Indel.normalized_similarity)[0]
-        ratio = np.log((_sums(target.length, i, j) + 3) / (source.length[span].sum() + 3))
+        alike = self.alike[:, runs.span].max(1)
+        ends = {"first_alike": alike[runs.i], "last_alike": alike[runs.j]}
+        return {"spelling": spelling, "copied": spelling == 1, **ends}
+
+    def _sizes(self, runs: Runs) -> Signals:
+        source, target, (a, b, i, j) = self.source, self.target, runs
+        ratio = np.log((runs.sums(target.length) + 3) / (source.length[runs.span].sum() + 3))
         ratio -= np.log((target.length.sum() + 20) / (source.length.sum() + 20))
-        alike = self.alike[:, span].max(1)
-        marks = _sums(target.mark, i, j) - source.mark[span].sum()
-        lower, upper = np.r_[target.lower, False], np.r_[target.upper, False]
-        named = bool(source.upper[a] and source.upper[b])
+        added_words = (j - i) - (b - a)
         return {
-            "spelling": spelling,
-            "copied": spelling == 1,
-            "first_alike": alike[i],
-            "last_alike": alike[j],
             "longer": np.maximum(ratio, 0),
             "shorter": np.maximum(-ratio, 0),
-            "more_words": np.log1p(np.maximum(j - i - (b - a), 0)),
-            "fewer_words": np.log1p(np.maximum(b - a - (j - i), 0)),
-            "moved": np.abs(i / len(target.words) - a / len(source.words)),
+            "more_words": np.log1p(np.maximum(added_words, 0)),
+            "fewer_words": np.log1p(np.maximum(-added_words, 0)),
+            "moved": np.abs(i / target.count - a / source.count),
+        }
+
+    def _edges(self, runs: Runs) -> Signals:
+        """Whether the run is written like the span: punctuation, capitals, small words, spaces."""
+        source, target, (a, b, i, j) = self.source, self.target, runs
+        added_marks = runs.sums(target.mark) - source.mark[runs.span].sum()
+        is_name = source.upper[a] and source.upper[b]
+        name_starts = is_name and not source.upper[(a - 1) % source.count]
+        name_ends = is_name and not source.upper[(b + 1) % source.count]
+        return {
             "first_mark": target.mark[i] != source.mark[a],
             "last_mark": target.mark[j] != source.mark[b],
             "last_stop": target.stop[j] & ~source.stop[b],
-            "more_marks": np.log1p(np.maximum(marks, 0)),
-            "unpaired": (_sums(target.paired, i, j) + source.paired[span].sum()) % 2,
-            "first_lowered": lower[i] & source.upper[a] & (j > i),
-            "last_lowered": lower[j] & source.upper[b] & (j > i),
-            "capital_before": upper[i - 1] & (i > 1) & (named and not source.upper[a - 1]),
-            "capital_after": upper[j + 1]
-            & (named and not source.upper[(b + 1) % len(source.words)]),
+            "more_marks": np.log1p(np.maximum(added_marks, 0)),
+            "unpaired": (runs.sums(target.paired) + source.paired[runs.span].sum()) % 2,
+            "first_lowered": target.lower[i] & source.upper[a] & (j > i),
+            "last_lowered": target.lower[j] & source.upper[b] & (j > i),
+            "capital_before": target.upper[i - 1] & (i > 1) & name_starts,
+            "capital_after": target.upper[j + 1] & name_ends,
             "first_short": target.short[i] & ~source.short[a],
             "both_short": target.short[i] & source.short[a],
-            "short_before": np.r_[target.short, False][i - 1] & source.short[a],
+            "short_before": target.short[i - 1] & source.short[a],
             "last_short": target.short[j] & ~source.short[b],
-            "digits": (_sums(target.digit, i, j) > 0) != source.digit[span].any(),
+            "digits": (runs.sums(target.digit) > 0) != source.digit[runs.span].any(),
             "first_joined": target.joined[i] & ~source.joined[a],
-            "last_joined": target.joined[j + 1]
-            & np.r_[target.joined, False][j + 2]
-            & ~source.joined[b + 1],
+            "last_joined": target.joined[j + 1] & target.joined[j + 2] & ~source.joined[b + 1],
         }
-
-
-def _sums(values: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-    """Sums over the last axis from each i to its j, both included."""
-    totals = np.cumsum(values, -1)
-    return totals[..., j] - totals[..., i] + values[..., i]
-
-
-def _scaled(links: np.ndarray) -> np.ndarray:
-    """Models park much of their attention on special tokens, some more than others."""
-    return links / (links.sum(1).mean() + 1e-9)
-
-
-def _norm(side: Side) -> np.ndarray:
-    """Roughly the squared length of the mean of a word's unit vectors."""
-    return 0.5 + 0.5 / np.maximum(1, side.tokens.sum(1))

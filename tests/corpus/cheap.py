@@ -7,10 +7,14 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import handmade
+
 from spacy_codec import CodecError
-from spacy_codec.corpus import Input, Output, Task, run
-from spacy_codec.pipeline import extensions
-from spacy_codec.pipeline.tokens import blank, token_ranges
+from spacy_codec.corpus import Input, Job, Output, Task, run
+from spacy_codec.corpus.outputs import Page
+from spacy_codec.projection.record import Sentence
+from spacy_codec.report import Report
+from spacy_codec.segment.tokens import blank
 
 REASONS = {"LOST": "no place", "SKIP": "filtered"}
 blank("en"), blank("de")  # Once, rather than in each process that is forked to be killed.
@@ -18,36 +22,18 @@ blank("en"), blank("de")  # Once, rather than in each process that is forked to 
 
 def project(doc, score=0.5, lang="de"):
     sents = list(doc.sents) if doc.has_annotation("SENT_START") else [doc[:]]
-    placed, dropped = [], []
-    for group, spans in {"ents": doc.ents, **doc.spans}.items():
-        for index, span in enumerate(spans):
-            where = {"start": span.start_char, "end": span.end_char, "label": span.label_}
-            source = dict(where, group=group, index=index, text=span.text, kb_id="", id=span.id_)
-            if span.label_ in REASONS:
-                sent = next(sent for sent in sents if span.start < sent.end)
-                sentence = [sent.start_char, sent.end_char]
-                dropped.append(dict(source, reason=REASONS[span.label_], sentence=sentence))
-            else:
-                placed.append(dict(where, source=source, score=score))
-    doc.user_data[extensions.RESULT] = {
-        "version": extensions.FORMAT_VERSION,
-        "source_lang": "en",
-        "target_lang": lang,
-        "source": doc.text,
-        "target": doc.text.upper(),
-        "tokens": token_ranges(doc),
-        "sentences": [[sent.start_char, sent.end_char] * 2 for sent in sents],
-        "groups": {name: {} for name in doc.spans},
-        "placed": placed,
-        "dropped": dropped,
-        "flags": [],
-        "fields": {},
-    }
-    return doc._.projected
+    sentences = [Sentence(*[(sent.start_char, sent.end_char)] * 2) for sent in sents]
+
+    def place(span):
+        return REASONS.get(span.label, (span.start, span.end))
+
+    return handmade.project(
+        doc, doc.text.upper(), place, score, target_lang=lang, sentences=sentences
+    )
 
 
 @dataclass
-class Capitals:
+class Capitals(Job):
     lang: str = "de"
     revision: str = "one"
     weights: Path | None = None
@@ -55,7 +41,7 @@ class Capitals:
     trap: str | None = None  # The word at which `spring` is called.
     loaded: bool = False
 
-    def settings(self):
+    def identity(self):
         return {"target_lang": self.lang}
 
     def files(self):
@@ -109,9 +95,13 @@ def write_corpus(path, count):
     return path
 
 
-def run_one(source, output, job=None, *, shard_size=4, running=(), **settings):
+def run_one(source, output, job=None, *, shard_size=4, running=(), report=None, **settings):
     source = source if isinstance(source, Input) else Input(source, "en")
-    task = Task(job or Capitals(), source, Output(output, **settings))
+    task = Task(
+        job or Capitals(),
+        source,
+        Output(output, report=report and Page(report, Report), **settings),
+    )
     return run([task], shard_size=shard_size, **dict(running))[0]
 
 

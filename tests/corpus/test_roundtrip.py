@@ -6,9 +6,11 @@ from typer.testing import CliRunner
 
 from spacy_codec import formats
 from spacy_codec.cli import make_app
-from spacy_codec.corpus.roundtrip import BackTranslateJob
+from spacy_codec.corpus.jobs import BackTranslateJob
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.search.segments import Candidate, Options
+from spacy_codec.search.method import Candidate, Method, Proposal
+from spacy_codec.settings import Settings
+from spacy_codec.translate import Translation
 
 WORDS = {
     "de": {"Britain": "Großbritannien", "Oslo": "dort", "Rome": "Rom", "Bern": "???"},
@@ -16,10 +18,12 @@ WORDS = {
 }
 
 
-class Glossary:
+class Glossary(Method):
     """Translates word for word. It finds a span again if that is still capitalised."""
 
-    def __init__(self, lang):
+    def __init__(self, settings):
+        super().__init__(settings)
+        lang = settings.target_lang
         self.words, self.score = WORDS[lang], {"de": 0.6, "en": 0.9}[lang]
 
     def gloss(self, text):
@@ -31,17 +35,16 @@ class Glossary:
     def size(self, text):
         return 0.0
 
-    def translate(self, segments, memory):
-        for segment in segments:
-            segment.target = self.gloss(segment.source)
-            segment.flag = "unknown_characters" if "Bern" in segment.source else None
+    def translate(self, texts):
+        flags = ["unknown_characters" if "Bern" in text else None for text in texts]
+        return list(map(Translation, map(self.gloss, texts), flags))
 
-    def propose(self, segments):
-        return [[self.find(s, self.gloss(s.source[a:b])) for a, b in s.spans] for s in segments]
+    def propose(self, pairs):
+        return [[self.find(s, self.gloss(s.source[a:b])) for a, b in s.spans] for s in pairs]
 
-    def find(self, segment, text):
-        at = segment.target.index(text)
-        return Options([] if text.islower() else [Candidate(at, at + len(text), self.score)])
+    def find(self, pair, text):
+        at = pair.target.index(text)
+        return Proposal([] if text.islower() else [Candidate(at, at + len(text), self.score)])
 
 
 @pytest.fixture(autouse=True)
@@ -51,8 +54,7 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def glossary(monkeypatch):
-    monkeypatch.setattr(Projector, "method", property(lambda p: Glossary(p.settings.target_lang)))
-    monkeypatch.setattr(Projector, "describe", lambda p: p.method.load())
+    monkeypatch.setattr(Projector, "method", property(lambda p: Glossary(p.settings)))
 
 
 def backtranslate(line):
@@ -70,7 +72,7 @@ def write_spans(text, **labels):
 def test_losses_on_both_ways_are_told_in_terms_of_the_original(glossary):
     text = "See Britain now. See Oslo now. See Rome now. See Bern now."
     write_spans(text, Britain="GPE", Oslo="GPE", Rome="GPE")
-    job = BackTranslateJob({"source_lang": "en", "target_lang": "de", "rename": {"GPE": "LOC"}})
+    job = BackTranslateJob(Settings(rename={"GPE": "LOC"}))
     [doc] = job(formats.read("in.jsonl", "en"))
     assert doc.text == "See the UK now. See dort now. See there now. See ??? now."
     [ent] = doc.ents

@@ -165,6 +165,7 @@ def test_a_run_resumes_after_an_upgrade_and_says_so(source, out, job, monkeypatc
     manifest = run_one(source, out, job)
     assert job.noted() == ["load", "Ann saw n9", "Ann saw n10"]
     assert manifest["begun_with"]["spacy-codec"] == "0.0.1" != manifest["versions"]["spacy-codec"]
+    assert run_one(source, out, job) == manifest and len(job.noted()) == 3
 
 
 def test_input_that_changes_during_the_run_stops_it(source, out):

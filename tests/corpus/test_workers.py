@@ -57,6 +57,20 @@ def test_an_address_with_no_cluster_is_explained(source, tmp_path):
         run_one(source, tmp_path / "de.spacy", running={"ray_address": address})
 
 
+@pytest.mark.parametrize("change", ["renamed", "unused"])
+def test_a_ray_that_cannot_be_kept_private_is_refused(change, monkeypatch):
+    ray, started = pytest.importorskip("ray"), []
+    monkeypatch.setattr(ray, "init", lambda *_, **__: started.append(True))
+    if change == "renamed":
+        monkeypatch.delattr("ray._private.node.Node.start_api_server")
+    with (
+        pytest.raises(CodecError, match=r"^Ray \S+ cannot be started privately"),
+        workers.connect(None),
+    ):
+        pass
+    assert bool(started) == (change == "unused")
+
+
 def test_a_missing_ray_is_explained(source, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
     with pytest.raises(CodecError, match="need Ray"):

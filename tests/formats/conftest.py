@@ -1,11 +1,11 @@
 import json
 
+import handmade
 import pytest
 
 from spacy_codec import formats
 from spacy_codec.pipeline import extensions
-from spacy_codec.pipeline.tokens import tokenize
-from spacy_codec.text import split_ranges
+from spacy_codec.segment.tokens import tokenize
 
 
 @pytest.fixture
@@ -52,31 +52,13 @@ def project():
     def project(doc, places, text=None, fields=None):
         text = text or doc._.translation
         supplied = doc.user_data.get(extensions.SUPPLIED, {})
-        placed, dropped = [], []
-        for group, spans in ((extensions.ENTS, doc.ents), *doc.spans.items()):
-            for index, span in enumerate(spans):
-                source = {"group": group, "index": index, "kb_id": span.kb_id_, "id": span.id_}
-                if span.text in places:
-                    start = text.index(places[span.text])
-                    place = {"start": start, "end": start + len(places[span.text])}
-                    placed.append({"source": source, "label": span.label_, "score": 1.0, **place})
-                else:
-                    dropped.append(source)
-        edges = [span[edge] for span in placed for edge in ("start", "end")]
-        doc.user_data[extensions.RESULT] = {
-            "version": extensions.FORMAT_VERSION,
-            "source_lang": "en",
-            "target_lang": "xx",
-            "source": doc.text,
-            "target": text,
-            "tokens": split_ranges(supplied.get("tokens") or tokenize(text, "xx"), edges),
-            "sentences": [(0, len(doc.text), 0, len(text))],
-            "groups": {name: {} for name in doc.spans},
-            "placed": placed,
-            "dropped": dropped,
-            "flags": [],
-            "fields": fields or supplied.get("fields") or {},
-        }
-        return doc._.projected
+        tokens = supplied.get("tokens") or tokenize(text, "xx")
+
+        def place(span):
+            new = places.get(span.text)
+            return (text.index(new), text.index(new) + len(new)) if new else "no place"
+
+        fields = fields or supplied.get("fields") or {}
+        return handmade.project(doc, text, place, tokens=tokens, fields=fields)
 
     return project

@@ -1,9 +1,15 @@
 import pytest
 
-from spacy_codec import CodecError
-from spacy_codec.cli.convert import convert
+from spacy_codec import CodecError, formats
+from spacy_codec.cli.convert import convert as command
+from spacy_codec.cli.options import Converting
+from spacy_codec.formats.table import Holds
 
 BROKEN = "in O\nOslo B-LOC\n\nLima\n\nnow O\n"
+
+
+def convert(source, output, **options):
+    command(source, output, files=Converting(**options))
 
 
 def test_a_failed_conversion_leaves_the_output_alone(save, tmp_path):
@@ -33,3 +39,11 @@ def test_bad_paths_are_refused(save, tmp_path, source, output, cause):
     save("in.conll", "\n")
     with pytest.raises(CodecError, match=cause):
         convert(tmp_path / source, tmp_path / output)
+
+
+@pytest.mark.parametrize("name", sorted(formats.FORMATS.keys() - {"squad", "oneie"}))
+def test_a_format_holds_what_the_table_says(load, tmp_path, name):
+    spans = [{"start": 0, "end": 8, "label": "LOC"}, {"start": 4, "end": 8, "label": "CITY"}]
+    format, docs = formats.FORMATS[name], load("in.jsonl", [{"text": "New York", "spans": spans}])
+    lost = list(format.write(docs, tmp_path / "out", formats.Options(format=name)))
+    assert len(lost) == {Holds.TEXT: 2, Holds.SPANS: 1}.get(format.holds, 0)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_codec import CodecError, formats
-from spacy_codec.pipeline.tokens import blank
+from spacy_codec.segment.tokens import blank
 
 seeded = settings(
     derandomize=True,

@@ -8,10 +8,10 @@ import tiny
 import torch
 import transformers
 
-from spacy_codec import CodecError
-from spacy_codec.models import languages, loading
+from spacy_codec import CodecError, languages
+from spacy_codec.models import loading
 from spacy_codec.models.model import load_model
-from spacy_codec.models.translate import Translator
+from spacy_codec.translate.engines import engine_for
 
 TEXT = "Only France and Britain backed the proposal."
 PROMPTS = dict.fromkeys(["t5", "flan"], "translate English to German: ") | {"madlad": "<2de> "}
@@ -32,7 +32,7 @@ def test_ids_are_laid_out_as_the_tokenizer_and_generate_do(checkpoint, family):
     assert source == tokenizer(prompt + TEXT).input_ids
     before, prefix = LAYOUTS.get(family, ([], ["<pad>"]))
     assert tokenizer.convert_ids_to_tokens(source[: len(before)]) == before
-    assert tokenizer.convert_ids_to_tokens(direction.layout.target) == prefix
+    assert tokenizer.convert_ids_to_tokens(direction.prefixes.target) == prefix
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -55,7 +55,7 @@ def test_all_202_nllb_languages_go_by_their_own_and_their_everyday_codes(tiny_nl
     assert len(codes) == 202
     for code in codes:
         token = model.vocabulary.tokenizer.convert_tokens_to_ids(code)
-        assert model.direction("en", code).layout.target == [2, token]
+        assert model.direction("en", code).prefixes.target == [2, token]
         assert languages.match(code.upper().replace("_", "-"), codes, "NLLB") == code
         assert languages.match(code[:3], codes, "NLLB")[:3] == code[:3]
         everyday = languages.match(languages.short(code), codes, "NLLB")
@@ -87,7 +87,7 @@ def test_other_families_reach_every_language_by_its_two_letters(checkpoint, fami
     codes = model.vocabulary.tokenizer.lang_code_to_id
     assert len(codes) == count
     for code, token in codes.items():
-        assert model.direction("eng_Latn", code.split("_")[0]).layout.target[1] == token
+        assert model.direction("eng_Latn", code.split("_")[0]).prefixes.target[1] == token
 
 
 @pytest.mark.parametrize(
@@ -142,9 +142,9 @@ def published(tmp_path_factory):
 def test_nllb_in_its_published_form_scores_and_translates(published):
     direction = load_model(str(published)).direction("en", "fr")
     assert direction.model.config.vocab_size == 256206
-    assert (direction.layout.source, direction.layout.target) == ([256047], [2, 256057])
+    assert (direction.prefixes.source, direction.prefixes.target) == ([256047], [2, 256057])
     assert direction.model.network
-    assert Translator(direction).engine == "ctranslate2"
+    assert engine_for(direction).name == "ctranslate2"
 
 
 @pytest.mark.parametrize("trap", ["unknown", "shifted", "by name"])
@@ -175,5 +175,5 @@ def test_a_fine_tune_whose_codes_are_unknown_works_with_the_base_tokenizer(tiny_
     tiny.nllb(tmp_path, codes=[])[0].save_pretrained(tmp_path)
     with pytest.raises(CodecError, match="--tokenizer"):
         load_model(str(tmp_path))
-    layout = load_model(str(tmp_path), tiny_nllb).direction("en", "sw").layout
-    assert layout == load_model(tiny_nllb).direction("en", "sw").layout
+    layout = load_model(str(tmp_path), tiny_nllb).direction("en", "sw").prefixes
+    assert layout == load_model(tiny_nllb).direction("en", "sw").prefixes

@@ -21,7 +21,7 @@ every_family = pytest.mark.parametrize("family", tiny.FAMILIES)
 def encoded(direction):
     encode = direction.model.vocabulary.encode
     sources = [direction.source(encode(text, brackets=True).ids) for text in SOURCES]
-    return sources, [direction.layout.target + encode(text, target=True).ids for text in TARGETS]
+    return sources, [direction.prefixes.target + encode(text, target=True).ids for text in TARGETS]
 
 
 @torch.inference_mode()
@@ -98,7 +98,7 @@ def test_a_precision_with_no_kernel_gives_way_to_float32(tiny_nllb, monkeypatch)
     monkeypatch.setattr(torch.ops.onednn, "qlinear_pointwise", missing)
     model = Model(tiny_nllb, None, torch.device("cpu"), "int8")
     with pytest.warns(UserWarning, match="unreliable in int8"):
-        assert model.network and model.precision == "float32"
+        assert model.network and (model.precision, model.scoring_precision) == ("int8", "float32")
 
 
 @pytest.mark.parametrize("width", [64, 65])

@@ -1,7 +1,7 @@
 import pytest
 import spacy
 
-from spacy_codec.models.engines import CTranslate2
+from spacy_codec.translate.engines import CTranslate2
 
 PATTERNS = [
     {"label": "GPE", "pattern": "France", "id": "fr"},

@@ -11,7 +11,10 @@ from typer.testing import CliRunner
 
 from spacy_codec import CodecError, formats
 from spacy_codec.cli import make_app
-from spacy_codec.models.translate import Translation, Translator
+from spacy_codec.search.align import Align
+from spacy_codec.search.method import Proposal
+from spacy_codec.translate import Translation
+from spacy_codec.translate.model import ModelTranslator
 
 GERMAN = "Anna Weber  wohnt in München.\n\nSie kaufte ein Haus in Frankreich."
 ENGLISH = {
@@ -25,10 +28,10 @@ NAMES = {"Anna Weber": "PER", "Munich": "LOC", "France": "LOC"}
 
 @pytest.fixture(autouse=True)
 def dictionary(monkeypatch):
-    def translate(self, texts):
+    def translate(self, texts, source, target):
         return [Translation(ENGLISH[text]) for text in texts]
 
-    monkeypatch.setattr(Translator, "__call__", translate)
+    monkeypatch.setattr(ModelTranslator, "__call__", translate)
 
 
 def find(doc, text, label, id=""):
@@ -188,6 +191,32 @@ def test_a_files_own_labels_are_replaced_and_a_second_run_does_nothing(annotate,
     assert (doc.text, listed(doc.ents), doc._.codec_record["meta"]["id"]) == (GERMAN, ENTITIES, 7)
     assert "Munich" in (tmp_path / "out.html").read_text("utf-8")
     assert "up to date" in annotate(line, "entity_ruler")
+
+
+def test_dropping_sentences_keeps_the_given_spans_of_the_others(annotate, tmp_path, monkeypatch):
+    doc = spacy.blank("de")(GERMAN)
+    doc.spans["notes"] = [find(doc, "wohnt", "VERB", "a"), find(doc, "Haus", "NOUN", "b")]
+    doc.spans["notes"].attrs["by"] = "user"
+    doc[-2].lemma_ = "frankreich"
+    formats.write([doc], "de.spacy")
+    propose = Align.propose
+
+    def lose_munich(self, pairs):
+        found = zip(pairs, propose(self, pairs), strict=True)
+        return [[*row[:1], Proposal([])] if "Munich" in p.source else row for p, row in found]
+
+    monkeypatch.setattr(Align, "propose", lose_munich)
+    annotate("de.spacy out.spacy --given notes --incomplete drop", "entity_ruler")
+    (doc,) = formats.read("out.spacy", "de")
+    assert doc.text == "Sie kaufte ein Haus in Frankreich." and listed(doc.ents) == ENTITIES[2:]
+    assert [(span.text, span.id_) for span in doc.spans["notes"]] == [("Haus", "b")]
+    assert doc.spans["notes"].attrs == {"by": "user"} and doc[-2].lemma_ == "frankreich"
+    lines = map(json.loads, (tmp_path / "out.spacy.dropped.jsonl").read_bytes().splitlines())
+    assert {line["text"]: line["reason"] for line in lines} == {
+        "Munich": "not_in_translation",
+        "Anna Weber": "sentence_removed",
+        "wohnt": "sentence_removed",
+    }
 
 
 def test_answers_are_written_into_the_original_context(annotate, tmp_path):

@@ -6,10 +6,10 @@ from itertools import pairwise
 import pytest
 from spacy.tokens import Doc, Span
 
-from spacy_codec.models.engines import CTranslate2
 from spacy_codec.pipeline.extensions import get_projection, supply
-from spacy_codec.pipeline.sentences import split_sentences
-from spacy_codec.pipeline.tokens import blank, make_doc, tokenize
+from spacy_codec.segment.sentences import boundaries_of, split_sentences
+from spacy_codec.segment.tokens import blank, make_doc, tokenize
+from spacy_codec.translate.engines import CTranslate2
 
 ODD = [
     *[
@@ -137,7 +137,7 @@ def test_nothing_exceeds_a_hard_length_limit(make_nlp, checkpoint, name, transla
 
 def test_a_long_doc_costs_in_proportion_and_keeps_its_paragraphs(make_nlp, echo):
     nlp, work = make_nlp(precision="float32"), []
-    model = nlp.get_pipe("codec_projector").method.models.direction.model
+    model = nlp.get_pipe("codec_projector").method.direction.model
     paragraph = "Anna Weber left at noon. " + "The train left at noon, and the dog waved. " * 9
     for count in (25, 250):
         before = model.work["positions"]
@@ -158,7 +158,10 @@ def test_a_doubtful_translation_is_flagged_where_it_stands(make_nlp, monkeypatch
 
 
 def sentences(doc, spans=(), limit=1000):
-    return [doc.text[a:b] for a, b in split_sentences(doc, spans, lambda t: len(t) / limit)]
+    return [
+        doc.text[a:b]
+        for a, b in split_sentences(doc.text, boundaries_of(doc), spans, lambda t: len(t) / limit)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,18 @@
 """The component's settings, and what it puts on a Doc."""
 
+import shutil
 from itertools import count, islice
 
 import pytest
 import spacy
-from spacy.tokens import Span
+from spacy.tokens import DocBin, Span
+from thinc.api import ConfigValidationError
 
-from spacy_codec import CodecError
-from spacy_codec.pipeline.projector import METHODS
-from spacy_codec.search import methods
-from spacy_codec.search.method import Method
-from spacy_codec.search.segments import Candidate, Options
+from spacy_codec import CodecError, stages
+from spacy_codec.pipeline.extensions import get_projection, projection_of, supply
+from spacy_codec.projection.tally import Tally
+from spacy_codec.search.method import Candidate, Method, Proposal
+from spacy_codec.settings import METHODS, Settings
 
 T5 = "google-t5/t5-small"
 TEXT = "Only France and Britain backed the proposal."
@@ -30,16 +32,14 @@ def places(monkeypatch):
     table = {}
 
     class Lookup(Method):
-        Config = methods.METHODS["beam"].Config
-
-        def propose(self, segments):
-            return [[self.find(s.source[a:b], s.target) for a, b in s.spans] for s in segments]
+        def propose(self, pairs):
+            return [[self.find(s.source[a:b], s.target) for a, b in s.spans] for s in pairs]
 
         def find(self, name, target):
             found = [(target.find(t), len(t), p) for t, p in table.get(name, {name: 0.9}).items()]
-            return Options([Candidate(at, at + size, p, p) for at, size, p in found if at >= 0])
+            return Proposal([Candidate(at, at + size, p, p) for at, size, p in found if at >= 0])
 
-    monkeypatch.setitem(methods.METHODS, "lattice", Lookup)
+    monkeypatch.setitem(stages.METHODS, "lattice", Lookup)
     return table
 
 
@@ -116,6 +116,51 @@ def test_each_way_to_lose_a_span_has_its_reason(make_nlp, places):
     }
 
 
+@pytest.mark.parametrize("output", ["source", "target"])
+@pytest.mark.parametrize(
+    ("config", "text", "tags"),
+    [
+        ({}, "Berlin und Paris. Berlin siegt.", "B???BOO"),
+        ({"incomplete": "keep"}, "Berlin und Paris. Berlin siegt.", "BOOOBOO"),
+        ({"incomplete": "drop"}, "Berlin siegt.", "BOO"),
+    ],
+)
+def test_a_lost_entity_is_not_taught_as_nothing(make_nlp, places, output, config, text, tags):
+    nlp = make_nlp(output=output, **config)
+    doc = supplied(nlp, "Berlin and France. Berlin wins.", "Berlin und Paris. Berlin siegt.")
+    [copy] = DocBin(docs=[doc], store_user_data=True).get_docs(nlp.vocab)
+    for target in (doc, copy) if output == "target" else (doc._.projected, copy._.projected):
+        assert (target.text, "".join(token.ent_iob_ or "?" for token in target)) == (text, tags)
+        assert len(target.ents) + len(target._.codec_dropped) == 3
+
+
+def test_dropping_every_sentence_leaves_an_empty_doc(make_nlp, places):
+    doc = supplied(make_nlp(incomplete="drop"), "France wins.", "Paris siegt.")
+    assert doc._.projected.text == "" and reasons(doc) == [("France", "not_in_translation")]
+
+
+def test_runners_up_are_kept_on_tokens_for_placed_and_dropped_spans(make_nlp, places):
+    places.update(France={"eins": 0.9, "ein": 0.5, "zw": 0.4}, Britain={"drei": 0.1})
+    doc = supplied(make_nlp(min_score=0.3), f"Hello. {TEXT}", "Hallo. Nur eins zwei drei dafür.")
+    projection = get_projection(doc)
+    spans = [*projection["placed"], *projection["dropped"]]
+    found = [[(projection["target"][a:b], p) for a, b, p in span["runners_up"]] for span in spans]
+    assert found == [[("zwei", 0.4)], [("drei", 0.1)]]
+
+
+def test_dropped_spans_are_counted_under_their_new_label(make_nlp, places):
+    doc, tally = supplied(make_nlp(rename={"GPE": "LOC"}), TEXT, "Nur France."), Tally()
+    tally.add(projection_of(doc))
+    assert tally.to_dict()["labels"] == {"LOC": {"placed": 1, "dropped": 1}}
+
+
+def test_tokens_supplied_for_another_translation_are_not_used(make_nlp, places):
+    nlp = make_nlp()
+    supply(doc := nlp.make_doc(TEXT), "Ja", tokens=[(0, 2)])
+    doc._.translation = "Nur France."
+    assert [token.text for token in nlp(doc)._.projected] == ["Nur", "France", "."]
+
+
 def test_entities_that_collide_take_the_best_places_together(make_nlp, places):
     places.update(France={"eins": 0.9, "zwei": 0.8}, Britain={"eins": 0.7, "drei": 0.1})
     target = supplied(make_nlp(), TEXT, "eins zwei drei")._.projected
@@ -184,10 +229,41 @@ def test_contexts_survive_in_both_output_modes(make_nlp, echo, output, lang):
 
 def test_components_share_a_model_and_may_name_a_translator(make_nlp, checkpoint):
     settings = ({}, {"target_lang": "sw", "method": "paper"}, {"translator": checkpoint("t5")})
-    models = [make_nlp(**c).get_pipe("codec_projector").method.models for c in settings]
-    assert len({id(each.direction.model) for each in models}) == 1
-    assert models[0].translate.direction.model is models[0].direction.model
-    assert models[2].translate.direction.model.name == checkpoint("t5")
+    methods = [make_nlp(**c).get_pipe("codec_projector").method for c in settings]
+    assert len({id(each.direction.model) for each in methods}) == 1
+    assert methods[0].translator.model is methods[0].direction.model
+    assert methods[2].translator.model.name == checkpoint("t5")
+
+
+def test_loading_covers_a_separate_translator(make_nlp, checkpoint, tmp_path):
+    def projector(**config):
+        return make_nlp(**config).get_pipe("codec_projector")
+
+    shutil.copytree(checkpoint("t5"), tmp_path, dirs_exist_ok=True)
+    (tmp_path / "model.safetensors").unlink()
+    with pytest.raises(CodecError, match="Cannot load"):
+        projector(translator=str(tmp_path)).load()
+    for step in ("load", "describe"):
+        with pytest.raises(CodecError, match="cannot translate English to Swahili"):
+            getattr(projector(translator=checkpoint("t5"), target_lang="sw"), step)()
+    assert (
+        projector(translator=checkpoint("t5")).describe()["translator"].startswith(checkpoint("t5"))
+    )
+
+
+@pytest.mark.parametrize("value", [-1, float("nan")])
+@pytest.mark.parametrize("method", sorted(METHODS.keys() - {"match"}))
+def test_no_amount_or_count_of_a_method_may_be_negative(method, value):
+    numbers = [key for key, old in vars(METHODS[method]).items() if type(old) in (int, float)]
+    for key in set(numbers) - {"min_span_score"}:
+        with pytest.raises(CodecError, match=key):
+            Settings(method=method, method_config={key: value})
+
+
+def test_spacy_checks_the_names_and_types_of_settings(make_nlp):
+    for config in ({"beam": 2}, {"beams": "two"}):
+        with pytest.raises(ConfigValidationError, match="beam"):
+            make_nlp(**config)
 
 
 @pytest.mark.parametrize(
@@ -198,6 +274,8 @@ def test_components_share_a_model_and_may_name_a_translator(make_nlp, checkpoint
         ({"source_lang": "xx"}, "Set `source_lang`"),
         ({"method": "magic"}, "Choose from lattice"),
         ({"precision": "int4"}, "Choose from auto"),
+        ({"incomplete": "hide"}, "Choose from mark"),
+        ({"method": "match", "method_config": {"k": 1}}, "It has none"),
         ({"min_score": 2.0}, "from 0 to 1"),
         ({"batch_size": 0}, "at least 1"),
         ({"method": "paper", "method_config": {"depth": 1}}, "no setting 'depth'"),
@@ -219,7 +297,7 @@ def test_a_translation_must_be_text(make_nlp):
 @pytest.mark.parametrize("method", ["lattice", "paper"])
 def test_plain_passes_place_spans_where_the_fast_scorer_does(make_nlp, monkeypatch, method):
     nlp, found = make_nlp(method=method, device="cpu", precision="float32"), []
-    model = nlp.get_pipe("codec_projector").method.models.direction.model
+    model = nlp.get_pipe("codec_projector").method.direction.model
     for network in (model.network, None):
         monkeypatch.setattr(model, "network", network)
         target = supplied(nlp, "Anna Weber left Berlin.", "Berlin verließ Anna Weber.")._.projected

@@ -5,8 +5,9 @@ import transformers
 from spacy.tokens import Doc
 
 from spacy_codec import CodecError
-from spacy_codec.pipeline.tagger import _entities, load_pipeline
-from spacy_codec.pipeline.tokens import blank
+from spacy_codec.pipeline.hf import load_pipeline
+from spacy_codec.pipeline.hf.tagger import _entities
+from spacy_codec.segment.tokens import blank
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +47,7 @@ def test_every_tag_scheme_is_read(tags):
 def test_what_is_no_tagger_is_refused(tmp_path):
     config = transformers.BertConfig(vocab_size=9, hidden_size=12, num_hidden_layers=1)
     transformers.BertModel(config).save_pretrained(tmp_path)
-    with pytest.raises(CodecError, match="no trained token classifier"):
+    with pytest.raises(CodecError, match="lacks trained weights"):
         load_pipeline(f"hf:{tmp_path}", "en")
     with pytest.raises(CodecError, match="Cannot load the spaCy pipeline"):
         load_pipeline(str(tmp_path), "en")

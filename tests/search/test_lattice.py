@@ -9,41 +9,45 @@ from spacy.tokens import Doc
 from typer.testing import CliRunner
 
 from spacy_codec import CodecError, cli
+from spacy_codec.evidence import Links
+from spacy_codec.models.model import Encoded
+from spacy_codec.pipeline.extensions import projection_of
+from spacy_codec.pipeline.projector import Projector
 from spacy_codec.search.fitting import Case, fit
-from spacy_codec.search.lattice import Lattice, LatticeConfig, _squash
-from spacy_codec.search.method import Models
+from spacy_codec.search.lattice import Lattice, _squash
 from spacy_codec.search.ranker import Pool, Ranker
-from spacy_codec.search.segments import Pair, Segment
-from spacy_codec.text import find_words
+from spacy_codec.segment.texts import Pair
+from spacy_codec.segment.words import find_words
+from spacy_codec.settings import Settings
 
 T5 = "google-t5/t5-small"
 
 
-def segment(source, target, *names):
+def paired(source, target, *names):
     spans = [(source.index(name), source.index(name) + len(name)) for name in names]
-    return Segment(source, spans, target, find_words(target))
+    return Pair(source, spans, target, find_words(target))
 
 
-SEGMENTS = [
-    segment("Anna Weber left Berlin.", "Anna Weber verließ Berlin", "Anna Weber", "Berlin"),
-    segment(
+PAIRS = [
+    paired("Anna Weber left Berlin.", "Anna Weber verließ Berlin", "Anna Weber", "Berlin"),
+    paired(
         "Only France backed it (twice).", "Nur Frankreich unterstützte den Vorschlag.", "France"
     ),
-    segment("Berlin", "我住在北京。", "Berlin"),
+    paired("Berlin", "我住在北京。", "Berlin"),
 ]
 
 
 def lattice(model, **settings):
-    models = Models(source_lang="en", target_lang="de", model=model, device="cpu", **settings)
-    return Lattice(models, LatticeConfig(prune=0, sure=1), Ranker.load())
+    config = {"prune": 0, "sure": 1}
+    return Lattice(Settings(model=model, device="cpu", method_config=config, **settings))
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
     method = lattice(checkpoint(family), precision="float32")
-    direction = method.models.direction
+    direction = method.direction
     module, vocabulary = direction.model.module, direction.model.vocabulary
-    prefix = direction.layout.target
+    prefix = direction.prefixes.target
 
     def plain(source, ids):
         inputs = {
@@ -53,8 +57,8 @@ def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
         scores = module(**inputs).logits[0, len(prefix) - 1 :].log_softmax(-1)
         return scores[range(len(ids) + 1), [*ids, vocabulary.eos]].numpy()
 
-    for each, pools in zip(SEGMENTS, method.pools(SEGMENTS), strict=True):
-        pair = Pair(each, direction)
+    for each, pools in zip(PAIRS, method.pools(PAIRS), strict=True):
+        pair = Encoded(each, direction)
         for span, pool in zip(each.spans, pools, strict=True):
             unmarked = plain(pair.marked(span), pair.target.ids)
             for n, candidate in enumerate(pool.ranges):
@@ -69,10 +73,10 @@ def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_batched_equals_unbatched_equals_plain_passes(checkpoint, family, monkeypatch):
     method = lattice(checkpoint(family), precision="float32")
-    together = method.pools(SEGMENTS)
-    apart = [method.pools([each])[0] for each in SEGMENTS]
-    monkeypatch.setattr(method.models.direction.model, "network", None)
-    for others in (apart, method.pools(SEGMENTS)):
+    together = method.pools(PAIRS)
+    apart = [method.pools([each])[0] for each in PAIRS]
+    monkeypatch.setattr(method.direction.model, "network", None)
+    for others in (apart, method.pools(PAIRS)):
         for ours, theirs in zip(sum(together, []), sum(others, []), strict=True):  # noqa: RUF017
             assert ours.ranges == theirs.ranges
             for name, values in ours.signals.items():
@@ -81,25 +85,24 @@ def test_batched_equals_unbatched_equals_plain_passes(checkpoint, family, monkey
 
 def test_a_batch_takes_four_decoder_calls(checkpoint):
     method = lattice(checkpoint("t5"))
-    method.propose(SEGMENTS[:1])  # The first use also weighs the attention heads.
-    work = method.models.direction.model.work
+    method.propose(PAIRS[:1])  # The first use also weighs the attention heads.
+    work = method.direction.model.work
     work.clear()
-    method.propose(SEGMENTS * 3)
+    method.propose(PAIRS * 3)
     assert work["calls"] == 4
 
 
 def test_only_doubtful_spans_get_markers():
-    models = Models(source_lang="en", target_lang="de", model=T5)
     source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
-    given = [segment(source, target, "in the end", "Anna Weber")]
-    [[doubtful, plain]] = Lattice(models, LatticeConfig(), Ranker.load()).pools(given)
+    given = [paired(source, target, "in the end", "Anna Weber")]
+    [[doubtful, plain]] = Lattice(Settings(model=T5)).pools(given)
     assert "close" in doubtful.signals and "close" not in plain.signals
     assert plain.ranges == [(10, 20)]
 
 
 @pytest.mark.parametrize(("family", "two_way"), [("t5", False), ("nllb", True)])
 def test_only_two_way_models_give_a_reverse_score(checkpoint, family, two_way):
-    pool = lattice(checkpoint(family)).pools(SEGMENTS)[0][0]
+    pool = lattice(checkpoint(family)).pools(PAIRS)[0][0]
     assert ("back" in pool.signals) == two_way
 
 
@@ -166,7 +169,9 @@ def test_fitting_finds_the_signal_that_matters():
         right = {(int(signals["useful"].argmax()), 9)} if n % 4 else set()
         cases.append(Case(Pool([(0, 9), (1, 9), (2, 9)], signals), right))
     ranker = fit(cases)
-    chosen = [{(c.start, c.end) for c in ranker.options(x.pool, 0.5).candidates[:1]} for x in cases]
+    chosen = [
+        {(c.start, c.end) for c in ranker.proposal(x.pool, 0.5).candidates[:1]} for x in cases
+    ]
     assert np.mean([found == case.right for found, case in zip(chosen, cases, strict=True)]) > 0.9
 
 
@@ -198,6 +203,36 @@ def test_calibration_learns_a_habit_and_is_saved_with_the_pipeline(tmp_path):
     projector.calibrate(*zip(*habit(nlp.vocab), strict=True))
     nlp.to_disk(tmp_path)
     assert placed(nlp) == placed(spacy.load(tmp_path)) == ["in Norwegen"]
+
+
+def test_calibration_leaves_the_docs_alone_and_reads_offsets_in_the_golds_text(tiny_nllb):
+    def weights(sources):
+        before = [doc.to_bytes() for doc in (*sources, *golds)]
+        found = Projector(Settings(model=tiny_nllb)).calibrate(sources, golds)
+        assert [doc.to_bytes() for doc in (*sources, *golds)] == before
+        return found
+
+    sources, golds = zip(*habit(spacy.blank("en").vocab), strict=True)
+    wanted = weights(sources)
+    assert all(doc._.translation is None for doc in sources)
+    for doc, gold in zip(sources, golds, strict=True):
+        doc._.translation = f"Und heute {gold.text}"
+    assert weights(sources) == wanted
+
+
+def test_a_span_has_runners_up_even_if_it_is_settled_or_declined():
+    names = ["Italy", "Mozambique"]
+    doc = onto("We sell rice to Italy and Mozambique.", "Wir verkaufen Reis an Italien.", names)
+    [placed], [dropped] = (getattr(projection_of(doc), kind) for kind in ("placed", "dropped"))
+    assert placed.runners_up and dropped.runners_up
+    assert all(p[:2] != (placed.start, placed.end) and p.score < 0.5 for p in placed.runners_up)
+
+
+def test_links_between_any_ranges_are_shared_out_to_words():
+    pair = paired("New York", "纽约 city", "York")
+    weights = np.array([[1.0, 0], [0, 0.5], [0, 1]])
+    links = Links([(0, 8), (4, 6)], [(0, 2), (3, 5), (5, 7)], {"own": weights})
+    np.testing.assert_allclose(links.between_words(pair)["own"], [[3 / 7, 4 / 7]] * 2 + [[0, 0.75]])
 
 
 def test_the_calibrate_command(tmp_path, tiny_nllb):

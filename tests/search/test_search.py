@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 import torch
 
+from spacy_codec.models.model import Encoded
 from spacy_codec.search.assign import assign
-from spacy_codec.search.bitext import pair_sentences
 from spacy_codec.search.markers import bracket, unbracket
-from spacy_codec.search.method import Models
-from spacy_codec.search.paper import Exact, ExactConfig
-from spacy_codec.search.segments import Candidate, Pair, Segment
-from spacy_codec.text import find_words
+from spacy_codec.search.method import Candidate
+from spacy_codec.search.paper import Paper
+from spacy_codec.segment.pairing import pair_sentences
+from spacy_codec.segment.texts import Pair
+from spacy_codec.segment.words import find_words
+from spacy_codec.settings import Settings
 
 WORDS = ["Der", "Zug", "Berlin", "Anna", "quickly", "und", ",", "1987", "北京", "(x)", "🎉"]
 
@@ -21,13 +23,13 @@ WORDS = ["Der", "Zug", "Berlin", "Anna", "quickly", "und", ",", "1987", "北京"
 def random_job(rng, direction):
     source, target = (" ".join(rng.choices(WORDS, k=rng.randint(1, 5))) for _ in range(2))
     span = rng.choice(find_words(source))
-    return Pair(Segment(source, [span], target, find_words(target)), direction), span
+    return Encoded(Pair(source, [span], target, find_words(target)), direction), span
 
 
 def brute_force(pair, span):
     """The score of every way to mark a run of words, by a plain forward pass."""
     direction, scores = pair.direction, {}
-    prefix, eos = direction.layout.target, pair.vocabulary.eos
+    prefix, eos = direction.prefixes.target, pair.vocabulary.eos
     for first, last in product(set(pair.first.tolist()), set(pair.last.tolist())):
         if first < last:
             ids = torch.tensor([*prefix, *pair.vocabulary.mark(pair.target.ids, first, last), eos])
@@ -44,15 +46,10 @@ def brute_force(pair, span):
 @torch.inference_mode()
 def test_exact_search_returns_brute_forces_top_k(checkpoint, family, k, batch):
     rng = random.Random(f"{family} {k}")
-    models = Models(
-        source_lang="en",
-        target_lang="de",
-        model=checkpoint(family),
-        device="cpu",
-        precision="float32",
-    )
-    jobs = [random_job(rng, models.direction) for _ in range(6)]
-    found = Exact(models, ExactConfig(k=k, batch=batch)).top_k(jobs)
+    exact = {"method": "exact", "method_config": {"k": k, "batch": batch}}
+    method = Paper(Settings(model=checkpoint(family), device="cpu", precision="float32", **exact))
+    jobs = [random_job(rng, method.direction) for _ in range(6)]
+    found = method.top_k(jobs)
     for job, hypotheses in zip(jobs, found, strict=True):
         scores = brute_force(*job)
         best = sorted(scores.values(), reverse=True)[:k]

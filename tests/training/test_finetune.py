@@ -8,9 +8,10 @@ from typer.testing import CliRunner
 from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.models.model import load_model
-from spacy_codec.models.translate import Translation, Translator
-from spacy_codec.pipeline.extensions import get_projection
+from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.training.pairs import examples
+from spacy_codec.translate import Translation
+from spacy_codec.translate.model import ModelTranslator
 
 ENGLISH = "Only France and Britain backed Anna Weber."
 GERMAN = "Nur Frankreich und Großbritannien unterstützten Anna Weber."
@@ -20,7 +21,9 @@ ALONE = {"France": "Frankreich.", "Britain": "England", "Anna Weber": "Anna Webe
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Translator, "__call__", lambda _, xs: [Translation(ALONE[x]) for x in xs])
+    monkeypatch.setattr(
+        ModelTranslator, "__call__", lambda _, xs, *route: [Translation(ALONE[x]) for x in xs]
+    )
     write(ENGLISH, GERMAN, [(ENGLISH.index(name), name) for name in ALONE])
 
 
@@ -37,7 +40,7 @@ def finetune(model, options="--method match", output="tuned"):
 
 def pairs(name):
     (doc,) = formats.read("tuned.pairs.de.spacy", "de")
-    return doc, list(examples(get_projection(doc), load_model(name, precision="float32")))
+    return doc, list(examples(projection_of(doc), load_model(name, precision="float32")))
 
 
 def test_matching_finds_copies_and_translations_in_both_directions(tiny_nllb):

@@ -1,0 +1,89 @@
+"""The commands that run a job over a corpus: `project`, `annotate` and `backtranslate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from ..errors import CodecError
+from ..settings import Settings
+from .options import Files, From, Nlp, Onto, Running, To, each_language, named, split
+
+SAMPLED = Settings(temperature=0.5)  # As in Artetxe, Labaka and Agirre (2020).
+
+
+def project(
+    source: Annotated[Path, Argument(help="Labelled records, or plain text with --nlp.")],
+    output: Annotated[Path, Argument(help="Its extension gives the format. May hold {lang}.")],
+    *,
+    to: To,
+    source_lang: From = "en",
+    onto: Onto = None,
+    onto_format: Annotated[str | None, named("Its format, if the guess is wrong.")] = None,
+    nlp: Nlp = None,
+    settings: Settings,
+    files: Files,
+    running: Running,
+) -> None:
+    """Translate a corpus and place its spans in the translation.
+
+    After an interruption, the same command resumes.
+    """
+    from .. import formats
+    from ..corpus import ProjectJob
+
+    routes = each_language(settings, source_lang, to, output, onto, files.report)
+    tasks = [files.task(ProjectJob(s, nlp), source, output, onto, onto_format) for s in routes]
+    writes_text = tasks[0].output.checked().options.format in ("text", "txt")
+    is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
+    if is_plain and not nlp and not writes_text:
+        raise CodecError(
+            f"{source} reads as plain text, which has no spans. Find them with --nlp, as in "
+            "--nlp hf:dslim/bert-base-NER, or name the file's --format."
+        )
+    running.run(tasks)
+
+
+def annotate(
+    source: Annotated[Path, Argument(help="Text in your language, in any format.")],
+    output: Annotated[Path, Argument(help="Its extension gives the format.")],
+    *,
+    lang: From,
+    nlp: Annotated[str, named("An English spaCy pipeline, or hf:NAME.")],
+    nlp_lang: Annotated[str, named("The pipeline's language, if not English.", "LANG")] = "en",
+    given: Annotated[str | None, named("Span groups to keep, and show to it.", "LIST")] = None,
+    settings: Settings,
+    files: Files,
+    running: Running,
+) -> None:
+    """Label text with an English pipeline: translate, tag, and project the labels back.
+
+    The text is kept as it is, and its own spans are replaced. After an interruption, the same
+    command resumes.
+    """
+    from ..corpus import AnnotateJob
+
+    way_back = replace(settings, source_lang=nlp_lang, target_lang=lang)
+    running.run([files.task(AnnotateJob(way_back, nlp, split(given) or ()), source, output)])
+
+
+def backtranslate(
+    source: Annotated[Path, Argument(help="Records with spans or labels, or plain text.")],
+    output: Annotated[Path, Argument(help="Its extension gives the format. May hold {lang}.")],
+    *,
+    via: Annotated[str, named("The pivot language, or several: de,fi.", "LANG")],
+    source_lang: From = "en",
+    back_model: Annotated[str | None, named("Another model for the way back.")] = None,
+    settings: Settings = SAMPLED,
+    files: Files,
+    running: Running,
+) -> None:
+    """Translate a corpus into a pivot language and back, with its spans.
+
+    After an interruption, the same command resumes.
+    """
+    from ..corpus.jobs import BackTranslateJob
+
+    routes = each_language(settings, source_lang, via, output, files.report)
+    running.run([files.task(BackTranslateJob(s, back_model), source, output) for s in routes])

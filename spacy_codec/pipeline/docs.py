@@ -1,0 +1,78 @@
+"""From a Doc to what the stages take, and a projection's treatment of the Doc of its target."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ..errors import CodecError
+from ..projection import incomplete
+from ..projection.record import ENTS, Dropped, Mark, Projection, Sentence, Source
+from ..segment.sentences import boundaries_of
+from ..segment.texts import Original, Supplied
+from .extensions import SUPPLIED, build_target, store
+from .spans import marks_of, set_groups, spans_of, unannotate
+
+_TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
+
+
+def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
+    """A Doc's text and supplied translation, with its entities and these span groups, or all."""
+    text, translation = doc.text, doc._.translation
+    if not isinstance(translation, str | None):
+        kind = type(translation).__name__
+        raise CodecError(f"doc._.translation must be a string, not {kind}. Give it the text.")
+    attrs = {n: dict(g.attrs) for n, g in doc.spans.items() if groups is None or n in groups}
+    if ENTS in attrs:
+        raise CodecError(f"The group name {ENTS!r} stands for doc.ents. Rename that span group.")
+    known = doc.user_data.get(SUPPLIED) or {}
+    offsets = known if known.get("text", translation) == translation else {}  # Or they are stale.
+    tokens = [(start, end) for start, end in offsets.get("tokens") or ()]
+    sentences = [Sentence((a, b), (c, d)) for a, b, c, d in offsets.get("sentences") or ()]
+    return Original(
+        text,
+        boundaries=tuple(boundaries_of(doc)),
+        spans=tuple(_sources(text, marks_of(doc, attrs))),
+        groups=attrs,
+        fields=dict(doc._.codec_fields or {}),
+        supplied=None if translation is None else Supplied(translation, tokens, sentences),
+        supplied_fields=dict(known.get("fields") or {}),
+    )
+
+
+def treat(doc: Doc, projection: Projection, policy: str) -> Doc:
+    """Deal with the incomplete sentences of a Doc of the target text. `drop` gives a new Doc."""
+    if policy == "drop" and incomplete.sentences(projection):
+        return _without_incomplete(doc, projection)
+    projection = incomplete.treat(projection, policy)
+    unannotate(doc, incomplete.unannotated(projection))
+    store(doc, projection)
+    return doc
+
+
+def _without_incomplete(doc: Doc, projection: Projection) -> Doc:
+    """The Doc may have spans of its own. They too move, or are listed if their sentence goes."""
+    cut, marks = incomplete.Cut(projection), marks_of(doc)
+    rest, projected = cut.apply(), {span.mark for span in projection.placed}
+    removed = [
+        Dropped(span, span.label, incomplete.REMOVED, (0, 0))
+        for span, mark in zip(_sources(doc.text, marks), marks, strict=True)
+        if mark not in projected and not cut.spares(mark.start, mark.end)
+    ]
+    store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
+    new = build_target(doc)
+    moved = [Mark(*cut.moved(*mark[:2]), *mark[2:]) for mark in marks if cut.spares(*mark[:2])]
+    spans = spans_of(new, moved)
+    new.set_ents(spans[ENTS], default="outside" if doc.has_annotation("ENT_IOB") else "missing")
+    set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
+    kept = [cut.spares(*token) for token in projection.tokens]
+    rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)
+    return new.from_array(_TOKEN_ATTRIBUTES, rows[kept])
+
+
+def _sources(text: str, marks: Iterable[Mark]) -> Iterator[Source]:
+    for _, members in groupby(marks, lambda mark: mark.group):
+        for index, (start, end, label, group, id, kb_id) in enumerate(members):
+            yield Source(group, index, text[start:end], label, kb_id, id, start, end)

@@ -1,0 +1,89 @@
+"""Components that run a Hugging Face checkpoint, and pipelines by name."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...segment.tokens import new_blank
+from ..component import Component
+
+_FACTORIES = {"SequenceClassification": "codec_hf_textcat", "QuestionAnswering": "codec_hf_qa"}
+
+
+class Wrapper(Component):
+    """Subclasses are factories. They name a transformers `head`, and write `label`."""
+
+    head: str
+    halves = True  # Whether it runs in bfloat16 where the hardware has that.
+
+    def __init__(
+        self, nlp: Language, name: str, model: str, device: str = "auto", batch_size: int = 256
+    ) -> None:
+        super().__init__(batch_size)
+        self.model, self.device = model, device
+
+    def load(self) -> tuple[Any, Any]:
+        """The tokenizer and the model."""
+        from ...models.loading import load_encoder
+
+        return load_encoder(self.model, self.head, self.device, "nlp")
+
+    def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
+        for batch in self.batches(docs, batch_size):
+            self.label(batch)
+            yield from batch
+
+    def label(self, docs: list[Doc]) -> None:
+        raise NotImplementedError
+
+    def run(self, rows: list[dict[str, list[int]]], read: Callable[[Any], Any]) -> list[Any]:
+        """What `read` takes from the model's output, for each row of inputs."""
+        import torch
+
+        from ...models.batches import map_batches
+        from ...models.hardware import has_bfloat16
+
+        tokenizer, model = self.load()
+        halve = self.halves and has_bfloat16(model.device)
+
+        def predict(batch: list[dict[str, list[int]]]) -> list[Any]:
+            inputs = tokenizer.pad(batch, return_tensors="pt").to(model.device)
+            with torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, halve):
+                return list(read(model(**inputs)).float().cpu())
+
+        return map_batches(predict, rows, lambda row: len(row["input_ids"]), 2048)
+
+
+def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
+    """A spaCy pipeline by name or folder, or a transformers model as `hf:NAME`."""
+    if name.startswith("hf:"):
+        nlp = new_blank(lang)
+        nlp.meta["hf"] = name
+        config = {"model": name[3:], "device": device}
+        component: Any = nlp.add_pipe(_factory_for(name[3:]), config=config)
+        component.load()
+        return nlp
+    try:
+        return spacy.load(name)
+    except (OSError, ValueError) as error:
+        raise CodecError(
+            f"Cannot load the spaCy pipeline {name!r}: {str(error).strip().splitlines()[0]}\n"
+            "Install it, give its folder, or name a Hugging Face token classifier as hf:NAME."
+        ) from None
+
+
+def describe_pipeline(nlp: Language) -> str:
+    return nlp.meta.get("hf") or "{lang}_{name} {version}".format_map(nlp.meta)
+
+
+def _factory_for(model: str) -> str:
+    from transformers import AutoConfig
+
+    from ...models.loading import pretrained
+
+    saved = " ".join(pretrained(AutoConfig, model, "nlp").architectures or ())
+    return next((name for head, name in _FACTORIES.items() if head in saved), "codec_hf_ner")

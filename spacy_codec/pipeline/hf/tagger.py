@@ -1,0 +1,45 @@
+"""`codec_hf_ner`: entities from a transformers token classifier, on the Doc's own tokens."""
+
+import re
+
+from spacy.language import Language
+from spacy.tokens import Doc, Span
+
+from ...segment.tags import decode
+from . import Wrapper
+
+MODEL = "dslim/bert-base-NER"
+
+
+@Language.factory("codec_hf_ner", default_config={"model": MODEL}, assigns=["doc.ents"])
+class Tagger(Wrapper):
+    head, halves = "ForTokenClassification", False
+
+    def label(self, docs: list[Doc]) -> None:
+        """Tag words by their first subwords. A long Doc is read in windows that overlap."""
+        tokenizer, model = self.load()
+        windows = tokenizer(
+            [[token.text.strip() for token in doc] or [""] for doc in docs],
+            is_split_into_words=True,
+            truncation=True,
+            stride=tokenizer.model_max_length // 4,
+            return_overflowing_tokens=True,
+        )
+        rows = [{"input_ids": ids} for ids in windows.input_ids]
+        best: list[dict[int, tuple[int, str]]] = [{} for _ in docs]
+        for row, labels in enumerate(self.run(rows, lambda output: output.logits.argmax(-1))):
+            words, tags = windows.word_ids(row), best[windows.overflow_to_sample_mapping[row]]
+            for at, word in enumerate(words):
+                margin = min(at, len(words) - at)  # The window with the most context wins.
+                first = word is not None and (at == 0 or word != words[at - 1])
+                if first and margin > tags.get(word, (-1,))[0]:
+                    tags[word] = (margin, model.config.id2label[int(labels[at])])
+        for doc, tags in zip(docs, best, strict=True):
+            doc.set_ents(_entities(doc, {word: tag for word, (_, tag) in tags.items()}))
+
+
+def _entities(doc: Doc, tags: dict[int, str]) -> list[Span]:
+    """Read IOB, BIOES, BILUO or bare tags. White space has none, and does not end an entity."""
+    words = sorted(tags)
+    prefixed = [tags[n] if re.match("O$|.[-_]", tags[n]) else f"I-{tags[n]}" for n in words]
+    return [Span(doc, words[m.start], words[m.end - 1] + 1, m.label) for m in decode(prefixed)]

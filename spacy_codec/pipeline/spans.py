@@ -1,0 +1,45 @@
+"""A Doc's spans as marks, and marks as a Doc's spans."""
+
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from typing import Any
+
+from spacy.tokens import Doc, Span, SpanGroup
+
+from ..projection.record import ENTS, Mark, Range
+
+
+def marks_of(doc: Doc, groups: Iterable[str] | None = None) -> list[Mark]:
+    """A Doc's entities, then the spans of these groups, or of all."""
+    chosen = [(name, doc.spans[name]) for name in (doc.spans if groups is None else groups)]
+    return [
+        Mark(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
+        for group, spans in ((ENTS, doc.ents), *chosen)
+        for span in spans
+    ]
+
+
+def spans_of(doc: Doc, marks: Iterable[Mark]) -> dict[str, list[Span]]:
+    """By group, widened to the Doc's tokens."""
+    groups: dict[str, list[Span]] = {ENTS: []}
+    for start, end, label, group, id, kb_id in marks:
+        span = doc.char_span(start, end, label, kb_id, alignment_mode="expand", span_id=id)
+        assert span is not None, "a mark lies within the text"
+        groups.setdefault(group, []).append(span)
+    return groups
+
+
+def set_groups(
+    doc: Doc, spans: Mapping[str, list[Span]], attrs: Mapping[str, Mapping[str, Any]]
+) -> None:
+    """Replace each group that `attrs` names."""
+    for name, own in attrs.items():
+        members = spans.get(name, [])
+        doc.spans[name] = SpanGroup(doc, name=name, attrs=deepcopy(dict(own)), spans=members)
+
+
+def unannotate(doc: Doc, ranges: Iterable[Range]) -> None:
+    """Say of the tokens in these ranges that are in no entity that nothing is known of them."""
+    gaps = (doc.char_span(a, b, alignment_mode="expand") for a, b in ranges if a < b)
+    if unknown := {token.i for gap in gaps for token in gap or () if not token.ent_type}:
+        doc.set_ents([], missing=[doc[i : i + 1] for i in unknown], default="unmodified")

@@ -1,0 +1,39 @@
+"""Two projections, into a pivot language and out of it, told as one."""
+
+from collections import defaultdict, deque
+from dataclasses import replace
+
+from .record import Flag, Mark, Placed, Projection, Range, Sentence, Source
+
+
+def compose(first: Projection, second: Projection) -> Projection:
+    """From the source of `first` to the target of `second`. A span scores as its weaker step."""
+    steps: dict[Mark, deque[Placed]] = defaultdict(deque)
+    for step in first.placed:
+        steps[step.mark].append(step)
+
+    def earlier(span: Source) -> Placed:
+        mark = Mark(span.start, span.end, span.label, span.group, span.id, span.kb_id)
+        return steps[mark].popleft()
+
+    def carried(start: int, end: int) -> Range:
+        """A range of pivot sentences, in the final text."""
+        found = [target for (a, b), target, _ in second.sentences if a < end and start < b]
+        return (found[0][0], found[-1][1]) if found else (0, 0)
+
+    placed = []
+    for span in second.placed:
+        step = earlier(span.source)
+        placed.append(replace(span, source=step.source, score=min(step.score, span.score)))
+    dropped = [replace(d, sentence=carried(*d.sentence), runners_up=()) for d in first.dropped]
+    dropped += [replace(d, source=earlier(d.source).source) for d in second.dropped]
+    outward = (Flag(*carried(start, end), reason) for start, end, reason in first.flags)
+    return replace(
+        second,
+        source_lang=first.source_lang,
+        source=first.source,
+        sentences=tuple(Sentence(each.source, carried(*each.target)) for each in first.sentences),
+        placed=tuple(placed),
+        dropped=tuple(dropped),
+        flags=(*second.flags, *(flag for flag in outward if flag not in second.flags)),
+    )

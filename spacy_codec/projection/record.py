@@ -1,0 +1,141 @@
+"""What is known of a projected text. Offsets count characters, and ends are exclusive."""
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Range = tuple[int, int]
+Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
+
+ENTS = "ents"  # The group name that stands for `doc.ents`.
+FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
+
+
+class Mark(NamedTuple):
+    """A span apart from any Doc."""
+
+    start: int
+    end: int
+    label: str
+    group: str = ENTS
+    id: str = ""
+    kb_id: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A source span: the `index`th of its `group`."""
+
+    group: str
+    index: int
+    text: str
+    label: str
+    kb_id: str
+    id: str
+    start: int
+    end: int
+
+
+class Place(NamedTuple):
+    """A range of the target text, with the confidence that a span belongs there."""
+
+    start: int
+    end: int
+    score: float
+
+
+@dataclass(frozen=True)
+class Placed:
+    source: Source
+    label: str  # After renaming.
+    start: int
+    end: int
+    score: float
+    runners_up: tuple[Place, ...] = ()  # The next likeliest places, best first.
+
+    @property
+    def mark(self) -> Mark:
+        source = self.source
+        return Mark(self.start, self.end, self.label, source.group, source.id, source.kb_id)
+
+
+@dataclass(frozen=True)
+class Dropped:
+    source: Source
+    label: str  # After renaming.
+    reason: str
+    sentence: Range  # In the target text.
+    runners_up: tuple[Place, ...] = ()
+
+
+class Flag(NamedTuple):
+    """A range of the target text whose translation is doubtful."""
+
+    start: int
+    end: int
+    reason: str
+
+
+class Sentence(NamedTuple):
+    """A range of the source text, and the range of the target text that translates it."""
+
+    source: Range
+    target: Range
+    review: Review = "unreviewed"
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One sentence, with its part of the spans and flags."""
+
+    sentence: Sentence
+    placed: list[Placed] = field(default_factory=list)
+    dropped: list[Dropped] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+
+    @property
+    def spans(self) -> list[Placed | Dropped]:
+        return [*self.placed, *self.dropped]
+
+    @property
+    def lost(self) -> bool:
+        return any(span.reason != FILTERED for span in self.dropped)
+
+    @property
+    def confidence(self) -> float | None:
+        """The weakest span's score, with a lost span as 0."""
+        return 0.0 if self.lost else min((span.score for span in self.placed), default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projection:
+    source_lang: str
+    target_lang: str
+    source: str
+    target: str
+    tokens: tuple[Range, ...]  # Of the target.
+    sentences: tuple[Sentence, ...]
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
+    placed: tuple[Placed, ...] = ()
+    dropped: tuple[Dropped, ...] = ()
+    flags: tuple[Flag, ...] = ()
+    fields: Mapping[str, str] = field(default_factory=dict)  # Further texts, translated.
+    incomplete: str = "keep"  # What is done about sentences that lost a span: see `incomplete.py`.
+
+    def excerpts(self) -> list[Excerpt]:
+        whole = Sentence((0, len(self.source)), (0, len(self.target)))
+        excerpts = [Excerpt(sentence) for sentence in self.sentences or [whole]]
+        sources = [each.sentence.source[0] for each in excerpts]
+        targets = [each.sentence.target[0] for each in excerpts]
+
+        def holding(offset: int, starts: list[int]) -> Excerpt:
+            return excerpts[max(bisect_right(starts, offset) - 1, 0)]
+
+        for placed in self.placed:
+            holding(placed.source.start, sources).placed.append(placed)
+        for dropped in self.dropped:
+            holding(dropped.source.start, sources).dropped.append(dropped)
+        for flag in self.flags:
+            holding(flag.start, targets).flags.append(flag.reason)
+        return excerpts

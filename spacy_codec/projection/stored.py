@@ -1,0 +1,78 @@
+"""A projection as plain data, which is how a Doc and a `.spacy` file hold it."""
+
+from typing import Any
+
+from ..errors import CodecError
+from .record import Dropped, Flag, Place, Placed, Projection, Sentence, Source
+
+VERSION = 2
+
+Stored = dict[str, Any]
+
+
+def dump(projection: Projection) -> Stored:
+    return {
+        "version": VERSION,
+        **vars(projection),
+        "sentences": [(*each.source, *each.target) for each in projection.sentences],
+        "placed": list(map(_dump_placed, projection.placed)),
+        "dropped": list(map(_dump_dropped, projection.dropped)),
+        "tokens": list(projection.tokens),
+        "flags": [flag._asdict() for flag in projection.flags],
+        "reviews": [each.review for each in projection.sentences],
+    }
+
+
+def load(stored: Stored) -> Projection:
+    stored = migrate(stored)
+    unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields", "incomplete")
+    sentences = zip(stored["sentences"], stored["reviews"], strict=True)
+    return Projection(
+        **{key: stored[key] for key in unchanged},
+        tokens=tuple(map(tuple, stored["tokens"])),
+        sentences=tuple(Sentence((a, b), (c, d), review) for (a, b, c, d), review in sentences),
+        placed=tuple(map(_load_placed, stored["placed"])),
+        dropped=tuple(map(_load_dropped, stored["dropped"])),
+        flags=tuple(Flag(**flag) for flag in stored["flags"]),
+    )
+
+
+def migrate(stored: Stored) -> Stored:
+    """In today's form. Programs read these keys too, so a version may only add to them."""
+    if stored["version"] > VERSION:
+        raise CodecError(
+            f"This Doc's projection has format version {stored['version']}, and this "
+            f"spacy-codec reads up to {VERSION}. Upgrade spacy-codec."
+        )
+    if stored["version"] == 1:
+        stored = stored | {
+            "version": 2,
+            "placed": [{**span, "runners_up": []} for span in stored["placed"]],
+            "dropped": [
+                {**s, "new_label": s["label"], "runners_up": []} for s in stored["dropped"]
+            ],
+            "incomplete": "mark",
+            "reviews": ["unreviewed"] * len(stored["sentences"]),
+        }
+    return stored
+
+
+def _dump_placed(span: Placed) -> Stored:
+    others = [list(place) for place in span.runners_up]
+    return vars(span) | {"source": {**vars(span.source)}, "runners_up": others}
+
+
+def _dump_dropped(span: Dropped) -> Stored:
+    why = {"reason": span.reason, "sentence": list(span.sentence), "new_label": span.label}
+    return {**vars(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
+
+
+def _load_placed(span: Stored) -> Placed:
+    places = tuple(map(Place._make, span["runners_up"]))
+    return Placed(**{**span, "source": Source(**span["source"]), "runners_up": places})
+
+
+def _load_dropped(span: Stored) -> Dropped:
+    source = Source(**{key: span[key] for key in Source.__annotations__})
+    places = tuple(map(Place._make, span["runners_up"]))
+    return Dropped(source, span["new_label"], span["reason"], tuple(span["sentence"]), places)

@@ -1,0 +1,82 @@
+"""A sentence and its translation, drawn with displaCy."""
+
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import regex
+from markupsafe import Markup
+from spacy.displacy import EntityRenderer
+
+from ..projection.record import FILTERED, Excerpt, Placed, Projection, Range
+
+COLOURS = 10  # As many as pair.css defines.
+
+# displaCy's own markup carries 400 bytes of inline style a span. Classes keep a large page small.
+_MARK = '<mark class="{classes}" data-spans="{keys}">{text}{tags}</mark>'
+_TAG = Markup('<b class="{}" title="{}"><bdi>{}</bdi>{}</b>')
+_RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
+_LEFT_TO_RIGHT = regex.compile(r"\p{Bidi_Class=L}")
+
+
+class Highlight(NamedTuple):
+    """A span to draw. It has the same `key` and `style` on both sides."""
+
+    start: int
+    end: int
+    key: int
+    style: str
+    label: str
+    note: str
+    group: str
+
+
+def draw(projection: Projection, excerpt: Excerpt) -> tuple[Markup, Markup]:
+    """The HTML of the source and of the target."""
+    source, target = [], []
+    for key, span in enumerate(excerpt.spans):
+        old, group = span.source, span.source.group
+        if isinstance(span, Placed):
+            style, note, score = f"c{key % COLOURS}", "", f"{span.score:.2f}"
+            target.append(Highlight(span.start, span.end, key, style, span.label, score, group))
+        else:
+            style, note = FILTERED if span.reason == FILTERED else "dropped", span.reason
+        source.append(Highlight(old.start, old.end, key, style, old.label, note, group))
+    return (
+        _draw(projection.source, excerpt.sentence.source, source),
+        _draw(projection.target, excerpt.sentence.target, target),
+    )
+
+
+@cache
+def _renderer() -> EntityRenderer:
+    return EntityRenderer({"template": _MARK})
+
+
+def _draw(text: str, bounds: Range, marks: list[Highlight]) -> Markup:
+    """displaCy draws no overlaps, so it is given the pieces between the edges of all marks."""
+    edges = sorted({edge for mark in marks for edge in (mark.start, mark.end)})
+    first, last = min([bounds[0], *edges]), max([bounds[1], *edges])
+    marks = sorted(marks, key=lambda mark: mark.end - mark.start)
+    pieces = []
+    for start, end in pairwise(edges):
+        if over := [mark for mark in marks if mark.start <= start and end <= mark.end]:
+            params = {
+                "classes": over[0].style + " nested" * (len(over) > 1),
+                "keys": " ".join(str(mark.key) for mark in over),
+                "tags": "".join(_tag(mark) for mark in over if mark.end == end),
+            }
+            pieces.append(
+                {"start": start - first, "end": end - first, "label": "", "params": params}
+            )
+    text = text[first:last]
+    renderer = _renderer()
+    # By majority, since an Arabic sentence may well open with a name in Latin letters.
+    is_rtl = len(_RIGHT_TO_LEFT.findall(text)) > len(_LEFT_TO_RIGHT.findall(text)) / 2
+    renderer.direction = "rtl" if is_rtl else "ltr"
+    return Markup(renderer.render_ents(text, pieces, None).strip())
+
+
+def _tag(mark: Highlight) -> Markup:
+    note = Markup("<i>{}</i>").format(mark.note) if mark.note else ""
+    return _TAG.format(mark.style, mark.group, mark.label, note)

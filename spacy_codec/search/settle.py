@@ -1,0 +1,104 @@
+"""From each span's proposal to its place in the whole text, or the reason that it has none."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
+
+from ..projection.record import ENTS, FILTERED, Dropped, Place, Placed, Projection, Range, Source
+from ..segment.texts import Draft
+from ..segment.words import UNSPACED, split_ranges, trim
+from ..settings import Settings
+from .assign import assign
+from .method import Candidate, Proposal
+
+RUNNERS_UP = 3
+
+Outcome = tuple[str | None, list[Candidate]]  # Why a span is dropped, if it is; and its places.
+
+
+def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) -> Projection:
+    """`found` gives the proposals for each of the draft's pairs that is searchable."""
+    text = draft.projection
+    wanted = {s: trim(text.source, s.start, s.end) for s in draft.spans if settings.keeps(s.label)}
+    entities = {where for span, where in wanted.items() if span.group == ENTS}
+    outcomes: dict[Range, Outcome] = {}
+    for ((at, _), (shift, _), _), pair in zip(text.sentences, draft.pairs, strict=True):
+        ranges = [(start + at, end + at) for start, end in pair.spans]
+        proposals = next(found) if pair.searchable else [Proposal([])] * len(ranges)
+        chosen = _choose(proposals, [where in entities for where in ranges], settings.min_score)
+        for where, (reason, candidates) in zip(ranges, chosen, strict=True):
+            shifted = [Candidate(a + shift, b + shift, score) for a, b, score, _ in candidates]
+            outcomes[where] = reason, shifted
+
+    edges = _Edges(draft, [places[0] for reason, places in outcomes.values() if not reason])
+    placed, dropped = [], []
+    for span in sorted(draft.spans, key=wanted.__contains__):
+        where, label = wanted.get(span, (0, 0)), settings.renamed(span.label)
+        unsought = "too_long" if where[0] < where[1] else "empty" if span in wanted else FILTERED
+        reason, candidates = outcomes.get(where, (unsought, []))
+        places = edges.places(candidates, where in entities)
+        if reason:
+            around = _sentences_of(span, text)
+            dropped.append(Dropped(span, label, reason, around, places[:RUNNERS_UP]))
+        else:
+            placed.append(Placed(span, label, *places[0], places[1 : 1 + RUNNERS_UP]))
+    tokens = split_ranges(text.tokens, (edge for span in placed for edge in (span.start, span.end)))
+    return replace(text, tokens=tuple(tokens), placed=tuple(placed), dropped=tuple(dropped))
+
+
+def _choose(proposals: list[Proposal], entities: list[bool], min_score: float) -> Iterator[Outcome]:
+    """A sentence's entities get the best places that do not overlap; other spans, their best."""
+    good = [[c for c in each.candidates if c.score >= min_score] for each in proposals]
+    assigned = iter(assign(list(compress(good, entities))))
+    for (candidates, reason, spare), own, is_entity in zip(proposals, good, entities, strict=True):
+        if best := next(assigned if is_entity else iter(own), None):
+            yield None, [best, *candidates, *spare]
+        else:
+            yield "overlap" if own else "low_score" if candidates else reason, [*candidates, *spare]
+
+
+def _sentences_of(span: Source, text: Projection) -> Range:
+    """The translation of the sentences that a span lies in."""
+    start, end = trim(text.source, span.start, span.end)
+    first, last = (
+        max(0, bisect_right(text.sentences, at, key=lambda each: each.source[0]) - 1)
+        for at in (start, max(start, end - 1))
+    )
+    sentences = text.sentences[first : last + 1]
+    return (sentences[0].target[0], sentences[-1].target[1]) if sentences else (0, 0)
+
+
+class _Edges:
+    """Widens places to whole tokens, unless a token is shared, or in an unspaced script.
+
+    Only entities take in mere punctuation, as in the German token `1990.`, because spaCy's entity
+    recogniser cannot learn from part of a token.
+    """
+
+    def __init__(self, draft: Draft, chosen: Sequence[Candidate]) -> None:
+        self.text, self.tokens = draft.projection.target, draft.projection.tokens
+        self.fixed = draft.fixed_tokens
+        self._starts = [start for start, _ in self.tokens]
+        # For each token, where the first span to end in it ends.
+        ends = {self._token(end - 1): end for end in sorted((c.end for c in chosen), reverse=True)}
+        starts = [(self._token(c.start), c.start) for c in chosen]
+        self._shared = {token for token, at in starts if ends.get(token, len(self.text)) <= at}
+
+    def places(self, candidates: Sequence[Candidate], entity: bool) -> tuple[Place, ...]:
+        """Of candidates that come to the same place, the first stays."""
+        scores: dict[Range, float] = {}
+        for start, end, score, _ in candidates:
+            scores.setdefault((self._edge(start, 0, entity), self._edge(end, 1, entity)), score)
+        return tuple(Place(*where, round(score, 4)) for where, score in scores.items())
+
+    def _edge(self, at: int, side: int, entity: bool) -> int:
+        token = self._token(at - side)
+        start, end = self.tokens[token]
+        rest = self.text[at:end] if side else self.text[start:at]
+        worded = entity or any(character.isalnum() for character in rest)
+        split = token in self._shared or UNSPACED.search(self.text, start, end) or not worded
+        return at if split and not self.fixed else (start, end)[side]
+
+    def _token(self, at: int) -> int:
+        return bisect_right(self._starts, at) - 1

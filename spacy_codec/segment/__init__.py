@@ -1,0 +1,1 @@
+"""Words, tokens and sentences. Only `tokens` and `sentences` need spaCy."""

@@ -1,0 +1,110 @@
+"""Cutting a text into sentences that a model can take, and joining their translations."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import regex
+from spacy.pipeline import Sentencizer
+from spacy.tokens import Doc
+
+from ..projection.record import Range, Sentence
+from .pairing import ROOM, pair_sentences
+from .texts import Supplied
+from .tokens import blank, make_doc, tokenize
+from .words import trim
+
+Size = Callable[[str], float]  # The share of the model's length limit that a text takes.
+LONGEST = 0.4  # A translation can be twice as long as its source.
+WRAPPED = 60  # A line of this many characters was probably wrapped, not ended.
+
+_SENTENCIZER = Sentencizer()
+_BREAK = regex.compile(r"\s*[\n\r\u2028\u2029]\s*")
+_FULL_WIDTH = regex.compile(r"[\u3000-\u303f\uff00-\uff65]")
+# Where to cut a sentence that is too long, best first.
+_WEAKER = [
+    regex.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+", r",\s+|[，、；]", r"\s+", r"\X")
+]
+
+
+def split_sentences(
+    text: str, boundaries: Iterable[int], spans: Sequence[Range], size: Size
+) -> list[Range]:
+    """Cut at the boundaries, and again where a sentence is too long, but never inside a span."""
+    free = np.ones(len(text) + 1, bool)
+    for start, end in spans:
+        free[start + 1 : end] = False
+    cuts = sorted({0, len(text)} | {cut for cut in boundaries if free[cut]})
+    sentences = [trim(text, start, end) for start, end in pairwise(cuts)]
+    return [part for each in sentences for part in _shorten(text, *each, free, size)]
+
+
+def pair_with(
+    text: str, sources: Sequence[Range], supplied: Supplied, lang: str, size: Size
+) -> Iterator[Sentence]:
+    """Pair a text's sentences with those of its supplied translation."""
+    target = supplied.text
+    if len(sources) == 1 and size(target) <= ROOM:
+        yield Sentence(sources[0], trim(target, 0, len(target)))
+        return
+    boundaries = boundaries_in(target, lang, supplied.tokens)
+    targets = split_sentences(target, boundaries, supplied.tokens, size)
+    texts = [text[a:b] for a, b in sources], [target[a:b] for a, b in targets]
+    left = right = (0, 0)
+    for ours, theirs in pair_sentences(*texts, size):
+        left = (sources[ours[0]][0], sources[ours[-1]][1]) if ours else (left[1], left[1])
+        right = (targets[theirs[0]][0], targets[theirs[-1]][1]) if theirs else (right[1], right[1])
+        yield Sentence(left, right)
+
+
+def join(text: str, sources: Sequence[Range], parts: Sequence[str]) -> tuple[str, list[Sentence]]:
+    """The translations of a text's sentences as one text, with the source's breaks."""
+    target, sentences, at = "", [], 0
+    for (start, end), part in zip(sources, parts, strict=True):
+        gap = text[at:start]
+        if target and gap in ("", " "):
+            gap = "" if _FULL_WIDTH.match(target[-1]) else " "
+        target, at = target + gap + part, end
+        sentences.append(Sentence((start, end), (len(target) - len(part), len(target))))
+    return target + text[at:], sentences
+
+
+def boundaries_in(text: str, lang: str, tokens: Sequence[Range] = ()) -> Iterator[int]:
+    return boundaries_of(make_doc(blank(lang).vocab, text, tokens or tokenize(text, lang)))
+
+
+def boundaries_of(doc: Doc) -> Iterator[int]:
+    """Where the Doc's own sentences start, or else spaCy's rule-based ones; and where lines do."""
+    text = doc.text
+    if doc.has_annotation("SENT_START"):
+        yield from (sentence.start_char for sentence in doc.sents)
+    elif len(doc):
+        for token, starts in zip(doc, _SENTENCIZER.predict([doc])[0], strict=True):
+            rest = text[token.idx : token.idx + 8].lstrip()
+            if starts and not rest[:1].islower():
+                # The sentencizer leaves an opening quote with the sentence before.
+                opener = regex.search(r"(?<=\s)[\p{P}]+$", text[max(0, token.idx - 4) : token.idx])
+                yield token.idx - (len(opener[0]) if opener else 0)
+    line = 0
+    for gap in _BREAK.finditer(text):
+        wrapped = gap.start() - line >= WRAPPED or text[gap.end() : gap.end() + 1].islower()
+        if not wrapped or len(gap[0].replace("\r\n", "\n").strip(" \t")) > 1:
+            yield gap.end()
+        line = gap.end()
+
+
+def _shorten(text: str, start: int, end: int, free: np.ndarray, size: Size) -> list[Range]:
+    """Halve until each part fits. A span is cut only when it is too long by itself."""
+    if end - start < 2 or size(text[start:end]) <= LONGEST:
+        return [(start, end)] if end > start else []
+    middle, margin = (start + end) // 2, (end - start) // 10
+    for pattern in _WEAKER:
+        cuts = [found.end() for found in pattern.finditer(text, start + margin, end - margin - 1)]
+        if cuts := [cut for cut in cuts if free[cut]]:
+            break
+    else:
+        edges = np.flatnonzero(free[start + 1 : end]) + start + 1
+        cuts = edges.tolist() or [max(text.rfind(" ", start, middle), start + 1 + margin)]
+    cut = min(cuts, key=lambda at: abs(at - middle))
+    halves = trim(text, start, cut), trim(text, cut, end)
+    return [part for half in halves for part in _shorten(text, *half, free, size)]

@@ -1,0 +1,66 @@
+"""Tag sequences to spans and back. Offsets count words."""
+
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from ..errors import CodecError
+from ..projection.record import Mark
+
+UNKNOWN = "-"  # spaCy's tag for an unannotated token.
+TAG = re.compile(r"O|[BIESLU]-\S.*")
+# The prefixes of a span's first, inner, last and only word.
+SCHEMES = {"iob2": "BIIB", "iob1": "IIII", "bioes": "BIES", "biluo": "BILU", "io": ""}
+
+
+def check(tag: str) -> str:
+    if tag != UNKNOWN and not TAG.fullmatch(tag):
+        raise CodecError(f"{tag[:40]!r} is not a tag. Use O, or a prefix and label as in B-PER.")
+    return tag
+
+
+def prefixed(tag: str, scheme: str) -> str:
+    """Give the bare labels of the `io` scheme the prefix that they imply."""
+    return f"I-{tag}" if scheme == "io" and tag != UNKNOWN and not TAG.fullmatch(tag) else tag
+
+
+def decode(tags: Sequence[str]) -> list[Mark]:
+    """Read any scheme. As in conlleval, an inner tag with nothing to continue starts a span."""
+    marks: list[Mark] = []
+    is_open = False
+    for index, tag in enumerate(tags):
+        prefix, label = tag[0], tag[2:]
+        if is_open and prefix in "IEL" and label == marks[-1].label:
+            marks[-1] = marks[-1]._replace(end=index + 1)
+        elif label:
+            marks.append(Mark(index, index + 1, label))
+        is_open = prefix in "BI"
+    return marks
+
+
+def encode(
+    marks: Iterable[Mark], length: int, scheme: str, unknown: Iterable[Mark] = ()
+) -> list[str]:
+    """Tag `length` words with marks that are in order and do not overlap."""
+    tags = ["O"] * length
+    for mark in unknown:
+        tags[mark.start : mark.end] = [UNKNOWN] * (mark.end - mark.start)
+    previous = None
+    for start, end, label, *_ in marks:
+        first, inner, last, only = [f"{prefix}-" for prefix in SCHEMES[scheme]] or [""] * 4
+        if scheme in ("iob1", "io") and previous == (start, label):
+            first = only = "B-"
+        prefixes = [only] if end - start == 1 else [first, *[inner] * (end - start - 2), last]
+        tags[start:end] = [prefix + label for prefix in prefixes]
+        previous = (end, label)
+    return tags
+
+
+def guess_scheme(tags: Sequence[str]) -> str:
+    prefixes = {tag[0] for tag in tags if TAG.fullmatch(tag)}
+    if prefixes & set("LU"):
+        return "biluo"
+    if prefixes & set("ES"):
+        return "bioes"
+    firsts = [tag[:2] for before, tag in pairwise(["O", *tags]) if tag[2:] != before[2:]]
+    return "iob1" if firsts.count("I-") > firsts.count("B-") else "iob2"

@@ -1,0 +1,69 @@
+"""The values that pass from stage to stage. None of them is ever changed."""
+
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..projection.record import Projection, Range, Sentence, Source
+from .words import find_words, split_ranges
+
+Segment = tuple[str, Sequence[Range]]  # A sentence to translate, with its labelled ranges.
+
+
+class Supplied(NamedTuple):
+    """A user's own translation. Tokens and sentences that are given are kept as they are."""
+
+    text: str
+    tokens: Sequence[Range] = ()
+    sentences: Sequence[Sentence] = ()
+
+
+@dataclass(frozen=True)
+class Original:
+    """A text to project, apart from its Doc."""
+
+    text: str
+    boundaries: Sequence[int]  # Where its sentences start.
+    spans: Sequence[Source] = ()
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
+    fields: Mapping[str, str] = field(default_factory=dict)  # Further texts to translate.
+    supplied: Supplied | None = None
+    supplied_fields: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A sentence and its translation. Offsets count characters within each."""
+
+    source: str
+    spans: Sequence[Range]
+    target: str
+    words: Sequence[Range]  # A span's place is a run of these units of the target.
+    supplied: bool = False
+    bracketed: Sequence[Range] = ()  # What the method `markers` found in brackets.
+
+    @property
+    def searchable(self) -> bool:
+        return bool(self.spans and self.words)
+
+    @cached_property
+    def source_words(self) -> Sequence[Range]:
+        edges = (edge for span in self.spans for edge in span)
+        return split_ranges(find_words(self.source), edges) or self.spans
+
+
+class Draft(NamedTuple):
+    """A translated text whose `spans` wait to be placed. It has a pair for each sentence."""
+
+    projection: Projection
+    spans: Sequence[Source]
+    pairs: Sequence[Pair]
+    fixed_tokens: bool
+
+
+def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:
+    """Those of the sorted ranges that lie in a sentence, counted from its start."""
+    inside = ranges[bisect_left(ranges, (start, 0)) : bisect_left(ranges, (end, 0))]
+    return tuple((a - start, b - start) for a, b in inside if a < b <= end)

@@ -1,0 +1,82 @@
+"""Tokenising any language, and building Docs from character offsets."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import regex
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+
+from .. import languages
+from ..projection.record import Range
+from .words import UNSPACED, find_words, split_ranges
+
+# spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
+_SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
+
+
+def new_blank(lang: str) -> Language:
+    """A language's blank pipeline, with plain rules where spaCy's need an extra package."""
+    code = languages.short(lang) if lang != "xx" else lang
+    code = {"no": "nb", "fil": "tl"}.get(code, code)
+    rules = {"nlp": {"tokenizer": {"@tokenizers": "spacy.Tokenizer.v1"}}}
+    for config in ({}, rules):
+        try:
+            return spacy.blank(code, config=config)
+        except ImportError:
+            continue
+    return spacy.blank("xx")
+
+
+blank = cache(new_blank)  # For tokenising; never add a component to it.
+
+
+def token_ranges(doc: Doc) -> list[Range]:
+    return [(token.idx, token.idx + len(token)) for token in doc]
+
+
+def tokenize(text: str, lang: str) -> list[Range]:
+    """Token offsets. Rules alone cannot segment unspaced scripts, so those go by character."""
+    if _SLOW.search(text):
+        runs = [run.span() for run in regex.finditer(r"\S+|(?!(?<=\S) )\s+", text)]
+        return split_ranges(runs, (edge for word in find_words(text) for edge in word))
+    tokenizer = blank(lang).tokenizer
+    doc = tokenizer(text)
+    if doc.text != text:  # Some third-party segmenters rewrite white space.
+        tokenizer = blank("xx").tokenizer
+        doc = tokenizer(text)
+    tokens = token_ranges(doc)
+    if isinstance(tokenizer, spacy.tokenizer.Tokenizer) and UNSPACED.search(text):
+        words = [word for word in find_words(text) if UNSPACED.match(text, word[0])]
+        return split_ranges(tokens, (edge for word in words for edge in word))
+    return tokens
+
+
+def find_units(text: str, tokens: Sequence[Range]) -> list[Range]:
+    """What a span may be a run of: words, cut where a token starts, unless that is between letters.
+
+    Some tokenizers cut there: spaCy's Chinese one does in every Latin name.
+    """
+    cuts = [at for at, _ in tokens if not (at and text[at - 1].isalnum() and text[at].isalnum())]
+    return split_ranges(find_words(text), cuts)
+
+
+def make_doc(
+    vocab: Vocab, text: str, tokens: Sequence[Sequence[int]], sentences: Iterable[int] | None = None
+) -> Doc:
+    """A Doc of `text`, whose `tokens` cover all of it but single trailing spaces.
+
+    A sentence starts with the first token at or after each offset in `sentences`.
+    """
+    starts = [start for start, _ in tokens] + [len(text)]
+    words = [text[start:end] for start, end in tokens]
+    spaces = [end < following for (_, end), following in zip(tokens, starts[1:], strict=True)]
+    if sentences is None:
+        return Doc(vocab, words=words, spaces=spaces)
+    # Setting `is_sent_start` token by token would take quadratic time.
+    first = {0, *(bisect_left(starts, offset) for offset in sentences)}
+    flags: list[bool | int | None] = [index in first for index in range(len(words))]
+    return Doc(vocab, words=words, spaces=spaces, sent_starts=flags)

@@ -1,0 +1,171 @@
+"""Every setting, once. The factories' parameters and the commands' options are made from these."""
+
+from dataclasses import dataclass, field, fields
+from math import inf
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
+
+from . import languages
+from .errors import CodecError
+
+NLLB = "facebook/nllb-200-distilled-600M"
+
+
+class Help(NamedTuple):
+    """Makes a setting an option of the commands."""
+
+    text: str
+    metavar: str = "NAME"
+
+
+class Within(NamedTuple):
+    low: float
+    high: float = inf
+
+
+Count = Annotated[int, Within(1)]
+Whole = Annotated[int, Within(0)]
+Amount = Annotated[float, Within(0)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LatticeConfig:
+    pool: Count = 6  # The most candidates that a span may have,
+    prune: Amount = 0.01  # none of them less likely than this.
+    sure: Amount = 0.95  # A span needs no markers if the alignment makes one place likelier.
+    decline: Amount = 0.5  # Drop a span that is likelier than this to have no counterpart.
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperConfig:
+    prune: bool = True  # Section 3.2, with the thresholds and window of appendix A.1.
+    alpha1: Amount = 0.5
+    alpha2: Amount = 0.1
+    window: Whole = 5
+    k: Count = 5
+    delta: Annotated[int | None, Within(0)] = 5  # Equation 8. None is equation 6's exact bound.
+    batch: Count = 16
+    beam: Annotated[int | None, Within(0)] = None  # Appendix E, in place of branch and bound.
+    rerank: bool = True  # Section 3.4.
+    filter: bool | None = None  # Appendix A.3. None filters unless the translation was supplied.
+    min_similarity: Amount = 0.5
+    min_span_score: float = -5.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkersConfig:
+    min_similarity: Amount = 0.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlignConfig:
+    encoder: str = "google-bert/bert-base-multilingual-cased"
+    layer: Whole = 8
+    rounds: Count = 2  # 1 is SimAlign's Argmax; more is its Itermax.
+    gap: Whole = 2  # Unaligned words that a span may bridge.
+
+
+# Each method's defaults, which `method_config` changes.
+METHODS: dict[str, Any] = {
+    "lattice": LatticeConfig(),
+    "paper": PaperConfig(),
+    "exact": PaperConfig(prune=False, delta=None),
+    "beam": PaperConfig(prune=False, beam=16, rerank=False),
+    "markers": MarkersConfig(),
+    "align": AlignConfig(),
+    "match": None,
+}
+PRECISIONS = ["auto", "float32", "bfloat16", "float16", "int8"]
+INCOMPLETE = ["mark", "drop", "keep"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """docs/component.md explains each. A list in an annotation gives the allowed values."""
+
+    target_lang: str = "de"
+    source_lang: str | None = None
+    model: Annotated[str, Help("Hub name or folder.")] = NLLB
+    translator: Annotated[str | None, Help("Another model to translate with.")] = None
+    tokenizer: Annotated[str | None, Help("The base tokenizer of a fine-tuned model.")] = None
+    method: Annotated[str, list(METHODS), Help("How to place the spans.")] = "lattice"
+    method_config: Annotated[dict[str, Any], Help("The method's own settings.", "JSON")] = field(
+        default_factory=dict
+    )
+    output: Annotated[str, ["source", "target"]] = "source"
+    device: Annotated[str, Help("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
+    precision: Annotated[str, PRECISIONS, Help("The type of the model's numbers.")] = "auto"
+    spans: Annotated[list[str] | None, Help("Project only these span groups.", "LIST")] = None
+    rename: Annotated[dict[str, str], Help("New labels: PERSON=PER,GPE=LOC.", "LIST")] = field(
+        default_factory=dict
+    )
+    labels: Annotated[list[str] | None, Help("Keep only these, after renaming.", "LIST")] = None
+    min_score: Annotated[float, Within(0, 1), Help("Drop spans of lower confidence.", "X")] = 0.0
+    weights: Annotated[str | None, Help("Calibrated ranker weights.", "FILE")] = None
+    beams: Annotated[int, Within(1, 64), Help("Beams to translate with.", "N")] = 4
+    temperature: Annotated[float, Within(0, 10), Help("Above 0, sample translations.", "X")] = 0.0
+    seed: Annotated[int, Help("The seed for sampling.", "N")] = 0
+    joint: Annotated[bool, Help("Translate a record's fields together, not apart.")] = False
+    batch_size: Annotated[Count, Help("Lower it if memory is short.", "N")] = 256
+    incomplete: Annotated[str, INCOMPLETE] = "mark"
+
+    def __post_init__(self) -> None:
+        _validate(type(self), vars(self))
+        defaults = METHODS[self.method]
+        known = vars(defaults) if defaults else {}
+        for key in self.method_config.keys() - known.keys():
+            raise CodecError(
+                f"The method {self.method!r} has no setting {key!r}. "
+                f"It has {', '.join(known) or 'none'}."
+            )
+        if defaults:
+            _validate(type(defaults), self.method_config)
+        if self.joint and self.method == "markers":
+            raise CodecError("The method 'markers' cannot translate jointly. Use another method.")
+        if self.source_lang in ("xx", "mul"):
+            raise CodecError("This pipeline has no one language. Set `source_lang`, such as 'en'.")
+        for code in self.route:
+            languages.parse(code)
+
+    @property
+    def route(self) -> tuple[str, str]:
+        """The source and the target language."""
+        return self.source_lang or "en", self.target_lang
+
+    @property
+    def config(self) -> Any:
+        """The method's own settings."""
+        defaults = METHODS[self.method]
+        return defaults and type(defaults)(**vars(defaults) | self.method_config)
+
+    def renamed(self, label: str) -> str:
+        return self.rename.get(label, label)
+
+    def keeps(self, label: str) -> bool:
+        return self.labels is None or self.renamed(label) in self.labels
+
+
+def declared(kind: Any = Settings) -> dict[str, tuple[Any, ...]]:
+    """Each setting's type, followed by whatever it is annotated with."""
+    return {
+        each.name: get_args(each.type) if get_origin(each.type) is Annotated else (each.type,)
+        for each in fields(kind)
+    }
+
+
+def _validate(owner: Any, values: dict[str, Any]) -> None:
+    declarations = declared(owner)
+    for name, value in values.items():
+        kind, *notes = declarations[name]
+        kinds = get_args(kind) if isinstance(kind, UnionType) else [kind]
+        classes = tuple(int | float if k is float else get_origin(k) or k for k in kinds)
+        if not isinstance(value, classes):
+            example = getattr(owner, name, {})
+            raise CodecError(f"{name} cannot be {value!r}. Give a value like {example!r}.")
+        for note in notes if value is not None else ():
+            if isinstance(note, list) and value not in note:
+                raise CodecError(f"Unknown {name} {value!r}. Choose from {', '.join(note)}.")
+            if isinstance(note, Within) and not note.low <= value <= note.high:
+                low, high = note
+                allowed = f"at least {low}" if high == inf else f"from {low} to {high}"
+                raise CodecError(f"{name} must be {allowed}, not {value}.")

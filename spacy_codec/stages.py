@@ -1,0 +1,133 @@
+"""The way through, in two stages: `translate` makes drafts, and `place` makes projections."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+from .projection.record import Flag, Projection, Range
+from .search.align import Align
+from .search.lattice import Lattice
+from .search.markers import Markers
+from .search.match import Match
+from .search.method import Method
+from .search.paper import Paper
+from .search.ranker import Ranker
+from .search.settle import settle
+from .segment.sentences import boundaries_in, join, pair_with, split_sentences
+from .segment.texts import Draft, Original, Pair, Segment, within
+from .segment.tokens import find_units, tokenize
+from .segment.words import trim
+from .settings import Settings
+from .translate import Translate, Translation
+from .translate.joint import APART, translate_together
+
+FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
+METHODS: dict[str, type[Method]] = {
+    "lattice": Lattice,
+    **dict.fromkeys(("paper", "exact", "beam"), Paper),
+    "markers": Markers,
+    "align": Align,
+    "match": Match,
+}
+
+
+def make_method(settings: Settings, weights: dict[str, Any] | None = None) -> Method:
+    kind = METHODS[settings.method]
+    return Lattice(settings, Ranker.load(weights)) if kind is Lattice else kind(settings)
+
+
+class _Split(NamedTuple):
+    """An original in sentences."""
+
+    original: Original
+    spans: list[Range]  # Those to place: distinct, in order, and without edge spaces.
+    sentences: list[Range]
+    fields: dict[str, list[Range]]  # The sentences of each field that needs translating.
+
+    def segments(self) -> Iterator[Segment]:
+        """All that needs translating."""
+        for start, end in () if self.original.supplied else self.sentences:
+            yield self.original.text[start:end], within(self.spans, start, end)
+        for name, sentences in self.fields.items():
+            yield from ((self.original.fields[name][a:b], ()) for a, b in sentences)
+
+
+def translate(originals: Sequence[Original], method: Method, into: Translate) -> list[Draft]:
+    """Give each text its translation, from the user or else from `into`, sentence by sentence."""
+    splits = [_split(original, method) for original in originals]
+    records = [list(split.segments()) for split in splits]
+    joint = {
+        n: [text for text, _ in record]
+        for n, record in enumerate(records)
+        if method.settings.joint and splits[n].fields and len(record) > 1
+    }
+    together = translate_together(joint, into, method.size)
+    apart = [segment for n, record in enumerate(records) if n not in together for segment in record]
+    written, drafts = iter(method.write(apart, into)), []
+    for n, split in enumerate(splits):
+        own = map(Translation, together[n]) if n in together else written
+        parts = list(islice(own, len(records[n])))
+        if n in joint and n not in together:
+            parts[0] = parts[0]._replace(flag=parts[0].flag or APART)
+        drafts.append(_draft(split, iter(parts), method))
+    return drafts
+
+
+def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
+    pairs = [pair for draft in drafts for pair in draft.pairs if pair.searchable]
+    found = iter(method.propose(pairs) if pairs else [])
+    return (settle(draft, found, method.settings) for draft in drafts)
+
+
+def _split(original: Original, method: Method) -> _Split:
+    settings, text = method.settings, original.text
+    spans = sorted({trim(text, s.start, s.end) for s in original.spans if settings.keeps(s.label)})
+    fields = {
+        name: split_sentences(field, boundaries_in(field, settings.route[0]), [], method.size)
+        for name, field in original.fields.items()
+        if name not in original.supplied_fields
+    }
+    sentences = split_sentences(text, original.boundaries, spans, method.size)
+    return _Split(original, spans, sentences, fields)
+
+
+def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft:
+    """`parts` are the translations of the split's segments."""
+    original, supplied = split.original, split.original.supplied
+    source_lang, lang = method.settings.route
+    if supplied:
+        paired = pair_with(original.text, split.sentences, supplied, lang, method.size)
+        target, sentences = supplied.text, list(supplied.sentences or paired)
+        own = [Translation(target[slice(*each.target)]) for each in sentences]
+    else:
+        own = list(islice(parts, len(split.sentences)))
+        target, sentences = join(original.text, split.sentences, [part.text for part in own])
+    fixed = supplied.tokens if supplied else ()
+    tokens = fixed or tokenize(target, lang)
+    units = [trim(target, *token) for token in fixed] or find_units(target, tokens)
+
+    pairs, flags, fields = [], [], {}
+    for sentence, part in zip(sentences, own, strict=True):
+        source = original.text[slice(*sentence.source)]
+        spans = within(split.spans, *sentence.source)
+        if spans and max(method.size(source), method.size(part.text)) > FULL:
+            spans = ()  # Like spans that are in no one sentence, they are too long.
+        words = within(units, *sentence.target)
+        pairs.append(Pair(source, spans, part.text, words, bool(supplied), part.bracketed))
+        flags += [Flag(*sentence.target, part.flag)] if part.flag else []
+    for name, ranges in split.fields.items():
+        own = list(islice(parts, len(ranges)))
+        fields[name], _ = join(original.fields[name], ranges, [part.text for part in own])
+        flags += [Flag(0, 0, part.flag) for part in own if part.flag]
+    projection = Projection(
+        source_lang=source_lang,
+        target_lang=lang,
+        source=original.text,
+        target=target,
+        tokens=tuple(tokens),
+        sentences=tuple(sentences),
+        groups=original.groups,
+        flags=tuple(flags),
+        fields={**fields, **original.supplied_fields},
+    )
+    return Draft(projection, original.spans, pairs, bool(fixed))

@@ -1,0 +1,36 @@
+"""What a translator is. The kinds are in the modules. No spaCy here."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from ..projection.record import Range
+
+REMEMBERED = 20_000  # Translations kept for sentences that recur.
+
+
+class Translation(NamedTuple):
+    text: str
+    flag: str | None = None  # Why it is doubtful, such as `looping`.
+    bracketed: Sequence[Range] = ()  # What stood in brackets, for the method `markers`.
+
+
+class Translator(Protocol):
+    def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
+        """Translate between two language codes. With no texts, only load and check them."""
+
+
+Translate = Callable[[Sequence[str]], list[Translation]]  # A translator, set to its languages.
+
+
+def remembering(translate: Translate) -> Translate:
+    """Translate a text only once, even if it recurs in a later call."""
+    memory: dict[str, Translation] = {}
+
+    def recall(texts: Sequence[str]) -> list[Translation]:
+        if len(memory) > REMEMBERED:
+            memory.clear()
+        if new := [text for text in dict.fromkeys(texts) if text not in memory]:
+            memory.update(zip(new, translate(new), strict=True))
+        return [memory[text] for text in texts]
+
+    return recall

@@ -1,0 +1,82 @@
+"""Translating with an encoder-decoder model, and noticing when it went wrong."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from anyascii import anyascii
+
+from ..models.batches import map_batches
+from ..models.model import Direction, Model, load_model
+from ..segment.words import LETTER
+from ..settings import Settings
+from . import Translation
+from .engines import engine_for
+from .sampling import Sampler, sample
+from .standins import StandIns
+
+
+class ModelTranslator:
+    """Its flags are `looping`, `cut_off`, `too_short`, `untranslated` and `unknown_characters`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.engine = "none"  # What has translated so far.
+
+    @cached_property
+    def model(self) -> Model:
+        settings = self.settings
+        name = settings.translator or settings.model
+        tokenizer = settings.tokenizer if name == settings.model else None
+        return load_model(name, tokenizer, settings.device, settings.precision)
+
+    def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
+        """Translate each distinct text once. One with no letters is copied."""
+        direction = self.model.direction(source, target)
+        engine = "sampler" if self.settings.temperature else engine_for(direction).name
+        self.engine = engine if texts else self.engine
+        distinct = [text for text in dict.fromkeys(texts) if LETTER.search(text)]
+        done = dict(zip(distinct, self._attempt(direction, distinct, no_repeat=0), strict=True))
+        failed = [text for text in distinct if done[text].flag in ("looping", "cut_off")]
+        done.update(zip(failed, self._attempt(direction, failed, no_repeat=3), strict=True))
+        return [done.get(text) or Translation(text) for text in texts]
+
+    def _attempt(self, direction: Direction, texts: list[str], no_repeat: int) -> list[Translation]:
+        model, vocabulary = self.model, self.model.vocabulary
+        stand_ins = [StandIns(text, vocabulary) for text in texts]
+        sources = [vocabulary.encode(each.text, brackets=True).ids for each in stand_ins]
+        # Stand-ins can make a sentence too long for the model. It is then left as it is.
+        sources = [ids if len(ids) < model.limit - 16 else [] for ids in sources]
+        generate = partial(self._generate, direction, no_repeat=no_repeat)
+        outputs = map_batches(generate, sources, len, model.budget)
+        translations = []
+        for text, each, source, ids in zip(texts, stand_ins, sources, outputs, strict=True):
+            limit = self._limit(source)
+            decoded = vocabulary.decode(ids[:limit]) if source else ""
+            faults = {
+                "looping": _repeats(ids) > 2 * _repeats(source) + 1,
+                "cut_off": len(ids) >= limit,
+                # Lengths in ASCII letters are comparable between scripts.
+                "too_short": len(anyascii(decoded)) < 0.5 * len(anyascii(text)) - 10,
+                "unknown_characters": vocabulary.unk in ids,
+            }
+            flag = next((name for name, found in faults.items() if found), None)
+            translation = Translation(each.restore(decoded), flag)
+            translations.append(translation if decoded else Translation(text, "untranslated"))
+        return translations
+
+    def _generate(self, way: Direction, batch: list[list[int]], no_repeat: int) -> list[list[int]]:
+        settings, prefix = self.settings, way.prefixes.target
+        sources, limits = list(map(way.source, batch)), list(map(self._limit, batch))
+        if not settings.temperature:
+            return engine_for(way).generate(sources, prefix, max(limits), settings.beams, no_repeat)
+        sampler = Sampler(sources, settings.temperature, settings.seed)
+        return sample(way, sources, limits, no_repeat, sampler)
+
+    def _limit(self, source: list[int]) -> int:
+        return min(3 * len(source) + 16, self.model.limit - 8)
+
+
+def _repeats(ids: list[int]) -> int:
+    """How often the commonest run of four tokens occurs."""
+    return max(Counter(zip(ids, ids[1:], ids[2:], ids[3:], strict=False)).values(), default=1)
