@@ -14,7 +14,8 @@ from .formats.squad import GROUPS as ANSWER_GROUPS
 from .projection.record import ENTS
 
 ERRORS = ("boundary", "label", "missed", "spurious")
-SIGNED = ("model", "translator", "method", "source_lang", "target_lang")  # Of a run's settings.
+RAN = ("model", "translator", "evidence", "encoder")  # Of a run's manifest.
+SIGNED = (*RAN, "method", "source_lang", "target_lang")
 
 
 class _Key(NamedTuple):

@@ -9,6 +9,9 @@ from . import languages
 from .errors import CodecError
 
 NLLB = "facebook/nllb-200-distilled-600M"
+LABSE = "sentence-transformers/LaBSE"
+MBERT = "google-bert/bert-base-multilingual-cased"
+SOURCES = ["lexicon", "encoder", "model"]  # Of evidence, the cheapest first.
 
 
 class Help(NamedTuple):
@@ -32,7 +35,7 @@ Amount = Annotated[float, Within(0)]
 class LatticeConfig:
     pool: Count = 6  # The most candidates that a span may have,
     prune: Amount = 0.01  # none of them less likely than this.
-    sure: Amount = 0.95  # A span needs no markers if the alignment makes one place likelier.
+    sure: Amount = 0.95  # A span needs no further evidence once one place is likelier than this.
     decline: Amount = 0.5  # Drop a span that is likelier than this to have no counterpart.
 
 
@@ -59,7 +62,7 @@ class MarkersConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class AlignConfig:
-    encoder: str = "google-bert/bert-base-multilingual-cased"
+    encoder: str | None = None  # In place of the `encoder` setting, or else mBERT.
     layer: Whole = 8
     rounds: Count = 2  # 1 is SimAlign's Argmax; more is its Itermax.
     gap: Whole = 2  # Unaligned words that a span may bridge.
@@ -92,6 +95,12 @@ class Settings:
     method_config: Annotated[dict[str, Any], Help("The method's own settings.", "JSON")] = field(
         default_factory=dict
     )
+    evidence: Annotated[
+        list[str] | str, Help("What `lattice` goes by: auto, or of model,encoder,lexicon.", "LIST")
+    ] = "auto"
+    encoder: Annotated[str | None, Help("A multilingual encoder's hub name or folder.")] = None
+    lexicon: Annotated[str | None, Help("A saved lexicon.", "FILE")] = None
+    trim: Annotated[bool, Help("Strip leading function words from the placed spans.")] = False
     output: Annotated[str, ["source", "target"]] = "source"
     device: Annotated[str, Help("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
     precision: Annotated[str, PRECISIONS, Help("The type of the model's numbers.")] = "auto"
@@ -120,6 +129,14 @@ class Settings:
             )
         if defaults:
             _validate(type(defaults), self.method_config)
+        if not self.listed or set(self.listed) - set(SOURCES if self.insists else ["auto"]):
+            raise CodecError(
+                f"evidence cannot be {self.evidence!r}. Give auto, or some of {', '.join(SOURCES)}."
+            )
+        if self.insists and self.method != "lattice":
+            raise CodecError(f"The method {self.method!r} takes no evidence. Use 'lattice'.")
+        if self.lexicon and "lexicon" not in self.sources:
+            raise CodecError("The lexicon would not be used. Use 'lattice', with it as evidence.")
         if self.joint and self.method == "markers":
             raise CodecError("The method 'markers' cannot translate jointly. Use another method.")
         if self.source_lang in ("xx", "mul"):
@@ -131,6 +148,22 @@ class Settings:
     def route(self) -> tuple[str, str]:
         """The source and the target language."""
         return self.source_lang or "en", self.target_lang
+
+    @property
+    def listed(self) -> list[str]:
+        names = self.evidence.split(",") if isinstance(self.evidence, str) else self.evidence
+        return [str(name).strip() for name in names]
+
+    @property
+    def insists(self) -> bool:
+        """Whether the sources of evidence were named, so that none may be done without."""
+        return self.listed != ["auto"]
+
+    @property
+    def sources(self) -> list[str]:
+        """The evidence that may be used, the cheapest first."""
+        allowed = self.listed if self.insists else SOURCES
+        return [name for name in SOURCES if name in allowed and self.method == "lattice"]
 
     @property
     def config(self) -> Any:

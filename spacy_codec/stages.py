@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+from .evidence.lexicon import Lexicon
 from .projection.record import Flag, Projection, Range
 from .search.align import Align
 from .search.lattice import Lattice
@@ -15,7 +16,7 @@ from .search.ranker import Ranker
 from .search.settle import settle
 from .segment.sentences import boundaries_in, join, pair_with, split_sentences
 from .segment.texts import Draft, Original, Pair, Segment, within
-from .segment.tokens import find_units, tokenize
+from .segment.tokens import find_units, function_words, stop_words, tokenize
 from .segment.words import trim
 from .settings import Settings
 from .translate import Translate, Translation
@@ -31,9 +32,11 @@ METHODS: dict[str, type[Method]] = {
 }
 
 
-def make_method(settings: Settings, weights: dict[str, Any] | None = None) -> Method:
+def make_method(
+    settings: Settings, weights: dict[str, Any] | None = None, lexicon: Lexicon | None = None
+) -> Method:
     kind = METHODS[settings.method]
-    return Lattice(settings, Ranker.load(weights)) if kind is Lattice else kind(settings)
+    return Lattice(settings, Ranker.load(weights), lexicon) if kind is Lattice else kind(settings)
 
 
 class _Split(NamedTuple):
@@ -106,6 +109,9 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
     tokens = fixed or tokenize(target, lang)
     units = [trim(target, *token) for token in fixed] or find_units(target, tokens)
 
+    sides = (original.text.split(), source_lang), ((target[a:b] for a, b in tokens), lang)
+    small = [function_words(*side) if method.settings.trim else () for side in sides]
+    stops = stop_words(source_lang), stop_words(lang)
     pairs, flags, fields = [], [], {}
     for sentence, part in zip(sentences, own, strict=True):
         source = original.text[slice(*sentence.source)]
@@ -113,7 +119,11 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         if spans and max(method.size(source), method.size(part.text)) > FULL:
             spans = ()  # Like spans that are in no one sentence, they are too long.
         words = within(units, *sentence.target)
-        pairs.append(Pair(source, spans, part.text, words, bool(supplied), part.bracketed))
+        pairs.append(
+            Pair(
+                source, spans, part.text, words, bool(supplied), part.bracketed, bool(fixed), stops
+            )
+        )
         flags += [Flag(*sentence.target, part.flag)] if part.flag else []
     for name, ranges in split.fields.items():
         own = list(islice(parts, len(ranges)))
@@ -130,4 +140,4 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         flags=tuple(flags),
         fields={**fields, **original.supplied_fields},
     )
-    return Draft(projection, original.spans, pairs, bool(fixed))
+    return Draft(projection, original.spans, pairs, bool(fixed), small)

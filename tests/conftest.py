@@ -5,6 +5,14 @@ import tiny
 
 
 @pytest.fixture(scope="session", autouse=True)
+def small_encoder():
+    """It stands in for the default, which the tests of whole workflows run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("spacy_codec.search.lattice.LABSE", tiny.ENCODER)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """Converted models go to a folder of the test run's own."""
     os.environ["SPACY_CODEC_CACHE"] = str(tmp_path_factory.mktemp("cache"))

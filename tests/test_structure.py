@@ -82,12 +82,12 @@ def test_the_documented_ways_to_extend_work(tiny_nllb, tmp_path, monkeypatch):
     monkeypatch.setattr("spacy_codec.formats.table.FORMATS", dict(formats.FORMATS))
     nlp = spacy.blank("en")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Berlin"}])
-    config = {"model": tiny_nllb, "method_config": {"sure": 0, "decline": 1}}
+    config = {"model": tiny_nllb, "evidence": "model", "method_config": {"sure": 0, "decline": 1}}
     names = {"projector": nlp.add_pipe("codec_projector", config=config)}
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
-    del names["projector"].method.evidence[0]  # A random model's links would only mislead.
+    del names["projector"].method.evidence["model"]  # A random model's links would only mislead.
     target = nlp("Anna left Berlin at noon.")._.projected
     assert (target.text, target.ents[0].text) == ("ANNA LEFT BERLIN AT NOON.", "BERLIN")
     assert names["projector"].describe()["engine"] == "Shouting"

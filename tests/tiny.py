@@ -11,6 +11,7 @@ import transformers
 from transformers.models.m2m_100.tokenization_m2m_100 import FAIRSEQ_LANGUAGE_CODES as M2M_CODES
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES as NLLB_CODES
 
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"  # A small real one.
 FAMILIES = ["nllb", "m2m100", "mbart50", "marian", "t5", "flan", "madlad"]
 LINES = [
     "The train left Berlin at noon, and [ Anna Weber ] waved (twice).",

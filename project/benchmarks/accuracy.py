@@ -1,161 +1,180 @@
-"""Exact-span F1 of every method on human translations, and the weights that the package ships.
+"""Exact-span F1 on human translations, always with weights that were fitted without the language.
 
-No figure for `lattice` comes from weights that saw its corpus, in any language. Every step's
-result is cached in the output folder, so delete that after changing the code.
+What the models say is cached in the output folder, and so are the weights. See `weights.py`.
 """
 
 import json
-import pickle
-import sys
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
 import typer
-from gold import FILES, FLAN, RUNS, T5, labels, parallel
+from caching import cached
+from gold import RUNS, T5, labels
+from sets import Set, every_set
 from spacy.tokens import Doc, DocBin
 from tables import print_table, spread
+from weights import MINILM, TWIN_LANGUAGES, held_out, models_of
 
 from spacy_codec.evaluation import evaluate
-from spacy_codec.pipeline.calibration import Lesson, cases, lessons
+from spacy_codec.evidence import NO_LINKS, Links
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.search.fitting import Case, fit
-from spacy_codec.search.ranker import Ranker
+from spacy_codec.segment.texts import Pair
 from spacy_codec.segment.tokens import blank
-from spacy_codec.settings import Settings
+from spacy_codec.settings import LABSE, MBERT
 
-TRAINING = {T5: 400, FLAN: 80}  # The most sentences that one set gives to the fitting.
-SAMPLE = {T5: 1, FLAN: 0.4}  # `paper` takes four times as long on the larger model.
+ENCODERS = [LABSE, MINILM, MBERT, "FacebookAI/xlm-roberta-base"]
+COMPARED = ["MASSIVE sw", "MASSIVE am", "MASSIVE th", "MASSIVE ta", "MAFAND twi", "xSID ja"]
 SHORT = 14  # Tokens. `exact` takes cubic time, so it is compared on short sentences.
 
+Records = Sequence[int] | None  # None is the whole set.
 
-@dataclass
-class Benchmark:
-    data: Path
-    output: Path
 
-    def cached(self, key: tuple[object, ...], compute: Callable[[], Any]) -> Any:
-        path = self.output / ("-".join(Path(str(part)).name for part in key) + ".pickle")
-        if not path.exists():
-            print(*key, file=sys.stderr, flush=True)
-            path.write_bytes(pickle.dumps(compute()))
-        return pickle.loads(path.read_bytes())
+class Silent:
+    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+        return [NO_LINKS] * len(pairs)
 
-    def cases(self, corpus: str, lang: str, model: str) -> list[Case]:
-        def collect() -> list[Case]:
-            wide = {"prune": 0.003}
-            projector = Projector(Settings(model=model, target_lang=lang, method_config=wide))
-            found = list(lessons(projector.method, *parallel(self.data, corpus, lang)))
-            found = spread(found, TRAINING[model])
-            omitted = [made for lesson in found[::4] if (made := omit(lesson))]
-            return cases(projector.method, found) + cases(projector.method, omitted, natural=False)
 
-        return self.cached(("cases", corpus, lang, model), collect)
+def chosen(docs: list[Doc], records: Records) -> list[Doc]:
+    return docs if records is None else [docs[n] for n in records]
 
-    def weights(self, models: tuple[str, ...], without: str | None) -> Path:
-        path = self.output / f"weights-{'+'.join(Path(m).name for m in models)}-no-{without}.json"
-        if not path.exists():
-            runs = [run for run in RUNS if run[0] != without and run[2] in models]
-            ranker: Ranker = fit([case for run in runs for case in self.cases(*run)])
-            path.write_text(json.dumps(ranker.dump(), indent=1) + "\n")
-        return path
 
-    def project(self, run: tuple[str, str, str], method: str, records: list[int]) -> list[Doc]:
-        """`crossed` is `lattice` with weights fitted on the other model alone."""
-        corpus, lang, model = run
-        sources, _ = parallel(self.data, corpus, lang)
-        if method in ("lattice", "align") and len(records) < len(sources):
-            whole = self.project(run, method, list(range(len(sources))))
-            return [whole[n] for n in records]
+def ours(
+    each: Set,
+    evidence: str,
+    model: str | None = None,
+    records: Records = None,
+    encoder: str = LABSE,
+) -> list[Doc]:
+    """Two more kinds of `evidence` split the model's: `links` alone, and `markers` alone."""
+    lattice = each.lattice(held_out(each), model)
+    sources = {"lexicon": each.lexicon(), "encoder": each.encoder(encoder), **lattice.evidence}
+    sources |= {"links": sources.get("model"), "markers": Silent()}
+    lattice.evidence = {
+        name.replace("markers", "model"): sources[name] for name in evidence.split(",")
+    }
+    projector = Projector(lattice.settings)
+    projector.method = lattice
+    return list(projector.pipe(chosen(each.docs[0], records)))
 
-        def compute() -> bytes:
-            settings = Settings(model=model, target_lang=lang, output="target")
-            if method in ("lattice", "crossed"):
-                models = tuple(m for m in (T5, FLAN) if method == "lattice" or m != model)
-                settings = replace(settings, weights=str(self.weights(models, corpus)))
-            else:
-                settings = replace(settings, method=method)
-            docs = Projector(settings).pipe(sources[n] for n in records)
-            return DocBin(docs=docs, store_user_data=True).to_bytes()
 
-        key = (method, corpus, lang, "" if method == "align" else model, len(records), sum(records))
-        return list(DocBin().from_bytes(self.cached(key, compute)).get_docs(blank(lang).vocab))
+def baseline(each: Set, method: str, model: str = T5, records: Records = None) -> list[Doc]:
+    def project() -> bytes:
+        docs = Projector(each.settings(method=method, model=model)).pipe(
+            chosen(each.docs[0], records)
+        )
+        return DocBin(docs=docs, store_user_data=True).to_bytes()
 
-    def score(self, method: str, chosen: dict[tuple[str, str, str], list[int]]) -> dict[str, Any]:
-        """One score over the chosen records of some runs."""
-        predicted, golds = [], []
-        for run, records in chosen.items():
-            predicted += self.project(run, method, records)
-            golds += map(parallel(self.data, *run[:2])[1].__getitem__, records)
-        return evaluate(predicted, golds)
+    data = cached(each.path(method, model, len(records or ())), project)
+    return list(DocBin().from_bytes(data).get_docs(blank(each.lang).vocab))
 
-    def whole_sets(self) -> None:
-        rows, every = [], {}
-        for run in RUNS:
-            sources, golds = parallel(self.data, *run[:2])
-            every[run] = list(range(len(golds)))
-            # At best, each record's spans are right as far as its two sets of labels agree.
-            pairs = [(labels(a), labels(b)) for a, b in zip(sources, golds, strict=True)]
-            agreed = sum((a & b).total() for a, b in pairs)
-            ceiling = 200 * agreed / (agreed + sum(b.total() for _, b in pairs))
-            forced = 200 * agreed / sum((a + b).total() for a, b in pairs)
-            ours, theirs = (
-                self.score(method, {run: every[run]}) for method in ("lattice", "align")
+
+def f1(each: Set, docs: list[Doc], records: Records = None) -> float:
+    return evaluate(docs, chosen(each.docs[1], records), samples=0)["f1"]
+
+
+def in_full(each: Set, docs: list[Doc]) -> list[Any]:
+    """F1, its interval, and the calibration error."""
+    score = evaluate(docs, each.docs[1])
+    error = score["confidence"]["calibration_error"]
+    return [score["f1"], "{:.1f} to {:.1f}".format(*score["interval"]), f"{error:.3f}"]
+
+
+def ceiling(each: Set) -> float:
+    """At best, each record's spans are right as far as its two sets of labels agree."""
+    pairs = [(labels(source), labels(gold)) for source, gold in zip(*each.docs, strict=True)]
+    keeps = each.settings().keeps
+    total = sum(count for a, b in pairs for label, count in (a + b).items() if keeps(label))
+    return 200 * sum((a & b).total() for a, b in pairs) / total
+
+
+def sample(each: Set, count: int) -> list[int]:
+    return spread(range(len(each.docs[1])), count)
+
+
+def without_a_model(sets: list[Set]) -> None:
+    for massive in (True, False):
+        rows, predicted, golds = [], [], []
+        for each in (each for each in sets if (each.corpus == "MASSIVE") == massive):
+            singles = [baseline(each, "align"), ours(each, "lexicon"), ours(each, "encoder")]
+            both = ours(each, "lexicon,encoder")
+            rows.append(
+                [each, *(f1(each, x) for x in singles), *in_full(each, both), ceiling(each)]
             )
-            interval = "{:.1f} to {:.1f}".format(*ours["interval"])
-            error = f"{ours['confidence']['calibration_error']:.3f}"
-            rows.append([*name(run), ours["f1"], interval, theirs["f1"], forced, ceiling, error])
-        header = ["`lattice`", "95% interval", "`align`", "Ceiling", "Ceiling if declining"]
-        print_table(["Set", "Model", *header, "Calibration error"], with_mean(rows))
-        print(json.dumps(self.score("lattice", every)["confidence"]), end="\n\n")
-
-    def samples(self, spans: int) -> None:
-        rows = []
-        for run in RUNS:
-            sources, _ = parallel(self.data, *run[:2])
-            share = spans * SAMPLE[run[2]] / sum(labels(doc).total() for doc in sources)
-            chosen = {run: spread(list(range(len(sources))), round(share * len(sources)))}
-            scores = [
-                self.score(method, chosen) for method in ("lattice", "crossed", "paper", "align")
-            ]
-            rows.append([*name(run), scores[0]["gold"], *(score["f1"] for score in scores)])
-        header = ["`lattice`", "Fitted on the other model", "`paper`", "`align`"]
-        print_table(["Set", "Model", "Spans", *header], with_mean(rows))
-
-    def short_sentences(self, records: int) -> None:
-        methods, rows = ("lattice", "paper", "exact", "beam", "align"), []
-        for model in (T5, FLAN):
-            chosen = {}
-            for run in (run for run in RUNS if run[2] == model and run[0] != "XQuAD"):
-                pairs = enumerate(zip(*parallel(self.data, *run[:2]), strict=True))
-                chosen[run] = spread(
-                    [n for n, (a, b) in pairs if a.ents and len(b) <= SHORT], records
-                )
-            scores = [self.score(method, chosen) for method in methods]
-            rows.append([Path(model).name, scores[0]["gold"], *(score["f1"] for score in scores)])
-        print_table(["Model", "Spans", *(f"`{method}`" for method in methods)], rows)
+            predicted += both
+            golds += each.docs[1]
+        header = ["Set", "`align`", "`lexicon`", "`encoder`", "Both", "95% interval"]
+        print_table([*header, "Calibration error", "Ceiling"], with_mean(rows))
+        print(json.dumps(evaluate(predicted, golds, samples=0)["confidence"]))
+        flagged = sum(bool(doc._.codec_flags) for doc in predicted)
+        print(f"{flagged} of {len(predicted)} records are flagged.\n")
 
 
-def omit(lesson: Lesson) -> Lesson | None:
-    """The sentence with one span's translation cut out, as a careless translator would leave it."""
-    pair, rights = lesson
-    known = [
-        (span, *right) for span, right in zip(pair.spans, rights, strict=True) if len(right) == 1
-    ]
-    if not known:
-        return None
-    span, (start, end) = known[len(pair.source) % len(known)]
-    end += pair.target[end : end + 1] == " "
-    words = [(a, b) for a, b in pair.words if b <= start]
-    words += [(a - end + start, b - end + start) for a, b in pair.words if a >= end]
-    target = pair.target[:start] + pair.target[end:]
-    return (replace(pair, spans=[span], target=target, words=words), [set()]) if words else None
+def with_a_model(sets: list[Set]) -> None:
+    rows, by_name = [], {(each.corpus, each.lang): each for each in sets}
+    for corpus, lang, model in RUNS:
+        each = by_name[corpus, lang]
+        singles = [baseline(each, "align"), ours(each, "encoder"), ours(each, "model", model)]
+        auto = in_full(each, ours(each, "lexicon,encoder,model", model))
+        rows.append([each, Path(model).name, *(f1(each, x) for x in singles), *auto])
+    header = ["Set", "Model", "`align`", "`encoder`", "`model`", "`auto`", "95% interval"]
+    print_table([*header, "Calibration error"], with_mean(rows))
 
 
-def name(run: tuple[str, str, str]) -> list[str]:
-    return [f"{run[0]} {run[1]}", Path(run[2]).name]
+def twins(sets: list[Set]) -> None:
+    mixes, rows = ("markers", "links", "model", "lexicon,encoder,model"), []
+    for each in (each for each in sets if each.corpus == "MASSIVE" and each.lang in TWIN_LANGUAGES):
+        for model in models_of(each):
+            records = sample(each, 150)
+            found = [baseline(each, "paper", model, records)]
+            found += [ours(each, mix, model, records) for mix in mixes]
+            rows.append([Path(model).name, each.lang, *(f1(each, x, records) for x in found)])
+    header = ["Model", "Language", "`paper`", "Markers alone", "Links alone", "Both", "`auto`"]
+    print_table(header, with_mean(sorted(rows)))
+
+
+def encoders(sets: list[Set]) -> None:
+    rows = []
+    for each in (each for each in sets if str(each) in COMPARED):
+        records = sample(each, 100)
+        found = (ours(each, "encoder", None, records, name) for name in ENCODERS)
+        rows.append([each, *(f1(each, docs, records) for docs in found)])
+    print_table(["Set", "LaBSE", "MiniLM", "mBERT", "XLM-R"], with_mean(rows))
+
+
+def slipped(sets: list[Set]) -> None:
+    """How many pairs are flagged when each is given the next one's translation."""
+    rows = []
+    for each in (each for each in sets if each.corpus in ("MAFAND", "PUD")):
+        lattice = each.lattice(held_out(each), None)
+        lattice.evidence = {"lexicon": each.lexicon(), "encoder": each.encoder(LABSE)}
+        rows.append([each])
+        for lessons in (each.made_up()[1], each.lessons()):
+            found = lattice.propose([pair for pair, _ in lessons])
+            rows[-1].append(f"{sum(bool(spans[0].flag) for spans in found)} of {len(found)}")
+    print_table(["Set", "Wrong pairs flagged", "Right pairs flagged"], rows)
+
+
+def searches(sets: list[Set]) -> None:
+    """The paper's searches are slow, so they get samples, which are pooled."""
+    rows = []
+    for name, methods in (("Any", ["paper"]), ("Short", ["paper", "exact", "beam"])):
+        found, golds = {method: [] for method in ("lattice", *methods)}, []
+        for each in (each for each in sets if T5 in models_of(each)):
+            pairs = enumerate(zip(*each.docs, strict=True))
+            short = spread([n for n, (a, b) in pairs if a.ents and len(b) <= SHORT], 4)
+            share = 40 / sum(labels(doc).total() for doc in each.docs[0])
+            records = short if name == "Short" else sample(each, round(share * len(each.docs[0])))
+            if records:
+                golds += chosen(each.docs[1], records)
+                found["lattice"] += ours(each, "model", T5, records)
+                for method in methods:
+                    found[method] += baseline(each, method, T5, records)
+        scores = [evaluate(docs, golds, samples=0) for docs in found.values()]
+        rows.append([name, scores[0]["gold"], *(score["f1"] for score in scores), "", ""][:6])
+    print_table(["Sentences", "Spans", "`lattice`", "`paper`", "`exact`", "`beam`"], rows)
 
 
 def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
@@ -163,18 +182,15 @@ def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
     return [*rows, ["Mean", *means[1:]]]
 
 
-def main(
-    data: Path, output: Path, sample: int = 60, short: int = 4, fit_only: bool = False
-) -> None:
-    for corpus in FILES:
-        parallel(data, corpus, "de")  # A wrong folder fails before any model loads.
-    output.mkdir(parents=True, exist_ok=True)
-    benchmark = Benchmark(data, output)
-    print(f"Weights fitted on everything: {benchmark.weights((T5, FLAN), None)}\n", flush=True)
-    if not fit_only:
-        benchmark.whole_sets()
-        benchmark.samples(sample)
-        benchmark.short_sentences(short)
+TABLES = [without_a_model, with_a_model, twins, encoders, slipped, searches]
+
+
+def main(data: Path, output: Path, only: str = "") -> None:
+    """`only` names one of the tables."""
+    warnings.filterwarnings("ignore", ".*cannot read some of this text")
+    for table in TABLES:
+        if only in ("", table.__name__):
+            table(list(every_set(data, output)))
 
 
 if __name__ == "__main__":

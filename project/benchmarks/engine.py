@@ -60,7 +60,8 @@ def workload(count: int) -> list[Pair]:
 
 def measure(folder: str, count: int, pool: int | None, precision: str = "auto") -> dict[str, Any]:
     config = {"pool": pool or 1, "prune": 0, "sure": 1}
-    settings = Settings(target_lang="sw", model=folder, precision=precision, method_config=config)
+    chosen = {"model": folder, "evidence": "model", "precision": precision}
+    settings = Settings(target_lang="sw", method_config=config, **chosen)
     pairs, lattice = workload(count), Lattice(settings)
     model = lattice.direction.model
     if pool is None:

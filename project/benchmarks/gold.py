@@ -13,6 +13,7 @@ FILES = {
     "PUD": "uner-pud/{}_pud-ud-test.iob2",
     "xSID": "xsid/{}.valid.conll",
     "XQuAD": "xquad/xquad.{}.json",
+    "MASSIVE": "massive/dev/{}.jsonl",
 }
 LANGUAGES = {"Europarl": ["de", "es"], "PUD": ["de"], "xSID": ["de"], "XQuAD": ["de", "es", "ro"]}
 # Corpus, language and model. t5-small has no Spanish.
@@ -32,7 +33,9 @@ def read(data: Path, corpus: str, lang: str) -> list[Doc]:
 def parallel(data: Path, corpus: str, lang: str) -> tuple[list[Doc], list[Doc]]:
     """English Docs with the human translation supplied, and that translation's gold Docs."""
     golds = read(data, corpus, lang)
-    pairs = zip(read(data, corpus, "en"), golds, strict=True)
+    pairs = zip(
+        read(data, corpus, "en")[: len(golds)], golds, strict=True
+    )  # xSID ja has only half.
     return [formats.pair(source, gold) for source, gold in pairs], golds
 
 

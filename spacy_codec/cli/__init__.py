@@ -16,11 +16,11 @@ import typer
 from .. import __version__
 from ..errors import CodecError
 from ..settings import Help, Settings, declared
-from . import artifacts, calibrate, check, convert, evaluate, finetune, runs
+from . import artifacts, calibrate, check, convert, evaluate, finetune, lexicon, runs
 from .options import items, named, renames
 
 COMMANDS: list[Callable[..., None]] = [runs.project, runs.annotate, runs.backtranslate]
-COMMANDS += [calibrate.calibrate, finetune.finetune, check.check]
+COMMANDS += [calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert]
 
 
@@ -90,6 +90,7 @@ def _json_object(text: str) -> dict[str, Any]:
 # How the settings of these types are read from text.
 _PARSERS: dict[Any, Callable[[str], Any]] = {
     list[str] | None: items,
+    list[str] | str: items,
     dict[str, str]: renames,
     dict[str, Any]: _json_object,
 }

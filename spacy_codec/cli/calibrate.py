@@ -3,6 +3,7 @@
 import json
 import sys
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,7 @@ from typer import Argument
 
 from ..errors import CodecError
 from ..settings import Settings
-from .options import From, Reading, named
+from .options import From, Parallel, Reading, named
 
 
 def calibrate(
@@ -20,11 +21,13 @@ def calibrate(
     *,
     to: Annotated[str, named("The language of GOLD.", "LANG")],
     source_lang: From = "en",
+    bitext: Parallel = None,
     reading: Reading,
     settings: Settings,
 ) -> None:
     """Refit the ranker to your model, languages and labelling habits."""
     from .. import formats
+    from ..corpus.bitext import Bitext
     from ..pipeline.projector import Projector
 
     if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
@@ -37,7 +40,10 @@ def calibrate(
             "Both need the same records in the same order."
         )
     projector = Projector(replace(settings, source_lang=source_lang, target_lang=to))
-    weights = projector.calibrate(map(formats.pair, sources, golds), golds)
+    sources = list(map(formats.pair, sources, golds))
+    if bitext or (settings.insists and "lexicon" in settings.sources and not settings.lexicon):
+        projector.learn_lexicon(chain(sources, Bitext(*bitext) if bitext else ()))
+    weights = projector.calibrate(sources, golds)
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_name(f".{output.name}.partial")
     partial.write_text(json.dumps(weights, indent=1), encoding="utf-8")

@@ -45,7 +45,7 @@ def finetune(
     check_folder(output, settings.model)
     model = load_model(settings.model, settings.tokenizer, settings.device, settings.precision)
     tasks, pairs = [], output.with_name(f"{output.name}.pairs.{LANG}.spacy")
-    for each in each_language(settings, source_lang, to, onto, files.report):
+    for each in each_language(settings, source_lang, to, onto, *files.each_language):
         model.direction(*each.route)
         tasks.append(files.task(ProjectJob(each, nlp), source, pairs, onto))
     running.run(tasks)

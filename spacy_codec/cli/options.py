@@ -25,6 +25,10 @@ From = Annotated[str, named("The input's language.", "LANG", "--from")]
 To = Annotated[str, named("The target language, or several: de,fr,ro.", "LANG")]
 Nlp = Annotated[str | None, named("Find the spans with a spaCy pipeline, or with hf:NAME.")]
 Onto = Annotated[Path | None, named("The same records, translated: use them as they are.", "FILE")]
+Parallel = Annotated[
+    tuple[Path, Path] | None,
+    named("Line-parallel text to learn a lexicon from. SOURCE is in --from.", "SOURCE TARGET"),
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,11 +78,22 @@ class Files(Converting):
         bool, Option("--sharded", help="Write the output as a folder of .spacy files.")
     ] = False
 
+    bitext: Parallel = None
+    order_check: Annotated[
+        bool, Option(help="Stop if parallel files have slipped out of step.")
+    ] = True
+
+    @property
+    def each_language(self) -> list[Path | None]:
+        """The files of which each target language needs its own."""
+        return [self.report, self.bitext and self.bitext[1]]
+
     def task(
         self, job: "Job", source: Path, output: Path, onto: Onto = None, format: str | None = None
     ) -> "Task":
         """`{lang}` in file names stands for the job's language. `format` is that of `onto`."""
         from ..corpus import Input, Output, Task
+        from ..corpus.bitext import Bitext
         from ..corpus.outputs import Page
         from ..report import Report
 
@@ -86,7 +101,9 @@ class Files(Converting):
         reading = replace(options, scheme=None)
         supplied = Input(_for(lang, onto), lang, replace(reading, format=format)) if onto else None
         input_lang = lang if job.reads_target else job.settings.route[0]
-        records = Input(source, input_lang, reading, self.skip_invalid, supplied)
+        bitext = self.bitext and Bitext(*(_for(lang, path) for path in self.bitext))
+        checks = {"skip_invalid": self.skip_invalid, "check_order": self.order_check}
+        records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
         page = Page(_for(lang, self.report), Report) if self.report else None
         writing = replace(options, format=self.output_format)
         written = Output(_for(lang, output), writing, self.incomplete, self.sharded, page)
@@ -127,7 +144,12 @@ def each_language(
         if len(codes) > 1 and path and LANG not in str(path):
             example = path.parent / f"{path.stem}.{LANG}{path.suffix}"
             raise CodecError(f"Several languages need {LANG} in the name {path}, as in {example}.")
-    return [replace(settings, source_lang=source, target_lang=code) for code in codes]
+    return [_into(code, replace(settings, source_lang=source)) for code in codes]
+
+
+def _into(lang: str, settings: Settings) -> Settings:
+    lexicon = settings.lexicon and settings.lexicon.replace(LANG, lang)
+    return replace(settings, target_lang=lang, lexicon=lexicon)
 
 
 def split(listed: str | None) -> tuple[str, ...] | None:

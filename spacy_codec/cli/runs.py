@@ -33,7 +33,7 @@ def project(
     from .. import formats
     from ..corpus import ProjectJob
 
-    routes = each_language(settings, source_lang, to, output, onto, files.report)
+    routes = each_language(settings, source_lang, to, output, onto, *files.each_language)
     tasks = [files.task(ProjectJob(s, nlp), source, output, onto, onto_format) for s in routes]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")
     is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
@@ -85,5 +85,5 @@ def backtranslate(
     """
     from ..corpus.jobs import BackTranslateJob
 
-    routes = each_language(settings, source_lang, via, output, files.report)
+    routes = each_language(settings, source_lang, via, output, *files.each_language)
     running.run([files.task(BackTranslateJob(s, back_model), source, output) for s in routes])

@@ -10,6 +10,8 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..segment.slips import Slips
+from .bitext import SAMPLE, Bitext
 from .workspace import files_under
 
 
@@ -18,6 +20,7 @@ class Survey(NamedTuple):
 
     records: int
     skipped: list[dict[str, Any]]
+    translated: int = 0  # The records that come with a translation.
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,12 @@ class Input:
     options: formats.Options = formats.DEFAULTS
     skip_invalid: bool = False
     onto: "Input | None" = None  # The same records in the target language.
+    bitext: Bitext | None = None
+    check_order: bool = True
 
     def paths(self) -> dict[str, Path]:
-        return {"source": self.path} | ({"onto": self.onto.path} if self.onto else {})
+        paths = {"source": self.path} | ({"onto": self.onto.path} if self.onto else {})
+        return paths | (self.bitext.paths() if self.bitext else {})
 
     def settings(self) -> dict[str, Any]:
         onto = self.onto and self.onto.settings()
@@ -50,11 +56,21 @@ class Input:
                 raise error
             skipped.append({"record": record, "error": str(error)})
 
-        records = sum(1 for _ in self.records(skip))
+        records, translated, slips, sample = 0, 0, Slips(), ""
+        for record, doc in self.records(skip):
+            records += 1
+            translated += doc._.translation is not None
+            sample += f" {doc.text}" if len(sample) < SAMPLE else ""
+            if self.onto:
+                slips.add(record, doc.text, doc._.translation)
         if not records:
             cause = f" The first fault: {skipped[0]['error']}" if skipped else ""
             raise CodecError(f"{self.path} has no readable records. Check its --format.{cause}")
-        return Survey(records, skipped)
+        if self.onto and self.check_order and (slip := slips.first()):
+            raise CodecError(slip.explain(self.path, self.onto.path, "record"))
+        if self.bitext:
+            self.bitext.check(sample, self.check_order)
+        return Survey(records, skipped, translated)
 
     def records(
         self, skip: Callable[[int, CodecError], None] = lambda record, error: None
@@ -72,11 +88,7 @@ class Input:
     def _paired(self, onto: "Input") -> Iterator[Doc | CodecError]:
         for record, (source, target) in enumerate(zip_longest(self._read(), onto._read()), 1):
             if source is None or target is None:
-                ours, theirs = (sum(1 for _ in side._read()) for side in (self, onto))
-                raise CodecError(
-                    f"{self.path} has {ours:,} records, but {onto.path} has {theirs:,}. "
-                    "--onto needs the same records in the same order."
-                )
+                raise self._uneven(onto)
             if isinstance(source, CodecError):
                 yield source
             elif isinstance(target, CodecError):
@@ -86,3 +98,15 @@ class Input:
                     yield formats.pair(source, target)
                 except CodecError as error:
                     yield CodecError(f"{onto.path}, record {record}: {error}")
+
+    def _uneven(self, onto: "Input") -> CodecError:
+        ours, theirs = (sum(1 for _ in side._read()) for side in (self, onto))
+        slips = Slips()
+        for record, (source, target) in enumerate(zip(self._read(), onto._read(), strict=False), 1):
+            if isinstance(source, Doc) and isinstance(target, Doc):
+                slips.add(record, source.text, target.text)
+        where = f" They part at about record {slip.number:,}." if (slip := slips.first()) else ""
+        return CodecError(
+            f"{self.path} has {ours:,} records, but {onto.path} has {theirs:,}.{where} "
+            "--onto needs the same records in the same order."
+        )

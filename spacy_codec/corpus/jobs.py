@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from ..projection.chain import compose
 from ..projection.record import ENTS
 from ..segment.tokens import make_doc, tokenize
 from ..settings import Settings
+from .inputs import Input
 
 _pipeline = cache(load_pipeline)  # One copy serves the jobs of all target languages.
 
@@ -40,8 +42,34 @@ class Job:
     def files(self) -> list[Path]:
         """Local models and weights. A run is not resumed if their content has changed."""
         settings, nlp = self.settings, self.nlp and self.nlp.removeprefix("hf:")
-        names = [settings.model, settings.translator, settings.tokenizer, settings.weights, nlp]
+        names = [settings.model, settings.translator, settings.tokenizer, settings.encoder]
+        names += [settings.weights, settings.lexicon, nlp]
         return [Path(name) for name in names if name and Path(name).exists()]
+
+    def projectors(self) -> list[Projector]:
+        """The first of them learns the lexicon that all use."""
+        return []
+
+    def learn(self, records: Input, translated: bool) -> None:
+        """Learn a lexicon, if one is wanted, before any worker gets its copy of the job."""
+        if not (projectors := self.projectors()):
+            return
+        settings, bitext = self.settings, records.bitext
+        if bitext and (settings.lexicon or "lexicon" not in settings.sources):
+            raise CodecError(
+                "--bitext is for learning a lexicon. It needs the method 'lattice' with a lexicon "
+                "among its --evidence, and no saved --lexicon."
+            )
+        must_translate = settings.insists and not bitext
+        if "lexicon" not in settings.sources or settings.lexicon:
+            return
+        if not (bitext or translated or must_translate):
+            return
+        docs = (doc for _, doc in records.records() if must_translate or doc._.translation)
+        pairs = ((b, a) if self.reads_target else (a, b) for a, b in bitext or ())
+        lexicon = projectors[0].learn_lexicon(chain(docs, pairs))
+        for projector in projectors[1:]:
+            projector.use_lexicon(lexicon)
 
     def load(self) -> dict[str, Any]:
         """Load the models if need be, and describe them. It is asked again after each shard."""
@@ -62,6 +90,9 @@ class ProjectJob(Job):
 
     settings: Settings
     nlp: str | None = None
+
+    def projectors(self) -> list[Projector]:
+        return [self._projector]
 
     def load(self) -> dict[str, Any]:
         tagger = {"nlp": describe_pipeline(nlp)} if (nlp := self._tagger()) else {}
@@ -102,6 +133,9 @@ class AnnotateJob(Job):
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "given": self.given}
+
+    def projectors(self) -> list[Projector]:
+        return [self._annotator]
 
     def load(self) -> dict[str, Any]:
         return self._annotator.describe()
@@ -153,6 +187,9 @@ class BackTranslateJob(Job):
     def files(self) -> list[Path]:
         return self.out.files() + self.back.files()
 
+    def projectors(self) -> list[Projector]:
+        return self.out.projectors() + self.back.projectors()
+
     def load(self) -> dict[str, Any]:
         out = self.out.load()
         try:
@@ -160,7 +197,8 @@ class BackTranslateJob(Job):
         except CodecError as error:
             error.add_note("--back-model names a model for the way back alone.")
             raise
-        return out | {f"back_{key}": back[key] for key in ("model", "revision") if self.back_model}
+        named = [key for key in ("model", "revision") if self.back_model and key in back]
+        return out | {f"back_{key}": back[key] for key in named}
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         pivots = list(self.out(docs))

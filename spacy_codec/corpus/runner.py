@@ -63,6 +63,8 @@ def run(
             files = task.input.paths() | {str(path): path for path in task.job.files()}
             work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
             runs.append(work)
+        for task in tasks:
+            task.job.learn(task.input, survey(task.input).translated > 0)
         use_gpus = all(chosen.get("device") != "cpu" for chosen in settings)
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
@@ -147,7 +149,7 @@ class _Run:
 
     def _key(self, shard: Shard) -> str:
         """The same for every language that tags the same records."""
-        what = (self.nlp, replace(self.input, onto=None), shard.records)
+        what = (self.nlp, replace(self.input, onto=None, bitext=None), shard.records)
         return hashlib.sha256(repr(what).encode()).hexdigest()
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:

@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import srsly
 from filelock import FileLock, Timeout
 
 from ..errors import CodecError
+from ..settings import Settings
 from .shards import Shard
 
 FORMAT_VERSION = 1  # Of the workspace and the manifest.
@@ -63,9 +65,10 @@ class Workspace:
         if state.get("format_version") != FORMAT_VERSION:
             changes = ["its state is damaged or in another version's format"]
         else:
-            # A later release may say more about the same models.
-            described = identity.get("models", {})
-            known = state | {"models": described | state.get("models", {})}
+            # A later release may have more settings, and say more about the same models.
+            defaults = {k: v for k, v in asdict(Settings()).items() if k in identity["settings"]}
+            added = {"settings": defaults, "models": identity.get("models", {})}
+            known = state | {key: new | state.get(key, {}) for key, new in added.items()}
             keys = [key for key in identity if key != "versions"]
             changes = [c for key in keys for c in _changes(known.get(key), identity[key], key)]
         if changes:

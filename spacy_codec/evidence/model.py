@@ -15,7 +15,7 @@ from ..models.model import Direction, Encoded
 from ..models.vocabulary import Pieces
 from ..projection.record import Range
 from ..segment.texts import Pair
-from . import Links, scaled
+from . import NO_LINKS, Links, scaled
 
 # Text that any translation would copy, for finding the attention heads that follow meaning.
 _PROBE = "Maria Oslo 1987 Tanaka Nairobi 42 Boris Lima Omar Toronto 305 Sofia Kofi Madrid 76 Nokia"
@@ -32,7 +32,9 @@ class ModelEvidence:
     @torch.inference_mode()
     def links(self, pairs: Sequence[Pair]) -> list[Links]:
         encoded = [Encoded(pair, self.direction) for pair in pairs]
-        return map_batches(self._link, encoded, lambda e: e.size, self.direction.model.budget)
+        readable, budget = [each for each in encoded if each.readable], self.direction.model.budget
+        found = iter(map_batches(self._link, readable, lambda each: each.size, budget))
+        return [next(found) if each.readable else NO_LINKS for each in encoded]
 
     def _link(self, batch: list[Encoded]) -> list[Links]:
         direction, back = self.direction, self.direction.reversed() or self.direction

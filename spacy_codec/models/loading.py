@@ -47,16 +47,16 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
 
 
 @cache
-def load_encoder(name: str, head: str, device: str, setting: str, **config: int) -> tuple[Any, Any]:
+def load_with_head(name: str, head: str, device: str) -> tuple[Any, Any]:
     """A BERT-like checkpoint's tokenizer and model. `head` follows `AutoModel` in its class."""
     kind = getattr(transformers, f"AutoModel{head}")
-    model, found = pretrained(kind, name, setting, output_loading_info=True, **config)
-    if head and found["missing_keys"]:
+    model, found = pretrained(kind, name, "nlp", output_loading_info=True)
+    if found["missing_keys"]:
         raise CodecError(f"{name} lacks trained weights for this task. Name a model {head}.")
     options = {"split_special_tokens": True, "padding_side": "right"}
     if head == "ForTokenClassification":  # Its words come one by one.
         options["add_prefix_space"] = True
-    tokenizer = pretrained(transformers.AutoTokenizer, name, setting, **options)
+    tokenizer = pretrained(transformers.AutoTokenizer, name, "nlp", **options)
     tokenizer.model_max_length = min(tokenizer.model_max_length, 512)
     return tokenizer, model.to(choose_device(device)).eval()
 

@@ -23,7 +23,7 @@ from .hardware import choose_device, choose_precision
 from .loading import load_tokenizer, pretrained, revision
 from .network import Network
 from .plain import PlainForest
-from .vocabulary import Vocabulary
+from .vocabulary import Vocabulary, can_read
 
 AnyForest = Forest | PlainForest
 _loaded: WeakValueDictionary[tuple[Any, ...], "Model"] = WeakValueDictionary()
@@ -183,6 +183,14 @@ class Encoded:
         self.size = max(len(self.source.ids), len(self.target.ids)) + 8
         # Each target word's first token, and the token after its last.
         self.first, self.last = np.array([self.target.covering(*w) for w in pair.words]).T
+
+    @cached_property
+    def readable(self) -> bool:
+        name, unk = self.direction.model.name, self.vocabulary.unk
+        sides = (self.source, self.target)
+        return all(
+            can_read(name, unk, side.ids, np.subtract(side.ends, side.starts)) for side in sides
+        )
 
     def plain(self) -> list[int]:
         return self.direction.source(self.source.ids)

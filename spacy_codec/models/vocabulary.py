@@ -5,7 +5,9 @@ back to the text here. The model reads a tidied view of the text; the text itsel
 """
 
 import unicodedata
+import warnings
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -38,6 +40,19 @@ class Pieces:
         """The tokens that hold a character range, with a lone `▁` that leads them."""
         first = min(bisect_left(self.starts, start), bisect_right(self.ends, start))
         return first, max(first, bisect_left(self.starts, end))
+
+
+def can_read(model: str, unknown: int, ids: Iterable[int], lengths: Iterable[int]) -> bool:
+    """Whether a model's tokens spell at least half of a text. If they do not, it warns."""
+    tokens = zip(ids, lengths, strict=True)
+    if sum(-length if token == unknown else length for token, length in tokens) >= 0:
+        return True
+    warnings.warn(
+        f"{model} cannot read some of this text, so it gives no evidence there. "
+        "Name a model that knows the script, or give --bitext.",
+        stacklevel=1,
+    )
+    return False
 
 
 class Vocabulary:

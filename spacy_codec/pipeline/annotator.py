@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
 from spacy.scorer import Scorer, get_ner_prf
@@ -22,6 +22,9 @@ from .docs import original_of, treat
 from .hf import describe_pipeline, load_pipeline
 from .projector import Projector
 from .spans import set_groups, spans_of
+
+if TYPE_CHECKING:
+    from ..evidence.lexicon import Lexicon
 
 
 @factory(
@@ -66,6 +69,8 @@ class Annotator(Projector):
             settings = replace(settings, model=settings.translator, tokenizer=None)
         english, lang = settings.route
         settings = replace(settings, rename={}, labels=None, min_score=0, weights=None)
+        if not given and settings.sources:  # The way out has no spans to place.
+            settings = replace(settings, evidence=["model"], lexicon=None)
         self.out = Projector(replace(settings, source_lang=lang, target_lang=english))
 
     @cached_property
@@ -74,18 +79,25 @@ class Annotator(Projector):
 
     def describe(self) -> dict[str, str]:
         """Load the models, check that they go both ways, and say what they are."""
-        translator = self.out.method.describe_translator(check=True)
+        translator = self.out.method.describe_translator(check=True) | self.out._studied_with
         return self.method.load() | translator | {"nlp": describe_pipeline(self.nlp)}
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             nlp = self.nlp  # A wrong name should not wait for a translation.
             leaving = list(map(self._leaving, batch))
-            trips = list(self.out.project(leaving, self.out.method.translate))
+            trips = list(self.out.project(leaving, self.out.translate))
             tagged = list(nlp.pipe(map(self._english, trips)))
             returning = list(map(self._returning, tagged, batch, trips))
             found = self.project(returning, self.method.translate)
             yield from map(self._label, batch, tagged, trips, found)
+
+    def pairs_in(self, docs: Iterable[Doc]) -> Iterator[tuple[str, str]]:
+        return ((english, text) for text, english in self.out.pairs_in(docs))
+
+    def use_lexicon(self, lexicon: "Lexicon | None") -> None:
+        super().use_lexicon(lexicon)
+        self.out.use_lexicon(lexicon)
 
     def _leaving(self, doc: Doc) -> Original:
         original = original_of(doc, self.given)
@@ -122,7 +134,7 @@ class Annotator(Projector):
         return replace(original, supplied=supplied, supplied_fields=fields)
 
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
-        projection = replace(found, flags=tuple(_flags(trip)))
+        projection = replace(found, flags=(*_flags(trip), *found.flags))
         spans = spans_of(doc, (span.mark for span in projection.placed))
         if english.has_annotation("ENT_IOB"):
             doc.set_ents(spans[ENTS])

@@ -43,10 +43,10 @@ def refit(method: Method, sources: Iterable[Doc], golds: Iterable[Doc]) -> Ranke
     return fit(found, method.ranker)
 
 
-def cases(lattice: Lattice, given: Sequence[Lesson], natural: bool = True) -> list[Case]:
+def cases(lattice: Lattice, given: Sequence[Lesson]) -> list[Case]:
     pools = lattice.pools([pair for pair, _ in given])
     return [
-        Case(pool, right, natural)
+        Case(pool, right)
         for each, (_, rights) in zip(pools, given, strict=True)
         for pool, right in zip(each, rights, strict=True)
     ]

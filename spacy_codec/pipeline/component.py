@@ -16,7 +16,7 @@ from ..errors import CodecError
 from ..settings import Settings, declared
 
 BATCH_CHARACTERS = 200_000
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 def factory(name: str, without: Collection[str] = (), **meta: Any) -> Callable[[Any], Any]:

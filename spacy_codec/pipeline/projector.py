@@ -1,26 +1,33 @@
 """`codec_projector`: translate each Doc, and find its spans in the translation."""
 
 import json
-from collections.abc import Iterable, Iterator
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.util import minibatch
 
 from ..errors import CodecError
 from ..projection import incomplete
 from ..projection.record import Projection
 from ..segment.texts import Original
 from ..settings import Settings
-from ..translate import Translate, remembering
+from ..translate import Translate, Translation, remembering
 from .component import Component, Saved, factory
 from .docs import original_of
 from .extensions import build_target, store
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
+    from ..evidence.lexicon import Lexicon
     from ..search.method import Method
+
+STUDIED = 5000  # The most sentences that are translated in order to learn a lexicon.
 
 
 @factory("codec_projector", assigns=["doc._.projected"])
@@ -34,12 +41,15 @@ class Projector(Component, Saved):
         super().__init__(settings.batch_size)
         self.settings = settings
         self._ranker: dict[str, Any] | None = None  # Weights from `calibrate` or a saved pipeline.
+        self._lexicon: Lexicon | None = None
+        self._studied: dict[str, Translation] = {}  # What was translated for the lexicon,
+        self._studied_with: dict[str, str] = {}  # and by what.
 
     @cached_property
     def method(self) -> "Method":
         from ..stages import make_method
 
-        return make_method(self.settings, self._own_ranker())
+        return make_method(self.settings, self._own_ranker(), self._own_lexicon())
 
     def load(self) -> None:
         """Load the models now, not on first use, and check that they know both languages."""
@@ -48,11 +58,12 @@ class Projector(Component, Saved):
             self.method.translator([], *self.settings.route)
 
     def describe(self) -> dict[str, str]:
-        """What runs: model, revision, device, precision, and the engine once it has translated."""
-        return self.method.load() | self.method.describe_translator(bool(self.settings.translator))
+        """What runs: evidence, models, device, precision, and the engine once it has translated."""
+        placer, check = self.method.load(), bool(self.settings.translator)
+        return placer | self.method.describe_translator(check) | self._studied_with
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
-        translate = remembering(self.method.translate)
+        translate = remembering(self.translate)
         for batch in self.batches(docs, batch_size):
             originals = [original_of(doc, self.settings.spans) for doc in batch]
             for doc, projection in zip(batch, self.project(originals, translate), strict=True):
@@ -64,6 +75,10 @@ class Projector(Component, Saved):
 
         return stages.place(stages.translate(originals, self.method, translate), self.method)
 
+    def translate(self, texts: Sequence[str]) -> list[Translation]:
+        new = iter(self.method.translate([text for text in texts if text not in self._studied]))
+        return [self._studied.get(text) or next(new) for text in texts]
+
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
         from .calibration import refit
@@ -71,6 +86,48 @@ class Projector(Component, Saved):
         self._ranker = refit(self.method, sources, golds).dump()
         del self.method
         return self._ranker
+
+    def learn_lexicon(self, examples: Iterable[Doc | tuple[str, str]]) -> "Lexicon":
+        """From Docs, or from pairs of a sentence and its translation. The pipeline saves it."""
+        from ..evidence.learning import learn
+
+        if "lexicon" not in self.settings.sources:
+            raise CodecError(
+                "A lexicon would not be used. It needs the method 'lattice', and `evidence` must "
+                "be 'auto' or list 'lexicon'."
+            )
+        runs: Any = groupby(examples, lambda example: isinstance(example, Doc))
+        pairs = (p for are_docs, run in runs for p in (self.pairs_in(run) if are_docs else run))
+        self.use_lexicon(lexicon := learn(pairs, self.settings.route))
+        return lexicon
+
+    def pairs_in(self, docs: Iterable[Doc]) -> Iterator[tuple[str, str]]:
+        """The Docs' sentences with their translations: all that are supplied, and some new ones."""
+        from .. import stages
+
+        def study(texts: Sequence[str]) -> list[Translation]:
+            self._studied.update(zip(texts, found := self.translate(texts), strict=True))
+            if texts:
+                self._studied_with = self.method.describe_translator(check=False)
+            return found
+
+        splitter = stages.make_method(replace(self.settings, evidence=["lexicon"]))
+        for batch in minibatch(docs, self.batch_size):
+            originals = [replace(original_of(doc, ()), fields={}) for doc in batch]
+            wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]
+            for draft in stages.translate(wanted, splitter, study):
+                yield from ((pair.source, pair.target) for pair in draft.pairs)
+
+    def use_lexicon(self, lexicon: "Lexicon | None") -> None:
+        self._lexicon = lexicon
+        self.__dict__.pop("method", None)
+
+    def _own_lexicon(self) -> "Lexicon | None":
+        if self._lexicon is None and self.settings.lexicon:
+            from ..evidence.lexicon import Lexicon
+
+            self.use_lexicon(Lexicon.from_disk(self.settings.lexicon))
+        return self._lexicon
 
     def _own_ranker(self) -> dict[str, Any] | None:
         if self._ranker is None and (path := self.settings.weights):
@@ -84,10 +141,21 @@ class Projector(Component, Saved):
         return self._ranker
 
     def state(self) -> dict[str, Any]:
-        """Only the ranker's own weights are state; the model is named in the config."""
-        return {"weights": self.settings.weights, "ranker": self._own_ranker()}
+        """The ranker's own weights and the lexicon. The models are named in the config."""
+        lexicon = self._own_lexicon()
+        return {
+            "weights": self.settings.weights,
+            "ranker": self._own_ranker(),
+            "lexicon": self.settings.lexicon,
+            "learned": lexicon and b64encode(lexicon.to_bytes()).decode(),
+        }
 
     def restore(self, state: dict[str, Any]) -> None:
-        if state["weights"] == self.settings.weights:  # Otherwise the setting was overridden.
+        """What was saved gives way to a file that an overridden setting names."""
+        if state["weights"] == self.settings.weights:
             self._ranker = state["ranker"]
-            self.__dict__.pop("method", None)
+        if state.get("learned") and state["lexicon"] == self.settings.lexicon:
+            from ..evidence.lexicon import Lexicon
+
+            self.use_lexicon(Lexicon.from_bytes(b64decode(state["learned"])))
+        self.__dict__.pop("method", None)

@@ -1,172 +1,217 @@
-"""The lattice search: four decoder calls score a whole batch of spans.
+"""The default method. Links and spelling score every run of target words, and a ranker chooses.
 
-The translation is fixed, so one teacher-forced pass scores a marker at every position.
-
-0. Once a sentence, unmarked: which words align (see `evidence`). That settles the plain cases.
-1. Once for each other span, with its source marked: `[` before every word. With the alignment,
-   that picks a pool of candidates.
-2. From each of the pool's openings, `[` and the words after it: `]` at each of the pool's ends.
-3. From each end, `]` and two more tokens.
+The sources of evidence are asked in turn, the cheapest first, about the pairs that are still in
+doubt. Last, the translation model scores markers around the best places of each doubtful span.
 """
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from typing import NamedTuple
+from itertools import combinations
 
 import numpy as np
 import torch
 
-from ..evidence import Evidence
+from ..errors import CodecError
+from ..evidence import Evidence, Links
+from ..evidence.encoder import EncoderEvidence
+from ..evidence.lexicon import Lexicon
 from ..evidence.model import ModelEvidence
 from ..models.batches import map_batches
-from ..models.forest import Path, Query, along
-from ..models.model import AnyForest, Direction, Encoded
+from ..models.encoder import Encoder, load_encoder
+from ..models.model import Direction, Encoded
 from ..projection.record import Range
 from ..segment.texts import Pair
-from ..settings import LatticeConfig, Settings
+from ..segment.words import romanised
+from ..settings import LABSE, LatticeConfig, Settings
+from .alignment import Alignment
+from .compounds import separate
+from .marking import Marking
 from .method import Method, Proposal
-from .ranker import Pool, Ranker, linear, softmax
-from .signals import Alignment, Runs, Signals
+from .ranker import Pool, Ranker, sigmoid, softmax
+from .signals import candidates
 
-AFTER = 2  # Tokens scored after `]`. Going on to the end of the sentence adds nothing.
-SHORTLIST = 32
+SHORTLIST = 24
+UNRELATED = "not_a_translation"
+LETTERS = 1800  # About as much text as 512 subwords hold.
 
 
-class Doubt(NamedTuple):
-    """A span that the links alone do not settle."""
+@dataclass
+class Inquiry:
+    """What is known of a pair so far."""
 
-    tokens: Encoded
-    alignment: Alignment
-    span: Range
+    pair: Pair
+    links: list[Links]
+    pools: list[Pool]
+    doubtful: list[int]  # Which of its spans.
+
+
+Doubt = tuple[Inquiry, int, Encoded]
 
 
 class Lattice(Method):
     config: LatticeConfig
+    marking = Marking
 
-    def __init__(self, settings: Settings, ranker: Ranker | None = None) -> None:
+    def __init__(
+        self, settings: Settings, ranker: Ranker | None = None, lexicon: Lexicon | None = None
+    ) -> None:
         super().__init__(settings)
         self.ranker = ranker or Ranker.load()
+        self.lexicon = lexicon and lexicon.facing(settings.route)
+        # Weights from before there were other sources know the translation model alone.
+        knows_all = settings.insists or "context_inside" in self.ranker.propose
+        self.sources = settings.sources if knows_all else ["model"]
 
     @cached_property
-    def evidence(self) -> list[Evidence]:
-        return [ModelEvidence(self.direction)]
+    def direction(self) -> Direction:
+        try:
+            return super().direction
+        except CodecError as error:
+            error.add_note(
+                "If you have the translation, no translation model is needed: "
+                "give it with --onto FILE --evidence encoder,lexicon."
+            )
+            raise
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        settings = self.settings
+        if "encoder" not in self.sources:
+            return None
+        try:
+            return load_encoder(settings.encoder or LABSE, settings.device, settings.precision)
+        except CodecError as error:
+            if settings.insists or settings.encoder:
+                raise
+            cause = str(error).splitlines()[0]
+            warnings.warn(f"Going on without an encoder, less accurately. {cause}", stacklevel=1)
+            return None
+
+    @cached_property
+    def evidence(self) -> dict[str, Evidence]:
+        """The sources that really run, the cheapest first."""
+        if self.settings.insists and "lexicon" in self.sources and not self.lexicon:
+            raise CodecError(
+                "`evidence` lists a lexicon, but there is none. Give --bitext or --lexicon; "
+                "in Python, call `learn_lexicon` first."
+            )
+        model = ModelEvidence(self.direction) if "model" in self.sources else None
+        encoder = self.encoder and EncoderEvidence(self.encoder)
+        found = {"lexicon": self.lexicon, "encoder": encoder, "model": model}
+        return {name: source for name in self.sources if (source := found[name])}
+
+    def load(self) -> dict[str, str]:
+        found = {"evidence": ",".join(self.evidence)}
+        if self.lexicon and "lexicon" in self.evidence:
+            found["lexicon"] = f"{self.lexicon.pairs} pairs"
+        if self.encoder:
+            found |= self.encoder.describe("encoder")
+        return found | (super().load() if "model" in self.sources else {})
+
+    def size(self, text: str) -> float:
+        if "model" in self.sources:
+            return super().size(text)
+        return len(romanised.__wrapped__(text)) / LETTERS
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
-        return [
-            [self.ranker.proposal(pool, self.config.decline) for pool in pools]
-            for pools in self.pools(pairs)
-        ]
+        found = []
+        for inquiry in self._inquire(pairs):
+            pair, chance = inquiry.pair, self._chance_unrelated(inquiry)
+            trust, flag = (1 - chance, UNRELATED) if chance > 0.5 else (1.0, None)
+            ranked = [self.ranker.proposal(x, self.config.decline, trust) for x in inquiry.pools]
+            found.append([x._replace(flag=flag) for x in separate(pair, inquiry.links, ranked)])
+        return found
 
-    @torch.inference_mode()
     def pools(self, pairs: Sequence[Pair]) -> list[list[Pool]]:
         """Each span's candidates, with all their signals."""
-        settled, doubts = [], []
-        for pair, *links in zip(pairs, *(each.links(pairs) for each in self.evidence), strict=True):
-            alignment = Alignment(pair, links)
-            for span in pair.spans:
-                settled.append(self._settle(pair, *alignment.candidates(span)))
-                if settled[-1] is None:
-                    doubts.append(Doubt(Encoded(pair, self.direction), alignment, span))
-        budget = self.direction.model.budget
-        searched = iter(map_batches(self._search, doubts, lambda doubt: doubt.tokens.size, budget))
-        pools = (pool or next(searched) for pool in settled)
-        return [list(islice(pools, len(pair.spans))) for pair in pairs]
+        return [inquiry.pools for inquiry in self._inquire(pairs)]
 
-    def _settle(self, pair: Pair, runs: Runs, signals: Signals) -> Pool | None:
-        """The span's pool, if the links alone leave no doubt."""
-        if softmax(linear(self.ranker.propose, signals)).max() <= self.config.sure:
-            return None
-        return self._pool(pair, runs, signals | {"settled": np.ones(len(runs.i))})
-
-    def _pool(self, pair: Pair, runs: Runs, signals: Signals) -> Pool:
-        share = softmax(linear(self.ranker.propose, signals))
-        best = np.argsort(-share, kind="stable")[: max(SHORTLIST, self.config.pool)]
-        ranges = [(pair.words[runs.i[n]][0], pair.words[runs.j[n]][1]) for n in best]
-        shortlist = Pool(ranges, {name: values[best] for name, values in signals.items()})
-        count = np.clip((share >= self.config.prune).sum(), 1, self.config.pool)
-        return shortlist.best(count, share[best])
-
-    def _search(self, doubts: list[Doubt]) -> list[Pool]:
-        direction, prefix = self.direction, self.direction.prefixes.target
-        forest = direction.model.forest([doubt.tokens.marked(doubt.span) for doubt in doubts])
-        targets = [prefix + doubt.tokens.target.ids for doubt in doubts]
-        trunks = forest.grow([(Path(n), ids) for n, ids in enumerate(targets)])
-        pools = self._open(forest, doubts, trunks)
-        self._close(forest, doubts, trunks, pools)
-        del forest
-        if back := direction.reversed():
-            _translate_back(back, doubts, pools)
-        return pools
-
-    def _open(self, forest: AnyForest, doubts: list[Doubt], trunks: list[Path]) -> list[Pool]:
-        """Round 1. The odds of `[` against the next word need no sum over the vocabulary."""
-        start, vocabulary = len(self.direction.prefixes.target), doubts[0].tokens.vocabulary
-        queries, pools = [], []
-        for doubt, trunk in zip(doubts, trunks, strict=True):
-            after = doubt.tokens.first + start - 1
-            following = np.append(trunk.tokens, vocabulary.eos)[after + 1]
-            queries += [Query(trunk, after, vocabulary.open), Query(trunk, after, following)]
-        logits = forest.read(queries, normalise=False)
-        for doubt, marker, word in zip(doubts, logits[::2], logits[1::2], strict=True):
-            runs, signals = doubt.alignment.candidates(doubt.span)
-            signals["opening"] = _squash(np.log(softmax(marker - word) + 1e-30))[runs.i]
-            pools.append(self._pool(doubt.tokens.pair, runs, signals))
-        return pools
-
-    def _close(
-        self, forest: AnyForest, doubts: list[Doubt], trunks: list[Path], pools: list[Pool]
-    ) -> None:
-        """Rounds 2 and 3. What follows `]` is compared with the same tokens on the trunk."""
-        start, vocabulary = len(self.direction.prefixes.target), doubts[0].tokens.vocabulary
-        templates = [[*doubt.tokens.target.ids, vocabulary.eos] for doubt in doubts]
-        places = [
-            (n, *doubt.tokens.target.covering(*candidate))
-            for n, doubt in enumerate(doubts)
-            for candidate in pools[n].ranges
-        ]
-        reach = {(n, opening): closing for n, opening, closing in sorted(places)}
-        branches = [
-            (trunks[n].cut(start + opening), [vocabulary.open, *templates[n][opening:closing]])
-            for (n, opening), closing in reach.items()
-        ]
-        opened = dict(zip(reach, forest.grow(branches), strict=True))
-        tails = [templates[n][closing : closing + AFTER] for n, _, closing in places]
-        branches = [
-            (opened[n, opening].cut(start + closing + 1), [vocabulary.close, *tail[:-1]])
-            for (n, opening, closing), tail in zip(places, tails, strict=True)
-        ]
-        queries = []
-        for (n, opening, closing), path, tail in zip(
-            places, forest.grow(branches), tails, strict=True
-        ):
-            end = start + closing
-            queries += [
-                Query(path, [start + opening - 1, end], [vocabulary.open, vocabulary.close]),
-                along(path, end + 2, tail[-1:]),
-                along(trunks[n].cut(end + len(tail) - 1), end, tail[-1:]),
+    @torch.inference_mode()
+    def _inquire(self, pairs: Sequence[Pair]) -> list[Inquiry]:
+        waiting = inquiries = [Inquiry(pair, [], [], []) for pair in pairs]
+        for source in self.evidence.values():
+            for inquiry, links in zip(
+                waiting, source.links([x.pair for x in waiting]), strict=True
+            ):
+                inquiry.links.append(links)
+                self._weigh(inquiry)
+            waiting = [inquiry for inquiry in waiting if inquiry.doubtful]
+        if "model" in self.evidence:
+            encoded = [(inquiry, Encoded(inquiry.pair, self.direction)) for inquiry in waiting]
+            doubts = [
+                (x, n, tokens) for x, tokens in encoded if tokens.readable for n in x.doubtful
             ]
-        scores = forest.read(queries)
-        found = zip(scores[::3], scores[1::3], scores[2::3], strict=True)
-        rows = ((*markers, tail.sum() - plain.sum()) for markers, tail, plain in found)
-        for pool in pools:
-            values = np.array(list(islice(rows, len(pool.ranges)))).T
-            pool.signals.update(zip(("open", "close", "after"), _squash(values), strict=True))
-            pool.signals["path"] = _squash(values.sum(0) - values.sum(0).max())
+            marked = map_batches(
+                self.mark, doubts, lambda d: d[2].size, self.direction.model.budget
+            )
+            for (inquiry, n, _), pool in zip(doubts, marked, strict=True):
+                inquiry.pools[n] = pool
+        return inquiries
+
+    def _weigh(self, inquiry: Inquiry) -> None:
+        """A span is in doubt if it has no clear place, or one that a separate span wants too."""
+        alignment, spans = Alignment(inquiry.pair, inquiry.links), inquiry.pair.spans
+        inquiry.pools = [self.shortlist(alignment, span) for span in spans]
+        shares = [self.ranker.judged(pool)["share"] for pool in inquiry.pools]
+        best = [pool.ranges[x.argmax()] for pool, x in zip(inquiry.pools, shares, strict=True)]
+        related = 1 - self._chance_unrelated(inquiry)
+        doubtful = {n for n, x in enumerate(shares) if min(x.max(), related) <= self.config.sure}
+        for m, n in combinations(range(len(spans)), 2):
+            if _overlap(best[m], best[n]) and not _overlap(spans[m], spans[n]):
+                doubtful |= {m, n}
+        inquiry.doubtful = sorted(doubtful)
+
+    def _chance_unrelated(self, inquiry: Inquiry) -> float:
+        return self.ranker.chance_unrelated(inquiry.pools[0]) if inquiry.pair.supplied else 0.0
+
+    def shortlist(self, alignment: Alignment, span: Range, odds: np.ndarray | None = None) -> Pool:
+        """`odds` are those of `[` before each word."""
+        runs, signals = candidates(alignment, span)
+        if odds is None:
+            signals["settled"] = 1
+        else:
+            signals["opening"] = _squash(np.log(softmax(odds) + 1e-30))[runs.i]
+            # A model that has learned to carry brackets gives them good odds somewhere.
+            signals["opening_chance"] = sigmoid(odds)[runs.i]
+            signals["opening_trust"] = _squash(odds.max())
+        every = Pool.of(alignment.target.ranges(runs.i, runs.j), signals)
+        return every.best(max(SHORTLIST, self.config.pool), self.ranker.linear("propose", every))
+
+    def mark(self, doubts: list[Doubt]) -> list[Pool]:
+        sought = [(tokens, inquiry.pair.spans[n]) for inquiry, n, tokens in doubts]
+        marking, pools = self.marking(self.direction, sought), []
+        for (inquiry, n, _), odds in zip(doubts, marking.openings(), strict=True):
+            alignment = Alignment(inquiry.pair, inquiry.links)
+            shortlist = self.shortlist(alignment, inquiry.pair.spans[n], odds)
+            pools.append(self.ranker.narrowed(shortlist, self.config.pool, self.config.prune))
+        scores = marking.scores([pool.places for pool in pools])
+        return [_marked(*each) for each in zip(pools, scores, sought, strict=True)]
 
 
-def _translate_back(back: Direction, doubts: list[Doubt], pools: list[Pool]) -> None:
-    """The paper's span score, log P(source span | candidate), where there is a choice to make."""
-    choices = [(d, pool) for d, pool in zip(doubts, pools, strict=True) if len(pool.ranges) > 1]
-    texts = [
-        (doubt.tokens.pair.target[start:end], doubt.tokens.pair.source[slice(*doubt.span)])
-        for doubt, pool in choices
-        for start, end in pool.ranges
-    ]
-    scores = iter(back.likelihoods(texts))
-    for _, pool in choices:
-        values = np.array(list(islice(scores, len(pool.ranges))))
-        pool.signals["back"] = _squash(values - values.max())
+def _marked(pool: Pool, scores: np.ndarray, sought: tuple[Encoded, Range]) -> Pool:
+    """With the signals that the markers' scores give."""
+    (opening, closing, after, *back), pieces = scores.T, sought[0].target
+    path = opening + closing + after
+    edges = {*pieces.starts, *pieces.ends}
+    signals = {
+        "open": _squash(opening),
+        "close": _squash(closing),
+        "after": _squash(after),
+        "path": _squash(path - path.max()),
+        "close_chance": np.exp(closing),
+        "path_share": softmax(path),
+        "path_trust": _squash(path.max()),
+        "subword_cut": [len(set(place) - edges) for place in pool.places],
+    }
+    if back:
+        signals["back"] = _squash(back[0] - back[0].max())
+    return pool.plus(signals)
+
+
+def _overlap(first: Sequence[int], second: Sequence[int]) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
 
 
 def _squash(values: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ class Proposal(NamedTuple):
     candidates: Sequence[Candidate]
     reason: str = "not_in_translation"
     spare: Sequence[Candidate] = ()  # Never chosen, but worth showing to a reviewer.
+    flag: str | None = None  # Why the whole pair is doubtful.
 
 
 class Method:
@@ -51,7 +52,8 @@ class Method:
         translator = self.translator
         if not isinstance(translator, ModelTranslator):
             return {"engine": type(translator).__name__}
-        if not check:
+        is_named = "direction" in vars(self) and not self.settings.translator  # By `load`.
+        if not check and (is_named or translator.engine == "none"):
             return {"engine": translator.engine}
         model = translator.model.direction(*self.settings.route).model
         return {"translator": f"{model.name} {model.revision}", "engine": translator.engine}

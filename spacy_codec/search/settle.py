@@ -5,14 +5,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
 
-from ..projection.record import ENTS, FILTERED, Dropped, Place, Placed, Projection, Range, Source
+import regex
+
+from ..projection.record import (
+    ENTS,
+    FILTERED,
+    Dropped,
+    Flag,
+    Place,
+    Placed,
+    Projection,
+    Range,
+    Source,
+)
 from ..segment.texts import Draft
-from ..segment.words import UNSPACED, split_ranges, trim
+from ..segment.words import TINY, UNSPACED, split_ranges, trim
 from ..settings import Settings
 from .assign import assign
 from .method import Candidate, Proposal
 
 RUNNERS_UP = 3
+_AFFIX = regex.compile(r"\W*(?:[\p{Ll}\p{Lo}]\p{M}*){1,4}\W*")  # As in `Ankara'da` or `i-ANC`.
 
 Outcome = tuple[str | None, list[Candidate]]  # Why a span is dropped, if it is; and its places.
 
@@ -23,13 +36,15 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
     wanted = {s: trim(text.source, s.start, s.end) for s in draft.spans if settings.keeps(s.label)}
     entities = {where for span, where in wanted.items() if span.group == ENTS}
     outcomes: dict[Range, Outcome] = {}
-    for ((at, _), (shift, _), _), pair in zip(text.sentences, draft.pairs, strict=True):
-        ranges = [(start + at, end + at) for start, end in pair.spans]
+    flags = list(text.flags)
+    for ((at, _), (shift, end), _), pair in zip(text.sentences, draft.pairs, strict=True):
+        ranges = [(a + at, b + at) for a, b in pair.spans]
         proposals = next(found) if pair.searchable else [Proposal([])] * len(ranges)
         chosen = _choose(proposals, [where in entities for where in ranges], settings.min_score)
         for where, (reason, candidates) in zip(ranges, chosen, strict=True):
             shifted = [Candidate(a + shift, b + shift, score) for a, b, score, _ in candidates]
             outcomes[where] = reason, shifted
+        flags += [Flag(shift, end, flag) for flag in {each.flag for each in proposals} if flag]
 
     edges = _Edges(draft, [places[0] for reason, places in outcomes.values() if not reason])
     placed, dropped = [], []
@@ -37,21 +52,24 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
         where, label = wanted.get(span, (0, 0)), settings.renamed(span.label)
         unsought = "too_long" if where[0] < where[1] else "empty" if span in wanted else FILTERED
         reason, candidates = outcomes.get(where, (unsought, []))
-        places = edges.places(candidates, where in entities)
+        places = edges.places(candidates, span.text, where in entities)
         if reason:
             around = _sentences_of(span, text)
             dropped.append(Dropped(span, label, reason, around, places[:RUNNERS_UP]))
         else:
             placed.append(Placed(span, label, *places[0], places[1 : 1 + RUNNERS_UP]))
     tokens = split_ranges(text.tokens, (edge for span in placed for edge in (span.start, span.end)))
-    return replace(text, tokens=tuple(tokens), placed=tuple(placed), dropped=tuple(dropped))
+    text = replace(text, tokens=tuple(tokens), flags=tuple(flags))
+    return replace(text, placed=tuple(placed), dropped=tuple(dropped))
 
 
 def _choose(proposals: list[Proposal], entities: list[bool], min_score: float) -> Iterator[Outcome]:
     """A sentence's entities get the best places that do not overlap; other spans, their best."""
     good = [[c for c in each.candidates if c.score >= min_score] for each in proposals]
     assigned = iter(assign(list(compress(good, entities))))
-    for (candidates, reason, spare), own, is_entity in zip(proposals, good, entities, strict=True):
+    for (candidates, reason, spare, _), own, is_entity in zip(
+        proposals, good, entities, strict=True
+    ):
         if best := next(assigned if is_entity else iter(own), None):
             yield None, [best, *candidates, *spare]
         else:
@@ -70,35 +88,55 @@ def _sentences_of(span: Source, text: Projection) -> Range:
 
 
 class _Edges:
-    """Widens places to whole tokens, unless a token is shared, or in an unspaced script.
+    """Widens places to whole tokens, so that spaCy's entity recogniser can learn from them.
 
-    Only entities take in mere punctuation, as in the German token `1990.`, because spaCy's entity
-    recogniser cannot learn from part of a token.
+    A token is split instead if it is shared or in an unspaced script, or if the rest of it is an
+    affix or a sentence's stop. Only entities take in other punctuation, as in `Inc.`
     """
 
     def __init__(self, draft: Draft, chosen: Sequence[Candidate]) -> None:
         self.text, self.tokens = draft.projection.target, draft.projection.tokens
-        self.fixed = draft.fixed_tokens
+        self.fixed, self._small = draft.fixed_tokens, draft.function_words
+        self._stops = {sentence.target[1] for sentence in draft.projection.sentences}
+        self._openings = {sentence.target[0] for sentence in draft.projection.sentences}
         self._starts = [start for start, _ in self.tokens]
         # For each token, where the first span to end in it ends.
         ends = {self._token(end - 1): end for end in sorted((c.end for c in chosen), reverse=True)}
         starts = [(self._token(c.start), c.start) for c in chosen]
         self._shared = {token for token, at in starts if ends.get(token, len(self.text)) <= at}
 
-    def places(self, candidates: Sequence[Candidate], entity: bool) -> tuple[Place, ...]:
+    def places(self, candidates: Sequence[Candidate], name: str, entity: bool) -> tuple[Place, ...]:
         """Of candidates that come to the same place, the first stays."""
         scores: dict[Range, float] = {}
         for start, end, score, _ in candidates:
-            scores.setdefault((self._edge(start, 0, entity), self._edge(end, 1, entity)), score)
+            start, end = self._edge(start, 0, entity), self._edge(end, 1, entity)
+            scores.setdefault((self._trimmed(start, end, name), end), score)
         return tuple(Place(*where, round(score, 4)) for where, score in scores.items())
 
     def _edge(self, at: int, side: int, entity: bool) -> int:
         token = self._token(at - side)
         start, end = self.tokens[token]
         rest = self.text[at:end] if side else self.text[start:at]
-        worded = entity or any(character.isalnum() for character in rest)
-        split = token in self._shared or UNSPACED.search(self.text, start, end) or not worded
+        if any(map(str.isalnum, rest)):
+            loose = bool(_AFFIX.fullmatch(rest))
+        else:
+            loose = not entity or end in self._stops
+        split = loose or token in self._shared or UNSPACED.search(self.text, start, end)
         return at if split and not self.fixed else (start, end)[side]
+
+    def _trimmed(self, start: int, end: int, name: str) -> int:
+        """A capital belongs to a name, as in `Los Angeles`, unless it starts the sentence."""
+        ours, theirs = self._small
+        needed = sum(word not in ours for word in name.split())
+        while (text := self.text[slice(*(word := self.tokens[self._token(start)]))]) in theirs:
+            following, _ = trim(self.text, word[1], end)
+            is_name = text[0].isupper() and (start not in self._openings or text in name.split())
+            # Stop lists also hold words such as `drei` and `neue`, which translate part of a name.
+            is_needed = len(text) > TINY and len(self.text[following:end].split()) < needed
+            if is_name or is_needed or following >= end:
+                break
+            start = following
+        return start
 
     def _token(self, at: int) -> int:
         return bisect_right(self._starts, at) - 1

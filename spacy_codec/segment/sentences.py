@@ -12,7 +12,7 @@ from ..projection.record import Range, Sentence
 from .pairing import ROOM, pair_sentences
 from .texts import Supplied
 from .tokens import blank, make_doc, tokenize
-from .words import trim
+from .words import LETTER, trim
 
 Size = Callable[[str], float]  # The share of the model's length limit that a text takes.
 LONGEST = 0.4  # A translation can be twice as long as its source.
@@ -21,6 +21,14 @@ WRAPPED = 60  # A line of this many characters was probably wrapped, not ended.
 _SENTENCIZER = Sentencizer()
 _BREAK = regex.compile(r"\s*[\n\r\u2028\u2029]\s*")
 _FULL_WIDTH = regex.compile(r"[\u3000-\u303f\uff00-\uff65]")
+# Sentence ends that spaCy's rules miss. Colons are often typed for Ethiopic and Armenian stops.
+_END = regex.compile(
+    r"(?:[។៕།༎።፧։]|፡፡|(?<=\p{Ethiopic} ?)::|(?<=\p{Armenian}):|(?<=\p{Georgian}{3})\.(?=\s))"
+    r"""(?:[\p{Pe}\p{Pf}"]|\s*[។៕།༎])*\s*"""
+)
+# Thai and Lao end a sentence, or a mere clause, with a space.
+_CLAUSE = regex.compile(r"(?<=[\p{Thai}\p{Lao}].{0,40}?\S)\s+(?=[\p{Thai}\p{Lao}])|\s\s+")
+_STOPLESS = regex.compile(r"[\p{Thai}\p{Lao}]")
 # Where to cut a sentence that is too long, best first.
 _WEAKER = [
     regex.compile(p) for p in (r"[.!?]\s+|[。！？]", r"[;:]\s+", r",\s+|[，、；]", r"\s+", r"\X")
@@ -47,11 +55,13 @@ def pair_with(
     if len(sources) == 1 and size(target) <= ROOM:
         yield Sentence(sources[0], trim(target, 0, len(target)))
         return
-    boundaries = boundaries_in(target, lang, supplied.tokens)
+    stopless = 2 * len(_STOPLESS.findall(target)) > len(LETTER.findall(target))
+    clauses = [gap.end() for gap in _CLAUSE.finditer(target)] if stopless else []
+    boundaries = [*boundaries_in(target, lang, supplied.tokens), *clauses]
     targets = split_sentences(target, boundaries, supplied.tokens, size)
-    texts = [text[a:b] for a, b in sources], [target[a:b] for a, b in targets]
+    texts = [text[a:b] for a, b in sources], [target[a : b + 2 * stopless] for a, b in targets]
     left = right = (0, 0)
-    for ours, theirs in pair_sentences(*texts, size):
+    for ours, theirs in pair_sentences(*texts, size, stopless):
         left = (sources[ours[0]][0], sources[ours[-1]][1]) if ours else (left[1], left[1])
         right = (targets[theirs[0]][0], targets[theirs[-1]][1]) if theirs else (right[1], right[1])
         yield Sentence(left, right)
@@ -81,16 +91,22 @@ def boundaries_of(doc: Doc) -> Iterator[int]:
     elif len(doc):
         for token, starts in zip(doc, _SENTENCIZER.predict([doc])[0], strict=True):
             rest = text[token.idx : token.idx + 8].lstrip()
-            if starts and not rest[:1].islower():
+            if starts and not _lower(rest[:1]):
                 # The sentencizer leaves an opening quote with the sentence before.
                 opener = regex.search(r"(?<=\s)[\p{P}]+$", text[max(0, token.idx - 4) : token.idx])
                 yield token.idx - (len(opener[0]) if opener else 0)
+        yield from (end.end() for end in _END.finditer(text))
     line = 0
     for gap in _BREAK.finditer(text):
-        wrapped = gap.start() - line >= WRAPPED or text[gap.end() : gap.end() + 1].islower()
+        wrapped = gap.start() - line >= WRAPPED or _lower(text[gap.end() : gap.end() + 1])
         if not wrapped or len(gap[0].replace("\r\n", "\n").strip(" \t")) > 1:
             yield gap.end()
         line = gap.end()
+
+
+def _lower(letter: str) -> bool:
+    """Georgian letters count as lower case in Unicode, yet no capital starts its sentences."""
+    return letter != letter.title()
 
 
 def _shorten(text: str, start: int, end: int, free: np.ndarray, size: Size) -> list[Range]:

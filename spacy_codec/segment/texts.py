@@ -1,7 +1,7 @@
 """The values that pass from stage to stage. None of them is ever changed."""
 
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -43,6 +43,8 @@ class Pair:
     words: Sequence[Range]  # A span's place is a run of these units of the target.
     supplied: bool = False
     bracketed: Sequence[Range] = ()  # What the method `markers` found in brackets.
+    fixed: bool = False  # Whether the words are the user's own tokens, which are never cut.
+    stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
 
     @property
     def searchable(self) -> bool:
@@ -61,6 +63,7 @@ class Draft(NamedTuple):
     spans: Sequence[Source]
     pairs: Sequence[Pair]
     fixed_tokens: bool
+    function_words: Sequence[Collection[str]] = ((), ())  # For `trim`: source's, then target's.
 
 
 def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:

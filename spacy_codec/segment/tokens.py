@@ -1,7 +1,7 @@
 """Tokenising any language, and building Docs from character offsets."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 
 import regex
@@ -12,10 +12,12 @@ from spacy.vocab import Vocab
 
 from .. import languages
 from ..projection.record import Range
-from .words import UNSPACED, find_words, split_ranges
+from .words import LETTER, TINY, UNSPACED, find_words, split_ranges
 
 # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
 _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
+# Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
+_AFFIX = regex.compile(r"\b\p{Ll}{1,4}(?=\p{Lu})|\p{Latin}(?=\p{Lo})|\p{Lo}\p{M}*(?=\p{Latin})")
 
 
 def new_blank(lang: str) -> Language:
@@ -61,7 +63,22 @@ def find_units(text: str, tokens: Sequence[Range]) -> list[Range]:
     Some tokenizers cut there: spaCy's Chinese one does in every Latin name.
     """
     cuts = [at for at, _ in tokens if not (at and text[at - 1].isalnum() and text[at].isalnum())]
-    return split_ranges(find_words(text), cuts)
+    return split_ranges(find_words(text), [*cuts, *(at.end() for at in _AFFIX.finditer(text))])
+
+
+def stop_words(lang: str) -> Collection[str]:
+    return blank(lang).Defaults.stop_words
+
+
+def function_words(words: Iterable[str], lang: str) -> set[str]:
+    """Articles, prepositions and the like: spaCy's short stop words, or else any tiny word."""
+    vocab, stops = blank(lang).vocab, stop_words(lang)
+
+    def is_small(word: str) -> bool:
+        listed = word in stops and len(word) <= 5 if stops else len(word) <= TINY
+        return listed and bool(LETTER.match(word)) and not vocab[word].like_num
+
+    return {word for word in words if is_small(word.lower())}
 
 
 def make_doc(

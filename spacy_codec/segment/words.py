@@ -2,14 +2,20 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import accumulate, pairwise
 
 import regex
+from anyascii import anyascii
+from icu4py.breakers import WordBreaker
 
 from ..projection.record import Range
 
+TINY = 3  # A word of so few letters is most often a function word.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 UNSPACED = regex.compile(_UNSPACED)
+_UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
+_GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")
 LETTER = regex.compile(r"\p{L}")
 _WORD = regex.compile(
     rf"{_UNSPACED}\p{{M}}*"
@@ -21,6 +27,33 @@ _WORD = regex.compile(
 def find_words(text: str) -> list[Range]:
     """The units a span is made of: words, numbers, symbols, and characters of unspaced scripts."""
     return [match.span() for match in _WORD.finditer(text)]
+
+
+def running(text: str) -> tuple[str, Sequence[int]]:
+    """The text without spaces within unspaced scripts, and where each character came from."""
+    if not (gaps := {gap.start() for gap in _GAP.finditer(text)}):
+        return text, range(len(text))
+    origins = [at for at in range(len(text)) if at not in gaps]
+    return "".join(text[at] for at in origins), origins
+
+
+@lru_cache(2000)
+def dictionary_words(text: str) -> Sequence[Range]:
+    """Like `find_words`, but ICU's dictionaries join the characters of unspaced scripts."""
+    view, origins = running(text)
+    inner: set[int] = set()
+    for run in _UNSPACED_RUN.finditer(view):
+        edges = accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start())
+        inner.update(origins[at] for at in set(range(*run.span())).difference(edges))
+    words: list[Range] = []
+    for start, end in find_words(text):
+        words.append((words.pop()[0] if start in inner and words else start, end))
+    return words
+
+
+@lru_cache(100_000)
+def romanised(word: str) -> str:
+    return anyascii(word).lower()
 
 
 def trim(text: str, start: int, end: int) -> Range:

@@ -1,5 +1,6 @@
 import pytest
 import spacy
+import tiny
 
 from spacy_codec.translate.engines import CTranslate2
 
@@ -19,7 +20,8 @@ def make_nlp(tiny_nllb):
     def make(**config):
         nlp = spacy.blank("en")
         nlp.add_pipe("entity_ruler").add_patterns(PATTERNS)
-        nlp.add_pipe("codec_projector", config={"model": tiny_nllb, "beams": 1, **config})
+        usual = {"model": tiny_nllb, "beams": 1, "encoder": tiny.ENCODER}
+        nlp.add_pipe("codec_projector", config=usual | config)
         return nlp
 
     return make

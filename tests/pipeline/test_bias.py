@@ -71,4 +71,4 @@ def test_the_component_explains_misuse():
     with pytest.raises(CodecError, match="own labels"):
         bias.fit(scored(nlp, {"a": 0.9, "b": 0.1}), {"A": 1, "B": 1})
     with pytest.raises(CodecError, match="newer"):
-        bias.from_bytes(b'{"version": 2}')
+        bias.from_bytes(b'{"version": 99}')

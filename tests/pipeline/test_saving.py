@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import pytest
 import spacy
+import tiny
 from spacy.cli._util import app
 from spacy.tokens import DocBin
 from typer.testing import CliRunner
@@ -28,6 +29,7 @@ factory = "codec_projector"
 model = "{model}"
 target_lang = "sw"
 beams = 1
+evidence = "model"
 """
 LOAD = """
 import json, sys, spacy
@@ -81,12 +83,13 @@ def test_saved_pipelines_and_docs_work_in_a_new_process(make_nlp, tiny_nllb, tmp
 WORKERS = """
 import gc, sys, spacy, torch
 torch.set_num_threads(2)
-first, *others = sys.argv[1:]
+encoder, first, *others = sys.argv[1:]
 
 def make(model, **config):
     nlp = spacy.blank("en")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "GPE", "pattern": "Berlin"}])
-    nlp.add_pipe("codec_projector", config={"model": model, "beams": 1, **config})
+    config |= {"model": model, "beams": 1, "encoder": encoder, "method_config": {"sure": 1}}
+    nlp.add_pipe("codec_projector", config=config)
     return nlp
 
 def project(nlp, **options):
@@ -109,7 +112,7 @@ print(len(project(nlp, n_process=2)))
 
 def test_workers_can_be_forked_after_the_model_has_run(checkpoint, monkeypatch):
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # Spinning threads crawl on a busy machine.
-    assert run(WORKERS, *map(checkpoint, ("nllb", "t5", "flan"))) == "4\n"
+    assert run(WORKERS, tiny.ENCODER, *map(checkpoint, ("nllb", "t5", "flan"))) == "4\n"
 
 
 def test_a_pickled_component_leaves_its_model_behind(make_nlp):

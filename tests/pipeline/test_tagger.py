@@ -51,3 +51,17 @@ def test_what_is_no_tagger_is_refused(tmp_path):
         load_pipeline(f"hf:{tmp_path}", "en")
     with pytest.raises(CodecError, match="Cannot load the spaCy pipeline"):
         load_pipeline(str(tmp_path), "en")
+
+
+@pytest.mark.parametrize(
+    ("spaces", "tags", "wanted"),
+    [
+        (False, "B-X O I-X", ["a-b"]),
+        (False, "B-X O B-X", ["a", "b"]),
+        (False, "X O X", ["a", "b"]),
+        (True, "B-X O I-X", ["a", "b"]),
+    ],
+)
+def test_a_hyphen_does_not_end_a_name_that_goes_on(spaces, tags, wanted):
+    doc = Doc(blank("en").vocab, list("a-b"), [spaces] * 3)
+    assert [span.text for span in _entities(doc, dict(enumerate(tags.split())))] == wanted

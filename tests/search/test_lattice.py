@@ -39,7 +39,9 @@ PAIRS = [
 
 def lattice(model, **settings):
     config = {"prune": 0, "sure": 1}
-    return Lattice(Settings(model=model, device="cpu", method_config=config, **settings))
+    return Lattice(
+        Settings(model=model, device="cpu", evidence="model", method_config=config, **settings)
+    )
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -61,11 +63,11 @@ def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
         pair = Encoded(each, direction)
         for span, pool in zip(each.spans, pools, strict=True):
             unmarked = plain(pair.marked(span), pair.target.ids)
-            for n, candidate in enumerate(pool.ranges):
+            for n, candidate in enumerate(pool.places):
                 a, b = pair.target.covering(*candidate)
                 marked = plain(pair.marked(span), vocabulary.mark(pair.target.ids, a, b))
                 after = marked[b + 2 : b + 4].sum() - unmarked[b : b + 2].sum()
-                found = [pool.signals[name][n] for name in ("open", "close", "after")]
+                found = [pool[name][n] for name in ("open", "close", "after")]
                 expected = _squash(np.array([marked[a], marked[b + 1], after]))
                 np.testing.assert_allclose(found, expected, atol=1e-4)
 
@@ -78,9 +80,8 @@ def test_batched_equals_unbatched_equals_plain_passes(checkpoint, family, monkey
     monkeypatch.setattr(method.direction.model, "network", None)
     for others in (apart, method.pools(PAIRS)):
         for ours, theirs in zip(sum(together, []), sum(others, []), strict=True):  # noqa: RUF017
-            assert ours.ranges == theirs.ranges
-            for name, values in ours.signals.items():
-                np.testing.assert_allclose(values, theirs.signals[name], atol=1e-3, err_msg=name)
+            assert ours.places == theirs.places
+            np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
 
 
 def test_a_batch_takes_four_decoder_calls(checkpoint):
@@ -96,14 +97,14 @@ def test_only_doubtful_spans_get_markers():
     source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
     given = [paired(source, target, "in the end", "Anna Weber")]
     [[doubtful, plain]] = Lattice(Settings(model=T5)).pools(given)
-    assert "close" in doubtful.signals and "close" not in plain.signals
-    assert plain.ranges == [(10, 20)]
+    assert "close" in doubtful.names and "close" not in plain.names
+    assert plain.places[0] == (10, 20)
 
 
 @pytest.mark.parametrize(("family", "two_way"), [("t5", False), ("nllb", True)])
 def test_only_two_way_models_give_a_reverse_score(checkpoint, family, two_way):
     pool = lattice(checkpoint(family)).pools(PAIRS)[0][0]
-    assert ("back" in pool.signals) == two_way
+    assert ("back" in pool.names) == two_way
 
 
 def onto(source, target, names, **config):
@@ -167,8 +168,8 @@ def test_fitting_finds_the_signal_that_matters():
     for n in range(200):
         signals = {"useful": rng.normal(size=3) - 5 * (n % 4 == 0), "noise": rng.normal(size=3)}
         right = {(int(signals["useful"].argmax()), 9)} if n % 4 else set()
-        cases.append(Case(Pool([(0, 9), (1, 9), (2, 9)], signals), right))
-    ranker = fit(cases)
+        cases.append(Case(Pool.of([(0, 9), (1, 9), (2, 9)], signals), right))
+    ranker = fit(cases, Ranker({}, {}, {}, {}, {}))
     chosen = [
         {(c.start, c.end) for c in ranker.proposal(x.pool, 0.5).candidates[:1]} for x in cases
     ]
@@ -250,7 +251,7 @@ def test_the_calibrate_command(tmp_path, tiny_nllb):
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [([], "not ranker weights"), ({"version": 2}, "Upgrade")]
+    ("data", "message"), [([], "not ranker weights"), ({"version": 99}, "Upgrade")]
 )
 def test_unreadable_weights_are_refused(data, message):
     with pytest.raises(CodecError, match=message):

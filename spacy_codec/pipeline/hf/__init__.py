@@ -28,9 +28,9 @@ class Wrapper(Component):
 
     def load(self) -> tuple[Any, Any]:
         """The tokenizer and the model."""
-        from ...models.loading import load_encoder
+        from ...models.loading import load_with_head
 
-        return load_encoder(self.model, self.head, self.device, "nlp")
+        return load_with_head(self.model, self.head, self.device)
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):

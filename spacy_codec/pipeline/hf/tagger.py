@@ -40,6 +40,16 @@ class Tagger(Wrapper):
 
 def _entities(doc: Doc, tags: dict[int, str]) -> list[Span]:
     """Read IOB, BIOES, BILUO or bare tags. White space has none, and does not end an entity."""
-    words = sorted(tags)
+    words = [word for word in sorted(tags) if not _joins(doc, tags, word)]
     prefixed = [tags[n] if re.match("O$|.[-_]", tags[n]) else f"I-{tags[n]}" for n in words]
     return [Span(doc, words[m.start], words[m.end - 1] + 1, m.label) for m in decode(prefixed)]
+
+
+def _joins(doc: Doc, tags: dict[int, str], word: int) -> bool:
+    """Whether a hyphen is inside a name that the model goes on with, as in `Akufo-Addo`.
+
+    Models mostly learn from corpora in which that is one word, so its hyphen's tag means nothing.
+    """
+    before, after = tags.get(word - 1, "O"), tags.get(word + 1, "O")
+    goes_on = after[:2] in ("I-", "E-", "L-") and before[2:] == after[2:]
+    return goes_on and doc[word].text_with_ws == "-" and not doc[word - 1].whitespace_
