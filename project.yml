@@ -74,7 +74,7 @@ workflows:
   tagger: [convert, convert-dev, convert-test, project, combine, train, evaluate, package]
   bt-tagger: [convert, convert-dev, convert-test, backtranslate, train-english, translate-test]
   events: [project-events, train-events, annotate-events]
-  accuracy: [compare-methods, test-premise]
+  accuracy: [fit-ranker, compare-methods, test-premise]
   speed: [time-methods, time-engine]
   transfer: [compare-taggers, sample, compare-tuning]
   artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner, compare-ner]
@@ -237,6 +237,12 @@ commands:
     no_skip: true
 
   # The benchmarks print their tables every time, and reuse whatever they finished under output/.
+
+  - name: fit-ranker
+    help: Fit the ranker that the package ships.
+    script:
+      - python project/benchmarks/weights.py "${vars.data}" output/accuracy
+    no_skip: true
 
   - name: compare-methods
     help: Score every method on human translations.

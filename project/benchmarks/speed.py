@@ -43,20 +43,24 @@ def plain(data: Path, step: int) -> dict[str, Any]:
     return plain_passes([Encoded(pair, method.direction) for pair in pairs])
 
 
-def onto(data: Path, method: str, precision: str, step: int = 1) -> dict[str, Any]:
+def onto(
+    data: Path, method: str, precision: str, evidence: str = "auto", step: int = 1
+) -> dict[str, Any]:
     sources, golds = (docs[::step] for docs in parallel(data, "Europarl", "de"))
-    projector = warm(sources, method=method, precision=precision)
+    projector = warm(sources, method=method, precision=precision, evidence=evidence)
     work = projector.method.direction.model.work
     work.clear()
     targets, row = timed(lambda: list(projector.pipe(sources)))
     return row | work | projector.describe() | {"f1": evaluate(targets, golds, samples=0)["f1"]}
 
 
-def translate(data: Path, records: int, precision: str | None) -> dict[str, Any]:
+def translate(
+    data: Path, records: int, precision: str | None, evidence: str = "auto"
+) -> dict[str, Any]:
     """Translate and project; with no precision, only translate, with transformers' `generate`."""
     sources, golds = (read(data, "Europarl", lang)[:records] for lang in ("en", "de"))
     if precision:
-        projector = warm(sources, precision=precision)
+        projector = warm(sources, precision=precision, evidence=evidence)
         texts, row = timed(lambda: [doc.text for doc in projector.pipe(sources)])
         row |= projector.describe()
     else:
@@ -119,13 +123,15 @@ SHAPES = {
 
 def compare_projection(data: Path, step: int) -> None:
     """Rows take turns, and each keeps its faster round, as a shared machine's speed drifts."""
-    runs = [*(("lattice", precision) for precision in PRECISIONS), ("align", "auto")]
+    runs = [("lattice", "auto", "auto"), *(("lattice", each, "model") for each in PRECISIONS)]
+    runs.append(("align", "auto", "auto"))
     rounds = [[alone(plain, data, 1), *(alone(onto, data, *run) for run in runs)] for _ in range(2)]
     unit, *best = (min(each, key=lambda row: row["seconds"]) for each in zip(*rounds, strict=True))
     rows = [[*cost("Plain float32 pass", unit, unit), ""]]
-    for (method, _), row in zip(runs, best, strict=True):
-        rows.append([*cost(f"`{method}`, {row['precision']}", row, unit), row["f1"]])
-    row, unit = alone(onto, data, "paper", "auto", step), alone(plain, data, step)
+    for (method, *_), row in zip(runs, best, strict=True):
+        name = ", ".join(filter(None, [f"`{method}`", row.get("evidence"), row["precision"]]))
+        rows.append([*cost(name.replace("encoder,", "encoder and "), row, unit), row["f1"]])
+    row, unit = alone(onto, data, "paper", "auto", "auto", step), alone(plain, data, step)
     name = f"`paper`, {row['precision']}, one record in {step}"
     rows.append([*cost(name, row, unit), row["f1"]])
     print_table([*COST, "F1"], rows)
@@ -134,10 +140,15 @@ def compare_projection(data: Path, step: int) -> None:
 def compare_translation(data: Path, translated: int) -> None:
     unit = alone(translate, data, translated, None)
     rows = []
-    for precision in (None, "auto", "float32"):
-        row = alone(translate, data, translated, precision) if precision else unit
+    for precision, evidence in (
+        (None, ""),
+        ("auto", "auto"),
+        ("auto", "model"),
+        ("float32", "model"),
+    ):
+        row = alone(translate, data, translated, precision, evidence) if precision else unit
         name = (
-            f"Translating and projecting, {row['engine']}, {row['precision']}"
+            f"With projecting, evidence `{evidence}`, {row['engine']}, {row['precision']}"
             if precision
             else "`generate` alone, float32"
         )
