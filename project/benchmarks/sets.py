@@ -110,11 +110,8 @@ class Set:
         return cached(self.path("taught"), lambda: list(lessons(method, *self.docs)))
 
     def made_up(self) -> tuple[list[Lesson], list[Lesson]]:
-        """Pairs with a span's translation cut out, and pairs with the next pair's translation.
-
-        MASSIVE gives none, since its translators were free to change a span.
-        """
-        found = [] if self.corpus == "MASSIVE" else self.lessons()
+        """Pairs with a span's translation cut out, and pairs with the next pair's translation."""
+        found = self.lessons()
         slipped = [
             (replace(a, target=b.target, words=b.words), [set()] * len(a.spans))
             for (a, _), (b, _) in zip(found[::5], found[1::5], strict=False)

@@ -36,7 +36,7 @@ TWINS, TWIN_LANGUAGES = ("mini-nllb", "mini-nllb-marked"), ("sw", "am", "ta", "t
 FOLDS = ("de sw te fa", "es am ja tr", "ro ta zh bn ko", "it th ru hu my", "ar hi vi jv")
 # Each pair is shown with the best evidence, and with some of these, so that one ranker suits all.
 MIXES = ["lexicon", "lexicon", "own", "few", "labse", "labse", "few labse", "own labse", "minilm"]
-MIXES += ["lexicon minilm"]
+MIXES += ["lexicon minilm", "few labse", "own labse"]
 WITH_MODEL = ["model"] * 4 + ["labse model", "few labse model", "lexicon model", ""]
 OF_PAIRS = ("given", "strength", "peaked", "mutual", "agreed")  # How signals of a whole pair end.
 OF_PAIRS += ("length_gap", "spelled_alike", "sentence_words")
@@ -67,7 +67,7 @@ def show(each: Set, model: str | None) -> Iterator[Shown]:
             with_all = each.corpus != "MASSIVE" or n % 3 == 0
             mixes = [draw.choice(WITH_MODEL), *["lexicon labse model"] * with_all]
         else:
-            mixes = ["lexicon labse", *draw.sample(MIXES, 1 if each.corpus == "MASSIVE" else 2)]
+            mixes = ["lexicon labse", *draw.sample(MIXES, 2)]
         for mix in mixes:
             inquiries.append(Inquiry(pair, [links[name][n] for name in mix.split()], [], []))
             alignment = Alignment(pair, inquiries[-1].links)
@@ -130,15 +130,11 @@ def fitted(data: Path, output: Path, without: str) -> Ranker:
 
 
 def _fit(sets: list[Set]) -> Ranker:
-    real, faithful = [], []
-    for each in sets:
-        found = [x for model in (None, *models_of(each)) for x in shown(each, model)]
-        real += [x.case for x in found if x.kind == "real"]
-        # MASSIVE's translators were free to change a span, so it shows nothing about omissions.
-        faithful += found if each.corpus != "MASSIVE" else []
+    every = [x for each in sets for model in (None, *models_of(each)) for x in shown(each, model)]
+    real = [x.case for x in every if x.kind == "real"]
     ranker = train(real)
-    absent = fitting.absent([x.case for x in faithful if x.kind != "slipped"], ranker)
-    unrelated = _unrelated([x for x in faithful if "settled" in x.case.pool.names])
+    absent = fitting.absent([x.case for x in every if x.kind != "slipped"], ranker)
+    unrelated = _unrelated([x for x in every if "settled" in x.case.pool.names])
     confidence = fitting.confidence(real[::2], ranker)
     return replace(
         ranker,

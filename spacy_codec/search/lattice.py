@@ -154,10 +154,9 @@ class Lattice(Method):
         """A span is in doubt if it has no clear place, or one that a separate span wants too."""
         alignment, spans = Alignment(inquiry.pair, inquiry.links), inquiry.pair.spans
         inquiry.pools = [self.shortlist(alignment, span) for span in spans]
-        shares = [self.ranker.judged(pool)["share"] for pool in inquiry.pools]
-        best = [pool.ranges[x.argmax()] for pool, x in zip(inquiry.pools, shares, strict=True)]
+        best, chances = zip(*map(self.ranker.favourite, inquiry.pools), strict=True)
         related = 1 - self._chance_unrelated(inquiry)
-        doubtful = {n for n, x in enumerate(shares) if min(x.max(), related) <= self.config.sure}
+        doubtful = {n for n, x in enumerate(chances) if min(x, related) <= self.config.sure}
         for m, n in combinations(range(len(spans)), 2):
             if _overlap(best[m], best[n]) and not _overlap(spans[m], spans[n]):
                 doubtful |= {m, n}

@@ -118,6 +118,13 @@ class Ranker:
         share = softmax(self.linear("choose", pool))
         return pool.plus({"share": share, "odds": np.log((share + 1e-3) / (1 - share + 1e-3))})
 
+    def favourite(self, pool: Pool) -> tuple[np.ndarray, float]:
+        """The best place; and its share, or the chance that there is any place, if that is less."""
+        judged = self.judged(pool)
+        best = judged["share"].argmax()
+        is_there = sigmoid(-self.linear("absent", judged))
+        return pool.ranges[best], min(judged["share"][best], is_there[best])
+
     def narrowed(self, shortlist: Pool, most: int, least: float) -> Pool:
         """At most `most` candidates, each with a share of at least `least`."""
         share = self.judged(shortlist)["share"]

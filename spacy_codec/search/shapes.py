@@ -93,9 +93,14 @@ def _words(pair: Alignment, runs: Runs) -> Signals:
 def _habits(pair: Alignment, runs: Runs) -> Signals:
     """Whether the run has a function word at an edge where the span has one, and only there."""
     source, (a, b, i, j) = pair.source, runs
-    signals: Signals = {}
+    # One language's preposition is another's postposition, so some signals take both edges alike.
+    is_bare = not (source.function[a] or source.function[b])
+    from_function = pair.origin[-1] @ source.function[:-1]
+    signals: Signals = {"edge_from_function": (from_function[i] + from_function[j]) * is_bare}
     for name, small in (("function", 1.0 * pair.target.function), ("common", pair.common)):
         signals |= {
+            f"edge_{name}_added": np.maximum(small[i], small[j]) * is_bare,
+            f"only_{name}": runs.sums(small[:-1]) / (j - i + 1),
             f"first_{name}_added": small[i] * ~source.function[a],
             f"first_{name}_kept": small[i] * source.function[a],
             f"last_{name}_added": small[j] * ~source.function[b],

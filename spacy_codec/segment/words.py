@@ -16,6 +16,7 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myan
 UNSPACED = regex.compile(_UNSPACED)
 _UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
 _GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")
+_TOGETHER = regex.compile(rf"{_UNSPACED}\p{{M}}*+{_UNSPACED}")
 LETTER = regex.compile(r"\p{L}")
 _WORD = regex.compile(
     rf"{_UNSPACED}\p{{M}}*"
@@ -39,8 +40,11 @@ def running(text: str) -> tuple[str, Sequence[int]]:
 
 @lru_cache(2000)
 def dictionary_words(text: str) -> Sequence[Range]:
-    """Like `find_words`, but ICU's dictionaries join the characters of unspaced scripts."""
-    view, origins = running(text)
+    """Like `find_words`, but ICU's dictionaries join the characters of unspaced scripts.
+
+    A space ends a word, unless the text has one after every such character.
+    """
+    view, origins = (text, range(len(text))) if _TOGETHER.search(text) else running(text)
     inner: set[int] = set()
     for run in _UNSPACED_RUN.finditer(view):
         edges = accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start())

@@ -136,7 +136,7 @@ def test_nothing_exceeds_a_hard_length_limit(make_nlp, checkpoint, name, transla
 
 
 def test_a_long_doc_costs_in_proportion_and_keeps_its_paragraphs(make_nlp, echo):
-    nlp, work = make_nlp(precision="float32"), []
+    nlp, work = make_nlp(precision="float32", method_config={"sure": 1}), []
     model = nlp.get_pipe("codec_projector").method.direction.model
     paragraph = "Anna Weber left at noon. " + "The train left at noon, and the dog waved. " * 9
     for count in (25, 250):

@@ -140,12 +140,12 @@ def test_dropping_every_sentence_leaves_an_empty_doc(make_nlp, places):
 
 
 def test_runners_up_are_kept_on_tokens_for_placed_and_dropped_spans(make_nlp, places):
-    places.update(France={"eins": 0.9, "ein": 0.5, "zw": 0.4}, Britain={"drei": 0.1})
-    doc = supplied(make_nlp(min_score=0.3), f"Hello. {TEXT}", "Hallo. Nur eins zwei drei dafür.")
+    places.update(France={"Einstimmig": 0.9, "Ein": 0.5, "zw": 0.4}, Britain={"drei": 0.1})
+    doc = supplied(make_nlp(min_score=0.3), f"Hello. {TEXT}", "Hallo. Einstimmig zweisilbig drei.")
     projection = get_projection(doc)
     spans = [*projection["placed"], *projection["dropped"]]
     found = [[(projection["target"][a:b], p) for a, b, p in span["runners_up"]] for span in spans]
-    assert found == [[("zwei", 0.4)], [("drei", 0.1)]]
+    assert found == [[("zweisilbig", 0.4)], [("drei", 0.1)]]
 
 
 def test_dropped_spans_are_counted_under_their_new_label(make_nlp, places):
