@@ -38,10 +38,9 @@ FOLDS = ("de sw te fa", "es am ja tr", "ro ta zh bn ko", "it th ru hu my", "ar h
 MIXES = ["lexicon", "lexicon", "own", "few", "labse", "labse", "few labse", "own labse", "minilm"]
 MIXES += ["lexicon minilm", "few labse", "own labse"]
 WITH_MODEL = ["model"] * 4 + ["labse model", "few labse model", "lexicon model", ""]
-OF_PAIRS = ("given", "strength", "peaked", "mutual", "agreed")  # How signals of a whole pair end.
-OF_PAIRS += ("length_gap", "spelled_alike", "sentence_words")
+OF_PAIRS = ("given", "strength", "length_gap", "spelled_alike")  # How signals of a whole pair end.
 # In log-odds, how much rarer omissions and wrong pairs are than among the made-up cases.
-RARER_ABSENT, RARER_UNRELATED = 1.0, 2.0
+RARER = 1.0
 FEW = 16  # Pairs in a very small lexicon.
 
 
@@ -130,17 +129,20 @@ def fitted(data: Path, output: Path, without: str) -> Ranker:
 
 
 def _fit(sets: list[Set]) -> Ranker:
-    every = [x for each in sets for model in (None, *models_of(each)) for x in shown(each, model)]
+    every, faithful = [], []
+    for each in sets:
+        found = [x for model in (None, *models_of(each)) for x in shown(each, model)]
+        every += found
+        # MASSIVE's translators were free to change a sentence, so its pairs can seem unrelated.
+        faithful += found if each.corpus != "MASSIVE" else []
     real = [x.case for x in every if x.kind == "real"]
+    made_up = [x.case for x in every if x.kind != "real"]
     ranker = train(real)
     absent = fitting.absent([x.case for x in every if x.kind != "slipped"], ranker)
-    unrelated = _unrelated([x for x in every if "settled" in x.case.pool.names])
-    confidence = fitting.confidence(real[::2], ranker)
+    unrelated = _unrelated([x for x in faithful if "settled" in x.case.pool.names])
+    confidence = fitting.confidence(real[::2] + made_up[::9], ranker)
     return replace(
-        ranker,
-        confidence=confidence,
-        absent=_rarer(absent, RARER_ABSENT),
-        unrelated=_rarer(unrelated, RARER_UNRELATED),
+        ranker, confidence=confidence, absent=_rarer(absent), unrelated=_rarer(unrelated)
     )
 
 
@@ -152,8 +154,8 @@ def _unrelated(every: list[Shown]) -> Weights:
     return fitting.yes_or_no(rows, [x.kind == "slipped" for x in every], {})
 
 
-def _rarer(weights: Weights, log_odds: float) -> Weights:
-    return weights | {"bias": round(weights["bias"] - log_odds, 3)}
+def _rarer(weights: Weights) -> Weights:
+    return weights | {"bias": round(weights["bias"] - RARER, 3)}
 
 
 def _readable(ranker: Ranker) -> str:

@@ -10,7 +10,7 @@ from spacy_codec.search.compounds import separate
 from spacy_codec.search.method import Candidate, Method, Proposal
 from spacy_codec.segment.sentences import boundaries_in, pair_with, split_sentences
 from spacy_codec.segment.texts import Original, Pair, Supplied
-from spacy_codec.segment.words import find_words
+from spacy_codec.segment.words import dictionary_words, find_words
 from spacy_codec.settings import Settings
 
 
@@ -120,3 +120,11 @@ def test_sentences_are_paired_where_a_space_is_the_only_stop(lang, translations)
     sources = split_sentences(source, boundaries_in(source, "en"), [], size)
     paired = pair_with(source, sources, Supplied(target), lang, size)
     assert [target[slice(*each.target)] for each in paired] == translations
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("午前 6 時 に", ["午前", "6", "時", "に"]), ("医 院 工 作", ["医 院", "工 作"])],
+)
+def test_a_space_ends_a_dictionary_word_unless_every_character_has_one(text, words):
+    assert [text[a:b] for a, b in dictionary_words(text)] == words
