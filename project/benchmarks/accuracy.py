@@ -3,7 +3,6 @@
 What the models say is cached in the output folder, and so are the weights. See `weights.py`.
 """
 
-import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -107,7 +106,13 @@ def without_a_model(sets: list[Set]) -> None:
             golds += each.docs[1]
         header = ["Set", "`align`", "`lexicon`", "`encoder`", "Both", "95% interval"]
         print_table([*header, "Calibration error", "Ceiling"], with_mean(rows))
-        print(json.dumps(evaluate(predicted, golds, samples=0)["confidence"]))
+        confidence = evaluate(predicted, golds, samples=0)["confidence"]
+        kept = [
+            [f"{row['min_score']:.2f}", f"{row['coverage']:.0f}%", row["precision"]]
+            for row in confidence["coverage"]
+        ]
+        print_table(["`min_score`", "Placed spans kept", "Precision"], kept)
+        print(f"Over all of these, the calibration error is {confidence['calibration_error']:.3f}.")
         flagged = sum(bool(doc._.codec_flags) for doc in predicted)
         print(f"{flagged} of {len(predicted)} records are flagged.\n")
 
