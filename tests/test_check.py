@@ -22,6 +22,6 @@ def test_a_real_model_passes():
 def test_a_failed_check_is_shown_and_a_useless_model_fails(tmp_path, monkeypatch):
     monkeypatch.setattr(Network, "logits", None)
     result = check("--model", tiny.build("nllb", tmp_path), "--to", "sw")
-    assert "warning    The fast scorer does not reproduce" in result.stdout
+    assert "warning          The fast scorer does not reproduce" in result.stdout
     assert "encoder 'eng_Latn', decoder '</s> swh_Latn'" in result.stdout
     assert result.exit_code == 1 and "another --model" in result.stderr

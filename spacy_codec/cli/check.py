@@ -65,4 +65,4 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
 
 
 def _row(name: str, value: str) -> None:
-    print(f"{name:<10} {value}", flush=True)
+    print(f"{name:<16} {value}", flush=True)

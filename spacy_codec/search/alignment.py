@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,9 @@ class Side:
         for number, word in zip(group, texts, strict=True):
             whole[number] += word.lower()
         self.function = np.array([*(whole[number] in stop_words for number in group), False])
+        for n, (word, mark) in enumerate(pairwise(texts)):
+            if mark in "'’" and f"{word.lower()}'" in stop_words:  # As in `l'Italie`.
+                self.function[n : n + 2], self.joined[n + 2] = True, False
         scripts = np.array([unicodedata.name(word[0], "")[:4] for word in texts])
         self.new_script = np.r_[False, scripts[1:] != scripts[:-1], False]
 

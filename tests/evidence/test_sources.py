@@ -149,3 +149,9 @@ def test_a_pair_that_is_no_translation_is_flagged_and_doubted():
         [ent] = projector(doc)._.projected.ents
         assert [flag["reason"] for flag in doc._.codec_flags] == flags
         assert ent._.codec_score < 0.2 if flags else ent._.codec_score > 0.7
+
+
+@pytest.mark.parametrize(("name", "wanted"), [("Spain", "Espagne"), ("the Union", "l’Union")])
+def test_an_elided_article_is_taken_in_only_if_the_source_has_an_article(name, wanted):
+    texts = "Spain voted against the Union.", "L'Espagne a voté contre l’Union."
+    assert placed(*texts, name, target_lang="fr") == {name: wanted}
