@@ -5,6 +5,7 @@ spaCy's own command line imports all of them, so they import anything heavy only
 
 import json
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from functools import wraps
@@ -25,6 +26,7 @@ COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert]
 
 
 def main() -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     make_app()(prog_name="spacy-codec")
 
 

@@ -35,15 +35,20 @@ class Bitext:
 
     def check(self, sample: str = "", order: bool = True) -> None:
         """Refuse files that are empty, out of step, or the wrong way round for this `sample`."""
-        slips, useful = Slips(), False
-        for number, (source, target) in enumerate(self, 1):
-            useful = useful or bool(source.strip() and target.strip())
-            if order:
-                slips.add(number, source, target)
-        if not useful:
-            raise CodecError(f"{self.source} and {self.target} hold no pair of lines. Name others.")
-        if slip := slips.first():
-            raise CodecError(slip.explain(self.source, self.target, "line"))
+        slips, useful, copied = Slips(), 0, 0
+        try:
+            for number, (source, target) in enumerate(self, 1):
+                useful += bool(source.strip() and target.strip())
+                copied += bool(source.strip()) and source == target
+                if order:
+                    slips.add(number, source, target)
+        finally:  # A slip says more than that the files differ in length.
+            if slip := slips.first():
+                raise CodecError(slip.explain(self.source, self.target, "line"))
+        if useful == copied:
+            raise CodecError(
+                f"{self.source} and {self.target} hold no line with its translation. Name others."
+            )
         ours, theirs = (_known(sample, path) for path in (self.source, self.target))
         if theirs > 3 * ours + 10:
             raise CodecError(

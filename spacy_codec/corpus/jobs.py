@@ -55,10 +55,12 @@ class Job:
         if not (projectors := self.projectors()):
             return
         settings, bitext = self.settings, records.bitext
-        if bitext and (settings.lexicon or "lexicon" not in settings.sources):
+        if bitext and settings.lexicon:
+            raise CodecError("--bitext is for learning a lexicon. Give it or --lexicon, not both.")
+        if bitext and "lexicon" not in settings.sources:
             raise CodecError(
-                "--bitext is for learning a lexicon. It needs the method 'lattice' with a lexicon "
-                "among its --evidence, and no saved --lexicon."
+                "--bitext is for learning a lexicon. It needs the method 'lattice', with 'lexicon' "
+                "among its --evidence."
             )
         must_translate = settings.insists and not bitext
         if "lexicon" not in settings.sources or settings.lexicon:

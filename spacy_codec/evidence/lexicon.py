@@ -5,6 +5,7 @@ A word is known by itself and by its runs of letters, so that its other forms sh
 
 import io
 import json
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +21,7 @@ from scipy import sparse
 from .. import languages
 from ..errors import CodecError
 from ..segment.texts import Pair
-from ..segment.words import dictionary_words, romanised
+from ..segment.words import LETTER, dictionary_words, romanised
 from . import NO_LINKS, Links, alike
 from .order import Walk, walk
 
@@ -31,6 +32,7 @@ RUN = 4  # Letters.
 WHOLE = 0.4  # How far a known word speaks for itself, against its runs of letters.
 UNKNOWN = 0.1  # The ratio of two words of which nothing is known,
 SPELLED = 30.0  # and what is added if they are rare and spelled alike.
+LARGE, FAMILIAR = 200, 0.1  # A lexicon from so many pairs should know this share of a text's words.
 _HAN = regex.compile(r"\p{Han}")
 
 Worded = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
@@ -132,6 +134,7 @@ class Lexicon:
 
     def links(self, pairs: Sequence[Pair]) -> list[Links]:
         keys, found = [worded(pair.source, pair.target) for pair in pairs], {}
+        self._warn_if_foreign(keys)
         for members in batched([key for key in dict.fromkeys(keys) if all(key)]):
             batch = Batch(members, self.parts)
             ratios = batch.ratios(self.table)
@@ -149,6 +152,18 @@ class Lexicon:
             else NO_LINKS
             for pair, key in zip(pairs, keys, strict=True)
         ]
+
+    def _warn_if_foreign(self, pairs: Sequence[Worded]) -> None:
+        for side, (parts, lang) in enumerate(zip(self.parts, self.route[::-1], strict=True)):
+            words = [word for pair in pairs for word in pair[side] if LETTER.match(word)]
+            known = sum(f" {word}" in parts.index for word in words)
+            if self.pairs >= LARGE and len(words) >= 40 and known < FAMILIAR * len(words):
+                warnings.warn(
+                    f"The lexicon knows hardly any words of the text given as {lang!r}, so spans "
+                    "will be placed badly. Check the text's language, and that the lexicon was "
+                    "learned from its two languages in the right order.",
+                    stacklevel=1,
+                )
 
     def facing(self, route: tuple[str, str]) -> "Lexicon":
         """One lexicon serves both ways between its two languages."""

@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,7 +97,10 @@ class Projector(Component, Saved):
                 "be 'auto' or list 'lexicon'."
             )
         runs: Any = groupby(examples, lambda example: isinstance(example, Doc))
-        pairs = (p for are_docs, run in runs for p in (self.pairs_in(run) if are_docs else run))
+        read = (self.pairs_in(run) if are_docs else map(_texts, run) for are_docs, run in runs)
+        if (first := next(read, None)) is None:
+            raise CodecError("There is nothing to learn a lexicon from. Give some sentences.")
+        pairs = chain(first, chain.from_iterable(read))
         self.use_lexicon(lexicon := learn(pairs, self.settings.route))
         return lexicon
 
@@ -159,3 +162,13 @@ class Projector(Component, Saved):
 
             self.use_lexicon(Lexicon.from_bytes(b64decode(state["learned"])))
         self.__dict__.pop("method", None)
+
+
+def _texts(pair: object) -> tuple[str, str]:
+    match pair:
+        case [str() | Doc() as source, str() | Doc() as target]:
+            return str(source), str(target)
+    raise CodecError(
+        f"Cannot learn a lexicon from {pair!r:.60}. Give a list of pairs of a sentence and its "
+        "translation, or of Docs."
+    )

@@ -70,8 +70,9 @@ class Lattice(Method):
             return super().direction
         except CodecError as error:
             error.add_note(
-                "If you have the translation, no translation model is needed: "
-                "give it with --onto FILE --evidence encoder,lexicon."
+                "To label a translation that you have without a translation model, use "
+                "--onto FILE --evidence encoder,lexicon. With --evidence lexicon, nothing is "
+                "downloaded."
             )
             raise
 

@@ -27,8 +27,8 @@ class Slip(NamedTuple):
         shorter, count = target if self.shift < 0 else source, abs(self.shift)
         return (
             f"{source} and {target} are out of step from about {unit} {self.number:,}: "
-            f"{shorter} seems to lack {count} {unit}{'s' * (count > 1)} there. Mend the files, or "
-            "if they are right, add --no-order-check."
+            f"{shorter} seems to lack {count} {unit}{'s' * (count > 1)} there, or the order "
+            "differs. Mend the files, or if they are right, add --no-order-check."
         )
 
 

@@ -151,6 +151,8 @@ def test_resumed_and_shared_runs_give_the_same_bytes(monkeypatch):
     ("options", "message"),
     [
         ("--bitext more.en luo.txt", "more.en has 200 lines, but luo.txt has 12"),
+        ("--bitext more.en more.en", "no line with its translation"),
+        ("--bitext more.en more.luo --lexicon my.lexicon", "not both"),
         ("--bitext more.luo more.en", "the other way round"),
         ("--bitext more.en missing.txt", "missing.txt"),
         ("--bitext more.en more.luo --evidence encoder", "--bitext is for learning a lexicon"),
@@ -174,3 +176,20 @@ def test_damaged_and_newer_lexicons_are_refused(monkeypatch):
     monkeypatch.setattr("spacy_codec.evidence.lexicon.FORMAT_VERSION", 0)
     with pytest.raises(CodecError, match="Upgrade"):
         Lexicon.from_bytes(data)
+
+
+@pytest.mark.parametrize("examples", [[], dict(TEXTS), TEXTS[0], "more.en", [("a", None)]])
+def test_what_is_not_parallel_text_is_refused(examples):
+    projector = spacy.blank("en").add_pipe("codec_projector", config={"evidence": "lexicon"})
+    with pytest.raises(CodecError, match="learn a lexicon from"):
+        projector.learn_lexicon(examples)
+
+
+def test_a_lexicon_learned_the_wrong_way_round_gets_a_warning(recwarn):
+    config = {"target_lang": "luo", "evidence": "lexicon"}
+    projector = (nlp := spacy.blank("en")).add_pipe("codec_projector", config=config)
+    texts = [(source, target) for source, target, *_ in invented.corpus(400)]
+    for wrong in (False, True):
+        projector.learn_lexicon(tuple(map(nlp.make_doc, x[::-1] if wrong else x)) for x in texts)
+        list(projector.pipe(invented.docs(12, seed=1)))
+        assert any("knows hardly any words" in str(each.message) for each in recwarn) == wrong
