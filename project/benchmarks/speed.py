@@ -139,19 +139,13 @@ def compare_projection(data: Path, step: int) -> None:
 
 def compare_translation(data: Path, translated: int) -> None:
     unit = alone(translate, data, translated, None)
+    runs = [("`generate` alone, float32", unit)]
+    for precision, evidence in (("auto", "auto"), ("auto", "model"), ("float32", "model")):
+        row = alone(translate, data, translated, precision, evidence)
+        name = f"With projecting, evidence `{evidence}`, {row['engine']}, {row['precision']}"
+        runs.append((name, row))
     rows = []
-    for precision, evidence in (
-        (None, ""),
-        ("auto", "auto"),
-        ("auto", "model"),
-        ("float32", "model"),
-    ):
-        row = alone(translate, data, translated, precision, evidence) if precision else unit
-        name = (
-            f"With projecting, evidence `{evidence}`, {row['engine']}, {row['precision']}"
-            if precision
-            else "`generate` alone, float32"
-        )
+    for name, row in runs:
         speed = f"{unit['seconds'] / row['seconds']:.2f}"
         rows.append([name, speed, translated / row["seconds"], row["memory"], f"{row['chrf']:.2f}"])
     print_table(["4 beams", "Times as fast", "Sentences a second", "Peak GB", "chrF"], rows)

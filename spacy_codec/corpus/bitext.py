@@ -35,17 +35,16 @@ class Bitext:
 
     def check(self, sample: str = "", order: bool = True) -> None:
         """Refuse files that are empty, out of step, or the wrong way round for this `sample`."""
-        slips, useful, copied = Slips(), 0, 0
+        slips, useful = Slips(), False
         try:
             for number, (source, target) in enumerate(self, 1):
-                useful += bool(source.strip() and target.strip())
-                copied += bool(source.strip()) and source == target
+                useful = useful or bool(source.strip() and target.strip() and source != target)
                 if order:
                     slips.add(number, source, target)
         finally:  # A slip says more than that the files differ in length.
             if slip := slips.first():
                 raise CodecError(slip.explain(self.source, self.target, "line"))
-        if useful == copied:
+        if not useful:
             raise CodecError(
                 f"{self.source} and {self.target} hold no line with its translation. Name others."
             )

@@ -154,10 +154,12 @@ class Lexicon:
         ]
 
     def _warn_if_foreign(self, pairs: Sequence[Worded]) -> None:
+        if self.pairs < LARGE:
+            return
         for side, (parts, lang) in enumerate(zip(self.parts, self.route[::-1], strict=True)):
             words = [word for pair in pairs for word in pair[side] if LETTER.match(word)]
             known = sum(f" {word}" in parts.index for word in words)
-            if self.pairs >= LARGE and len(words) >= 40 and known < FAMILIAR * len(words):
+            if len(words) >= 40 and known < FAMILIAR * len(words):
                 warnings.warn(
                     f"The lexicon knows hardly any words of the text given as {lang!r}, so spans "
                     "will be placed badly. Check the text's language, and that the lexicon was "
