@@ -11,8 +11,21 @@ from rapidfuzz import fuzz, process
 
 from .errors import CodecError
 
-# Where a model names one member of a macrolanguage and CLDR prefers another, or none.
-MEMBERS = {"no": "nb", "nb": "no", "ms": "zsm", "fa": "pes", "ff": "fuv", "kr": "knc"}
+# A macrolanguage and the member that models mean by it, where CLDR prefers another, or none.
+# No other member will do: Indonesian is one of Malay, and Cantonese one of Chinese.
+MEMBERS = [
+    {"no", "nb"},
+    {"ms", "zsm"},
+    {"ms", "zlm"},
+    {"fa", "pes"},
+    {"ff", "fuv"},
+    {"kr", "knc"},
+    {"ps", "pbt"},
+    {"qu", "quy"},
+    {"tmh", "taq"},
+]
+# A model's codes that are in no standard.
+INVENTED = {"ns": "nso"}
 # FLORES-200 codes that NLLB spells otherwise.
 RENAMED = {"sat_olck": "sat_beng"}
 
@@ -20,8 +33,9 @@ RENAMED = {"sat_olck": "sat_beng"}
 @cache
 def parse(code: str) -> Language:
     """Read an ISO 639-1 or -3, BCP 47 or FLORES code, in any letter case."""
+    typed = code.strip().lower().replace("-", "_").removesuffix("_xx")
     with suppress(LanguageTagError):
-        language = Language.get(code.strip().removesuffix("_XX"))
+        language = Language.get(INVENTED.get(typed, typed))
         if language.language and language.is_valid():
             return language
     raise CodecError(f"Unknown language code {code!r}.{_suggest(code)}")
@@ -45,22 +59,25 @@ def match(code: str, known: Collection[str], model: str) -> str:
         if candidate.lower() in (typed, RENAMED.get(typed)):
             return candidate
     wanted = parse(code)
-    tags = {candidate: Language.get(candidate.removesuffix("_XX")) for candidate in sorted(known)}
-    member = Language.get(MEMBERS.get(str(wanted.language), "und")).language
+    tags = {candidate: parse(candidate) for candidate in sorted(known)}
     tests = (
         # Dari is read as Persian with a territory.
         lambda tag: tag.language == wanted.language and tag.territory in (None, wanted.territory),
-        lambda tag: tag.language == member,
+        lambda tag: {tag.language, wanted.language} in MEMBERS,
         lambda tag: tag.prefer_macrolanguage().language == wanted.prefer_macrolanguage().language,
-        lambda tag: _macro(tag) == wanted.language,
     )
     script = _script(wanted)
+
+    def fit(candidate: str) -> tuple[bool, ...]:
+        tag, spelt = tags[candidate], _spelt(candidate) == _spelt(code)
+        return _script(tag) == script, tag.territory == wanted.territory, spelt
+
     for test in tests:
         found = [candidate for candidate, tag in tags.items() if test(tag)]
         if wanted.script:
             found = [c for c in found if _script(tags[c]) == script]
         if found:
-            return max(found, key=lambda candidate: _script(tags[candidate]) == script)
+            return max(found, key=fit)
     near = [candidate for candidate, tag in tags.items() if _macro(tag) == _macro(wanted)]
     near = near or (list(tags) if len(tags) <= 12 else _nearest(code, tags, 0))
     raise CodecError(
@@ -71,6 +88,12 @@ def match(code: str, known: Collection[str], model: str) -> str:
 
 def _macro(language: Language) -> str:
     return str(MACROLANGUAGES.get(language.language or "", language.language))
+
+
+def _spelt(code: str) -> str:
+    """The three letters as given. `parse` reads Moldavian as Romanian, and Tagalog as Filipino."""
+    first = re.split("[-_]", code.strip().lower())[0]
+    return LANGUAGE_ALPHA3.get(first, first) if len(first) == 2 else first
 
 
 def _script(language: Language) -> str | None:

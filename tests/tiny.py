@@ -106,8 +106,8 @@ def mbart50(folder):
     return tokenizer, transformers.MBartConfig(vocab_size=len(tokenizer), **SHAPE)
 
 
-def marian(folder):
-    tokens = ["</s>", "<unk>", *(piece for piece, _ in _pieces(folder, "unigram")), "<pad>"]
+def marian(folder, tags=()):
+    tokens = ["</s>", "<unk>", *(piece for piece, _ in _pieces(folder, "unigram")), *tags, "<pad>"]
     spm, pad = str(folder / "spm.model"), len(tokens) - 1
     tokenizer = transformers.MarianTokenizer(
         spm, spm, _vocab_file(folder, tokens), source_lang="en", target_lang="de"
@@ -134,6 +134,5 @@ def flan(folder):
     return t5(folder, feed_forward_proj="gated-gelu", tie_word_embeddings=False)
 
 
-def madlad(folder):
-    tags = ["<2en>", "<2de>", "<2zh_Hant>", "<2translate>"]
+def madlad(folder, tags=("<2en>", "<2de>", "<2zh_Hant>", "<2translate>")):
     return t5(folder, tags, feed_forward_proj="gated-gelu", tie_word_embeddings=False)

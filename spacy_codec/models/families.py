@@ -59,7 +59,8 @@ def marian(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
 
 
 def madlad(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
-    code = languages.match(target, _codes(tokenizer, r"<2(\w+)>"), config.name_or_path)
+    codes = _codes(tokenizer, r"<2([a-z]\w+)>")  # `<2ca>` is Catalan, but `<2CA>` is Canada.
+    code = languages.match(target, codes, config.name_or_path)
     prompt = tokenizer(f"<2{code}>", add_special_tokens=False).input_ids
     return Prefixes(prompt, [config.decoder_start_token_id])
 

@@ -7,9 +7,10 @@ import pytest
 import tiny
 import torch
 import transformers
+from langcodes import Language
 
 from spacy_codec import CodecError, languages
-from spacy_codec.models import loading
+from spacy_codec.models import families, loading
 from spacy_codec.models.model import load_model
 from spacy_codec.translate.engines import engine_for
 
@@ -77,7 +78,7 @@ EVERYDAY = """
 
 
 def test_everyday_codes_mean_the_usual_variety():
-    wanted = dict(pair.split("=") for pair in EVERYDAY.split())
+    wanted = table(EVERYDAY)
     assert {code: languages.match(code, tiny.NLLB_CODES, "NLLB") for code in wanted} == wanted
 
 
@@ -87,7 +88,84 @@ def test_other_families_reach_every_language_by_its_two_letters(checkpoint, fami
     codes = model.vocabulary.tokenizer.lang_code_to_id
     assert len(codes) == count
     for code, token in codes.items():
-        assert model.direction("eng_Latn", code.split("_")[0]).prefixes.target[1] == token
+        for typed in (code, code.split("_")[0], code.upper().replace("_", "-")):
+            prefixes = model.direction(typed, typed).prefixes
+            assert prefixes.source == prefixes.target[1:] == [token]
+            assert languages.name(typed)
+
+
+def table(text):
+    return dict(pair.split("=") for pair in text.split())
+
+
+def reached(tokenizer, config, code):
+    """The token that names a target language, or `-` if it is refused."""
+    try:
+        prefixes = families.family_of(tokenizer, config)(tokenizer, config, "en", code)
+    except CodecError:
+        return "-"
+    return tokenizer.convert_ids_to_tokens((prefixes.target[1:] or prefixes.source)[-1])
+
+
+# The FLORES codes that are not the ISO 639-3 form of the other families' codes.
+VARIETIES = """
+    arb=ar  azj=az  pes=fa  prs=fa  fuv=ff  lvs=lv  plt=mg  khk=mn  zsm=ms  nob=no  npi=ne  nso=ns
+    ory=or  pbt=ps  als=sq  swh=sw  uzn=uz  ydd=yi
+"""
+
+
+@pytest.mark.parametrize(("family", "missing"), [("m2m100", {"br", "fy"}), ("mbart50", set())])
+def test_flores_codes_reach_their_language_in_other_families_and_no_other(
+    tmp_path, family, missing
+):
+    tokenizer, config = getattr(tiny, family)(tmp_path)
+    tokens = {
+        code.split("_")[0]: tokenizer.convert_ids_to_tokens(index)
+        for code, index in tokenizer.lang_code_to_id.items()
+    }
+    own = {Language.get(c, normalize=False).to_alpha3(): c for c in tokens if c != "ns"}
+    own |= table(VARIETIES)
+    wanted = {code: tokens.get(own.get(code[:3]), "-") for code in tiny.NLLB_CODES}
+    wanted |= {"zho_Hant": "-", "arb_Latn": "-"}  # A script that the model does not promise.
+    assert {code: reached(tokenizer, config, code) for code in wanted} == wanted
+    assert {code for code, token in tokens.items() if token not in wanted.values()} == missing
+    for code in {*tiny.M2M_CODES["m2m100"]} - {*tokens}:  # Malay is not Indonesian, for one.
+        assert reached(tokenizer, config, code) == "-"
+
+
+# Made up in the style of these families' tags. They are not the published lists.
+TAGS = {
+    "madlad": (
+        "<2{}>",
+        "en ca ru nl fr fr_CA zh zh_Hant zh_Latn hi hi_Latn ru_Latn az az_RU fa fa_AF ms ms_Arab "
+        "id no nn tl fil ps ff nso qu ndc_ZW nan_Latn_TW",
+        "CA RU NL FR DE BR translate back_translated zxx_xx_dtynoise",
+        """CA=ca  cat_Latn=ca  RU=ru  rus_Cyrl=ru  nld=nl  nl-BE=nl  fr-FR=fr  fr-ca=fr_CA
+        fra_Latn=fr  fra-CA=fr_CA  zho_Hans=zh  zho_Hant=zh_Hant  zh-TW=zh_Hant  hin_Deva=hi
+        hin_Latn=hi_Latn  azj_Latn=az  az-Cyrl=az_RU  pes_Arab=fa  prs_Arab=fa_AF  zsm_Latn=ms
+        nob_Latn=no  nno_Latn=nn  tgl_Latn=tl  pbt_Arab=ps  fuv_Latn=ff  ns=nso  quy_Latn=qu
+        ndc=ndc_ZW  nan=nan_Latn_TW  de=-  br=-  yue=-  translate=-""",
+    ),
+    "marian": (
+        ">>{}<<",
+        "fra fr_CA mol ron por pt_BR cmn_Hans cmn_Hant yue ind zlm_Latn srp_Cyrl srp_Latn hbs "
+        "nno nob arz swc swh pes",
+        "",
+        """fr=fra  fr-BE=fra  fra-CA=fr_CA  ro=ron  ron_Latn=ron  pt=por  pt-br=pt_BR  zh=cmn_Hans
+        zh-TW=cmn_Hant  zho_Hant=cmn_Hant  yue_Hant=yue  id=ind  ms=zlm_Latn  sr=srp_Cyrl
+        sr-Latn=srp_Latn  no=nob  nn=nno  sw=swh  sw-CD=swc  fa=pes  ar=-  de=-""",
+    ),
+}
+
+
+@pytest.mark.parametrize("family", TAGS)
+def test_a_tag_is_chosen_by_language_script_and_region_and_is_never_a_territory(tmp_path, family):
+    form, codes, others, typed = TAGS[family]
+    tags = [form.format(code) for code in f"{others} {codes}".split()]
+    tokenizer, config = getattr(tiny, family)(tmp_path, tags)
+    wanted = {code: code for code in codes.split()} | table(typed)
+    wanted = {code: tag if tag == "-" else form.format(tag) for code, tag in wanted.items()}
+    assert {code: reached(tokenizer, config, code) for code in wanted} == wanted
 
 
 @pytest.mark.parametrize(
