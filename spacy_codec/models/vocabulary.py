@@ -26,6 +26,10 @@ _CHUNK = regex.compile(
 _GRAPHEME = regex.compile(r"\X")
 _INVISIBLE = regex.compile(r"[\s\p{Cc}\u200b\u200e\u200f\u2060\ufeff\xad]")
 _NO_BRACKETS = str.maketrans("[]", "()")
+_QUOTE = regex.compile(r"[\p{Quotation_Mark}《》`´]")
+_SINGLE = regex.compile(r"SINGLE|APOSTROPHE|ACCENT")  # In a quote's Unicode name.
+# What Moses' punctuation normaliser took out of NLLB's training text.
+_MOSES = frozenset("„“”«»‚‘’`´–—")
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,16 @@ def can_read(model: str, unknown: int, ids: Iterable[int], lengths: Iterable[int
     return False
 
 
+def _punctuation(grapheme: str) -> str:
+    """A quote or a dash as Moses writes it. A long dash is set apart, or it would join words."""
+    name = unicodedata.name(grapheme[0], "")
+    if _QUOTE.fullmatch(grapheme):
+        return "'" if _SINGLE.search(name) else '"'
+    if regex.fullmatch(r"\p{Dash}", grapheme):
+        return " - " if name.endswith(("EM DASH", "BAR")) else "-"
+    return ""
+
+
 class Vocabulary:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
@@ -64,6 +78,7 @@ class Vocabulary:
             getattr(tokenizer, "lang_code_to_id", {}).values()
         )
         self._two_sided = hasattr(tokenizer, "spm_target")  # Marian segments targets apart.
+        self._unseen = _MOSES if "Nllb" in type(tokenizer).__name__ else frozenset()
         self._chunk = lru_cache(50_000)(self._encode_chunk)
         self.knows = lru_cache(10_000)(self._knows)
         self.open, self.close = self._marker("["), self._marker("]")
@@ -93,11 +108,13 @@ class Vocabulary:
         if grapheme.isascii() and grapheme.isalnum():
             return grapheme
         normal = _INVISIBLE.sub("", unicodedata.normalize("NFKC", grapheme))
-        if self.knows(normal):
+        normal = normal if grapheme.isascii() else normal.translate(_NO_BRACKETS)
+        if self.knows(normal) and grapheme not in self._unseen:
             return normal
-        plain = anyascii(normal).replace(" ", "")
+        plain = _punctuation(grapheme) or anyascii(normal).replace(" ", "").translate(_NO_BRACKETS)
         # Uncased letters and emoji have no spelling in ASCII that a model would recognise.
-        spelled = normal.lower() != normal.upper() if LETTER.match(normal) else len(plain) <= 2
+        cased = normal.lower() != normal.upper()
+        spelled = cased if LETTER.match(normal) else len(plain.strip()) <= 2
         return plain if spelled and self.knows(plain) else normal
 
     def _knows(self, text: str) -> bool:
@@ -109,20 +126,21 @@ class Vocabulary:
         return [self.unk if index in self.special else index for index in ids]
 
     def _encode_chunk(self, chunk: str, target: bool, brackets: bool) -> list[tuple[int, int, int]]:
-        view, origin = "", []
+        spaced, origin = "", []
         for grapheme in _GRAPHEME.finditer(chunk):
             seen = self.view(grapheme[0])
-            view += seen
-            origin += [grapheme.span()] * len(seen)
-        if not view:
+            spaced += seen
+            origin += [grapheme.span()] * len(seen.strip())
+        if not origin:
             return []
-        view = view if brackets else view.translate(_NO_BRACKETS)
-        ids = self._ids(view, target)
+        words = (spaced if brackets else spaced.translate(_NO_BRACKETS)).split()
+        view, ids = "".join(words), self._ids(" ".join(words), target)
         names = [name.lstrip("▁") for name in self.tokenizer.convert_ids_to_tokens(ids)]
         pieces, at = [], 0
-        for index, name, following in zip(ids, names, [*names[1:], None], strict=False):
+        for n, (index, name) in enumerate(zip(ids, names, strict=True), 1):
             end = at + len(name)
             if not view.startswith(name, at):  # An unknown piece runs up to the next known one.
+                following = next(filter(None, names[n:]), None)
                 end = len(view) if following is None else max(view.find(following, at + 1), at)
             start = origin[min(at, len(view) - 1)][0]
             pieces.append((index, start, origin[end - 1][1] if end > at else start))
