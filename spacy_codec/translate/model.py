@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from anyascii import anyascii
-
 from ..models.batches import map_batches
 from ..models.model import Direction, Model, load_model
 from ..segment.words import LETTER
@@ -14,6 +12,7 @@ from . import Translation
 from .engines import engine_for
 from .sampling import Sampler, sample
 from .standins import StandIns
+from .stops import stopped, translate_fully
 
 
 class ModelTranslator:
@@ -31,10 +30,13 @@ class ModelTranslator:
         return load_model(name, tokenizer, settings.device, settings.precision)
 
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
-        """Translate each distinct text once. One with no letters is copied."""
         direction = self.model.direction(source, target)
         engine = "sampler" if self.settings.temperature else engine_for(direction).name
         self.engine = engine if texts else self.engine
+        return translate_fully(texts, partial(self._translate, direction))
+
+    def _translate(self, direction: Direction, texts: Sequence[str]) -> list[Translation]:
+        """Translate each distinct text once. One with no letters is copied."""
         distinct = [text for text in dict.fromkeys(texts) if LETTER.search(text)]
         done = dict(zip(distinct, self._attempt(direction, distinct, no_repeat=0), strict=True))
         failed = [text for text in distinct if done[text].flag in ("looping", "cut_off")]
@@ -56,8 +58,7 @@ class ModelTranslator:
             faults = {
                 "looping": _repeats(ids) > 2 * _repeats(source) + 1,
                 "cut_off": len(ids) >= limit,
-                # Lengths in ASCII letters are comparable between scripts.
-                "too_short": len(anyascii(decoded)) < 0.5 * len(anyascii(text)) - 10,
+                "too_short": stopped(each.text, decoded),
                 "unknown_characters": vocabulary.unk in ids,
             }
             flag = next((name for name, found in faults.items() if found), None)

@@ -137,6 +137,14 @@ def test_other_doubts_are_flagged(scripted):
     assert scripted(TEXTS[:1], lambda *_: [])[0] == [Translation(TEXTS[0], "untranslated")]
 
 
+@pytest.mark.parametrize("kept", [0, 3])
+def test_a_translation_that_stops_early_is_made_in_parts(scripted, tiny_nllb, kept):
+    text = f"{TEXTS[0][:-1]}; {TEXTS[0]}"
+    whole = len(load_model(tiny_nllb).vocabulary.encode(text).ids)
+    found, calls = scripted([text], lambda ids, *_: ids if len(ids) < whole else ids[:kept])
+    assert found == [Translation(text)] and [len(call) for call in calls] == [1, 2]
+
+
 def test_repeats_are_translated_once_and_letter_free_text_not_at_all(scripted):
     texts = ["Why?", "", "12:30 🎉", "Why?", "why " * 20 + "why"]
     found, calls = scripted(texts, lambda ids, *_: ids)
