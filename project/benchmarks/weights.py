@@ -104,7 +104,9 @@ def _links(each: Set, lattice: Lattice, pairs: list[Pair]) -> dict[str, list[Lin
 def _marked(lattice: Lattice, inquiries: list[Inquiry]) -> list[Pool]:
     encoded = [(inquiry, Encoded(inquiry.pair, lattice.direction)) for inquiry in inquiries]
     doubts = [(x, n, tokens) for x, tokens in encoded for n in range(len(x.pair.spans))]
-    return map_batches(lattice.mark, doubts, lambda doubt: doubt[2].size, 4096)
+    return map_batches(
+        lattice.mark, doubts, lambda doubt: doubt[2].size, lattice.direction.model.budget
+    )
 
 
 def _small(pool: Pool) -> Pool:

@@ -1,43 +1,72 @@
-"""Batches by token budget, sorted by length, halved when memory runs out."""
+"""Batches that are sorted by length and fit in memory. They are halved when it runs out."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import TypeVar
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..errors import CodecError
+from .hardware import empty_cache, free_memory, out_of_memory, recover
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+CPU_ROOM = (
+    200_000_000  # Bytes for a batch. It is fixed, because results depend a little on batches.
+)
+GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
+# cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.
+_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+
+class Budget:
+    """How many padded tokens a batch may have, if each takes `cost` bytes on the device."""
+
+    def __init__(self, device: torch.device, cost: int, most_on_cpu: int = 2048) -> None:
+        self.device, self.cost, self._most_on_cpu = device, cost, most_on_cpu
+
+    @cached_property
+    def tokens(self) -> int:
+        """Found on first use, when the weights have taken their room."""
+        if self.device.type == "cpu":
+            return min(CPU_ROOM // self.cost, self._most_on_cpu)
+        fitting = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
+        # A power of two, so that runs on one GPU have the same batches.
+        return min(1 << fitting.bit_length() - 1, 16 * self._most_on_cpu)
 
 
 def map_batches(
     function: Callable[[list[Item]], Sequence[Result]],
     items: Sequence[Item],
     size: Callable[[Item], int],
-    budget: int,
+    budget: Budget,
 ) -> list[Result]:
-    """Apply `function` to batches of at most `budget` padded tokens, keeping the items' order."""
+    """Apply `function` to batches, keeping the items' order. `budget` remembers any halving."""
     sizes = [max(1, size(item)) for item in items]
     waiting = sorted(range(len(items)), key=lambda index: -sizes[index])
     results: dict[int, Result] = {}
-    while len(results) < len(items):
-        done = len(results)
-        batch = waiting[done : done + max(1, budget // sizes[waiting[done]])]
+    failed_alone = None
+    while (done := len(results)) < len(items):
+        batch = waiting[done : done + max(1, budget.tokens // sizes[waiting[done]])]
         try:
-            results.update(zip(batch, function([items[index] for index in batch]), strict=True))
+            with sdpa_kernel(_KERNELS):
+                found = function([items[index] for index in batch])
+            results.update(zip(batch, found, strict=True))
+            continue
         except (RuntimeError, MemoryError) as error:
-            if not _out_of_memory(error):
+            if not out_of_memory(error):
                 raise
-            if len(batch) == 1:
+            if batch == failed_alone:
                 raise CodecError(
-                    "Out of memory on a single sentence. Use a smaller model or another device."
+                    f"Out of memory on a single sentence ({str(error).strip()[:100]}). "
+                    "Use a smaller model or another device."
                 ) from None
-            budget = len(batch) // 2 * sizes[batch[0]]
+        recover()  # Not until here: the error holds the failed batch's tensors.
+        if len(batch) == 1:
+            failed_alone = batch
+        else:
+            budget.tokens = len(batch) // 2 * sizes[batch[0]]
+    empty_cache()
     return [results[index] for index in range(len(items))]
-
-
-def _out_of_memory(error: Exception) -> bool:
-    """torch's CPU and MPS allocators and CTranslate2 raise plain RuntimeErrors."""
-    worded = any(words in str(error) for words in ("out of memory", "allocate memory", "bad_alloc"))
-    return worded or isinstance(error, MemoryError | torch.OutOfMemoryError)

@@ -12,9 +12,11 @@ from torch import Tensor
 from ..errors import CodecError
 from ..projection.record import Range
 from ..segment.words import running
-from .batches import map_batches
-from .hardware import choose_device, choose_precision, matrix
+from .batches import Budget, map_batches
+from .checkpoint import Checkpoint
+from .hardware import choose_device, choose_precision, fitting
 from .loading import pretrained, revision
+from .matrices import Copier
 from .vocabulary import can_read
 
 _UNRELATED = ["The old farmer sold seven goats at market", "Warum regnet es morgen wieder so stark"]
@@ -43,10 +45,10 @@ class Encoder:
         self.name, self.revision, self.device = name, revision(name), choose_device(device)
         self.precision = choose_precision(precision, self.device)
         module = load(transformers.AutoModel, num_hidden_layers=max(self.layers), dtype="float32")
-        self.module = module.to(self.device).eval().requires_grad_(False)
-        for layer in self.module.modules():
-            if isinstance(layer, torch.nn.Linear):
-                layer.forward = partial(_multiply, matrix(self.precision, layer))  # type: ignore[method-assign]
+        with fitting(name, self.device):
+            self.module = _on_device(Copier(Checkpoint(module), self.device, self.precision))
+        # A token has a state in each layer, and passes through a few wider ones.
+        self._budget = Budget(self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024)
         self.limit = min(512, self.tokenizer.model_max_length)
         pieces = self.tokenizer.backend_tokenizer.model
         if hasattr(pieces, "max_input_chars_per_word"):  # A Thai clause is one long word to it.
@@ -62,8 +64,8 @@ class Encoder:
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> list[States]:
         """A text that it cannot read has no subwords."""
-        distinct, budget = list(dict.fromkeys(texts)), 1024 if self.device.type == "cpu" else 32768
-        found = map_batches(self._encode, distinct, self.size, budget)
+        distinct = list(dict.fromkeys(texts))
+        found = map_batches(self._encode, distinct, self.size, self._budget)
         return list(map(dict(zip(distinct, found, strict=True)).__getitem__, texts))
 
     def likeness(self, cosine: np.ndarray) -> np.ndarray:
@@ -96,6 +98,19 @@ class Encoder:
 
 
 load_encoder = cache(Encoder)  # One copy serves every component that names it.
+
+
+def _on_device(copy: Copier) -> Any:
+    """Its table of subwords stays on file: that is most of its size, and little of it is read."""
+    module = copy.checkpoint.module
+    table = module.get_input_embeddings()
+    table.forward = partial(copy.checkpoint.rows, table.weight)
+    del table.weight
+    for layer in module.modules():
+        if isinstance(layer, torch.nn.Linear):
+            layer.forward = partial(_multiply, copy.linear(layer))  # type: ignore[method-assign]
+            layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
+    return module.to(copy.device)
 
 
 def _multiply(product: Any, inputs: Tensor) -> Tensor:

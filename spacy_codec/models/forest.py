@@ -185,7 +185,8 @@ class Forest:
         short = int((wanted - (~self._used).sum(1)).max())
         if short > 0:
             more = _round_up(short + (short + self._used.shape[1]) // 2, self._block)
-            self._cache = [functional.pad(layer, (0, 0, 0, more)) for layer in self._cache]
+            for number, layer in enumerate(self._cache):  # One by one, so as not to hold two.
+                self._cache[number] = functional.pad(layer, (0, 0, 0, more))
             self._hidden = functional.pad(self._hidden, (0, 0, 0, more))
             self._normaliser = functional.pad(self._normaliser, (0, more))
             self._depth, self._used, self._normalised = (

@@ -1,15 +1,24 @@
-"""Choosing a device and a precision, and multiplying matrices in it."""
+"""Choosing a device and a precision, and what to do when the device's memory is full."""
 
-from collections.abc import Callable
+import ctypes
+import gc
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from ..errors import CodecError
 
-# oneDNN's output settings: float32, with no scale, shift or activation.
-_PLAIN: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
+# How torch, cuBLAS, cuDNN and CTranslate2 word it. After a failed allocation, CTranslate2's next
+# call may find the error still set, and report it as an invalid device.
+_FULL = re.compile(
+    "out of memory|not enough memory|allocated? memory|bad.alloc|alloc(ation)?_failed"
+    "|cublas_status_not_initialized|cudaErrorMemoryAllocation|cudaErrorInvalidDevice"
+    "|get_temporary_buffer failed|invalid buffer size",
+    re.IGNORECASE,
+)
 
 
 def choose_device(name: str) -> torch.device:
@@ -17,10 +26,16 @@ def choose_device(name: str) -> torch.device:
         gpu = "cuda" if torch.cuda.is_available() else "mps"
         name = gpu if gpu == "cuda" or torch.backends.mps.is_available() else "cpu"
     try:
-        return torch.empty(0, device=name).device
+        probe = torch.ones(1, device=name)  # A GPU that is too old for torch fails only at work.
+        probe.item()
     except (RuntimeError, AssertionError, ImportError) as error:
         cause = str(error).splitlines()[0][:100]
-        raise CodecError(f"Cannot use the device {name!r} ({cause}). Try 'auto'.") from None
+        remedy = "Try 'auto' or 'cpu'."
+        if "no kernel image" in cause:
+            built = ", ".join(torch.cuda.get_arch_list())
+            remedy = f"Install a torch for this GPU (this one is for {built}), or try 'cpu'."
+        raise CodecError(f"Cannot use the device {name!r} ({cause}). {remedy}") from None
+    return probe.device
 
 
 def choose_precision(name: str, device: torch.device) -> str:
@@ -30,7 +45,8 @@ def choose_precision(name: str, device: torch.device) -> str:
     if name != "auto":
         return name
     if device.type == "cuda":
-        return "bfloat16" if has_bfloat16(device) else "float32"
+        generation = torch.cuda.get_device_capability(device)[0]
+        return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
     return "int8" if _cpu_has(device, "avx2") else "float32"
 
 
@@ -41,54 +57,46 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def _cpu_has(device: torch.device, feature: str) -> bool:
-    features: dict[str, bool] = getattr(torch.cpu, "get_capabilities", dict)()
-    return device.type == "cpu" and bool(features.get(feature))
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get(feature))
 
 
-def matrix(precision: str, *layers: torch.nn.Linear) -> Callable[[Tensor], Tensor]:
-    """A linear layer, or several side by side, as a function from [rows, in] to [rows, out]."""
-    weight = _join([layer.weight for layer in layers])
-    bias = None if layers[0].bias is None else _join([layer.bias for layer in layers])
-    if precision == "int8":
-        return _Int8(weight, bias)
-    dtype = getattr(torch, precision)
-    weight, bias = weight.to(dtype), bias if bias is None else bias.to(dtype)
-    return lambda inputs: functional.linear(inputs.to(dtype), weight, bias)
+def free_memory(gpu: torch.device) -> int:
+    """In bytes."""
+    empty_cache()
+    if gpu.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
+    return torch.cuda.mem_get_info(gpu)[0]
 
 
-class _Int8:
-    """oneDNN's product of unsigned inputs and signed weights, which `torch.compile` also uses.
-
-    Each input row has its own scale, so that no sentence's scores depend on its batch.
-    """
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        blocks, scales, sums = zip(*map(_quantize, weight.split(8192)), strict=True)
-        self.weight = torch.ops.onednn.qlinear_prepack(torch.cat(blocks), None)
-        self.scale, self.bias = torch.cat(scales), bias
-        self.zeros = torch.zeros(len(weight), dtype=torch.long)
-        self.offset = -128 * torch.cat(sums) * self.scale  # Undoes the inputs' shift by 128.
-
-    def __call__(self, inputs: Tensor) -> Tensor:
-        largest = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True))
-        scale = largest.clamp_(min=1e-12).div_(127)
-        shifted = (inputs / scale).add_(128.5).to(torch.uint8)
-        weights = (self.weight, self.scale, self.zeros, self.offset)
-        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *_PLAIN).mul_(scale)
-        return outputs if self.bias is None else outputs.add_(self.bias)
+def empty_cache() -> None:
+    """Allocators keep what torch or CTranslate2 has freed, where the other cannot use it."""
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
 
 
-def _quantize(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Integer weights, with each row's scale and sum.
-
-    AVX2 adds neighbouring products in 16 bits, so no two neighbours may add up to more than 128.
-    """
-    pairs = functional.pad(rows, (0, rows.shape[1] % 2)).unflatten(1, (-1, 2))
-    largest = torch.maximum(rows.abs().amax(1), pairs.sum(2).abs().amax(1))
-    scale = largest.clamp_(min=1e-12).div_(127)
-    rounded = (rows / scale[:, None]).round_()
-    return rounded.to(torch.int8), scale, rounded.sum(1)
+def recover() -> None:
+    """Free what a failed attempt has left."""
+    gc.collect()
+    empty_cache()
 
 
-def _join(tensors: list[Tensor]) -> Tensor:
-    return tensors[0].detach() if len(tensors) == 1 else torch.cat(tensors).detach()
+def out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_FULL.search(str(error)))
+
+
+@contextmanager
+def fitting(name: str, device: torch.device) -> Iterator[None]:
+    """Around loading a model. Every fallback would need more memory still, so none is tried."""
+    empty_cache()
+    try:
+        yield
+    except (RuntimeError, MemoryError) as error:
+        if not out_of_memory(error):
+            raise
+        raise CodecError(
+            f"{name} does not fit in the free memory of {device}. Stop other programs that use "
+            "it, or choose a smaller model, a lower --precision or another --device."
+        ) from None

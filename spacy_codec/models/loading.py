@@ -3,9 +3,10 @@
 import hashlib
 import os
 import re
+import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,12 @@ import transformers
 
 from ..errors import CodecError
 from ..settings import NLLB
-from .hardware import choose_device
+from .hardware import choose_device, fitting
+
+
+def say(message: str) -> None:
+    """Explain a wait."""
+    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -34,6 +40,12 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     """`kind.from_pretrained`. A failure says how to name something else with `setting`."""
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
+    if kind is transformers.AutoConfig:
+        if not (os.path.exists(name) or revision(name)):
+            say(f"Downloading {name}. This is done once.")
+    elif not os.path.isdir(name):
+        # The config has found the latest commit. Naming it spares a request for each file.
+        options["revision"] = revision(name) or "main"
     try:
         with quiet(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks, and never uses it.
@@ -50,7 +62,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
 def load_with_head(name: str, head: str, device: str) -> tuple[Any, Any]:
     """A BERT-like checkpoint's tokenizer and model. `head` follows `AutoModel` in its class."""
     kind = getattr(transformers, f"AutoModel{head}")
-    model, found = pretrained(kind, name, "nlp", output_loading_info=True)
+    model, found = pretrained(kind, name, "nlp", dtype="float32", output_loading_info=True)
     if found["missing_keys"]:
         raise CodecError(f"{name} lacks trained weights for this task. Name a model {head}.")
     options = {"split_special_tokens": True, "padding_side": "right"}
@@ -58,27 +70,33 @@ def load_with_head(name: str, head: str, device: str) -> tuple[Any, Any]:
         options["add_prefix_space"] = True
     tokenizer = pretrained(transformers.AutoTokenizer, name, "nlp", **options)
     tokenizer.model_max_length = min(tokenizer.model_max_length, 512)
-    return tokenizer, model.to(choose_device(device)).eval()
+    with fitting(name, place := choose_device(device)):
+        return tokenizer, model.to(place).eval()
 
 
 def revision(name: str) -> str:
-    """Changes when the weights do: the hub's commit, or a folder's file sizes and times."""
+    """Changes when the weights do: the hub's commit, or a folder's file sizes and times.
+
+    It is empty if the model has not been downloaded.
+    """
     if not os.path.isdir(name):
-        config = transformers.utils.cached_file(name, "config.json", local_files_only=True)
-        return Path(config or "").parent.name
+        with suppress(OSError, ValueError):
+            config = transformers.utils.cached_file(name, "config.json", local_files_only=True)
+            return Path(config or "").parent.name
+        return ""
     files = [file for file in sorted(Path(name).iterdir()) if file.is_file()]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha1(repr(stamps).encode()).hexdigest()
 
 
-def load_tokenizer(name: str, config: Any, chosen: str | None) -> Any:
+def load_tokenizer(name: str, config: Any, chosen: str | None, setting: str = "model") -> Any:
     """The model's tokenizer, or NLLB's own for a fine-tune whose copy of it is broken."""
     if chosen:
         tokenizer = pretrained(transformers.AutoTokenizer, chosen, "tokenizer")
     elif re.search("nllb.*easyproject", name, re.IGNORECASE) and not os.path.isdir(name):
         return pretrained(transformers.AutoTokenizer, NLLB, "tokenizer")
     else:
-        tokenizer = pretrained(transformers.AutoTokenizer, name)
+        tokenizer = pretrained(transformers.AutoTokenizer, name, setting)
     if not _broken_nllb(tokenizer, config):
         return tokenizer
     problem = f"The tokenizer of {chosen or name} gives NLLB's language codes the wrong ids."

@@ -1,11 +1,13 @@
 """A translation model, loaded once a process and shared by every component that names it."""
 
+import json
 import os
 import warnings
 from collections import Counter, deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from pathlib import PurePath
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -13,16 +15,21 @@ import numpy as np
 import torch
 import transformers
 
+from .. import __version__
 from ..errors import CodecError
 from ..projection.record import Range
 from ..segment.texts import Pair
-from .batches import map_batches
+from .batches import Budget, map_batches
+from .cache import cached_folder
+from .checkpoint import Checkpoint
 from .families import Prefixes, family_of
 from .forest import Encoding, Forest, Ids, Path, along
-from .hardware import choose_device, choose_precision
-from .loading import load_tokenizer, pretrained, revision
+from .hardware import choose_device, choose_precision, fitting, out_of_memory, recover
+from .loading import load_tokenizer, pretrained, revision, say
+from .matrices import IN_PLACE, Copier
 from .network import Network
 from .plain import PlainForest
+from .reference import Reference
 from .vocabulary import Vocabulary, can_read
 
 AnyForest = Forest | PlainForest
@@ -31,13 +38,18 @@ _recent: deque["Model"] = deque(maxlen=2)  # These outlive their components, for
 
 
 def load_model(
-    name: str, tokenizer: str | None = None, device: str = "auto", precision: str = "auto"
+    name: str,
+    tokenizer: str | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    setting: str = "model",
 ) -> "Model":
+    """`setting` is the one that named it."""
     place = choose_device(device)
     key = (name, tokenizer, place, choose_precision(precision, place))
     model = _loaded.get(key)
     if model is None or (os.path.isdir(name) and model.revision != revision(name)):
-        model = _loaded[key] = Model(*key)
+        model = _loaded[key] = Model(*key, setting)
         _recent.append(model)
     return model
 
@@ -46,61 +58,119 @@ class Model:
     """The tokenizer loads at once; weights load when they are first needed."""
 
     def __init__(
-        self, name: str, tokenizer: str | None, device: torch.device, precision: str
+        self,
+        name: str,
+        tokenizer: str | None,
+        device: torch.device,
+        precision: str,
+        setting: str = "model",
     ) -> None:
-        self.name, self.device, self.precision = name, device, precision
-        self.config = pretrained(transformers.AutoConfig, name)
+        self.name, self.device, self._setting = name, device, setting
+        self.config = pretrained(transformers.AutoConfig, name, setting)
         self.revision = revision(name)
-        loaded = load_tokenizer(name, self.config, tokenizer)
+        loaded = load_tokenizer(name, self.config, tokenizer, setting)
         self.vocabulary = Vocabulary(loaded)
-        self.limit: int = min(512, getattr(self.config, "max_position_embeddings", 512))
-        self.budget = 2048 if device.type == "cpu" else 32768  # Tokens a batch.
-        self.work: Counter[str] = Counter()  # Decoder calls and positions so far.
         self._prefixes = cache(partial(family_of(loaded, self.config), loaded, self.config))
+        self.overflows = self.config.model_type == "t5"  # In float16, on some inputs.
+        self.precision = "float32" if self.overflows and precision == "float16" else precision
+        self.limit: int = min(512, getattr(self.config, "max_position_embeddings", 512))
+        self.work: Counter[str] = Counter()  # Decoder calls and positions so far.
 
     def direction(self, source: str, target: str) -> "Direction":
         return Direction(self, self._prefixes(source, target), source, target)
 
-    def load_module(self) -> Any:
-        """A fresh float32 copy of the transformers model, on the CPU."""
-        return pretrained(transformers.AutoModelForSeq2SeqLM, self.name, dtype=torch.float32)
+    def load_module(self, precision: str = "float32") -> Any:
+        """A fresh copy of the transformers model, on the CPU."""
+        kind = transformers.AutoModelForSeq2SeqLM
+        return pretrained(kind, self.name, self._setting, dtype=precision)
+
+    @cached_property
+    def checkpoint(self) -> Checkpoint:
+        """The checks and both engines take their weights from here."""
+        return Checkpoint(self.load_module())
 
     @cached_property
     def module(self) -> Any:
-        return self.load_module().to(self.device).eval().requires_grad_(False)
+        """The transformers model on the device, for when a faster engine cannot run."""
+        precision = "float32" if self.device.type == "cpu" else self.scoring_precision
+        with fitting(self.name, self.device):
+            return self.load_module(precision).to(self.device).eval().requires_grad_(False)
+
+    def cache_name(self, kind: str) -> str:
+        return f"{PurePath(self.name).name}-{self.revision[:16]}-{kind}"
+
+    @cached_property
+    def reference(self) -> Reference:
+        return Reference(*self._checked["reference"])
 
     @cached_property
     def network(self) -> Network | None:
         """The fast scorer, in `precision` or else float32, if it agrees with a plain pass."""
-        try:
-            network = Network(self.module, "float32")
-            difference = self.disagreement(network)
-        except Exception as error:  # A transformers release may have moved what it reads.
-            difference, cause = np.inf, repr(error)
-        else:
-            cause = f"log-probabilities differ by {difference:.3g}"
-        if difference > 0.01:
-            warnings.warn(
-                f"The fast scorer does not reproduce {self.name} ({cause}). "
-                "Using plain forward passes, which are much slower.",
-                stacklevel=2,
-            )
-            return None
-        if self.precision == "float32":
-            return network
-        del network
-        try:
-            if self.disagreement(network := Network(self.module, self.precision)) < 1:
+        fault = self._checked["fault"]
+        for precision in () if fault else dict.fromkeys([self.precision, "float32"]):
+            network, fault = self._try(self.reference, self.device, precision)
+            if network:
+                if precision != self.precision:
+                    problem = f"{self.name} is unreliable in {self.precision}"
+                    warnings.warn(f"{problem}: scoring in float32.", stacklevel=2)
                 return network
-        except (AttributeError, RuntimeError, ValueError):  # No kernel, or no finite scores.
-            pass
-        problem = f"{self.name} is unreliable in {self.precision}"
-        warnings.warn(f"{problem}: scoring in float32.", stacklevel=2)
-        return Network(self.module, "float32")
+            recover()
+        warnings.warn(
+            f"The fast scorer does not reproduce {self.name} ({fault}). "
+            "Using plain forward passes, which are much slower.",
+            stacklevel=2,
+        )
+        return None
+
+    @cached_property
+    def _checked(self) -> dict[str, Any]:
+        """The reference, and any fault of the fast scorer's in float32. Both are kept on disk."""
+
+        def check() -> dict[str, Any]:
+            say(f"Checking {self.name}. This is done once.")
+            with fitting(self.name, torch.device("cpu")):
+                reference = Reference.of(self.checkpoint.module, self.vocabulary)
+            _, fault = self._try(reference, torch.device("cpu"), IN_PLACE)
+            return {"reference": reference, "fault": fault}
+
+        name = self.cache_name(f"checked-{__version__}-transformers{transformers.__version__}")
+        try:
+            folder = cached_folder(name, lambda to: (to / "found").write_text(json.dumps(check())))
+        except OSError:  # There is nowhere to keep it.
+            return check()
+        return json.loads((folder / "found").read_text())
+
+    def _try(
+        self, reference: Reference, device: torch.device, precision: str
+    ) -> tuple[Network | None, str]:
+        """A network that reproduces the reference, or else what is wrong."""
+        copier = Copier(self.checkpoint, device, precision)
+        with fitting(self.name, device):
+            try:
+                network = Network(copier)
+                difference = reference.difference(reference.scores_by(network))
+            except Exception as error:  # No kernel, or transformers has moved what it reads.
+                if out_of_memory(error):
+                    raise
+                return None, repr(error)
+        if difference < (0.01 if precision in ("float32", IN_PLACE) else 1):
+            return network, ""
+        return None, f"log-probabilities differ by {difference:.3g}"
 
     @property
     def scoring_precision(self) -> str:
         return self.network.precision if self.network else "float32"
+
+    def token_bytes(self, precision: str) -> int:
+        """What the decoder's layers keep of a token: its keys and values."""
+        layers, heads = self.decoder_shape
+        width = heads * getattr(self.config, "d_kv", self.config.d_model // heads)
+        return 2 * layers * width * (2 if precision.endswith("16") else 4)
+
+    @cached_property
+    def budget(self) -> Budget:
+        """For scoring. Each token of a pair comes with a source token, branches and spare room."""
+        return Budget(self.device, 4 * self.token_bytes(self.scoring_precision))
 
     def forest(self, sources: Sequence[Ids], block: int = 1) -> AnyForest:
         if self.network is None:
@@ -120,23 +190,6 @@ class Model:
         if config.model_type == "t5":
             return config.num_decoder_layers, config.num_heads
         return config.decoder_layers, config.decoder_attention_heads
-
-    @torch.inference_mode()
-    def disagreement(self, network: Network) -> float:
-        """The mean difference from a plain pass, over a padded batch and a marked branch."""
-        vocabulary, start = self.vocabulary, [self.config.decoder_start_token_id or 0]
-        ids = vocabulary.encode("The train left Berlin at noon.").ids
-        marked = vocabulary.mark(ids, 1, 3)
-        sources = [[*marked, vocabulary.eos], [*ids, vocabulary.eos]]
-        scores = []
-        for forest in (
-            Forest(network, sources, Counter()),
-            PlainForest(self.module, sources, Counter()),
-        ):
-            paths = forest.grow([(Path(0), start + ids), (Path(1), start + ids[:3])])
-            paths += forest.grow([(paths[0].cut(2), marked[1:])])
-            scores.append(np.hstack(forest.read([along(path, 1) for path in paths])))
-        return float(np.abs(scores[0] - scores[1]).mean())
 
 
 @dataclass(frozen=True)

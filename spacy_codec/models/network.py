@@ -5,7 +5,7 @@ tree-shaped inputs and pays for none of that, so the few lines of a transformer 
 Hidden states are packed, [tokens, width], and padded only for attention.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,9 +14,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .hardware import matrix
+from .matrices import Copier, Function
 
-Function = Callable[[Tensor], Tensor]
+HEAD = 16384  # Tokens of the vocabulary that get their logits at a time.
 Attend = Callable[[int, Tensor], Tensor]  # Layer number and projections, to attended values.
 
 
@@ -56,52 +56,62 @@ class Stack:
 
 
 class Network:
-    def __init__(self, module: Any, precision: str) -> None:
+    def __init__(self, copy: Copier) -> None:
+        module, self.device, self.precision = copy.checkpoint.module, copy.device, copy.precision
         build = _t5_stack if module.config.model_type == "t5" else _bart_stack
-        self.encoder = build(module.get_encoder(), precision)
-        self.decoder = build(module.get_decoder(), precision)
-        self.device, self.precision = module.device, precision
-        self._head = matrix(precision, module.lm_head)
-        self._weight = module.lm_head.weight.detach()
+        self.encoder = build(module.get_encoder(), copy)
+        self.decoder = build(module.get_decoder(), copy)
+        self._head = copy.head(module.lm_head.weight, HEAD)
+        self._rows = copy.table(module.lm_head.weight)
         bias = getattr(module, "final_logits_bias", None)
-        self._bias = bias[0] if bias is not None and bias.any() else None
+        self._bias = None if bias is None else copy.small(bias[0])
         shrink = getattr(module.config, "scale_decoder_outputs", False)
         self._scale = module.config.d_model**-0.5 if shrink else 1.0
 
     def logits(self, hidden: Tensor, tokens: Tensor) -> Tensor:
         """One token's float32 logit for each hidden state."""
-        logits = torch.linalg.vecdot(hidden, self._weight[tokens]) * self._scale
+        logits = torch.linalg.vecdot(hidden, self._rows(tokens)) * self._scale
         return logits if self._bias is None else logits + self._bias[tokens]
 
     def all_logits(self, hidden: Tensor) -> Tensor:
         """[rows, vocabulary], in the network's precision."""
-        logits = self._head(hidden * self._scale).float()
-        return logits if self._bias is None else logits.add_(self._bias)
+        return torch.cat(list(self._logits_in_parts(hidden)), 1)
 
     def normalisers(self, hidden: Tensor) -> Tensor:
-        """The log-sum-exp over the vocabulary, a few rows of logits at a time."""
-        on_cpu, results = self.device.type == "cpu", []
-        for block in hidden.split(128 if on_cpu else 2048):
-            logits = self.all_logits(block)
-            # On the CPU, numpy's argmax is many times as fast as torch's.
-            best = torch.from_numpy(logits.numpy().argmax(1)) if on_cpu else logits.argmax(1)
-            top = logits.gather(1, best[:, None])[:, 0]
-            rest = logits.sub_(top[:, None]).exp_().sum(-1).sub_(1).clamp_(min=0).log_() + top
-            # The top token holds most of the sum, so its logit is taken in full precision.
-            results.append(torch.logaddexp(rest, self.logits(block, best)))
-        return torch.cat(results)
+        """The log-sum-exp over the vocabulary, from a few rows and tokens at a time."""
+        on_cpu, rests, bests = self.device.type == "cpu", [], []
+        for rows in hidden.split(256 if on_cpu else 2048):
+            parts: list[tuple[Tensor, ...]] = []
+            for logits in self._logits_in_parts(rows):
+                # On the CPU, numpy's argmax is many times as fast as torch's.
+                best = torch.from_numpy(logits.numpy().argmax(1)) if on_cpu else logits.argmax(1)
+                top = logits.gather(1, best[:, None])
+                total = logits.sub_(top).exp_().sum(1)
+                parts.append((best + HEAD * len(parts), top[:, 0], total))
+            tokens, tops, totals = map(torch.stack, zip(*parts, strict=True))
+            top, part = tops.max(0)
+            rests.append(((totals * (tops - top).exp()).sum(0) - 1).clamp_(min=0).log_() + top)
+            bests.append(tokens.gather(0, part[None])[0])
+        # The top token holds most of the sum, so its logit is taken in full precision.
+        return torch.logaddexp(torch.cat(rests), self.logits(hidden, torch.cat(bests)))
+
+    def _logits_in_parts(self, hidden: Tensor) -> Iterator[Tensor]:
+        hidden = hidden * self._scale
+        for number, part in enumerate(self._head):
+            logits, tokens = part(hidden).float(), slice(number * HEAD, (number + 1) * HEAD)
+            yield logits if self._bias is None else logits.add_(self._bias[tokens])
 
 
-def _t5_stack(stack: Any, precision: str) -> Stack:
+def _t5_stack(stack: Any, copy: Copier) -> Stack:
     def rms(norm: Any) -> Function:
-        return lambda x: functional.rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)
+        weight = copy.small(norm.weight)
+        return lambda x: functional.rms_norm(x, x.shape[-1:], weight, norm.variance_epsilon)
 
     def feed(dense: Any) -> Function:
-        down = matrix(precision, dense.wo)
+        down = copy.linear(dense.wo)
         if hasattr(dense, "wi"):
-            up = matrix(precision, dense.wi)
-            return _chain(up, dense.act, down)
-        gate, up = matrix(precision, dense.wi_0), matrix(precision, dense.wi_1)
+            return _chain(copy.linear(dense.wi), dense.act, down)
+        gate, up = copy.linear(dense.wi_0), copy.linear(dense.wi_1)
         act = torch.nn.GELU("tanh") if stack.config.dense_act_fn == "gelu_new" else dense.act
         return lambda x: down(act(gate(x)) * up(x))
 
@@ -111,33 +121,30 @@ def _t5_stack(stack: Any, precision: str) -> Stack:
         layers.append(
             Layer(
                 [rms(sublayer.layer_norm) for sublayer in block.layer],
-                matrix(precision, own.q, own.k, own.v),
-                matrix(precision, own.o),
+                copy.linear(own.q, own.k, own.v),
+                copy.linear(own.o),
                 feed(block.layer[-1].DenseReluDense),
-                source and _cross(precision, source.q, source.k, source.v, source.o),
+                source and _cross(copy, source.q, source.k, source.v, source.o),
             )
         )
+    rows, bias = copy.table(stack.embed_tokens.weight), stack.block[0].layer[0].SelfAttention
     return Stack(
-        lambda ids, _: stack.embed_tokens(ids),
+        lambda ids, _: rows(ids),
         layers,
         rms(stack.final_layer_norm),
         stack.config.num_heads,
         scale=1.0,
-        bias=stack.block[0].layer[0].SelfAttention.compute_bias,
+        bias=lambda queries, keys: bias.compute_bias(queries, keys).to(copy.device),
     )
 
 
-def _bart_stack(stack: Any, precision: str) -> Stack:
+def _bart_stack(stack: Any, copy: Copier) -> Stack:
     """NLLB, M2M-100, mBART and Marian differ only in where their norms stand."""
-    positions = stack.embed_positions
+    positions, rows = stack.embed_positions, copy.table(stack.embed_tokens.weight)
     table = positions.weights if hasattr(positions, "weights") else positions.weight
-    table = table[getattr(positions, "offset", 0) :]
-    scale = getattr(stack, "embed_scale", 1.0)  # The others scale inside `embed_tokens`.
-    first = getattr(stack, "layernorm_embedding", torch.nn.Identity())
-
-    def feed(block: Any) -> Function:
-        up, down = matrix(precision, block.fc1), matrix(precision, block.fc2)
-        return _chain(up, block.activation_fn, down)
+    table = copy.small(table[getattr(positions, "offset", 0) :])
+    scale = getattr(stack, "embed_scale", 1.0) * getattr(stack.embed_tokens, "embed_scale", 1.0)
+    first = copy.small(getattr(stack, "layernorm_embedding", torch.nn.Identity()))
 
     layers = []
     for block in stack.layers:
@@ -145,18 +152,18 @@ def _bart_stack(stack: Any, precision: str) -> Stack:
         names = ["self_attn", "encoder_attn", "final"] if source else ["self_attn", "final"]
         layers.append(
             Layer(
-                [getattr(block, f"{name}_layer_norm") for name in names],
-                matrix(precision, own.q_proj, own.k_proj, own.v_proj),
-                matrix(precision, own.out_proj),
-                feed(block),
+                [copy.small(getattr(block, f"{name}_layer_norm")) for name in names],
+                copy.linear(own.q_proj, own.k_proj, own.v_proj),
+                copy.linear(own.out_proj),
+                _chain(copy.linear(block.fc1), block.activation_fn, copy.linear(block.fc2)),
                 source
-                and _cross(precision, source.q_proj, source.k_proj, source.v_proj, source.out_proj),
+                and _cross(copy, source.q_proj, source.k_proj, source.v_proj, source.out_proj),
             )
         )
     return Stack(
-        lambda ids, at: first(stack.embed_tokens(ids) * scale + table[at]),
+        lambda ids, at: first(rows(ids) * scale + table[at]),
         layers,
-        getattr(stack, "layer_norm", torch.nn.Identity()),
+        copy.small(getattr(stack, "layer_norm", torch.nn.Identity())),
         stack.layers[0].self_attn.num_heads,
         norm_first=hasattr(stack, "layer_norm"),
     )
@@ -168,6 +175,6 @@ def _chain(up: Function, act: Function, down: Function) -> Function:
     return lambda x: down(act(up(x)))
 
 
-def _cross(precision: str, *layers: Any) -> tuple[Function, Function, Function]:
+def _cross(copy: Copier, *layers: Any) -> tuple[Function, Function, Function]:
     query, key, value, out = layers
-    return matrix(precision, query), matrix(precision, key, value), matrix(precision, out)
+    return copy.linear(query), copy.linear(key, value), copy.linear(out)

@@ -104,8 +104,8 @@ class Paper(Method):
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         encoded = [Encoded(pair, self.direction) for pair in pairs]
         sought = [(each, span) for each in encoded for span in each.pair.spans]
-        budget = self.direction.model.budget // 2
-        proposals = iter(map_batches(self._project, sought, lambda each: each[0].size, budget))
+        budget = self.direction.model.budget
+        proposals = iter(map_batches(self._project, sought, lambda each: 2 * each[0].size, budget))
         return [list(islice(proposals, len(pair.spans))) for pair in pairs]
 
     def top_k(self, sought: list[Sought]) -> list[list[Hypothesis]]:

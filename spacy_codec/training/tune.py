@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from ..corpus.workspace import publish
 from ..errors import CodecError
-from ..models.hardware import has_bfloat16
+from ..models.hardware import fitting, has_bfloat16, out_of_memory
 from ..models.loading import quiet
 from ..models.model import Model
 from .pairs import Example
@@ -54,7 +54,8 @@ def tune(
             "source has spans and that --onto translates it, or try --method align."
         )
     torch.manual_seed(schedule.seed)
-    module = model.load_module().to(model.device).train()
+    with fitting(model.name, model.device):
+        module = model.load_module().to(model.device).train()
     # Brackets need no new words, and the embeddings are 40% of NLLB-600M.
     for embeddings in (module.get_input_embeddings(), module.get_output_embeddings()):
         embeddings.requires_grad_(False)
@@ -64,7 +65,9 @@ def tune(
     )
     try:
         losses = _train(module, examples, schedule, half)
-    except torch.OutOfMemoryError:
+    except (RuntimeError, MemoryError) as error:
+        if not out_of_memory(error):
+            raise
         raise CodecError("Out of memory in training. Lower --train-batch.") from None
     record = {"base": model.name, "revision": model.revision, "examples": len(examples)}
     record |= {"format_version": FORMAT_VERSION, **asdict(schedule), "losses": losses}

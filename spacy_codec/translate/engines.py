@@ -1,31 +1,28 @@
 """What runs beam search: CTranslate2 where it reproduces the model, else transformers."""
 
-import json
+import ctypes
 import os
-import shutil
+import sys
 import warnings
-from collections import Counter
-from collections.abc import Iterable
-from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from contextlib import suppress
+from importlib import metadata
 from weakref import WeakKeyDictionary
 
-import numpy as np
 import torch
-from filelock import FileLock
 
 from ..errors import CodecError
-from ..models import forest
-from ..models.loading import quiet
-from ..models.model import Direction, Model
-from ..models.plain import PlainForest
+from ..models.batches import Budget
+from ..models.hardware import empty_cache, fitting, out_of_memory
+from ..models.loading import quiet, say
+from ..models.model import Model
+from .conversion import converted, names
 
-CACHE_VERSION = 2
+MOST = 16384  # Tokens a batch on a CPU, counting every beam's.
+CUBLAS = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
 
-# Each model's fast engine, or None if it has none. Its threads do not survive a fork, so a child
-# starts its own. It must never free its parent's either: it would wait for those threads.
-_running: WeakKeyDictionary[Model, "CTranslate2 | None"] = WeakKeyDictionary()
+# Each model's engine. CTranslate2's threads do not survive a fork, so a child starts its own. It
+# must never free its parent's either: it would wait for those threads.
+_running: WeakKeyDictionary[Model, "CTranslate2 | Transformers"] = WeakKeyDictionary()
 _inherited: list[object] = []
 
 
@@ -42,18 +39,19 @@ class Transformers:
     name = "transformers"
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.module, self.eos = model.module, model.vocabulary.eos
+        self.precision = str(self.module.dtype).removeprefix("torch.")
+        self.budget = Budget(model.device, 2 * model.token_bytes(self.precision), MOST)
 
     @torch.inference_mode()
     def generate(
         self, sources: list[list[int]], prefix: list[int], limit: int, beams: int, no_repeat: int
     ) -> list[list[int]]:
         """Each source's translation, without prefix or end token; `limit` ids if it was cut."""
-        module, eos = self.model.module, self.model.vocabulary.eos
+        module, eos = self.module, self.eos
         rows = [torch.tensor(ids, device=module.device) for ids in sources]
         pad, padding = torch.nn.utils.rnn.pad_sequence, module.config.pad_token_id
-        halve = module.device.type == "cuda" and self.model.scoring_precision == "bfloat16"
-        with quiet(), torch.autocast(module.device.type, torch.bfloat16, enabled=halve):
+        with quiet():
             outputs = module.generate(
                 input_ids=pad(rows, True, padding),
                 attention_mask=pad([torch.ones_like(row) for row in rows], True),
@@ -71,116 +69,99 @@ class Transformers:
 class CTranslate2:
     name = "ctranslate2"
 
-    def __init__(self, direction: Direction) -> None:
+    def __init__(self, model: Model, precision: str) -> None:
         import ctranslate2
 
-        model, device = direction.model, direction.model.device
-        kinds = ctranslate2.get_supported_compute_types(device.type, device.index or 0)
-        precision = model.precision if model.precision in kinds else "float32"
-        folder = _converted(direction, precision)
+        self.precision, reference = precision, model.reference
+        self.budget = Budget(model.device, model.token_bytes(precision), MOST)
+        folder = converted(model, precision)
+        empty_cache()
         self.translator = ctranslate2.Translator(
             str(folder),
-            device=device.type,
-            device_index=device.index or 0,
+            device=model.device.type,
+            device_index=model.device.index or 0,
             compute_type=precision,
             intra_threads=torch.get_num_threads(),
         )
-        source, target, wanted = json.loads((folder / "reference.json").read_text())
-        [found] = self.translator.score_batch([_names(source)], [_names(target)])
-        difference = np.abs(np.subtract(found.log_probs, wanted)).mean()
+        targets = [names(ids[1:-1]) for ids in reference.targets]
+        found = self.translator.score_batch(list(map(names, reference.sources)), targets)
+        difference = reference.difference([each.log_probs for each in found])
         if not difference < (0.03 if precision == "float32" else 1):
-            raise ValueError(f"log-probabilities differ by {difference:.3g}")
+            raise _Disagreement(f"log-probabilities differ by {difference:.3g}")
 
     def generate(
         self, sources: list[list[int]], prefix: list[int], limit: int, beams: int, no_repeat: int
     ) -> list[list[int]]:
-        forced = _names(prefix[1:])
-        results = self.translator.translate_batch(
-            [_names(ids) for ids in sources],
-            target_prefix=[forced] * len(sources) if forced else None,
-            beam_size=beams,
-            max_input_length=0,
-            max_decoding_length=limit + len(forced),
-            no_repeat_ngram_size=no_repeat,
-        )
+        forced = names(prefix[1:])
+        try:
+            results = self.translator.translate_batch(
+                list(map(names, sources)),
+                target_prefix=[forced] * len(sources) if forced else None,
+                beam_size=beams,
+                max_input_length=0,
+                max_decoding_length=limit + len(forced),
+                no_repeat_ngram_size=no_repeat,
+            )
+        except RuntimeError as error:
+            if out_of_memory(error):  # Nothing else empties its cache on a GPU.
+                self.translator.unload_model(to_cpu=True)
+                self.translator.load_model()
+            raise
         return [[int(token) for token in r.hypotheses[0][len(forced) :]] for r in results]
 
 
-def engine_for(direction: Direction) -> CTranslate2 | Transformers:
-    model = direction.model
-    if model not in _running and model.device.type in ("cpu", "cuda"):
-        try:
-            _running[model] = CTranslate2(direction)
-        except Exception as error:  # No converter, no CUDA library, no room in the cache.
-            if isinstance(error, CodecError):  # The weights themselves are at fault.
-                raise
-            remedy = "Translating with transformers, which is slower."
-            warnings.warn(f"CTranslate2 cannot run {model.name} ({error}). {remedy}", stacklevel=2)
-            _running[model] = None
-    return _running.get(model) or Transformers(model)
+class _Disagreement(ValueError):
+    pass
 
 
-def _converted(direction: Direction, precision: str) -> Path:
-    """Convert once, under a lock, into a folder that appears whole or not at all."""
+def engine_for(model: Model) -> CTranslate2 | Transformers:
+    if model not in _running:
+        with fitting(model.name, model.device):
+            engine = _running[model] = _fast_engine(model) or Transformers(model)
+        say(f"Translating with {engine.name} on {model.device}, in {engine.precision}.")
+    return _running[model]
+
+
+def _fast_engine(model: Model) -> CTranslate2 | None:
+    if model.device.type not in ("cpu", "cuda"):
+        return None
+    try:
+        if (precision := _precision_for(model)) != "float32":
+            with suppress(_Disagreement):
+                return CTranslate2(model, precision)
+            problem = f"{model.name} is unreliable in {precision}"
+            warnings.warn(f"{problem}: translating in float32.", stacklevel=3)
+        return CTranslate2(model, "float32")
+    except Exception as error:  # No converter, no CUDA library, no room in the cache.
+        if isinstance(error, CodecError) or out_of_memory(error):  # transformers would fail too.
+            raise
+        remedy = "Translating with transformers, which is slower."
+        warnings.warn(f"CTranslate2 cannot run {model.name} ({error}). {remedy}", stacklevel=3)
+        return None
+
+
+def _precision_for(model: Model) -> str:
+    """It fails at once, before any conversion, if CTranslate2 cannot use the device."""
     import ctranslate2
 
-    model = direction.model
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("SPACY_CODEC_CACHE") or home / "spacy-codec")
-    key = f"{model.revision[:16]}-{precision}-ct{ctranslate2.__version__}-v{CACHE_VERSION}"
-    folder = cache / f"{Path(model.name).name}-{key}"
-    if not folder.exists():
-        cache.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
-            if not folder.exists():
-                partial, module = f"{folder}.partial", model.load_module()
-                reference = _reference(direction, module)  # Converting spoils the module.
-                try:
-                    with quiet():
-                        _converter(model, module).convert(partial, None, precision, force=True)
-                    Path(partial, "reference.json").write_text(json.dumps(reference))
-                    os.rename(partial, folder)
-                finally:
-                    shutil.rmtree(partial, ignore_errors=True)
-    return folder
+    device, precision = model.device, model.precision
+    if device.type == "cuda":
+        load_cublas()
+    if precision == "bfloat16" and not model.overflows:
+        precision = "float16"  # It sums a beam's scores in this type, and bfloat16 is too coarse.
+    supported = ctranslate2.get_supported_compute_types(device.type, device.index or 0)
+    return precision if precision in supported else "float32"
 
 
-@torch.inference_mode()
-def _reference(direction: Direction, module: Any) -> tuple[list[int], list[int], list[float]]:
-    """A source, a target and transformers' scores, which the converted model must reproduce."""
-    vocabulary = direction.model.vocabulary
-    source = direction.source(vocabulary.encode("Berlin, 1987.").ids)
-    target = direction.prefixes.target + vocabulary.encode("Berlin, 1987.", target=True).ids
-    plain = PlainForest(module, [source], Counter())
-    [path] = plain.grow([(forest.Path(0), target)])
-    return source, target[1:], plain.read([forest.along(path, 1, [vocabulary.eos])])[0].tolist()
-
-
-def _names(ids: Iterable[int]) -> list[str]:
-    return [str(index) for index in ids]
-
-
-def _converter(model: Model, module: Any) -> Any:
-    """A converter whose tokens are named by their ids, so that no vocabulary can be misread."""
-    from ctranslate2.converters import TransformersConverter
-
-    config, vocabulary = model.config, model.vocabulary
-    names = _names(range(config.vocab_size))
-    if config.model_type == "marian":
-        names[config.pad_token_id] = "<pad>"  # The converter removes it by this name.
-    if config.model_type == "mbart":  # The converter relies on these optional keys.
-        module.config.update({"tokenizer_class": "MBart50Tokenizer", "normalize_before": True})
-    tokenizer = SimpleNamespace(
-        bos_token=names[config.pad_token_id],
-        pad_token=names[config.pad_token_id],
-        eos_token=names[vocabulary.eos],
-        unk_token=names[vocabulary.unk],
-        unk_token_id=vocabulary.unk,
-        special_tokens_map={},
-        convert_ids_to_tokens=names.__getitem__,
-        get_vocab=lambda: {name: index for index, name in enumerate(names)},
-    )
-    converter = TransformersConverter(model.name)
-    converter.load_model = lambda *_, **__: module
-    converter.load_tokenizer = lambda *_, **__: tokenizer
-    return converter
+def load_cublas() -> None:
+    """CTranslate2 needs cuBLAS 12, and does not look among pip's packages. torch may bring 13."""
+    found = []
+    with suppress(metadata.PackageNotFoundError):
+        found = [f.locate() for f in metadata.files("nvidia-cublas-cu12") or () if f.name == CUBLAS]
+    try:
+        ctypes.CDLL(str(found[0]) if found else CUBLAS)
+    except OSError:
+        raise OSError(
+            f"it needs {CUBLAS}: run `pip install nvidia-cublas-cu12`, "
+            "which is spacy-codec's `cuda` extra"
+        ) from None

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, partial
 
-from ..models.batches import map_batches
+from ..models.batches import Budget, map_batches
 from ..models.model import Direction, Model, load_model
 from ..segment.words import LETTER
 from ..settings import Settings
@@ -27,11 +27,12 @@ class ModelTranslator:
         settings = self.settings
         name = settings.translator or settings.model
         tokenizer = settings.tokenizer if name == settings.model else None
-        return load_model(name, tokenizer, settings.device, settings.precision)
+        setting = "translator" if settings.translator else "model"
+        return load_model(name, tokenizer, settings.device, settings.precision, setting)
 
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
         direction = self.model.direction(source, target)
-        engine = "sampler" if self.settings.temperature else engine_for(direction).name
+        engine = "sampler" if self.settings.temperature else engine_for(self.model).name
         self.engine = engine if texts else self.engine
         return translate_fully(texts, partial(self._translate, direction))
 
@@ -50,7 +51,7 @@ class ModelTranslator:
         # Stand-ins can make a sentence too long for the model. It is then left as it is.
         sources = [ids if len(ids) < model.limit - 16 else [] for ids in sources]
         generate = partial(self._generate, direction, no_repeat=no_repeat)
-        outputs = map_batches(generate, sources, len, model.budget)
+        outputs = map_batches(generate, sources, self._size, self._budget)
         translations = []
         for text, each, source, ids in zip(texts, stand_ins, sources, outputs, strict=True):
             limit = self._limit(source)
@@ -70,9 +71,20 @@ class ModelTranslator:
         settings, prefix = self.settings, way.prefixes.target
         sources, limits = list(map(way.source, batch)), list(map(self._limit, batch))
         if not settings.temperature:
-            return engine_for(way).generate(sources, prefix, max(limits), settings.beams, no_repeat)
+            engine = engine_for(way.model)
+            return engine.generate(sources, prefix, max(limits), settings.beams, no_repeat)
         sampler = Sampler(sources, settings.temperature, settings.seed)
         return sample(way, sources, limits, no_repeat, sampler)
+
+    @property
+    def _budget(self) -> Budget:
+        return self.model.budget if self.settings.temperature else engine_for(self.model).budget
+
+    def _size(self, source: list[int]) -> int:
+        """What translating it holds, in tokens: each beam's own, and a few rows of logits."""
+        beams = 1 if self.settings.temperature else self.settings.beams
+        logits = 8 * self.model.config.vocab_size // self._budget.cost
+        return len(source) + beams * (3 * len(source) // 2 + logits)
 
     def _limit(self, source: list[int]) -> int:
         return min(3 * len(source) + 16, self.model.limit - 8)

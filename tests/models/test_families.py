@@ -222,7 +222,7 @@ def test_nllb_in_its_published_form_scores_and_translates(published):
     assert direction.model.config.vocab_size == 256206
     assert (direction.prefixes.source, direction.prefixes.target) == ([256047], [2, 256057])
     assert direction.model.network
-    assert engine_for(direction).name == "ctranslate2"
+    assert engine_for(direction.model).name == "ctranslate2"
 
 
 @pytest.mark.parametrize("trap", ["unknown", "shifted", "by name"])
@@ -230,7 +230,7 @@ def test_the_easyproject_tokenizers_give_way_to_the_base_one(monkeypatch, tmp_pa
     class NllbTokenizer:
         unk_token_id = 3
 
-        def __init__(self, name):
+        def __init__(self, name, **_):
             self.name = name
 
         def convert_tokens_to_ids(self, token):

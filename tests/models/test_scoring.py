@@ -8,7 +8,7 @@ import transformers
 
 from spacy_codec import CodecError
 from spacy_codec.models.forest import Forest, Path, along
-from spacy_codec.models.hardware import matrix
+from spacy_codec.models.matrices import Int8
 from spacy_codec.models.model import Model, load_model
 from spacy_codec.models.network import Network
 from spacy_codec.models.plain import PlainForest
@@ -82,7 +82,8 @@ def test_attention_and_states_match_plain_passes(checkpoint, family):
 
 
 @pytest.mark.parametrize("fault", [lambda *_: torch.zeros(()), None])
-def test_a_fast_scorer_that_disagrees_or_fails_gives_way(tiny_nllb, monkeypatch, fault):
+def test_a_fast_scorer_that_disagrees_or_fails_gives_way(tiny_nllb, monkeypatch, tmp_path, fault):
+    monkeypatch.setenv("SPACY_CODEC_CACHE", str(tmp_path))
     monkeypatch.setattr(Network, "logits", fault)
     model = Model(tiny_nllb, None, torch.device("cpu"), "int8")
     with pytest.warns(UserWarning, match="Using plain forward passes"):
@@ -106,7 +107,7 @@ def test_int8_sums_do_not_saturate(width):
     layer = torch.nn.Linear(width, 3).requires_grad_(False)
     layer.weight[:] = torch.tensor([[1.0], [-1.0], [0.5]])
     inputs = torch.tensor([[1.0], [-2.0]]).repeat(1, width)
-    np.testing.assert_allclose(matrix("int8", layer)(inputs), layer(inputs), rtol=0.02)
+    np.testing.assert_allclose(Int8([layer.weight], layer.bias)(inputs), layer(inputs), rtol=0.02)
 
 
 def test_an_unusable_device_is_named(tiny_nllb):

@@ -1,16 +1,10 @@
-"""The engines, and what the translator does about bad output."""
+"""What the translator does about bad output."""
 
-import subprocess
-import sys
 from functools import partial
 
 import pytest
-import tiny
-import torch
 
-from spacy_codec import CodecError
-from spacy_codec.models.batches import map_batches
-from spacy_codec.models.model import Model, load_model
+from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation, engines
 from spacy_codec.translate.model import ModelTranslator
@@ -29,76 +23,6 @@ def translator(direction, **settings):
     return partial(translate, source="en", target="de")
 
 
-@pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_ctranslate2_translates_as_transformers_does(checkpoint, family):
-    direction = english_to_german(checkpoint(family))
-    model, prefix = direction.model, direction.prefixes.target
-    sources = [direction.source(model.vocabulary.encode(text).ids) for text in TEXTS]
-    fast, plain = engines.engine_for(direction), engines.Transformers(model)
-    assert fast.name == "ctranslate2"
-    # A random model repeats one token unless it is forbidden to.
-    for no_repeat in (0, 3) if prefix[1:] else (0,):
-        wanted = [plain.generate([ids], prefix, 12, 1, no_repeat)[0] for ids in sources]
-        assert all(wanted)
-        for engine in (fast, plain):
-            assert engine.generate(sources, prefix, 12, 1, no_repeat) == wanted
-    for engine in (fast, plain):
-        assert max(map(len, engine.generate(sources, prefix, 12, 4, 0))) == 12  # A cut shows.
-
-
-def test_a_conversion_that_does_not_reproduce_the_model_is_not_used(checkpoint, tmp_path):
-    """CTranslate2 starts Marian's decoder from zeros, which fine-tuning can make untrue."""
-    base = english_to_german(checkpoint("marian")).model
-    module = base.load_module()
-    module.get_input_embeddings().weight.data[base.config.pad_token_id] = torch.linspace(-1, 1, 32)
-    module.save_pretrained(tmp_path)
-    base.vocabulary.tokenizer.save_pretrained(tmp_path)
-    with pytest.warns(UserWarning, match="differ by .* Translating with transformers"):
-        assert engines.engine_for(english_to_german(str(tmp_path))).name == "transformers"
-
-
-def test_without_a_cache_transformers_translates(tiny_nllb, tmp_path, monkeypatch):
-    wanted = translator(english_to_german(tiny_nllb), beams=1)(TEXTS)
-    (tmp_path / "file").touch()
-    monkeypatch.setenv("SPACY_CODEC_CACHE", str(tmp_path / "file"))
-    direction = Model(tiny_nllb, None, torch.device("cpu"), "float32").direction("en", "de")
-    with pytest.warns(UserWarning, match="Translating with transformers"):
-        assert translator(direction, beams=1)(TEXTS) == wanted
-
-
-RACE = """
-import importlib, multiprocessing, pkgutil, sys
-import spacy_codec
-assert not {"spacy", "torch", "transformers", "numpy"} & set(sys.modules)
-for package in ("projection", "models", "translate", "evidence", "search"):
-    for module in pkgutil.iter_modules([f"{spacy_codec.__path__[0]}/{package}"]):
-        importlib.import_module(f"spacy_codec.{package}.{module.name}")
-from spacy_codec.models import model
-from spacy_codec.translate import engines
-
-def convert():
-    converter = engines._converter
-    engines._converter = lambda *given: print("converting", flush=True) or converter(*given)
-    together.wait()
-    assert engines.engine_for(direction).name == "ctranslate2"
-
-direction = model.load_model(sys.argv[1], device="cpu").direction("en", "de")
-assert not {"spacy", "thinc"} & set(sys.modules)
-context = multiprocessing.get_context("fork")
-together, workers = context.Barrier(2), [context.Process(target=convert) for _ in range(2)]
-[worker.start() for worker in workers]
-[worker.join() for worker in workers]
-assert [worker.exitcode for worker in workers] == [0, 0]
-"""
-
-
-def test_two_processes_without_spacy_convert_once(tiny_nllb, tmp_path, monkeypatch):
-    monkeypatch.setenv("SPACY_CODEC_CACHE", str(tmp_path))
-    printed = subprocess.check_output([sys.executable, "-c", RACE, tiny_nllb], text=True)
-    assert printed == "converting\n"
-    assert len([path for path in tmp_path.iterdir() if path.is_dir()]) == 1
-
-
 @pytest.fixture
 def scripted(tiny_nllb, monkeypatch):
     """Translate by `reply(source ids, limit, no_repeat)`. Also gives the sources of each call."""
@@ -114,7 +38,7 @@ def scripted(tiny_nllb, monkeypatch):
         return translator(direction)(texts), calls
 
     direction = english_to_german(tiny_nllb)
-    engines.engine_for(direction)
+    engines.engine_for(direction.model)
     return translate
 
 
@@ -178,28 +102,3 @@ def test_sampling_follows_the_seed_whatever_the_batch(tiny_nllb):
     direction = english_to_german(tiny_nllb)
     first, other = (translator(direction, temperature=1.0, seed=seed) for seed in (1, 2))
     assert first(TEXTS) == [first([text])[0] for text in TEXTS] != other(TEXTS)
-
-
-@pytest.mark.parametrize(
-    "error", [MemoryError(), torch.OutOfMemoryError(), RuntimeError("can't allocate memory")]
-)
-def test_a_batch_is_halved_when_memory_runs_out(error):
-    tried = []
-
-    def upper(batch, room=2):
-        tried.append(len(batch))
-        if len(batch) > room:
-            raise error
-        return [item.upper() for item in batch]
-
-    assert map_batches(upper, "abcdefgh", len, 100) == list("ABCDEFGH")
-    assert tried == [8, 4, 2, 2, 2, 2]
-    with pytest.raises(CodecError, match="Out of memory on a single sentence"):
-        map_batches(lambda batch: upper(batch, 0), "ab", len, 100)
-
-
-def test_batches_keep_to_the_budget_and_hide_no_other_error():
-    items = ["a", "bbbb", "cc", "d" * 9, "ee"]
-    assert map_batches(lambda batch: [len(batch)] * len(batch), items, len, 6) == [3, 1, 3, 1, 3]
-    with pytest.raises(RuntimeError, match="shape"):
-        map_batches(lambda _: torch.ones(2).view(3), items, len, 6)

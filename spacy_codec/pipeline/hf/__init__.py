@@ -1,6 +1,7 @@
 """Components that run a Hugging Face checkpoint, and pipelines by name."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import spacy
@@ -32,6 +33,13 @@ class Wrapper(Component):
 
         return load_with_head(self.model, self.head, self.device)
 
+    @cached_property
+    def _budget(self) -> Any:
+        from ...models.batches import Budget
+
+        _, model = self.load()
+        return Budget(model.device, 4 * 24 * model.config.hidden_size)
+
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             self.label(batch)
@@ -55,7 +63,7 @@ class Wrapper(Component):
             with torch.inference_mode(), torch.autocast(model.device.type, torch.bfloat16, halve):
                 return list(read(model(**inputs)).float().cpu())
 
-        return map_batches(predict, rows, lambda row: len(row["input_ids"]), 2048)
+        return map_batches(predict, rows, lambda row: len(row["input_ids"]), self._budget)
 
 
 def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
