@@ -82,10 +82,13 @@ class Int8:
     def __call__(self, inputs: Tensor) -> Tensor:
         largest = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True))
         scale = largest.clamp_(min=1e-12).div_(127)
-        shifted = (inputs / scale).add_(128.5).to(torch.uint8)
+        # numpy makes bytes several times as fast as torch does.
+        shifted = torch.from_numpy((inputs / scale).add_(128.5).numpy().astype("uint8"))
         weights = (self.weight, self.scale, self.zeros, self.offset)
-        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *_PLAIN).mul_(scale)
-        return outputs if self.bias is None else outputs.add_(self.bias)
+        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *_PLAIN)
+        if self.bias is None:
+            return outputs.mul_(scale)
+        return torch.addcmul(self.bias, outputs, scale, out=outputs)
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:

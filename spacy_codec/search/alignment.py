@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +19,32 @@ SAY = {"writing": 0.5}  # A kind of link's weight in their joint sum, if it is n
 _PAIRED = regex.compile(r'(?![‘’])["\p{Ps}\p{Pe}\p{Pi}\p{Pf}]')  # Brackets and quotes.
 
 
+def padded(values: np.ndarray, axes: int = 1) -> np.ndarray:
+    """With a zero at both ends of the last axis, or the last two. `np.pad` is far slower."""
+    shape = (*values.shape[:-axes], *(size + 2 for size in values.shape[-axes:]))
+    result = np.zeros(shape, values.dtype)
+    inner = result[..., 1:-1] if axes == 1 else result[..., 1:-1, 1:-1]
+    inner[...] = values
+    return result
+
+
+@lru_cache(20_000)
+def _traits(word: str) -> tuple[int, ...]:
+    """Its length; whether it is each of seven kinds of word; and a number for its script."""
+    spelled, first = romanised(word), word[0]
+    return (
+        max(1, len(spelled)),
+        not any(map(str.isalnum, word)),
+        spelled in (".", ",", ";", ":", "!", "?"),
+        first.isdigit(),
+        bool(_PAIRED.match(word)),
+        bool(UNSPACED.match(word)),
+        first.isupper(),
+        first.islower(),
+        hash(unicodedata.name(first, "")[:4]),
+    )
+
+
 class Side:
     """One side's words. Arrays have an entry a word."""
 
@@ -25,34 +52,32 @@ class Side:
         self.count = len(words)
         texts = [text[start:end] for start, end in words]
         self.spelled = list(map(romanised, texts))
-        self.length = np.array([max(1, len(word)) for word in self.spelled])
-        self.mark = np.array([not any(c.isalnum() for c in word) for word in texts])
-        self.stop = np.array([word in (".", ",", ";", ":", "!", "?") for word in self.spelled])
-        self.digit = np.array([word[0].isdigit() for word in texts])
-        self.paired = np.array([bool(_PAIRED.match(word)) for word in texts])
+        traits = np.array(list(map(_traits, texts))).T
+        self.length, kinds, scripts = traits[0], traits[1:-1].astype(bool), traits[-1]
+        self.mark, self.stop, self.digit, self.paired, self.unspaced = kinds[:5]
         self.starts, self.ends = np.array(words).T
         # These end in False, which is what stands before the first word and after the last.
-        self.upper = np.array([*(word[0].isupper() for word in texts), False])
-        self.lower = np.array([*(word[0].islower() for word in texts), False])
+        self.upper, self.lower = padded(kinds[5:])[:, 1:]
         self.short = self.lower & np.append(self.length <= 3, False)
-        self.joined = np.r_[
-            False, self.starts[1:] == self.ends[:-1], False, False
-        ]  # No space before.
+        self.joined = np.append(padded(self.starts[1:] == self.ends[:-1]), False)  # To the last.
         # In an unspaced script the words are often characters, and then a dictionary groups them.
-        self.unspaced = np.array([bool(UNSPACED.match(word)) for word in texts])
-        opens = np.isin(self.starts, [start for start, _ in dictionary_words(text)])
+        opens = self.opening(dictionary_words(text) if self.unspaced.any() else ())
         self.inner = np.append(~opens & self.unspaced, False)
         group = np.cumsum(~self.inner[:-1])
         self.part = 1 / np.bincount(group)[group]  # Its share of a dictionary word.
         whole = [""] * (group[-1] + 1)
-        for number, word in zip(group, texts, strict=True):
+        for number, word in zip(group.tolist(), texts, strict=True):
             whole[number] += word.lower()
         self.function = np.array([*(whole[number] in stop_words for number in group), False])
         for n, (word, mark) in enumerate(pairwise(texts)):
             if mark in "'’" and f"{word.lower()}'" in stop_words:  # As in `l'Italie`.
                 self.function[n : n + 2], self.joined[n + 2] = True, False
-        scripts = np.array([unicodedata.name(word[0], "")[:4] for word in texts])
-        self.new_script = np.r_[False, scripts[1:] != scripts[:-1], False]
+        self.new_script = padded(scripts[1:] != scripts[:-1])
+
+    def opening(self, ranges: Sequence[Range]) -> np.ndarray:
+        """Whether each word starts where one of the ranges does."""
+        starts = {start for start, _ in ranges}
+        return np.array([start in starts for start in self.starts.tolist()])
 
     def ranges(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """The characters of runs of words."""
@@ -73,8 +98,8 @@ class Runs(NamedTuple):
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each run, over the last axis."""
-        totals = np.cumsum(values, -1)
-        return totals[..., self.j] - totals[..., self.i] + values[..., self.i]
+        totals = values.cumsum(-1)
+        return totals.take(self.j, -1) - (totals - values).take(self.i, -1)
 
 
 class Alignment:
@@ -91,12 +116,12 @@ class Alignment:
         self.kinds, self.links = list(kinds), np.stack(list(kinds.values()))
         self.share = self.links / (self.links.sum(1, keepdims=True) + 0.02)  # Of a source word.
         self.origin = self.links / (self.links.sum(2, keepdims=True) + 0.02)  # Of a target word.
-        self.labelled = np.array([any(a <= at < b for a, b in pair.spans) for at in source.starts])
+        self.labelled = np.array(
+            [any(a <= at < b for a, b in pair.spans) for at, _ in pair.source_words]
+        )
         within_text = target.unspaced & target.joined[: target.count]
         self.cuts = {  # The words that start within one of a source's own ranges.
-            next(iter(each.weights)): np.append(
-                within_text & ~np.isin(target.starts, [start for start, _ in each.target]), False
-            )
+            next(iter(each.weights)): np.append(within_text & ~target.opening(each.target), False)
             for each in evidence
             if each.weights
         }

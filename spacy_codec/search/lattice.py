@@ -33,6 +33,8 @@ from .ranker import Pool, Ranker, sigmoid, softmax
 from .signals import candidates
 
 SHORTLIST = 24
+# The model costs far more than the encoder and seldom overrules it, so `sure` goes to this power.
+AFTER_ENCODER = 6
 UNRELATED = "not_a_translation"
 LETTERS = 1800  # About as much text as 512 subwords hold.
 
@@ -45,6 +47,7 @@ class Inquiry:
     links: list[Links]
     pools: list[Pool]
     doubtful: list[int]  # Which of its spans.
+    sure: float = 1.0  # How likely a place must be, for its span to be left in peace.
 
 
 Doubt = tuple[Inquiry, int, Encoded]
@@ -131,12 +134,13 @@ class Lattice(Method):
 
     @torch.inference_mode()
     def _inquire(self, pairs: Sequence[Pair]) -> list[Inquiry]:
-        waiting = inquiries = [Inquiry(pair, [], [], []) for pair in pairs]
-        for source in self.evidence.values():
-            for inquiry, links in zip(
-                waiting, source.links([x.pair for x in waiting]), strict=True
-            ):
+        waiting = inquiries = [Inquiry(pair, [], [], [], self.config.sure) for pair in pairs]
+        for name, source in self.evidence.items():
+            found = source.links([inquiry.pair for inquiry in waiting])
+            for inquiry, links in zip(waiting, found, strict=True):
                 inquiry.links.append(links)
+                if name == "encoder" and links.weights:
+                    inquiry.sure = self.config.sure**AFTER_ENCODER
                 self._weigh(inquiry)
             waiting = [inquiry for inquiry in waiting if inquiry.doubtful]
         if "model" in self.evidence:
@@ -157,7 +161,7 @@ class Lattice(Method):
         inquiry.pools = [self.shortlist(alignment, span) for span in spans]
         best, chances = zip(*map(self.ranker.favourite, inquiry.pools), strict=True)
         related = 1 - self._chance_unrelated(inquiry)
-        doubtful = {n for n, x in enumerate(chances) if min(x, related) <= self.config.sure}
+        doubtful = {n for n, x in enumerate(chances) if min(x, related) <= inquiry.sure}
         for m, n in combinations(range(len(spans)), 2):
             if _overlap(best[m], best[n]) and not _overlap(spans[m], spans[n]):
                 doubtful |= {m, n}

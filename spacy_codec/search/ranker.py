@@ -42,7 +42,8 @@ class Pool:
         values[: len(self.names)] = self.values
         for row, added in enumerate(signals.values(), len(self.names)):
             values[row] = added
-        return replace(self, names=_shared((*self.names, *signals)), values=values)
+        names = _shared((*self.names, *signals))
+        return Pool(self.ranges, names, values, self.shortlist, self.passed_over)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.values[self.names.index(name)]

@@ -4,7 +4,7 @@ import numpy as np
 from rapidfuzz.distance import Indel
 from rapidfuzz.process import cdist
 
-from .alignment import Alignment, Runs, Signals
+from .alignment import Alignment, Runs, Signals, padded
 
 
 def _spelling(pair: Alignment, runs: Runs) -> Signals:
@@ -62,8 +62,8 @@ def _edges(pair: Alignment, runs: Runs) -> Signals:
 def _words(pair: Alignment, runs: Runs) -> Signals:
     """What stands at and beside the run's edges, and whether an edge cuts a word or a subword."""
     source, target, (_, _, i, j) = pair.source, pair.target, runs
-    size = np.pad(np.log(target.length / target.part) / 2, 1)
-    mark = np.pad(target.mark, 1)
+    size = padded(np.log(target.length / target.part) / 2)
+    mark = padded(target.mark)
     cuts = {f"{kind}_cut": 1.0 * cut[i] + cut[j + 1] for kind, cut in pair.cuts.items()}
     return cuts | {
         "first_inner": target.inner[i],

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..projection.record import Range
 from . import shapes
-from .alignment import Alignment, Runs, Signals
+from .alignment import Alignment, Runs, Signals, padded
 
 
 def candidates(pair: Alignment, span: Range) -> tuple[Runs, Signals]:
@@ -15,7 +15,7 @@ def candidates(pair: Alignment, span: Range) -> tuple[Runs, Signals]:
     source, target = pair.source, pair.target
     a = min(int(np.searchsorted(source.starts, span[0])), source.count - 1)
     b = max(int(np.searchsorted(source.starts, span[1])) - 1, a)
-    every = Runs(a, b, *np.triu_indices(target.count))
+    every = Runs(a, b, *np.tri(target.count, dtype=bool).T.nonzero())
     size, wanted = every.sums(target.length), source.length[every.span].sum()
     plausible = (every.i == every.j) | ((size <= 2.5 * wanted + 25) & (size >= wanted / 5 - 5))
     runs = Runs(a, b, every.i[plausible], every.j[plausible])
@@ -29,7 +29,7 @@ def _coverage(pair: Alignment, runs: Runs) -> Signals:
     _, _, i, j = runs
     inside = pair.origin[:, :, runs.span].sum(2)  # How far each word comes from the span.
     outside = pair.origin.sum(2) - inside
-    held, around = runs.sums(inside), np.pad(inside, ((0, 0), (1, 1)))
+    held, around = runs.sums(inside), padded(inside)
     covered = runs.sums(pair.share[:, :, runs.span].transpose(0, 2, 1))  # Of each span word.
     weight = np.sqrt(pair.source.length[runs.span])
     each = {
@@ -39,10 +39,10 @@ def _coverage(pair: Alignment, runs: Runs) -> Signals:
         "covered": weight @ covered / weight.sum(),
         "first_covered": covered[:, 0],
         "last_covered": covered[:, -1],
-        "first_inside": inside[:, i],
-        "last_inside": inside[:, j],
-        "before_inside": around[:, i],
-        "after_inside": around[:, j + 2],
+        "first_inside": inside.take(i, 1),
+        "last_inside": inside.take(j, 1),
+        "before_inside": around.take(i, 1),
+        "after_inside": around.take(j + 2, 1),
     }
     signals = pair.by_kind(each)
     for name in ("covered", "first_inside", "last_inside"):
@@ -52,7 +52,7 @@ def _coverage(pair: Alignment, runs: Runs) -> Signals:
 
 def _neighbours(pair: Alignment, runs: Runs) -> Signals:
     """Whether the words at and beside the run's edges come from those of the span's."""
-    origin = np.pad(pair.origin[-1], 1)
+    origin = padded(pair.origin[-1], 2)
     a, b, i, j = (index + 1 for index in runs)
     both_open = (i == 1) * (a == 1)
     both_close = (j == pair.target.count) * (b == pair.source.count)
@@ -70,17 +70,17 @@ def _strength(pair: Alignment, runs: Runs) -> Signals:
     """The links' own weights, which show how sure their source is."""
     _, _, i, j = runs
     inside = pair.links[:, :, runs.span].sum(2)
-    outside = np.pad(pair.links.sum(2) - inside, ((0, 0), (1, 1)))
+    outside = padded(pair.links.sum(2) - inside)
     part = pair.target.part
     return pair.by_kind(
         {
             "held": runs.sums(inside * part) / runs.sums(part),
-            "first_held": inside[:, i],
-            "last_held": inside[:, j],
-            "first_other": outside[:, i + 1],
-            "last_other": outside[:, j + 1],
-            "before_other": outside[:, i],
-            "after_other": outside[:, j + 2],
+            "first_held": inside.take(i, 1),
+            "last_held": inside.take(j, 1),
+            "first_other": outside.take(i + 1, 1),
+            "last_other": outside.take(j + 1, 1),
+            "before_other": outside.take(i, 1),
+            "after_other": outside.take(j + 2, 1),
         }
     )
 
@@ -98,7 +98,7 @@ def _context(pair: Alignment, runs: Runs) -> Signals:
     }
     signals: Signals = {}
     for name, chosen in origins.items():
-        weights = np.pad(pair.origin[-1] @ chosen, 1)
+        weights = padded(pair.origin[-1] @ chosen)
         edges = {"before": i, "first": i + 1, "last": j + 1, "after": j + 2}
         signals |= {f"{edge}_from_{name}": weights[at] for edge, at in edges.items()}
     inside = pair.origin[-1, :, runs.span].sum(1) * pair.target.part
