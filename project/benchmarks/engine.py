@@ -1,102 +1,172 @@
-"""The engine alone, on random weights of NLLB-600M's shape. No download, and no spaCy.
+"""The engine's checks and benchmark, on random weights of NLLB-600M's and LaBSE's shapes.
 
-Random weights measure arithmetic only, so the workload is fixed: every span gets the same number
-of candidates. On a GPU, the scores are also compared with the CPU's.
+It needs no download and no spaCy. Random weights can judge nothing, so the doubt is scripted.
 """
 
 import argparse
-import random
-import string
+import os
 import tempfile
-from typing import Any
+import warnings
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import cards
 import numpy as np
 import torch
-import transformers
+from random_models import TARGET_TOKENS, build, workload
 from tables import print_table
-from timing import COST, alone, cost, plain_passes, timed
-from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
+from timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
-from spacy_codec.models.loading import quiet
 from spacy_codec.models.model import Encoded
-from spacy_codec.search.lattice import Lattice
+from spacy_codec.search.lattice import Inquiry, Lattice
 from spacy_codec.segment.texts import Pair
-from spacy_codec.segment.words import find_words
 from spacy_codec.settings import Settings
+from spacy_codec.translate.engines import engine_for
 
 
-def build(folder: str) -> None:
-    """A checkpoint in which each letter is a token."""
-    letters = string.ascii_letters + string.digits + "[].,"
-    tokens = ["<s>", "<pad>", "</s>", "<unk>", "▁", *letters, *(f"▁{c}" for c in letters)]
-    tokens += [f"unused{n}" for n in range(len(tokens), 256001)] + [
-        *FAIRSEQ_LANGUAGE_CODES,
-        "<mask>",
-    ]
-    vocab = {token: index for index, token in enumerate(tokens)}
-    transformers.NllbTokenizer(vocab, [("▁", c) for c in letters]).save_pretrained(folder)
-    torch.manual_seed(0)
-    # The other defaults of this class are NLLB-600M's: 12 layers a side, 1024 wide, 16 heads.
-    config = transformers.M2M100Config(vocab_size=256206)
-    with quiet():
-        transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+class Doubt(NamedTuple):
+    pairs: float  # The share of pairs that the model is asked about,
+    spans: float  # and of spans that it scores markers for,
+    candidates: int  # at this many places.
 
 
-def workload(count: int) -> list[Pair]:
-    """Sentences of about 45 tokens, with translations of about 53, and two spans of two words."""
-    rng, pairs = random.Random(0), []
-    for _ in range(count):
-        source, target = (
-            " ".join(
-                "".join(rng.choices(string.ascii_lowercase, k=rng.randint(1, 2))) for _ in range(n)
-            )
-            for n in (30, 35)
-        )
-        words = find_words(source)
-        spans = [(words[n][0], words[n + 1][1]) for n in (rng.randrange(13), rng.randrange(15, 29))]
-        pairs.append(Pair(source, spans, target, find_words(target)))
-    return pairs
+REAL = Doubt(0.25, 0.125, 4)  # What `speed.py` finds on Europarl, rounded up.
+TOTAL = Doubt(1, 1, 6)
 
 
-def measure(folder: str, count: int, pool: int | None, precision: str = "auto") -> dict[str, Any]:
-    config = {"pool": pool or 1, "prune": 0, "sure": 1}
-    chosen = {"model": folder, "evidence": "model", "precision": precision}
-    settings = Settings(target_lang="sw", method_config=config, **chosen)
-    pairs, lattice = workload(count), Lattice(settings)
-    model = lattice.direction.model
-    if pool is None:
-        return plain_passes([Encoded(pair, lattice.direction) for pair in pairs])
-    lattice.propose(pairs[:2])
-    model.work.clear()
-    return timed(lambda: lattice.propose(pairs))[1] | model.work | lattice.load()
+class Scripted(Lattice):
+    def __init__(self, folder: Path, doubt: Doubt, **chosen: str) -> None:
+        config = {"pool": doubt.candidates, "prune": 0}
+        chosen |= {name: str(folder / name) for name in ("model", "encoder")}
+        super().__init__(Settings(target_lang="sw", method_config=config, **chosen))
+        self.doubt = doubt
+        self.translator._limit = lambda _: TARGET_TOKENS  # It never ends a sentence by itself.
+
+    def propose(self, pairs: Sequence[Pair]) -> Any:
+        self._asked = pairs[: round(self.doubt.pairs * len(pairs))]
+        self._marked = round(self.doubt.spans * 2 * len(pairs))
+        return super().propose(pairs)
+
+    def _weigh(self, inquiry: Inquiry) -> None:
+        super()._weigh(inquiry)
+        if len(inquiry.links) < len(self.evidence):
+            inquiry.doubtful = [0] * (inquiry.pair in self._asked)
+        else:
+            inquiry.doubtful = [0, 1][: self._marked]
+            self._marked -= len(inquiry.doubtful)
+
+    def both(self, pairs: list[Pair]) -> None:
+        self.translator._attempt(self.direction, [pair.source for pair in pairs], no_repeat=0)
+        self.propose(pairs)
 
 
 @torch.inference_mode()
-def scores(folder: str, device: str, precision: str) -> np.ndarray:
-    lattice = Lattice(Settings(target_lang="sw", model=folder, device=device, precision=precision))
-    return np.array(lattice.direction.likelihoods([(s.source, s.target) for s in workload(4)]))
+def check(folder: Path, device: str, precision: str) -> tuple[dict[str, str], np.ndarray]:
+    """Any fallback is an error here, except for the lack of CTranslate2."""
+    warnings.simplefilter("error", UserWarning)
+    warnings.filterwarnings("always", ".*No module named 'ctranslate2'")
+    lattice = Scripted(folder, TOTAL, device=device, precision=precision)
+    engine = engine_for(lattice.direction.model)
+    lattice.both(pairs := workload(2))
+    scores = lattice.direction.likelihoods([(pair.source, pair.target) for pair in pairs])
+    return lattice.load() | {"engine": f"{engine.name}, {engine.precision}"}, np.array(scores)
+
+
+def plain(folder: Path, count: int) -> dict[str, Any]:
+    direction = Scripted(folder, TOTAL, precision="float32").direction
+    return plain_passes([Encoded(pair, direction) for pair in workload(count)])
+
+
+def project(folder: Path, count: int, doubt: Doubt, precision: str) -> dict[str, Any]:
+    pairs, lattice = workload(count), Scripted(folder, doubt, precision=precision)
+    lattice.propose(pairs[:4])
+    lattice.direction.model.work.clear()
+    return timed(lambda: lattice.propose(pairs))[1] | lattice.direction.model.work | lattice.load()
+
+
+def translate(folder: Path, count: int, precision: str, ours: bool) -> dict[str, Any]:
+    """As a user's run goes: all is loaded, and then sentences are translated and projected."""
+    pairs, lattice = workload(count), Scripted(folder, REAL, precision=precision)
+    if not ours:
+        return ctranslate2_alone(lattice.direction, [x.source for x in pairs], TARGET_TOKENS)[1]
+    _, start = timed(lambda: (engine_for(lattice.direction.model), lattice.load()))
+    lattice.both(pairs[:4])
+    return timed(lambda: lattice.both(pairs))[1] | lattice.load() | {"start": start["seconds"]}
+
+
+def from_disk(folder: Path, count: int) -> dict[str, Any]:
+    """Linux forgets the files, and then counts what is read."""
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    row = translate(folder, count, "auto", ours=True)
+    counts = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
+    return row | {"read": int(counts["read_bytes"]) / 1e9}
+
+
+def compare_starts(folder: Path, count: int) -> None:
+    rows = []
+    for name in ("First", "Later"):
+        row = alone(from_disk, folder, count)
+        rows.append([name, f"{row['start']:.0f}", row["read"], row["memory"]])
+    print_table(["Run", "Seconds to load", "GB read from disk", "Peak GB"], rows)
+
+
+def compare_devices(folder: Path) -> None:
+    ways = [("cpu", "float32"), ("auto", "float32"), ("auto", "auto")]
+    runs = [alone(check, folder, *way) for way in ways[0 if torch.cuda.is_available() else 1 :]]
+    rows = []
+    for found, scores in runs:
+        gap = np.abs(scores - runs[0][1]).max() / TARGET_TOKENS
+        rows.append([found["device"], found["precision"], found["engine"], f"{gap:.2g}"])
+    print_table(["Device", "Scorer", "Translator", "Difference a token from the first row"], rows)
+
+
+def compare_projection(folder: Path, count: int) -> None:
+    unit = alone(plain, folder, count)
+    rows = [cost("Plain float32 pass", unit, unit)]
+    for name, doubt, precision in (
+        ("Real doubt", REAL, "auto"),
+        ("Real doubt", REAL, "float32"),
+        ("Every span in doubt", TOTAL, "auto"),
+    ):
+        row = alone(project, folder, count, doubt, precision)
+        rows.append(cost(f"{name}, {row['precision']} on {row['device']}", row, unit))
+    print_table(COST, rows)
+
+
+def compare_translation(folder: Path, count: int) -> None:
+    rows, estimates = [], []
+    for precision in ("auto", "float32"):
+        unit, row = (alone(translate, folder, count, precision, ours) for ours in (False, True))
+        name, rate = f"{row['precision']} on {row['device']}", count / row["seconds"]
+        rates = (f"{count / each['seconds']:.2f}" for each in (unit, row))
+        rows.append([name, *rates, f"{row['seconds'] / unit['seconds']:.2f}"])
+        estimates.append(hours(f"NLLB-600M's shape, {name}", rate))
+    print_table(
+        ["Sentences a second", "CTranslate2 alone", "With projecting", "Times as long"], rows
+    )
+    print_table(HOURS, estimates)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sentences", type=int, default=2000 if torch.cuda.is_available() else 20)
+    parser.add_argument("--sentences", type=int, default=1000 if torch.cuda.is_available() else 32)
     count = parser.parse_args().sentences
-    with tempfile.TemporaryDirectory() as folder:
+    cards.main()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        os.environ["SPACY_CODEC_CACHE"] = str(folder / "cache")
         alone(build, folder)
-        plain = alone(measure, folder, count, None)
-        rows = [cost("Plain float32 pass", plain, plain)]
-        for pool in (3, 6):
-            row = alone(measure, folder, count, pool)
-            name = f"`lattice`, {pool} candidates, {row['precision']} on {row['device']}"
-            rows.append(cost(name, row, plain))
-        print_table(COST, rows)
-        if torch.cuda.is_available():
-            reference = alone(scores, folder, "cpu", "float32")
-            for precision in ("float32", "auto"):
-                gap = np.abs(alone(scores, folder, "cuda", precision) - reference).max()
-                print(
-                    f"{torch.cuda.get_device_name()}, {precision}: sentence scores within {gap:.3g}"
-                )
+        if hasattr(os, "posix_fadvise"):
+            compare_starts(folder, count)
+        compare_devices(folder)
+        compare_projection(folder, count)
+        if find_spec("ctranslate2"):
+            compare_translation(folder, count)
 
 
 if __name__ == "__main__":

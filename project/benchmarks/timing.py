@@ -10,7 +10,12 @@ from typing import Any
 
 import torch
 
-from spacy_codec.models.model import Encoded
+from spacy_codec.models.model import Direction, Encoded
+from spacy_codec.translate.conversion import names
+from spacy_codec.translate.engines import engine_for
+
+SIZES = (1000, 15_000, 100_000, 1_000_000)
+HOURS = ["Hours for this many sentences", *(f"{size:,}" for size in SIZES)]
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -56,6 +61,27 @@ def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
     run(1)
     work = {"calls": -(-len(rows) // size), "positions": sum(len(labels) for _, labels in rows)}
     return timed(lambda: run(len(rows)))[1] | work | {"spans": len(rows)}
+
+
+def ctranslate2_alone(way: Direction, texts: list[str], limit: int) -> tuple[Any, dict[str, Any]]:
+    """The translations that CTranslate2 gives with 4 beams in its own batches, and their cost."""
+    model, forced = way.model, names(way.prefixes.target[1:])
+    sources = [names(way.source(model.vocabulary.encode(text).ids)) for text in texts]
+    options = {"beam_size": 4, "max_decoding_length": limit + len(forced)}
+    options["max_batch_size"] = 32 if model.device.type == "cpu" else 256
+
+    def run(rows: list[list[str]]) -> list[Any]:
+        prefixes = [forced] * len(rows) if forced else None
+        return engine_for(model).translator.translate_batch(rows, prefixes, **options)
+
+    run(sources[:2])
+    results, row = timed(lambda: run(sources))
+    return [model.vocabulary.decode(list(map(int, each.hypotheses[0]))) for each in results], row
+
+
+def hours(name: str, rate: float) -> list[str]:
+    """The cells under `HOURS`, from sentences a second."""
+    return [name, *(f"{float(f'{size / rate / 3600:.2g}'):g}" for size in SIZES)]
 
 
 def cost(name: str, row: dict[str, Any], plain: dict[str, Any]) -> list[object]:

@@ -46,7 +46,7 @@ class Encoder:
         self.precision = choose_precision(precision, self.device)
         module = load(transformers.AutoModel, num_hidden_layers=max(self.layers), dtype="float32")
         with fitting(name, self.device):
-            self.module = _on_device(Copier(Checkpoint(module), self.device, self.precision))
+            self.module = on_device(Copier(Checkpoint(module), self.device, self.precision))
         # A token has a state in each layer, and passes through a few wider ones.
         self._budget = Budget(self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024)
         self.limit = min(512, self.tokenizer.model_max_length)
@@ -100,7 +100,7 @@ class Encoder:
 load_encoder = cache(Encoder)  # One copy serves every component that names it.
 
 
-def _on_device(copy: Copier) -> Any:
+def on_device(copy: Copier) -> Any:
     """Its table of subwords stays on file: that is most of its size, and little of it is read."""
     module = copy.checkpoint.module
     table = module.get_input_embeddings()

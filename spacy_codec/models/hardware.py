@@ -47,17 +47,14 @@ def choose_precision(name: str, device: torch.device) -> str:
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
         return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
-    return "int8" if _cpu_has(device, "avx2") else "float32"
+    vectors = torch.backends.cpu.get_cpu_capability()
+    return "int8" if device.type == "cpu" and vectors in ("AVX2", "AVX512") else "float32"
 
 
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    return _cpu_has(device, "avx512_bf16")
-
-
-def _cpu_has(device: torch.device, feature: str) -> bool:
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get(feature))
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def free_memory(gpu: torch.device) -> int:
