@@ -94,6 +94,10 @@ class Vocabulary:
                 pieces.ends.append(offset + end)
         return pieces
 
+    def count(self, text: str) -> int:
+        """How many tokens `encode` would give."""
+        return sum(len(self._chunk(chunk, False, False)) for chunk in _CHUNK.findall(text))
+
     def mark(self, ids: list[int], first: int, last: int) -> list[int]:
         """Put the markers around `ids[first:last]`."""
         return [*ids[:first], self.open, *ids[first:last], self.close, *ids[last:]]

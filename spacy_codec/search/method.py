@@ -61,7 +61,7 @@ class Method:
     def size(self, text: str) -> float:
         """How much of the model's length limit a text takes, from 0 to 1."""
         model = self.direction.model
-        return len(model.vocabulary.encode(text).ids) / model.limit
+        return model.vocabulary.count(text) / model.limit
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         return self.translator(texts, *self.settings.route) if texts else []
