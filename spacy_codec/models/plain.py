@@ -19,7 +19,7 @@ class PlainForest:
     def grow(self, branches: Sequence[tuple[Path, Ids]], mix: Tensor | None = None) -> list[Path]:
         paths = [Path(p.tree, np.array([*p.tokens, *tokens], np.int64)) for p, tokens in branches]
         if mix is not None:
-            self.module.set_attn_implementation("eager")  # Only it returns the weights.
+            self.module.get_decoder().set_attn_implementation("eager")  # Only it gives weights.
             self.attention = []
             for path, (parent, _) in zip(paths, branches, strict=True):
                 heads = torch.cat(self._run(path, output_attentions=True).cross_attentions).cpu()
