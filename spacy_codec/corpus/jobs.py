@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,11 @@ from ..pipeline.hf import describe_pipeline, load_pipeline
 from ..pipeline.projector import Projector
 from ..projection.chain import compose
 from ..projection.record import ENTS
-from ..segment.tokens import make_doc, tokenize
+from ..segment.tokens import make_doc, renewing, tokenize
 from ..settings import Settings
 from .inputs import Input
 
-_pipeline = cache(load_pipeline)  # One copy serves the jobs of all target languages.
+_pipeline = renewing(load_pipeline)  # One copy serves the jobs of all target languages.
 
 
 class Job:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from spacy.tokens import Doc, DocBin
 
-from ..segment.tokens import blank
+from ..segment.tokens import new_vocab
 
 
 class Shard(NamedTuple):
@@ -26,7 +26,7 @@ class Shard(NamedTuple):
         return cls(numbers, lang, packed.to_bytes())
 
     def docs(self) -> Iterator[Doc]:
-        return DocBin(store_user_data=True).from_bytes(self.data).get_docs(blank(self.lang).vocab)
+        return DocBin(store_user_data=True).from_bytes(self.data).get_docs(new_vocab(self.lang))
 
     def tagged_docs(self) -> Iterator[Doc]:
         """With this shard's own supplied translations, whichever language the tagging was for."""

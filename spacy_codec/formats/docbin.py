@@ -1,16 +1,16 @@
 """spaCy's own format: a `.spacy` file, or a folder of them."""
 
-import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
+import srsly
 from spacy.tokens import Doc, DocBin
 
 from ..errors import CodecError
 from ..projection.record import Mark
-from ..segment.tokens import blank
-from . import records
+from ..segment.tokens import shared_vocab
+from . import bins, records
 from .files import Entry
 from .options import Options
 
@@ -28,10 +28,11 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     for part in parts:
         name = "" if part == path else f"{part.relative_to(path)}, "
         try:
-            docs = DocBin(store_user_data=True).from_disk(part).get_docs(blank(lang).vocab)
-            for number, doc in enumerate(docs, 1):
-                yield f"{name}record {number}", partial(_checked, doc)
-        except (ValueError, KeyError, TypeError, IndexError, zlib.error):
+            for number, one in enumerate(bins.split(part), 1):
+                shared = shared_vocab(lang)
+                [doc] = one.get_docs(shared.vocab)
+                yield f"{name}record {number}", partial(_checked, shared.track(doc))
+        except bins.DAMAGE:
             raise CodecError(
                 f"{part.name} is damaged, or is no DocBin. Write it again, or name its --format."
             ) from None
@@ -43,14 +44,16 @@ def _checked(doc: Doc) -> Doc:
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mark]:
-    docbin = DocBin(store_user_data=True)
-    for doc in docs:
-        try:
-            docbin.add(doc)
-        except (ValueError, TypeError, OverflowError) as error:
-            raise CodecError(
-                f"The record {doc.text[:40]!r} holds data that .spacy cannot ({error}). "
-                "Keep only plain, shallow values on a Doc."
-            ) from None
-    path.write_bytes(docbin.to_bytes())
+    bins.join(map(_packed, docs), path)
     return ()
+
+
+def _packed(doc: Doc) -> DocBin:
+    try:
+        srsly.msgpack_dumps(doc.cats)  # A DocBin packs all else as it is added.
+        return DocBin(store_user_data=True, docs=[doc])
+    except (ValueError, TypeError, OverflowError) as error:
+        raise CodecError(
+            f"The record {doc.text[:40]!r} holds data that .spacy cannot ({error}). "
+            "Keep only plain, shallow values on a Doc."
+        ) from None

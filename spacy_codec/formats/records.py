@@ -11,7 +11,7 @@ from ..errors import CodecError
 from ..pipeline.spans import marks_of as marks_of
 from ..pipeline.spans import spans_of, unannotate
 from ..projection.record import ENTS, Mark, Range
-from ..segment.tokens import blank, make_doc, token_ranges, tokenize
+from ..segment.tokens import make_doc, shared_vocab, token_ranges, tokenize
 from ..segment.words import split_ranges, trim
 from .files import to_json
 from .options import MAX_SPANS, MAX_TEXT
@@ -127,7 +127,8 @@ def build(
             kept["words"] = content.words
     pieces = split_ranges(tokens, (edge for mark in trimmed for edge in mark[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
-    doc = make_doc(blank(lang).vocab, text, pieces, sentence_starts)
+    shared = shared_vocab(lang)
+    doc = make_doc(shared.vocab, text, pieces, sentence_starts)
     if marks is not None:
         spans = spans_of(doc, trimmed)
         doc.set_ents(spans.pop(ENTS))
@@ -138,7 +139,7 @@ def build(
     doc._.codec_record = {key: value for key, value in record.items() if value}
     if fields:
         doc._.codec_fields = dict(fields)
-    return doc
+    return shared.track(doc)
 
 
 def digest(doc: Doc) -> str:

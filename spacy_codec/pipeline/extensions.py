@@ -14,7 +14,7 @@ from spacy.tokens import Doc, Span
 from ..errors import CodecError
 from ..projection import incomplete, stored
 from ..projection.record import ENTS, Projection, Range
-from ..segment.tokens import blank, make_doc
+from ..segment.tokens import make_doc, shared_vocab
 from .spans import set_groups, spans_of, unannotate
 
 RESULT = "codec"
@@ -60,12 +60,15 @@ def build_target(source: Doc) -> Doc:
     """The target Doc of the projection on `source`."""
     projection = projection_of(source)
     starts = sorted({start for _, (start, end), _ in projection.sentences if end > start})
-    vocab = blank(projection.target_lang).vocab
-    doc = make_doc(vocab, projection.target, projection.tokens, starts[1:])
+    shared = shared_vocab(projection.target_lang)
+    doc = make_doc(shared.vocab, projection.target, projection.tokens, starts[1:])
     spans = spans_of(doc, (span.mark for span in projection.placed))
     doc.set_ents(spans[ENTS])
     set_groups(doc, spans, projection.groups)
     unannotate(doc, incomplete.unannotated(projection))
+    if projection.incomplete == "drop":  # `docs.treat` carries these over from a Doc that it cuts.
+        for text in (x for t in source for x in (t.tag_, t.lemma_, str(t.morph))):
+            doc.vocab.strings.add(text)
     doc.cats = dict(source.cats)
     doc.user_data[RESULT] = source.user_data[RESULT]
     if projection.fields:
@@ -73,7 +76,7 @@ def build_target(source: Doc) -> Doc:
     if source._.codec_record is not None:
         doc._.codec_record = deepcopy(source._.codec_record)
     doc._context = source._context  # How `as_tuples` finds each Doc's context.
-    return doc
+    return shared.track(doc)
 
 
 def _projected(doc: Doc) -> Doc | None:

@@ -1,19 +1,22 @@
 """Tokenising any language, and building Docs from character offsets."""
 
+import gc
+import weakref
 from bisect import bisect_left
-from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 import regex
 import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
-from spacy.vocab import Vocab
+from spacy.vocab import Vocab, create_vocab
 
 from .. import languages
 from ..projection.record import Range
 from .words import LETTER, TINY, UNSPACED, find_words, split_ranges
 
+# A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
+STALE = 200_000
 # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
 _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 # Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
@@ -33,7 +36,61 @@ def new_blank(lang: str) -> Language:
     return spacy.blank("xx")
 
 
-blank = cache(new_blank)  # For tokenising; never add a component to it.
+def renewing(load: Callable[..., Language]) -> Callable[..., Language]:
+    """Like `cache`, but a pipeline is loaded again once it has taken in too many strings."""
+    loaded: dict[tuple[str, ...], tuple[Language, int]] = {}
+
+    def get(*key: str) -> Language:
+        nlp, limit = loaded.get(key, (None, 0))
+        if nlp is not None and len(nlp.vocab.strings) > limit:
+            nlp = None
+            loaded.pop(key, None)
+            gc.collect()  # A pipeline may refer to itself, and two large ones may not fit.
+        if nlp is None:
+            nlp = load(*key)
+            loaded[key] = nlp, len(nlp.vocab.strings) + STALE
+        return nlp
+
+    return get
+
+
+blank = renewing(new_blank)  # For tokenising; never add a component to it.
+
+
+def new_vocab(lang: str) -> Vocab:
+    nlp = blank(lang)
+    return create_vocab(nlp.lang, nlp.Defaults)
+
+
+class SharedVocab:
+    """The Vocab of the Docs that we hand out, which `Doc.from_docs` needs to be one and the same.
+
+    Only the strings that came with Docs now gone count as stale. So it is never replaced while
+    Docs are being collected, however many, and a stream of them does not fill it.
+    """
+
+    def __init__(self, lang: str) -> None:
+        self.vocab = new_vocab(lang)
+        self.stale = self._counted = 0
+
+    def track(self, doc: Doc) -> Doc:
+        before, self._counted = self._counted, len(self.vocab.strings)
+        if self._counted > before:
+            weakref.finalize(doc, self._release, self._counted - before)
+        return doc
+
+    def _release(self, count: int) -> None:
+        self.stale += count
+
+
+_shared: dict[str, SharedVocab] = {}
+
+
+def shared_vocab(lang: str) -> SharedVocab:
+    """For the next Doc, which it must then `track`."""
+    if lang not in _shared or _shared[lang].stale > STALE:
+        _shared[lang] = SharedVocab(lang)
+    return _shared[lang]
 
 
 def token_ranges(doc: Doc) -> list[Range]:

@@ -105,16 +105,17 @@ def test_kills_lose_and_duplicate_nothing(source, out, job, sharded, monkeypatch
 @pytest.mark.parametrize("full_at", ["000001", "de.spacy"])
 def test_a_full_disk_spares_the_old_output_and_the_work(source, out, job, monkeypatch, full_at):
     run_one(source, out, Capitals(lang="fr"))
-    before, write = out.read_bytes(), Path.write_bytes
+    before, open_ = out.read_bytes(), Path.open
 
-    def fill(path, data):
-        if path.name == full_at and job.noted():
-            write(path, data[:9])
+    def fill(path, mode="r", *args, **options):
+        if path.name == full_at and mode == "wb" and job.noted():
+            with open_(path, mode) as file:
+                file.write(b"a start")
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        return write(path, data)
+        return open_(path, mode, *args, **options)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="same command resumes"):
-        patch.setattr(Path, "write_bytes", fill)
+        patch.setattr(Path, "open", fill)
         run_one(source, out, job)
     assert out.read_bytes() == before
     run_one(source, out, job)
