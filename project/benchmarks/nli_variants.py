@@ -54,7 +54,7 @@ def main(samples: Path, translated: Path) -> None:
 @torch.no_grad()
 def embed(texts: list[str]) -> dict[str, Tensor]:
     tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
-    model = transformers.AutoModel.from_pretrained(ENCODER).eval()
+    model = transformers.AutoModel.from_pretrained(ENCODER, dtype=torch.float32).eval()
 
     def pool(rows: list[list[int]]) -> list[Tensor]:
         inputs = tokenizer.pad({"input_ids": rows}, return_tensors="pt")

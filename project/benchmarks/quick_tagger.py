@@ -26,7 +26,9 @@ Words = tuple[str, ...]
 class QuickTagger:
     def __init__(self, encoder: str = ENCODER) -> None:
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-        self.lower = transformers.AutoModel.from_pretrained(encoder, attn_implementation="eager")
+        self.lower = transformers.AutoModel.from_pretrained(
+            encoder, attn_implementation="eager", dtype=torch.float32
+        )
         layers = self.lower.encoder.layer
         self.lower.encoder.layer, self.upper = layers[:FROZEN], layers[FROZEN : FROZEN + TRAINED]
         self.cache: dict[Words, tuple[torch.Tensor, list[int]]] = {}
