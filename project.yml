@@ -9,7 +9,8 @@ vars:
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
 
-  # The GPU that `spacy train` uses, or -1 for the CPU. Projection finds a GPU by itself.
+  # The GPU that `spacy train` uses, or -1 for the CPU. It needs CuPy: see docs/tagger.md.
+  # Projection finds a GPU by itself.
   gpu: -1
 
   # The workflows `tagger` (docs/tagger.md) and `bt-tagger` (docs/artifacts.md).
@@ -71,9 +72,10 @@ assets:
 
 workflows:
   demo: [project-samples, show-samples]
-  tagger: [convert, convert-dev, convert-test, project, combine, train, evaluate, package]
-  bt-tagger: [convert, convert-dev, convert-test, backtranslate, train-english, translate-test]
-  events: [project-events, train-events, annotate-events]
+  tagger: [check-gpu, convert, convert-dev, convert-test, project, combine, train, evaluate, package]
+  bt-tagger:
+    [check-gpu, convert, convert-dev, convert-test, backtranslate, train-english, translate-test]
+  events: [check-gpu, project-events, train-events, annotate-events]
   accuracy: [fit-ranker, compare-methods, test-premise]
   speed: [time-methods, time-engine]
   transfer: [compare-taggers, sample, compare-tuning]
@@ -94,6 +96,12 @@ commands:
     script:
       - python project/scripts/show_pairs.py output/demo.spacy
     deps: [output/demo.spacy]
+
+  - name: check-gpu
+    help: Check that spaCy can train on the GPU in vars.gpu, if one is named.
+    script:
+      - &check-gpu python project/scripts/check_gpu.py ${vars.gpu}
+    no_skip: true
 
   - name: convert
     help: Convert the English training file to .spacy.
@@ -136,6 +144,7 @@ commands:
   - name: train
     help: Train a tagger on both languages.
     script:
+      - *check-gpu
       - >-
         python -m spacy train "${vars.ner.config}" --output output/ner --gpu-id ${vars.gpu}
         --paths.train output/ner/train.spacy --paths.dev output/ner/dev.spacy
@@ -146,6 +155,7 @@ commands:
   - name: evaluate
     help: Score the tagger on the target language.
     script:
+      - *check-gpu
       - >-
         python -m spacy evaluate output/ner/model-best output/ner/test.spacy
         --output output/ner/scores.json --gpu-id ${vars.gpu}
@@ -173,6 +183,7 @@ commands:
   - name: train-english
     help: Train an English tagger on the back-translated corpus.
     script:
+      - *check-gpu
       - >-
         python -m spacy train "${vars.ner.config}" --output output/bt --gpu-id ${vars.gpu}
         --paths.train output/bt/train.spacy --paths.dev output/ner/dev.spacy
@@ -205,6 +216,7 @@ commands:
   - name: train-events
     help: Train span categorizers for triggers and arguments. It is scored on 24 training records.
     script:
+      - *check-gpu
       - >-
         python -m spacy train project/configs/events.cfg --output output/events --gpu-id ${vars.gpu}
         --paths.train output/events/train.spacy --paths.dev output/events/train.spacy
@@ -226,6 +238,7 @@ commands:
   - name: masakhaner
     help: Run the paper's Table 1, and print our figures beside the published ones.
     script:
+      - *check-gpu
       - >-
         python project/benchmarks/masakhaner.py "${vars.masakhaner.conll}" assets/masakhaner2
         output/masakhaner --languages ${vars.masakhaner.languages} --seeds ${vars.masakhaner.seeds}

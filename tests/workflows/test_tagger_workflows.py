@@ -2,13 +2,19 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import spacy
+import thinc.util
+import torch
 import transformers
+from spacy.cli.train import train
+from weasel.util import load_project_config
 
 from spacy_codec import formats
 
@@ -66,13 +72,54 @@ def test_events_are_projected_learnt_and_annotated(tiny_nllb):
     assert triggers[0] == triggers[1]
 
 
-def test_the_papers_table_runs_on_stand_ins(tiny_nllb, tmp_path):
+@pytest.fixture
+def encoder(tmp_path):
+    """Stored in float16, as mDeBERTa is."""
     tokenizer = transformers.AutoTokenizer.from_pretrained("dslim/bert-base-NER")
     shape = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
     encoder = tmp_path / "encoder"
     config = transformers.BertConfig(vocab_size=len(tokenizer), **shape)
-    transformers.BertModel(config).save_pretrained(encoder)
+    transformers.BertModel(config).half().save_pretrained(encoder)
     tokenizer.save_pretrained(encoder)
+    return encoder
+
+
+def test_the_transformer_config_trains_on_a_float16_checkpoint(encoder):
+    formats.write(formats.read("project/samples/en-dev.jsonl", "en"), "dev.spacy")
+    paths = {"paths.train": "dev.spacy", "paths.dev": "dev.spacy", "paths.encoder": str(encoder)}
+    train("project/configs/ner_transformer.cfg", "out", overrides=paths)
+    nlp = spacy.load("out/model-last")
+    assert nlp.get_pipe("transformer").model.transformer.dtype == torch.float32
+    assert nlp("Anna left.").has_annotation("ENT_IOB")
+
+
+def test_the_quick_tagger_trains_on_a_float16_checkpoint(encoder, monkeypatch):
+    monkeypatch.syspath_prepend("project/benchmarks")
+    monkeypatch.setattr("quick_tagger.FROZEN", 0)
+    tagger = sys.modules["quick_tagger"].QuickTagger(str(encoder))
+    tagger.fit([spacy.blank("en")("Anna left.")], 1, 0)
+    assert tagger.lower.dtype == torch.float32
+
+
+def test_whatever_uses_the_gpu_checks_it_first():
+    config = load_project_config(Path(), overrides={"vars.gpu": 77})
+    scripts = {command["name"]: command["script"] for command in config["commands"]}
+    users = {name for name, script in scripts.items() if " 77" in " ".join(script)}
+    assert {scripts[name][0] for name in users} == {"python project/scripts/check_gpu.py 77"}
+    assert {steps[0] for steps in config["workflows"].values() if users & {*steps}} == {"check-gpu"}
+
+
+@pytest.mark.skipif(thinc.util.has_cupy or sys.platform == "darwin", reason="CuPy is not missing")
+@pytest.mark.parametrize(("cuda", "remedy"), [("13.0", "install cupy-cuda13x"), (None, "no CUDA")])
+def test_a_gpu_without_cupy_is_refused_with_the_remedy(monkeypatch, cuda, remedy):
+    monkeypatch.setattr(torch.version, "cuda", cuda)
+    check = runpy.run_path("project/scripts/check_gpu.py")["check"]
+    check(-1)
+    with pytest.raises(SystemExit, match=remedy):
+        check(0)
+
+
+def test_the_papers_table_runs_on_stand_ins(tiny_nllb, encoder, tmp_path):
     files = {
         "conll2003/eng.train": "Anna B-PER\nleft O\nBerlin B-LOC\n\nDutch B-MISC\nwon O\n",
         "conll2003/eng.testa": "Weber B-PER\nwaved O\n",
