@@ -39,7 +39,7 @@ def join(bins: Iterable[DocBin], path: Path) -> None:
     """Write what `DocBin.to_disk` would for all their Docs."""
     with _scratch() as (columns, database):
         database.execute("CREATE TABLE strings (text TEXT PRIMARY KEY) WITHOUT ROWID")
-        count = 0
+        count, packer = 0, _packer()
         for each in bins:
             count += len(each)
             for tokens, spaces in zip(each.tokens, each.spaces, strict=True):
@@ -47,7 +47,7 @@ def join(bins: Iterable[DocBin], path: Path) -> None:
                 columns["spaces"].write(spaces.tobytes())
                 columns["lengths"].write(struct.pack("i", len(tokens)))
             for name in _LISTS:
-                columns[name].writelines(map(srsly.msgpack_dumps, getattr(each, name)))
+                columns[name].writelines(map(packer.pack, getattr(each, name)))
             database.executemany("INSERT OR IGNORE INTO strings VALUES (?)", zip(each.strings))
             if columns["tokens"].tell() >= 256 ** max(_WIDTHS.values()):
                 raise CodecError(
@@ -61,7 +61,7 @@ def join(bins: Iterable[DocBin], path: Path) -> None:
 
 
 def _message(columns: Columns, database: sqlite3.Connection, count: int) -> Iterator[bytes]:
-    packer = Packer(use_bin_type=True)
+    packer = _packer()
     empty = srsly.msgpack_loads(zlib.decompress(DocBin(store_user_data=True).to_bytes()))
     yield packer.pack_map_header(len(empty))
     for name, value in empty.items():
@@ -108,7 +108,7 @@ def split(path: Path) -> Iterator[DocBin]:
 
 def _spread(stream: IO[bytes], columns: Columns, database: sqlite3.Connection) -> list[int]:
     """Put each column in its place. Returns the token attributes that are stored."""
-    unpacker, rest = _unpacker(stream), {}
+    unpacker, packer, rest = _unpacker(stream), _packer(), {}
     for _ in range(unpacker.read_map_header()):
         name = unpacker.unpack()
         if name in _BINARY:
@@ -121,7 +121,7 @@ def _spread(stream: IO[bytes], columns: Columns, database: sqlite3.Connection) -
                 rows = ((get_string_id(text) - _SIGNED, text) for text in items)
                 database.executemany("INSERT OR IGNORE INTO strings VALUES (?, ?)", rows)
             else:
-                columns[name].writelines(map(srsly.msgpack_dumps, items))
+                columns[name].writelines(map(packer.pack, items))
         else:
             rest[name] = unpacker.unpack()
     if unpacker.read_bytes(1):  # Reading to the end also has zlib compare its checksum.
@@ -131,7 +131,7 @@ def _spread(stream: IO[bytes], columns: Columns, database: sqlite3.Connection) -
 
 def _span_keys(groups: bytes) -> Iterator[int]:
     """The hashes of each span's id, kb_id and label."""
-    for group in srsly.msgpack_loads(groups) if groups else ():
+    for group in srsly.msgpack_loads(groups) if len(groups) > 1 else ():
         for span in srsly.msgpack_loads(group)["spans"]:
             yield from struct.unpack_from(">QQQ", span)
 
@@ -171,6 +171,11 @@ def _scratch() -> Iterator[tuple[Columns, sqlite3.Connection]]:
         if error.errno == errno.ENOSPC:
             error.strerror = f"{error.strerror} {advice}"
         raise
+
+
+def _packer() -> Packer:
+    """Keep it for a whole file: making one, as `msgpack_dumps` does, searches the entry points."""
+    return Packer(use_bin_type=True)
 
 
 def _unpacker(file: IO[bytes]) -> Unpacker:

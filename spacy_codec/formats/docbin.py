@@ -50,7 +50,8 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mark]:
 
 def _packed(doc: Doc) -> DocBin:
     try:
-        srsly.msgpack_dumps(doc.cats)  # A DocBin packs all else as it is added.
+        if doc.cats:  # A DocBin packs all else as it is added.
+            srsly.msgpack_dumps(doc.cats)
         return DocBin(store_user_data=True, docs=[doc])
     except (ValueError, TypeError, OverflowError) as error:
         raise CodecError(
