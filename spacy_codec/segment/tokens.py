@@ -16,7 +16,7 @@ from ..projection.record import Range
 from .words import LETTER, TINY, UNSPACED, find_words, split_ranges
 
 # A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
-STALE = 200_000
+STALE = 50_000
 # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
 _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 # Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
