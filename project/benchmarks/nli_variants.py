@@ -15,7 +15,7 @@ from tables import accuracy, interval, print_table
 from torch import Tensor
 from torch.nn import functional
 
-from spacy_codec.models.batches import map_batches
+from spacy_codec.models.batches import Budget, map_batches
 
 CLASSES = ["entailment", "neutral", "contradiction"]
 VARIANTS = {"ORIG": "mnli", "BT": "mnli-bt", "MT": "mnli-mt"}
@@ -63,7 +63,9 @@ def embed(texts: list[str]) -> dict[str, Tensor]:
 
     distinct = list(dict.fromkeys(texts))
     rows = tokenizer(distinct, truncation=True).input_ids
-    return dict(zip(distinct, map_batches(pool, rows, len, 2048), strict=True))
+    return dict(
+        zip(distinct, map_batches(pool, rows, len, Budget(torch.device("cpu"), 1)), strict=True)
+    )
 
 
 def features(rows: list[list[str]], vectors: dict[str, Tensor]) -> Tensor:

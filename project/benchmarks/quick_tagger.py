@@ -13,7 +13,7 @@ from spacy.training import biluo_tags_to_spans, iob_to_biluo
 from steps import ENCODER, LABELS
 from torch.nn.utils.rnn import pad_sequence
 
-from spacy_codec.models.batches import map_batches
+from spacy_codec.models.batches import Budget, map_batches
 
 TAGS = ["O", *(f"{prefix}-{label}" for label in LABELS for prefix in "BI")]
 FROZEN, TRAINED = 4, 2  # Layers. Those above are left out.
@@ -32,6 +32,7 @@ class QuickTagger:
         layers = self.lower.encoder.layer
         self.lower.encoder.layer, self.upper = layers[:FROZEN], layers[FROZEN : FROZEN + TRAINED]
         self.cache: dict[Words, tuple[torch.Tensor, list[int]]] = {}
+        self.budget = Budget(self.lower.device, 1, 512)
 
     def fit(self, docs: list[Doc], steps: int, seed: int) -> None:
         """Start afresh and keep the last step's weights: no development set chooses them."""
@@ -62,7 +63,9 @@ class QuickTagger:
     def tag(self, docs: list[Doc]) -> list[Doc]:
         self.layers.eval()
         self._encode(docs)
-        for doc, logits in zip(docs, map_batches(self._logits, docs, len, 512), strict=True):
+        for doc, logits in zip(
+            docs, map_batches(self._logits, docs, len, self.budget), strict=True
+        ):
             tags = iob_to_biluo([TAGS[index] for index in logits.argmax(-1)])
             doc.set_ents(biluo_tags_to_spans(doc, tags))
         return docs
@@ -91,7 +94,7 @@ class QuickTagger:
             ]
 
         new = sorted(set(map(_words, docs)) - set(self.cache))
-        self.cache.update(zip(new, map_batches(encode, new, len, 512), strict=True))
+        self.cache.update(zip(new, map_batches(encode, new, len, self.budget), strict=True))
 
 
 def _words(doc: Doc) -> Words:

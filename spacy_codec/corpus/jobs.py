@@ -33,6 +33,7 @@ class Job:
     settings: Settings
     nlp: str | None = None
     reads_target = False  # Whether its input is in the target language.
+    translates = False  # Whether some of its input is known to lack a translation.
 
     def identity(self) -> dict[str, Any]:
         """All that decides the result, as JSON values. `--incomplete` is applied on writing."""
@@ -97,6 +98,8 @@ class ProjectJob(Job):
         return [self._projector]
 
     def load(self) -> dict[str, Any]:
+        if self.translates:
+            self._projector.load_translator()
         tagger = {"nlp": describe_pipeline(nlp)} if (nlp := self._tagger()) else {}
         return self._projector.describe() | tagger
 
@@ -140,9 +143,15 @@ class AnnotateJob(Job):
         return [self._annotator]
 
     def load(self) -> dict[str, Any]:
+        self._renew()
+        self._annotator.out.load_translator()
         return self._annotator.describe()
 
+    def _renew(self) -> None:
+        self._annotator.nlp = _pipeline(self.nlp, self.settings.route[0], self.settings.device)
+
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
+        self._renew()
         for doc in self._annotator.pipe(map(self._cleared, docs)):
             if is_exclusive(doc.cats):
                 record, best = record_of(doc), max(doc.cats, key=doc.cats.__getitem__)
@@ -180,6 +189,7 @@ class BackTranslateJob(Job):
             back = replace(back, model=back_model, translator=None, tokenizer=None, weights=None)
         self.settings, self.back_model = settings, back_model
         self.out, self.back = ProjectJob(settings), ProjectJob(back)
+        self.out.translates = self.back.translates = True
 
     def identity(self) -> dict[str, Any]:
         home, pivot = self.settings.route

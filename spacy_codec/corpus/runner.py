@@ -64,7 +64,9 @@ def run(
             work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
             runs.append(work)
         for task in tasks:
-            task.job.learn(task.input, survey(task.input).translated > 0)
+            found = survey(task.input)
+            task.job.translates = found.translated < found.records
+            task.job.learn(task.input, found.translated > 0)
         use_gpus = all(chosen.get("device") != "cpu" for chosen in settings)
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
@@ -163,6 +165,7 @@ class _Run:
             if index not in done:
                 shard = Shard.pack(*zip(*batch, strict=True))
                 yield index, shard._replace(tagged=self.tagged.get(self._key(shard)))
+            batch.clear()  # Docs that are held keep their Vocab from being replaced.
 
 
 def _refuse_overwriting(tasks: Sequence[Task]) -> None:

@@ -17,6 +17,7 @@ from .words import LETTER, TINY, UNSPACED, find_words, split_ranges
 
 # A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
 STALE = 50_000
+IN_HAND = 4  # Loops over a stream hold on to this many Docs at most.
 # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
 _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 # Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
@@ -65,22 +66,25 @@ def new_vocab(lang: str) -> Vocab:
 class SharedVocab:
     """The Vocab of the Docs that we hand out, which `Doc.from_docs` needs to be one and the same.
 
-    Only the strings that came with Docs now gone count as stale. So it is never replaced while
-    Docs are being collected, however many, and a stream of them does not fill it.
+    It is replaced when Docs now gone have left too many strings, and nobody is collecting others.
     """
 
     def __init__(self, lang: str) -> None:
         self.vocab = new_vocab(lang)
-        self.stale = self._counted = 0
+        self._stale = self._counted = self._alive = 0
 
     def track(self, doc: Doc) -> Doc:
         before, self._counted = self._counted, len(self.vocab.strings)
-        if self._counted > before:
-            weakref.finalize(doc, self._release, self._counted - before)
+        self._alive += 1
+        weakref.finalize(doc, self._release, self._counted - before)
         return doc
 
-    def _release(self, count: int) -> None:
-        self.stale += count
+    def is_spent(self) -> bool:
+        return self._stale > STALE and self._alive <= IN_HAND
+
+    def _release(self, strings: int) -> None:
+        self._stale += strings
+        self._alive -= 1
 
 
 _shared: dict[str, SharedVocab] = {}
@@ -88,7 +92,7 @@ _shared: dict[str, SharedVocab] = {}
 
 def shared_vocab(lang: str) -> SharedVocab:
     """For the next Doc, which it must then `track`."""
-    if lang not in _shared or _shared[lang].stale > STALE:
+    if lang not in _shared or _shared[lang].is_spent():
         _shared[lang] = SharedVocab(lang)
     return _shared[lang]
 

@@ -1,5 +1,7 @@
 """No Vocab of ours grows with the corpus, and Docs that are collected share one."""
 
+from itertools import islice
+
 import pytest
 import spacy
 from corpus.cheap import project, run_one, write_corpus
@@ -38,10 +40,10 @@ def test_a_stream_leaves_a_bounded_vocab_and_valid_docs(stream):
     kept, sizes = [], []
     for number, doc in enumerate(stream()):
         sizes.append(len(doc.vocab.strings))
-        kept += [doc] * (number % 100 == 0)
+        kept += [doc] * (number % 400 == 0)
     assert max(sizes) < 1.5 * STALE
     [*copies] = DocBin(docs=kept).get_docs(spacy.blank("xx").vocab)
-    assert [doc[2].lower_ for doc in copies] == [f"n{n}" for n in range(1, COUNT, 100)]
+    assert [doc[2].lower_ for doc in copies] == [f"n{n}" for n in range(1, COUNT, 400)]
     assert Example(kept[0], kept[0].copy()).get_aligned_ner()[0] == "U-PER"
     moved = [Doc(kept[0].vocab).from_bytes(doc.to_bytes()) for doc in kept]
     assert len(Doc.from_docs(moved, exclude=["user_data"])) == 3 * len(kept)
@@ -51,6 +53,7 @@ def test_docs_that_are_collected_can_be_joined_whatever_came_before(stream):
     for batch in minibatch(stream(), 35):
         assert len({doc.vocab for doc in batch}) == 1
     assert len(Doc.from_docs(list(stream()), exclude=["user_data"])) == 3 * COUNT
+    assert len(Doc.from_docs(list(islice(stream(), 0, None, 10)), exclude=["user_data"])) == 180
 
 
 def test_the_tokenizer_forgets():
