@@ -38,7 +38,7 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
         doc.set_ents([Span(doc, start, end, "NAME") for start, end in ranges])
     with warnings.catch_warnings(record=True) as caught:  # Each check that fails gives one.
         warnings.simplefilter("always", UserWarning)
-        projector.load_translator()
+        projector.method.load_translator()
         projector.load()
         docs = list(projector.pipe(docs))
     for name, value in projector.describe().items():

@@ -99,7 +99,7 @@ class ProjectJob(Job):
 
     def load(self) -> dict[str, Any]:
         if self.translates:
-            self._projector.load_translator()
+            self._projector.method.load_translator()
         tagger = {"nlp": describe_pipeline(nlp)} if (nlp := self._tagger()) else {}
         return self._projector.describe() | tagger
 
@@ -144,7 +144,7 @@ class AnnotateJob(Job):
 
     def load(self) -> dict[str, Any]:
         self._renew()
-        self._annotator.out.load_translator()
+        self._annotator.out.method.load_translator()
         return self._annotator.describe()
 
     def _renew(self) -> None:

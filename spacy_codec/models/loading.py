@@ -40,22 +40,22 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     """`kind.from_pretrained`. A failure says how to name something else with `setting`."""
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    if kind is transformers.AutoConfig:
-        if not (os.path.exists(name) or revision(name)):
-            say(f"Downloading {name}. This is done once.")
-    elif not os.path.isdir(name):
-        # The config has found the latest commit. Naming it spares a request for each file.
-        options["revision"] = revision(name) or "main"
+    known = revision(name)
+    if known and kind is not transformers.AutoConfig and not os.path.isdir(name):
+        options["revision"] = known  # The config found it. Naming it spares a request a file.
     try:
         with quiet(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks, and never uses it.
-            return kind.from_pretrained(name, **options)
+            loaded = kind.from_pretrained(name, **options)
     except Exception as error:  # Hub, file, format and tokenizer errors share no base class.
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
         raise CodecError(
             f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
             f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
         ) from None
+    if not known and kind is transformers.AutoConfig:  # The weights come next.
+        say(f"Downloading {name}. This is done once.")
+    return loaded
 
 
 @cache

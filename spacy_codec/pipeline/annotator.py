@@ -85,7 +85,7 @@ class Annotator(Projector):
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             nlp = self.nlp  # A wrong name should not wait for a translation.
-            self.out.load_translator()
+            self.out.method.load_translator()
             self.method.load()
             leaving = list(map(self._leaving, batch))
             trips = list(self.out.project(leaving, self.out.translate))

@@ -54,12 +54,8 @@ class Projector(Component, Saved):
     def load(self) -> None:
         """Load the models now, not on first use, and check that they know both languages."""
         if self.settings.translator:
-            self.load_translator()
+            self.method.load_translator()
         self.method.load()
-
-    def load_translator(self) -> None:
-        """This goes before the other models, because its first use takes the most memory."""
-        self.method.translator([], *self.settings.route)
 
     def describe(self) -> dict[str, str]:
         """What runs: evidence, models, device, precision, and the engine once it has translated."""
@@ -79,7 +75,7 @@ class Projector(Component, Saved):
 
         # Batches are sized from the memory that is free, so all the weights take theirs first.
         if not all(original.supplied for original in originals):
-            self.load_translator()
+            self.method.load_translator()
         if any(original.spans for original in originals):
             self.method.load()
         return stages.place(stages.translate(originals, self.method, translate), self.method)

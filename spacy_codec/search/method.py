@@ -47,6 +47,10 @@ class Method:
         found = {"model": model.name, "revision": model.revision, "scorer": scorer}
         return {**found, "device": str(model.device), "precision": model.scoring_precision}
 
+    def load_translator(self) -> None:
+        """This goes before the other models, because its first use takes the most memory."""
+        self.translator([], *self.settings.route)
+
     def describe_translator(self, check: bool) -> dict[str, str]:
         """The engine, once it has translated. `check` the model's languages, and name it too."""
         translator = self.translator

@@ -32,6 +32,9 @@ class Glossary(Method):
     def load(self):
         return {"model": "glossary"}
 
+    def load_translator(self):
+        pass
+
     def size(self, text):
         return 0.0
 

@@ -96,9 +96,18 @@ def test_a_batch_takes_four_decoder_calls(checkpoint):
 def test_only_doubtful_spans_get_markers():
     source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
     given = [paired(source, target, "in the end", "Anna Weber")]
-    [[doubtful, plain]] = Lattice(Settings(model=T5)).pools(given)
+    [[doubtful, plain]] = Lattice(Settings(model=T5, evidence="model")).pools(given)
     assert "close" in doubtful.names and "close" not in plain.names
     assert plain.places[0] == (10, 20)
+
+
+def test_after_the_encoder_the_model_is_asked_only_in_greater_doubt():
+    source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
+    given, first = [paired(source, target, "in the end")], Lattice(Settings(evidence="encoder"))
+    _, chance = first.ranker.favourite(first.pools(given)[0][0])
+    for sure, asked in ((chance ** (1 / 5), False), (chance ** (1 / 7), True)):
+        [[pool]] = Lattice(Settings(model=T5, method_config={"sure": float(sure)})).pools(given)
+        assert ("writing_inside" in pool.names) == asked
 
 
 @pytest.mark.parametrize(("family", "two_way"), [("t5", False), ("nllb", True)])
