@@ -68,5 +68,6 @@ def map_batches(
             failed_alone = batch
         else:
             budget.tokens = len(batch) // 2 * sizes[batch[0]]
-    empty_cache()
+    if sizes and sum(sizes) > budget.tokens // 4:  # After little work, it is not worth the time.
+        empty_cache()
     return [results[index] for index in range(len(items))]

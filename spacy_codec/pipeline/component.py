@@ -37,9 +37,9 @@ def factory(name: str, without: Collection[str] = (), **meta: Any) -> Callable[[
 class Component:
     """Subclasses write `pipe`, and take their Docs from `batches`."""
 
-    def __init__(self, batch_size: int) -> None:
+    def __init__(self, batch_size: int, device: str = "cpu") -> None:
         self.batch_size = Settings(batch_size=batch_size).batch_size  # Which checks it.
-        self._pid = os.getpid()
+        self.device, self._pid = device, os.getpid()
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -70,7 +70,8 @@ class Component:
         if torch is None or os.getpid() == self._pid:
             return
         torch.set_num_threads(1)
-        if torch.cuda._is_in_bad_fork():
+        # A CUDA build of torch can report a bad fork even where there is no GPU.
+        if self.device != "cpu" and torch.cuda.is_available() and torch.cuda._is_in_bad_fork():
             raise CodecError(
                 "n_process cannot share a GPU with its workers. Use n_process=1, which already "
                 "batches, or `spacy-codec project --workers N`."

@@ -38,7 +38,7 @@ def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
 
 class Projector(Component, Saved):
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings.batch_size)
+        super().__init__(settings.batch_size, settings.device)
         self.settings = settings
         self._ranker: dict[str, Any] | None = None  # Weights from `calibrate` or a saved pipeline.
         self._lexicon: Lexicon | None = None

@@ -94,6 +94,7 @@ class CTranslate2:
     ) -> list[list[int]]:
         forced = names(prefix[1:])
         try:
+            self.translator.load_model()  # If it was unloaded below.
             results = self.translator.translate_batch(
                 list(map(names, sources)),
                 target_prefix=[forced] * len(sources) if forced else None,
@@ -105,7 +106,6 @@ class CTranslate2:
         except RuntimeError as error:
             if out_of_memory(error):  # Nothing else empties its cache on a GPU.
                 self.translator.unload_model(to_cpu=True)
-                self.translator.load_model()
             raise
         return [[int(token) for token in r.hypotheses[0][len(forced) :]] for r in results]
 

@@ -5,6 +5,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -113,6 +114,18 @@ print(len(project(nlp, n_process=2)))
 def test_workers_can_be_forked_after_the_model_has_run(checkpoint, monkeypatch):
     monkeypatch.setenv("OMP_WAIT_POLICY", "passive")  # Spinning threads crawl on a busy machine.
     assert run(WORKERS, tiny.ENCODER, *map(checkpoint, ("nllb", "t5", "flan"))) == "4\n"
+
+
+@pytest.mark.parametrize(("device", "gpu"), [("auto", False), ("cpu", True), ("auto", True)])
+def test_a_fork_is_refused_only_if_it_would_use_a_gpu(make_nlp, monkeypatch, device, gpu):
+    projector = make_nlp(device=device).get_pipe("codec_projector")
+    projector._pid = -1
+    monkeypatch.setattr("torch.set_num_threads", lambda _: None)
+    monkeypatch.setattr("torch.cuda._is_in_bad_fork", lambda: True)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: gpu)
+    refused = pytest.raises(CodecError, match="cannot share a GPU")
+    with refused if gpu and device == "auto" else nullcontext():
+        assert list(projector.pipe([])) == []
 
 
 def test_a_pickled_component_leaves_its_model_behind(make_nlp):

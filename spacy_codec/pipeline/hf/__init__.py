@@ -24,8 +24,8 @@ class Wrapper(Component):
     def __init__(
         self, nlp: Language, name: str, model: str, device: str = "auto", batch_size: int = 256
     ) -> None:
-        super().__init__(batch_size)
-        self.model, self.device = model, device
+        super().__init__(batch_size, device)
+        self.model = model
 
     def load(self) -> tuple[Any, Any]:
         """The tokenizer and the model."""
