@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest.mock import patch
 
 import cards
 import numpy as np
@@ -19,6 +20,7 @@ from random_models import TARGET_TOKENS, build, workload
 from tables import print_table
 from timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
+from spacy_codec.models.batches import CPU_ROOM
 from spacy_codec.models.model import Encoded
 from spacy_codec.search.lattice import Inquiry, Lattice
 from spacy_codec.segment.texts import Pair
@@ -140,15 +142,17 @@ def compare_projection(folder: Path, count: int) -> None:
 
 def compare_translation(folder: Path, count: int) -> None:
     rows, estimates = [], []
-    for precision in ("auto", "float32"):
-        unit, row = (alone(translate, folder, count, precision, ours) for ours in (False, True))
-        name, rate = f"{row['precision']} on {row['device']}", count / row["seconds"]
-        rates = (f"{count / each['seconds']:.2f}" for each in (unit, row))
-        rows.append([name, *rates, f"{row['seconds'] / unit['seconds']:.2f}"])
-        estimates.append(hours(f"NLLB-600M's shape, {name}", rate))
-    print_table(
-        ["Sentences a second", "CTranslate2 alone", "With projecting", "Times as long"], rows
-    )
+    for precision, rooms in (("auto", ["", "400"]), ("float32", [""])):
+        unit = alone(translate, folder, count, precision, False)
+        for room in rooms[: 1 if torch.cuda.is_available() else None]:
+            with patch.dict(os.environ, {CPU_ROOM: room}):
+                row = alone(translate, folder, count, precision, True)
+            name = f"{row['precision']} on {row['device']}" + f", {room} MB a batch" * bool(room)
+            for each, what in ((unit, "CTranslate2 alone"), (row, "With projecting"))[bool(room) :]:
+                rate, ratio = count / each["seconds"], each["seconds"] / unit["seconds"]
+                rows.append([f"{what}, {name}", f"{ratio:.2f}", f"{rate:.2f}", each["memory"]])
+            estimates.append(hours(f"NLLB-600M's shape, {name}", count / row["seconds"]))
+    print_table(["4 beams", "Times as long", "Sentences a second", "Peak GB"], rows)
     print_table(HOURS, estimates)
 
 

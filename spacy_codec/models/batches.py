@@ -1,5 +1,6 @@
 """Batches that are sorted by length and fit in memory. They are halved when it runs out."""
 
+import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -13,9 +14,8 @@ from .hardware import empty_cache, free_memory, out_of_memory, recover
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-CPU_ROOM = (
-    200_000_000  # Bytes for a batch. It is fixed, because results depend a little on batches.
-)
+# A batch's room on a CPU does not follow the free memory, as results depend a little on batches.
+CPU_ROOM, USUAL_ROOM = "SPACY_CODEC_BATCH_MB", "200"
 GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
 # cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
@@ -31,10 +31,17 @@ class Budget:
     def tokens(self) -> int:
         """Found on first use, when the weights have taken their room."""
         if self.device.type == "cpu":
-            return min(CPU_ROOM // self.cost, self._most_on_cpu)
+            return min(_cpu_room() // self.cost, self._most_on_cpu)
         fitting = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
         # A power of two, so that runs on one GPU have the same batches.
         return min(1 << fitting.bit_length() - 1, 16 * self._most_on_cpu)
+
+
+def _cpu_room() -> int:
+    megabytes = os.environ.get(CPU_ROOM) or USUAL_ROOM
+    if not megabytes.isdecimal():
+        raise CodecError(f"{CPU_ROOM} is {megabytes!r}. Set it to a whole number, such as 400.")
+    return int(megabytes) * 1_000_000
 
 
 def map_batches(

@@ -79,6 +79,15 @@ def test_batches_keep_to_the_budget_and_hide_no_other_error():
         map_batches(lambda _: torch.ones(2).view(3), items, len, budget)
 
 
+def test_the_room_on_a_cpu_can_be_set(monkeypatch):
+    assert Budget(CPU, 400_000).tokens == 500
+    monkeypatch.setenv("SPACY_CODEC_BATCH_MB", "400")
+    assert Budget(CPU, 400_000).tokens == 1000
+    monkeypatch.setenv("SPACY_CODEC_BATCH_MB", "1 GB")
+    with pytest.raises(CodecError, match="SPACY_CODEC_BATCH_MB is '1 GB'"):
+        map_batches(list, "a", len, Budget(CPU, 1))
+
+
 @pytest.mark.parametrize("device", ["cuda", "mps"])
 @pytest.mark.parametrize(("free", "tokens"), [(0, 1), (1e9, 2048), (3e9, 4096), (80e9, 32768)])
 def test_a_gpus_batches_follow_its_free_memory(monkeypatch, device, free, tokens):
