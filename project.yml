@@ -77,7 +77,7 @@ workflows:
     [check-gpu, convert, convert-dev, convert-test, backtranslate, train-english, translate-test]
   events: [check-gpu, project-events, train-events, annotate-events]
   accuracy: [fit-ranker, compare-methods, test-premise]
-  speed: [time-methods, time-engine]
+  speed: [time-methods, time-engine, weigh-corpora]
   transfer: [compare-taggers, sample, compare-tuning]
   artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner, compare-ner]
 
@@ -270,15 +270,21 @@ commands:
     no_skip: true
 
   - name: time-methods
-    help: Time projection and translation against plain transformers.
+    help: Time projection, translation and starting against transformers, CTranslate2 and SimAlign.
     script:
       - python project/benchmarks/speed.py "${vars.data}"
     no_skip: true
 
   - name: time-engine
-    help: Time the engine on random weights of NLLB-600M's shape.
+    help: Check, time and weigh the engine on random weights of NLLB-600M's shape.
     script:
       - python project/benchmarks/engine.py
+    no_skip: true
+
+  - name: weigh-corpora
+    help: Measure peak memory against the size of the corpus.
+    script:
+      - python project/benchmarks/flat.py
     no_skip: true
 
   - name: compare-taggers
