@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 
 import cards
 import numpy as np
@@ -20,7 +19,6 @@ from random_models import TARGET_TOKENS, build, workload
 from tables import print_table
 from timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
-from spacy_codec.models.batches import CPU_ROOM
 from spacy_codec.models.model import Encoded
 from spacy_codec.search.lattice import Inquiry, Lattice
 from spacy_codec.segment.texts import Pair
@@ -34,7 +32,7 @@ class Doubt(NamedTuple):
     candidates: int  # at this many places.
 
 
-REAL = Doubt(0.25, 0.125, 4)  # What `speed.py` finds on Europarl, rounded up.
+REAL = Doubt(0.25, 0.125, 4)  # About twice Europarl's, as the ranker has seen that set.
 TOTAL = Doubt(1, 1, 6)
 
 
@@ -142,23 +140,20 @@ def compare_projection(folder: Path, count: int) -> None:
 
 def compare_translation(folder: Path, count: int) -> None:
     rows, estimates = [], []
-    for precision, rooms in (("auto", ["", "400"]), ("float32", [""])):
-        unit = alone(translate, folder, count, precision, False)
-        for room in rooms[: 1 if torch.cuda.is_available() else None]:
-            with patch.dict(os.environ, {CPU_ROOM: room}):
-                row = alone(translate, folder, count, precision, True)
-            name = f"{row['precision']} on {row['device']}" + f", {room} MB a batch" * bool(room)
-            for each, what in ((unit, "CTranslate2 alone"), (row, "With projecting"))[bool(room) :]:
-                rate, ratio = count / each["seconds"], each["seconds"] / unit["seconds"]
-                rows.append([f"{what}, {name}", f"{ratio:.2f}", f"{rate:.2f}", each["memory"]])
-            estimates.append(hours(f"NLLB-600M's shape, {name}", count / row["seconds"]))
+    for precision in ("auto", "float32"):
+        unit, row = (alone(translate, folder, count, precision, ours) for ours in (False, True))
+        name = f"{row['precision']} on {row['device']}"
+        for what, each in (("CTranslate2 alone", unit), ("Translating and projecting", row)):
+            rate, ratio = count / each["seconds"], each["seconds"] / unit["seconds"]
+            rows.append([f"{what}, {name}", f"{ratio:.2f}", f"{rate:.2f}", each["memory"]])
+        estimates.append(hours(f"NLLB-600M's shape, {name}", count / row["seconds"]))
     print_table(["4 beams", "Times as long", "Sentences a second", "Peak GB"], rows)
     print_table(HOURS, estimates)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sentences", type=int, default=1000 if torch.cuda.is_available() else 32)
+    parser.add_argument("--sentences", type=int, default=1000 if torch.cuda.is_available() else 24)
     count = parser.parse_args().sentences
     cards.main()
     with tempfile.TemporaryDirectory() as name:

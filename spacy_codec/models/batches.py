@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 # A batch's room on a CPU does not follow the free memory, as results depend a little on batches.
 CPU_ROOM, USUAL_ROOM = "SPACY_CODEC_BATCH_MB", "200"
 GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
+_WORTH_FREEING = 50_000_000  # Bytes.
 # cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.
 _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -24,14 +25,17 @@ _KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBacke
 class Budget:
     """How many padded tokens a batch may have, if each takes `cost` bytes on the device."""
 
-    def __init__(self, device: torch.device, cost: int, most_on_cpu: int = 2048) -> None:
+    def __init__(
+        self, device: torch.device, cost: int, most_on_cpu: int = 2048, precision: str = "int8"
+    ) -> None:
         self.device, self.cost, self._most_on_cpu = device, cost, most_on_cpu
+        self._rooms = 1 if precision == "int8" else 4  # Larger weights pay off on larger batches.
 
     @cached_property
     def tokens(self) -> int:
         """Found on first use, when the weights have taken their room."""
         if self.device.type == "cpu":
-            return min(_cpu_room() // self.cost, self._most_on_cpu)
+            return min(self._rooms * _cpu_room() // self.cost, self._most_on_cpu)
         fitting = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
         # A power of two, so that runs on one GPU have the same batches.
         return min(1 << fitting.bit_length() - 1, 16 * self._most_on_cpu)
@@ -61,6 +65,8 @@ def map_batches(
             with sdpa_kernel(_KERNELS):
                 found = function([items[index] for index in batch])
             results.update(zip(batch, found, strict=True))
+            if len(batch) * sizes[batch[0]] * budget.cost > _WORTH_FREEING:
+                empty_cache()
             continue
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):
@@ -75,6 +81,4 @@ def map_batches(
             failed_alone = batch
         else:
             budget.tokens = len(batch) // 2 * sizes[batch[0]]
-    if sizes and sum(sizes) > budget.tokens // 4:  # After little work, it is not worth the time.
-        empty_cache()
     return [results[index] for index in range(len(items))]

@@ -56,6 +56,9 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
         ) from None
     if not (is_local or known) and kind is transformers.AutoConfig:  # The weights come next.
         say(f"Downloading {name}. This is done once.")
+    if getattr(loaded, "is_fast", False):  # A tokenizer keeps a second, unused copy in Python.
+        for copy in ("_vocab", "_merges", "_vocab_scores"):
+            vars(loaded).pop(copy, None)
     return loaded
 
 

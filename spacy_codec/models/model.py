@@ -170,7 +170,8 @@ class Model:
     @cached_property
     def budget(self) -> Budget:
         """For scoring. Each token of a pair comes with a source token, branches and spare room."""
-        return Budget(self.device, 4 * self.token_bytes(self.scoring_precision))
+        precision = self.scoring_precision
+        return Budget(self.device, 4 * self.token_bytes(precision), precision=precision)
 
     def forest(self, sources: Sequence[Ids], block: int = 1) -> AnyForest:
         if self.network is None:

@@ -17,7 +17,7 @@ from ..models.loading import quiet, say
 from ..models.model import Model
 from .conversion import converted, names
 
-MOST = 16384  # Tokens a batch on a CPU, counting every beam's.
+MOST = 8192  # Tokens a batch on a CPU, counting every beam's.
 CUBLAS = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
 
 # Each model's engine. CTranslate2's threads do not survive a fork, so a child starts its own. It
@@ -41,7 +41,9 @@ class Transformers:
     def __init__(self, model: Model) -> None:
         self.module, self.eos = model.module, model.vocabulary.eos
         self.precision = str(self.module.dtype).removeprefix("torch.")
-        self.budget = Budget(model.device, 2 * model.token_bytes(self.precision), MOST)
+        self.budget = Budget(
+            model.device, 2 * model.token_bytes(self.precision), MOST, self.precision
+        )
 
     @torch.inference_mode()
     def generate(
@@ -73,7 +75,7 @@ class CTranslate2:
         import ctranslate2
 
         self.precision, reference = precision, model.reference
-        self.budget = Budget(model.device, model.token_bytes(precision), MOST)
+        self.budget = Budget(model.device, model.token_bytes(precision), MOST, precision)
         folder = converted(model, precision)
         empty_cache()
         self.translator = ctranslate2.Translator(
