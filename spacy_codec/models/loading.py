@@ -40,10 +40,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     """`kind.from_pretrained`. A failure says how to name something else with `setting`."""
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    is_local = os.path.isdir(name)
-    known = "" if is_local else revision(name)
-    if known and kind is not transformers.AutoConfig:
-        options["revision"] = known  # The config found it. Naming it spares a request a file.
+    is_new = kind is transformers.AutoConfig and not (os.path.isdir(name) or revision(name))
     try:
         with quiet(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks, and never uses it.
@@ -54,7 +51,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
             f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
             f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
         ) from None
-    if not (is_local or known) and kind is transformers.AutoConfig:  # The weights come next.
+    if is_new:  # The weights come next.
         say(f"Downloading {name}. This is done once.")
     if getattr(loaded, "is_fast", False):  # A tokenizer keeps a second, unused copy in Python.
         for copy in ("_vocab", "_merges", "_vocab_scores"):
