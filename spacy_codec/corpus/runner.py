@@ -18,7 +18,7 @@ from typing import Any
 from tqdm import tqdm
 
 from .. import __version__
-from ..errors import CodecError
+from ..errors import CodecError, say
 from . import workers as pools
 from .inputs import Input, Survey
 from .jobs import Job
@@ -113,11 +113,11 @@ class _Run:
         inputs = {name: str(path) for name, path in self.input.paths().items()}
         plan = {**self.identity, "settings": settings, "inputs": inputs}
         if not restart and (manifest := self.output.finished(plan)):
-            _say(f"{self.output.path} is up to date. Add --restart to make it again.")
+            say(f"{self.output.path} is up to date. Add --restart to make it again.")
         else:
             if (earlier := self.space.versions()) != plan["versions"]:
                 plan["begun_with"] = earlier
-                _say(f"{self.output.path} was begun with other library versions; see its manifest.")
+                say(f"{self.output.path} was begun with other library versions; see its manifest.")
             try:
                 self._process(pool, job)
                 shards = map(self.space.load, range(self.count))
@@ -127,7 +127,7 @@ class _Run:
                 error.add_note(f"{command} resumes the work on {self.output.path}.")
                 raise
         self.space.clear()
-        _say(summarise(manifest, self.output, self.survey.skipped))
+        say(summarise(manifest, self.output, self.survey.skipped))
         return manifest
 
     def _process(self, pool: pools.Worker | pools.Cluster, job: int) -> None:
@@ -135,7 +135,7 @@ class _Run:
         total, size = self.survey.records, self.shard_size
         initial = sum(min(size, total - index * size) for index in done)
         if done:
-            _say(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
+            say(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
         with tqdm(
             desc=self.output.path.name,
             total=total,
@@ -189,7 +189,3 @@ def _overlap(first: Path, second: Path) -> bool:
 def _as_json(value: Any) -> Any:
     """As it would be read back from a file, so that the two compare equal."""
     return json.loads(json.dumps(value, default=str))
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from .loading import say
+from ..errors import say
 
 VERSION = 3
 _SUMS = "checksums.json"

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,14 +12,9 @@ from typing import Any
 
 import transformers
 
-from ..errors import CodecError
+from ..errors import CodecError, say
 from ..settings import NLLB
 from .hardware import choose_device, fitting
-
-
-def say(message: str) -> None:
-    """Explain a wait."""
-    print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ import torch
 import transformers
 
 from .. import __version__
-from ..errors import CodecError
+from ..errors import CodecError, say
 from ..projection.record import Range
 from ..segment.texts import Pair
 from .batches import Budget, map_batches
@@ -25,7 +25,7 @@ from .checkpoint import Checkpoint
 from .families import Prefixes, family_of
 from .forest import Encoding, Forest, Ids, Path, along
 from .hardware import choose_device, choose_precision, fitting, out_of_memory, recover
-from .loading import load_tokenizer, pretrained, revision, say
+from .loading import load_tokenizer, pretrained, revision
 from .matrices import IN_PLACE, Copier
 from .network import Network
 from .plain import PlainForest

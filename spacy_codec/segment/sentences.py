@@ -12,7 +12,7 @@ from ..projection.record import Range, Sentence
 from .pairing import ROOM, pair_sentences
 from .texts import Supplied
 from .tokens import blank, make_doc, tokenize
-from .words import LETTER, trim
+from .words import LETTER, SELF_SPACED, trim
 
 Size = Callable[[str], float]  # The share of the model's length limit that a text takes.
 LONGEST = 0.4  # A translation can be twice as long as its source.
@@ -20,7 +20,6 @@ WRAPPED = 60  # A line of this many characters was probably wrapped, not ended.
 
 _SENTENCIZER = Sentencizer()
 _BREAK = regex.compile(r"\s*[\n\r\u2028\u2029]\s*")
-_FULL_WIDTH = regex.compile(r"[\u3000-\u303f\uff00-\uff65]")
 # Sentence ends that spaCy's rules miss. Colons are often typed for Ethiopic and Armenian stops.
 _END = regex.compile(
     r"(?:[។៕།༎።፧։]|፡፡|(?<=\p{Ethiopic} ?)::|(?<=\p{Armenian}):|(?<=\p{Georgian}{3})\.(?=\s))"
@@ -73,7 +72,7 @@ def join(text: str, sources: Sequence[Range], parts: Sequence[str]) -> tuple[str
     for (start, end), part in zip(sources, parts, strict=True):
         gap = text[at:start]
         if target and gap in ("", " "):
-            gap = "" if _FULL_WIDTH.match(target[-1]) else " "
+            gap = "" if SELF_SPACED.match(target[-1]) else " "
         target, at = target + gap + part, end
         sentences.append(Sentence((start, end), (len(target) - len(part), len(target))))
     return target + text[at:], sentences

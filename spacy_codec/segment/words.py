@@ -18,6 +18,9 @@ _UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
 _GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")
 _TOGETHER = regex.compile(rf"{_UNSPACED}\p{{M}}*+{_UNSPACED}")
 LETTER = regex.compile(r"\p{L}")
+SELF_SPACED = regex.compile(
+    r"[\u3000-\u303f\uff00-\uff65]"
+)  # Full-width marks need no space after.
 _WORD = regex.compile(
     rf"{_UNSPACED}\p{{M}}*"
     rf"|(?:(?!{_UNSPACED})[\p{{L}}\p{{N}}][\p{{M}}\u200c\u200d\xad]*|(?<=\d)[.,](?=\d))+"

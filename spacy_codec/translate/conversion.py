@@ -8,10 +8,11 @@ from typing import Any
 
 import torch
 
+from ..errors import say
 from ..models.cache import cached_folder
 from ..models.checkpoint import Checkpoint
 from ..models.hardware import empty_cache
-from ..models.loading import quiet, say
+from ..models.loading import quiet
 from ..models.model import Model
 
 

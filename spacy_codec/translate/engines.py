@@ -10,10 +10,10 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ..errors import CodecError
+from ..errors import CodecError, say
 from ..models.batches import Budget
 from ..models.hardware import empty_cache, fitting, out_of_memory
-from ..models.loading import quiet, say
+from ..models.loading import quiet
 from ..models.model import Model
 from .conversion import converted, names
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import regex
 from anyascii import anyascii
 
-from ..segment.words import UNSPACED
+from ..segment.words import SELF_SPACED, UNSPACED
 from . import Translate, Translation
 
 # Shares of the source's length. Under SHORT a translation is flagged. Under DOUBTFUL it may just
@@ -85,7 +85,7 @@ def _join(source: str, head: Translation, tail: Translation) -> Translation:
     if not _CLOSED.search(source) and not UNSPACED.search(text):
         text = text.removesuffix(".")
         text += mark if mark in (",", ";", ":") and text[-1:] not in ",;:،؛፣፤" else ""
-    gap = "" if regex.search(r"[\u3000-\u303f\uff00-\uff65]$", text) else " "
+    gap = "" if SELF_SPACED.match(text[-1:]) else " "
     flags = sorted(filter(None, (head.flag, tail.flag)), key=lambda flag: flag in _MILD)
     return Translation(text + gap + tail.text, flags[0] if flags else None)
 
