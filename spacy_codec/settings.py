@@ -79,7 +79,8 @@ METHODS: dict[str, Any] = {
     "match": None,
 }
 PRECISIONS = ["auto", "float32", "bfloat16", "float16", "int8"]
-INCOMPLETE = ["mark", "drop", "keep"]
+TREATMENTS = ["mark", "drop", "keep"]
+NOBODY = "none"  # The `translator` that leaves what `translations` lacks as it is.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,14 @@ class Settings:
     source_lang: str | None = None
     model: Annotated[str, Help("Hub name or folder.")] = NLLB
     translator: Annotated[str | None, Help("Another model to translate with.")] = None
+    translator_url: Annotated[str | None, Help("The server for openai:MODEL.", "URL")] = None
+    translations: Annotated[
+        str | None, Help("Finished translations: a table, XLIFF or TMX.", "FILE")
+    ] = None
+    keep: Annotated[list[str], Help("Labels whose text is copied, not translated.", "LIST")] = (
+        field(default_factory=list)
+    )
+    glossary: Annotated[str | None, Help("Terms and their required translations.", "FILE")] = None
     tokenizer: Annotated[str | None, Help("The base tokenizer of a fine-tuned model.")] = None
     method: Annotated[str, list(METHODS), Help("How to place the spans.")] = "lattice"
     method_config: Annotated[dict[str, Any], Help("The method's own settings.", "JSON")] = field(
@@ -116,7 +125,8 @@ class Settings:
     seed: Annotated[int, Help("The seed for sampling.", "N")] = 0
     joint: Annotated[bool, Help("Translate a record's fields together, not apart.")] = False
     batch_size: Annotated[Count, Help("Lower it if memory is short.", "N")] = 256
-    incomplete: Annotated[str, INCOMPLETE] = "mark"
+    incomplete: Annotated[str, TREATMENTS] = "mark"
+    flagged: Annotated[str, TREATMENTS] = "keep"
 
     def __post_init__(self) -> None:
         _validate(type(self), vars(self))
@@ -139,6 +149,15 @@ class Settings:
             raise CodecError("The lexicon would not be used. Use 'lattice', with it as evidence.")
         if self.joint and self.method == "markers":
             raise CodecError("The method 'markers' cannot translate jointly. Use another method.")
+        if self.method == "markers" and (self.keep or self.glossary or self.translations):
+            raise CodecError(
+                "The method 'markers' writes its own translation, so it takes no `keep`, "
+                "`glossary` or `translations`. Use another method."
+            )
+        if self.translator == NOBODY and not self.translations:
+            raise CodecError("The translator 'none' needs `translations`. Give that file too.")
+        if self.joint and self.translations:
+            raise CodecError("`translations` holds single sentences. Leave out `joint`.")
         if self.source_lang in ("xx", "mul"):
             raise CodecError("This pipeline has no one language. Set `source_lang`, such as 'en'.")
         for code in self.route:
@@ -176,6 +195,10 @@ class Settings:
 
     def keeps(self, label: str) -> bool:
         return self.labels is None or self.renamed(label) in self.labels
+
+    def copies(self, label: str) -> bool:
+        """Whether `keep` lists a label, by its old name or its new one."""
+        return self.keeps(label) and (label in self.keep or self.renamed(label) in self.keep)
 
 
 def declared(kind: Any = Settings) -> dict[str, tuple[Any, ...]]:

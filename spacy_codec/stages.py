@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .evidence.lexicon import Lexicon
-from .projection.record import Flag, Projection, Range
+from .projection.record import APART, Flag, Projection, Range
 from .search.align import Align
 from .search.lattice import Lattice
 from .search.markers import Markers
@@ -14,13 +14,16 @@ from .search.method import Method
 from .search.paper import Paper
 from .search.ranker import Ranker
 from .search.settle import settle
-from .segment.sentences import boundaries_in, join, pair_with, split_sentences
+from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
 from .segment.texts import Draft, Original, Pair, Segment, within
 from .segment.tokens import find_units, function_words, stop_words, tokenize
-from .segment.words import trim
+from .segment.words import rough_size, split_ranges, trim
 from .settings import Settings
 from .translate import Translate, Translation
-from .translate.joint import APART, translate_together
+from .translate.glossary import Glossary
+from .translate.joint import translate_together
+from .translate.pins import carried, pinned, unpinned
+from .translate.protected import pins_in
 
 FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
 METHODS: dict[str, type[Method]] = {
@@ -46,30 +49,39 @@ class _Split(NamedTuple):
     spans: list[Range]  # Those to place: distinct, in order, and without edge spaces.
     sentences: list[Range]
     fields: dict[str, list[Range]]  # The sentences of each field that needs translating.
+    kept: list[Range]  # The spans whose text is to be copied, in order.
 
-    def segments(self) -> Iterator[Segment]:
-        """All that needs translating."""
+    def segments(self, ranges: Sequence[Range]) -> Iterator[Segment]:
+        """All that needs translating, each sentence with its part of the text's `ranges`."""
         for start, end in () if self.original.supplied else self.sentences:
-            yield self.original.text[start:end], within(self.spans, start, end)
+            yield self.original.text[start:end], within(ranges, start, end)
         for name, sentences in self.fields.items():
             yield from ((self.original.fields[name][a:b], ()) for a, b in sentences)
 
 
-def translate(originals: Sequence[Original], method: Method, into: Translate) -> list[Draft]:
+def sentences_of(original: Original, settings: Settings) -> list[str]:
+    """The sentences that `translations` is asked for."""
+    return [text for text, _ in _split(original, settings, rough_size).segments(())]
+
+
+def translate(
+    originals: Sequence[Original], method: Method, into: Translate, glossary: Glossary | None = None
+) -> list[Draft]:
     """Give each text its translation, from the user or else from `into`, sentence by sentence."""
-    splits = [_split(original, method) for original in originals]
-    records = [list(split.segments()) for split in splits]
+    size = rough_size if method.settings.translations else method.size
+    splits = [_split(original, method.settings, size) for original in originals]
+    records = [_segments(split, method, glossary) for split in splits]
     joint = {
         n: [text for text, _ in record]
         for n, record in enumerate(records)
         if method.settings.joint and splits[n].fields and len(record) > 1
     }
-    together = translate_together(joint, into, method.size)
+    together = translate_together(joint, into, lambda text: size(unpinned(text)[0]))
     apart = [segment for n, record in enumerate(records) if n not in together for segment in record]
     written, drafts = iter(method.write(apart, into)), []
-    for n, split in enumerate(splits):
+    for n, (split, record) in enumerate(zip(splits, records, strict=True)):
         own = map(Translation, together[n]) if n in together else written
-        parts = list(islice(own, len(records[n])))
+        parts = list(map(_unpinned, record, islice(own, len(record))))
         if n in joint and n not in together:
             parts[0] = parts[0]._replace(flag=parts[0].flag or APART)
         drafts.append(_draft(split, iter(parts), method))
@@ -82,16 +94,33 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
     return (settle(draft, found, method.settings) for draft in drafts)
 
 
-def _split(original: Original, method: Method) -> _Split:
-    settings, text = method.settings, original.text
+def _split(original: Original, settings: Settings, size: Size) -> _Split:
+    text = original.text
     spans = sorted({trim(text, s.start, s.end) for s in original.spans if settings.keeps(s.label)})
     fields = {
-        name: split_sentences(field, boundaries_in(field, settings.route[0]), [], method.size)
+        name: split_sentences(field, boundaries_in(field, settings.route[0]), [], size)
         for name, field in original.fields.items()
         if name not in original.supplied_fields
     }
-    sentences = split_sentences(text, original.boundaries, spans, method.size)
-    return _Split(original, spans, sentences, fields)
+    sentences = split_sentences(text, original.boundaries, spans, size)
+    kept = {trim(text, s.start, s.end) for s in original.spans if settings.copies(s.label)}
+    return _Split(original, spans, sentences, fields, sorted(kept))
+
+
+def _segments(split: _Split, method: Method, glossary: Glossary | None) -> list[Segment]:
+    """Each with its pins, unless the method puts marks of its own into the text."""
+    segments = list(split.segments(split.spans))
+    if isinstance(method, Markers):
+        return segments
+    return [
+        (pinned(text, pins_in(text, method.settings.route, kept, glossary)), spans)
+        for (text, kept), (_, spans) in zip(split.segments(split.kept), segments, strict=True)
+    ]
+
+
+def _unpinned(segment: Segment, translation: Translation) -> Translation:
+    (source, spans), (text, _) = segment, unpinned(translation.text)
+    return translation._replace(text=text, carried=tuple(carried(spans, source, translation.text)))
 
 
 def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft:
@@ -101,12 +130,18 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
     if supplied:
         paired = pair_with(original.text, split.sentences, supplied, lang, method.size)
         target, sentences = supplied.text, list(supplied.sentences or paired)
-        own = [Translation(target[slice(*each.target)]) for each in sentences]
+        own = [Translation(target[slice(*each.target)], supplied=True) for each in sentences]
     else:
         own = list(islice(parts, len(split.sentences)))
         target, sentences = join(original.text, split.sentences, [part.text for part in own])
     fixed = supplied.tokens if supplied else ()
-    tokens = fixed or tokenize(target, lang)
+    edges = (
+        sentence.target[0] + edge
+        for sentence, part in zip(sentences, own, strict=True)
+        for _, place in part.carried
+        for edge in place
+    )
+    tokens = fixed or split_ranges(tokenize(target, lang), edges)
     units = [trim(target, *token) for token in fixed] or find_units(target, tokens)
 
     sides = (original.text.split(), source_lang), ((target[a:b] for a, b in tokens), lang)
@@ -119,11 +154,8 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         if spans and max(method.size(source), method.size(part.text)) > FULL:
             spans = ()  # Like spans that are in no one sentence, they are too long.
         words = within(units, *sentence.target)
-        pairs.append(
-            Pair(
-                source, spans, part.text, words, bool(supplied), part.bracketed, bool(fixed), stops
-            )
-        )
+        known = part.supplied, part.bracketed, bool(fixed), stops, part.carried
+        pairs.append(Pair(source, spans, part.text, words, *known))
         flags += [Flag(*sentence.target, part.flag)] if part.flag else []
     for name, ranges in split.fields.items():
         own = list(islice(parts, len(ranges)))

@@ -85,12 +85,13 @@ def _json_object(text: str) -> dict[str, Any]:
     except ValueError:
         value = None
     if not isinstance(value, dict):
-        raise CodecError(f"""Cannot read --method-config {text!r}. Write it as '{{"name": 1}}'.""")
+        raise CodecError(f"""Cannot read {text!r} as a JSON object. Write it as '{{"name": 1}}'.""")
     return value
 
 
 # How the settings of these types are read from text.
 _PARSERS: dict[Any, Callable[[str], Any]] = {
+    list[str]: items,
     list[str] | None: items,
     list[str] | str: items,
     dict[str, str]: renames,

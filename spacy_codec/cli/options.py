@@ -74,6 +74,10 @@ class Files(Converting):
             "unannotated (the default for .spacy), drop it, or keep it (the default otherwise)."
         ),
     ] = None
+    flagged: Annotated[
+        Literal["mark", "drop", "keep"],
+        Option(help="The same choice for a sentence whose translation is doubtful."),
+    ] = "keep"
     sharded: Annotated[
         bool, Option("--sharded", help="Write the output as a folder of .spacy files.")
     ] = False
@@ -106,7 +110,9 @@ class Files(Converting):
         records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
         page = Page(_for(lang, self.report), Report) if self.report else None
         writing = replace(options, format=self.output_format)
-        written = Output(_for(lang, output), writing, self.incomplete, self.sharded, page)
+        written = Output(
+            _for(lang, output), writing, self.incomplete, self.sharded, page, self.flagged
+        )
         return Task(job, records, written)
 
 
@@ -140,7 +146,8 @@ def each_language(
     codes = list(dict.fromkeys(items(targets)))
     if not codes:
         raise CodecError("No language is given. Name one, such as de, or several: de,fr,ro.")
-    for path in paths:
+    tables = [Path(name) for name in (settings.glossary, settings.translations) if name]
+    for path in (*paths, *(table for table in tables if table.suffix.lower() != ".tmx")):
         if len(codes) > 1 and path and LANG not in str(path):
             example = path.parent / f"{path.stem}.{LANG}{path.suffix}"
             raise CodecError(f"Several languages need {LANG} in the name {path}, as in {example}.")
@@ -148,8 +155,9 @@ def each_language(
 
 
 def _into(lang: str, settings: Settings) -> Settings:
-    lexicon = settings.lexicon and settings.lexicon.replace(LANG, lang)
-    return replace(settings, target_lang=lang, lexicon=lexicon)
+    files = {name: getattr(settings, name) for name in ("lexicon", "glossary", "translations")}
+    own = {name: path.replace(LANG, lang) for name, path in files.items() if path}
+    return replace(settings, target_lang=lang, **own)
 
 
 def split(listed: str | None) -> tuple[str, ...] | None:

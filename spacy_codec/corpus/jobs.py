@@ -24,6 +24,7 @@ from ..segment.tokens import make_doc, renewing, tokenize
 from ..settings import Settings
 from .inputs import Input
 
+UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep"}
 _pipeline = renewing(load_pipeline)  # One copy serves the jobs of all target languages.
 
 
@@ -36,15 +37,15 @@ class Job:
     translates = False  # Whether some of its input is known to lack a translation.
 
     def identity(self) -> dict[str, Any]:
-        """All that decides the result, as JSON values. `--incomplete` is applied on writing."""
-        own = {k: v for k, v in asdict(self.settings).items() if k not in ("output", "incomplete")}
+        """All that decides the result, as JSON values. Sentences are treated on writing."""
+        own = {k: v for k, v in asdict(self.settings).items() if k not in ("output", *UNTREATED)}
         return {**own, "nlp": self.nlp}
 
     def files(self) -> list[Path]:
         """Local models and weights. A run is not resumed if their content has changed."""
         settings, nlp = self.settings, self.nlp and self.nlp.removeprefix("hf:")
         names = [settings.model, settings.translator, settings.tokenizer, settings.encoder]
-        names += [settings.weights, settings.lexicon, nlp]
+        names += [settings.weights, settings.lexicon, settings.glossary, settings.translations, nlp]
         return [Path(name) for name in names if name and Path(name).exists()]
 
     def projectors(self) -> list[Projector]:
@@ -63,13 +64,15 @@ class Job:
                 "--bitext is for learning a lexicon. It needs the method 'lattice', with 'lexicon' "
                 "among its --evidence."
             )
-        must_translate = settings.insists and not bitext
+        finished = projectors[0].finished()
+        must_translate = settings.insists and not (bitext or finished)
         if "lexicon" not in settings.sources or settings.lexicon:
             return
-        if not (bitext or translated or must_translate):
+        if not (bitext or finished or translated or must_translate):
             return
         docs = (doc for _, doc in records.records() if must_translate or doc._.translation)
-        pairs = ((b, a) if self.reads_target else (a, b) for a, b in bitext or ())
+        given = chain(bitext or (), finished.items())
+        pairs = ((b, a) if self.reads_target else (a, b) for a, b in given)
         lexicon = projectors[0].learn_lexicon(chain(docs, pairs))
         for projector in projectors[1:]:
             projector.use_lexicon(lexicon)
@@ -124,7 +127,7 @@ class ProjectJob(Job):
 
     @cached_property
     def _projector(self) -> Projector:
-        return Projector(replace(self.settings, output="target", incomplete="keep"))
+        return Projector(replace(self.settings, output="target", **UNTREATED))
 
 
 @dataclass
@@ -174,7 +177,7 @@ class AnnotateJob(Job):
 
     @cached_property
     def _annotator(self) -> Annotator:
-        return Annotator(self.nlp, replace(self.settings, incomplete="keep"), self.given)
+        return Annotator(self.nlp, replace(self.settings, **UNTREATED), self.given)
 
 
 class BackTranslateJob(Job):
@@ -184,7 +187,11 @@ class BackTranslateJob(Job):
         home, pivot = settings.route
         if languages.parse(home) == languages.parse(pivot):
             raise CodecError(f"The text is in {pivot!r} already. Go --via another language.")
+        if settings.translations:
+            raise CodecError("--translations covers one way only. Use `project` for each way.")
         back = replace(settings, source_lang=pivot, target_lang=home, rename={}, labels=None)
+        kept = list(map(settings.renamed, settings.keep))
+        back = replace(back, keep=kept, glossary=None)
         if back_model:
             back = replace(back, model=back_model, translator=None, tokenizer=None, weights=None)
         self.settings, self.back_model = settings, back_model

@@ -39,6 +39,7 @@ class Output:
     incomplete: str | None = None  # "mark", "drop" or "keep"; by default, what the format can do.
     sharded: bool = False  # Make `path` a folder with a `.spacy` file for each shard.
     report: Page | None = None
+    flagged: str = "keep"
 
     def beside(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}.{suffix}")
@@ -51,7 +52,7 @@ class Output:
     def settings(self) -> dict[str, Any]:
         report = self.report and str(self.report.path)
         chosen = {"incomplete": self.incomplete, "sharded": self.sharded, "report": report}
-        return {"output": asdict(self.options), **chosen}
+        return {"output": asdict(self.options), **chosen, "flagged": self.flagged}
 
     def checked(self) -> "Output":
         """This output with its defaults filled in, if it can be written without harm."""
@@ -73,14 +74,15 @@ class Output:
         if name != "spacy" and self.sharded:
             raise CodecError("--sharded writes .spacy files. Leave out --output-format.")
         can_mark = candidates(name)[-1].holds >= Holds.GAPS
-        if self.incomplete == "mark" and not can_mark:
-            raise CodecError(
-                f"{path}: Only .spacy output can mark tokens as unannotated. "
-                "Write that, or use --incomplete drop or keep."
-            )
+        for flag, chosen in (("incomplete", self.incomplete), ("flagged", self.flagged)):
+            if chosen == "mark" and not can_mark:
+                raise CodecError(
+                    f"{path}: Only .spacy output can mark tokens as unannotated. "
+                    f"Write that, or use --{flag} drop or keep."
+                )
         policy = self.incomplete or ("mark" if can_mark else "keep")
         page = self.report._replace(path=report) if self.report and report else None
-        return Output(path, replace(options, format=name), policy, self.sharded, page)
+        return Output(path, replace(options, format=name), policy, self.sharded, page, self.flagged)
 
     def rehearse(self, doc: Doc, stage: Path) -> None:
         """Fail now if the writer cannot take such records, or the report has nowhere to go."""
@@ -142,15 +144,15 @@ class Output:
 
 
 class _Delivery:
-    """Passes Docs to the writer: counted, their losses listed, and `--incomplete` applied."""
+    """Passes Docs to the writer: counted, their losses listed, and their sentences treated."""
 
     def __init__(self, output: Output, dropped: TextIO) -> None:
-        self.policy = output.incomplete or "keep"
+        self.policies = output.incomplete or "keep", output.flagged
         self.dropped = dropped
         self.report = output.report and output.report.view(output.path.name)
         self.tally = Tally()
         self.models: dict[str, list[Any]] = {}
-        self.counts = Counter(read=0, written=0, incomplete=0)
+        self.counts = Counter(read=0, written=0, incomplete=0, flagged=0)
 
     def __call__(self, shard: Shard) -> Iterator[Doc]:
         for key, value in (shard.models or {}).items():
@@ -165,14 +167,15 @@ class _Delivery:
         projection = projection_of(doc)
         if self.report:
             self.report.add(doc, record)
-        self.counts["incomplete"] += len(lost := incomplete.sentences(projection))
-        doc = treat(doc, projection, self.policy)
-        projection = projection_of(doc)
-        self.tally.add(projection)
+        self.counts["incomplete"] += len(incomplete.sentences(projection))
+        self.counts["flagged"] += len(incomplete.flagged(projection))
+        doc = treat(doc, projection, *self.policies)
+        untreated, projection = projection, projection_of(doc)
+        self.tally.add(replace(projection, flags=untreated.flags))
         for span in projection.dropped:
             listed = {"record": record, **vars(span.source), "reason": span.reason}
             self.dropped.write(_line(listed))
-        return [] if lost and self.policy == "drop" and not projection.sentences else [doc]
+        return [] if untreated.sentences and not projection.sentences else [doc]
 
 
 def _merged(values: list[Any]) -> Any:

@@ -11,6 +11,11 @@ _INCOMPLETE = {
     "drop": "left out",
     "keep": "kept, with the lost spans unlabelled (see --incomplete)",
 }
+_FLAGGED = {
+    "mark": "their other tokens are marked as unannotated",
+    "drop": "left out",
+    "keep": "kept (see --flagged)",
+}
 
 
 def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, Any]]) -> str:
@@ -34,7 +39,8 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         treatment = _INCOMPLETE[manifest["settings"]["incomplete"]]
         add("Incomplete", f"{_count(counts['incomplete'], 'sentence')}; {treatment}")
     if counts["flags"]:
-        add("Flagged", _listed(counts["flags"]))
+        treatment = f"; {_FLAGGED[manifest['settings']['flagged']]}" if counts["flagged"] else ""
+        add("Flagged", _listed(counts["flags"]) + treatment)
     if skipped:
         add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
         lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]

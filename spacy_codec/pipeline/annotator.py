@@ -60,7 +60,7 @@ class Annotator(Projector):
     def __init__(
         self, pipeline: str, settings: Settings, given: Sequence[str], spans_key: str | None = None
     ) -> None:
-        super().__init__(replace(settings, translator=None))
+        super().__init__(replace(settings, translator=None, glossary=None, translations=None))
         if settings.method == "markers":
             problem = "The method 'markers' writes its own translation"
             raise CodecError(f"{problem}, so it cannot label your text. Use the method 'lattice'.")
@@ -100,6 +100,16 @@ class Annotator(Projector):
     def use_lexicon(self, lexicon: "Lexicon | None") -> None:
         super().use_lexicon(lexicon)
         self.out.use_lexicon(lexicon)
+
+    def finished(self) -> dict[str, str]:
+        return self.out.finished()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | self.out.wording.state()
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self.out.wording.restore(state)
 
     def _leaving(self, doc: Doc) -> Original:
         original = original_of(doc, self.given)
@@ -142,7 +152,7 @@ class Annotator(Projector):
             doc.set_ents(spans[ENTS])
         set_groups(doc, spans, projection.groups)
         doc.cats.update(english.cats)
-        return treat(doc, projection, self.settings.incomplete)
+        return treat(doc, projection, self.settings.incomplete, self.settings.flagged)
 
     def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
         """spaCy's usual scores for whatever was set: entities, each span group, and classes."""

@@ -42,17 +42,17 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     )
 
 
-def treat(doc: Doc, projection: Projection, policy: str) -> Doc:
-    """Deal with the incomplete sentences of a Doc of the target text. `drop` gives a new Doc."""
-    if policy == "drop" and incomplete.sentences(projection):
-        return _without_incomplete(doc, projection)
-    projection = incomplete.treat(projection, policy)
+def treat(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") -> Doc:
+    """Deal with the incomplete and flagged sentences of a target Doc. `drop` gives a new Doc."""
+    projection = replace(projection, incomplete=lost, flagged=flagged)
+    if incomplete.unwanted(projection):
+        return _without_unwanted(doc, projection)
     unannotate(doc, incomplete.unannotated(projection))
     store(doc, projection)
     return doc
 
 
-def _without_incomplete(doc: Doc, projection: Projection) -> Doc:
+def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     """The Doc may have spans of its own. They too move, or are listed if their sentence goes."""
     cut, marks = incomplete.Cut(projection), marks_of(doc)
     rest, projected = cut.apply(), {span.mark for span in projection.placed}
@@ -66,6 +66,7 @@ def _without_incomplete(doc: Doc, projection: Projection) -> Doc:
     moved = [Mark(*cut.moved(*mark[:2]), *mark[2:]) for mark in marks if cut.spares(*mark[:2])]
     spans = spans_of(new, moved)
     new.set_ents(spans[ENTS], default="outside" if doc.has_annotation("ENT_IOB") else "missing")
+    unannotate(new, incomplete.unannotated(rest))
     set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
     kept = [cut.spares(*token) for token in projection.tokens]
     rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)

@@ -66,7 +66,7 @@ def build_target(source: Doc) -> Doc:
     doc.set_ents(spans[ENTS])
     set_groups(doc, spans, projection.groups)
     unannotate(doc, incomplete.unannotated(projection))
-    if projection.incomplete == "drop":  # `docs.treat` carries these over from a Doc that it cuts.
+    if "drop" in (projection.incomplete, projection.flagged):  # For `docs.treat` to carry over.
         for text in (x for t in source for x in (t.tag_, t.lemma_, str(t.morph))):
             doc.vocab.strings.add(text)
     doc.cats = dict(source.cats)

@@ -22,6 +22,7 @@ from ..translate import Translate, Translation, remembering
 from .component import Component, Saved, factory
 from .docs import original_of
 from .extensions import build_target, store
+from .wording import Wording
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
     from ..evidence.lexicon import Lexicon
@@ -39,7 +40,7 @@ def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
 class Projector(Component, Saved):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.batch_size, settings.device)
-        self.settings = settings
+        self.settings, self.wording = settings, Wording(settings)
         self._ranker: dict[str, Any] | None = None  # Weights from `calibrate` or a saved pipeline.
         self._lexicon: Lexicon | None = None
         self._studied: dict[str, Translation] = {}  # What was translated for the lexicon,
@@ -64,10 +65,11 @@ class Projector(Component, Saved):
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         translate = remembering(self.translate)
+        policies = self.settings.incomplete, self.settings.flagged
         for batch in self.batches(docs, batch_size):
             originals = [original_of(doc, self.settings.spans) for doc in batch]
             for doc, projection in zip(batch, self.project(originals, translate), strict=True):
-                store(doc, incomplete.treat(projection, self.settings.incomplete))
+                store(doc, incomplete.treat(projection, *policies))
                 yield doc if self.settings.output == "source" else build_target(doc)
 
     def project(self, originals: list[Original], translate: Translate) -> Iterator[Projection]:
@@ -78,11 +80,18 @@ class Projector(Component, Saved):
             self.method.load_translator()
         if any(original.spans for original in originals):
             self.method.load()
-        return stages.place(stages.translate(originals, self.method, translate), self.method)
+        drafts = stages.translate(originals, self.method, translate, self.wording.glossary)
+        return stages.place(drafts, self.method)
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        new = iter(self.method.translate([text for text in texts if text not in self._studied]))
-        return [self._studied.get(text) or next(new) for text in texts]
+        known = [self._studied.get(text) or self.wording.recall(text) for text in texts]
+        missing = [text for text, found in zip(texts, known, strict=True) if not found]
+        new = iter(self.method.translate(missing))
+        return [found or next(new) for found in known]
+
+    def finished(self) -> dict[str, str]:
+        """The sentences of `translations`, from the Docs' language."""
+        return self.wording.table("translations")
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
@@ -123,7 +132,7 @@ class Projector(Component, Saved):
         for batch in minibatch(docs, self.batch_size):
             originals = [replace(original_of(doc, ()), fields={}) for doc in batch]
             wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]
-            for draft in stages.translate(wanted, splitter, study):
+            for draft in stages.translate(wanted, splitter, study, self.wording.glossary):
                 yield from ((pair.source, pair.target) for pair in draft.pairs)
 
     def use_lexicon(self, lexicon: "Lexicon | None") -> None:
@@ -149,17 +158,19 @@ class Projector(Component, Saved):
         return self._ranker
 
     def state(self) -> dict[str, Any]:
-        """The ranker's own weights and the lexicon. The models are named in the config."""
+        """The ranker's weights, the lexicon and the user's tables. The config names models."""
         lexicon = self._own_lexicon()
         return {
             "weights": self.settings.weights,
             "ranker": self._own_ranker(),
             "lexicon": self.settings.lexicon,
             "learned": lexicon and b64encode(lexicon.to_bytes()).decode(),
+            **self.wording.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """What was saved gives way to a file that an overridden setting names."""
+        self.wording.restore(state)
         if state["weights"] == self.settings.weights:
             self._ranker = state["ranker"]
         if state.get("learned") and state["lexicon"] == self.settings.lexicon:

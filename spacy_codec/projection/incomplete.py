@@ -1,10 +1,10 @@
-"""Sentences that lost a span, which would teach a tagger that the span's words are nothing."""
+"""Sentences that would mislead a tagger: they lost a span, or their translation is flagged."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate, compress
 
-from .record import ENTS, FILTERED, Dropped, Flag, Place, Projection, Range
+from .record import APART, ENTS, FILTERED, Dropped, Flag, Place, Projection, Range
 
 REMOVED = "sentence_removed"  # The reason of a placed span that went with its sentence.
 
@@ -18,25 +18,44 @@ def sentences(projection: Projection, group: str | None = None) -> set[Range]:
     }
 
 
-def treat(projection: Projection, policy: str) -> Projection:
+def flagged(projection: Projection) -> set[Range]:
+    """The target's doubtful sentences. A flag with no range is about the whole record."""
+    doubts = [flag for flag in projection.flags if flag.reason != APART]
+    return {
+        (start, end)
+        for _, (start, end), _ in projection.sentences
+        if any(a == b == 0 or (a < end and start < b) for a, b, _ in doubts)
+    }
+
+
+def treat(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
     """`drop` cuts them out, `mark` leaves their other words unannotated, `keep` does nothing."""
-    if policy == "drop" and sentences(projection):
-        return Cut(projection).apply()
-    return replace(projection, incomplete=policy)
+    projection = replace(projection, incomplete=incomplete, flagged=flagged)
+    return Cut(projection).apply() if unwanted(projection) else projection
+
+
+def unwanted(projection: Projection) -> set[Range]:
+    """The sentences to cut out."""
+    return _treated(projection, "drop", None)
 
 
 def unannotated(projection: Projection) -> set[Range]:
     """Where the words outside the entities may be entities too."""
-    return sentences(projection, ENTS) if projection.incomplete == "mark" else set()
+    return _treated(projection, "mark", ENTS)
+
+
+def _treated(projection: Projection, policy: str, group: str | None) -> set[Range]:
+    lost = sentences(projection, group) if projection.incomplete == policy else set()
+    return lost | (flagged(projection) if projection.flagged == policy else set())
 
 
 class Cut:
-    """Takes the incomplete sentences out of a target text."""
+    """Takes the unwanted sentences out of a target text."""
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self._keeps = [True] * len(projection.target)
-        for start, end in sentences(projection):
+        for start, end in unwanted(projection):
             self._keeps[start:end] = [False] * (end - start)
         self._kept = [each for each in projection.sentences if self.spares(*each.target)]
         # The white space after a cut goes with it, and at the end of the text, that before it.
@@ -78,7 +97,6 @@ class Cut:
             placed=tuple(placed),
             dropped=tuple(dropped),
             flags=tuple(flags),
-            incomplete="drop",
         )
 
     def _places(self, places: Iterable[Place]) -> tuple[Place, ...]:

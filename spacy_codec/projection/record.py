@@ -10,6 +10,7 @@ Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
 
 ENTS = "ents"  # The group name that stands for `doc.ents`.
 FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
+APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 
 
 class Mark(NamedTuple):
@@ -122,6 +123,7 @@ class Projection:
     flags: tuple[Flag, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts, translated.
     incomplete: str = "keep"  # What is done about sentences that lost a span: see `incomplete.py`.
+    flagged: str = "keep"  # And about those whose translation is doubtful.
 
     def excerpts(self) -> list[Excerpt]:
         whole = Sentence((0, len(self.source)), (0, len(self.target)))

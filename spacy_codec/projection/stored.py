@@ -5,7 +5,7 @@ from typing import Any
 from ..errors import CodecError
 from .record import Dropped, Flag, Place, Placed, Projection, Sentence, Source
 
-VERSION = 2
+VERSION = 3
 
 Stored = dict[str, Any]
 
@@ -25,10 +25,10 @@ def dump(projection: Projection) -> Stored:
 
 def load(stored: Stored) -> Projection:
     stored = migrate(stored)
-    unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields", "incomplete")
+    unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields")
     sentences = zip(stored["sentences"], stored["reviews"], strict=True)
     return Projection(
-        **{key: stored[key] for key in unchanged},
+        **{key: stored[key] for key in (*unchanged, "incomplete", "flagged")},
         tokens=tuple(map(tuple, stored["tokens"])),
         sentences=tuple(Sentence((a, b), (c, d), review) for (a, b, c, d), review in sentences),
         placed=tuple(map(_load_placed, stored["placed"])),
@@ -54,6 +54,8 @@ def migrate(stored: Stored) -> Stored:
             "incomplete": "mark",
             "reviews": ["unreviewed"] * len(stored["sentences"]),
         }
+    if stored["version"] == 2:
+        stored = stored | {"version": 3, "flagged": "keep"}
     return stored
 
 

@@ -23,7 +23,7 @@ from ..models.encoder import Encoder, load_encoder
 from ..models.model import Direction, Encoded
 from ..projection.record import Range
 from ..segment.texts import Pair
-from ..segment.words import romanised
+from ..segment.words import rough_size
 from ..settings import LABSE, LatticeConfig, Settings
 from .alignment import Alignment
 from .compounds import separate
@@ -36,7 +36,6 @@ SHORTLIST = 24
 # The model costs far more than the encoder and seldom overrules it, so `sure` goes to this power.
 AFTER_ENCODER = 6
 UNRELATED = "not_a_translation"
-LETTERS = 1800  # About as much text as 512 subwords hold.
 
 
 @dataclass
@@ -117,7 +116,7 @@ class Lattice(Method):
     def size(self, text: str) -> float:
         if "model" in self.sources:
             return super().size(text)
-        return len(romanised.__wrapped__(text)) / LETTERS
+        return rough_size(text)
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         found = []

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ..models.model import Direction, load_model
 from ..segment.texts import Pair, Segment
-from ..settings import Settings
-from ..translate import Translate, Translation, Translator
+from ..settings import NOBODY, Settings
+from ..translate import Nobody, Translate, Translation, Translator
+from ..translate.guard import translate_guarded
 from ..translate.model import ModelTranslator
 
 
@@ -32,7 +33,9 @@ class Method:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.config = settings, settings.config
-        self.translator: Translator = ModelTranslator(settings)
+        self.translator: Translator = (
+            Nobody() if settings.translator == NOBODY else ModelTranslator(settings)
+        )
 
     @cached_property
     def direction(self) -> Direction:
@@ -49,7 +52,8 @@ class Method:
 
     def load_translator(self) -> None:
         """This goes before the other models, because its first use takes the most memory."""
-        self.translator([], *self.settings.route)
+        if not self.settings.translations:  # Which may leave it nothing to do.
+            self.translator([], *self.settings.route)
 
     def describe_translator(self, check: bool) -> dict[str, str]:
         """The engine, once it has translated. `check` the model's languages, and name it too."""
@@ -68,7 +72,7 @@ class Method:
         return model.vocabulary.count(text) / model.limit
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        return self.translator(texts, *self.settings.route) if texts else []
+        return translate_guarded(texts, self.translator, self.settings.route) if texts else []
 
     def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
         """The target sentences, in which the spans will be sought."""

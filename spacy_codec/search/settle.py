@@ -25,6 +25,7 @@ from .assign import assign
 from .method import Candidate, Proposal
 
 RUNNERS_UP = 3
+CERTAIN = 1e6  # The gain of a known place, which no other span may take.
 _AFFIX = regex.compile(r"\W*(?:[\p{Ll}\p{Lo}]\p{M}*){1,4}\W*")  # As in `Ankara'da` or `i-ANC`.
 
 Outcome = tuple[str | None, list[Candidate]]  # Why a span is dropped, if it is; and its places.
@@ -36,15 +37,19 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
     wanted = {s: trim(text.source, s.start, s.end) for s in draft.spans if settings.keeps(s.label)}
     entities = {where for span, where in wanted.items() if span.group == ENTS}
     outcomes: dict[Range, Outcome] = {}
+    exact: set[Range] = set()  # The spans whose edges must not move.
     flags = list(text.flags)
     for ((at, _), (shift, end), _), pair in zip(text.sentences, draft.pairs, strict=True):
         ranges = [(a + at, b + at) for a, b in pair.spans]
         proposals = next(found) if pair.searchable else [Proposal([])] * len(ranges)
+        known = {span: Proposal([Candidate(*place, 1.0, CERTAIN)]) for span, place in pair.carried}
+        flags += [Flag(shift, end, flag) for flag in {each.flag for each in proposals} if flag]
+        proposals = list(map(known.get, pair.spans, proposals))
+        exact.update((a + at, b + at) for a, b in known)
         chosen = _choose(proposals, [where in entities for where in ranges], settings.min_score)
         for where, (reason, candidates) in zip(ranges, chosen, strict=True):
             shifted = [Candidate(a + shift, b + shift, score) for a, b, score, _ in candidates]
             outcomes[where] = reason, shifted
-        flags += [Flag(shift, end, flag) for flag in {each.flag for each in proposals} if flag]
 
     edges = _Edges(draft, [places[0] for reason, places in outcomes.values() if not reason])
     placed, dropped = [], []
@@ -52,7 +57,11 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
         where, label = wanted.get(span, (0, 0)), settings.renamed(span.label)
         unsought = "too_long" if where[0] < where[1] else "empty" if span in wanted else FILTERED
         reason, candidates = outcomes.get(where, (unsought, []))
-        places = edges.places(candidates, span.text, where in entities)
+        places: tuple[Place, ...]
+        if where in exact:
+            places = (Place(*candidates[0][:3]),)
+        else:
+            places = edges.places(candidates, span.text, where in entities)
         if reason:
             around = _sentences_of(span, text)
             dropped.append(Dropped(span, label, reason, around, places[:RUNNERS_UP]))

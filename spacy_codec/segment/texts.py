@@ -45,10 +45,11 @@ class Pair:
     bracketed: Sequence[Range] = ()  # What the method `markers` found in brackets.
     fixed: bool = False  # Whether the words are the user's own tokens, which are never cut.
     stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
+    carried: Sequence[tuple[Range, Range]] = ()  # Spans whose places are known, and those places.
 
     @property
     def searchable(self) -> bool:
-        return bool(self.spans and self.words)
+        return bool(self.words) and len(self.spans) > len(self.carried)
 
     @cached_property
     def source_words(self) -> Sequence[Range]:

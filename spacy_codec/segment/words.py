@@ -12,6 +12,7 @@ from icu4py.breakers import WordBreaker
 from ..projection.record import Range
 
 TINY = 3  # A word of so few letters is most often a function word.
+LETTERS = 1800  # About as much text as 512 subwords hold.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 UNSPACED = regex.compile(_UNSPACED)
 _UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
@@ -61,6 +62,11 @@ def dictionary_words(text: str) -> Sequence[Range]:
 @lru_cache(100_000)
 def romanised(word: str) -> str:
     return anyascii(word).lower()
+
+
+def rough_size(text: str) -> float:
+    """The share of a model's length limit that a text takes, with no model to ask."""
+    return len(anyascii(text)) / LETTERS
 
 
 def trim(text: str, start: int, end: int) -> Range:

@@ -12,11 +12,20 @@ class Translation(NamedTuple):
     text: str
     flag: str | None = None  # Why it is doubtful, such as `looping`.
     bracketed: Sequence[Range] = ()  # What stood in brackets, for the method `markers`.
+    supplied: bool = False  # Whether it is the user's own.
+    carried: Sequence[tuple[Range, Range]] = ()  # Spans that went through in pins, and to where.
 
 
 class Translator(Protocol):
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
         """Translate between two language codes. With no texts, only load and check them."""
+
+
+class Nobody:
+    """Leaves every text as it is, and says so."""
+
+    def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
+        return [Translation(text, "not_in_translations") for text in texts]
 
 
 Translate = Callable[[Sequence[str]], list[Translation]]  # A translator, set to its languages.

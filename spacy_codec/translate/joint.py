@@ -7,7 +7,6 @@ from anyascii import anyascii
 
 from . import Translate
 
-APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 LONGEST = 0.4  # Of the model's length limit, as for a sentence.
 RATIO, SLACK = 1.5, 12  # How far a part's length may be from the expected one; and in letters.
 # Models trained on single sentences merge or drop those that a full stop parts, but tend to copy

@@ -1,0 +1,67 @@
+"""The user's own wording: a glossary, and finished translations. The pipeline saves both."""
+
+import unicodedata
+import warnings
+from functools import cached_property
+from typing import Any
+
+from ..settings import NOBODY, Settings
+from ..translate import Translation
+from ..translate.glossary import Glossary
+from ..translate.pins import unpinned
+
+TABLES = ("glossary", "translations")
+
+
+class Wording:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._tables: dict[str, dict[str, str]] = {}
+        self._has_warned = False
+
+    def table(self, setting: str) -> dict[str, str]:
+        if setting not in self._tables and (path := getattr(self.settings, setting)):
+            from ..exchange import read_glossary, read_translations
+
+            read = read_glossary if setting == "glossary" else read_translations
+            self._tables[setting] = read(path, self.settings.route)
+        return self._tables.get(setting, {})
+
+    @cached_property
+    def glossary(self) -> Glossary | None:
+        return Glossary(terms) if (terms := self.table("glossary")) else None
+
+    @cached_property
+    def _memory(self) -> dict[str, str]:
+        return {_key(source): target for source, target in self.table("translations").items()}
+
+    def recall(self, pinned: str) -> Translation | None:
+        """A sentence's finished translation. The first sentence that has none gives a warning."""
+        if not (path := self.settings.translations):
+            return None
+        text, _ = unpinned(pinned)
+        if found := self._memory.get(_key(text)):
+            return Translation(found, supplied=True)
+        if not self._has_warned:
+            fate = "are flagged" if self.settings.translator == NOBODY else "go to the translator"
+            warnings.warn(
+                f"Sentences that {path} lacks {fate}, such as {text!r:.80}. "
+                f"`spacy-codec sentences SOURCE missing.tsv --translations {path}` lists them.",
+                stacklevel=1,
+            )
+            self._has_warned = True
+        return None
+
+    def state(self) -> dict[str, Any]:
+        return {name: [getattr(self.settings, name), self.table(name)] for name in TABLES}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        """What was saved gives way to a file that an overridden setting names."""
+        for name in state.keys() & TABLES:
+            path, table = state[name]
+            if path == getattr(self.settings, name):
+                self._tables[name] = table
+
+
+def _key(text: str) -> str:
+    return unicodedata.normalize("NFC", " ".join(text.split()))
