@@ -13,20 +13,22 @@ from tempfile import TemporaryFile
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..exchange import plain
+from ..exchange.plain import Row
 from . import fields, files, records
 from .files import Entry, LineError
-from .options import MAX_LINE, Options
+from .options import Options
 from .records import Json, Mark, Record
 
-Row = tuple[int, list[str]]  # A line number and cells.
 _ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     head = [line for line in files.head(path, options) if line.strip()]
-    delimiter = "\t" if options.format == "tsv" else _delimiter(head)
+    is_one_column = bool(head and fields.find(head[:1], None))
+    delimiter = "\t" if options.format == "tsv" else "," if is_one_column else plain.delimiter(head)
     quoted = options.format == "csv" or any(map(_ALL_QUOTED.fullmatch, head[:1]))
-    rows = (row for row in _rows(path, options, delimiter, quoted) if any(map(str.strip, row[1])))
+    rows = plain.rows(files.lines(path, options), delimiter, quoted)
     start = list(islice(rows, 200))
     if not start:
         return
@@ -37,35 +39,6 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         if len(cells) == usual and not any(map(str.strip, cells[len(names) :])):
             cells = cells[: len(names)]  # Spreadsheets pad every row alike.
         yield number, partial(_parse, cells, names, chosen, own, lang)
-
-
-def _delimiter(lines: Sequence[str]) -> str:
-    """The one that gives most lines the same number of cells, and more than one."""
-
-    def agreement(delimiter: str) -> tuple[int, int]:
-        widths = Counter(re.sub(r'"[^"]*"', "", line).count(delimiter) for line in lines[:200])
-        return max(((count, width) for width, count in widths.items() if width), default=(0, 0))
-
-    best = max(",;\t|", key=agreement)
-    is_one_column = bool(lines and fields.find(lines[:1], None))
-    return "," if is_one_column else best
-
-
-def _rows(path: Path, options: Options, delimiter: str, quoted: bool) -> Iterator[Row]:
-    lines = files.lines(path, options)
-    if not quoted:
-        yield from ((number, line.split("\t")) for number, line in lines)
-        return
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader = csv.reader((line + "\n" for _, line in lines), delimiter=delimiter, strict=True)
-    number = 1
-    try:
-        for cells in reader:
-            yield number, cells
-            number = reader.line_num + 1
-    except csv.Error as error:
-        message = f'Invalid CSV ({error}). Close each quote, and write one inside a field as "".'
-        raise LineError(message, number) from None
 
 
 def _header(

@@ -1,98 +1,26 @@
-"""Lines and JSON values out of files, however they were saved."""
+"""What the formats share: lines, and JSON values, out of files."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from .options import MAX_JSON, MAX_LINE, Options
+from ..exchange.plain import MAX_JSON, LineError, create, head, lines, located
+from .options import Options
+
+__all__ = ["LineError", "create", "head", "lines", "located"]  # A format finds all it needs here.
 
 # What a reader yields: where a record is (a line, or a phrase), and a call that parses it.
 # A generator ends at its first error, so parsing is put off for the caller to skip bad records.
 Entry = tuple[int | str, Callable[[], Doc]]
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}
-codecs.register_error("codec_mark", lambda error: ("\udcff", error.end))
-
-
-class LineError(CodecError):
-    """An error that knows its line better than the record it is in."""
-
-    def __init__(self, message: str, line: int) -> None:
-        super().__init__(message)
-        self.line = line
-
-
-def located(error: Exception, path: Path, where: int | str | None = None) -> CodecError:
-    where = error.line if isinstance(error, LineError) else where
-    place = "" if where is None else f":{where}" if isinstance(where, int) else f", {where}"
-    message = f"Cannot read it: {error.strerror}." if isinstance(error, OSError) else error
-    return CodecError(f"{path}{place}: {message}")
-
-
-def lines(path: Path, options: Options) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their ends. U+2028 and the like are text, as they are to `wc -l`."""
-    with path.open("rb") as file:
-        start = file.read(1 << 16)
-    encoding = _encoding(start, options)
-    newline = "\r" if b"\r" in start and b"\n" not in start else "\n"
-    with path.open(encoding=encoding, errors="codec_mark", newline=newline) as file:
-        limit = MAX_JSON if path.suffix.lower() == ".json" else MAX_LINE
-        for number, line in enumerate(iter(partial(file.readline, limit + 1), ""), 1):
-            if len(line) > limit:
-                raise LineError(f"The line has over {limit:,} characters. Split it.", number)
-            if "\udcff" in line or "\0" in line:
-                raise LineError(
-                    f"The line is not {encoding.upper()} text, or holds a NUL. Save the file as "
-                    "UTF-8, or name its encoding, as in --encoding cp1252.",
-                    number,
-                )
-            yield number, (line.removeprefix("\ufeff") if number == 1 else line).rstrip("\r\n")
-
-
-def _encoding(start: bytes, options: Options) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if options.encoding:
-        try:
-            " ".encode(options.encoding)
-        except LookupError:
-            raise CodecError(f"Unknown encoding {options.encoding!r}. Try cp1252.") from None
-        return options.encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 20 + 4 * min(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
-
-
-def head(path: Path, options: Options) -> list[str]:
-    """The first lines, to guess a layout from."""
-    found, size = [], 0
-    for _, line in lines(path, options):
-        found.append(line)
-        size += len(line) + 1
-        if size > 200_000:
-            break
-    return found
-
-
-def create(path: Path) -> TextIO:
-    return path.open("w", encoding="utf-8", newline="")
 
 
 def parse_json(text: str, line: int = 1) -> Any:

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 MAX_TEXT = 1_000_000  # Characters in a record's text.
 MAX_SPANS = 10_000  # Spans in a record.
-MAX_LINE = 32_000_000  # Characters in a line.
-MAX_JSON = 1_000_000_000  # Bytes in a JSON document, which is parsed whole.
 
 
 @dataclass(frozen=True, kw_only=True)

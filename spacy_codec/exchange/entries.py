@@ -1,0 +1,57 @@
+"""Texts with their translations, and their languages, whichever file they come in."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+
+from .. import languages
+from ..errors import CodecError
+from .plain import LineError
+
+Route = tuple[str, str]  # The source's language and the target's.
+Bilingual = tuple[int, str, str]  # A line number, a text, and its translation or else "".
+
+_BREAKS = re.compile(r"\s*[\t-\r\x1c-\x1f\x85\u2028\u2029]\s*")
+# What XML forbids and spreadsheets lose is spelled as in Office files: _x0007_.
+_CODE = r"x(?:000[0-8EF]|001[0-9AB]|005F|FFF[EF])"
+_UNSAFE = re.compile(rf"[\x00-\x08\x0e-\x1b\ufffe\uffff]|_(?={_CODE})")
+_SPELLED = re.compile(rf"_({_CODE})_")
+
+
+def key(text: str) -> str:
+    """What two spellings of one sentence have in common."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
+
+
+def escape(text: str) -> str:
+    """One line that any file can hold."""
+    return _UNSAFE.sub(lambda found: f"_x{ord(found[0]):04X}_", _BREAKS.sub(" ", text))
+
+
+def unescape(text: str) -> str:
+    return _SPELLED.sub(lambda found: chr(int(found[1][1:], 16)), text).strip()
+
+
+def agreed(entries: Iterable[Bilingual]) -> dict[str, str]:
+    """The texts that are translated. One that is translated in two ways is an error."""
+    first: dict[str, Bilingual] = {}
+    for line, source, target in entries:
+        if source and target:
+            earlier, _, other = first.setdefault(key(source), (line, source, target))
+            if key(other) != key(target):
+                raise LineError(
+                    f"{source!r} is translated as {target!r} here, and as {other!r} in line "
+                    f"{earlier}. Keep one of them.",
+                    line,
+                )
+    return {source: target for _, source, target in first.values()}
+
+
+@cache
+def means(code: str, lang: str) -> bool:
+    """Whether a code that a file gives stands for `lang`, in any spelling or region."""
+    try:
+        return bool(languages.match(lang, [code], "It"))
+    except CodecError:
+        return False

@@ -1,0 +1,145 @@
+"""Tables of texts and their translations, as spreadsheets and editors save them."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from langcodes import Language
+from langcodes.data_dicts import LANGUAGE_ALPHA3
+
+from .. import languages
+from ..errors import CodecError
+from . import plain
+from .entries import Bilingual, Route, means, unescape
+from .plain import LineError, Row
+
+SOURCE, TARGET, OTHER = range(3)  # What a column holds. OTHER is a third language.
+TITLES = 5  # The header is among this many rows.
+_HEADINGS = {
+    **dict.fromkeys(("source", "src", "original", "term", "terms", "text", "sentence"), SOURCE),
+    **dict.fromkeys(("target", "tgt", "translation", "translations"), TARGET),
+}
+_FILLER = re.compile(r"[ _](terms?|text|sentence|language)$|^required ")
+# A spreadsheet takes a cell for text, not a formula, if an apostrophe leads it.
+_GUARD = re.compile(r"^'(?='*[-=+@])")
+_QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')
+_FAILED = re.compile(r"#(NAME\?|VALUE!|REF!|ERROR!|N/A)|Err:\d{3}")
+
+
+def read(path: Path, route: Route) -> Iterator[Bilingual]:
+    rows = _rows(path, route)
+    header, columns = _header(rows, route)
+    width = 2 if header is None else len(rows[header][1])
+    for line, cells in rows if header is None else rows[header + 1 :]:
+        if any(map(str.strip, cells[width:])):
+            raise LineError(
+                f"The row has more than {width} cells. Put quotes around a cell that holds the "
+                "separator, or name the columns in a first row, two of them source and target.",
+                line,
+            )
+        padded = cells + [""] * width
+        source, target = (_GUARD.sub("", unescape(padded[column])) for column in columns)
+        if source != target and _FAILED.fullmatch(target):
+            message = f"A spreadsheet took the translation for a formula, and left {target}."
+            raise LineError(f"{message} Type it again after an apostrophe.", line)
+        yield line, source, target
+
+
+def _rows(path: Path, route: Route) -> list[Row]:
+    if path.suffix.lower() == ".xls" or zipfile.is_zipfile(path):
+        raise CodecError("This is a workbook or an archive. Save the sheet as CSV UTF-8.")
+    lines = list(plain.lines(path))
+    if lines and re.fullmatch("sep=.", lines[0][1]):  # A hint for Excel.
+        lines[0] = 1, ""
+    delimiter = _delimiter([line for _, line in lines if line.strip()], route)
+    return _tabbed(lines) if delimiter == "\t" else list(plain.rows(lines, delimiter, quoted=True))
+
+
+def _tabbed(lines: list[tuple[int, str]]) -> list[Row]:
+    """Spreadsheets quote cells between tabs too. To people and scripts, a quotation mark is text.
+
+    Read as quoted, their files are invalid, run cells together, or have marks left in bare cells.
+    """
+    typed = list(plain.rows(lines, "\t", quoted=False))
+    with suppress(LineError):
+        rows, bare = list(plain.rows(lines, "\t", quoted=True)), dict(typed)
+        widest = max(map(len, bare.values()), default=0)
+        is_run_together = any(len(cells) > widest or "\t" in "".join(cells) for _, cells in rows)
+        has_marks = any('"' in cell and cell in bare[n] for n, cells in rows for cell in cells)
+        if not (is_run_together or has_marks):
+            return rows
+    return [(line, list(map(_unquote, cells))) for line, cells in typed]
+
+
+def _unquote(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+
+
+def _delimiter(lines: Sequence[str], route: Route) -> str:
+    """The header's, since sentences are full of commas."""
+    for line in lines[:TITLES]:
+        for delimiter in plain.DELIMITERS:
+            if {SOURCE, TARGET} <= {_side(cell, route) for cell in line.split(delimiter)}:
+                return delimiter
+    is_tabbed = 2 * sum("\t" in line.strip() for line in lines) > len(lines)
+    return "\t" if is_tabbed else plain.delimiter(lines)
+
+
+def _header(rows: Sequence[Row], route: Route) -> tuple[int | None, tuple[int, int]]:
+    """Which row is the header, if any, and which columns are the source and the target."""
+    for index, (line, cells) in enumerate(rows[:TITLES]):
+        sides = [_side(cell, route) for cell in cells]
+        if SOURCE in sides and TARGET in sides:
+            return index, (_column(SOURCE, line, cells, route), _column(TARGET, line, cells, route))
+        if OTHER in sides and (SOURCE in sides or TARGET in sides):
+            raise LineError(
+                f"The columns are {', '.join(filter(None, cells))}, but the text goes from "
+                f"{route[0]} to {route[1]}. Use another file, or add a first row: source,target.",
+                line,
+            )
+        if sum(bool(cell.strip()) for cell in cells) > 1:  # It is no title.
+            break
+    return None, (0, 1)
+
+
+def _column(side: int, line: int, cells: Sequence[str], route: Route) -> int:
+    """Of several columns that could be meant, the one with the plain name."""
+    name = ("source", "target")[side]
+    found = [n for n, cell in enumerate(cells) if _side(cell, route) == side]
+    found = [n for n in found if cells[n].strip().lower() == name] or found
+    if len(found) > 1:
+        listed = " and ".join(repr(cells[n]) for n in found)
+        raise LineError(f"{listed} could each be the {name}. Call just one of them {name}.", line)
+    return found[0]
+
+
+@cache
+def _side(heading: str, route: Route) -> int | None:
+    """What a heading such as `Source text`, `de-DE` or `German (Austria)` announces."""
+    name, _, remark = heading.strip(' "\t)').lower().partition("(")
+    name = _FILLER.sub("", name.strip())
+    if name in _HEADINGS:
+        return OTHER if _language_side(remark, route) == OTHER else _HEADINGS[name]
+    return _language_side(name, route)
+
+
+def _language_side(name: str, route: Route) -> int | None:
+    codes = [name] if re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", name) else []
+    for speaker in ("en", *map(languages.short, route)):
+        codes += [code for code, known in _language_names(speaker).items() if name == known]
+    for side, lang in enumerate(route):
+        if name == languages.name(lang).lower() or any(means(code, lang) for code in codes):
+            return side
+    # Nearly any three letters are the code of some language.
+    is_known = any(re.split("[-_]", code)[0] in _language_names("en") for code in codes)
+    return OTHER if is_known else None
+
+
+@cache
+def _language_names(speaker: str) -> dict[str, str]:
+    """What a language calls each of those that have a code of two letters."""
+    codes = (code for code in LANGUAGE_ALPHA3 if len(code) == 2)
+    return {code: Language.get(code).language_name(speaker).lower() for code in codes}

@@ -1,0 +1,52 @@
+"""TMX translation memories."""
+
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from langcodes import tag_distance
+
+from .. import languages
+from ..errors import CodecError
+from . import markup
+from .entries import Route, key, means
+
+
+def read(path: Path, route: Route) -> dict[str, str]:
+    """Of a sentence's translations, the nearest region's wins, then the newest, then the last."""
+    best: dict[str, tuple[tuple[int, str], str, str]] = {}
+    codes: set[str] = set()
+    for unit in markup.parse(path):
+        if unit.tag != "tu":
+            continue
+        variants = [(each.get("xml:lang", each.get("lang", "")), each) for each in unit.iter("tuv")]
+        codes.update(code for code, _ in variants)
+        sources = [(code, each) for code, each in variants if _side(code, route) == 0]
+        targets = [(code, each) for code, each in variants if _side(code, route) == 1]
+        for _, source in sources:
+            for code, target in targets:
+                rank = -_distance(code, route[1]), _date(target) or _date(unit)
+                contents = (markup.pieces(each.find("seg"), {}) for each in (source, target))
+                for text, translation in markup.readings(*contents).items():
+                    if key(text) not in best or rank >= best[key(text)][0]:
+                        best[key(text)] = rank, text, translation
+        unit.clear()
+    if not {0, 1} <= {_side(code, route) for code in codes}:
+        raise CodecError(
+            f"It needs text in {route[0]} and {route[1]}, and has "
+            f"{', '.join(sorted(codes)) or 'none'}. Use another memory, or correct --from and --to."
+        )
+    return {text: translation for _, text, translation in best.values()}
+
+
+def _side(code: str, route: Route) -> int | None:
+    """0 for the source's language, and 1 for the target's. They can be two regions of one."""
+    sides = [side for side, lang in enumerate(route) if means(code, lang)]
+    return min(sides, key=lambda side: _distance(code, route[side]), default=None)
+
+
+def _distance(code: str, lang: str) -> int:
+    return tag_distance(languages.parse(lang), languages.parse(code))
+
+
+def _date(element: Element) -> str:
+    return element.get("changedate") or element.get("creationdate", "")

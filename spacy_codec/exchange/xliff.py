@@ -1,0 +1,85 @@
+"""XLIFF 1.2 and 2, as translators' tools return them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from ..errors import CodecError
+from . import markup
+from .entries import Bilingual, Route, agreed, key, means
+from .markup import Piece, pieces, text_of
+from .plain import LineError
+
+Contents = tuple[list[Piece], list[Piece]]  # Of a source and its target.
+_UNTOUCHED = ("new", "needs-translation", "initial")
+_LANGUAGES = (("source-language", "srcLang"), ("target-language", "trgLang"))
+
+
+def read(path: Path, route: Route) -> dict[str, str]:
+    """Whole units, and the segments that a tool cut them into."""
+    *_, root = markup.parse(path)
+    if root.tag != "xliff":
+        raise CodecError(f"It holds <{root.tag}>. Export it as XLIFF, or as TMX and name it .tmx.")
+    units: list[Bilingual] = []
+    parts: dict[str, str] = {}
+    for file in _files(root, route):
+        for unit in (each for each in file.iter() if each.tag in ("trans-unit", "unit")):
+            whole, segments = _version_2(unit) if unit.tag == "unit" else _version_1(unit)
+            if all(text_of(target) or not text_of(source) for source, target in segments):
+                units += [(markup.line_of(unit), *pair) for pair in markup.readings(*whole).items()]
+            for segment in segments:
+                parts |= markup.readings(*segment)
+    wholes = agreed(units)
+    known = set(map(key, wholes))
+    return wholes | {source: target for source, target in parts.items() if key(source) not in known}
+
+
+def _files(root: Element, route: Route) -> Iterator[Element]:
+    """Those of the document's files that are in the route's languages. One must be."""
+    routes = {}
+    for file in root.iter("file"):
+        stated = [file.get(old) or root.get(new) for old, new in _LANGUAGES]
+        routes[file] = [code or lang for code, lang in zip(stated, route, strict=True)]
+    fitting = [file for file, codes in routes.items() if all(map(means, codes, route))]
+    if routes and not fitting:
+        file, (source, target) = routes.popitem()
+        raise LineError(
+            f"It translates {source} into {target}, not {route[0]} into {route[1]}. "
+            "Use another file, or correct --from and --to.",
+            markup.line_of(file),
+        )
+    yield from fitting
+
+
+def _version_1(unit: Element) -> tuple[Contents, list[Contents]]:
+    target = unit.find("target")
+    whole = _contents(unit.find("source"), target, target, {})
+    marks = {mark.get("mid"): mark for mark in unit.iterfind("target//mrk[@mtype='seg']")}
+    sources = unit.findall("seg-source//mrk[@mtype='seg']") if marks else []
+    return whole, [_contents(mark, marks.get(mark.get("mid")), target, {}) for mark in sources]
+
+
+def _version_2(unit: Element) -> tuple[Contents, list[Contents]]:
+    data = {each.get("id", ""): each.text or "" for each in unit.iterfind("originalData/data")}
+    parts = [part for part in unit if part.tag in ("segment", "ignorable")]
+    sources, targets, segments = [], [], []
+    for number, part in enumerate(parts, 1):
+        element = part.find("target")
+        source, target = _contents(part.find("source"), element, part, data)
+        if part.tag == "segment":
+            segments.append((source, target))
+        order = "" if element is None else element.get("order", "")
+        sources += source
+        targets.append((int(order[:9]) if order.isdecimal() else number, target or source))
+    ordered = [piece for _, target in sorted(targets) for piece in target]
+    is_begun = any(target for _, target in segments)
+    return (sources, ordered if is_begun else []), segments
+
+
+def _contents(
+    source: Element | None, target: Element | None, status: Element | None, data: dict[str, str]
+) -> Contents:
+    """Tools copy the source into a target that waits for its translation, and mark it so."""
+    ours, theirs = pieces(source, data), pieces(target, data)
+    is_waiting = status is not None and status.get("state") in _UNTOUCHED
+    return ours, [] if is_waiting and text_of(ours) == text_of(theirs) else theirs
