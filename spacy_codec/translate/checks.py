@@ -2,58 +2,119 @@
 
 import unicodedata
 from functools import cache
+from statistics import median
 
 import regex
+from langcodes.data_dicts import MACROLANGUAGES
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from .. import languages
-from ..segment.words import dictionary_words
+from ..segment.words import LETTER, dictionary_words
 from .numbers import changed
 
-FEW = 3  # In fewer words than this, two languages may well agree.
-COPIED = 0.7  # The share of the words that makes a near copy.
-ODDS = 100  # How much likelier than the target another language must be.
+FEW = 3  # In fewer words than this, any two languages may agree.
+NAME = 4  # So many words may all be one name, if some have capitals: "Bank of New York".
+# The share of copied words in a near copy. It is higher where no identifier can confirm one.
+NEAR, NEARER = 0.75, 0.9
+# Odds of one language against another. Close relatives seldom reach the first.
+LIKELY, CLEAR, SURE = 3, 30, 100
 
+_INITIAL = regex.compile(r"\b\p{LC}\.")
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
 _SCRIPTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
 
 
 def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
     """`untranslated`, `wrong_language`, `number_changed` or None, for one sentence."""
-    ours, theirs = _words(source), _words(translation)
-    known = {word.casefold() for word in ours}
-    new = [word for word in theirs if word.casefold() not in known]
-    if languages.short(route[0]) != languages.short(route[1]):
-        plain = _plain(theirs)
-        copied = [word for word in plain if word.casefold() in known]
-        if len(copied) >= max(FEW, COPIED * len(plain)):
-            return "untranslated"
-    if len(new) >= FEW and _foreign(" ".join(new), route[1]):
+    origin, target = map(_language, route)
+    words, known = _words(translation), set(map(str.casefold, _words(source)))
+    plain = _without_names(words)
+    copied = [word for word in plain if word.casefold() in known]
+    new = [word for word in words if word.casefold() not in known]
+    if origin != target and _is_copy(words, plain, copied, origin, target):
+        return "untranslated"
+    if _is_foreign(new, copied, route[1]):
         return "wrong_language"
     return "number_changed" if changed(source, translation, route) else None
 
 
 def _words(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", text)
+    text = _INITIAL.sub(" ", unicodedata.normalize("NFKC", text))
     words = (text[start:end] for start, end in dictionary_words(text))
     return list(filter(_WORDLIKE.fullmatch, words))
 
 
-def _plain(words: list[str]) -> list[str]:
+def _without_names(words: list[str]) -> list[str]:
     if all(map(str.isupper, words)):
         return words
     return words[:1] + [word for word in words[1:] if not word[0].isupper()]
 
 
-def _foreign(text: str, target: str) -> bool:
-    script = languages.parse(target).maximize().script or "Latn"
-    names = "".join(rf"\p{{{name}}}" for name in _SCRIPTS.get(script, script).split())
-    if not regex.search(f"[{names}]", text):
-        return True
-    chances = dict(_identifier().rank(text))
-    return max(chances.values()) > ODDS * chances.get(languages.short(target), 1)
+def _is_copy(
+    words: list[str], plain: list[str], copied: list[str], origin: str, target: str
+) -> bool:
+    """Whether the words other than names are the source's, and unlike the target language."""
+    if (
+        len(copied) < max(2, NEAR * len(plain))
+        or (len(plain) < len(words) <= NAME
+        and len(copied) < FEW)
+    ):
+        return False
+    chances = _chances(words)
+    if origin in chances and target in chances:
+        odds = LIKELY if len(copied) >= FEW else CLEAR
+        return chances[origin] > odds * chances[target]
+    if len(copied) >= FEW:
+        return len(copied) >= NEARER * len(plain)
+    return chances.get(origin, 0) > CLEAR * median(chances.values())
+
+
+def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
+    """Judged by the words that the translator wrote, since copied ones may be names."""
+    if not new or len(new + copied) < 2:
+        return False
+    target, text, chances = _language(code), " ".join(new), _chances(new)
+    best = max(chances, key=chances.__getitem__)
+    # Some languages have several scripts, so an unusual one must be another language's.
+    if not _script(code).search(text) and _script(best).search(text):
+        unlikely = chances[best] > LIKELY * chances.get(target, 0)
+        if (unlikely or languages.parse(code).script) and not all(map(str.isupper, new)):
+            return True
+    if len(new) < 2 or len(new + copied) < FEW:
+        return False
+    whole = _chances(new + copied) if copied else chances
+    if target not in chances:
+        # It is taken for its nearest known relative, so only English can be told from it.
+        return best == "en" and len(new) >= FEW and whole[best] > 0.5
+    return chances[best] > CLEAR * chances[target] and whole[best] > SURE * whole[target]
+
+
+def _chances(words: list[str]) -> dict[str, float]:
+    """The probability of each language that the identifier knows."""
+    ranked = _identifier().rank(" ".join(words).lower())
+    return {_language(label): chance for label, chance in reversed(ranked)}
 
 
 @cache
 def _identifier() -> LanguageIdentifier:
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+@cache
+def _language(code: str) -> str:
+    """The same for all the varieties of a language."""
+    short = languages.short(code)
+    return str(MACROLANGUAGES.get(short, short))
+
+
+@cache
+def _script(code: str) -> regex.Pattern[str]:
+    """Matches a letter of the script that the code names, or else of its usual one."""
+    language = languages.parse(code)
+    usual = [each.maximize().script for each in (language, languages.parse(_language(code)))]
+    scripts = [language.script] if language.script else usual
+    names = " ".join(_SCRIPTS.get(script or "Latn", script or "Latn") for script in scripts).split()
+    try:
+        return regex.compile("|".join(rf"\p{{Script={name}}}" for name in names))
+    except regex.error:  # A style, such as Fraktur, that Unicode does not count as a script.
+        return LETTER

@@ -1,0 +1,102 @@
+"""How often the checks on translations find a fault, and how often they flag a good sentence."""
+
+import random
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import typer
+from gold import T5, read
+from sacrebleu import sentence_chrf
+from tables import print_table
+
+from spacy_codec import formats
+from spacy_codec.settings import Settings
+from spacy_codec.translate.checks import fault
+from spacy_codec.translate.model import ModelTranslator
+
+FAULTS = ["untranslated", "wrong_language", "number_changed"]
+COPY = 80  # An output with this chrF against its own source, in lower case, is untranslated.
+HUMAN = {
+    "MASSIVE": "am ar bn de fa hi hu ja jv ko my ru sw ta te th tr vi zh",
+    "Europarl": "de es it",
+    "xSID": "ar de ja zh",
+    "XQuAD": "de es hi ro th zh",
+    "PUD": "de ru zh",
+    "MAFAND": "lug tsn twi",
+}
+Case = tuple[str, str, str]  # An English sentence, a translation, and the language asked for.
+
+
+def texts(data: Path, corpus: str, lang: str) -> list[str]:
+    return [doc.text for doc in read(data, corpus, lang)]
+
+
+def human(data: Path, corpus: str) -> Iterator[Case]:
+    for lang in HUMAN[corpus].split():
+        if corpus == "MAFAND":
+            sources = (data / f"mafand/{lang}/dev.en.txt").read_text("utf-8").splitlines()
+            targets = [doc.text for doc in formats.read(data / f"mafand/{lang}/dev.conll", lang)]
+        else:
+            sources, targets = texts(data, corpus, "en"), texts(data, corpus, lang)
+        pairs = dict.fromkeys(zip(sources, targets, strict=False))  # xSID ja has only half.
+        yield from ((source, target, lang) for source, target in pairs)
+
+
+def planted(cases: list[Case]) -> dict[str, list[Case]]:
+    """Each kind of fault, made from good translations."""
+    rng, kinds = random.Random(0), {}
+    langs = sorted({lang for _, _, lang in cases})
+    for source, target, lang in cases:
+        faulty = {
+            "copied": (source, lang),
+            "another language": (target, rng.choice([each for each in langs if each != lang])),
+            "other English": (rng.choice(cases)[0], lang),
+        }
+        if shared := [n for n in re.finditer("[0-9]+", target) if n[0] in source]:
+            number = rng.choice(shared)
+            head, tail = target[: number.start()], target[number.end() :]
+            faulty["number changed"] = (f"{head}{int(number[0]) + rng.randint(1, 9)}{tail}", lang)
+            faulty["number removed"] = (head + tail, lang)
+        for kind, case in faulty.items():
+            kinds.setdefault(kind, []).append((source, *case))
+    return kinds
+
+
+def outputs(data: Path, model: str, corpus: str, lang: str) -> dict[str, list[Case]]:
+    sources, kinds = texts(data, corpus, "en"), {}
+    translations = ModelTranslator(Settings(model=model))(sources, "en", lang)
+    for source, translation in zip(sources, translations, strict=True):
+        is_copy = sentence_chrf(translation.text.lower(), [source.lower()]).score >= COPY
+        kinds.setdefault("copies" if is_copy else "others", []).append(
+            (source, translation.text, lang)
+        )
+    return kinds
+
+
+def row(name: str, cases: list[Case]) -> list[str]:
+    found = Counter(fault(source, target, ("en", lang)) for source, target, lang in cases)
+    share = f"{1 - found[None] / len(cases):.1%}"
+    return [name, str(len(cases)), share, *(str(found[each]) for each in FAULTS)]
+
+
+def main(data: Path, small_nllb: Path | None = None) -> None:
+    runs = [
+        (T5, corpus, lang) for corpus in ("xSID", "MASSIVE", "Europarl") for lang in ("de", "fr")
+    ]
+    runs += [(str(small_nllb), "MASSIVE", lang) for lang in ("sw", "am") if small_nllb]
+    rows = [
+        row(f"{Path(model).name}, {corpus} {lang}, {kind}", cases)
+        for model, corpus, lang in runs
+        for kind, cases in sorted(outputs(data, model, corpus, lang).items())
+    ]
+    good = {corpus: list(human(data, corpus)) for corpus in HUMAN}
+    rows += [row(f"Human, {corpus}", cases) for corpus, cases in good.items()]
+    for corpus, cases in good.items():
+        rows += [row(f"Planted, {corpus}, {kind}", bad) for kind, bad in planted(cases).items()]
+    print_table(["", "Sentences", "Flagged", *FAULTS], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)
