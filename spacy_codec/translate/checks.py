@@ -28,10 +28,9 @@ def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
     """`untranslated`, `wrong_language`, `number_changed` or None, for one sentence."""
     origin, target = map(_language, route)
     words, known = _words(translation), set(map(str.casefold, _words(source)))
-    plain = _without_names(words)
-    copied = [word for word in plain if word.casefold() in known]
+    copied = [word for word in _without_names(words) if word.casefold() in known]
     new = [word for word in words if word.casefold() not in known]
-    if origin != target and _is_copy(words, plain, copied, origin, target):
+    if origin != target and _is_copy(translation, words, copied, origin, target):
         return "untranslated"
     if _is_foreign(new, copied, route[1]):
         return "wrong_language"
@@ -50,22 +49,19 @@ def _without_names(words: list[str]) -> list[str]:
     return words[:1] + [word for word in words[1:] if not word[0].isupper()]
 
 
-def _is_copy(
-    words: list[str], plain: list[str], copied: list[str], origin: str, target: str
-) -> bool:
+def _is_copy(text: str, words: list[str], copied: list[str], origin: str, target: str) -> bool:
     """Whether the words other than names are the source's, and unlike the target language."""
-    if (
-        len(copied) < max(2, NEAR * len(plain))
-        or (len(plain) < len(words) <= NAME
-        and len(copied) < FEW)
-    ):
+    plain = _without_names(words)
+    may_be_a_name = len(copied) < FEW and len(plain) < len(words) <= NAME
+    if may_be_a_name or len(copied) < max(2, NEAR * len(plain)):
         return False
-    chances = _chances(words)
+    chances = _chances(text)
     if origin in chances and target in chances:
         odds = LIKELY if len(copied) >= FEW else CLEAR
         return chances[origin] > odds * chances[target]
     if len(copied) >= FEW:
         return len(copied) >= NEARER * len(plain)
+    # A middling language stands in for a target that the identifier lacks.
     return chances.get(origin, 0) > CLEAR * median(chances.values())
 
 
@@ -73,7 +69,8 @@ def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
     """Judged by the words that the translator wrote, since copied ones may be names."""
     if not new or len(new + copied) < 2:
         return False
-    target, text, chances = _language(code), " ".join(new), _chances(new)
+    target, text = _language(code), " ".join(new)
+    chances = _chances(text)
     best = max(chances, key=chances.__getitem__)
     # Some languages have several scripts, so an unusual one must be another language's.
     if not _script(code).search(text) and _script(best).search(text):
@@ -82,16 +79,16 @@ def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
             return True
     if len(new) < 2 or len(new + copied) < FEW:
         return False
-    whole = _chances(new + copied) if copied else chances
+    whole = _chances(" ".join(new + copied)) if copied else chances
     if target not in chances:
         # It is taken for its nearest known relative, so only English can be told from it.
         return best == "en" and len(new) >= FEW and whole[best] > 0.5
     return chances[best] > CLEAR * chances[target] and whole[best] > SURE * whole[target]
 
 
-def _chances(words: list[str]) -> dict[str, float]:
+def _chances(text: str) -> dict[str, float]:
     """The probability of each language that the identifier knows."""
-    ranked = _identifier().rank(" ".join(words).lower())
+    ranked = _identifier().rank(text.lower())
     return {_language(label): chance for label, chance in reversed(ranked)}
 
 

@@ -9,35 +9,46 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import regex
+from anyascii import anyascii
 from icu4py.messageformat import MessageFormat
+from rapidfuzz import fuzz
 
 from .. import languages
 
 # Where the day's hours are counted from dawn, so that seven o'clock is "hour one".
 SIX_HOUR_CLOCK = {"BI", "ER", "ET", "KE", "RW", "SO", "TH", "TZ", "UG"}
 # CLDR's ways to write a number without digits. A language that lacks one uses its default.
-RULES = """numbering numbering-year cardinal-feminine cardinal-neuter cardinal-alternate2
+RULES = """numbering numbering-year cardinal cardinal-feminine cardinal-neuter cardinal-alternate2
 cardinal-native-attributive ordinal ordinal-masculine""".split()  # noqa: SIM905
+ARTIFICIAL = {"ak", "am"}  # Above ten, CLDR's names are not those in use: "two ten" for twenty.
 LARGEST = 10**15  # That anyone writes in words.
+ALIKE = 80  # How similar, in percent, an inflected name is to CLDR's.
 
 _DIGITS = regex.compile(r"\d+")
-_WHOLE = r"\d{1,3}(?:(?:GAP[,.'’٬]GAP|SPACE)\d{2,3})*(?:GAP[,.'’٬]GAP|SPACE)\d{3}|\d+"
-_QUANTITY = rf"(?<!\d)(?P<whole>{_WHOLE})(?:GAP[.,٫]GAP(?P<part>\d+))?(?!\d)"
-# A space may group thousands, or pad a tokenised "3 . 5", or just part two numbers.
+_GROUPED = r"(?!0)\d{1,3}(?:BREAK\d{2,3}){0,6}BREAK\d{3}"
+_QUANTITY = rf"(?<!\d)(?P<whole>{_GROUPED}|\d+)(?:POINT(?P<part>\d+))?(?!\d)"
+# A space may just part two numbers. Or it may group thousands, or pad a tokenised "3 . 5".
 _QUANTITIES = [
-    regex.compile(_QUANTITY.replace("GAP", gap).replace("SPACE", space))
-    for gap, space in (("", "(?!)"), (" ?", " "))
+    regex.compile(_QUANTITY.replace("BREAK", thousands).replace("POINT", point))
+    for thousands, point in (("[,.'’٬]", "[.,٫]"), ("(?: ?[,.'’٬] ?| )", " ?[.,٫] ?"))
 ]
-_DECIMAL = regex.compile(r"(?<![\d.,])(?P<whole>\d+)[.,٫](?P<part>\d+)")
-# A date, a time, a version or a list, whose parts are numbers of their own.
+# Digits that are numbers of their own, although a point or a comma joins them.
 _PARTS = regex.compile(
-    r"(?<![\d.,])(?:[0-2]?\d\.[0-5]\d|\d\d?\.\d\d?\.\d*|\d+[.,]\d{4}|\d+(?:[.,]\d\d?){2,})(?!\d)"
+    r"""(?<![\d.,]) (?:
+        \d+ (?:[.,]\d\d?){2,} | \d\d?\.\d\d?\.\d*  # A list, a version or a date.
+        | [0-2]?\d\.[0-5]\d | \d\d?[.,][12]\d{3}  # A time, or what stands before a year.
+    ) (?!\d)""",
+    regex.VERBOSE,
 )
-_TIME = regex.compile(r"(?<!\d)([0-2]?\d) ?[:.h] ?(00|15|30|45)(?!\d)")
-_IN_NAME = regex.compile(r"(?<=\p{LC}-?)\d+")
+_TIME = regex.compile(r"(?<!\d)(?P<hour>[0-2]?\d) ?(?:[:.h]|Uhr) ?(?P<minutes>[0-5]\d)(?!\d)")
+# Other words often stand for these: "a", "noon", or another name for COVID-19.
+_IDIOMATIC = regex.compile(
+    r"(?<!\d[.,]?)(?:0*[01]|12(?=:00| ?[ap]\.? ?m\b))(?![.,]?\d)|(?<=\p{LC}-?)\d+"
+)
+_ETHIOPIC = regex.compile(r"[፩-፼]+")
+_ROMAN = regex.compile(r"\b[IVXLCDM]{2,}(?!\p{Lu})|\b[IVX](?=\b|e\b|ème)")
 _WORD_START = regex.compile(r"(?<![\p{Latin}\p{Cyrillic}\p{Greek}])\p{L}")
-_OLD_NUMERAL = regex.compile(r"\b[IVXLCDM]{2,}|\b[IVX](?:\b|(?=[eè]))|[፩-፼]+")
-_NOT_LETTERS = regex.compile(r"[^\p{L}\p{M}\p{N}]")
+_NOT_LETTERS = regex.compile(r"[^\p{L}\p{Mc}\p{N}]")
 
 
 class Numeral(NamedTuple):
@@ -50,48 +61,77 @@ class Numeral(NamedTuple):
 
 def changed(source: str, translation: str, route: tuple[str, str]) -> bool:
     """Whether a number that the source has in digits is missing or different."""
+    source = _western(source)
     if not _DIGITS.search(source):
         return False
-    source, translation = (unicodedata.normalize("NFKC", text) for text in (source, translation))
+    translation = _western(translation)
     origin, target = map(languages.short, route)
-    lost = _unmatched(source, translation, origin, target)
-    if not lost:
+    if not _unmatched(source, translation, origin, target, words=False):
         return False
     if _unmatched(translation, source, target, origin):
         return True
-    return _spells(target) and not all(_idiomatic(number, source) for number in lost)
+    # With no other number in its place, it may be there in words, even in ones that we lack.
+    lost = _unmatched(source, translation, origin, target)
+    idiomatic = {match.start() for match in _IDIOMATIC.finditer(source)}
+    return any(run.start() not in idiomatic and _spells(target, Decimal(run[0])) for run in lost)
 
 
-def _unmatched(text: str, other: str, lang: str, other_lang: str) -> list[regex.Match[str]]:
-    """The runs of digits in `text` that `other` has in no form."""
-    theirs = {reading.value for reading in _readings(other, other_lang)}
+def _western(text: str) -> str:
+    """With the digits 0 to 9 for those of any script."""
+    text = _DIGITS.sub(lambda run: anyascii(run[0]), unicodedata.normalize("NFKC", text))
+    return _ETHIOPIC.sub(lambda run: str(_ethiopic(run[0])), text)
+
+
+def _ethiopic(numeral: str) -> int:
+    """Its signs add up, except that 100 and 10,000 multiply what comes before them."""
+    total = group = 0
+    for value in (int(unicodedata.numeric(sign)) for sign in numeral[:20]):
+        if value == 10_000:
+            total, group = (total + group or 1) * value, 0
+        else:
+            group = (group or 1) * value if value == 100 else group + value
+    return total + group
+
+
+def _unmatched(
+    text: str, other: str, lang: str, other_lang: str, words: bool = True
+) -> list[regex.Match[str]]:
+    """The runs of digits in `text` that `other` has neither in digits nor in `words`."""
+    theirs = {numeral.value for numeral in _numerals(other, other_lang, text)}
     their_aliases = {alias for value in theirs for alias in _aliases(value, lang, other_lang)}
 
-    def found(value: Decimal) -> bool:
+    @cache
+    def is_there(value: Decimal) -> bool:
         values = {value, *_aliases(value, other_lang, lang)}
         if value in their_aliases or values & theirs:
             return True
-        return any(_is_spelt(each, other, other_lang) for each in values)
+        return words and any(_is_spelt(each, other, other_lang) for each in values)
 
-    kept = [reading for reading in _readings(text, lang) if found(reading.value)]
-    return [
-        run
-        for run in _DIGITS.finditer(text)
-        if not any(start <= run.start() < end for start, end, _ in kept)
-    ]
+    kept = set[int]()
+    for start, end, value in _numerals(text, lang, other):
+        if is_there(value):
+            kept.update(range(start, end))
+    return [run for run in _DIGITS.finditer(text) if run.start() not in kept]
 
 
-def _readings(text: str, lang: str) -> Iterator[Numeral]:
-    for pattern in (*_QUANTITIES, _DECIMAL):
-        numerals = [_numeral(match) for match in pattern.finditer(text)]
+def _numerals(text: str, lang: str, other: str) -> Iterator[Numeral]:
+    """Every reading of the digits in `text`."""
+    for pattern in _QUANTITIES:
+        numerals = list(map(_quantity, pattern.finditer(text)))
         yield from numerals
         yield from _scaled(numerals, text, lang)
     for parts in _PARTS.finditer(text):
         for run in _DIGITS.finditer(text, *parts.span()):
             yield Numeral(run.start(), run.end(), Decimal(run[0]))
+    for time in _TIME.finditer(text):
+        hour, minutes = Decimal(time["hour"]), int(time["minutes"])
+        # "Half past seven", "halb acht" and "quarter to eight" have only an hour.
+        if minutes == 0 or (minutes % 15 == 0 and not _TIME.search(other)):
+            yield Numeral(time.start(), time.end(), hour)
+            yield Numeral(time.start(), time.end(), hour + (minutes >= 30))
 
 
-def _numeral(match: regex.Match[str]) -> Numeral:
+def _quantity(match: regex.Match[str]) -> Numeral:
     whole = "".join(_DIGITS.findall(match["whole"]))
     return Numeral(match.start(), match.end(), Decimal(f"{whole}.{match['part'] or 0}"))
 
@@ -111,68 +151,77 @@ def _scaled(numerals: list[Numeral], text: str, lang: str) -> Iterator[Numeral]:
         head = Numeral(start, end, value) if following else None
 
 
+@lru_cache(10_000)
 def _aliases(value: Decimal, lang: str, other_lang: str) -> set[Decimal]:
     """What else an hour or a year may be called in `lang`."""
-    if value != int(value):
+    if value != value.to_integral():
         return set()
     if value <= 24:
         places = {languages.parse(each).maximize().territory for each in (lang, other_lang)}
         step = 6 if places & SIX_HOUR_CLOCK else 12
         return set(map(Decimal, range(int(value) % step, 25, step)))
-    if 1000 < value < 2100:
+    if 1500 < value < 2100:
         days = (date(int(value), 1, 2), date(int(value), 12, 30))
         years = (_DIGITS.findall(_format("date,y", lang, day))[0] for day in days)
-        return {value % 100, *map(Decimal, years)}
+        return set(map(Decimal, years)) | ({value % 100} if value % 100 else set())
     return set()
 
 
-def _idiomatic(number: regex.Match[str], text: str) -> bool:
-    """Whether other words often stand for it: "a", "half past", or another name for COVID-19."""
-    places = (match.span() for pattern in (_TIME, _IN_NAME) for match in pattern.finditer(text))
-    return Decimal(number[0]) <= 1 or any(start <= number.start() < end for start, end in places)
-
-
 def _is_spelt(value: Decimal, text: str, lang: str) -> bool:
-    """Whether the text has it without digits: as a word, a month or an older numeral."""
+    """Whether the text has it without digits: as a word, a month or a Roman numeral."""
     if value > LARGEST:
         return False
-    # A name may be written with or without spaces and hyphens, but it starts where a word does.
-    starts = (word.start() for word in _WORD_START.finditer(text))
-    names = _names(value, lang)
-    if any(_letters(text[start : start + 120]).startswith(names) for start in starts):
+    if value % 1 == 0 and _format("number", "en@numbers=roman", float(value)) in _ROMAN.findall(
+        text
+    ):
         return True
-    numerals = (_format("number", f"en@numbers={each}", float(value)) for each in ("roman", "ethi"))
-    return value == int(value) and not set(numerals).isdisjoint(_OLD_NUMERAL.findall(text))
+    names, letters = _names(value, lang), _letters(text)
+    # A long name is known anywhere in a word, and in any form. A short one must start a word.
+    long = (name for name in names if 4 <= len(name) <= len(letters))
+    if any(fuzz.partial_ratio(name, letters, score_cutoff=ALIKE) for name in long):
+        return True
+    stems = tuple(map(_stem, names))
+    rests = (text[word.start() : word.start() + 120] for word in _WORD_START.finditer(text))
+    return any(_letters(rest).startswith(stems) for rest in rests)
 
 
 @lru_cache(10_000)
-def _names(value: Decimal, lang: str) -> tuple[str, ...]:
-    locale = lang if _spells(lang) else "en"
-    names = {_format(f"spellout,%spellout-{rule}", locale, float(value)) for rule in RULES}
+def _names(value: Decimal, lang: str) -> set[str]:
+    locales = _locales(lang) if _spells(lang, value) else ["en"]
+    names = {
+        _format(f"spellout,%spellout-{rule}", locale, float(value))
+        for rule in RULES
+        for locale in locales
+    }
     if value in range(1, 13):
         names.add(_format("date,MMMM", f"{lang}@calendar=gregorian", date(2000, int(value), 15)))
-    return tuple(_stem(name) for name in names if not _DIGITS.search(name))
+    return {_letters(name) for name in names if not _DIGITS.search(name)}
 
 
 @cache
 def _scales(lang: str) -> set[tuple[str, Decimal]]:
     """The stems of words such as "million", "lakh" and 万, with their values."""
     scales = set()
-    for power in range(3, 13):
-        written = _format("number,::compact-long group-off", lang, 2 * 10**power)
-        if word := _stem(_DIGITS.sub("", written)):
-            shown = Decimal(_DIGITS.findall(written)[0])
-            scales.add((word, 2 * 10**power / shown))
+    for locale in _locales(lang):
+        for number in (2 * 10**power for power in range(3, 13)):
+            for length in ("long", "short"):
+                written = _format(f"number,::compact-{length} group-off", locale, number)
+                if word := _stem(_letters(_DIGITS.sub("", written))):
+                    scales.add((word, number / Decimal(_DIGITS.findall(written)[0])))
     return scales
 
 
-@cache
-def _spells(lang: str) -> bool:
-    """Whether CLDR names its numbers. If not, ICU answers in the machine's own language."""
+def _locales(lang: str) -> list[str]:
+    return ["zh", "zh_Hant"] if lang == "zh" else [lang]
+
+
+def _spells(lang: str, value: Decimal) -> bool:
+    """Whether CLDR has its name. Where it has none, ICU answers in the machine's own language."""
     settings = map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))
+    if lang in ARTIFICIAL and value > 10:
+        return False
     own = next(filter(None, settings), "").partition("_")[0]
-    fallback = _format("spellout", "zxx", 21)
-    return lang in ("en", own) or _format("spellout", lang, 21) != fallback
+    return lang in ("en", own) or _format("spellout", lang, 21) != _format("spellout", "zxx", 21)
 
 
 def _format(style: str, locale: str, value: float | date) -> str:
@@ -186,8 +235,7 @@ def _formatter(style: str, locale: str) -> MessageFormat:
 
 def _stem(word: str) -> str:
     """Without the letters that inflection may change."""
-    letters = _letters(word)
-    return letters[: max(4, len(letters) - 2)]
+    return word[: max(4, len(word) - 2)]
 
 
 def _letters(text: str) -> str:
