@@ -1,6 +1,7 @@
 """Every setting, once. The factories' parameters and the commands' options are made from these."""
 
-from dataclasses import dataclass, field, fields
+import re
+from dataclasses import dataclass, field, fields, replace
 from math import inf
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
@@ -12,6 +13,7 @@ NLLB = "facebook/nllb-200-distilled-600M"
 LABSE = "sentence-transformers/LaBSE"
 MBERT = "google-bert/bert-base-multilingual-cased"
 SOURCES = ["lexicon", "encoder", "model"]  # Of evidence, the cheapest first.
+_URL = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[!-~]*)?", re.IGNORECASE)
 
 
 class Help(NamedTuple):
@@ -68,6 +70,22 @@ class AlignConfig:
     gap: Whole = 2  # Unaligned words that a span may bridge.
 
 
+@dataclass(frozen=True, kw_only=True)
+class PromptConfig:
+    model: str | None = None  # On the server, in place of the one that translates.
+
+
+@dataclass(frozen=True, kw_only=True)
+class TranslatorConfig:
+    prompt: str | None = None  # For a chat model, with {text}, {source} and {target}.
+    options: dict[str, Any] = field(default_factory=dict)  # Further fields of a server's requests.
+    concurrency: Count = 8
+    timeout: Annotated[float, Within(0.001)] = 120.0  # Seconds.
+    retries: Whole = 5
+    batch: Count = 50  # The most texts that a function is given at a time.
+
+
+PACING = ("concurrency", "timeout", "retries", "batch")  # These do not decide the result.
 # Each method's defaults, which `method_config` changes.
 METHODS: dict[str, Any] = {
     "lattice": LatticeConfig(),
@@ -77,9 +95,11 @@ METHODS: dict[str, Any] = {
     "markers": MarkersConfig(),
     "align": AlignConfig(),
     "match": None,
+    "prompt": PromptConfig(),
 }
 PRECISIONS = ["auto", "float32", "bfloat16", "float16", "int8"]
 TREATMENTS = ["mark", "drop", "keep"]
+SERVED = "openai:"  # Before a `translator` that is a model on a server.
 NOBODY = "none"  # The `translator` that leaves what `translations` lacks as it is.
 
 
@@ -90,8 +110,14 @@ class Settings:
     target_lang: str = "de"
     source_lang: str | None = None
     model: Annotated[str, Help("Hub name or folder.")] = NLLB
-    translator: Annotated[str | None, Help("Another model to translate with.")] = None
+    translator: Annotated[
+        str | None, Help("Another model, openai:MODEL, or a registered function.")
+    ] = None
     translator_url: Annotated[str | None, Help("The server for openai:MODEL.", "URL")] = None
+    translator_config: Annotated[
+        dict[str, Any], Help("Its prompt, options, concurrency, timeout, retries, batch.", "JSON")
+    ] = field(default_factory=dict)
+    code: Annotated[str | None, Help("Python code that registers functions.", "FILE")] = None
     translations: Annotated[
         str | None, Help("Finished translations: a table, XLIFF or TMX.", "FILE")
     ] = None
@@ -130,15 +156,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         _validate(type(self), vars(self))
-        defaults = METHODS[self.method]
-        known = vars(defaults) if defaults else {}
-        for key in self.method_config.keys() - known.keys():
-            raise CodecError(
-                f"The method {self.method!r} has no setting {key!r}. "
-                f"It has {', '.join(known) or 'none'}."
-            )
-        if defaults:
-            _validate(type(defaults), self.method_config)
+        _validate_part(METHODS[self.method], self.method_config, f"The method {self.method!r}")
+        _validate_part(TranslatorConfig(), self.translator_config, "`translator_config`")
+        if self.asking.prompt is not None and "{text}" not in self.asking.prompt:
+            raise CodecError("The prompt has no place for the sentence. Put {text} in it.")
+        self._check_server()
         if not self.listed or set(self.listed) - set(SOURCES if self.insists else ["auto"]):
             raise CodecError(
                 f"evidence cannot be {self.evidence!r}. Give auto, or some of {', '.join(SOURCES)}."
@@ -162,6 +184,49 @@ class Settings:
             raise CodecError("This pipeline has no one language. Set `source_lang`, such as 'en'.")
         for code in self.route:
             languages.parse(code)
+
+    def _check_server(self) -> None:
+        """Settings are saved, and errors are logged, so neither may hold a URL with a secret."""
+        url = self.translator_url
+        if self.translator == SERVED:
+            raise CodecError(f"The translator names no model. Write it as {SERVED}MODEL.")
+        if self.method == "prompt" and not self.tagger:
+            raise CodecError(
+                f"The method 'prompt' needs a model on a server. Give --translator {SERVED}MODEL, "
+                """or --method-config '{"model": "MODEL"}'."""
+            )
+        if url and not (self.served or self.tagger):
+            raise CodecError(f"translator_url is for --translator {SERVED}MODEL. Give that too.")
+        if url and re.search("[@?#]", url):
+            raise CodecError(
+                "translator_url may hold no user, password or query, as it is saved with the "
+                "results. Put the key in the environment variable OPENAI_API_KEY."
+            )
+        if (self.served or self.tagger) and not _URL.fullmatch(url or ""):
+            raise CodecError(
+                f"{SERVED}{self.served or self.tagger} needs its server's address, such as "
+                "--translator-url http://127.0.0.1:8080/v1 (in Python, `translator_url`)."
+            )
+
+    @property
+    def served(self) -> str:
+        """The server's model that translates, if one does."""
+        name = self.translator or ""
+        return name.removeprefix(SERVED) if name.startswith(SERVED) else ""
+
+    @property
+    def tagger(self) -> str:
+        """The server's model that the method `prompt` asks."""
+        return (self.config.model or self.served) if self.method == "prompt" else ""
+
+    @property
+    def asking(self) -> TranslatorConfig:
+        return TranslatorConfig(**self.translator_config)
+
+    @property
+    def model_translates(self) -> bool:
+        """Whether `model` is needed for more than placing spans."""
+        return not (self.translator or self.translations)
 
     @property
     def route(self) -> tuple[str, str]:
@@ -190,6 +255,12 @@ class Settings:
         defaults = METHODS[self.method]
         return defaults and type(defaults)(**vars(defaults) | self.method_config)
 
+    def placing(self, method: str, evidence: list[str] | str = "auto") -> "Settings":
+        """The same translator, with another way of placing spans."""
+        url = self.translator_url if self.served else None
+        unused: dict[str, Any] = {"method_config": {}, "lexicon": None, "translator_url": url}
+        return replace(self, method=method, evidence=evidence, **unused)
+
     def renamed(self, label: str) -> str:
         return self.rename.get(label, label)
 
@@ -207,6 +278,14 @@ def declared(kind: Any = Settings) -> dict[str, tuple[Any, ...]]:
         each.name: get_args(each.type) if get_origin(each.type) is Annotated else (each.type,)
         for each in fields(kind)
     }
+
+
+def _validate_part(defaults: Any, values: dict[str, Any], owner: str) -> None:
+    known = vars(defaults) if defaults else {}
+    for key in values.keys() - known.keys():
+        raise CodecError(f"{owner} has no setting {key!r}. It has {', '.join(known) or 'none'}.")
+    if defaults:
+        _validate(type(defaults), values)
 
 
 def _validate(owner: Any, values: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from .search.markers import Markers
 from .search.match import Match
 from .search.method import Method
 from .search.paper import Paper
+from .search.prompt import Prompt
 from .search.ranker import Ranker
 from .search.settle import settle
 from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
@@ -32,6 +33,7 @@ METHODS: dict[str, type[Method]] = {
     "markers": Markers,
     "align": Align,
     "match": Match,
+    "prompt": Prompt,
 }
 
 

@@ -64,7 +64,8 @@ def test_the_engine_needs_no_spacy():
 def test_every_imported_package_is_declared():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    listed = setup["options"]["install_requires"] + setup["options.extras_require"]["ray"]
+    extras = setup["options.extras_require"]
+    listed = setup["options"]["install_requires"] + extras["ray"] + extras["openai"]
     declared = set(re.findall(r"^[\w-]+", listed, re.MULTILINE))
     imported = {name.split(".")[0] for found in IMPORTS.values() for name in found}
     foreign = imported - sys.stdlib_module_names - {"spacy_codec"}

@@ -38,15 +38,16 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
         doc.set_ents([Span(doc, start, end, "NAME") for start, end in ranges])
     with warnings.catch_warnings(record=True) as caught:  # Each check that fails gives one.
         warnings.simplefilter("always", UserWarning)
-        projector.method.load_translator()
-        projector.load()
+        projector.prepare(translating=True)
         docs = list(projector.pipe(docs))
     for name, value in projector.describe().items():
         _row(name, value)
-    direction = ModelTranslator(projector.settings).model.direction("en", to)
-    tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens
-    prefixes = [" ".join(tokens(ids)) for ids in astuple(direction.prefixes)]
-    _row("prefixes", "encoder {!r}, decoder {!r}".format(*prefixes))
+    translator = projector.method.translator
+    if isinstance(translator, ModelTranslator) and translator.engine != "none":
+        direction = translator.model.direction("en", to)
+        tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens
+        prefixes = [" ".join(tokens(ids)) for ids in astuple(direction.prefixes)]
+        _row("prefixes", "encoder {!r}, decoder {!r}".format(*prefixes))
     for warning in caught:
         _row("warning", str(warning.message))
     for doc in docs:
@@ -59,10 +60,11 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
         for flag in doc._.codec_flags:
             print(f"  The translation is flagged: {flag['reason']}")
     if all(doc._.codec_flags or not doc._.projected.ents for doc in docs):
-        raise CodecError(
-            "No example was both translated and labelled. Try --precision float32, the base "
-            "model's --tokenizer, or another --model."
+        remedy = "--precision float32, the base model's --tokenizer, or another --model"
+        remedy = (
+            remedy if isinstance(translator, ModelTranslator) else "another --translator or prompt"
         )
+        raise CodecError(f"No example was both translated and labelled. Try {remedy}.")
 
 
 def _row(name: str, value: str) -> None:

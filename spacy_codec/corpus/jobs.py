@@ -1,6 +1,7 @@
 """What a run does to its Docs."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -16,12 +17,14 @@ from ..formats.records import record_of
 from ..pipeline.annotator import Annotator
 from ..pipeline.bias import is_exclusive
 from ..pipeline.extensions import INPUTS, projection_of, store
+from ..pipeline.functions import function_for, import_code
 from ..pipeline.hf import describe_pipeline, load_pipeline
 from ..pipeline.projector import Projector
 from ..projection.chain import compose
 from ..projection.record import ENTS
 from ..segment.tokens import make_doc, renewing, tokenize
-from ..settings import Settings
+from ..settings import PACING, Settings
+from ..translate.replies import kept_in
 from .inputs import Input
 
 UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep"}
@@ -35,11 +38,29 @@ class Job:
     nlp: str | None = None
     reads_target = False  # Whether its input is in the target language.
     translates = False  # Whether some of its input is known to lack a translation.
+    replies: Path | None = None  # Where it keeps them.
 
     def identity(self) -> dict[str, Any]:
         """All that decides the result, as JSON values. Sentences are treated on writing."""
-        own = {k: v for k, v in asdict(self.settings).items() if k not in ("output", *UNTREATED)}
-        return {**own, "nlp": self.nlp}
+        free = ("output", "translator_url", "code", *UNTREATED)
+        own = {k: v for k, v in asdict(self.settings).items() if k not in free}
+        asking = {k: v for k, v in own["translator_config"].items() if k not in PACING}
+        return {**own, "translator_config": asking, "nlp": self.nlp}
+
+    def routes(self) -> list[Settings]:
+        return [projector.settings for projector in self.projectors()]
+
+    def is_paid(self) -> bool:
+        """Whether it asks a server or a function, which may charge for it."""
+        return any(each.served or each.tagger or function_for(each) for each in self.routes())
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around all that it does, in whichever process."""
+        for settings in self.routes():
+            import_code(settings.code)
+        with kept_in(self.replies):
+            yield
 
     def files(self) -> list[Path]:
         """Local models and weights. A run is not resumed if their content has changed."""
@@ -101,9 +122,8 @@ class ProjectJob(Job):
         return [self._projector]
 
     def load(self) -> dict[str, Any]:
-        if self.translates:
-            self._projector.method.load_translator()
         tagger = {"nlp": describe_pipeline(nlp)} if (nlp := self._tagger()) else {}
+        self._projector.prepare(self.translates)
         return self._projector.describe() | tagger
 
     def tag(self, docs: Iterable[Doc]) -> bytes | None:
@@ -147,7 +167,7 @@ class AnnotateJob(Job):
 
     def load(self) -> dict[str, Any]:
         self._renew()
-        self._annotator.out.method.load_translator()
+        self._annotator.prepare(translating=True)
         return self._annotator.describe()
 
     def _renew(self) -> None:
@@ -193,7 +213,7 @@ class BackTranslateJob(Job):
         kept = list(map(settings.renamed, settings.keep))
         back = replace(back, keep=kept, glossary=None)
         if back_model:
-            back = replace(back, model=back_model, translator=None, tokenizer=None, weights=None)
+            back = _by_model(back, back_model)
         self.settings, self.back_model = settings, back_model
         self.out, self.back = ProjectJob(settings), ProjectJob(back)
         self.out.translates = self.back.translates = True
@@ -225,3 +245,13 @@ class BackTranslateJob(Job):
         for first, doc in zip(outward, self.back(pivots), strict=True):
             store(doc, compose(first, projection_of(doc)))
             yield doc
+
+
+def _by_model(settings: Settings, model: str) -> Settings:
+    """With `model` to translate. The method `prompt` keeps its server."""
+    tagging: dict[str, Any] = {"translator_url": None}
+    if settings.tagger:
+        tagging = {"method_config": {"model": settings.tagger}}
+    asking = {key: value for key, value in settings.translator_config.items() if key != "prompt"}
+    own: dict[str, Any] = dict.fromkeys(("translator", "tokenizer", "weights"))
+    return replace(settings, model=model, translator_config=asking, **own, **tagging)

@@ -6,7 +6,7 @@ import math
 import shelve
 import sys
 from collections.abc import Iterator, MutableMapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import distributions
@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..errors import CodecError, say
+from ..pipeline.functions import refuse_one_way
 from . import workers as pools
 from .inputs import Input, Survey
 from .jobs import Job
@@ -53,6 +54,7 @@ def run(
     tasks = [Task(task.job, task.input, task.output.checked()) for task in tasks]
     settings = [task.job.identity() for task in tasks]
     _refuse_overwriting(tasks)
+    refuse_one_way([route for task in tasks for route in task.job.routes()])
     survey, checksum = cache(Input.survey), cache(digest)
     with ExitStack() as stack:
         scratch = stack.enter_context(TemporaryDirectory())
@@ -63,18 +65,21 @@ def run(
             files = task.input.paths() | {str(path): path for path in task.job.files()}
             work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
             runs.append(work)
-        for task in tasks:
-            found = survey(task.input)
-            task.job.translates = found.translated < found.records
-            task.job.learn(task.input, found.translated > 0)
+        # Even loading a job may cost money, if it learns a lexicon from its own translations.
+        wanted = {n: work for n, work in enumerate(runs) if restart or not work.is_paid_up()}
+        for work in wanted.values():
+            work.learn(restart)
         use_gpus = all(chosen.get("device") != "cpu" for chosen in settings)
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
-        for number, work in enumerate(runs):
+        for number, work in wanted.items():
             work.identity["models"] = _as_json(pool.load(number))
-        for work in runs:
+            work.identity["models"].pop(
+                "server", None
+            )  # It may move. Each shard says where it was.
+        for work in wanted.values():
             if restart:
-                work.space.clear()
+                work.space.clear_shards()
             work.space.begin(work.identity)
         return [work.complete(pool, number, restart) for number, work in enumerate(runs)]
 
@@ -84,7 +89,7 @@ class _Run:
 
     def __init__(self, task: Task, survey: Survey, shard_size: int, tagged: Tagged) -> None:
         self.input, self.output = task.input, task.output
-        self.nlp, self.tagged = task.job.nlp, tagged
+        self.job, self.tagged = task.job, tagged
         self.survey, self.shard_size = survey, shard_size
         self.count = math.ceil(survey.records / shard_size)
         self.space = Workspace(task.output.beside(WORKSPACE))
@@ -94,6 +99,9 @@ class _Run:
     def prepare(self, settings: dict[str, Any], checksums: dict[str, str], restart: bool) -> None:
         """Find whatever can be found wrong without a model."""
         versions = {name: found.version for name in LIBRARIES for found in distributions(name=name)}
+        # Like a library, the user's code may be mended without losing any work.
+        for code in {route.code for route in self.job.routes() if route.code}:
+            versions["code"] = digest(Path(code))
         settings = {**settings, "input": self.input.settings(), "shard_size": self.shard_size}
         self.identity = {
             "format_version": FORMAT_VERSION,
@@ -106,26 +114,52 @@ class _Run:
         _, doc = next(self.input.records())
         self.output.rehearse(doc, self.space.stage())
 
-    def complete(
-        self, pool: pools.Worker | pools.Cluster, job: int, restart: bool
-    ) -> dict[str, Any]:
+    def is_paid_up(self) -> bool:
+        return self.job.is_paid() and bool(self.output.finished(self._plan()))
+
+    def learn(self, restart: bool) -> None:
+        job, survey = self.job, self.survey
+        job.translates = survey.translated < survey.records
+        if job.is_paid():
+            job.replies = self.space.replies(restart)
+            if job.replies.exists():
+                say(f"Reusing the replies in {self.space.folder}. Add --restart to ask again.")
+        with job.running(), self._resumable(restart):
+            job.learn(self.input, survey.translated > 0)
+
+    def _plan(self) -> dict[str, Any]:
+        """A finished output is made again if this changes. Other models are no reason to pay."""
         settings = self.identity["settings"] | _as_json(self.output.settings())
         inputs = {name: str(path) for name, path in self.input.paths().items()}
         plan = {**self.identity, "settings": settings, "inputs": inputs}
+        return plan | {"models": {}} if self.job.is_paid() else plan
+
+    @contextmanager
+    def _resumable(self, restart: bool) -> Iterator[None]:
+        try:
+            yield
+        except (KeyboardInterrupt, OSError, CodecError) as error:
+            replies = self.job.replies
+            if not isinstance(error, CodecError) or (replies and replies.exists()):
+                command = "The same command" + " without --restart" * restart
+                error.add_note(f"{command} resumes the work on {self.output.path}.")
+            raise
+
+    def complete(
+        self, pool: pools.Worker | pools.Cluster, job: int, restart: bool
+    ) -> dict[str, Any]:
+        plan = self._plan()
         if not restart and (manifest := self.output.finished(plan)):
             say(f"{self.output.path} is up to date. Add --restart to make it again.")
         else:
             if (earlier := self.space.versions()) != plan["versions"]:
                 plan["begun_with"] = earlier
-                say(f"{self.output.path} was begun with other library versions; see its manifest.")
-            try:
+                changed = "other library versions or --code"
+                say(f"{self.output.path} was begun with {changed}; see its manifest.")
+            with self._resumable(restart):
                 self._process(pool, job)
                 shards = map(self.space.load, range(self.count))
                 manifest = self.output.write(shards, self.space.stage(), plan, self.survey.skipped)
-            except (KeyboardInterrupt, OSError) as error:
-                command = "The same command" + " without --restart" * restart
-                error.add_note(f"{command} resumes the work on {self.output.path}.")
-                raise
         self.space.clear()
         say(summarise(manifest, self.output, self.survey.skipped))
         return manifest
@@ -151,7 +185,7 @@ class _Run:
 
     def _key(self, shard: Shard) -> str:
         """The same for every language that tags the same records."""
-        what = (self.nlp, replace(self.input, onto=None, bitext=None), shard.records)
+        what = (self.job.nlp, replace(self.input, onto=None, bitext=None), shard.records)
         return hashlib.sha256(repr(what).encode()).hexdigest()
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:

@@ -29,18 +29,19 @@ class Worker:
         self.jobs = jobs
 
     def load(self, job: int) -> dict[str, Any]:
-        return self.jobs[job].load()
+        with self.jobs[job].running():
+            return self.jobs[job].load()
 
     def process(self, job: int, shard: Shard, progress: Progress = lambda n: None) -> Shard:
-        if not shard.tagged:
-            shard = shard._replace(tagged=self.jobs[job].tag(shard.docs()))
-
-        def results() -> Iterator[Doc]:
-            for doc in self.jobs[job](shard.tagged_docs()):
+        def results(docs: Iterable[Doc]) -> Iterator[Doc]:
+            for doc in self.jobs[job](docs):
                 progress(1)
                 yield doc
 
-        done = Shard.pack(shard.records, results())
+        with self.jobs[job].running():
+            if not shard.tagged:
+                shard = shard._replace(tagged=self.jobs[job].tag(shard.docs()))
+            done = Shard.pack(shard.records, results(shard.tagged_docs()))
         return done._replace(models=self.load(job), tagged=shard.tagged)
 
     def map(self, job: int, shards: Shards, progress: Progress) -> Shards:

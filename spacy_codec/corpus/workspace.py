@@ -1,4 +1,4 @@
-"""`OUTPUT.partial`: a run's lock, its finished shards, and files that are not yet published."""
+"""`OUTPUT.partial`: a run's lock, finished shards, paid replies and unpublished files."""
 
 import hashlib
 import json
@@ -26,6 +26,7 @@ class Workspace:
         self.folder = folder
         self._state = folder / "state.json"
         self._shards = folder / "shards"
+        self._replies = folder / "replies"
         self._stage = folder / ".stage"  # Hidden from `spacy train`, which searches folders.
 
     @contextmanager
@@ -33,7 +34,7 @@ class Workspace:
         """Keep other runs out. The system releases the lock of a run that is killed."""
         path = self.folder / "lock"
         self.folder.mkdir(parents=True, exist_ok=True)
-        own = {path, self._state, self._shards, self._stage}
+        own = {path, self._state, self._shards, self._replies, self._stage}
         if strange := set(self.folder.iterdir()) - own:
             raise CodecError(
                 f"{self.folder} is needed for unfinished work, but holds {min(strange).name}. "
@@ -51,7 +52,7 @@ class Workspace:
                 yield
             finally:
                 _remove(self._stage)
-                if not self._has_work():
+                if not self._has_work() and not self._attempts():
                     self.clear()
                     with suppress(OSError):
                         path.unlink()
@@ -69,6 +70,8 @@ class Workspace:
             defaults = {k: v for k, v in asdict(Settings()).items() if k in identity["settings"]}
             added = {"settings": defaults, "models": identity.get("models", {})}
             known = state | {key: new | state.get(key, {}) for key, new in added.items()}
+            if "models" in identity:  # And it may load fewer.
+                known["models"] = {key: known["models"][key] for key in identity["models"]}
             keys = [key for key in identity if key != "versions"]
             changes = [c for key in keys for c in _changes(known.get(key), identity[key], key)]
         if changes:
@@ -107,9 +110,22 @@ class Workspace:
         self._stage.mkdir()
         return self._stage
 
-    def clear(self) -> None:
+    def replies(self, restart: bool) -> Path:
+        """The file for them. A restart has a new one, so it loses none until it gets a reply."""
+        self._replies.mkdir(exist_ok=True)
+        number = max(self._attempts(), default=0) + restart
+        return self._replies.resolve() / f"{number:06}.sqlite"
+
+    def clear_shards(self) -> None:
         _remove(self._shards)
         self._state.unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        self.clear_shards()
+        _remove(self._replies)
+
+    def _attempts(self) -> list[int]:
+        return [int(file.stem) for file in self._replies.glob(f"{'[0-9]' * 6}.sqlite")]
 
     def _has_work(self) -> bool:
         return any(self._shards.glob("*"))

@@ -16,8 +16,10 @@ from ..projection.record import ENTS, Flag, Projection, Sentence
 from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
 from ..settings import Settings
+from ..translate import Nobody
+from ..translate.function import FunctionTranslator
 from .bias import is_exclusive
-from .component import factory
+from .component import factory, settings_from
 from .docs import original_of, treat
 from .hf import describe_pipeline, load_pipeline
 from .projector import Projector
@@ -25,6 +27,7 @@ from .spans import set_groups, spans_of
 
 if TYPE_CHECKING:
     from ..evidence.lexicon import Lexicon
+    from ..search.method import Method
 
 
 @factory(
@@ -46,7 +49,7 @@ def make_annotator(
     lang = lang or str(nlp.lang)
     if lang in ("xx", "mul"):
         raise CodecError("This pipeline has no one language. Set `lang`, such as 'sw'.")
-    way_back = Settings(source_lang=pipeline_lang, target_lang=lang, **settings)
+    way_back = settings_from({**settings, "source_lang": pipeline_lang, "target_lang": lang})
     return Annotator(pipeline, way_back, given, spans_key)
 
 
@@ -60,18 +63,36 @@ class Annotator(Projector):
     def __init__(
         self, pipeline: str, settings: Settings, given: Sequence[str], spans_key: str | None = None
     ) -> None:
-        super().__init__(replace(settings, translator=None, glossary=None, translations=None))
+        super().__init__(settings)
         if settings.method == "markers":
             problem = "The method 'markers' writes its own translation"
             raise CodecError(f"{problem}, so it cannot label your text. Use the method 'lattice'.")
         self.pipeline, self.given, self.spans_key = pipeline, list(given), spans_key
-        if settings.translator and not given:  # Then `model` need only translate from English.
-            settings = replace(settings, model=settings.translator, tokenizer=None)
         english, lang = settings.route
         settings = replace(settings, rename={}, labels=None, min_score=0, weights=None)
-        if not given and settings.sources:  # The way out has no spans to place.
-            settings = replace(settings, evidence=["model"], lexicon=None)
-        self.out = Projector(replace(settings, source_lang=lang, target_lang=english))
+        if not given:  # The way out has no spans to place, so it needs only its translator.
+            settings = settings.placing("match")
+        self._out = Projector(replace(settings, source_lang=lang, target_lang=english))
+        self.wording = self._out.wording
+
+    @property
+    def out(self) -> Projector:
+        return self._out
+
+    @cached_property
+    def method(self) -> "Method":
+        """Some methods translate a span alone, from English. Not every translator goes that way."""
+        from ..translate.model import ModelTranslator
+
+        settings, translator = self.settings, self.out.method.translator
+        if isinstance(translator, ModelTranslator) and not settings.sources:
+            settings = replace(settings, translator=None)
+        method = self._method_for(settings)
+        if isinstance(translator, FunctionTranslator) and not translator.can_turn(
+            *self.out.settings.route
+        ):
+            method.translator = Nobody()
+        return method
 
     @cached_property
     def nlp(self) -> Language:
@@ -85,8 +106,7 @@ class Annotator(Projector):
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             nlp = self.nlp  # A wrong name should not wait for a translation.
-            self.out.method.load_translator()
-            self.method.load()
+            self.prepare(translating=True)
             leaving = list(map(self._leaving, batch))
             trips = list(self.out.project(leaving, self.out.translate))
             tagged = list(nlp.pipe(map(self._english, trips)))
@@ -100,16 +120,6 @@ class Annotator(Projector):
     def use_lexicon(self, lexicon: "Lexicon | None") -> None:
         super().use_lexicon(lexicon)
         self.out.use_lexicon(lexicon)
-
-    def finished(self) -> dict[str, str]:
-        return self.out.finished()
-
-    def state(self) -> dict[str, Any]:
-        return super().state() | self.out.wording.state()
-
-    def restore(self, state: dict[str, Any]) -> None:
-        super().restore(state)
-        self.out.wording.restore(state)
 
     def _leaving(self, doc: Doc) -> Original:
         original = original_of(doc, self.given)

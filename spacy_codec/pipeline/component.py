@@ -14,6 +14,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..settings import Settings, declared
+from .functions import Resolved
 
 BATCH_CHARACTERS = 200_000
 STATE_VERSION = 2
@@ -24,7 +25,9 @@ def factory(name: str, without: Collection[str] = (), **meta: Any) -> Callable[[
 
     def register(make: Any) -> Any:
         *own, _ = signature(make).parameters.values()
-        kinds = {key: kind for key, (kind, *_) in declared().items() if key not in without}
+        # A saved pipeline runs no code of its own. It is imported beforehand, as usual in spaCy.
+        kinds = {k: kind for k, (kind, *_) in declared().items() if k not in ("code", *without)}
+        kinds["translator"] |= Callable
         shared = [Parameter(key, Parameter.KEYWORD_ONLY, annotation=kinds[key]) for key in kinds]
         make.__signature__ = signature(make).replace(parameters=[*own, *shared])
         defaults = {each.name: each.default for each in own if each.default is not each.empty}
@@ -32,6 +35,13 @@ def factory(name: str, without: Collection[str] = (), **meta: Any) -> Callable[[
         return Language.factory(name, default_config=defaults, **meta)(make)
 
     return register
+
+
+def settings_from(config: dict[str, Any]) -> Settings:
+    """A factory's settings. spaCy has made a function of a `translator` with `@misc` in it."""
+    if callable(translator := config["translator"]):
+        translator = Resolved.of(translator)
+    return Settings(**config | {"translator": translator})
 
 
 class Component:

@@ -19,9 +19,10 @@ from ..projection.record import Projection
 from ..segment.texts import Original
 from ..settings import Settings
 from ..translate import Translate, Translation, remembering
-from .component import Component, Saved, factory
+from .component import Component, Saved, factory, settings_from
 from .docs import original_of
 from .extensions import build_target, store
+from .functions import function_for
 from .wording import Wording
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
@@ -34,7 +35,7 @@ STUDIED = 5000  # The most sentences that are translated in order to learn a lex
 @factory("codec_projector", assigns=["doc._.projected"])
 def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
     settings["source_lang"] = settings["source_lang"] or nlp.lang
-    return Projector(Settings(**settings))
+    return Projector(settings_from(settings))
 
 
 class Projector(Component, Saved):
@@ -48,15 +49,32 @@ class Projector(Component, Saved):
 
     @cached_property
     def method(self) -> "Method":
-        from ..stages import make_method
+        return self._method_for(self.settings)
 
-        return make_method(self.settings, self._own_ranker(), self._own_lexicon())
+    def _method_for(self, settings: Settings) -> "Method":
+        from ..stages import make_method
+        from ..translate.kinds import translator_for
+
+        method = make_method(settings, self._own_ranker(), self._own_lexicon())
+        if function := function_for(settings):
+            method.translator = translator_for(settings, function)
+        return method
+
+    @property
+    def out(self) -> "Projector":
+        """The projector that translates the Docs."""
+        return self
 
     def load(self) -> None:
         """Load the models now, not on first use, and check that they know both languages."""
-        if self.settings.translator:
-            self.method.load_translator()
-        self.method.load()
+        self.prepare(translating=bool(self.settings.translator))
+
+    def prepare(self, translating: bool, placing: bool = True) -> None:
+        """Batches are sized from the memory that is free, so all the weights take theirs first."""
+        if translating:
+            self.out.method.load_translator()
+        if placing:
+            self.method.load()
 
     def describe(self) -> dict[str, str]:
         """What runs: evidence, models, device, precision, and the engine once it has translated."""
@@ -75,11 +93,8 @@ class Projector(Component, Saved):
     def project(self, originals: list[Original], translate: Translate) -> Iterator[Projection]:
         from .. import stages
 
-        # Batches are sized from the memory that is free, so all the weights take theirs first.
-        if not all(original.supplied for original in originals):
-            self.method.load_translator()
-        if any(original.spans for original in originals):
-            self.method.load()
+        translating = not all(original.supplied for original in originals)
+        self.prepare(translating, placing=any(original.spans for original in originals))
         drafts = stages.translate(originals, self.method, translate, self.wording.glossary)
         return stages.place(drafts, self.method)
 
@@ -128,7 +143,7 @@ class Projector(Component, Saved):
                 self._studied_with = self.method.describe_translator(check=False)
             return found
 
-        splitter = stages.make_method(replace(self.settings, evidence=["lexicon"]))
+        splitter = stages.make_method(self.settings.placing("lattice", ["lexicon"]))
         for batch in minibatch(docs, self.batch_size):
             originals = [replace(original_of(doc, ()), fields={}) for doc in batch]
             wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]

@@ -24,7 +24,7 @@ from ..models.model import Direction, Encoded
 from ..projection.record import Range
 from ..segment.texts import Pair
 from ..segment.words import rough_size
-from ..settings import LABSE, LatticeConfig, Settings
+from ..settings import LABSE, NLLB, LatticeConfig, Settings
 from .alignment import Alignment
 from .compounds import separate
 from .marking import Marking
@@ -65,6 +65,8 @@ class Lattice(Method):
         # Weights from before there were other sources know the translation model alone.
         knows_all = settings.insists or "context_inside" in self.ranker.propose
         self.sources = settings.sources if knows_all else ["model"]
+        is_default = settings.model == NLLB and not settings.insists
+        self._model_is_optional = knows_all and is_default and not settings.model_translates
 
     @cached_property
     def direction(self) -> Direction:
@@ -79,6 +81,16 @@ class Lattice(Method):
             raise
 
     @cached_property
+    def uses_model(self) -> bool:
+        if self._model_is_optional:
+            try:
+                _ = self.direction.model.network
+            except CodecError as error:
+                _go_on_without("a translation model's evidence", error)
+                return False
+        return "model" in self.sources
+
+    @cached_property
     def encoder(self) -> Encoder | None:
         settings = self.settings
         if "encoder" not in self.sources:
@@ -88,8 +100,7 @@ class Lattice(Method):
         except CodecError as error:
             if settings.insists or settings.encoder:
                 raise
-            cause = str(error).splitlines()[0]
-            warnings.warn(f"Going on without an encoder, less accurately. {cause}", stacklevel=1)
+            _go_on_without("an encoder", error)
             return None
 
     @cached_property
@@ -100,9 +111,14 @@ class Lattice(Method):
                 "`evidence` lists a lexicon, but there is none. Give --bitext or --lexicon; "
                 "in Python, call `learn_lexicon` first."
             )
-        model = ModelEvidence(self.direction) if "model" in self.sources else None
+        model = ModelEvidence(self.direction) if self.uses_model else None
         encoder = self.encoder and EncoderEvidence(self.encoder)
         found = {"lexicon": self.lexicon, "encoder": encoder, "model": model}
+        if not any(found.values()):
+            raise CodecError(
+                "Nothing is left to place the spans by. Name a --model or an --encoder that "
+                "loads, or use --evidence lexicon, which needs neither."
+            )
         return {name: source for name in self.sources if (source := found[name])}
 
     def load(self) -> dict[str, str]:
@@ -111,12 +127,10 @@ class Lattice(Method):
             found["lexicon"] = f"{self.lexicon.pairs} pairs"
         if self.encoder:
             found |= self.encoder.describe("encoder")
-        return found | (super().load() if "model" in self.sources else {})
+        return found | super().load()
 
     def size(self, text: str) -> float:
-        if "model" in self.sources:
-            return super().size(text)
-        return rough_size(text)
+        return rough_size(text) if self._model_is_optional else super().size(text)
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         found = []
@@ -191,6 +205,11 @@ class Lattice(Method):
             pools.append(self.ranker.narrowed(shortlist, self.config.pool, self.config.prune))
         scores = marking.scores([pool.places for pool in pools])
         return [_marked(*each) for each in zip(pools, scores, sought, strict=True)]
+
+
+def _go_on_without(what: str, error: CodecError) -> None:
+    cause = str(error).splitlines()[0]
+    warnings.warn(f"Going on without {what}, less accurately. {cause}", stacklevel=1)
 
 
 def _marked(pool: Pool, scores: np.ndarray, sought: tuple[Encoded, Range]) -> Pool:

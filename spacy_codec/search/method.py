@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 from ..models.model import Direction, load_model
 from ..segment.texts import Pair, Segment
-from ..settings import NOBODY, Settings
-from ..translate import Nobody, Translate, Translation, Translator
+from ..segment.words import rough_size
+from ..settings import Settings
+from ..translate import Translate, Translation, Translator
+from ..translate.chat import ChatTranslator
+from ..translate.function import FunctionTranslator
 from ..translate.guard import translate_guarded
+from ..translate.kinds import translator_for
 from ..translate.model import ModelTranslator
 
 
@@ -33,9 +37,15 @@ class Method:
 
     def __init__(self, settings: Settings) -> None:
         self.settings, self.config = settings, settings.config
-        self.translator: Translator = (
-            Nobody() if settings.translator == NOBODY else ModelTranslator(settings)
-        )
+
+    @cached_property
+    def translator(self) -> Translator:
+        return translator_for(self.settings)
+
+    @property
+    def uses_model(self) -> bool:
+        """Whether it needs `model`. Unless it scores with that, it only may to translate."""
+        return self.settings.model_translates
 
     @cached_property
     def direction(self) -> Direction:
@@ -45,6 +55,8 @@ class Method:
 
     def load(self) -> dict[str, str]:
         """Load what places the spans, and say what it is."""
+        if not self.uses_model:
+            return {}
         model = self.direction.model
         scorer = "lattice" if model.network else "plain passes"
         found = {"model": model.name, "revision": model.revision, "scorer": scorer}
@@ -57,7 +69,9 @@ class Method:
 
     def describe_translator(self, check: bool) -> dict[str, str]:
         """The engine, once it has translated. `check` the model's languages, and name it too."""
-        translator = self.translator
+        translator, check = self.translator, check and not self.settings.translations
+        if isinstance(translator, ChatTranslator | FunctionTranslator):
+            return translator.describe()
         if not isinstance(translator, ModelTranslator):
             return {"engine": type(translator).__name__}
         is_named = "direction" in vars(self) and not self.settings.translator  # By `load`.
@@ -68,6 +82,8 @@ class Method:
 
     def size(self, text: str) -> float:
         """How much of the model's length limit a text takes, from 0 to 1."""
+        if not self.uses_model:
+            return rough_size(text)
         model = self.direction.model
         return model.vocabulary.count(text) / model.limit
 
@@ -81,6 +97,8 @@ class Method:
     def alone(self, pairs: Sequence[Pair]) -> dict[str, str]:
         """Each span's text, translated without its sentence."""
         names = [pair.source[start:end] for pair in pairs for start, end in pair.spans]
+        if not (self.uses_model or self.settings.translator):  # No model is loaded just for this.
+            return {name: name for name in names}
         return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:

@@ -99,6 +99,7 @@ class Search:
 
 class Paper(Method):
     config: PaperConfig
+    uses_model = True
 
     @torch.inference_mode()
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:

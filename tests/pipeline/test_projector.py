@@ -69,7 +69,7 @@ def test_a_real_model_translates_a_document_and_places_its_entities(make_nlp):
     assert nlp.get_pipe("codec_projector").describe()["engine"] == "ctranslate2"
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "prompt"])
 def test_every_method_places_a_name_with_a_real_model(make_nlp, method):
     target = make_nlp(model=T5, method=method)("I live in Berlin.")._.projected
     assert target.text in ("Ich lebe in Berlin.", "Ich wohne in Berlin.")  # A near tie.

@@ -1,0 +1,54 @@
+"""Finding a user's translating function in spaCy's registry."""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from spacy.util import import_file, registry
+
+from ..errors import CodecError
+from ..settings import Settings
+from ..translate.function import FunctionTranslator, blamed
+
+
+class Resolved(str):
+    """The name of a function that spaCy has already made from `{"@misc": ...}`."""
+
+    function: Callable[..., Any]
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "Resolved":
+        name = cls(getattr(function, "__qualname__", type(function).__name__))
+        name.function = function
+        return name
+
+
+def function_for(settings: Settings) -> Callable[..., Any] | None:
+    """The function that `translator` names, if it names one."""
+    import_code(settings.code)
+    if isinstance(name := settings.translator, Resolved):
+        return name.function
+    return registry.misc.get(name) if name and name in registry.misc else None
+
+
+@cache
+def import_code(path: str | None) -> None:
+    if path and not path.endswith(".py"):
+        raise CodecError(f"--code {path} is no Python file. Give one whose name ends in .py.")
+    if path:
+        with blamed(f"--code {path}"):
+            import_file("python_code", path)
+
+
+def refuse_one_way(routes: Sequence[Settings]) -> None:
+    """A function that is not told the target language would give the same one for every route."""
+    targets: dict[str, str] = {}
+    for settings in routes:
+        name, target = str(settings.translator), settings.target_lang
+        is_second = targets.setdefault(name, target) != target
+        function = function_for(settings) if is_second else None
+        if function and not FunctionTranslator(name, function).can_turn(*settings.route):
+            raise CodecError(
+                f"The translator {name!r} cannot tell {targets[name]!r} from {target!r}. Give it "
+                "a parameter `target_lang`."
+            )
