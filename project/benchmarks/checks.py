@@ -17,7 +17,7 @@ from spacy_codec.translate.checks import fault
 from spacy_codec.translate.model import ModelTranslator
 
 FAULTS = ["untranslated", "wrong_language", "number_changed"]
-COPY = 80  # An output with this chrF against its own source, in lower case, is untranslated.
+NEAR = 80  # The chrF of a near copy against its own source.
 HUMAN = {
     "MASSIVE": "am ar bn de fa hi hu ja jv ko my ru sw ta te th tr vi zh",
     "Europarl": "de es it",
@@ -67,12 +67,16 @@ def planted(cases: list[Case]) -> dict[str, list[Case]]:
 def outputs(data: Path, model: str, corpus: str, lang: str) -> dict[str, list[Case]]:
     sources, kinds = texts(data, corpus, "en"), {}
     translations = ModelTranslator(Settings(model=model))(sources, "en", lang)
-    for source, translation in zip(sources, translations, strict=True):
-        is_copy = sentence_chrf(translation.text.lower(), [source.lower()]).score >= COPY
-        kinds.setdefault("copies" if is_copy else "others", []).append(
-            (source, translation.text, lang)
-        )
+    for source, (output, *_) in zip(sources, translations, strict=True):
+        kinds.setdefault(likeness(source, output), []).append((source, output, lang))
     return kinds
+
+
+def likeness(source: str, output: str) -> str:
+    source, output = source.lower(), output.lower()
+    if re.findall(r"\w", source) == re.findall(r"\w", output):
+        return "copies"
+    return "near copies" if sentence_chrf(output, [source]).score >= NEAR else "others"
 
 
 def row(name: str, cases: list[Case]) -> list[str]:

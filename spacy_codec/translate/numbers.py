@@ -40,6 +40,9 @@ _PARTS = regex.compile(
     ) (?!\d)""",
     regex.VERBOSE,
 )
+# A telephone number, a time or a tokenised number, which may be written without its gaps.
+_GAPPED = regex.compile(r"(?<!\d)\d+(?:(?: ?[-:] ?| )\d+)+")
+_FRACTION = regex.compile(r"(?:(?P<units>\d) ?)?(?P<sign>[¼-¾⅐-⅞])")
 _TIME = regex.compile(r"(?<!\d)(?P<hour>[0-2]?\d) ?(?:[:.h]|Uhr) ?(?P<minutes>[0-5]\d)(?!\d)")
 # Other words often stand for these: "a", "noon", or another name for COVID-19.
 _IDIOMATIC = regex.compile(
@@ -78,8 +81,15 @@ def changed(source: str, translation: str, route: tuple[str, str]) -> bool:
 
 def _western(text: str) -> str:
     """With the digits 0 to 9 for those of any script."""
-    text = _DIGITS.sub(lambda run: anyascii(run[0]), unicodedata.normalize("NFKC", text))
+    text = unicodedata.normalize("NFKC", _FRACTION.sub(_decimal, text))
+    text = _DIGITS.sub(lambda run: anyascii(run[0]), text)
     return _ETHIOPIC.sub(lambda run: str(_ethiopic(run[0])), text)
+
+
+def _decimal(fraction: regex.Match[str]) -> str:
+    """6½ is 6.5. On its own, ½ is as good as a word."""
+    decimals = f"{unicodedata.numeric(fraction['sign']):.2f}".removeprefix("0")
+    return fraction["units"] + decimals if fraction["units"] else " "
 
 
 def _ethiopic(numeral: str) -> int:
@@ -123,6 +133,8 @@ def _numerals(text: str, lang: str, other: str) -> Iterator[Numeral]:
     for parts in _PARTS.finditer(text):
         for run in _DIGITS.finditer(text, *parts.span()):
             yield Numeral(run.start(), run.end(), Decimal(run[0]))
+    for gapped in _GAPPED.finditer(text):
+        yield Numeral(gapped.start(), gapped.end(), Decimal("".join(_DIGITS.findall(gapped[0]))))
     for time in _TIME.finditer(text):
         hour, minutes = Decimal(time["hour"]), int(time["minutes"])
         # "Half past seven", "halb acht" and "quarter to eight" have only an hour.
@@ -160,7 +172,7 @@ def _aliases(value: Decimal, lang: str, other_lang: str) -> set[Decimal]:
         places = {languages.parse(each).maximize().territory for each in (lang, other_lang)}
         step = 6 if places & SIX_HOUR_CLOCK else 12
         return set(map(Decimal, range(int(value) % step, 25, step)))
-    if 1500 < value < 2100:
+    if 1000 < value < 2100:
         days = (date(int(value), 1, 2), date(int(value), 12, 30))
         years = (_DIGITS.findall(_format("date,y", lang, day))[0] for day in days)
         return set(map(Decimal, years)) | ({value % 100} if value % 100 else set())

@@ -137,6 +137,9 @@ def test_a_lost_or_different_number_is_changed(source, translation, route):
     en zh | Wait 2 hours. | 等两个小时。
     en am | Wait 20 minutes. | ሃያ ደቂቃ ጠብቅ።
     en lg | It has 3 rooms. | Erina ebisenge bisatu.
+    en de | Call 555-0123. | Ruf 5550123 an.
+    en de | Wake me at 645am. | Weck mich um 6:45 Uhr.
+    en de | Add 2½ cups. | Gib 2,5 Tassen dazu.
     en de | Buy twelve eggs. | Kauf 12 Eier.
 """)
 def test_a_number_may_be_written_in_another_way(source, translation, route):
