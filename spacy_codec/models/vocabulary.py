@@ -9,7 +9,7 @@ import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import regex
@@ -82,6 +82,19 @@ class Vocabulary:
         self._chunk = lru_cache(50_000)(self._encode_chunk)
         self.knows = lru_cache(10_000)(self._knows)
         self.open, self.close = self._marker("["), self._marker("]")
+
+    @cached_property
+    def is_cased(self) -> bool:
+        """Whether it was learned from text with capitals, so that many pieces start with one."""
+        words = [piece[1:] for piece in self.tokenizer.get_vocab() if piece[0] == "▁" and piece[2:]]
+        return 20 * sum(map(str.istitle, words)) >= sum(map(str.islower, words))
+
+    @cached_property
+    def without_capitals(self) -> list[int]:
+        """The tokens that are a small letter whose capital is unknown."""
+        pieces = self.tokenizer.get_vocab()
+        small = (piece for piece in pieces if len(piece) == 1 and piece.islower())
+        return sorted(pieces[letter] for letter in small if not self.knows(letter.upper()))
 
     def encode(self, text: str, *, target: bool = False, brackets: bool = False) -> Pieces:
         """Tokenise `text`. Its own brackets become parentheses, unless `brackets` keeps them."""

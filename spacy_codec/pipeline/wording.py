@@ -39,9 +39,11 @@ class Wording:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
         if not (path := self.settings.translations):
             return None
+        from ..translate.guard import checked
+
         text, _ = unpinned(pinned)
         if found := self._memory.get(_key(text)):
-            return Translation(found, supplied=True)
+            return checked(pinned, found, self.settings.route)
         if not self._has_warned:
             fate = "are flagged" if self.settings.translator == NOBODY else "go to the translator"
             warnings.warn(

@@ -6,12 +6,12 @@ from functools import cached_property, partial
 
 from ..models.batches import Budget, map_batches
 from ..models.model import Direction, Model, load_model
-from ..segment.words import LETTER
+from ..models.vocabulary import Vocabulary
 from ..settings import Settings
 from . import Translation
+from .capitals import filled
 from .engines import engine_for
 from .sampling import Sampler, sample
-from .standins import StandIns
 from .stops import stopped, translate_fully
 
 
@@ -30,6 +30,11 @@ class ModelTranslator:
         setting = "translator" if settings.translator else "model"
         return load_model(name, tokenizer, settings.device, settings.precision, setting)
 
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """For `guard.py`, which keeps from the model what it cannot read."""
+        return self.model.vocabulary
+
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
         direction = self.model.direction(source, target)
         engine = "sampler" if self.settings.temperature else engine_for(self.model).name
@@ -37,34 +42,33 @@ class ModelTranslator:
         return translate_fully(texts, partial(self._translate, direction))
 
     def _translate(self, direction: Direction, texts: Sequence[str]) -> list[Translation]:
-        """Translate each distinct text once. One with no letters is copied."""
-        distinct = [text for text in dict.fromkeys(texts) if LETTER.search(text)]
-        done = dict(zip(distinct, self._attempt(direction, distinct, no_repeat=0), strict=True))
-        failed = [text for text in distinct if done[text].flag in ("looping", "cut_off")]
-        done.update(zip(failed, self._attempt(direction, failed, no_repeat=3), strict=True))
-        return [done.get(text) or Translation(text) for text in texts]
+        done = self._attempt(direction, texts, no_repeat=0)
+        failed = [n for n, each in enumerate(done) if each.flag in ("looping", "cut_off")]
+        again = self._attempt(direction, [texts[n] for n in failed], no_repeat=3)
+        for n, translation in zip(failed, again, strict=True):
+            done[n] = translation
+        return done
 
-    def _attempt(self, direction: Direction, texts: list[str], no_repeat: int) -> list[Translation]:
-        model, vocabulary = self.model, self.model.vocabulary
-        stand_ins = [StandIns(text, vocabulary) for text in texts]
-        sources = [vocabulary.encode(each.text, brackets=True).ids for each in stand_ins]
+    def _attempt(self, way: Direction, texts: Sequence[str], no_repeat: int) -> list[Translation]:
+        model, vocabulary = self.model, self.vocabulary
+        sources = [vocabulary.encode(text, brackets=True).ids for text in texts]
         # Stand-ins can make a sentence too long for the model. It is then left as it is.
         sources = [ids if len(ids) < model.limit - 16 else [] for ids in sources]
-        generate = partial(self._generate, direction, no_repeat=no_repeat)
+        generate = partial(self._generate, way, no_repeat=no_repeat)
         outputs = map_batches(generate, sources, self._size, self._budget)
         translations = []
-        for text, each, source, ids in zip(texts, stand_ins, sources, outputs, strict=True):
+        for text, source, ids in zip(texts, sources, outputs, strict=True):
             limit = self._limit(source)
-            decoded = vocabulary.decode(ids[:limit]) if source else ""
+            mended = source and vocabulary.unk in ids and filled(way, text, ids[:limit])
+            decoded = mended or (vocabulary.decode(ids[:limit]) if source else "")
             faults = {
                 "looping": _repeats(ids) > 2 * _repeats(source) + 1,
                 "cut_off": len(ids) >= limit,
-                "too_short": stopped(each.text, decoded),
-                "unknown_characters": vocabulary.unk in ids,
+                "too_short": stopped(text, decoded),
+                "unknown_characters": vocabulary.unk in ids and not mended,
             }
             flag = next((name for name, found in faults.items() if found), None)
-            translation = Translation(each.restore(decoded), flag)
-            translations.append(translation if decoded else Translation(text, "untranslated"))
+            translations.append(Translation(decoded or text, flag if decoded else "untranslated"))
         return translations
 
     def _generate(self, way: Direction, batch: list[list[int]], no_repeat: int) -> list[list[int]]:

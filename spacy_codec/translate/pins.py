@@ -35,6 +35,14 @@ def unpinned(marked: str) -> tuple[str, list[Pin]]:
     return text, pins
 
 
+def settled(source: str, pin: Pin, opens: bool) -> str:
+    """A pin as the translation has it. A term that `opens` it has a capital if the source does."""
+    text, term = source[pin.start : pin.end], pin.other
+    if opens and source[:1].isupper() and term.islower():
+        term = term[0].title() + term[1:]
+    return pinned(term or text, [Pin(0, len(term or text), term and text)])
+
+
 def between(text: str, pins: Sequence[Pin]) -> list[str]:
     """The text before each pin, and after the last."""
     edges = [0, *(edge for pin in pins for edge in pin[:2]), len(text)]

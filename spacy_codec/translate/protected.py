@@ -22,7 +22,7 @@ _KINDS = {
     "variable": r"(?<!\w)\$[A-Z_]{2,}\w*",
     "tag": r"""</?\p{L}[\w:.-]*(?:\s+[\w:-]+(?:=(?:"[^"]*"|'[^']*'|[^\s<>]+))?)*\s*/?>""",
     "comment": r"<!--.*?-->",
-    "entity": r"&(?:\w+|#\w+);",
+    "entity": r"&(?:\w{2,}|#\w+);",
     "emoji": r"(?=\p{Emoji_Presentation}|\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X",
 }
 _PROTECTED = regex.compile("|".join(_KINDS.values()), regex.IGNORECASE)

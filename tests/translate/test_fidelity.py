@@ -5,7 +5,8 @@ import pytest
 from spacy_codec.models.model import load_model
 from spacy_codec.models.vocabulary import Vocabulary
 from spacy_codec.translate import Translation
-from spacy_codec.translate.standins import StandIns
+from spacy_codec.translate.guard import translate_guarded
+from spacy_codec.translate.punctuation import Punctuation
 from spacy_codec.translate.stops import stopped, translate_fully
 
 
@@ -61,10 +62,13 @@ def test_offsets_hold_around_normalised_punctuation(checkpoint, family):
     ],
 )
 def test_a_model_that_copies_gives_every_character_back(vocabulary, text):
-    stand_ins = StandIns(text, vocabulary)
-    seen = read(vocabulary, stand_ins.text)
-    assert not set("<>[]") & set(seen) and seen.count("FR") == text.count("FR")
-    assert stand_ins.restore(seen) == text
+    def copy(texts, *route):
+        [seen] = [read(vocabulary, each) for each in texts]
+        assert not set("<>[]") & set(seen) and seen.count("FR") == text.count("FR")
+        return [Translation(seen)]
+
+    copy.vocabulary = vocabulary
+    assert translate_guarded([text], copy, ("en", "en")) == [Translation(text)]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +87,7 @@ def test_a_model_that_copies_gives_every_character_back(vocabulary, text):
     ],
 )
 def test_the_sources_marks_return_and_the_models_own_stay(vocabulary, source, written, wanted):
-    assert StandIns(source, vocabulary).restore(written) == wanted
+    assert Punctuation(source, vocabulary.view).restore(written) == wanted
 
 
 SOURCE = (

@@ -1,0 +1,137 @@
+"""How well `keep`, `glossary`, protected text and letter case survive translation."""
+
+import argparse
+import csv
+import random
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import gold
+from sacrebleu.metrics import CHRF
+from spacy.tokens import Doc
+from tables import print_table
+
+from spacy_codec.pipeline.projector import Projector
+from spacy_codec.segment.tokens import blank
+from spacy_codec.settings import Settings
+from spacy_codec.translate.guard import IN_PARTS, NOT_ENFORCED
+
+NAMES = ["artist", "playlist", "album", "track", "service", "poi"]  # With every `*_name` slot.
+PIECES = [
+    *("https://example.org/a_b?x=1&y=%20z#top", "www.example.com/Help", "ana.li+x@example.co.ke"),
+    *("@nairobi_news", "#MondayMotivation", "{user_name}", "{{count}}", "%s", "%(total)d"),
+    *("<br/>", '<img src="a.png">', "🎉", "👩‍👩‍👧", "🇰🇪", "דוד לוי", "Владимир", "北京", "محمد"),
+]
+Run = tuple[str, str]  # A model and a language.
+
+
+def project(run: Run, docs: list[Doc], **settings: Any) -> list[Doc]:
+    chosen = Settings(
+        model=run[0], target_lang=run[1], evidence=["model"], output="target", **settings
+    )
+    return list(Projector(chosen).pipe(docs))
+
+
+def flags(docs: list[Doc]) -> list[set[str]]:
+    return [{flag["reason"] for flag in doc._.codec_flags} for doc in docs]
+
+
+def chrf(found: list[Doc], human: list[Doc], lowercase: bool = False) -> str:
+    texts = [doc.text for doc in found], [[doc.text for doc in human]]
+    return f"{CHRF(lowercase=lowercase).corpus_score(*texts).score:.1f}"
+
+
+def keep(data: Path, run: Run) -> dict[str, Any]:
+    docs = gold.read(data, "xSID", "en")
+    labels = {span.label_ for doc in docs for span in doc.ents}
+    kept = [label for label in labels if label in NAMES or label.endswith("_name")]
+    wanted = [Counter((x.text, x.label_) for x in doc.ents if x.label_ in kept) for doc in docs]
+    row: dict[str, Any] = {"Spans": sum(each.total() for each in wanted)}
+    for name, chosen in (("without", []), ("with", kept)):
+        found = project(run, docs, keep=chosen)
+        placed = [Counter((span.text, span.label_) for span in doc.ents) for doc in found]
+        row[f"Verbatim {name}"] = sum((a & b).total() for a, b in zip(wanted, placed, strict=True))
+        row[f"chrF {name}"] = chrf(found, gold.read(data, "xSID", "de")) if run[1] == "de" else ""
+    return row | {"Sentences in parts": sum(IN_PARTS in each for each in flags(found))}
+
+
+def glossary(data: Path, run: Run) -> dict[str, Any]:
+    """Each slot's commonest human translation. MASSIVE has no French here, so that takes German."""
+    docs = gold.read(data, "MASSIVE", "en")[:500]
+    human = gold.read(data, "MASSIVE", "de" if run[1] == "fr" else run[1])[:500]
+    pairs: Counter[tuple[str, str]] = Counter()
+    for doc, other in zip(docs, human, strict=True):
+        unique = gold.labels(doc) & gold.labels(other) if doc.ents else Counter()
+        theirs = {span.label_: span.text for span in other.ents}
+        once = [x for x in doc.ents if unique[x.label_] == gold.labels(doc)[x.label_] == 1]
+        pairs.update((span.text, theirs[span.label_]) for span in once)
+    terms = dict(pair for pair, _ in reversed(pairs.most_common()))
+    wanted = [[terms[x.text] for x in doc.ents if x.text in terms] for doc in docs]
+    row: dict[str, Any] = {"Terms": sum(map(len, wanted))}
+    with tempfile.NamedTemporaryFile("w", suffix=".csv", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("source", "target"), *terms.items()])
+        file.flush()
+        for name, path in (("without", None), ("with", file.name)):
+            found = project(run, docs, glossary=path)
+            lacking = [
+                sum(x not in y.text for x in xs) for xs, y in zip(wanted, found, strict=True)
+            ]
+            row[f"Present {name}"] = row["Terms"] - sum(lacking)
+            row[f"chrF {name}"] = "" if run[1] == "fr" else chrf(found, human, lowercase=True)
+    flagged = [NOT_ENFORCED in each for each in flags(found)]
+    unseen = sum(count for count, flag in zip(lacking, flagged, strict=True) if not flag)
+    parts = sum(IN_PARTS in each for each in flags(found))
+    return row | {"Missing, unflagged": unseen, "Sentences in parts": parts}
+
+
+def protect(data: Path, run: Run) -> dict[str, Any]:
+    """One to three pieces go between the words of 200 sentences; every fifth gets bold type too."""
+    draw, docs, wanted = random.Random(0), [], []
+    for n, doc in enumerate(gold.read(data, "MASSIVE", "en")[:200]):
+        words, pieces = doc.text.split(), draw.sample(PIECES, draw.randint(1, 3))
+        if n % 5 == 0:
+            words[-1] = f"<b>{words[-1]}</b>"
+        for piece in pieces:
+            words.insert(draw.randint(0, len(words)), piece)
+        docs.append(blank("en")(" ".join(words)))
+        wanted.append(pieces + ["<b>", "</b>"] * (n % 5 == 0))
+    found = project(run, docs)
+    altered = [any(y.text.count(x) != 1 for x in xs) for xs, y in zip(wanted, found, strict=True)]
+    parts = sum(IN_PARTS in each for each in flags(found))
+    return {"Sentences": len(docs), "Altered": sum(altered), "Sentences in parts": parts}
+
+
+def case(data: Path, run: Run) -> dict[str, Any]:
+    """chrF, ignoring case. Only MASSIVE has human Swahili and Amharic, and it is in lower case."""
+    if run[1] == "fr":
+        return {}
+    corpus = "Europarl" if run[1] == "de" else "MASSIVE"
+    docs, human = (gold.read(data, corpus, lang)[:200] for lang in ("en", run[1]))
+    ways = {"As written": str, "Lower case": str.lower, "Capitals": str.upper}
+    return {
+        name: chrf(project(run, [blank("en")(way(doc.text)) for doc in docs]), human, True)
+        for name, way in ways.items()
+    }
+
+
+def main() -> None:
+    measures = {measure.__name__: measure for measure in (keep, glossary, protect, case)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--nllb", help="A model of NLLB's classes, for Swahili and Amharic.")
+    parser.add_argument("--only", choices=measures, nargs="+", default=measures)
+    given = parser.parse_args()
+    runs = [
+        (gold.T5, "de"),
+        (gold.T5, "fr"),
+        *((given.nllb, x) for x in ("sw", "am") if given.nllb),
+    ]
+    for name in given.only:
+        rows = {run[1]: row for run in runs if (row := measures[name](given.data, run))}
+        print_table([name, *rows["de"]], [[lang, *row.values()] for lang, row in rows.items()])
+
+
+if __name__ == "__main__":
+    main()
