@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -29,8 +30,6 @@ def convert(
 
     options = files.options()
     name = formats.guess(output, replace(options, format=files.output_format), writing=True)
-    if output.is_dir() or output.resolve().is_relative_to(source.resolve()):
-        raise CodecError(f"{output} is a folder, or is or lies in the input. Name another file.")
     counts = {"written": 0, "skipped": 0}
 
     def skip(error: CodecError) -> None:
@@ -45,10 +44,19 @@ def convert(
             raise CodecError(f"{source} has no valid records. Check the file and its --format.")
 
     docs = formats.read(source, lang, options, skip if files.skip_invalid else None)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".convert-", dir=output.parent) as stage:
-        formats.write(counted(docs), Path(stage, output.name), replace(options, format=name))
-        os.replace(Path(stage, output.name), output)
+    with replacing(output, source) as draft:
+        formats.write(counted(docs), draft, replace(options, format=name))
     skipped = f", and skipped {counts['skipped']:,}" if counts["skipped"] else ""
     written = f"{counts['written']:,} record{'s' * (counts['written'] > 1)}"
     print(f"Wrote {written} to {output}{skipped}.", file=sys.stderr)
+
+
+@contextmanager
+def replacing(output: Path, *inputs: Path) -> Iterator[Path]:
+    """A file to write, which takes the output's place only if all goes well."""
+    if output.is_dir() or any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
+        raise CodecError(f"{output} is a folder, or is or lies in the input. Name another file.")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".draft-", dir=output.parent) as stage:
+        yield Path(stage, output.name)
+        os.replace(Path(stage, output.name), output)

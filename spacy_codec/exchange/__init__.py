@@ -1,14 +1,14 @@
 """The files that people exchange: glossaries, sentences to translate, and their translations."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import CodecError
 from . import plain, sheets, tmx, xliff
 from .entries import Route, agreed, key
 
-__all__ = ["read_glossary", "read_translations"]
+__all__ = ["check_writable", "is_table", "read_glossary", "read_translations", "write_sentences"]
 
 
 def read_glossary(path: str | Path, route: Route) -> dict[str, str]:
@@ -28,16 +28,34 @@ def read_translations(path: str | Path, route: Route) -> dict[str, str]:
     """Each translated sentence of a table, an XLIFF file or a TMX memory."""
     path = Path(path)
     with _located(path):
-        if path.suffix.lower() == ".tmx":
-            return tmx.read(path, route)
-        if is_xliff(path):
-            return xliff.read(path, route)
-        return agreed(sheets.read(path, route))
+        if is_table(path):
+            return agreed(sheets.read(path, route))
+        return (tmx if path.suffix.lower() == ".tmx" else xliff).read(path, route)
 
 
-def is_xliff(path: Path) -> bool:
-    """Tools have extensions of their own, such as .sdlxliff."""
-    return path.suffix.lower().endswith(("xlf", "xliff", ".xml"))
+def write_sentences(sentences: Sequence[str], path: Path, source: str, target: str | None) -> None:
+    """A file in which to fill in the translations, from the language `source` into `target`."""
+    if is_table(path):
+        sheets.write(sentences, path)
+    else:
+        xliff.write(sentences, path, source, target)
+
+
+def check_writable(path: Path, route: Route) -> None:
+    """`write_sentences` may replace only a file of its own in which nothing is filled in."""
+    if path.suffix.lower() not in (".tsv", ".csv", ".xlf", ".xliff"):
+        raise CodecError(f"{path}: The name gives no format. End it in .tsv, .csv or .xlf.")
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    with suppress(CodecError):
+        if sheets.is_unfilled(path, route) if is_table(path) else xliff.is_unfilled(path):
+            return
+    raise CodecError(f"{path} holds translations or other work, so it stays. Name a new file.")
+
+
+def is_table(path: Path) -> bool:
+    """Tools have their own extensions for XLIFF, such as .sdlxliff."""
+    return not path.suffix.lower().endswith(("xlf", "xliff", ".tmx", ".xml"))
 
 
 @contextmanager

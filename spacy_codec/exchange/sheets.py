@@ -13,7 +13,7 @@ from langcodes.data_dicts import LANGUAGE_ALPHA3
 from .. import languages
 from ..errors import CodecError
 from . import plain
-from .entries import Bilingual, Route, means, unescape
+from .entries import Bilingual, Route, escape, means, unescape
 from .plain import LineError, Row
 
 SOURCE, TARGET, OTHER = range(3)  # What a column holds. OTHER is a third language.
@@ -24,7 +24,8 @@ _HEADINGS = {
 }
 _FILLER = re.compile(r"[ _](terms?|text|sentence|language)$|^required ")
 # A spreadsheet takes a cell for text, not a formula, if an apostrophe leads it.
-_GUARD = re.compile(r"^'(?='*[-=+@])")
+_FORMULA = re.compile("'*[-=+@－＝＋＠]")
+_GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')
 _FAILED = re.compile(r"#(NAME\?|VALUE!|REF!|ERROR!|N/A)|Err:\d{3}")
 
@@ -46,6 +47,23 @@ def read(path: Path, route: Route) -> Iterator[Bilingual]:
             message = f"A spreadsheet took the translation for a formula, and left {target}."
             raise LineError(f"{message} Type it again after an apostrophe.", line)
         yield line, source, target
+
+
+def write(sentences: Sequence[str], path: Path) -> None:
+    """Without its byte-order mark, Excel would open a CSV file in another encoding."""
+    is_csv = path.suffix.lower() == ".csv"
+    with plain.create(path) as file:
+        file.write("\ufeffsource,target\n" if is_csv else "source\ttarget\n")
+        for sentence in map(escape, sentences):
+            cell = f"'{sentence}" if _FORMULA.match(sentence) else sentence
+            if is_csv or cell.startswith('"'):  # Between tabs, no other needs quoting.
+                cell = '"' + cell.replace('"', '""') + '"'
+            file.write(cell + (",\n" if is_csv else "\t\n"))
+
+
+def is_unfilled(path: Path, route: Route) -> bool:
+    rows = [cells for _, cells in _rows(path, route)]
+    return rows[:1] == [["source", "target"]] and not any(any(cells[1:]) for cells in rows[1:])
 
 
 def _rows(path: Path, route: Route) -> list[Row]:

@@ -1,16 +1,18 @@
 """XLIFF 1.2 and 2, as translators' tools return them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element
+from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
+from .. import languages
 from ..errors import CodecError
 from . import markup
-from .entries import Bilingual, Route, agreed, key, means
+from .entries import Bilingual, Route, agreed, escape, key, means
 from .markup import Piece, pieces, text_of
 from .plain import LineError
 
 Contents = tuple[list[Piece], list[Piece]]  # Of a source and its target.
+NAMESPACE = "urn:oasis:names:tc:xliff:document:1.2"  # Every tool takes this version.
 _UNTOUCHED = ("new", "needs-translation", "initial")
 _LANGUAGES = (("source-language", "srcLang"), ("target-language", "trgLang"))
 
@@ -32,6 +34,30 @@ def read(path: Path, route: Route) -> dict[str, str]:
     wholes = agreed(units)
     known = set(map(key, wholes))
     return wholes | {source: target for source, target in parts.items() if key(source) not in known}
+
+
+def write(sentences: Sequence[str], path: Path, source: str, target: str | None) -> None:
+    root = Element("xliff", version="1.2", xmlns=NAMESPACE)
+    given = {"source-language": source, "target-language": target}
+    tags = {name: _tag(code) for name, code in given.items() if code}
+    file = SubElement(root, "file", tags, original=path.stem, datatype="plaintext")
+    body = SubElement(file, "body")
+    for number, sentence in enumerate(sentences, 1):
+        SubElement(SubElement(body, "trans-unit", id=str(number)), "source").text = escape(sentence)
+        SubElement(body[-1], "target", state="needs-translation")
+    indent(root)
+    ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)
+
+
+def _tag(code: str) -> str:
+    """As tools know it: `swh_Latn` is `sw`."""
+    return str(languages.parse(code).prefer_macrolanguage().simplify_script())
+
+
+def is_unfilled(path: Path) -> bool:
+    elements = list(markup.parse(path))
+    filled = {each.tag for each in elements if f"{each.text or ''}{each.tail or ''}".strip()}
+    return elements[-1].tag == "xliff" and filled <= {"source"}
 
 
 def _files(root: Element, route: Route) -> Iterator[Element]:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from spacy.tokens import Doc
 from ..errors import CodecError
 from ..segment import tags
 from ..segment.tokens import blank
-from . import files
+from . import files, paragraphs
 from .options import DEFAULTS, Options
 from .pairing import pair
 from .records import Record, record_of
@@ -46,6 +47,8 @@ def entries(path: Path, lang: str, options: Options) -> Iterator[Doc | CodecErro
     blank(lang)  # An unknown language is no fault of a record's.
     chosen = candidates(guess(path, options))[-1]
     try:
+        if chosen.name == "text" and not options.format:
+            _warn_if_wrapped(path, options)
         for where, parse in chosen.read(path, lang, replace(options, format=chosen.name)):
             try:
                 yield parse()
@@ -53,6 +56,15 @@ def entries(path: Path, lang: str, options: Options) -> Iterator[Doc | CodecErro
                 yield files.located(error, path, where)
     except (CodecError, OSError) as error:
         raise files.located(error, path) from None
+
+
+@cache  # A run reads its input several times.
+def _warn_if_wrapped(path: Path, options: Options) -> None:
+    if paragraphs.looks_wrapped(files.head(path, options)):
+        logger.warning(
+            f"Warning: {path} looks hard-wrapped, but each line is read as a record. "
+            "--format paragraphs joins the lines, and --format text leaves them."
+        )
 
 
 def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) -> None:
@@ -75,5 +87,5 @@ def _writer(name: str, record: Record) -> Format:
     """Where formats share an extension, records stay in the one that they came in."""
     *others, usual = candidates(name)
     if name == "txt" and record.get("conll", {}).get("suffix") != ".txt":
-        return usual
+        others = [each for each in others if each.name != "conll"]
     return next((each for each in others if each.name in record), usual)

@@ -33,6 +33,7 @@ class Record(TypedDict, total=False):
     conll: Json
     jsonl: Json
     oneie: Json
+    paragraphs: bool
     squad: Json
     table: Json
 

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..projection.record import Mark
-from . import columns, conll, delimited, docbin, files, jsonl, oneie, squad, text
+from . import columns, conll, delimited, docbin, files, jsonl, oneie, paragraphs, squad, text
 from .options import DEFAULTS, Options
 
 # Each can hold what those before it can. GAPS are unannotated tokens, which training passes over.
@@ -52,6 +52,7 @@ _TABLE = [
     Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),
     Format("csv", "csv", delimited.read, delimited.write, Holds.TEXT),
     Format("tsv", "tsv", delimited.read, delimited.write, Holds.TEXT),
+    Format("paragraphs", "txt", paragraphs.read, paragraphs.write, Holds.TEXT),
     Format("text", "txt", text.read, text.write, Holds.TEXT),
 ]
 FORMATS = {each.name: each for each in _TABLE}

@@ -1,6 +1,7 @@
 """`hf:NAME`, on a real token classifier."""
 
 import pytest
+import spacy
 import transformers
 from spacy.tokens import Doc
 
@@ -65,3 +66,19 @@ def test_what_is_no_tagger_is_refused(tmp_path):
 def test_a_hyphen_does_not_end_a_name_that_goes_on(spaces, tags, wanted):
     doc = Doc(blank("en").vocab, list("a-b"), [spaces] * 3)
     assert [span.text for span in _entities(doc, dict(enumerate(tags.split())))] == wanted
+
+
+@pytest.mark.parametrize(
+    ("own", "same", "other"),
+    [("en", "eng_Latn", "de"), ("nb", "no", "nn"), ("zh", "zho_Hant", "ja"), ("cs", "CS-cz", "sk")],
+)
+def test_a_pipeline_must_be_in_the_texts_language(tmp_path, own, same, other):
+    spacy.blank(own).to_disk(tmp_path)
+    assert load_pipeline(str(tmp_path), same).lang == own
+    with pytest.raises(CodecError, match=f"is for '{own}', but would read text in '{other}'"):
+        load_pipeline(str(tmp_path), other)
+
+
+def test_a_multilingual_pipeline_reads_any_language(tmp_path):
+    spacy.blank("xx").to_disk(tmp_path)
+    assert load_pipeline(str(tmp_path), "sw").lang == "xx"

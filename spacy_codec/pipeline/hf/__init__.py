@@ -8,7 +8,9 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ... import languages
 from ...errors import CodecError
+from ...exchange.entries import means
 from ...segment.tokens import new_blank
 from ..component import Component
 
@@ -76,12 +78,19 @@ def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
         component.load()
         return nlp
     try:
-        return spacy.load(name)
+        nlp = spacy.load(name)
     except (OSError, ValueError) as error:
         raise CodecError(
             f"Cannot load the spaCy pipeline {name!r}: {str(error).strip().splitlines()[0]}\n"
             "Install it, give its folder, or name a Hugging Face token classifier as hf:NAME."
         ) from None
+    own = str(nlp.lang)
+    if own not in ("xx", "mul") and not means(own, languages.short(lang)):
+        raise CodecError(
+            f"The pipeline {name!r} is for {own!r}, but would read text in {lang!r}. Use another, "
+            "or name its language: --from, or for annotating --nlp-lang (`pipeline_lang`)."
+        )
+    return nlp
 
 
 def describe_pipeline(nlp: Language) -> str:

@@ -1,0 +1,87 @@
+"""Does a translation that comes back through `sentences` and `--translations` do as well as `--onto`?
+
+Europarl's German stands in for the translator. It is given record by record, so a record of several
+sentences is divided as `--onto` would. Where the German merges sentences, the first row gets it all.
+"""
+
+import csv
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import typer
+from gold import FILES, parallel
+from spacy.tokens import Doc
+from tables import f1, interval, print_table
+
+from spacy_codec import formats
+from spacy_codec.pipeline.docs import original_of
+from spacy_codec.segment.sentences import pair_with, split_sentences
+from spacy_codec.segment.words import rough_size
+
+
+def codec(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "spacy_codec", *map(str, arguments)], check=True)
+
+
+def translated(doc: Doc) -> Iterator[tuple[str, str]]:
+    original = original_of(doc)
+    text, supplied = original.text, original.supplied
+    spans = [(span.start, span.end) for span in original.spans]
+    sentences = split_sentences(text, original.boundaries, spans, rough_size)
+    ends = dict(sentences)
+    for pair in pair_with(text, sentences, supplied, "de", rough_size):
+        if (start := pair.source[0]) in ends:
+            yield text[start : ends[start]], supplied.text[slice(*pair.target)]
+
+
+def fill(table: Path, german: dict[str, str]) -> None:
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    filled = [[source, german.get(source.removeprefix("'"), "")] for source, _ in rows]
+    with table.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([header, *sorted(filled)])
+
+
+def unspaced(text: str) -> str:
+    return "".join(text.split())
+
+
+def counts(doc: Doc, gold: Doc) -> tuple[int, int, int]:
+    """A span is right if its place, text and label are. The two texts can differ."""
+    ours, theirs = (
+        {(len(unspaced(d.text[: e.start_char])), unspaced(e.text), e.label_) for e in d.ents}
+        for d in (doc, gold)
+    )
+    return len(ours & theirs), len(ours), len(theirs)
+
+
+def main(data: Path, work: Path, evidence: str = "lexicon") -> None:
+    english, german = (data / FILES["Europarl"].format(lang) for lang in ("en", "de"))
+    sources, golds = parallel(data, "Europarl", "de")
+    table, lines = work / "sentences.csv", work / "de.txt"
+    table.unlink(missing_ok=True)
+    codec("sentences", english, table)
+    fill(table, dict(pair for doc in sources for pair in translated(doc)))
+    formats.write(golds, lines)
+    ways = {
+        "`--onto`, with the gold tokens": ["--onto", german],
+        "`--onto`, as plain text": ["--onto", lines],
+        "`--translations`": ["--translations", table, "--translator", "none"],
+    }
+    scores, rows = [], []
+    for number, (name, way) in enumerate(ways.items()):
+        output = work / f"{evidence}-{number}.spacy"
+        codec("project", english, output, "--to", "de", "--evidence", evidence, "--restart", *way)
+        pairs = list(zip(formats.read(output, "de"), golds, strict=True))
+        scores.append(f1(np.array([counts(doc, gold) for doc, gold in pairs])))
+        same = sum(unspaced(doc.text) == unspaced(gold.text) for doc, gold in pairs)
+        difference = interval(scores[-1] - scores[0], "+")
+        rows.append([name, f"{same} of {len(golds)}", interval(scores[-1]), difference])
+    print_table(["Translation", "Records with the gold text", "F1", "Difference"], rows)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,83 @@
+"""`spacy-codec sentences`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ..errors import CodecError, say
+from ..settings import Settings
+from .convert import replacing
+from .options import From, Nlp, Reading, Running, items, named, renames
+
+if TYPE_CHECKING:
+    from ..corpus import Input, ProjectJob
+
+
+def sentences(
+    source: Annotated[Path, Argument(help="The records to be translated, in any format.")],
+    output: Annotated[Path, Argument(help="The file for the translator: .tsv, .csv or .xlf.")],
+    *,
+    source_lang: From = "en",
+    to: Annotated[str | None, named("The target language, for XLIFF and TMX.", "LANG")] = None,
+    translations: Annotated[Path | None, named("Leave out what this file has.", "FILE")] = None,
+    nlp: Nlp = None,
+    device: Annotated[str, named("Where --nlp runs.")] = "auto",
+    spans: Annotated[str | None, named("The span groups that will be projected.", "LIST")] = None,
+    labels: Annotated[str | None, named("The labels that will be projected.", "LIST")] = None,
+    rename: Annotated[str | None, named("Their new names: PERSON=PER.", "LIST")] = None,
+    spans_key: Annotated[str | None, named("Read JSON spans into this group.", "KEY")] = None,
+    skip_invalid: Annotated[bool, Option("--skip-invalid", help="Skip broken records.")] = False,
+    reading: Reading,
+) -> None:
+    """Write each distinct sentence once, for people to translate.
+
+    `project --translations` reads them back. No sentence ends inside a span, so give both commands
+    the same options for reading and choosing spans.
+    """
+    from .. import exchange
+    from ..corpus import Input, ProjectJob
+    from ..exchange.entries import key
+
+    settings = Settings(
+        source_lang=source_lang,
+        target_lang=to or source_lang,
+        device=device,
+        spans=None if spans is None else items(spans),
+        labels=None if labels is None else items(labels),
+        rename=renames(rename),
+    )
+    if translations and not to and not exchange.is_table(translations):
+        raise CodecError(f"{translations} is read by language. Name the target's with --to.")
+    with replacing(output, source, *filter(None, [translations])) as draft:
+        exchange.check_writable(output, settings.route)
+        finished = exchange.read_translations(translations, settings.route) if translations else {}
+        options = replace(reading.options(), spans_key=spans_key)
+        records = Input(source, source_lang, options, skip_invalid)
+        for skipped in records.survey().skipped:
+            say(f"Skipped {skipped['error']}")
+        distinct: dict[str, str] = {}
+        for sentence in _cut(records, ProjectJob(settings, nlp)):
+            distinct.setdefault(key(sentence), sentence)
+        known = set(map(key, finished))
+        missing = [sentence for each, sentence in distinct.items() if each not in known]
+        exchange.check_writable(output, settings.route)  # Tagging can take hours.
+        exchange.write_sentences(missing, draft, source_lang, to)
+    others = f" {translations} has the other {len(distinct) - len(missing):,}." * bool(translations)
+    say(f"Wrote {len(missing):,} sentence{'s' * (len(missing) != 1)} to {output}.{others}")
+
+
+def _cut(records: "Input", job: "ProjectJob") -> Iterator[str]:
+    """The Docs are packed and tagged in shards, as in a run, so that they are cut alike."""
+    from ..corpus.shards import Shard
+    from ..pipeline.docs import original_of
+    from ..stages import sentences_of
+
+    numbered = records.records()
+    while batch := list(islice(numbered, Running.shard_size)):
+        shard = Shard.pack(*zip(*batch, strict=True))
+        for doc in shard._replace(tagged=job.tag(shard.docs())).tagged_docs():
+            yield from sentences_of(original_of(doc, job.settings.spans), job.settings)
