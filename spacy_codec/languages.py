@@ -115,3 +115,9 @@ def _suggest(code: str) -> str:
     near = dict.fromkeys(spellings[s] for s in _nearest(typed, spellings, 30))
     listed = " or ".join(f"{tag!r} ({name(tag)})" for tag in near)
     return f" Did you mean {listed}?" if near else " Use a code such as 'de', 'swh' or 'yor_Latn'."
+
+
+def unicode_scripts(script: str | None) -> list[str]:
+    """The scripts, as Unicode counts them, that make up the one in a language code."""
+    mixed = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
+    return mixed.get(script or "", script or "Latn").split()

@@ -1,7 +1,7 @@
-"""Does a translation that comes back through `sentences` and `--translations` do as well as `--onto`?
+"""Whether a translation given by `sentences` and `--translations` does as well as by `--onto`.
 
-Europarl's German stands in for the translator. It is given record by record, so a record of several
-sentences is divided as `--onto` would. Where the German merges sentences, the first row gets it all.
+Europarl's German stands in for the translator. It comes record by record, so a record of several
+sentences is divided as `--onto` would. Where the German merges sentences, the first row gets all.
 """
 
 import csv

@@ -1,5 +1,6 @@
 """A manifest in a few lines."""
 
+from collections.abc import Collection
 from typing import Any
 
 from ..projection.record import FILTERED
@@ -33,6 +34,8 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         add("Placed", "there were no spans to place")
     if spans and counts["reasons"].get(FILTERED) == spans:
         add("Warning", f"--labels keeps none of the input's: {', '.join(counts['labels'])}")
+    for label in _absent(manifest["settings"], counts["labels"]):
+        add("Warning", f"No span has the label {label}, which --keep lists")
     if counts["dropped"]:
         add("Dropped", f"{_listed(counts['reasons'])}; listed in {output.beside(DROPPED)}")
     if counts["incomplete"]:
@@ -48,6 +51,12 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
     if output.report:
         add("Report", str(output.report.path))
     return "\n".join(lines)
+
+
+def _absent(settings: dict[str, Any], labels: Collection[str]) -> list[str]:
+    """Those of `keep` that are not among the output's labels, even when renamed."""
+    kept = settings.get("keep", ())
+    return [label for label in kept if settings["rename"].get(label, label) not in labels]
 
 
 def _listed(counts: dict[str, int]) -> str:

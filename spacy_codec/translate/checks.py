@@ -21,7 +21,6 @@ LIKELY, CLEAR, SURE = 3, 30, 100
 
 _INITIAL = regex.compile(r"\b\p{LC}\.")
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
-_SCRIPTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
 
 
 def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
@@ -110,7 +109,7 @@ def _script(code: str) -> regex.Pattern[str]:
     language = languages.parse(code)
     usual = [each.maximize().script for each in (language, languages.parse(_language(code)))]
     scripts = [language.script] if language.script else usual
-    names = " ".join(_SCRIPTS.get(script or "Latn", script or "Latn") for script in scripts).split()
+    names = [name for script in scripts for name in languages.unicode_scripts(script)]
     try:
         return regex.compile("|".join(rf"\p{{Script={name}}}" for name in names))
     except regex.error:  # A style, such as Fraktur, that Unicode does not count as a script.

@@ -26,7 +26,6 @@ _KINDS = {
     "emoji": r"(?=\p{Emoji_Presentation}|\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X",
 }
 _PROTECTED = regex.compile("|".join(_KINDS.values()), regex.IGNORECASE)
-_SCRIPTS = {"Jpan": "Hani Hira Kana", "Kore": "Hang Hani", "Hans": "Hani", "Hant": "Hani"}
 MOST = 0.8  # With more of its words in another script, a text is just written in that one.
 
 
@@ -58,6 +57,6 @@ def _third_script(text: str, route: tuple[str, str]) -> Iterator[Range]:
 def _foreign(source: str, target: str) -> regex.Pattern[str]:
     """A run of words in any script but the source's. Latin counts unless a language has it."""
     ours, theirs = (languages.parse(code).maximize().script or "Latn" for code in (source, target))
-    own = [*_SCRIPTS.get(ours, ours).split(), "Zyyy", *["Latn"] * (theirs == "Latn")]
+    own = [*languages.unicode_scripts(ours), "Zyyy", *["Latn"] * (theirs == "Latn")]
     letter = r"(?:[^\P{L}" + "".join(rf"\p{{Script={name}}}" for name in own) + r"][\p{M}ー]*)"
     return regex.compile(rf"{letter}+(?:[\s\p{{Pd}}\p{{Cf}}'’׳״・፡]+{letter}+)*")
