@@ -16,7 +16,7 @@ from tables import print_table
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.segment.tokens import blank
 from spacy_codec.settings import Settings
-from spacy_codec.translate.guard import IN_PARTS, NOT_ENFORCED
+from spacy_codec.translate.guard import IN_PARTS
 
 NAMES = ["artist", "playlist", "album", "track", "service", "poi"]  # With every `*_name` slot.
 PIECES = [
@@ -80,10 +80,9 @@ def glossary(data: Path, run: Run) -> dict[str, Any]:
             ]
             row[f"Present {name}"] = row["Terms"] - sum(lacking)
             row[f"chrF {name}"] = "" if run[1] == "fr" else chrf(found, human, lowercase=True)
-    flagged = [NOT_ENFORCED in each for each in flags(found)]
-    unseen = sum(count for count, flag in zip(lacking, flagged, strict=True) if not flag)
-    parts = sum(IN_PARTS in each for each in flags(found))
-    return row | {"Missing, unflagged": unseen, "Sentences in parts": parts}
+    parts = [IN_PARTS in each for each in flags(found)]
+    whole = (len(xs) - n for xs, n, cut in zip(wanted, lacking, parts, strict=True) if not cut)
+    return row | {"In whole sentences": sum(whole), "Sentences in parts": sum(parts)}
 
 
 def protect(data: Path, run: Run) -> dict[str, Any]:

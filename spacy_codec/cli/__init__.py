@@ -85,7 +85,10 @@ def _json_object(text: str) -> dict[str, Any]:
     except ValueError:
         value = None
     if not isinstance(value, dict):
-        raise CodecError(f"""Cannot read {text!r} as a JSON object. Write it as '{{"name": 1}}'.""")
+        raise CodecError(
+            f"Cannot read {text!r}. --method-config and --translator-config take a JSON object, "
+            """written as '{"name": 1}'."""
+        )
     return value
 
 

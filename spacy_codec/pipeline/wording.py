@@ -1,10 +1,11 @@
 """The user's own wording: a glossary, and finished translations. The pipeline saves both."""
 
-import unicodedata
 import warnings
 from functools import cached_property
 from typing import Any
 
+from ..exchange import read_glossary, read_translations
+from ..exchange.entries import key
 from ..settings import NOBODY, Settings
 from ..translate import Translation
 from ..translate.glossary import Glossary
@@ -21,8 +22,6 @@ class Wording:
 
     def table(self, setting: str) -> dict[str, str]:
         if setting not in self._tables and (path := getattr(self.settings, setting)):
-            from ..exchange import read_glossary, read_translations
-
             read = read_glossary if setting == "glossary" else read_translations
             self._tables[setting] = read(path, self.settings.route)
         return self._tables.get(setting, {})
@@ -33,7 +32,7 @@ class Wording:
 
     @cached_property
     def _memory(self) -> dict[str, str]:
-        return {_key(source): target for source, target in self.table("translations").items()}
+        return {key(source): target for source, target in self.table("translations").items()}
 
     def recall(self, pinned: str) -> Translation | None:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
@@ -42,7 +41,7 @@ class Wording:
         from ..translate.guard import checked
 
         text, _ = unpinned(pinned)
-        if found := self._memory.get(_key(text)):
+        if found := self._memory.get(key(text)):
             return checked(pinned, found, self.settings.route)
         if not self._has_warned:
             fate = "are flagged" if self.settings.translator == NOBODY else "go to the translator"
@@ -63,7 +62,3 @@ class Wording:
             path, table = state[name]
             if path == getattr(self.settings, name):
                 self._tables[name] = table
-
-
-def _key(text: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(text.split()))

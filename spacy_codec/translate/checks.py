@@ -3,10 +3,10 @@
 import unicodedata
 from functools import cache
 from statistics import median
+from typing import Any
 
 import regex
 from langcodes.data_dicts import MACROLANGUAGES
-from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from .. import languages
 from ..segment.words import LETTER, dictionary_words
@@ -92,7 +92,9 @@ def _chances(text: str) -> dict[str, float]:
 
 
 @cache
-def _identifier() -> LanguageIdentifier:
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
     return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
 
 

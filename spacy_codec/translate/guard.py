@@ -73,7 +73,7 @@ class _Guard:
         return {name: reply or name for name, reply in zip(NAMES, replies, strict=True)}
 
     def translate(self, sentences: Sequence[_Sentence]) -> list[Translation]:
-        """Try each way in turn. If none works, give up the terms, or else translate in parts."""
+        """Try each way in turn. If none works, translate the parts between the pins."""
         distinct = list(dict.fromkeys(sentences))
         done = {each: _joined(each, {}) for each in distinct if not _parts(each)}
         waiting = [each for each in distinct if each not in done]
@@ -85,13 +85,7 @@ class _Guard:
             waiting = [
                 x for x in waiting if x not in done or (may_mend and done[x].flag in MENDABLE)
             ]
-        if termed := [each for each in waiting if any(pin.other for pin in each.pins)]:
-            freed = [
-                _Sentence(text, tuple(p for p in pins if not p.other)) for text, pins in termed
-            ]
-            for sentence, found in zip(termed, self.translate(freed), strict=True):
-                done[sentence] = found._replace(flag=NOT_ENFORCED)
-        if failed := [each for each in waiting if each not in done]:
+        if failed := [each for each in distinct if each not in done]:
             parts = [_Sentence(part, ()) for each in failed for part in _parts(each)]
             translated = {part.text: x.text for part, x in self._attempt(parts, WAYS[0]).items()}
             done.update((each, _joined(each, translated)) for each in failed)

@@ -193,8 +193,8 @@ def test_the_other_commands_take_any_translator(server, translator):
     flags = f"{MATCH} " + (server.flags if translator == "server" else f"--translator {translator}")
     assert command(f"backtranslate en.jsonl out.jsonl --via de {flags}").exit_code == 0
     assert written(GERMAN)["engine"] in ("function", "server")
-    english().to_disk("ruler")
-    assert command(f"annotate de.txt out.jsonl --from de --nlp ruler {flags}").exit_code == 0
+    english().to_disk("names")
+    assert command(f"annotate de.txt out.jsonl --from de --nlp names {flags}").exit_code == 0
     assert written(GERMAN.values())["translator"] in (translator, "openai:tiny")
     assert re.search("engine +(function|server)\n", command(f"check --to de {flags}").stdout)
 
@@ -208,8 +208,8 @@ def test_a_function_that_is_told_no_language_goes_one_way_only():
         "project en.jsonl {lang}.csv --to de,fr",
     ):
         assert "parameter `target_lang`" in command(f"{line} {flags}").stderr
-    english().to_disk("ruler")
-    command(f"annotate de.txt out.jsonl --from de --nlp ruler {flags}")
+    english().to_disk("names")
+    command(f"annotate de.txt out.jsonl --from de --nlp names {flags}")
     assert written(GERMAN.values()) and sorted(asked) == sorted(GERMAN.values())
 
 

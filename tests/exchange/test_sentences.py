@@ -99,11 +99,11 @@ def test_awkward_sentences_are_found_again(name):
 def test_the_pipelines_spans_decide_the_cuts_in_both_commands(options, count):
     nlp = spacy.blank("en")
     nlp.add_pipe("span_ruler").add_patterns([{"label": "BAND", "pattern": "Stop! Go"}])
-    nlp.to_disk("ruler")
+    nlp.to_disk("bands")
     save({"text": "We heard Stop! Go there."})
-    run(f"sentences en.jsonl todo.tsv --nlp ruler {options}")
+    run(f"sentences en.jsonl todo.tsv --nlp bands {options}")
     fill("todo.tsv")
-    assert project("todo.tsv", f"--nlp ruler {options}") == [" ".join(["Satz 0", "Satz 1"][:count])]
+    assert project("todo.tsv", f"--nlp bands {options}") == [" ".join(["Satz 0", "Satz 1"][:count])]
 
 
 def test_only_what_is_missing_is_written():

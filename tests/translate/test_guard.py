@@ -89,7 +89,7 @@ def test_when_nothing_comes_through_the_parts_are_translated_and_flagged():
     found, flag, _ = translate("play the beatles now", reply, "the beatles")
     assert (found, flag) == ("spiele the beatles jetzt", "translated_in_parts")
     found, flag, _ = translate("play alarm now", reply, terms={"alarm": "Wecker"})
-    assert (found, flag) == ("spiele Alarm jetzt", "term_not_enforced")
+    assert (found, flag) == ("spiele Wecker jetzt", "translated_in_parts")
 
 
 def test_tags_never_close_before_they_open():
