@@ -69,7 +69,7 @@ def test_a_lexicon_is_learned_from_our_own_translations_which_are_made_once(tiny
     asked, known = [], {source: target for source, target, *_ in invented.corpus(200, seed=1)}
 
     def attempt(self, direction, texts, no_repeat):
-        asked.extend(texts)
+        asked.extend(texts := [text.lower().removesuffix(".") for text in texts])
         return [Translation(known[text]) for text in texts]
 
     monkeypatch.setattr("spacy_codec.translate.model.ModelTranslator._attempt", attempt)
