@@ -78,6 +78,7 @@ workflows:
   events: [check-gpu, project-events, train-events, annotate-events]
   accuracy: [fit-ranker, compare-methods, test-premise]
   speed: [time-methods, time-engine, weigh-corpora]
+  control: [measure-control]
   transfer: [compare-taggers, sample, compare-tuning]
   artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner, compare-ner]
 
@@ -285,6 +286,14 @@ commands:
     help: Measure peak memory against the size of the corpus.
     script:
       - python project/benchmarks/flat.py
+    no_skip: true
+
+  - name: measure-control
+    help: Measure kept names, glossaries, protected text, the checks and people's translations.
+    script:
+      - python project/benchmarks/control.py "${vars.data}" --nllb "${vars.data}/../models/mini-nllb"
+      - python project/benchmarks/checks.py "${vars.data}"
+      - python project/benchmarks/round_trip.py "${vars.data}" output/round-trip
     no_skip: true
 
   - name: compare-taggers

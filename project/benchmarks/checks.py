@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import typer
@@ -64,9 +65,9 @@ def planted(cases: list[Case]) -> dict[str, list[Case]]:
     return kinds
 
 
-def outputs(data: Path, model: str, corpus: str, lang: str) -> dict[str, list[Case]]:
+def outputs(data: Path, corpus: str, lang: str) -> dict[str, list[Case]]:
     sources, kinds = texts(data, corpus, "en"), {}
-    translations = ModelTranslator(Settings(model=model))(sources, "en", lang)
+    translations = ModelTranslator(Settings(model=T5))(sources, "en", lang)
     for source, (output, *_) in zip(sources, translations, strict=True):
         kinds.setdefault(likeness(source, output), []).append((source, output, lang))
     return kinds
@@ -85,15 +86,12 @@ def row(name: str, cases: list[Case]) -> list[str]:
     return [name, str(len(cases)), share, *(str(found[each]) for each in FAULTS)]
 
 
-def main(data: Path, small_nllb: Path | None = None) -> None:
-    runs = [
-        (T5, corpus, lang) for corpus in ("xSID", "MASSIVE", "Europarl") for lang in ("de", "fr")
-    ]
-    runs += [(str(small_nllb), "MASSIVE", lang) for lang in ("sw", "am") if small_nllb]
+def main(data: Path) -> None:
+    runs = product(("xSID", "MASSIVE", "Europarl"), ("de", "fr"))
     rows = [
-        row(f"{Path(model).name}, {corpus} {lang}, {kind}", cases)
-        for model, corpus, lang in runs
-        for kind, cases in sorted(outputs(data, model, corpus, lang).items())
+        row(f"t5-small, {corpus} {lang}, {kind}", cases)
+        for corpus, lang in runs
+        for kind, cases in sorted(outputs(data, corpus, lang).items())
     ]
     good = {corpus: list(human(data, corpus)) for corpus in HUMAN}
     rows += [row(f"Human, {corpus}", cases) for corpus, cases in good.items()]

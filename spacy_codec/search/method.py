@@ -8,7 +8,7 @@ from ..models.model import Direction, load_model
 from ..segment.texts import Pair, Segment
 from ..segment.words import rough_size
 from ..settings import Settings
-from ..translate import Translate, Translation, Translator
+from ..translate import Nobody, Translate, Translation, Translator
 from ..translate.chat import ChatTranslator
 from ..translate.function import FunctionTranslator
 from ..translate.guard import translate_guarded
@@ -72,6 +72,8 @@ class Method:
         translator, check = self.translator, check and not self.settings.translations
         if isinstance(translator, ChatTranslator | FunctionTranslator):
             return translator.describe()
+        if isinstance(translator, Nobody):
+            return {"engine": "none"}
         if not isinstance(translator, ModelTranslator):
             return {"engine": type(translator).__name__}
         is_named = "direction" in vars(self) and not self.settings.translator  # By `load`.
