@@ -1,7 +1,7 @@
 """The way through, in two stages: `translate` makes drafts, and `place` makes projections."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from .evidence.lexicon import Lexicon
@@ -24,7 +24,7 @@ from .translate import Translate, Translation
 from .translate.glossary import Glossary
 from .translate.joint import translate_together
 from .translate.pins import carried, pinned, unpinned
-from .translate.protected import pins_in
+from .translate.protected import pins_in, tags_in
 
 FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
 METHODS: dict[str, type[Method]] = {
@@ -143,7 +143,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         for _, place in part.carried
         for edge in place
     )
-    tokens = fixed or split_ranges(tokenize(target, lang), edges)
+    tokens = fixed or split_ranges(tokenize(target, lang), chain(edges, *tags_in(target)))
     units = [trim(target, *token) for token in fixed] or find_units(target, tokens)
 
     sides = (original.text.split(), source_lang), ((target[a:b] for a, b in tokens), lang)
@@ -156,6 +156,9 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         if spans and max(method.size(source), method.size(part.text)) > FULL:
             spans = ()  # Like spans that are in no one sentence, they are too long.
         words = within(units, *sentence.target)
+        if not _overlapping(spans, tags_in(source)):  # Then no span starts or ends in a tag.
+            marked_up = _overlapping(words, tags_in(part.text))
+            words = tuple(word for word in words if word not in marked_up)
         known = part.supplied, part.bracketed, bool(fixed), stops, part.carried
         pairs.append(Pair(source, spans, part.text, words, *known))
         flags += [Flag(*sentence.target, part.flag)] if part.flag else []
@@ -175,3 +178,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         fields={**fields, **original.supplied_fields},
     )
     return Draft(projection, original.spans, pairs, bool(fixed), small)
+
+
+def _overlapping(ranges: Sequence[Range], others: Sequence[Range]) -> set[Range]:
+    return {(a, b) for start, end in others for a, b in ranges if a < end and start < b}

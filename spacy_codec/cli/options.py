@@ -1,7 +1,8 @@
 """The options that commands share. A command takes a group of them as one parameter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -146,12 +147,24 @@ def each_language(
     codes = list(dict.fromkeys(items(targets)))
     if not codes:
         raise CodecError("No language is given. Name one, such as de, or several: de,fr,ro.")
-    tables = [Path(name) for name in (settings.glossary, settings.translations) if name]
-    for path in (*paths, *(table for table in tables if table.suffix.lower() != ".tmx")):
+    routes = [_into(code, replace(settings, source_lang=source)) for code in codes]
+    for path in (*paths, *_one_way_tables(routes)):
         if len(codes) > 1 and path and LANG not in str(path):
             example = path.parent / f"{path.stem}.{LANG}{path.suffix}"
             raise CodecError(f"Several languages need {LANG} in the name {path}, as in {example}.")
-    return [_into(code, replace(settings, source_lang=source)) for code in codes]
+    return routes
+
+
+def _one_way_tables(routes: Sequence[Settings]) -> Iterator[Path]:
+    """The files that two languages read alike, as they do not name the languages."""
+    for first, second in combinations(routes, 2):
+        from ..pipeline.wording import TABLES, Wording
+
+        for name in TABLES:
+            path = getattr(first, name)
+            is_shared = path and path == getattr(second, name)
+            if is_shared and Wording(first).table(name) == Wording(second).table(name):
+                yield Path(path)
 
 
 def _into(lang: str, settings: Settings) -> Settings:

@@ -15,6 +15,7 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..formats.files import create
 from ..formats.table import Holds, candidates
 from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of
@@ -24,7 +25,7 @@ from .shards import Shard
 from .workspace import digest, publish, read_json
 
 MANIFEST, DROPPED, SKIPPED = "manifest.json", "dropped.jsonl", "skipped.jsonl"
-WORKSPACE = "partial"
+FLAGGED, WORKSPACE = "flagged.jsonl", "partial"
 
 
 class Page(NamedTuple):
@@ -46,7 +47,7 @@ class Output:
 
     def paths(self) -> list[Path]:
         """All that a run may write or remove."""
-        beside = map(self.beside, (MANIFEST, DROPPED, SKIPPED, WORKSPACE))
+        beside = map(self.beside, (MANIFEST, DROPPED, SKIPPED, FLAGGED, WORKSPACE))
         return [self.path, *beside, *([self.report.path] if self.report else [])]
 
     def settings(self) -> dict[str, Any]:
@@ -108,8 +109,8 @@ class Output:
         """Write everything under `stage`, then move it into place. Returns the manifest."""
         corpus = stage / "corpus" / self.path.name
         corpus.parent.mkdir()
-        with (stage / DROPPED).open("w", encoding="utf-8") as dropped:
-            delivery = _Delivery(self, dropped)
+        with create(stage / DROPPED) as dropped, create(stage / FLAGGED) as flagged:
+            delivery = _Delivery(self, dropped, flagged)
             if self.sharded:
                 corpus.mkdir()
                 for index, shard in enumerate(shards):
@@ -117,6 +118,8 @@ class Output:
             else:
                 formats.write(chain.from_iterable(map(delivery, shards)), corpus, self.options)
         moves = {corpus: self.path, stage / DROPPED: self.beside(DROPPED)}
+        if delivery.tally.flags:
+            moves[stage / FLAGGED] = self.beside(FLAGGED)
         if skipped:
             (stage / SKIPPED).write_text("".join(map(_line, skipped)), encoding="utf-8")
             moves[stage / SKIPPED] = self.beside(SKIPPED)
@@ -132,7 +135,7 @@ class Output:
         }
         (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
         # The manifest goes first and comes last, so it never describes another run's files.
-        for suffix in (MANIFEST, SKIPPED):
+        for suffix in (MANIFEST, SKIPPED, FLAGGED):
             self.beside(suffix).unlink(missing_ok=True)
         for staged, path in (moves | {stage / MANIFEST: self.beside(MANIFEST)}).items():
             publish(staged, path)
@@ -146,9 +149,9 @@ class Output:
 class _Delivery:
     """Passes Docs to the writer: counted, their losses listed, and their sentences treated."""
 
-    def __init__(self, output: Output, dropped: TextIO) -> None:
+    def __init__(self, output: Output, dropped: TextIO, flagged: TextIO) -> None:
         self.policies = output.incomplete or "keep", output.flagged
-        self.dropped = dropped
+        self.dropped, self.flagged = dropped, flagged
         self.report = output.report and output.report.view(output.path.name)
         self.tally = Tally()
         self.models: dict[str, list[Any]] = {}
@@ -169,6 +172,9 @@ class _Delivery:
             self.report.add(doc, record)
         self.counts["incomplete"] += len(incomplete.sentences(projection))
         self.counts["flagged"] += len(incomplete.flagged(projection))
+        for start, end, reason in projection.flags:
+            text = projection.target[start:end]
+            self.flagged.write(_line({"record": record, "reason": reason, "text": text}))
         doc = treat(doc, projection, *self.policies)
         untreated, projection = projection, projection_of(doc)
         self.tally.add(replace(projection, flags=untreated.flags))

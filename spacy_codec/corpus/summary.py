@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from ..projection.record import FILTERED
-from .outputs import DROPPED, SKIPPED, Output
+from .outputs import DROPPED, FLAGGED, SKIPPED, Output
 
 SHOWN = 5  # Skipped records; their file lists all.
 _INCOMPLETE = {
@@ -43,7 +43,7 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         add("Incomplete", f"{_count(counts['incomplete'], 'sentence')}; {treatment}")
     if counts["flags"]:
         treatment = f"; {_FLAGGED[manifest['settings']['flagged']]}" if counts["flagged"] else ""
-        add("Flagged", _listed(counts["flags"]) + treatment)
+        add("Flagged", f"{_listed(counts['flags'])}{treatment}; listed in {output.beside(FLAGGED)}")
     if skipped:
         add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
         lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]

@@ -34,6 +34,7 @@ def read(path: Path, route: Route) -> Iterator[Bilingual]:
     rows = _rows(path, route)
     header, columns = _header(rows, route)
     width = 2 if header is None else len(rows[header][1])
+    has_others = header is not None and OTHER in (_side(cell, route) for cell in rows[header][1])
     for line, cells in rows if header is None else rows[header + 1 :]:
         if any(map(str.strip, cells[width:])):
             raise LineError(
@@ -46,7 +47,8 @@ def read(path: Path, route: Route) -> Iterator[Bilingual]:
         if source != target and _FAILED.fullmatch(target):
             message = f"A spreadsheet took the translation for a formula, and left {target}."
             raise LineError(f"{message} Type it again after an apostrophe.", line)
-        yield line, source, target
+        if target or not has_others:  # Or the row is for the other languages.
+            yield line, source, target
 
 
 def write(sentences: Sequence[str], path: Path) -> None:

@@ -71,6 +71,7 @@ class Projector(Component, Saved):
 
     def prepare(self, translating: bool, placing: bool = True) -> None:
         """Batches are sized from the memory that is free, so all the weights take theirs first."""
+        self.wording.state()  # A fault in the user's files should not wait for the models.
         if translating:
             self.out.method.load_translator()
         if placing:

@@ -144,7 +144,8 @@ def usual(code: str) -> Language:
 
 def _check(source: str, language: str, reply: str) -> Reply:
     text = unwrapped(source, reply)
-    return Reply(text, fault_of(source, text, language))
+    has_new_token = not set(_CONTROL.findall(text)) <= set(_CONTROL.findall(source))
+    return Reply(text, "chatty" if has_new_token else fault_of(source, text, language))
 
 
 def _translation(source: str, reply: Reply) -> Translation:

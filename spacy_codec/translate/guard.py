@@ -11,7 +11,7 @@ from ..segment.words import LETTER
 from . import Translation, Translator, remembering
 from .checks import fault
 from .pins import Pin, between, pinned, settled, unpinned
-from .protected import pins_in
+from .protected import is_intact, pins_in
 from .spelling import Spelling
 from .standins import NAMES, StandIns, Way, locate, whole
 
@@ -50,6 +50,7 @@ def checked(source: str, translation: str, route: tuple[str, str]) -> Translatio
         NOT_ENFORCED if pin.other else NOT_KEPT for n, pin in enumerate(pins) if n not in places
     ]
     translation = pinned(translation, found)
+    lacking += [] if is_intact(text, translation) else [NOT_KEPT]
     flag = lacking[0] if lacking else _fault(_Sentence(text, tuple(pins)), translation, route)
     return Translation(translation, flag, supplied=True)
 
@@ -121,5 +122,8 @@ def _parts(sentence: _Sentence) -> list[str]:
 
 
 def _fault(sentence: _Sentence, translation: str, route: tuple[str, str]) -> str | None:
-    """Pins are no evidence of a translation's language or numbers."""
-    return fault(" ".join(between(*sentence)), " ".join(between(*unpinned(translation))), route)
+    """Pins are no evidence of a translation's language or numbers, unless all of it is a copy."""
+    text, pins = unpinned(translation)
+    found = fault(" ".join(between(*sentence)), " ".join(between(text, pins)), route)
+    is_copy = pins and _parts(sentence) and text.casefold() == sentence.text.casefold()
+    return found or (fault(text, text, route) if is_copy else None)

@@ -36,8 +36,10 @@ def unpinned(marked: str) -> tuple[str, list[Pin]]:
 
 
 def settled(source: str, pin: Pin, opens: bool) -> str:
-    """A pin as the translation has it. A term that `opens` it has a capital if the source does."""
+    """A pin as the translation has it. A term in lower case takes the source's capitals."""
     text, term = source[pin.start : pin.end], pin.other
+    if term.islower() and source.isupper() and " " in source:
+        term = term.upper()
     if opens and source[:1].isupper() and term.islower():
         term = term[0].title() + term[1:]
     return pinned(term or text, [Pin(0, len(term or text), term and text)])
@@ -55,7 +57,7 @@ def carried(spans: Sequence[Range], source: str, target: str) -> Iterator[tuple[
     for start, end, other in our_pins:
         named = (other, ours[start:end]) if other else (ours[start:end], "")
         for pin in their_pins:
-            if (theirs[pin.start : pin.end].lower(), pin.other) == (named[0].lower(), named[1]):
+            if (theirs[pin.start : pin.end].upper(), pin.other) == (named[0].upper(), named[1]):
                 break
         else:
             continue

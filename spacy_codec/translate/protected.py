@@ -8,7 +8,7 @@ import regex
 from .. import languages
 from ..projection.record import Range
 from .glossary import Glossary
-from .pins import Pin
+from .pins import Pin, unpinned
 
 _PATH = r"""(?:\([^\s<>()]*\)|[^\s<>"()\[\]\u3000-\u303f\uff01-\uff65])+(?<![.,;:!?'’”»…])"""
 _KINDS = {
@@ -26,6 +26,9 @@ _KINDS = {
     "emoji": r"(?=\p{Emoji_Presentation}|\p{Extended_Pictographic}|[\d#*]\ufe0f?\u20e3)\X",
 }
 _PROTECTED = regex.compile("|".join(_KINDS.values()), regex.IGNORECASE)
+_TAG = regex.compile(_KINDS["tag"], regex.IGNORECASE)
+_EMPTY_PAIR = regex.compile(r"<(\p{L}[\w:.-]*)[^<>]*>\s*</\1>")
+_JOINED_WORD = regex.compile(r"['’]|[^\P{L}\p{ASCII}]")  # As in d'ana@x.org, or @anaさん.
 MOST = 0.8  # With more of its words in another script, a text is just written in that one.
 
 
@@ -44,6 +47,23 @@ def pins_in(
         if not any(term.start < pin.end and pin.start < term.end for pin in pins):
             pins.append(term)
     return sorted(pins)
+
+
+def tags_in(text: str) -> list[Range]:
+    return [match.span() for match in _TAG.finditer(text)]
+
+
+def is_intact(source: str, translation: str) -> bool:
+    """Of a translation with all its pins: no tags have lost their text, and no piece has grown."""
+    text, pins = unpinned(translation)
+    if len(_EMPTY_PAIR.findall(text)) > len(_EMPTY_PAIR.findall(source)):
+        return False
+    inside = {at for start, end, _ in pins for at in range(start, end)}
+    for match in _PROTECTED.finditer(text):
+        added = "".join(text[at] for at in range(*match.span()) if at not in inside)
+        if added and added != match[0] and not _JOINED_WORD.search(added):
+            return False
+    return True
 
 
 def _third_script(text: str, route: tuple[str, str]) -> Iterator[Range]:

@@ -100,13 +100,17 @@ class Server:
             body = response.json()
             choice = body["choices"][0]
             text, refusal = choice["message"].get("content") or "", choice["message"].get("refusal")
-            text = str.encode(text, errors="replace").decode()
+            if isinstance(text, list):  # Some servers answer in parts.
+                text = "".join(part.get("text", "") for part in text)
+            readable = str.encode(text, errors="replace").decode()
         except (ValueError, LookupError, TypeError, AttributeError):
             problem = f"This is no chat completion: {response.text}"
             raise self._failure(problem, _REMEDIES[404]) from None
         self._check_model(client, str(body.get("model") or self._model))
         if len(_key()) >= SECRET and _key() in text:
             return Reply("", "chatty")
+        if readable != text:  # It holds half of a character.
+            return Reply(readable, "cut_off")
         return Reply(text, "refused" if refusal else _FAULTS.get(str(choice.get("finish_reason"))))
 
     def _check_model(self, client: "OpenAI", served: str) -> None:

@@ -12,6 +12,7 @@ from ..projection.record import Range
 from ..segment.words import SELF_SPACED, UNSPACED
 from .casing import Recased, has_one_case
 from .pins import Pin, between, pinned, settled
+from .protected import is_intact
 from .punctuation import Punctuation
 from .spelling import Spelling
 
@@ -78,7 +79,7 @@ class StandIns:
             self._undo.append(Punctuation(self.text, vocabulary.view))
 
     def restore(self, reply: str) -> str | None:
-        """None unless each stand-in is there exactly once, with the tags in a possible order."""
+        """None unless each stand-in is there exactly once, whole, with the tags in order."""
         for disguise in reversed(self._undo):
             reply = disguise.restore(reply)
         sent = self._pins[self._first : self._last]
@@ -97,7 +98,10 @@ class StandIns:
         start, end = start + len(inner) - len(inner.lstrip()), start + len(inner.rstrip())
         after = [Pin(a - end, b - end) for a, b, _ in self._pins[self._last :]]
         before = pinned(self.source[:start], self._pins[: self._first])
-        return before + reply + pinned(self.source[end:], after)
+        if sent and sent[0].start == start and self.source[start].isupper():
+            reply = reply[0].title() + reply[1:]  # An article may now come before the first pin.
+        translation = before + reply + pinned(self.source[end:], after)
+        return translation if is_intact(self.source, translation) else None
 
     def _sent(self) -> Range:
         """Which pins go to the translator: not those outside the sentence, like a closing emoji."""

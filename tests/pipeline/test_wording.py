@@ -1,6 +1,7 @@
 """`keep`, `glossary`, `translations` and `flagged`, from the pipeline and from the command."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,8 @@ PATTERNS = [{"label": "artist", "pattern": "the beatles"}, {"label": "room", "pa
 
 
 @spacy.registry.misc("test_word_by_word")
-def word_by_word(texts):
-    words = (spacy.blank("en")(text) for text in texts)
-    return ["".join(WORDS.get(w.text, w.text) + w.whitespace_ for w in each) for each in words]
+def word_by_word(texts, target_lang):
+    return [re.sub(r"\w+", lambda word: WORDS.get(word[0], word[0]), text) for text in texts]
 
 
 @pytest.fixture(autouse=True)
@@ -53,8 +53,9 @@ def outcome(doc):
 
 
 def command(line):
-    line += " --to de --translator test_word_by_word --method match"
-    return CliRunner().invoke(make_app(), line.split(), catch_exceptions=False)
+    name, *given = line.split()
+    usual = ["--to", "de", "--translator", "test_word_by_word", "--method", "match"]
+    return CliRunner().invoke(make_app(), [name, *usual, *given], catch_exceptions=False)
 
 
 @pytest.mark.parametrize("label", ["artist", "band"])
@@ -113,6 +114,8 @@ def test_a_flagged_sentence_is_treated_as_asked(policy, tags):
     assert "1 number_changed" in command(f"project en.jsonl de.spacy --flagged {policy}").stderr
     docs = formats.read("de.spacy", "de")
     assert ["".join(token.ent_iob_ or "-" for token in doc) for doc in docs] == tags
+    listed = {"record": 1, "reason": "number_changed", "text": "Spiele 9 in Küche."}
+    assert json.loads(Path("de.spacy.flagged.jsonl").read_bytes()) == listed
     dropped = map(json.loads, Path("de.spacy.dropped.jsonl").read_text().splitlines())
     assert [span["reason"] for span in dropped] == ["sentence_removed"] * (policy == "drop")
 
@@ -126,6 +129,23 @@ def test_a_misspelt_label_and_a_changed_glossary_are_noticed():
     assert [doc.text for doc in formats.read("de.jsonl", "de")] == [
         "Spiele the beatles in die Kantine."
     ]
+
+
+def test_one_glossary_serves_the_languages_that_it_names():
+    formats.write([english()(TEXT)], "en.jsonl")
+    line = "project en.jsonl {lang}.jsonl --to de,fr --glossary"
+    Path("both.csv").write_text("en,fr,de\nkitchen,coquerie,Kombüse\nbeatles,,Pilzköpfe\n")
+    assert command(f"{line} both.csv").exit_code == 0
+    texts = [doc.text for lang in ("de", "fr") for doc in formats.read(f"{lang}.jsonl", lang)]
+    assert texts == ["Spiele die Pilzköpfe in die Kombüse.", "Spiele die Käfer in die coquerie."]
+    Path("one.csv").write_text("kitchen,Kombüse\n")
+    assert "Several languages need {lang} in the name one.csv" in command(f"{line} one.csv").stderr
+
+
+def test_a_span_stays_out_of_the_tags_around_it():
+    nlp, text = english(keep=[]), 'Play <span class="n">kitchen</span> 1.'
+    doc = spacy.tokens.Doc(nlp.vocab, re.split("(kitchen)", text), [False] * 3)
+    assert outcome(nlp(doc))[1] == [("Küche", "room")]
 
 
 def test_markers_takes_no_wording():

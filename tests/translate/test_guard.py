@@ -97,6 +97,33 @@ def test_tags_never_close_before_they_open():
     assert found == "spiele <b> jetzt </b>"
 
 
+@pytest.mark.parametrize(
+    ("piece", "grown"),
+    [
+        ("https://x.org/a", "https://x.org/a?lang=de"),
+        ("bob@x.org", "bob@x.org.de"),
+        ("@bob", "@bob_de"),
+        ("{name}", "{{name}}"),
+        ("👍", "👍🏽"),
+        ("<b>7</b>", "7 <b></b>"),
+    ],
+)
+def test_a_piece_that_has_grown_or_lost_its_text_is_tried_again(piece, grown):
+    found, flag, _ = translate(f"play {piece} now", lambda text: german(text).replace(piece, grown))
+    assert (found, flag) == (f"spiele {piece} jetzt", None)
+
+
+def test_kept_names_do_not_hide_a_copy():
+    text = "Play Yellow Submarine by The Beatles"
+    assert translate(text, str, "Yellow Submarine|The Beatles")[1] == "untranslated"
+
+
+def test_a_term_takes_the_sentences_capitals():
+    terms = {"alarm": "réveil"}
+    assert translate("PLAY ALARM", lambda x: german(x).upper(), terms=terms)[0] == "SPIELE RÉVEIL"
+    assert translate("Alarm now", lambda x: f"le {german(x)}", terms=terms)[0] == "Le réveil jetzt"
+
+
 def test_a_kept_name_in_an_unspaced_source_gets_spaces():
     def reply(text):
         return "I met X1 today" if "X1" in text else "I met Li today"
