@@ -65,7 +65,9 @@ def test_every_imported_package_is_declared():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
     extras = setup["options.extras_require"]
-    listed = setup["options"]["install_requires"] + extras["ray"] + extras["openai"]
+    listed = setup["options"]["install_requires"] + "".join(
+        extras[name] for name in ("ray", "openai", "parquet")
+    )
     declared = set(re.findall(r"^[\w-]+", listed, re.MULTILINE))
     imported = {name.split(".")[0] for found in IMPORTS.values() for name in found}
     foreign = imported - sys.stdlib_module_names - {"spacy_codec"}

@@ -54,8 +54,11 @@ def convert(
 @contextmanager
 def replacing(output: Path, *inputs: Path) -> Iterator[Path]:
     """A file to write, which takes the output's place only if all goes well."""
-    if output.is_dir() or any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
-        raise CodecError(f"{output} is a folder, or is or lies in the input. Name another file.")
+    is_full = output.is_dir() and any(output.iterdir())
+    if is_full or any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
+        raise CodecError(
+            f"{output} is a folder in use, or is or lies in the input. Name another file or folder."
+        )
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=output.parent) as stage:
         yield Path(stage, output.name)

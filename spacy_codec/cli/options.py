@@ -42,6 +42,9 @@ class Reading:
     fields: Annotated[
         str | None, named("The text fields: premise,hypothesis, or 1,2 with no header.", "LIST")
     ] = None
+    offsets: Annotated[
+        str | None, named("What offsets count: codepoints, utf16, crlf or inclusive.")
+    ] = None
     tag_column: Annotated[int | None, named("CoNLL's tags, from 1; 0 for none.", "N")] = None
 
     def options(self) -> "Options":

@@ -1,6 +1,6 @@
 """What a run reads: numbered records, joined to their supplied translations if there are any."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
 from itertools import zip_longest
 from pathlib import Path
@@ -10,6 +10,7 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..pipeline.spans import marks_of
 from ..segment.slips import Slips
 from .bitext import SAMPLE, Bitext
 from .workspace import files_under
@@ -21,6 +22,7 @@ class Survey(NamedTuple):
     records: int
     skipped: list[dict[str, Any]]
     translated: int = 0  # The records that come with a translation.
+    labels: Collection[str] = ()  # Of their spans.
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Input:
 
     def paths(self) -> dict[str, Path]:
         paths = {"source": self.path} | ({"onto": self.onto.path} if self.onto else {})
+        for side in filter(None, (self, self.onto)):
+            paths |= {str(file): file for file in formats.companions(side.path, side.options)}
         return paths | (self.bitext.paths() if self.bitext else {})
 
     def settings(self) -> dict[str, Any]:
@@ -57,8 +61,10 @@ class Input:
             skipped.append({"record": record, "error": str(error)})
 
         records, translated, slips, sample = 0, 0, Slips(), ""
+        labels: set[str] = set()
         for record, doc in self.records(skip):
             records += 1
+            labels.update(mark.label for mark in marks_of(doc))
             translated += doc._.translation is not None
             sample += f" {doc.text}" if len(sample) < SAMPLE else ""
             if self.onto:
@@ -70,7 +76,7 @@ class Input:
             raise CodecError(slip.explain(self.path, self.onto.path, "record"))
         if self.bitext:
             self.bitext.check(sample, self.check_order)
-        return Survey(records, skipped, translated)
+        return Survey(records, skipped, translated, labels)
 
     def records(
         self, skip: Callable[[int, CodecError], None] = lambda record, error: None

@@ -1,6 +1,6 @@
 """What a run does to its Docs."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -46,6 +46,10 @@ class Job:
         own = {k: v for k, v in asdict(self.settings).items() if k not in free}
         asking = {k: v for k, v in own["translator_config"].items() if k not in PACING}
         return {**own, "translator_config": asking, "nlp": self.nlp}
+
+    def labels(self, given: Collection[str]) -> list[str] | None:
+        """The output's labels, from the input's. None if a pipeline decides them."""
+        return None
 
     def routes(self) -> list[Settings]:
         return [projector.settings for projector in self.projectors()]
@@ -117,6 +121,10 @@ class ProjectJob(Job):
 
     settings: Settings
     nlp: str | None = None
+
+    def labels(self, given: Collection[str]) -> list[str] | None:
+        kept = filter(self.settings.keeps, given)
+        return None if self.nlp else sorted(map(self.settings.renamed, kept))
 
     def projectors(self) -> list[Projector]:
         return [self._projector]
@@ -222,6 +230,9 @@ class BackTranslateJob(Job):
         home, pivot = self.settings.route
         route = {"target_lang": home, "via": pivot}
         return super().identity() | route | {"back_model": self.back_model}
+
+    def labels(self, given: Collection[str]) -> list[str] | None:
+        return self.out.labels(given)
 
     def files(self) -> list[Path]:
         return self.out.files() + self.back.files()

@@ -58,19 +58,22 @@ class Output:
     def checked(self) -> "Output":
         """This output with its defaults filled in, if it can be written without harm."""
         path, report = _followed(self.path), self.report and _followed(self.report.path)
+        options = self.options
+        if self.sharded and not options.format:
+            options = replace(options, format="spacy")
+        is_folder = self.sharded or formats.writes_folder(options)
         if self.sharded and path.exists() and not _holds_only_shards(path):
             raise CodecError(
                 f"{path} is not a folder of shards, so it is not replaced. Name a new folder."
             )
-        for file in filter(None, (None if self.sharded else path, report)):
+        if is_folder and not self.sharded and path.exists() and not self._is_own_folder():
+            raise CodecError(f"{path} holds other work, so it is not replaced. Name a new folder.")
+        for file in filter(None, (None if is_folder else path, report)):
             if file.exists() and not file.is_file():
                 raise CodecError(
                     f"{file} is not a regular file. Name a file, or add --sharded to write the "
                     "corpus as a folder of .spacy files."
                 )
-        options = self.options
-        if self.sharded and not options.format:
-            options = replace(options, format="spacy")
         name = formats.guess(path, options, writing=True)
         if name != "spacy" and self.sharded:
             raise CodecError("--sharded writes .spacy files. Leave out --output-format.")
@@ -85,11 +88,16 @@ class Output:
         page = self.report._replace(path=report) if self.report and report else None
         return Output(path, replace(options, format=name), policy, self.sharded, page, self.flagged)
 
-    def rehearse(self, doc: Doc, stage: Path) -> None:
+    def _is_own_folder(self) -> bool:
+        """Whether it is empty, or as a run left it. Someone may have corrected its files."""
+        written = read_json(self.beside(MANIFEST)).get("written", {}).get(self.path.name)
+        return self.path.is_dir() and (written == digest(self.path) or not any(self.path.iterdir()))
+
+    def rehearse(self, docs: Iterable[Doc], stage: Path) -> None:
         """Fail now if the writer cannot take such records, or the report has nowhere to go."""
         logging.disable(logging.WARNING)  # The real writing will give any warning.
         try:
-            formats.write([doc], stage / self.path.name, self.options)
+            formats.write(docs, stage / self.path.name, self.options)
         finally:
             logging.disable(logging.NOTSET)
         if self.report:

@@ -5,7 +5,7 @@ import json
 import math
 import shelve
 import sys
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Iterable, Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from spacy.tokens import Doc, Span
 from tqdm import tqdm
 
 from .. import __version__
@@ -112,7 +113,13 @@ class _Run:
         if not restart:
             self.space.check(self.identity)
         _, doc = next(self.input.records())
-        self.output.rehearse(doc, self.space.stage())
+        labels = self.job.labels(self.survey.labels)
+        self.output.rehearse(_examples(doc, labels or ()), self.space.stage())
+        if labels == [] and not (self.survey.labels or doc._.codec_fields):
+            say(
+                f"Warning: {self.input.path} has no spans, so its text is only translated. If it "
+                "is labelled, name its --format; to find spans, give --nlp."
+            )
 
     def is_paid_up(self) -> bool:
         return self.job.is_paid() and bool(self.output.finished(self._plan()))
@@ -180,6 +187,8 @@ class _Run:
         ) as bar:
             for index, shard in pool.map(job, self._missing(done), bar.update):
                 self.space.save(index, shard)
+                if self.job.nlp:  # Only now are its labels known.
+                    self.output.rehearse(shard.docs(), self.space.stage())
                 if shard.tagged:
                     self.tagged.setdefault(self._key(shard), shard.tagged)
 
@@ -200,6 +209,18 @@ class _Run:
                 shard = Shard.pack(*zip(*batch, strict=True))
                 yield index, shard._replace(tagged=self.tagged.get(self._key(shard)))
             batch.clear()  # Docs that are held keep their Vocab from being replaced.
+
+
+def _examples(doc: Doc, labels: Iterable[str]) -> Iterator[Doc]:
+    """A record with no spans, and then with a short and a long one of each label."""
+    doc.set_ents([])
+    doc.spans.clear()
+    yield doc
+    for label in labels:
+        example = Doc(doc.vocab, ["word"] * 5)
+        example.ents = [Span(example, 0, 1, label), Span(example, 2, 5, label)]
+        example._.codec_record, example._.codec_fields = doc._.codec_record, doc._.codec_fields
+        yield example
 
 
 def _refuse_overwriting(tasks: Sequence[Task]) -> None:

@@ -183,5 +183,7 @@ def _changes(old: Any, new: Any, name: str) -> Iterator[str]:
             yield from _changes(old.get(key), new.get(key), f"{name}.{key}")
     elif old != new and name.startswith("checksums."):
         yield f"the content of {name.removeprefix('checksums.')} is different"
+    elif name.endswith(".label_names") and (new or [])[: len(old or [])] == (old or []):
+        return  # Names that are added at the end change no tag that has been read.
     elif old != new:
         yield f"{name} was {old!r} and is now {new!r}"

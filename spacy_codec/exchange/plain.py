@@ -2,27 +2,27 @@
 
 import codecs
 import csv
+import gzip
+import io
+import json
 import re
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TextIO
+from typing import Any, Protocol, TextIO
 
 from ..errors import CodecError
 
 Row = tuple[int, list[str]]  # A line number and cells.
 DELIMITERS = ",;\t|"
 MAX_LINE = 32_000_000  # Characters in a line.
-MAX_JSON = 1_000_000_000  # Bytes in a JSON document, which is parsed whole.
+MAX_WHOLE = 1_000_000_000  # Bytes in a file that is parsed whole.
+HEAD = 200_000  # Characters that a layout is guessed from.
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+_FORMULA = re.compile("'*[-=+@－＝＋＠]")
 codecs.register_error("codec_mark", lambda error: ("\udcff", error.end))
 
 
@@ -48,53 +48,93 @@ def located(error: Exception, path: Path, where: int | str | None = None) -> Cod
     return CodecError(f"{path}{place}: {message}")
 
 
+def suffix(path: Path) -> str:
+    """The extension in lower case, without a `.gz` after it."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def lines(path: Path, options: Decoding | None = None) -> Iterator[tuple[int, str]]:
     """Numbered lines without their ends. U+2028 and the like are text, as they are to `wc -l`."""
-    with path.open("rb") as file:
-        start = file.read(1 << 16)
-    encoding = _encoding(start, options.encoding if options else None)
-    newline = "\r" if b"\r" in start and b"\n" not in start else "\n"
-    with path.open(encoding=encoding, errors="codec_mark", newline=newline) as file:
-        limit = MAX_JSON if path.suffix.lower() == ".json" else MAX_LINE
-        for number, line in enumerate(iter(partial(file.readline, limit + 1), ""), 1):
-            if len(line) > limit:
-                raise LineError(f"The line has over {limit:,} characters. Split it.", number)
-            if "\udcff" in line or "\0" in line:
-                problem = f"The line is not {encoding.upper()} text, or holds a NUL"
-                other = ", or name its encoding, as in --encoding cp1252" if options else ""
-                raise LineError(f"{problem}. Save the file as UTF-8{other}.", number)
-            yield number, (line.removeprefix("\ufeff") if number == 1 else line).rstrip("\r\n")
+    return ((number, line.rstrip("\r\n")) for number, line in ended_lines(path, options))
 
 
-def _encoding(start: bytes, named: str | None) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if named:
-        try:
-            " ".encode(named)
-        except LookupError:
-            raise CodecError(f"Unknown encoding {named!r}. Try cp1252.") from None
-        return named
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 20 + 4 * min(even, odd):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8"
+def ended_lines(path: Path, options: Decoding | None = None) -> Iterator[tuple[int, str]]:
+    with _opened(path, options) as file:
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
+            if len(line) > MAX_LINE:
+                raise LineError(f"The line has over {MAX_LINE:,} characters. Split it.", number)
+            yield number, _decoded(line, number, file.encoding, options)
 
 
 def head(path: Path, options: Decoding | None = None) -> list[str]:
-    """The first lines, to guess a layout from."""
-    found, size = [], 0
-    for _, line in lines(path, options):
-        found.append(line)
-        size += len(line) + 1
-        if size > 200_000:
-            break
-    return found
+    """The first lines, to guess a layout from. Only a sole one can be incomplete."""
+    with _opened(path, options) as file:
+        text = _decoded(file.read(HEAD), 1, file.encoding, options)
+        found = [line.rstrip("\r") for line in text.split("\n" if "\n" in text else "\r")]
+        return found[:-1] if not found[-1] or (found[1:] and file.read(1)) else found
+
+
+def whole(path: Path, options: Decoding | None = None) -> str:
+    """All of a file's text, with its own line ends."""
+    too_large = CodecError(f"This kind of file can have at most {MAX_WHOLE:,} bytes. Split it.")
+    if path.stat().st_size > MAX_WHOLE:
+        raise too_large
+    with _opened(path, options) as file:
+        pieces = []
+        for piece in iter(partial(file.read, HEAD), ""):
+            pieces.append(piece)
+            if file.buffer.tell() > MAX_WHOLE:  # Once it is unzipped.
+                raise too_large
+        return _decoded("".join(pieces), 1, file.encoding, options)
+
+
+@contextmanager
+def _opened(path: Path, options: Decoding | None) -> Iterator[TextIO]:
+    raw: Any = gzip.open(path) if _is_zipped(path) else path.open("rb")  # noqa: SIM115
+    named = options.encoding if options else None
+    try:
+        start = raw.read(1 << 16)
+        raw.seek(0)
+        shown = json.detect_encoding(start)  # UTF-8, unless its first bytes say otherwise.
+        newline = "\r" if b"\r" in start and b"\n" not in start else "\n"
+        try:
+            encoding = named if named and shown == "utf-8" else shown
+            file = io.TextIOWrapper(raw, encoding, "codec_mark", newline)
+        except LookupError:
+            raise CodecError(f"Unknown encoding {named!r}. Try cp1252.") from None
+        yield file
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise CodecError(f"It is no whole gzip file ({error}). Compress it again.") from None
+    finally:
+        raw.close()
+
+
+def _decoded(text: str, line: int, encoding: str, options: Decoding | None) -> str:
+    if fault := re.search("[\0\udcff]", text):
+        name = encoding.upper().removesuffix("-SIG")
+        other = ", or name its encoding, as in --encoding cp1252" if options else ""
+        message = f"The line is not {name} text, or holds a NUL. Save the file as UTF-8{other}."
+        raise LineError(message, line + text.count("\n", 0, fault.start()))
+    return text
+
+
+def _is_zipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
 
 
 def create(path: Path) -> TextIO:
-    return path.open("w", encoding="utf-8", newline="")
+    """A zipped file is given no time, so that the same text makes the same bytes."""
+    raw: Any = gzip.GzipFile(path, "wb", mtime=0) if _is_zipped(path) else path.open("wb")
+    return io.TextIOWrapper(raw, "utf-8", newline="")
+
+
+def guarded(cell: str) -> str:
+    """A spreadsheet takes a cell for text, not a formula, if an apostrophe leads it."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def unguarded(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def delimiter(lines: Sequence[str]) -> str:
@@ -108,15 +148,16 @@ def delimiter(lines: Sequence[str]) -> str:
 
 
 def rows(lines: Iterable[tuple[int, str]], delimiter: str, quoted: bool) -> Iterator[Row]:
-    """The rows that are not blank."""
-    split = ((number, line.split(delimiter)) for number, line in lines)
+    """The rows that are not blank. A quoted cell has its lines' own ends, if they have any."""
+    split = ((number, line.rstrip("\r\n").split(delimiter)) for number, line in lines)
     found = _unquoted(lines, delimiter) if quoted else split
     return (row for row in found if any(map(str.strip, row[1])))
 
 
 def _unquoted(lines: Iterable[tuple[int, str]], delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader = csv.reader((line + "\n" for _, line in lines), delimiter=delimiter, strict=True)
+    ended = (line if line.endswith("\n") else line.rstrip("\r") + "\n" for _, line in lines)
+    reader = csv.reader(ended, delimiter=delimiter, strict=True)
     number = 1
     try:
         for cells in reader:

@@ -12,7 +12,7 @@ from langcodes.data_dicts import LANGUAGE_ALPHA3
 
 from .. import languages
 from ..errors import CodecError
-from . import plain
+from . import plain, workbook
 from .entries import Bilingual, Route, escape, means, unescape
 from .plain import LineError, Row
 
@@ -23,9 +23,6 @@ _HEADINGS = {
     **dict.fromkeys(("target", "tgt", "translation", "translations"), TARGET),
 }
 _FILLER = re.compile(r"[ _](terms?|text|sentence|language)$|^required ")
-# A spreadsheet takes a cell for text, not a formula, if an apostrophe leads it.
-_FORMULA = re.compile("'*[-=+@－＝＋＠]")
-_GUARD = re.compile(f"^'(?={_FORMULA.pattern})")
 _QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')
 _FAILED = re.compile(r"#(NAME\?|VALUE!|REF!|ERROR!|N/A)|Err:\d{3}")
 
@@ -43,7 +40,7 @@ def read(path: Path, route: Route) -> Iterator[Bilingual]:
                 line,
             )
         padded = cells + [""] * width
-        source, target = (_GUARD.sub("", unescape(padded[column])) for column in columns)
+        source, target = (plain.unguarded(unescape(padded[column])) for column in columns)
         if source != target and _FAILED.fullmatch(target):
             message = f"A spreadsheet took the translation for a formula, and left {target}."
             raise LineError(f"{message} Type it again after an apostrophe.", line)
@@ -57,7 +54,7 @@ def write(sentences: Sequence[str], path: Path) -> None:
     with plain.create(path) as file:
         file.write("\ufeffsource,target\n" if is_csv else "source\ttarget\n")
         for sentence in map(escape, sentences):
-            cell = f"'{sentence}" if _FORMULA.match(sentence) else sentence
+            cell = plain.guarded(sentence)
             if is_csv or cell.startswith('"'):  # Between tabs, no other needs quoting.
                 cell = '"' + cell.replace('"', '""') + '"'
             file.write(cell + (",\n" if is_csv else "\t\n"))
@@ -69,8 +66,10 @@ def is_unfilled(path: Path, route: Route) -> bool:
 
 
 def _rows(path: Path, route: Route) -> list[Row]:
+    if path.suffix.lower() == ".xlsx":
+        return list(workbook.read(path))
     if path.suffix.lower() == ".xls" or zipfile.is_zipfile(path):
-        raise CodecError("This is a workbook or an archive. Save the sheet as CSV UTF-8.")
+        raise CodecError("This is a workbook or an archive. Save the sheet as .xlsx or CSV UTF-8.")
     lines = list(plain.lines(path))
     if lines and re.fullmatch("sep=.", lines[0][1]):  # A hint for Excel.
         lines[0] = 1, ""

@@ -16,9 +16,9 @@ from . import files, paragraphs
 from .options import DEFAULTS, Options
 from .pairing import pair
 from .records import Record, record_of
-from .table import FORMATS, Format, candidates, guess
+from .table import FORMATS, Format, candidates, companions, guess
 
-__all__ = ["FORMATS", "Options", "guess", "pair", "read", "write"]
+__all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write", "writes_folder"]
 
 logger = logging.getLogger("spacy_codec")
 
@@ -81,6 +81,10 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
             f"Warning: {lost:,} span{'s' * (lost > 1)} left out, as {name} output has no room "
             "for them. .spacy and .jsonl hold every span, overlapping ones too."
         )
+
+
+def writes_folder(options: Options) -> bool:
+    return any(each.is_folder for each in candidates(options.format or ""))
 
 
 def _writer(name: str, record: Record) -> Format:

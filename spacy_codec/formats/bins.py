@@ -124,7 +124,7 @@ def _spread(stream: IO[bytes], columns: Columns, database: sqlite3.Connection) -
                 columns[name].writelines(map(packer.pack, items))
         else:
             rest[name] = unpacker.unpack()
-    if unpacker.read_bytes(1):  # Reading to the end also has zlib compare its checksum.
+    if unpacker.read_bytes(1):  # Parsing to the end also has zlib compare its checksum.
         raise ValueError("There is more than one message.")
     return rest["attrs"]
 

@@ -19,6 +19,7 @@ from .options import MAX_TEXT, Options
 from .records import ENTS, NESTED, Json, Mark, Record, Words
 
 _OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
+_COLON = re.compile(r"^# ?(text|intent): ")  # Its earlier releases have these.
 
 
 @dataclass
@@ -32,8 +33,9 @@ class _Block:
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     layout = guess_layout(files.head(path, options), options)
-    for block in _blocks(files.lines(path, options), layout):
-        parse = partial(_parse, block, layout, lang, path.suffix.lower())
+    lines = (each for each in files.lines(path, options) if each[1] != layout.header)
+    for block in _blocks(lines, layout):
+        parse = partial(_parse, block, layout, lang, files.suffix(path))
         yield (block.rows or block.before)[0][0], parse
 
 
@@ -49,7 +51,7 @@ def _blocks(lines: Iterable[tuple[int, str]], layout: Layout) -> Iterator[_Block
             if is_mark or (block.before and block.before[-1][1]):
                 block.before.append((number, line if is_mark else ""))
         elif not block.rows and layout.is_comment(line):
-            block.before.append((number, line))
+            block.before.append((number, _COLON.sub(r"# \1 = ", line)))
         elif len(block.rows) < MAX_TEXT // 2:
             block.rows.append((number, line))
         else:
@@ -68,14 +70,14 @@ def _row(number: int, line: str, layout: Layout) -> list[str]:
         )
     try:
         for column in layout.tag_columns:
-            tags.check(tags.prefixed(cells[column], layout.scheme))
+            tags.check(layout.tag(cells[column]))
     except CodecError as error:
         raise LineError(str(error), number) from None
     return cells + [""] * (layout.width - len(cells))
 
 
 def _decode(rows: Sequence[Sequence[str]], column: int, layout: Layout) -> list[Mark]:
-    return tags.decode([tags.prefixed(row[column], layout.scheme) for row in rows])
+    return tags.decode([layout.tag(row[column]) for row in rows])
 
 
 def _group(level: int) -> str:
@@ -83,15 +85,16 @@ def _group(level: int) -> str:
 
 
 def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
-    rows = [_row(number, line, layout) for number, line in block.rows]
+    rows = [_row(number, line, layout) for number, line in block.rows if layout.is_word(line)]
     meta: Json = {}
     for number, line in block.before:
         if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
             key, sign, value = match.groups()
             meta[key] = files.parse_json(value, number) if sign == ":=" else value.strip(" ")
     text, intent = meta.pop("text", None), str(meta.pop("intent", "")).strip()
-    words = Words([row[layout.token_column] for row in rows], None if text is None else str(text))
-    marks, regular = [], layout.width == 2
+    tokens = [row[layout.token_column].removeprefix(layout.prefix) for row in rows]
+    words = Words(tokens, None if text is None else str(text))
+    marks, regular = [], layout.width == 2 and not layout.prefix and len(rows) == len(block.rows)
     for level, column in enumerate(layout.tag_columns):
         found = _decode(rows, column, layout)
         marks += [words.to_chars(mark)._replace(group=_group(level)) for mark in found]
@@ -100,10 +103,13 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         words.ranges[i]
         for column in layout.tag_columns[:1]
         for i, row in enumerate(rows)
-        if row[column] == tags.UNKNOWN
+        if layout.tag(row[column]) == tags.UNKNOWN
     ]
     others = set(range(layout.token_column + 1, layout.width)) - set(layout.tag_columns)
     kept: Json = {} if regular else {"rows": ["\t".join(row) for row in rows]}
+    if extra := [[n, line] for n, (_, line) in enumerate(block.rows) if not layout.is_word(line)]:
+        kept["extra"] = extra
+    ids = [n for n in range(layout.token_column) if len({row[n] for row in rows}) == 1]
     if block.before:
         kept["comments"] = True
     own = {
@@ -112,6 +118,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         "before": [line for _, line in block.before],
         "after": block.after,
         "intent_columns": [i for i in sorted(others) if {row[i] for row in rows} == {intent}],
+        "ids": [[n, rows[0][n]] for n in ids if n not in layout.tag_columns],
         "filler": "-" if any(row[-1] == "-" for row in rows) else None,
     }
     cats = records.pop_cats(meta)
@@ -135,21 +142,29 @@ def without_labels(record: Record, source: Record) -> Record:
     own["layout"] = asdict(replace(layout, width=width, tag_columns=columns))
     own["before"] = [line for line in own.get("before", ()) if not _OFFSETS.match(line)]
     first = min(columns, default=width)
-    tail = ["O" if i in columns else own.get("filler", "_") for i in range(first, width)]
+    blanks = {i: "O" if i in columns else own.get("filler", "_") for i in range(first, width)}
+    blanks.pop(layout.token_column, None)
+    if layout.tag_key:
+        blanks[first] = layout.with_tag("_", "O")
     if "rows" in kept:
-        kept["rows"] = ["\t".join(row.split("\t")[:first] + tail) for row in kept["rows"]]
+        rows = (dict(enumerate(row.split("\t"))) | blanks for row in kept["rows"])
+        kept["rows"] = ["\t".join(row.values()) for row in rows]
     return {**record, "conll": own, "verbatim": kept}
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
     with files.create(path) as file:
-        for doc in docs:
+        for number, doc in enumerate(docs):
             own = records.record_of(doc).get("conll", {})
             layout = Layout(**own.get("layout", {}))
+            if layout.header and not number:
+                file.write(layout.header + "\n")
             words, kept = Words.of(doc), records.verbatim(doc)
             intent = next(iter(doc.cats)) if list(doc.cats.values()) == [1.0] else None
             rows = _rows(words, layout, own, kept, intent)
             yield from _tag(rows, doc, words, layout, options.scheme)
+            for position, line in kept.get("extra", ()):
+                rows.insert(position, [line])
             lines = [
                 *_comments(doc, words, intent, bool(kept)),
                 *map(layout.separator.join, rows),
@@ -166,8 +181,10 @@ def _rows(
     rows = [row.split("\t") for row in kept.get("rows", ())]
     for index, word in enumerate(() if rows else words.words):
         row = [own.get("filler", "_")] * layout.width
+        for column, value in own.get("ids", ()):
+            row[column] = value
         if layout.first_index is not None:
-            row[0] = str(layout.first_index + index)
+            row[layout.index_column] = str(layout.first_index + index)
         row[layout.token_column] = re.sub("[\t\r\n]", " ", word)
         rows.append(row)
     for row in rows:
@@ -193,14 +210,14 @@ def _tag(
         placed = [mark[:3] for mark in flat]
         marks = [m for m in marks if m.group in later] + [m for m in rest if m[:3] not in placed]
         gaps = unknown if level == 0 else []
-        old = [tags.prefixed(row[column], layout.scheme) for row in rows]
+        old = [layout.tag(row[column]) for row in rows]
         is_same = all(map(tags.TAG.fullmatch, old)) and [m[:3] for m in tags.decode(old)] == placed
         if scheme or gaps or not is_same:  # Otherwise even irregular tags stay as they were.
             separator = "_" if layout.separator == " " else " "
             flat = [m._replace(label=separator.join(m.label.split()) or m.group) for m in flat]
             new = tags.encode(flat, len(rows), scheme or layout.scheme, gaps)
             for row, tag in zip(rows, new, strict=True):
-                row[column] = tag
+                row[column] = layout.with_tag(row[column], tag)
     return marks
 
 
@@ -213,6 +230,7 @@ def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> It
             values["text"] = doc.text
     if not words.words:  # Nothing else would keep an empty record's place.
         values["text"] = ""
+    stale = record.get("verbatim", {}).get("stale", ())
     for line in record.get("conll", {}).get("before", ()):
         key = match[1] if (match := COMMENT.fullmatch(line)) else None
         if key == "text":
@@ -221,7 +239,7 @@ def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> It
         elif key in ("intent", "cats"):
             if key in values:
                 yield _comment(key, values.pop(key))
-        elif unchanged or not _OFFSETS.match(line):
+        elif unchanged or not (_OFFSETS.match(line) or key in stale):
             yield line
     yield from (_comment(key, value) for key, value in values.items())
 

@@ -1,4 +1,4 @@
-"""TSV and CSV: a record a row. In TSV `"` is text, unless it wraps every cell of row one."""
+"""Tables: a record a row, in CSV, TSV or a workbook."""
 
 import csv
 import json
@@ -9,36 +9,59 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..exchange import plain
+from ..exchange import plain, workbook
 from ..exchange.plain import Row
-from . import fields, files, records
+from ..pipeline.extensions import RESULT
+from . import dialects, fields, files, hf, records, stale, tokenrows
 from .files import Entry, LineError
 from .options import Options
+from .parsing import Parsing
 from .records import Json, Mark, Record
 
 _ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
+_QUOTED_JSON = re.compile(r'(^|\t)"[\[{].*""')
+KINDS = ("csv", "tsv", "xlsx")
+
+
+def _kind(path: Path, options: Options) -> str:
+    named = options.format if options.format in KINDS else files.suffix(path)[1:]
+    return named if named in KINDS else "csv"
+
+
+def _rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
+    """In TSV `"` is text, unless it wraps every cell of the first row, or a cell of JSON."""
+    if (kind := _kind(path, options)) == "xlsx":
+        return workbook.read(path), ","
+    head = [line for line in files.head(path, options) if line.strip()]
+    is_one_column = bool(head and fields.find(head[:1], None))
+    delimiter = "\t" if kind == "tsv" else "," if is_one_column else plain.delimiter(head)
+    quoted = any(map(_ALL_QUOTED.fullmatch, head[:1])) or any(map(_QUOTED_JSON.search, head))
+    lines = plain.ended_lines(path, options)
+    return plain.rows(lines, delimiter, quoted or kind == "csv"), delimiter
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    head = [line for line in files.head(path, options) if line.strip()]
-    is_one_column = bool(head and fields.find(head[:1], None))
-    delimiter = "\t" if options.format == "tsv" else "," if is_one_column else plain.delimiter(head)
-    quoted = options.format == "csv" or any(map(_ALL_QUOTED.fullmatch, head[:1]))
-    rows = plain.rows(files.lines(path, options), delimiter, quoted)
-    start = list(islice(rows, 200))
-    if not start:
+    rows, delimiter = _rows(path, options)
+    if not (start := list(islice(rows, 200))):
+        return
+    titles = next((n for n in range(5) if tokenrows.recognises(start[n:])), None)
+    if options.format == "token-rows" or (titles is not None and not options.fields):
+        yield from tokenrows.read(chain(start[titles:], rows), {"delimiter": delimiter}, lang)
         return
     header, names, chosen = _header(start, options.fields)
-    own = {"header": header is not None, "delimiter": delimiter}
+    own, parsing = {"header": header is not None, "delimiter": delimiter}, Parsing(lang, options)
+    own |= {"typed": True} if _kind(path, options) == "xlsx" else {}
     usual = Counter(len(cells) for _, cells in start).most_common(1)[0][0]
     for number, cells in chain(start[0 if header is None else header + 1 :], rows):
         if len(cells) == usual and not any(map(str.strip, cells[len(names) :])):
             cells = cells[: len(names)]  # Spreadsheets pad every row alike.
-        yield number, partial(_parse, cells, names, chosen, own, lang)
+        yield number, partial(_parse, cells, names, chosen, own, parsing)
+    parsing.finish(path)
 
 
 def _header(
@@ -49,7 +72,8 @@ def _header(
     if wanted and all(name.isdecimal() for name in wanted):
         return None, numbers, fields.choose(numbers, wanted)
     for index, (number, names) in enumerate(start[:5]):  # A title can stand above the header.
-        if chosen := fields.find(names, wanted):
+        tokens = [] if wanted else [name for name in names if name in hf.TOKENS[:2]]
+        if chosen := fields.find(names, wanted) or tokens[:1]:
             while not names[-1].strip():
                 names = names[:-1]
             if len(set(names)) < len(names):
@@ -72,39 +96,100 @@ def _is_prose(column: Sequence[str]) -> bool:
     return 2 * sum(len(cell.split()) > 2 for cell in column) > len(column)
 
 
-def _parse(cells: list[str], names: list[str], chosen: list[str], own: Json, lang: str) -> Doc:
+def _parse(
+    cells: list[str], names: list[str], chosen: list[str], own: Json, parsing: Parsing
+) -> Doc:
     if len(cells) != len(names):
         raise CodecError(
             f"The row has {len(cells)} cells, and the table {len(names)} columns. "
             "Look for a missing value, or a separator or line break inside one."
         )
-    meta = dict(zip(names, cells, strict=True))
-    text, others = meta.pop(chosen[0]), {name: meta.pop(name) for name in chosen[1:]}
-    record: Record = {"meta": meta, "keys": names, "text_key": chosen[0], "table": own}
-    return records.build(lang, text, record, fields=others)
+    given = dict(zip(names, cells, strict=True))
+    unguard = str if own.get("typed") else plain.unguarded
+    meta = {name: unguard(cell) for name, cell in given.items()}
+    if guarded := [name for name in names if meta[name] != given[name]]:
+        own = {**own, "guarded": guarded}
+    record: Record = {"keys": names, "table": own}
+    texts = set(chosen) - set(hf.TOKENS)
+    values = {name: cell if name in texts else stale.decoded(cell) for name, cell in meta.items()}
+    if dialects.is_labelled(values, chosen):
+        return _parse_labelled(values, meta, chosen, record, parsing)
+    text, *others = (meta.pop(name).replace("\r\n", "\n") for name in chosen)
+    record.update({"meta": meta, "text_key": chosen[0]})
+    further = dict(zip(chosen[1:], others, strict=True))
+    return records.build(parsing.lang, text, record, fields=further)
+
+
+def _parse_labelled(
+    values: Json, cells: Json, chosen: list[str], record: Record, parsing: Parsing
+) -> Doc:
+    values = files.parse_json(json.dumps(values))
+    record["table"] = {**record["table"], "labelled": True}
+    doc = dialects.parse(values, record, parsing, chosen)
+    values.update({name: cells[name] for name in values})  # What passes through keeps its spelling.
+    return doc
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
+    docs = iter(docs)
+    first = list(islice(docs, 1))
+    own = records.record_of(first[0]).get("table", {}) if first else {}
+    lost: list[Mark] = []
+    kind, docs = _kind(path, options), chain(first, docs)
+    guard = str if kind == "xlsx" else plain.guarded  # A workbook's cells have types.
+    if options.format == "token-rows" or ("tokens" in own and not dialects.named(options)):
+        rows: Any = (list(map(guard, row)) for row in tokenrows.rows_of(docs, options, lost))
+    else:
+        rows = _record_rows(docs, options, own.get("header", True), guard, lost)
+    if kind == "xlsx":
+        workbook.write(rows, path)
+    else:
+        with files.create(path) as file:
+            delimiter = own.get("delimiter", ",").replace("\t", ",")
+            writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+            for row in rows:
+                if kind == "tsv":
+                    file.write("\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in row) + "\n")
+                else:
+                    writer.writerow(row)
+    yield from lost
+
+
+def _record_rows(
+    docs: Iterable[Doc], options: Options, header: bool, guard: Any, lost: list[Mark]
+) -> Iterator[list[str]]:
+    """Records from JSON can differ in their fields, so the header is known only after the last."""
     names: Json = {}
-    own: Json = {}
-    # Records from JSON can differ in their fields, so the header is known only after the last.
-    with TemporaryFile("w+", encoding="utf-8") as spool, files.create(path) as file:
+    with TemporaryFile("w+", encoding="utf-8") as spool:
         for doc in docs:
-            record = records.record_of(doc)
-            own = record.get("table", {})
-            cats = {"cats": doc.cats} if doc.cats else {}
-            values = records.values_of(doc, {record.get("text_key", "text"): doc.text, **cats})
-            names.update(dict.fromkeys(values))
-            spool.write(json.dumps(values) + "\n")
-            yield from records.marks_of(doc)
+            values, rest = _cells(doc, options, guard)
+            lost += rest
+            if values:
+                names.update(dict.fromkeys(values))
+                spool.write(json.dumps(values) + "\n")
         spool.seek(0)
-        header = [{name: name for name in names}] if names and own.get("header", True) else []
-        delimiter = own.get("delimiter", ",").replace("\t", ",")
-        writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-        for values in chain(header, map(json.loads, spool)):
-            row = [values.get(name, "") for name in names]
-            row = [cell if isinstance(cell, str) else files.to_json(cell) for cell in row]
-            if options.format == "tsv":
-                file.write("\t".join(re.sub(r"[\t\r\n]+", " ", cell) for cell in row) + "\n")
-            else:
-                writer.writerow(row)
+        if names and header:
+            yield list(names)
+        yield from ([values.get(name, "") for name in names] for values in map(json.loads, spool))
+
+
+def _cells(doc: Doc, options: Options, guard: Any) -> tuple[Json | None, list[Mark]]:
+    """Translated cells are guarded, and so are those that were, or that would seem to be."""
+    record, dialect = records.record_of(doc), dialects.named(options)
+    table = record.get("table", {})
+    own: Json | None
+    if dialect or table.get("labelled"):
+        flat = "label-studio-min" if dialect == "label-studio" else dialect  # As in its own CSV.
+        own, lost = dialects.dump(doc, flat, options)
+    else:
+        cats = {"cats": doc.cats} if doc.cats else {}
+        own, lost = {record.get("text_key", "text"): doc.text, **cats}, records.marks_of(doc)
+    if own is None:
+        return None, lost
+    translated = [*own, *(doc._.codec_fields or ())] if RESULT in doc.user_data else []
+    cells = {}
+    for name, value in records.values_of(doc, own).items():
+        cell = value if isinstance(value, str) else files.to_json(value)
+        is_risky = name in translated or name in table.get("guarded", ()) or cell.startswith("'")
+        cells[name] = guard(cell) if is_risky else cell
+    return cells, lost

@@ -8,9 +8,9 @@ import srsly
 from spacy.tokens import Doc, DocBin
 
 from ..errors import CodecError
-from ..projection.record import Mark
+from ..projection.record import ENTS, Mark
 from ..segment.tokens import shared_vocab
-from . import bins, records
+from . import bins, files, records
 from .files import Entry
 from .options import Options
 
@@ -24,7 +24,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         if part.is_file() and not any(name[0] == "." for name in part.relative_to(path).parts)
     ]
     if not parts:
-        raise CodecError("The folder has no .spacy files. Name a file in it.")
+        raise CodecError("The folder has no .spacy files, nor any other corpus. Name a file in it.")
     for part in parts:
         name = "" if part == path else f"{part.relative_to(path)}, "
         try:
@@ -40,6 +40,9 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 
 def _checked(doc: Doc) -> Doc:
     records.check_size(len(doc.text), len(doc.ents) + sum(map(len, doc.spans.values())))
+    if ENTS in doc.spans:
+        raise CodecError(f"The group name {ENTS!r} stands for doc.ents. Rename that span group.")
+    files.check_depth(list(doc.user_data.values()))
     return doc
 
 

@@ -15,6 +15,8 @@ _USUAL = (
     ("text",),
     ("sentence",),
     ("data",),
+    ("utterance",),
+    ("utt",),
 )
 
 
@@ -35,5 +37,5 @@ def choose(names: Collection[str], wanted: Sequence[str] | None) -> list[str]:
     problem = f"Not all of {', '.join(wanted)} are" if wanted else "No usual text field is"
     raise CodecError(
         f"{problem} among {listed}. Name the text fields with --fields, or number them from 1 "
-        "in a table with no header."
+        "in a table with no header. If the text lies deeper, see docs/formats.md."
     )

@@ -10,16 +10,18 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..exchange.plain import MAX_JSON, LineError, create, head, lines, located
-from .options import Options
+from ..exchange.plain import LineError, create, head, lines, located, suffix, whole
+from .options import MAX_DEPTH, Options
 
-__all__ = ["LineError", "create", "head", "lines", "located"]  # A format finds all it needs here.
+# A format finds all it needs here.
+__all__ = ["LineError", "create", "head", "lines", "located", "suffix", "whole"]
 
 # What a reader yields: where a record is (a line, or a phrase), and a call that parses it.
 # A generator ends at its first error, so parsing is put off for the caller to skip bad records.
 Entry = tuple[int | str, Callable[[], Doc]]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_TOO_DEEP = "The JSON is nested too deeply. Flatten it."
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}
 
 
@@ -31,10 +33,20 @@ def parse_json(text: str, line: int = 1) -> Any:
         message = f"Invalid JSON at column {error.colno} ({error.msg}). Correct it."
         raise LineError(message, line + error.lineno - 1) from None
     except RecursionError:
-        raise LineError("The JSON is nested too deeply. Flatten it.", line) from None
+        raise LineError(_TOO_DEEP, line) from None
     if re.search(r"\\u[dD][89a-fA-F]", text) and _SURROGATE.search(to_json(value)):
         raise LineError("A string holds half of a surrogate pair (a cut emoji?). Remove it.", line)
     return value
+
+
+def check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        holders = (each for each in level if isinstance(each, dict | list | tuple))
+        level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+        if not level:
+            return
+    raise CodecError(_TOO_DEEP)
 
 
 def _integer(digits: str) -> int:
@@ -49,28 +61,24 @@ def to_json(value: Any) -> str:
 
 
 def load_json(path: Path, options: Options) -> Any:
-    if path.stat().st_size > MAX_JSON:
-        raise CodecError(f"A JSON document can have at most {MAX_JSON:,} bytes. Split the file.")
-    return parse_json("\n".join(line for _, line in lines(path, options)))
+    return parse_json(whole(path, options))
 
 
 def json_layout(start: Iterable[str]) -> str:
     """Whether a file's first lines are JSON `lines`, an `array`, or one indented `object`."""
     first = next((line.strip() for line in start if line.strip()), "")
-    if first.startswith("["):
+    if first.startswith("[") and not first.startswith('["'):
         return "array"
     return "object" if first == "{" or first.endswith(("[", "{", ",")) else "lines"
 
 
 def json_entries(
-    path: Path, options: Options, parse: Callable[[dict[str, Any], bool], Doc]
+    path: Path, options: Options, parse: Callable[[Any, bool], Doc]
 ) -> Iterator[Entry]:
-    """Each object of a JSON file, for `parse(object, whether the file is an array)`."""
-    layout = json_layout(line for _, line in lines(path, options))
+    """Each record of a JSON file, for `parse(record, whether the file is an array)`."""
+    layout = json_layout(head(path, options))
 
     def build(value: Any) -> Doc:
-        if not isinstance(value, dict):
-            raise CodecError(f"A record must be a JSON object, not {brief(value)}.")
         return parse(value, layout == "array")
 
     def build_line(line: str, number: int) -> Doc:
@@ -84,6 +92,20 @@ def json_entries(
         values = load_json(path, options)
         for number, value in enumerate(values if isinstance(values, list) else [values], 1):
             yield f"record {number}", partial(build, value)
+
+
+def write_array(values: Iterable[Any], path: Path) -> None:
+    with create(path) as file:
+        file.write("[")
+        for number, value in enumerate(values):
+            file.write((",\n" if number else "\n") + to_json(value))
+        file.write("\n]\n")
+
+
+def need_object(value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise CodecError(f"A record must be a JSON object, not {brief(value)}.")
+    return value
 
 
 def need(holder: Any, key: str, kind: type, default: Any = None) -> Any:

@@ -1,6 +1,6 @@
 """JSON records as Hugging Face datasets have them: tokens with tags, or a question with answers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from spacy.tokens import Doc
@@ -10,53 +10,88 @@ from ..segment import tags
 from . import records, squad
 from .files import brief, need, need_words
 from .options import Options
+from .parsing import Parsing
 from .records import Json, Mark, Record, Words
 
 _KEYS = ("ner_tags", "tags", "labels", "ner")
+TOKENS = ("tokens", "words", "token")
 _IGNORED = -100  # The integer tag that training passes over.
 
 
-def tags_key(values: Json) -> str | None:
-    """Where a record has its tags, if its tokens are plain strings."""
-    tokens = values.get("tokens")
-    if not isinstance(tokens, list) or not all(isinstance(token, str) for token in tokens):
+def tokens_key(values: Json) -> str | None:
+    lists = (key for key in TOKENS if isinstance(values.get(key), list))
+    return next((key for key in lists if all(isinstance(x, str) for x in values[key])), None)
+
+
+def tags_key(values: Json, numbered: Collection[str] = ()) -> str | None:
+    """Where a record has its tags, if its tokens are plain strings. `numbered` keys have names."""
+    if not (tokens := tokens_key(values)):
         return None
     for key in _KEYS:
         found = values.get(key)
         is_flat = isinstance(found, list) and not any(isinstance(t, list | dict) for t in found)
         if key in values and (key == _KEYS[0] or "text" not in values or (is_flat and found)):
-            return key
-    return None if "text" in values else ""
+            return key if is_flat or key == _KEYS[0] else _other_key(values, tokens, numbered) or ""
+    is_only_text = tokens == TOKENS[0] and "text" not in values
+    return _other_key(values, tokens, numbered) or ("" if is_only_text else None)
 
 
-def parse(values: Json, key: str, record: Record, lang: str, options: Options) -> Doc:
+def _other_key(values: Json, tokens: str, numbered: Collection[str]) -> str | None:
+    lists = {k: v for k, v in values.items() if isinstance(v, list) and k != tokens}
+    found = (key for key, value in lists.items() if key in numbered or tags.are_tags(value))
+    return next((key for key in found if "chunk" not in key), None)
+
+
+def spaced_key(values: Json, text: str) -> str | None:
+    """Where a record has tags for the words between its text's spaces: in a string, or a list."""
+    for key, value in values.items():
+        found = records.unspaced(value) if isinstance(value, str) else value
+        if isinstance(found, list) and tags.are_tags(found):
+            is_sequence = len(found) > 1 and "O" in map(tags.normal, found)
+            fits = len(found) == len(records.unspaced(text))
+            if is_sequence or (fits and all(map(tags.TAG.fullmatch, found))):
+                return key
+    return None
+
+
+def parse_spaced(values: Json, key: str, text: str, record: Record, lang: str) -> Doc:
+    given = values.pop(key)
+    found = records.unspaced(given) if isinstance(given, str) else given
+    scheme = tags.guess_scheme(list(map(tags.normal, found)))
+    record["jsonl"].update(spaced=key, scheme=scheme, string=isinstance(given, str))
+    return records.from_tags(lang, Words(records.unspaced(text), text), found, record)
+
+
+def dump_spaced(doc: Doc, own: Json, text_key: str, options: Options) -> tuple[Json, list[Mark]]:
+    words, found, lost = records.to_tags(doc, options.scheme or own["scheme"])
+    tagged = records.spaced(found, "_") if own["string"] else found
+    return {text_key: records.spaced(words), own["spaced"]: tagged}, lost
+
+
+def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
-    tokens = need_words(values, "tokens")
+    source = str(tokens_key(values))
+    tokens = need_words(values, source)
     words = Words(tokens, need(values, "text", str, ""))
     given = need(values, key, list) if key else []
-    if key and len(given) != len(tokens):
-        raise CodecError(f"There are {len(tokens)} tokens but {len(given)} tags. Give each one.")
-    names = options.label_names
+    names = parsing.options.label_names or parsing.label_names.get(key)
     found = [_name(tag, names) for tag in given]
-    is_bare = not any(tag[1:2] in ("-", "_") for tag in names or found) and set(found) - {"O", "-"}
-    scheme = "io" if is_bare else tags.guess_scheme(found)
-    found = [tags.check(tags.prefixed(tag, scheme)) for tag in found]
-    own = {"tags": key, "scheme": scheme, "text": "text" in values}
+    is_bare = not any(tags.normal(tag)[1:2] == "-" for tag in names or found)
+    found = [tags.prefixed(tag, "io" if is_bare else "") for tag in found]
+    scheme = "io" if is_bare and set(found) - {"O", "-"} else tags.guess_scheme(found)
+    own = {"tags": key, "scheme": scheme, "text": "text" in values, "words": source}
     if names and not all(isinstance(tag, str) for tag in given or [0]):
         own["names"] = list(names)
     record["jsonl"].update(own)
-    kept = {name: values.pop(name) for name in ("tokens", "text", key) if name in values}
+    kept = {name: values.pop(name) for name in (source, "text", key) if name in values}
     for name, value in list(values.items()):  # Parts of speech and the like.
-        if (
-            isinstance(value, list)
-            and len(value) == len(tokens)
-            and name.endswith(("tags", "langs"))
-        ):
+        is_parallel = isinstance(value, list) and len(value) == len(tokens)
+        if is_parallel and name.endswith(("pos_tags", "chunk_tags", "langs")):
             kept[name] = values.pop(name)
     record["verbatim"] = {**record.get("verbatim", {}), "lists": kept, "tags": found}
-    marks = [words.to_chars(mark) for mark in tags.decode(found)] if key else None
-    missing = [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
-    return records.build(lang, words, record, marks, missing=missing, sentence_starts=[0])
+    if not key:
+        return records.build(parsing.lang, words, record, sentence_starts=[0])
+    return records.from_tags(parsing.lang, words, found, record)
 
 
 def _name(tag: Any, names: Sequence[str] | None) -> str:
@@ -76,41 +111,47 @@ def _name(tag: Any, names: Sequence[str] | None) -> str:
 
 def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mark]]:
     """The tokens and tags, and the spans that tags cannot hold."""
-    words, kept = Words.of(doc), records.verbatim(doc)
-    flat, rest = records.flatten(words.to_words(mark) for mark in records.marks_of(doc))
-    placed = [mark[:3] for mark in flat]
-    key = own.get("tags") or _KEYS[0]
-    values = {**kept.get("lists", {}), "tokens": words.words}
+    kept = records.verbatim(doc)
+    words, found, lost = records.to_tags(doc, options.scheme or own.get("scheme"))
+    values = {**kept.get("lists", {}), own.get("words", TOKENS[0]): words}
     if own.get("text"):
         values.setdefault("text", doc.text)
-    gaps = [words.to_words(Mark(*gap, "")) for gap in records.missing_of(doc)]
-    is_same = "tags" in kept and [mark[:3] for mark in tags.decode(kept["tags"])] == placed
-    if options.scheme or gaps or not is_same:
-        scheme = options.scheme or own.get("scheme", "iob2")
-        found = tags.encode(flat, len(words.words), scheme, gaps)
-        names = own.get("names") if "tags" in own else options.label_names
-        values[key] = [_number(tag, names) for tag in found] if names else found
-    return values, [mark for mark in rest if mark[:3] not in placed]
+    is_same = "tags" in kept and tags.decode(kept["tags"]) == tags.decode(found)
+    if options.scheme or tags.UNKNOWN in found or not is_same:
+        names = names_for(own, options)
+        values[key_for(own)] = [_number(tag, names) for tag in found] if names else found
+    return values, lost
+
+
+def key_for(own: Json) -> str:
+    return own.get("tags") or _KEYS[0]
+
+
+def names_for(own: Json, options: Options) -> Sequence[str] | None:
+    """What the tags are numbered by. Those that were read as strings stay strings."""
+    return None if "tags" in own and "names" not in own else options.label_names or own.get("names")
 
 
 def _number(tag: str, names: Sequence[str]) -> int:
-    if tag != tags.UNKNOWN and tag not in names:
-        raise CodecError(f"The tag {tag} has no number. Add it to --label-names {','.join(names)}.")
-    return _IGNORED if tag == tags.UNKNOWN else names.index(tag)
+    if tag == tags.UNKNOWN:
+        return _IGNORED
+    known = list(names) if tag in names else list(map(tags.normal, names))
+    if tag not in known:
+        longer = ",".join([*names, tag])
+        raise CodecError(f"The tag {tag} has no number. Add it at the end: --label-names {longer}")
+    return known.index(tag)
 
 
-def parse_answers(values: Json, text: str, record: Record, lang: str) -> Doc:
+def parse_answers(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
     """SQuAD with a question a line, and its answers as parallel lists."""
     answers = values.pop("answers")
     texts, starts = need(answers, "text", list), need(answers, "answer_start", list)
     if len(texts) != len(starts):
         raise CodecError(f"Each answer needs a text and an answer_start: {brief(answers)}.")
-    marks = [
-        squad.parse_answer({"text": answer, "answer_start": start}, text, str(values.get("id", "")))
-        for answer, start in zip(texts, starts, strict=True)
-    ]
+    given = [{"text": x, "answer_start": start} for x, start in zip(texts, starts, strict=True)]
+    marks = squad.parse_answers(given, text, str(values.get("id", "")), parsing)
     record["jsonl"]["answers"] = len(marks)
-    return records.build(lang, text, record, marks)
+    return records.build(parsing.lang, text, record, marks)
 
 
 def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[Mark]]:

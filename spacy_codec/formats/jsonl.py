@@ -1,18 +1,19 @@
-"""JSON lines, or an array of the same records. `offsets` and `hf` know their dialects."""
+"""JSON lines, or an array of the same records. `dialects` knows their layouts."""
 
 import json
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import RESULT
-from . import fields, files, hf, offsets, records
-from .files import Entry, need
+from . import dialects, files, records
+from .files import Entry
 from .options import Options
+from .parsing import Parsing
 from .records import Json, Mark, Record
 
 # Holds what another format needs to write the record again. It is a string so that every line has
@@ -21,35 +22,16 @@ _CARRIED = "codec_record"
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    return files.json_entries(path, options, partial(_parse, lang=lang, options=options))
+    parsing = Parsing(lang, options)
+    yield from files.json_entries(path, options, partial(_parse, parsing=parsing))
+    parsing.finish(path)
 
 
-def _parse(values: Json, in_array: bool, lang: str, options: Options) -> Doc:
-    carried = _unseal(values.pop(_CARRIED, None))
+def _parse(values: Any, in_array: bool, parsing: Parsing) -> Doc:
+    carried = _unseal(values.pop(_CARRIED, None)) if isinstance(values, dict) else {}
     wanted = carried.pop("fields", None)
-    record = cast(Record, carried)
-    record.setdefault("keys", list(values))
-    record.update({"meta": values, "jsonl": {"array": in_array}})
-    cats = records.pop_cats(values)
-    texts = {}
-    if (key := hf.tags_key(values)) is not None and not options.fields:
-        doc = hf.parse(values, key, record, lang, options)
-    else:
-        names = fields.choose(values, options.fields or wanted)
-        texts = {name: need(values, name, str) for name in names}
-        for name in names:
-            del values[name]
-        record["text_key"] = names[0]
-        text = texts.pop(names[0])
-        records.check_size(len(text) + sum(map(len, texts.values())), 0)
-        if isinstance(values.get("answers"), dict):
-            doc = hf.parse_answers(values, text, record, lang)
-        else:
-            doc = offsets.parse(values, text, record, lang, options)
-    doc.cats = cats
-    if texts:
-        doc._.codec_fields = texts
-    return doc
+    record = cast(Record, {**carried, "jsonl": {"array": in_array}})
+    return dialects.parse(values, record, parsing, wanted)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
@@ -62,7 +44,8 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
                 continue
             if in_array is None:
                 layout = records.record_of(doc).get("jsonl", {})
-                in_array = options.format == "json" and layout.get("array", True)
+                as_read = options.format == "json" and layout.get("array", True)
+                in_array = as_read or _wants_array(path, options)
                 file.write("[\n" if in_array else "")
             else:
                 file.write(",\n" if in_array else "\n")
@@ -73,26 +56,25 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
             file.write("[]\n")
 
 
-def _dump(doc: Doc, options: Options) -> tuple[Json | None, list[Mark]]:
-    record = records.record_of(doc)
-    own = record.get("jsonl", {})
-    dialect = options.format if options.format in ("prodigy", "doccano", "hf") else None
+def _wants_array(path: Path, options: Options) -> bool:
+    """These tools import an array. The others take lines, whatever the file is called."""
+    takes_array = options.format in ("label-studio", "label-studio-min", "gliner", "spacy-pairs")
+    return takes_array and files.suffix(path) == ".json"
+
+
+def _dump(doc: Doc, options: Options) -> tuple[Any, list[Mark]]:
+    record, dialect = records.record_of(doc), dialects.named(options)
+    own, lost = dialects.dump(doc, dialect, options)
+    if own is None:
+        return None, lost
+    values, layout = records.values_of(doc, own), record.get("jsonl", {})
+    if dialect == "spacy-pairs" or (layout.get("pair") and not dialect):
+        return [values.pop("text"), values], lost
     key = "text" if dialect else record.get("text_key", "text")
-    lost: list[Mark] = []
-    values: Json
-    if dialect == "hf" or (not dialect and "tags" in own):
-        values, lost = hf.dump(doc, own, options)
-    elif not dialect and "answers" in own:
-        answers, lost = hf.dump_answers(doc, own)
-        if answers is None:
-            return None, lost
-        values = {key: doc.text, **answers}
-    else:
-        values = {key: doc.text, **offsets.dump(doc, own, dialect)}
-    values = records.values_of(doc, {**values, **({"cats": doc.cats} if doc.cats else {})})
-    has_links = "squad" in record or "oneie" in record
+    has_links = any(name in record for name in ("squad", "oneie", "brat", "pubtator"))
     is_copy = not dialect and RESULT not in doc.user_data
-    if has_links or (is_copy and ("conll" in record or "table" in record)) or key == "1":
+    is_carried = has_links or (is_copy and ("conll" in record or "table" in record)) or key == "1"
+    if is_carried and dialect in (None, "prodigy", "doccano", "hf"):
         carried = {name: value for name, value in record.items() if name not in ("meta", "jsonl")}
         carried["fields"] = [key, *(doc._.codec_fields or ())]
         carried["verbatim"] = records.verbatim(doc)

@@ -1,6 +1,7 @@
-"""JSON records with a text and character offsets: Prodigy's, spaCy's and doccano's."""
+"""JSON records with a text and character offsets: Prodigy's, spaCy's, doccano's and their like."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -10,46 +11,101 @@ from spacy.tokens import Doc, Token
 from ..errors import CodecError
 from . import records
 from .files import brief, need
-from .locate import locate
-from .options import Options
+from .parsing import Parsing
 from .records import ENTS, NESTED, Json, Mark, Record, Words
 
 _KEYS = ("spans", "entities", "ents", "label", "labels")
-_PLAIN = {"start", "end", "start_offset", "end_offset", "label"}
+_USUAL = ("start", "end", "label")
+_DOCCANO = ("start_offset", "end_offset", "label")
+# What tools call a span's start and end, and its label.
+_EDGES = [_DOCCANO[:2], _USUAL[:2], ("start_char", "end_char"), ("begin", "end"), ("from", "to")]
+_LABELS = ("label", "labels", "entity", "entity_group", "type", "tag", "kind")
+_REPEATS = ("word", "value", "mention")  # Like `text`, these may repeat the span.
+# How each dialect that can be asked for is laid out.
+LAYOUTS: dict[str, Json] = {
+    "prodigy": {"key": "spans"},
+    "doccano": {"key": "label", "triples": True},
+    "spacy-pairs": {"key": "entities", "triples": True},
+    "label-studio-min": {"key": "label", "span_keys": ("start", "end", "labels")},
+}
 
 
-def parse(values: Json, text: str, record: Record, lang: str, options: Options) -> Doc:
+def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
-    keys = [key for key in _KEYS if _holds_spans(key, values.get(key))]
-    key = next((key for key in keys if values[key]), keys[0] if keys else None)
-    items = values.pop(key) if key else []
+    key, group = spans_key(values), parsing.options.spans_key
+    items = [each for item in (values.pop(key) if key else []) for each in _one_label_each(item)]
     records.check_size(len(text), len(items))
-    marks = [_mark(item, text) for item in items]
+    if items and values.get("answer") in ("reject", "ignore"):
+        warnings.warn(
+            "Some records were rejected or ignored in Prodigy, but their spans are read like any "
+            "others. Export only the accepted ones: prodigy db-out DATASET --answer accept",
+            stacklevel=1,
+        )
+    marks = [_mark(item, text, parsing) for item in items]
     # A span's other fields follow it by its id. One that needs an id and has none gets `#n`.
     extras = defaultdict(list)
-    is_plain = not any(isinstance(item, dict) and set(item) - _PLAIN for item in items)
+    is_plain = not any(isinstance(item, dict) and set(item) - {*_names(item)} for item in items)
     if marks != sorted(marks) or not is_plain or values.get("relations"):
         marks = [mark._replace(id=mark.id or f"#{n}") for n, mark in enumerate(marks)]
         for mark, item in zip(marks, items, strict=True):
             extras[mark.id].append(item if isinstance(item, dict) else {})
     own = record["jsonl"]
     own.update(key=key, extras=dict(extras), triples=any(isinstance(i, list) for i in items))
-    own["doccano"] = any(isinstance(item, dict) and "start_offset" in item for item in items)
-    own["group"] = options.spans_key
+    objects = [(item, mark) for item, mark in zip(items, marks, strict=True) if type(item) is dict]
+    own["span_keys"] = _names(objects[0][0]) if objects else _USUAL
+    own["repeats"] = [
+        k for k in _REPEATS if all(x.get(k) == text[a:b] for x, (a, b, *_) in objects)
+    ]
+    own["group"] = group
     content: str | Words = text
     if tokens := need(values, "tokens", list, []):
-        words = [t if isinstance(t, str) else need(t, "text", str, "") for t in tokens]
+        words = [t if isinstance(t, str) else _word(t, text) for t in tokens]
         content = Words(words, text)
         if not content.fits:
             raise CodecError("The tokens do not spell the text. Correct or remove 'tokens'.")
         own["strings"] = isinstance(tokens[0], str)
         record["verbatim"] = {**record.get("verbatim", {}), "tokens": values.pop("tokens")}
-    missing = [_mark(gap, text, "-")[:2] for gap in need(values, "unannotated", list, [])]
+    missing = [_mark(gap, text, parsing, "-")[:2] for gap in need(values, "unannotated", list, [])]
     values.pop("unannotated", None)
     if isinstance(values.get("relations"), list):
         own["relations"] = values.pop("relations")
-    grouped = _grouped(marks, options.spans_key) if key else None
-    return records.build(lang, content, record, grouped, missing=missing)
+    grouped = records.grouped(marks, group) if key else None
+    return records.build(parsing.lang, content, record, grouped, missing=missing)
+
+
+def _word(token: Any, text: str) -> str:
+    """spaCy's tokens have only their offsets."""
+    if isinstance(token, dict) and "text" not in token:
+        return text[need(token, "start", int) : need(token, "end", int)]
+    return need(token, "text", str, "")
+
+
+def spans_key(values: Json) -> str | None:
+    """A usual key, or else the only one whose items all have two offsets and a label."""
+    keys = [key for key in _KEYS if _holds_spans(key, values.get(key))]
+    lists = {key: value for key, value in values.items() if isinstance(value, list) and value}
+    others = [key for key in lists.keys() - {"tokens"} if all(map(_is_span, lists[key]))]
+    filled = [key for key in keys if values[key]] or (others if len(others) == 1 else [])
+    return next(iter(filled or keys), None)
+
+
+def _is_span(item: Any) -> bool:
+    if isinstance(item, dict):
+        start, end, label = map(item.get, _names(item))
+        item = [start, end, str(label) if type(label) is int else label]
+    return isinstance(item, list) and list(map(type, item)) in ([int, int, str], [int, int, list])
+
+
+def _names(item: Json) -> tuple[str, ...]:
+    edges = next((pair for pair in _EDGES if pair[0] in item), _USUAL[:2])
+    return *edges, next((name for name in _LABELS if name in item), "label")
+
+
+def _one_label_each(item: Any) -> list[Any]:
+    """Label Studio gives a span a list of labels."""
+    if isinstance(item, dict) and _names(item)[2] == "labels":
+        return [{**item, "labels": [label]} for label in need(item, "labels", list)]
+    return [item]
 
 
 def _holds_spans(key: str, value: Any) -> bool:
@@ -61,62 +117,67 @@ def _holds_spans(key: str, value: Any) -> bool:
     return value is not None
 
 
-def _mark(item: Any, text: str, label: str | None = None) -> Mark:
+def _mark(item: Any, text: str, parsing: Parsing, label: str | None = None) -> Mark:
     if isinstance(item, list) and len(item) == 3:
-        item = dict(zip(("start", "end", "label"), item, strict=True))
-    suffix = "_offset" if isinstance(item, dict) and "start_offset" in item else ""
-    start, end = need(item, f"start{suffix}", int), need(item, f"end{suffix}", int)
-    start, end = locate(text, start, end, item.get("text"))
-    label = label or (str(item["label"]) if type(item.get("label")) is int else None)
-    if not (label := label or need(item, "label", str)).strip():
+        item = dict(zip(_USUAL, item, strict=True))
+    first, last, name = _names(item) if isinstance(item, dict) else _USUAL
+    place = parsing.locate(text, need(item, first, int), need(item, last, int), item.get("text"))
+    given = {name: item[name][0] if name == "labels" else item[name]} if name in item else item
+    label = label or (str(given[name]) if type(given.get(name)) is int else need(given, name, str))
+    if not label.strip():
         raise CodecError(f"The span {brief(item)} has an empty label. Give it one.")
     id, kb_id = ("" if item.get(key) is None else str(item[key]) for key in ("id", "kb_id"))
-    return Mark(start, end, label, need(item, "group", str, ENTS), id, kb_id)
-
-
-def _grouped(marks: Sequence[Mark], spans_key: str | None) -> list[Mark]:
-    """Of overlapping spans the longest is the entity, and the others are nested."""
-    named = [mark for mark in marks if mark.group != ENTS]
-    loose = [mark for mark in marks if mark.group == ENTS]
-    if spans_key and spans_key != ENTS:
-        return named + [mark._replace(group=spans_key) for mark in loose]
-    flat, rest = records.flatten(sorted(loose, key=lambda mark: mark.start - mark.end))
-    return flat + [mark._replace(group=NESTED) for mark in sorted(rest)] + named
+    group = ENTS if name == "entity" else need(item, "group", str, ENTS)  # Rasa has other groups.
+    return Mark(*place, label, group, id, kb_id)
 
 
 def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
     """The spans and tokens, laid out as they were read (`own`) unless a `dialect` is named."""
     record, kept = records.record_of(doc), records.verbatim(doc)
-    extras = {id: list(items) for id, items in own.get("extras", {}).items()}
-    rank = {id: n for n, id in enumerate(extras)}
-    marks = sorted(records.marks_of(doc), key=lambda mark: (rank.get(mark.id, 0), mark))
-    key = own.get("key") or ("spans" if marks or doc.has_annotation("ENT_IOB") else None)
-    is_doccano = bool(own.get("triples") or own.get("doccano"))
-    if dialect and own.get("key") and is_doccano == (dialect == "doccano"):
-        dialect = None  # It is the one that was read.
-    if dialect:
-        key, own = ("label", {"triples": True}) if dialect == "doccano" else ("spans", {})
-        extras = {}
+    order = {id: n for n, id in enumerate(own.get("extras", ()))}
+    marks = sorted(records.marks_of(doc), key=lambda mark: (order.get(mark.id, 0), mark))
+    is_annotated = bool(marks or doc.has_annotation("ENT_IOB"))
+    is_prodigy = dialect == "prodigy" or (not dialect and not own and is_annotated)
+    if is_new := bool(dialect and dialect != _dialect_of(own)):
+        own = LAYOUTS[str(dialect)]
+    key = own.get("key") or ("spans" if is_annotated else None)
+    as_strings = own.get("strings") and not is_prodigy
+    tokens = [token.text for token in doc if token.text.strip() or not as_strings]
+    words = Words(tokens, doc.text)
     values: Json = {}
-    tokens = [token.text for token in doc if token.text.strip()]
-    words = Words(tokens if own.get("strings") else [token.text for token in doc], doc.text)
-    has_tokens = not record.get("untokenized") and dialect != "doccano"
-    if "tokens" in kept and not dialect:
+    if is_kept := "tokens" in kept and not is_new and not (is_prodigy and own.get("strings")):
         values["tokens"] = kept["tokens"]
-    elif has_tokens:
-        values["tokens"] = tokens if own.get("strings") else list(map(_token, doc))
-    if key:
-        values[key] = [
-            list(mark[:3])
-            if own.get("triples")
-            else _item(mark, (extras.get(mark.id) or [None]).pop(0), doc, words, own)
-            for mark in marks
-        ]
+    elif is_prodigy or not (record.get("untokenized") or is_new):
+        values["tokens"] = tokens if as_strings else list(map(_token, doc))
+    extras = {id: list(items) for id, items in own.get("extras", {}).items()}
+    if key and own.get("triples"):
+        values[key] = [list(mark[:3]) for mark in marks]
+    elif key:
+        originals = [(extras.get(mark.id) or [None]).pop(0) for mark in marks]
+        pairs = zip(marks, originals, strict=True)
+        values[key] = [_item(mark, old, doc, words, own, is_prodigy) for mark, old in pairs]
     if gaps := records.missing_of(doc):
         values["unannotated"] = [{"start": start, "end": end} for start, end in gaps]
     if "relations" in own:
-        values["relations"] = list(_relations(own, marks, words, "tokens" in kept))
+        values["relations"] = list(_relations(own, marks, words, is_kept))
     return values
+
+
+def _own_names(own: Json) -> tuple[str, ...]:
+    return tuple(own.get("span_keys") or (_DOCCANO if own.get("doccano") else _USUAL))
+
+
+def _dialect_of(own: Json) -> str | None:
+    """The one that a record was read in, if it has a name."""
+    if not own.get("key"):
+        return None
+    if own.get("pair"):
+        return "spacy-pairs"
+    if own.get("triples") or _own_names(own) == _DOCCANO:
+        return "doccano"
+    if _own_names(own)[2] == "labels":
+        return "label-studio-min"
+    return "prodigy" if (own["key"], _own_names(own)) == ("spans", _USUAL) else None
 
 
 def _token(t: Token) -> Json:
@@ -124,15 +185,20 @@ def _token(t: Token) -> Json:
     return {"text": t.text, **place, "id": t.i, "ws": bool(t.whitespace_)}
 
 
-def _item(mark: Mark, original: Json | None, doc: Doc, words: Words, own: Json) -> Json:
+def _item(
+    mark: Mark, original: Json | None, doc: Doc, words: Words, own: Json, counts: bool
+) -> Json:
+    """With `counts`, it gives its tokens' numbers too."""
     item = dict(original or {})
-    suffix = "_offset" if own.get("doccano") else ""
-    item.update({f"start{suffix}": mark.start, f"end{suffix}": mark.end})
-    if str(item.get("label")) != mark.label:
-        item["label"] = mark.label
-    if "text" in item:
-        item["text"] = doc.text[mark.start : mark.end]
-    if "token_start" in item or (not own and not records.record_of(doc).get("untokenized")):
+    first, last, name = _names(item) if item else _own_names(own)
+    item.update({first: mark.start, last: mark.end})
+    if name == "labels":
+        item.update(text="", labels=[mark.label])
+    elif str(item.get(name)) != mark.label:
+        item[name] = mark.label
+    for key in item.keys() & {"text", *own.get("repeats", ())}:
+        item[key] = doc.text[mark.start : mark.end]
+    if counts or "token_start" in item:
         counted = words.to_words(mark)
         item.update(token_start=counted.start, token_end=counted.end - 1)  # Prodigy's is inclusive.
     if original is None:

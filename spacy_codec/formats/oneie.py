@@ -23,6 +23,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 
 
 def _parse(values: Json, in_array: bool, lang: str) -> Doc:
+    files.need_object(values)
     text_key = next((key for key in ("sentence", "text") if key in values), None)
     words = Words(need_words(values, "tokens"), need(values, text_key or "text", str, ""))
     mentions, events = (need(values, f"{kind}_mentions", list, []) for kind in ("entity", "event"))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 MAX_TEXT = 1_000_000  # Characters in a record's text.
 MAX_SPANS = 10_000  # Spans in a record.
+MAX_DEPTH = 100  # Of lists and objects within each other. Copying and saving a Doc recurse.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,6 +17,7 @@ class Options:
     fields: tuple[str, ...] | None = None  # Text columns or keys; numbers if there is no header.
     tag_column: int | None = None  # In CoNLL input; 0 for none.
     spans_key: str | None = None  # Read a JSON record's spans into this group, not `doc.ents`.
+    offsets: str | None = None  # What character offsets count: see `parsing.CONVENTIONS`.
     scheme: str | None = None  # Of the tags written.
 
 

@@ -1,5 +1,6 @@
 """Docs out of records. Offsets count characters unless they are said to count words."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
@@ -11,9 +12,11 @@ from ..errors import CodecError
 from ..pipeline.spans import marks_of as marks_of
 from ..pipeline.spans import spans_of, unannotate
 from ..projection.record import ENTS, Mark, Range
+from ..segment import tags
 from ..segment.tokens import make_doc, shared_vocab, token_ranges, tokenize
 from ..segment.words import split_ranges, trim
-from .files import to_json
+from . import stale
+from .files import check_depth, to_json
 from .options import MAX_SPANS, MAX_TEXT
 
 Json = dict[str, Any]
@@ -30,10 +33,17 @@ class Record(TypedDict, total=False):
     untokenized: bool  # The Doc's tokens are not the file's own, but were cut to fit its spans.
     verbatim: Json  # What holds only for the text and tokens as read, with their `digest`.
     # How the record was laid out. Each is known to its own format alone.
+    brat: Json
     conll: Json
     jsonl: Json
     oneie: Json
     paragraphs: bool
+    parallel: Json
+    pipes: Json
+    pubtator: Json
+    rasa: Json
+    snips: Json
+    spacy2: Json
     squad: Json
     table: Json
 
@@ -116,7 +126,10 @@ def build(
     """A record's Doc. With no `marks` it is unannotated, as its `missing` ranges always are."""
     text = content if isinstance(content, str) else content.text
     check_size(len(text) + sum(map(len, (fields or {}).values())), len(marks or ()))
-    trimmed = [Mark(*trim(text, mark.start, mark.end), *mark[2:]) for mark in marks or ()]
+    check_depth(record)
+    trimmed = [Mark(*trim(text, *m[:2]), m.label.strip(), *m[3:]) for m in marks or ()]
+    if unnamed := next((mark for mark in trimmed if not mark.label), None):
+        raise CodecError(f"The span {text[slice(*unnamed[:2])]!r:.60} has no label. Give it one.")
     if empty := next((mark for mark in trimmed if mark.start == mark.end), None):
         raise CodecError(f"A {empty.label} span holds nothing but white space. Remove it.")
     kept = dict(record.get("verbatim", {}))
@@ -128,6 +141,9 @@ def build(
             kept["words"] = content.words
     pieces = split_ranges(tokens, (edge for mark in trimmed for edge in mark[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
+    sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
+    if unread := stale.take(record.get("meta", {}), text, sizes):
+        kept["stale"] = unread
     shared = shared_vocab(lang)
     doc = make_doc(shared.vocab, text, pieces, sentence_starts)
     if marks is not None:
@@ -141,6 +157,59 @@ def build(
     if fields:
         doc._.codec_fields = dict(fields)
     return shared.track(doc)
+
+
+def from_tags(
+    lang: str, words: Words, given: Sequence[str], record: Record, scheme: str = ""
+) -> Doc:
+    """A sentence with a tag for each word."""
+    if len(given) != len(words.words):
+        counts = f"{len(words.words)} tokens but {len(given)} tags"
+        raise CodecError(f"There are {counts}. Give each one.")
+    found = [tags.check(tags.prefixed(tag, scheme)) for tag in given]
+    marks = [words.to_chars(mark) for mark in tags.decode(found)]
+    missing = [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
+    return build(lang, words, record, marks, missing=missing, sentence_starts=[0])
+
+
+def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[Mark]]:
+    """Its words, their tags, and the spans that tags cannot hold."""
+    words = Words.of(doc)
+    flat, rest = flatten(map(words.to_words, marks_of(doc)))
+    gaps = [words.to_words(Mark(*gap, "")) for gap in missing_of(doc)]
+    found = tags.encode(flat, len(words.words), scheme or "iob2", gaps)
+    placed = {mark[:3] for mark in flat}
+    return words.words, found, [mark for mark in rest if mark[:3] not in placed]
+
+
+def spaced(items: Iterable[str], filler: str = "\xa0") -> str:
+    """Words or tags on one line, for `unspaced` to find again."""
+    return " ".join(re.sub(r"[ \t\r\n]", filler, item) or "_" for item in items)
+
+
+def unspaced(line: str) -> list[str]:
+    return re.findall(r"[^ \t\r\n]+", line)
+
+
+def grouped(marks: Sequence[Mark], spans_key: str | None = None) -> list[Mark]:
+    """Of overlapping spans the longest is the entity, and the others are nested."""
+    named = [mark for mark in marks if mark.group != ENTS]
+    loose = [mark for mark in marks if mark.group == ENTS]
+    if spans_key and spans_key != ENTS:
+        return named + [mark._replace(group=spans_key) for mark in loose]
+    flat, rest = flatten(sorted(loose, key=lambda mark: mark.start - mark.end))
+    return flat + [mark._replace(group=NESTED) for mark in sorted(rest)] + named
+
+
+def with_intent(doc: Doc, intent: str) -> Doc:
+    doc.cats = {intent: 1.0} if intent else {}
+    return doc
+
+
+def intent_of(doc: Doc) -> str:
+    if list(doc.cats.values()) == [1.0]:
+        return next(iter(doc.cats))
+    return str(record_of(doc).get("meta", {}).get("intent") or "")
 
 
 def digest(doc: Doc) -> str:
@@ -186,7 +255,8 @@ def flatten(marks: Iterable[Mark]) -> tuple[list[Mark], list[Mark]]:
 def values_of(doc: Doc, own: Mapping[str, Any]) -> Json:
     """A format's `own` values, the further texts and the passed-through ones, in order as read."""
     record = record_of(doc)
-    values = {**own, **record.get("meta", {}), **(doc._.codec_fields or {}), **own}
+    passing = {**verbatim(doc).get("stale", {}), **record.get("meta", {})}
+    values = {**own, **passing, **(doc._.codec_fields or {}), **own}
     return {**{key: values[key] for key in record.get("keys", ()) if key in values}, **values}
 
 

@@ -13,22 +13,23 @@ from ..errors import CodecError
 from ..pipeline.hf.reader import ANSWER, ANSWERS
 from . import files, records
 from .files import Entry, need, to_json
-from .locate import locate
 from .options import Options
+from .parsing import Parsing
 from .records import Json, Mark, Record
 
 GROUPS = (ANSWERS, "plausible_answers")
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    top = files.load_json(path, options)
+    top, parsing = files.load_json(path, options), Parsing(lang, options)
     for a, article in enumerate(need(top, "data", list), 1):
         for p, paragraph in enumerate(need(article, "paragraphs", list), 1):
             own = {"top": {**top, "data": None}, "article": {**article, "paragraphs": None}, "n": a}
-            yield f"article {a}, paragraph {p}", partial(_parse, paragraph, own, lang)
+            yield f"article {a}, paragraph {p}", partial(_parse, paragraph, own, parsing)
+    parsing.finish(path)
 
 
-def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
+def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:
     context = need(paragraph, "context", str)
     questions, texts, marks = {}, {}, []
     for number, qa in enumerate(need(paragraph, "qas", list), 1):
@@ -39,7 +40,10 @@ def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
         questions[id], texts[id] = {**qa, "question": None}, question
         try:
             for group in GROUPS:
-                marks += [parse_answer(a, context, id, group) for a in need(qa, group, list, [])]
+                answers = need(qa, group, list, [])
+                marks += parse_answers(answers, context, id, parsing, group)
+                if not all(map(_is_given, answers)):
+                    questions[id][group] = list(filter(_is_given, answers))
         except CodecError as error:
             raise CodecError(f"Question {id}: {error}") from None
     record: Record = {
@@ -47,12 +51,24 @@ def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
         "keys": list(paragraph),
         "squad": {**own, "questions": questions},
     }
-    return records.build(lang, context, record, marks, fields=texts)
+    return records.build(parsing.lang, context, record, marks, fields=texts)
 
 
-def parse_answer(answer: Any, context: str, id: str, group: str = ANSWERS) -> Mark:
-    start, text = need(answer, "answer_start", int), need(answer, "text", str)
-    return Mark(*locate(context, start, start + len(text), text), ANSWER, group, id)
+def parse_answers(
+    answers: list[Any], context: str, id: str, parsing: Parsing, group: str = ANSWERS
+) -> list[Mark]:
+    marks = []
+    for answer in filter(_is_given, answers):
+        text = answer["text"]
+        start = need(answer, "answer_start", int) if answer.get("answer_start") != -1 else -1
+        place = parsing.locate(context, start, start + len(text), text, repair=True)
+        marks.append(Mark(*place, ANSWER, group, id))
+    return marks
+
+
+def _is_given(answer: Any) -> bool:
+    """Some tools write an empty answer where there is none."""
+    return bool(need(answer, "text", str).strip())
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:

@@ -6,12 +6,33 @@ from dataclasses import dataclass
 from enum import IntEnum
 from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..projection.record import Mark
-from . import columns, conll, delimited, docbin, files, jsonl, oneie, paragraphs, squad, text
+from . import (
+    arrow,
+    brat,
+    columns,
+    conll,
+    delimited,
+    dialects,
+    docbin,
+    files,
+    jsonl,
+    oneie,
+    paragraphs,
+    parallel,
+    pipes,
+    pubtator,
+    rasa,
+    snips,
+    spacy2,
+    squad,
+    text,
+)
 from .options import DEFAULTS, Options
 
 # Each can hold what those before it can. GAPS are unannotated tokens, which training passes over.
@@ -27,31 +48,66 @@ class Format:
     holds: Holds
     # From the first lines and the extension, if several formats use it. Else it is their last.
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False
+    is_folder: bool = False  # When it is written.
 
 
 def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
     def recognises(lines: list[str], extension: str) -> bool:
         start = "\n".join(lines).lstrip()
-        is_json = extension in ("json", "jsonl") or bool(re.match(r'(\[\s*)?\{\s*"', start))
+        is_json = extension in ("json", "jsonl") or bool(
+            re.match(r'(\[\s*)?\{\s*"|\[\s*\[\s*"', start)
+        )
         return is_json and all(re.search(key, start) for key in keys)
 
     return recognises
 
 
+def _holder(path: Path) -> Any:
+    """The kind of file that holds a dialect's records."""
+    extension = files.suffix(path)[1:]
+    return delimited if extension in delimited.KINDS else arrow if extension == "parquet" else jsonl
+
+
+def _dialect(name: str) -> Format:
+    return Format(
+        name,
+        "",
+        lambda path, lang, options: _holder(path).read(path, lang, options),
+        lambda docs, path, options: _holder(path).write(docs, path, options),
+        Holds.SPANS if name in ("hf", "massive") else Holds.OVERLAPS,
+    )
+
+
 _SQUAD = _json_with(r'"data"\s*:\s*\[', r'"paragraphs"\s*:\s*\[')
 _ONEIE = _json_with(r'"(event|entity)_mentions"\s*:')
+_SPACY2 = _json_with(r'"paragraphs"\s*:\s*\[', r'"sentences"\s*:\s*\[')
+_SNIPS = _json_with(r"^\{", r'\[\s*\{\s*"data"\s*:\s*\[\s*\{\s*"(text|entity|slot_name)"')
 _CONLL = "conll* iob iob[12] bio bioes biluo ner txt tsv"
 _TABLE = [
     Format("spacy", "spacy", docbin.read, docbin.write, Holds.GAPS),
     Format("squad", "json", squad.read, squad.write, Holds.OVERLAPS, _SQUAD),
+    Format("spacy2", "json", spacy2.read, spacy2.write, Holds.SPANS, _SPACY2),
+    Format("snips", "json", snips.read, snips.write, Holds.SPANS, _SNIPS),
     Format("oneie", "json jsonl", oneie.read, oneie.write, Holds.OVERLAPS, _ONEIE),
     Format("jsonl", "json jsonl", jsonl.read, jsonl.write, Holds.OVERLAPS, _json_with()),
-    Format("prodigy", "", jsonl.read, jsonl.write, Holds.OVERLAPS),
-    Format("doccano", "", jsonl.read, jsonl.write, Holds.OVERLAPS),
-    Format("hf", "", jsonl.read, jsonl.write, Holds.SPANS),
+    *map(_dialect, dialects.NAMES),
+    Format("parquet", "parquet", arrow.read, arrow.write, Holds.OVERLAPS),
+    Format("datasets", "", arrow.read, arrow.write, Holds.OVERLAPS, is_folder=True),
+    Format("brat", "", brat.read, brat.write, Holds.OVERLAPS, is_folder=True),
+    Format("parallel", "", parallel.read, parallel.write, Holds.SPANS, is_folder=True),
+    Format("rasa", "yml yaml", rasa.read, rasa.write, Holds.SPANS),
+    Format(
+        "pubtator",
+        "pubtator txt",
+        pubtator.read,
+        pubtator.write,
+        Holds.OVERLAPS,
+        pubtator.recognises,
+    ),
+    Format("pipes", "iob txt", pipes.read, pipes.write, Holds.SPANS, pipes.recognises),
     Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),
-    Format("csv", "csv", delimited.read, delimited.write, Holds.TEXT),
-    Format("tsv", "tsv", delimited.read, delimited.write, Holds.TEXT),
+    Format("token-rows", "", delimited.read, delimited.write, Holds.SPANS),
+    *(Format(kind, kind, delimited.read, delimited.write, Holds.TEXT) for kind in delimited.KINDS),
     Format("paragraphs", "txt", paragraphs.read, paragraphs.write, Holds.TEXT),
     Format("text", "txt", text.read, text.write, Holds.TEXT),
 ]
@@ -75,15 +131,19 @@ def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = Fals
         if not candidates(options.format):
             raise CodecError(f"Unknown format {options.format!r}. Use {', '.join(FORMATS)}.")
         return options.format
+    if not writing and (name := _of_several_files(path)):
+        return name
     if path.is_dir():
         return "spacy"
-    name = _named(path.suffix)
+    name = _named(files.suffix(path))
+    if path.suffix == ".gz" and name in ("spacy", "parquet", "xlsx"):
+        raise CodecError(f"{path}: A .{name} file is compressed already. Use it without .gz.")
     if name == "txt" and _named(Path(path.stem).suffix) == "conll":
         name = "conll"
     if (writing or not path.exists()) and not name:
         raise CodecError(
             f"{path}: The name gives no format. End it in .spacy, .conll, .jsonl, .json, "
-            ".tsv, .csv or .txt, or use --output-format."
+            ".tsv, .csv or .txt, or use --output-format, which a folder such as brat's needs."
         )
     if writing or not path.exists() or len(candidates(name)) == 1:
         return name
@@ -92,7 +152,30 @@ def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = Fals
     except (CodecError, OSError) as error:
         raise files.located(error, path) from None
     recognised = (each for each in FORMATS.values() if each.recognises(lines, name))
-    return next(recognised, candidates(name or "text")[-1]).name
+    found = next(recognised, candidates(name or "text")[-1]).name
+    if found == "text" and (sign := text.labelled_line(lines)):
+        raise CodecError(
+            f"{path}:{sign}: This looks like labelled text, in a format that is not read. "
+            "Convert it to one in docs/formats.md, or add --format text to take it as it stands."
+        )
+    return found
+
+
+def companions(path: Path, options: Options = DEFAULTS) -> list[Path]:
+    """The other files that are read when this one is named."""
+    if not path.is_file() or options.format not in (None, "brat", "parallel"):
+        return []
+    return [file for file in brat.pair_of(path) or parallel.files_of(path) if file != path]
+
+
+def _of_several_files(path: Path) -> str | None:
+    if path.is_dir() and next(path.rglob("*.spacy"), None):
+        return None
+    if brat.pair_of(path) or path.suffix == ".ann" or next(path.rglob("*.ann"), None):
+        return "brat"
+    if path.suffix == ".arrow" or (path.is_dir() and arrow.parts_of(path)):
+        return "datasets"
+    return "parallel" if path.exists() and parallel.files_of(path) else None
 
 
 def _named(suffix: str) -> str:

@@ -9,8 +9,30 @@ from ..projection.record import Mark
 
 UNKNOWN = "-"  # spaCy's tag for an unannotated token.
 TAG = re.compile(r"O|[BIESLU]-\S.*")
+_PREFIXED = re.compile(r"(?P<edge>[BIESLUbieslu])[-_](?P<label>\S.*)")
+_SUFFIXED = re.compile(r"(?P<label>\S.*)[-_](?P<edge>[BIESLU])")
 # The prefixes of a span's first, inner, last and only word.
 SCHEMES = {"iob2": "BIIB", "iob1": "IIII", "bioes": "BIES", "biluo": "BILU", "io": ""}
+
+
+def normal(tag: str) -> str:
+    """`o`, `b-PER`, `B_PER` and `PER-B` as they are usually written. Anything else stays."""
+    tag = tag.strip()
+    if tag == "o":
+        return "O"
+    found = _PREFIXED.fullmatch(tag) or _SUFFIXED.fullmatch(tag)
+    return f"{found['edge'].upper()}-{found['label']}" if found else tag
+
+
+def is_tag(cell: object) -> bool:
+    """Whether it is one tag, in any spelling."""
+    is_one = isinstance(cell, str) and not are_tags(cell.split()[1:])
+    return is_one and bool(TAG.fullmatch(normal(str(cell))))
+
+
+def are_tags(cells: Sequence[object]) -> bool:
+    known = [cell for cell in cells if cell != UNKNOWN]
+    return bool(known) and all(isinstance(x, str) and TAG.fullmatch(normal(x)) for x in known)
 
 
 def check(tag: str) -> str:
@@ -21,6 +43,7 @@ def check(tag: str) -> str:
 
 def prefixed(tag: str, scheme: str) -> str:
     """Give the bare labels of the `io` scheme the prefix that they imply."""
+    tag = tag.strip() if scheme == "io" and tag != "o" else normal(tag)
     return f"I-{tag}" if scheme == "io" and tag != UNKNOWN and not TAG.fullmatch(tag) else tag
 
 

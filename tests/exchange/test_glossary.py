@@ -2,6 +2,7 @@
 
 import zipfile
 
+import openpyxl
 import pytest
 
 from spacy_codec.errors import CodecError
@@ -82,7 +83,14 @@ def test_an_unreadable_file_gets_a_remedy_that_applies(tmp_path):
         read(tmp_path, CLEAN, "cp1252")
     with zipfile.ZipFile(tmp_path / "terms.xlsx", "w") as workbook:
         workbook.writestr("xl/workbook.xml", "<workbook/>")
-    with pytest.raises(CodecError, match=r"terms.xlsx: .* Save the sheet as CSV"):
+    with pytest.raises(CodecError, match=r"terms.xlsx: It is no .xlsx workbook"):
         read_glossary(tmp_path / "terms.xlsx", ROUTE)
     with pytest.raises(CodecError, match=r"none.csv: Cannot read it"):
         read_glossary(tmp_path / "none.csv", ROUTE)
+
+
+def test_a_workbook_is_a_glossary(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["source", "target"]), book.active.append([24, "vierundzwanzig"])
+    book.save(tmp_path / "terms.xlsx")
+    assert read_glossary(tmp_path / "terms.xlsx", ROUTE) == {"24": "vierundzwanzig"}

@@ -61,7 +61,7 @@ def test_ordinary_files_read_like_clean_ones(load, dump, resave):
 
 @pytest.mark.parametrize(
     ("row", "cause"),
-    [("Oslo", "tag or column is missing"), ("Oslo B_LOC", "not a tag"), ("a O b O", "Too many")],
+    [("Oslo", "tag or column is missing"), ("Oslo B:LOC", "not a tag"), ("a O b O", "Too many")],
 )
 def test_a_broken_sentence_is_named_or_skipped(save, row, cause):
     path = save("in.conll", f"a O\nb B-X\n\nc O\n{row}\n\nd O\n")

@@ -189,8 +189,8 @@ def test_questions_a_line(load, dump, project):
 
 
 def test_broken_links_are_named(load):
-    with pytest.raises(CodecError, match=r"article 1, paragraph 1: Question q1: .*occurs at 1"):
-        load("in.json", squad(" " + TEXT))
+    with pytest.raises(CodecError, match=r"article 1, paragraph 1: Question q1: .*occurs at 3"):
+        load("in.json", squad(f"So {TEXT} {TEXT}"))
     with pytest.raises(CodecError, match="lacks the question or field '2', 'q3'"):
         formats.pair(load("en.json", squad())[0], load("de.json", squad(qas=QUESTIONS[:1]))[0])
     with pytest.raises(CodecError, match=r"in.json:1: The argument .* names no entity mention"):

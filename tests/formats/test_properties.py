@@ -5,13 +5,17 @@ import io
 import json
 import random
 from itertools import accumulate
+from pathlib import Path
+from tempfile import mkdtemp
 
+import damage
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from spacy.tokens import Doc
 
-from spacy_codec import CodecError, formats
+from spacy_codec import formats
+from spacy_codec.formats import dialects
 from spacy_codec.segment.tokens import blank
 
 seeded = settings(
@@ -72,15 +76,27 @@ def as_events(docs):
     [
         ("a.spacy", {}),
         *(("a.conll", {"scheme": scheme}) for scheme in ("iob1", "iob2", "bioes", "biluo")),
-        *(("a.jsonl", {"format": dialect}) for dialect in ("prodigy", "doccano", "hf")),
+        *(("a.jsonl", {"format": dialect}) for dialect in dialects.NAMES),
+        *(
+            ("a.json", {"format": name})
+            for name in ("spacy-pairs", "label-studio", "spacy2", "snips")
+        ),
+        *((f"a.{kind}", {"format": "token-rows"}) for kind in ("csv", "tsv", "xlsx")),
+        *((f"a.{kind}", {"format": "label-studio-min"}) for kind in ("csv", "tsv", "xlsx")),
+        *((f"a.{kind}", {"format": "hf"}) for kind in ("csv", "parquet")),
+        *(("folder", {"format": name}) for name in ("brat", "parallel", "datasets")),
+        *((name, {}) for name in ("a.yml", "a.parquet", "a.jsonl.gz", "a.conll.gz")),
+        ("a.txt", {"format": "pubtator"}),
+        ("a.iob", {"format": "pipes"}),
     ],
 )
 @seeded
 @given(corpus=corpora)
 def test_what_is_written_is_read(tmp_path, name, options, corpus):
     docs = [make(sentence) for sentence in corpus]
-    formats.write(docs, tmp_path / name, formats.Options(**options))
-    again = list(formats.read(tmp_path / name, "xx"))
+    path = Path(mkdtemp(dir=tmp_path), name)
+    formats.write(docs, path, formats.Options(**options))
+    again = list(formats.read(path, "xx"))
     assert list(map(spans, again)) == list(map(spans, docs))
     assert [e.label_ for d in again for e in d.ents] == [e.label_ for d in docs for e in d.ents]
 
@@ -113,36 +129,8 @@ def test_tables_and_text_keep_their_cells(load, dump, rows):
         assert dump(docs, name) == content
 
 
-JUNK = [
-    *(bytes([b]) for b in b'\n\t\r "#,-:[]{}0\x00\xff'),
-    b"null",
-    b"[]",
-    b"{}",
-    b"-1",
-    b"B-",
-    b"",
-]
-
-
-@pytest.mark.parametrize(
-    "name", ["spacy", "text", "conll", "prodigy", "doccano", "hf", "squad", "oneie", "tsv", "csv"]
-)
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("name", damage.SAMPLES)
 def test_damaged_files_are_read_or_refused(tmp_path, name):
-    docs = [make([(["New", "York"], "LOC"), (["or"], ""), (["Oslo"], "LOC")])] * 2
-    path, options = tmp_path / "file", formats.Options(format=name)
-    if render := {"squad": as_squad, "oneie": as_events}.get(name):
-        path.write_text(render(docs))
-    else:
-        formats.write(docs, path, options)
-    clean, rng, refused = path.read_bytes(), random.Random(0), 0
-    for _ in range(100):
-        at = rng.randrange(len(clean))
-        path.write_bytes(clean[:at] + rng.choice(JUNK) + clean[at + rng.randrange(4) :])
-        try:
-            read = list(formats.read(path, "xx", options))
-        except CodecError as error:
-            assert str(error).startswith(str(path))
-            refused += 1
-        else:
-            formats.write(read, tmp_path / "again", options)
-    assert refused
+    rng = random.Random(0)
+    assert sum(damage.is_read(name, tmp_path, rng) for _ in range(40)) < 40

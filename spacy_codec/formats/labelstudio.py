@@ -1,0 +1,97 @@
+"""Label Studio's full JSON. A span's `id_` is its region's, which relations and the like name."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from spacy.tokens import Doc
+
+from . import fields, records
+from .files import need, need_words
+from .parsing import Parsing
+from .records import Json, Mark, Record
+
+_SOURCES = ("annotations", "completions", "predictions")
+_USUAL = {"from_name": "label", "to_name": "text", "type": "labels"}
+_EMPTY = {"start": 0, "end": 0, "text": "", "labels": ()}
+
+
+def recognises(values: Json) -> bool:
+    return isinstance(values.get("data"), dict)
+
+
+def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
+    data = values.pop("data")
+    source, chosen = _choose(values)
+    results = need(chosen, "result", list, [])
+    regions = [each for each in results if "start" in need(each, "value", dict, {})]
+    targets = [str(each.get("to_name")) for each in regions[:1]]
+    strings = [key for key, value in data.items() if isinstance(value, str)]
+    wanted = parsing.options.fields
+    guessed = fields.find(data, targets or None) or (strings if len(strings) == 1 else None)
+    key, *others = fields.choose(data, wanted or guessed)
+    text, marks = need(data, key, str), []
+    for number, region in enumerate(regions):
+        value, region["id"] = region["value"], str(region.get("id") or f"r{number}")
+        start, end = need(value, "start", int), need(value, "end", int)
+        place = parsing.locate(text, start, end, value.get("text"))
+        labels = need_words(value, "labels") if "labels" in value else []
+        marks += [Mark(*place, label, id=region["id"]) for label in labels]
+    texts = {name: need(data, name, str) for name in others}
+    # The other annotations hold only for the text as it was read.
+    given = {name: values.pop(name) for name in (*_SOURCES, "drafts") if name in values}
+    own = {"data": {**data, **dict.fromkeys([key, *others])}, "text": key, "source": source}
+    record["jsonl"].update(own, annotation=chosen, empty=[x for x in given if x != source])
+    record["verbatim"] = {"given": given, "marks": sorted(mark[:3] for mark in marks)}
+    grouped = records.grouped(marks, parsing.options.spans_key) if chosen else None
+    return records.build(parsing.lang, text, record, grouped, fields=texts)
+
+
+def _choose(values: Json) -> tuple[str, Json]:
+    """The ground truth, or else the last annotation that was not skipped, or else a prediction."""
+    for source in _SOURCES:
+        listed = [each for each in need(values, source, list, []) if isinstance(each, dict)]
+        usable = [each for each in listed if not each.get("was_cancelled")]
+        if usable := [each for each in usable if each.get("ground_truth")] or usable:
+            if len(usable) > 1:
+                message = f"Some tasks have several {source}. The last of each is read."
+                warnings.warn(message, stacklevel=1)
+            return source, usable[-1]
+    return _SOURCES[0], {}
+
+
+def dump(doc: Doc, own: Json) -> tuple[Json, list[Mark]]:
+    kept, marks = records.verbatim(doc), sorted(records.marks_of(doc))
+    data = {**own.get("data", {}), own.get("text", "text"): doc.text, **(doc._.codec_fields or {})}
+    if "given" in kept and list(map(tuple, kept["marks"])) == [mark[:3] for mark in marks]:
+        return {"data": data, **kept["given"]}, []
+    annotation = {**own.get("annotation", {})}
+    annotation.pop("prediction", None)  # The one that the annotator started from.
+    annotation["result"] = list(_results(annotation.get("result") or [], marks, doc.text))
+    was_annotated = own["annotation"] if own else doc.has_annotation("ENT_IOB")
+    is_annotated = annotation["result"] or was_annotated
+    values: Json = {"data": data, **{name: [] for name in own.get("empty", ())}}
+    return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
+
+
+def _results(old: list[Json], marks: list[Mark], text: str) -> Iterator[Json]:
+    """Each region at its new place, and whatever else refers to none that is gone."""
+    known = {each["id"] for each in old if "start" in (each.get("value") or ())}
+    regions: dict[str, list[Mark]] = defaultdict(list)
+    for number, mark in enumerate(marks):
+        regions[mark.id if mark.id in known else f"span{number}"].append(mark)
+    new: list[Any] = [{"id": id, **_USUAL, "value": _EMPTY} for id in regions if id not in known]
+    for result in (*new, *old):
+        value = result.get("value") or {}
+        if "start" not in value:
+            if all(str(result[end]) in regions for end in ("from_id", "to_id") if end in result):
+                yield result
+        elif found := regions.get(result["id"]):
+            start, end = found[0][:2]
+            value = {**value, "start": start, "end": end}
+            if isinstance(value.get("text", ""), str):  # A list is what was typed about the region.
+                value["text"] = text[start:end]
+            if "labels" in value:
+                value["labels"] = [mark.label for mark in found]
+            yield {**result, "value": value}
