@@ -20,6 +20,7 @@ __all__ = ["LineError", "create", "head", "lines", "located", "suffix", "whole"]
 # A generator ends at its first error, so parsing is put off for the caller to skip bad records.
 Entry = tuple[int | str, Callable[[], Doc]]
 
+WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = "The JSON is nested too deeply. Flatten it."
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}
@@ -117,7 +118,7 @@ def need(holder: Any, key: str, kind: type, default: Any = None) -> Any:
         raise CodecError(f"{key!r} is missing from {brief(holder)}. Add it.")
     if value is None:
         return default
-    if kind is int and re.fullmatch(r"\d{1,12}(\.0)?", str(value)):
+    if kind is int and WHOLE.fullmatch(str(value)):
         return int(float(value))
     if type(value) is not kind:
         raise CodecError(f"{key!r} must be {_KINDS[kind]}, not {brief(value)}.")

@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Token
 
 from ..errors import CodecError
 from . import records
-from .files import brief, need
+from .files import WHOLE, brief, need
 from .parsing import Parsing
 from .records import ENTS, NESTED, Json, Mark, Record, Words
 
@@ -91,9 +91,9 @@ def spans_key(values: Json) -> str | None:
 
 def _is_span(item: Any) -> bool:
     if isinstance(item, dict):
-        start, end, label = map(item.get, _names(item))
-        item = [start, end, str(label) if type(label) is int else label]
-    return isinstance(item, list) and list(map(type, item)) in ([int, int, str], [int, int, list])
+        *edges, label = map(item.get, _names(item))
+        return label is not None and all(WHOLE.fullmatch(str(edge)) for edge in edges)
+    return isinstance(item, list) and list(map(type, item)) == [int, int, str]
 
 
 def _names(item: Json) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..segment import tags
+from .files import WHOLE
 
 LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
@@ -16,6 +17,7 @@ _START = re.compile(r"(?i)start|begin|^from$|offset$")
 _END = re.compile(r"(?i)end|stop|^to$|length")
 _PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
+_UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that `decoded` cannot read.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")
 _MARKED = re.compile(r"\[[^][]+ : [^][]+\]|\[[^][]+\][({]|<(\w+)[^<>]*>[^<>]+</\1>")
 
@@ -35,24 +37,25 @@ def take(meta: dict[str, Any], text: str, sizes: Collection[int]) -> dict[str, A
 
 def decoded(cell: Any) -> Any:
     """The list or object that a table's cell spells, as JSON, Python or NumPy write it."""
-    if not (isinstance(cell, str) and cell[:1] in ("[", "{") and cell.rstrip()[-1] in "]}"):
+    text = cell.strip() if isinstance(cell, str) else ""
+    if text[:1] + text[-1:] not in ("[]", "{}"):
         return cell
     with suppress(ValueError, RecursionError):
-        return json.loads(cell)
-    source = _ARRAY.sub(r"\1", cell[:LITERAL])
+        return json.loads(text)
+    source = _ARRAY.sub(r"\1", text[:LITERAL])
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        items = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s\[\]]+""", cell)
-        is_array = cell[0] == "[" and not any("," in x for x in items if x[0] not in "'\"")
+        items = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s\[\]]+""", source)
+        is_array = text[0] == "[" and not any("," in x for x in items if x[0] not in "'\"")
         literal = f"[{', '.join(items)}]" if is_array else source
         with warnings.catch_warnings(action="ignore"):
-            return json.loads(json.dumps(ast.literal_eval(literal[:LITERAL])))
+            return json.loads(json.dumps(ast.literal_eval(literal)))
     return cell
 
 
 def _points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
     if isinstance(value, str):
         is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
-        return is_tagged or "answer_start" in value or _is_marked_copy(value, text)
+        return is_tagged or bool(_UNREAD.search(value)) or _is_marked_copy(value, text)
     if isinstance(value, dict) and depth < LONG:
         inner = (_points(name, each, text, sizes, depth + 1) for name, each in value.items())
         return bool(_edge_keys(value, len(text))) or any(inner)
@@ -75,7 +78,7 @@ def _points(key: str, value: Any, text: str, sizes: Collection[int], depth: int 
 
 def _edge_keys(values: dict[str, Any], length: int) -> list[str]:
     """Those such as `subj_start` and `subj_end`, if their values could be a range of the text."""
-    numbers = {k: int(v) for k, v in values.items() if re.fullmatch(r"\d{1,7}", _scalar(v))}
+    numbers = {k: int(float(v)) for k, v in values.items() if WHOLE.fullmatch(_scalar(v))}
     starts = [key for key in numbers if _START.search(key) and not _END.search(key)]
     ends = [key for key in numbers if _END.search(key)]
     pairs = [(a, b) for a in starts for b in ends if _is_range(numbers[a], numbers[b], length)]
@@ -84,7 +87,7 @@ def _edge_keys(values: dict[str, Any], length: int) -> list[str]:
 
 
 def _scalar(value: Any) -> str:
-    return str(value) if isinstance(value, int | str) else ""
+    return str(value) if isinstance(value, int | float | str) else ""
 
 
 def _is_range(start: int, end: int, length: int) -> bool:

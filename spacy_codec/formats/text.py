@@ -16,7 +16,7 @@ from .options import Options
 _SIGNS = [
     r"""(?<![^\s|/:,;_"'])[BI]-[A-Za-z]{2}.*(?<![^\s|/:,;_"'])(O|[BI]-[A-Z]{2}\w*)(?!\w)""",
     r"[|/:_]O\s.*[|/:_][BI]-\w|\t(O|-?\d)$|^__label__|^#begin document",
-    r"[\t,;|][BI]-[A-Z]{3,}$|^T\d+\t\S+ \d",
+    r"[\t,;|][BI]-[A-Z]{3,}$|^[BI]-[A-Z]{3,}[\t,;|]|^T\d+\t\S+ \d",
     r"""\[[^][]{1,80} : [^][]{1,200}\]|\[[^][]{1,200}\](\(\w+(:[^/)]+)?\)|\{")|\[(IN|SL):\w""",
     r"<(ENAMEX|START:|e[12]>|[A-Z]{3,}>[^<]+</)|^\s*<\?xml|^#FORMAT=WebAnno",
     r"""["'](entities|spans|tokens)["']\s*:""",

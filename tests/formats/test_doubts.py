@@ -120,6 +120,7 @@ def test_ordinary_fields_pass(load, dump, project):
         "Ada_B-PER sailed_O\n",
         "play:O abba:B-artist <=> PlayMusic\n",
         "__label__good a fine film\n",
+        "B-PER;Ada\nO;sailed\n",
         "A fine film.\t1\n",
     ],
 )

@@ -102,6 +102,18 @@ def test_conll_u_has_lines_that_are_no_words_and_cells_without_a_tag(load, dump)
     ("name", "content"),
     [
         ("german.conll", samples.rows("{word} lemma NN I-NC {tag}")),
+        ("padded.csv", f'text,label\n{TEXT},{samples.quoted(samples.REGIONS)[:-1]} "\n'),
+        (
+            "strings.jsonl",
+            [
+                {
+                    "text": TEXT,
+                    "hits": [
+                        {"start": str(a), "end": float(b), "type": x} for a, b, x in samples.PLACES
+                    ],
+                }
+            ],
+        ),
         ("wikiann.txt", samples.rows("en:{word}\t{tag}")),
         (
             "old-doccano.jsonl",
