@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from collections import deque
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -23,24 +24,29 @@ FILES = {
 }
 
 
-def seconds(name: str, count: int) -> float:
-    """The best of three, in processor time."""
-    with tempfile.TemporaryDirectory() as folder:
-        path, times = Path(folder, FILES[name]), []
-        docs = islice(cycle(formats.read(SAMPLE, "en")), count)
+def seconds(path: Path, times: int) -> float:
+    start = time.process_time()
+    for _ in range(times):
+        deque(formats.read(path, "en"), maxlen=0)
+    return (time.process_time() - start) / times
+
+
+def measure(name: str, count: int, folder: Path) -> list[str]:
+    """The small file is read ten times over, in turn with the large, as machines' speeds drift."""
+    small, large = (folder / f"{size}-{FILES[name]}" for size in ("small", "large"))
+    for path, size in ((small, count), (large, 10 * count)):
+        docs = islice(cycle(formats.read(SAMPLE, "en")), size)
         formats.write(docs, path, formats.Options(format=name))
-        for _ in range(3):
-            start = time.process_time()
-            assert sum(1 for _ in formats.read(path, "en")) == count
-            times.append(time.process_time() - start)
-    return min(times)
+    rounds = [(seconds(small, 10), seconds(large, 1)) for _ in range(5)]
+    few, many = map(min, zip(*rounds, strict=True))
+    return [name, f"{10 * count / many:,.0f}", f"{many / few:.1f}"]
 
 
-def main(records: int = 2000) -> None:
+def main(records: int = 400) -> None:
     rows = []
     for name in FILES:
-        few, many = seconds(name, records), seconds(name, 10 * records)
-        rows.append([name, f"{10 * records / many:,.0f}", f"{many / few:.1f}"])
+        with tempfile.TemporaryDirectory() as folder:
+            rows.append(measure(name, records, Path(folder)))
     print_table(["Format", "Records a second", f"Times as long as {records}"], rows)
 
 
