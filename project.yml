@@ -2,30 +2,48 @@ title: spacy-codec
 description: Translate span-labelled text and keep its labels.
 
 vars:
+  # The GPU that `spacy train` uses, or -1 for the CPU. It needs CuPy: the workflows say which.
+  # Projection finds a GPU by itself.
+  gpu: -1
+
+  # Run a workflow with: python -m spacy project run translate-train
+  # The samples are model-written and model-labelled, and too few to make a useful tagger.
+  ner:
+    to: de
+    test: project/samples/de-test.jsonl  # Labelled sentences in that language, in any format.
+    model: google-t5/t5-small  # It places the spans.
+
+    # `translate-train` translates labelled English, and trains on both languages.
+    train: project/samples/en-train.jsonl
+    dev: project/samples/en-dev.jsonl  # It chooses the best model.
+    translator: ${vars.ner.model}
+    translated: output/ner/parts/target.spacy  # Or what `spacy-codec correct` made of it.
+    name: tagger  # Of the package.
+
+    # `translate-test` trains nothing: it translates to English, and tags that. For spaCy's tagger:
+    #   nlp: en_core_web_sm --labels PERSON,ORG,GPE,LOC --rename PERSON=PER,GPE=LOC
+    nlp: hf:dslim/bert-base-NER --labels PER,ORG,LOC
+    back_model: google/flan-t5-base  # It must translate both ways.
+
+    # `parallel` tags English with `nlp`, and trains on its human translation, a sentence a line.
+    english: project/samples/en-parallel.txt
+    translation: project/samples/de-parallel.txt
+    projected: output/parallel/target.spacy  # Or what `spacy-codec correct` made of it.
+
+    # The tagger to train. project/configs/ner_transformer.cfg is far more accurate, on a GPU.
+    config: project/configs/ner_cpu.cfg
+    encoder: microsoft/mdeberta-v3-base  # For that config.
+    spacy_lang: xx  # spaCy's code for the language, to use its tokenizer.
+
+  # <repository>
+  # `spacy-codec init` leaves out the parts that are marked like this one.
+
   # The demo's language and model. t5-small is only a small demo model, for German, French and
   # Romanian. Naming no model gives the default, NLLB-200. For Swahili:
   #   python -m spacy project run demo . --vars.to sw
   # For French with the small model: --vars.to "fr --model google-t5/t5-small"
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
-
-  # The GPU that `spacy train` uses, or -1 for the CPU. It needs CuPy: see docs/tagger.md.
-  # Projection finds a GPU by itself.
-  gpu: -1
-
-  # The workflows `tagger` (docs/tagger.md) and `bt-tagger` (docs/artifacts.md).
-  ner:
-    name: tagger
-    train: project/samples/en-train.jsonl
-    dev: project/samples/en-dev.jsonl
-    test: project/samples/de-test.jsonl
-    to: de
-    spacy_lang: xx
-    model: google-t5/t5-small
-    translator: ${vars.ner.model}
-    back_model: google/flan-t5-base  # For `bt-tagger`. It must translate both ways.
-    config: project/configs/ner_cpu.cfg
-    encoder: microsoft/mdeberta-v3-base  # For project/configs/ner_transformer.cfg.
 
   # The workflow `events`: docs/transfer.md.
   events:
@@ -50,9 +68,11 @@ vars:
   data: assets/data
   small: google-t5/t5-small
   two_way: google/flan-t5-base
+  # </repository>
 
 directories: [output/packages]
 
+# <repository>
 assets:
   - dest: ${vars.ner.train}
     description: Labelled English sentences to train on.
@@ -69,35 +89,38 @@ assets:
       repo: https://github.com/masakhane-io/masakhane-ner
       branch: main
       path: MasakhaNER2.0/data
+# </repository>
 
 workflows:
+  translate-train: &translate-train
+    - check-gpu
+    - convert
+    - convert-dev
+    - convert-test
+    - project
+    - combine
+    - train
+    - evaluate
+    - package
+  translate-test: [convert-test, annotate]
+  parallel: [check-gpu, convert-test, project-parallel, train-parallel]
+  # <repository>
+  tagger: *translate-train
   demo: [project-samples, show-samples]
-  tagger: [check-gpu, convert, convert-dev, convert-test, project, combine, train, evaluate, package]
   bt-tagger:
-    [check-gpu, convert, convert-dev, convert-test, backtranslate, train-english, translate-test]
+    [check-gpu, convert, convert-dev, convert-test, backtranslate, train-english, annotate-bt]
   events: [check-gpu, project-events, train-events, annotate-events]
   accuracy: [fit-ranker, compare-methods, test-premise]
-  speed: [time-methods, time-engine, weigh-corpora]
+  speed: [time-methods, time-engine, weigh-corpora, time-reading]
   control: [measure-control]
+  review: [simulate-review]
+  african-taggers: [compare-parallel]
+  slot-taggers: [compare-slots]
   transfer: [compare-taggers, sample, compare-tuning]
   artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner, compare-ner]
+  # </repository>
 
 commands:
-  - name: project-samples
-    help: Tag the English samples, translate them, and write a corpus with the entities in place.
-    script:
-      - >-
-        python -m spacy_codec project project/samples/english.txt output/demo.spacy
-        --to ${vars.to} --nlp ${vars.tagger} --report output/demo.html --restart
-    deps: [project/samples/english.txt]
-    outputs: [output/demo.spacy, output/demo.html]
-
-  - name: show-samples
-    help: Print the demo corpus's sentence pairs with their entities.
-    script:
-      - python project/scripts/show_pairs.py output/demo.spacy
-    deps: [output/demo.spacy]
-
   - name: check-gpu
     help: Check that spaCy can train on the GPU in vars.gpu, if one is named.
     script:
@@ -121,9 +144,12 @@ commands:
   - name: convert-test
     help: Convert the target language's test file.
     script:
+      - >-
+        python project/scripts/stand_in.py project/samples/en-dev.jsonl "${vars.ner.test}"
+        ${vars.ner.to} "${vars.ner.model}"
       - python -m spacy_codec convert "${vars.ner.test}" output/ner/test.spacy --from ${vars.ner.to}
-    deps: ["${vars.ner.test}"]
     outputs: [output/ner/test.spacy]
+    no_skip: true
 
   - name: project
     help: Translate the English corpus with its entities.
@@ -138,8 +164,10 @@ commands:
   - name: combine
     help: Join the English corpus and its translation.
     script:
-      - python -m spacy_codec convert output/ner/parts output/ner/train.spacy
-    deps: [output/ner/parts/english.spacy, output/ner/parts/target.spacy]
+      - >-
+        python project/scripts/combine.py output/ner/train.spacy
+        output/ner/parts/english.spacy "${vars.ner.translated}"
+    deps: [output/ner/parts/english.spacy, "${vars.ner.translated}"]
     outputs: [output/ner/train.spacy]
 
   - name: train
@@ -172,6 +200,64 @@ commands:
     deps: [output/ner/model-best]
     outputs_no_cache: ["output/packages/${vars.ner.spacy_lang}_${vars.ner.name}-1.0.0"]
 
+  - name: annotate
+    help: Tag the target language through an English tagger, and score it.
+    script:
+      - >-
+        python -m spacy_codec annotate output/ner/test.spacy output/translate-test/tagged.spacy
+        --from ${vars.ner.to} --nlp ${vars.ner.nlp} --model "${vars.ner.back_model}"
+        --report output/translate-test/report.html
+      - python -m spacy_codec evaluate output/translate-test/tagged.spacy output/ner/test.spacy
+    deps: [output/ner/test.spacy]
+    outputs: [output/translate-test/tagged.spacy, output/translate-test/report.html]
+    no_skip: true
+
+  - name: project-parallel
+    help: Tag the English text, and place its entities in the human translation.
+    script:
+      - >-
+        python project/scripts/stand_in.py "${vars.ner.english}" "${vars.ner.translation}"
+        ${vars.ner.to} "${vars.ner.model}"
+      - >-
+        python -m spacy_codec project "${vars.ner.english}" output/parallel/target.spacy
+        --to ${vars.ner.to} --nlp ${vars.ner.nlp} --onto "${vars.ner.translation}"
+        --evidence lexicon,encoder --report output/parallel/report.html
+    outputs: [output/parallel/target.spacy, output/parallel/report.html]
+    no_skip: true  # The command knows by itself whether its output is up to date.
+
+  - name: train-parallel
+    help: Train a tagger on the labelled translation, and score it.
+    script:
+      - *check-gpu
+      - >-
+        python project/scripts/hold_out.py "${vars.ner.projected}"
+        output/parallel/train.spacy output/parallel/dev.spacy
+      - >-
+        python -m spacy train "${vars.ner.config}" --output output/parallel --gpu-id ${vars.gpu}
+        --paths.train output/parallel/train.spacy --paths.dev output/parallel/dev.spacy
+        --paths.encoder "${vars.ner.encoder}" --nlp.lang ${vars.ner.spacy_lang}
+      - >-
+        python -m spacy evaluate output/parallel/model-best output/ner/test.spacy
+        --output output/parallel/scores.json --gpu-id ${vars.gpu}
+    deps: ["${vars.ner.config}", "${vars.ner.projected}", output/ner/test.spacy]
+    outputs: [output/parallel/model-best, output/parallel/scores.json]
+
+  # <repository>
+  - name: project-samples
+    help: Tag the English samples, translate them, and write a corpus with the entities in place.
+    script:
+      - >-
+        python -m spacy_codec project project/samples/english.txt output/demo.spacy
+        --to ${vars.to} --nlp ${vars.tagger} --report output/demo.html --restart
+    deps: [project/samples/english.txt]
+    outputs: [output/demo.spacy, output/demo.html]
+
+  - name: show-samples
+    help: Print the demo corpus's sentence pairs with their entities.
+    script:
+      - python project/scripts/show_pairs.py output/demo.spacy
+    deps: [output/demo.spacy]
+
   - name: backtranslate
     help: Take the English corpus to the target language and back, with its entities.
     script:
@@ -192,7 +278,7 @@ commands:
     deps: ["${vars.ner.config}", output/bt/train.spacy, output/ner/dev.spacy]
     outputs: [output/bt/model-best]
 
-  - name: translate-test
+  - name: annotate-bt
     help: Tag the target language through that English tagger, and score it.
     script:
       - >-
@@ -288,6 +374,32 @@ commands:
       - python project/benchmarks/flat.py
     no_skip: true
 
+  - name: time-reading
+    help: Time each format's reader on ten times the records.
+    script:
+      - python project/benchmarks/reading.py
+    no_skip: true
+
+  - name: simulate-review
+    help: Review projected corpora with their gold labels as the reviewer.
+    script:
+      - python project/benchmarks/review.py "${vars.data}" output/accuracy
+    no_skip: true
+
+  - name: compare-parallel
+    help: Train Luganda, Twi and Setswana taggers from parallel text.
+    script:
+      - python project/benchmarks/downstream.py parallel "${vars.data}" output/african-taggers
+    no_skip: true
+
+  - name: compare-slots
+    help: Train Swahili and Amharic slot taggers by translate-train.
+    script:
+      - >-
+        python project/benchmarks/downstream.py slots "${vars.data}" output/slot-taggers
+        "${vars.data}/../models/mini-nllb-marked"
+    no_skip: true
+
   - name: measure-control
     help: Measure kept names, glossaries, protected text, the checks and people's translations.
     script:
@@ -374,3 +486,4 @@ commands:
         python project/benchmarks/backtranslated.py "${vars.data}" output/samples/wikigold.spacy
         output/ner-bt/bt.spacy output/taggers
     no_skip: true
+  # </repository>

@@ -117,6 +117,11 @@ def _suggest(code: str) -> str:
     return f" Did you mean {listed}?" if near else " Use a code such as 'de', 'swh' or 'yor_Latn'."
 
 
+def scripts(code: str) -> list[str]:
+    """The scripts that a language is written in, as Unicode counts them."""
+    return unicode_scripts(_script(parse(code)))
+
+
 def unicode_scripts(script: str | None) -> list[str]:
     """The scripts, as Unicode counts them, that make up the one in a language code."""
     mixed = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}

@@ -5,9 +5,10 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from .evidence.lexicon import Lexicon
-from .projection.record import APART, Flag, Projection, Range
+from .projection.record import APART, Flag, Projection, Range, Sentence
+from .projection.review import carry_over
 from .search.align import Align
-from .search.lattice import Lattice
+from .search.lattice import UNRELATED, Lattice
 from .search.markers import Markers
 from .search.match import Match
 from .search.method import Method
@@ -16,7 +17,7 @@ from .search.prompt import Prompt
 from .search.ranker import Ranker
 from .search.settle import settle
 from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
-from .segment.texts import Draft, Original, Pair, Segment, within
+from .segment.texts import Draft, Original, Pair, Segment, Supplied, within
 from .segment.tokens import find_units, function_words, stop_words, tokenize
 from .segment.words import rough_size, split_ranges, trim
 from .settings import Settings
@@ -93,7 +94,9 @@ def translate(
 def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
     pairs = [pair for draft in drafts for pair in draft.pairs if pair.searchable]
     found = iter(method.propose(pairs) if pairs else [])
-    return (settle(draft, found, method.settings) for draft in drafts)
+    for draft in drafts:
+        projection = settle(draft, found, method.settings)
+        yield carry_over(draft.earlier, projection) if draft.earlier else projection
 
 
 def _split(original: Original, settings: Settings, size: Size) -> _Split:
@@ -132,7 +135,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
     if supplied:
         paired = pair_with(original.text, split.sentences, supplied, lang, method.size)
         target, sentences = supplied.text, list(supplied.sentences or paired)
-        own = [Translation(target[slice(*each.target)], supplied=True) for each in sentences]
+        own = _supplied_parts(supplied, sentences)
     else:
         own = list(islice(parts, len(split.sentences)))
         target, sentences = join(original.text, split.sentences, [part.text for part in own])
@@ -177,7 +180,36 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         flags=tuple(flags),
         fields={**fields, **original.supplied_fields},
     )
-    return Draft(projection, original.spans, pairs, bool(fixed), small)
+    return Draft(
+        projection,
+        original.spans,
+        pairs,
+        bool(fixed),
+        small,
+        supplied.earlier if supplied else None,
+    )
+
+
+def _supplied_parts(supplied: Supplied, sentences: Sequence[Sentence]) -> list[Translation]:
+    """An earlier run's translations are not judged again, and its certain places stay."""
+    if not (earlier := supplied.earlier):
+        return [Translation(supplied.text[slice(*s.target)], supplied=True) for s in sentences]
+    parts = []
+    for excerpt in earlier.excerpts()[: len(sentences)]:
+        (at, _), (start, end), _ = excerpt.sentence
+        certain = {
+            trim(earlier.source, span.source.start, span.source.end): span
+            for span in excerpt.placed
+            if span.score == 1 and not span.runners_up and not span.source.is_added
+        }
+        known = [
+            ((a - at, b - at), (s.start - start, s.end - start)) for (a, b), s in certain.items()
+        ]
+        is_suspect = UNRELATED in excerpt.flags
+        parts.append(
+            Translation(supplied.text[start:end], supplied=is_suspect, carried=tuple(known))
+        )
+    return parts
 
 
 def _overlapping(ranges: Sequence[Range], others: Sequence[Range]) -> set[Range]:

@@ -16,7 +16,7 @@ from spacy_codec import formats
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """errors languages settings projection segment models translate evidence search stages
-exchange pipeline formats corpus training evaluation artifacts report cli __main__""".split()  # noqa: SIM905
+exchange pipeline formats corpus training evaluation artifacts review report cli __main__""".split()  # noqa: SIM905
 WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search")
 
 

@@ -14,8 +14,8 @@ from steps import ENCODER, LABELS
 from torch.nn.utils.rnn import pad_sequence
 
 from spacy_codec.models.batches import Budget, map_batches
+from spacy_codec.models.hardware import has_bfloat16
 
-TAGS = ["O", *(f"{prefix}-{label}" for label in LABELS for prefix in "BI")]
 FROZEN, TRAINED = 4, 2  # Layers. Those above are left out.
 BATCH, RATE = 16, 1e-3
 IGNORED = -100
@@ -24,7 +24,8 @@ Words = tuple[str, ...]
 
 
 class QuickTagger:
-    def __init__(self, encoder: str = ENCODER) -> None:
+    def __init__(self, encoder: str = ENCODER, halves: bool = False) -> None:
+        """With `halves`, it trains in bfloat16 where the hardware has that."""
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
         self.lower = transformers.AutoModel.from_pretrained(
             encoder, attn_implementation="eager", dtype=torch.float32
@@ -33,12 +34,14 @@ class QuickTagger:
         self.lower.encoder.layer, self.upper = layers[:FROZEN], layers[FROZEN : FROZEN + TRAINED]
         self.cache: dict[Words, tuple[torch.Tensor, list[int]]] = {}
         self.budget = Budget(self.lower.device, 1, 512)
+        self.halves = halves and has_bfloat16(self.lower.device)
 
-    def fit(self, docs: list[Doc], steps: int, seed: int) -> None:
+    def fit(self, docs: list[Doc], steps: int, seed: int, labels: list[str] = LABELS) -> None:
         """Start afresh and keep the last step's weights: no development set chooses them."""
         torch.manual_seed(seed)
+        self.tags = ["O", *(f"{prefix}-{label}" for label in labels for prefix in "BI")]
         self.layers = deepcopy(self.upper).train()
-        self.head = torch.nn.Linear(self.lower.config.hidden_size, len(TAGS))
+        self.head = torch.nn.Linear(self.lower.config.hidden_size, len(self.tags))
         weights = [*self.layers.parameters(), *self.head.parameters()]
         groups = [{"params": self.layers.parameters()}, {"params": self.head.parameters()}]
         groups[1]["lr"] = 10 * RATE
@@ -51,8 +54,9 @@ class QuickTagger:
             epoch = [order[at : at + BATCH] for at in range(0, len(order), BATCH)]
             batches += shuffler.sample(epoch, len(epoch))
         for batch in batches[:steps]:
-            gold = torch.tensor([tag for doc in batch for tag in _tags(doc)])
-            loss = torch.nn.functional.cross_entropy(torch.cat(self._logits(batch)), gold)
+            gold = torch.tensor([tag for doc in batch for tag in _tags(doc, self.tags)])
+            with torch.autocast("cpu", torch.bfloat16, self.halves):
+                loss = torch.nn.functional.cross_entropy(torch.cat(self._logits(batch)), gold)
             loss.backward()
             torch.nn.utils.clip_grad_norm_(weights, 1.0)
             optimizer.step()
@@ -66,7 +70,7 @@ class QuickTagger:
         for doc, logits in zip(
             docs, map_batches(self._logits, docs, len, self.budget), strict=True
         ):
-            tags = iob_to_biluo([TAGS[index] for index in logits.argmax(-1)])
+            tags = iob_to_biluo([self.tags[index] for index in logits.argmax(-1)])
             doc.set_ents(biluo_tags_to_spans(doc, tags))
         return docs
 
@@ -101,7 +105,7 @@ def _words(doc: Doc) -> Words:
     return tuple(token.text for token in doc)
 
 
-def _tags(doc: Doc) -> list[int]:
+def _tags(doc: Doc, known: list[str]) -> list[int]:
     """Tokens that a lost span left unannotated teach nothing."""
     tags = (f"{token.ent_iob_}-{token.ent_type_}".strip("-") for token in doc)
-    return [TAGS.index(tag) if tag else IGNORED for tag in tags]
+    return [known.index(tag) if tag else IGNORED for tag in tags]

@@ -17,10 +17,23 @@ import typer
 from .. import __version__
 from ..errors import CodecError
 from ..settings import Help, Settings, declared
-from . import artifacts, calibrate, check, convert, evaluate, finetune, lexicon, runs, sentences
+from . import (
+    artifacts,
+    calibrate,
+    check,
+    convert,
+    correct,
+    evaluate,
+    finetune,
+    init,
+    lexicon,
+    runs,
+    sentences,
+)
 from .options import items, named, renames
 
-COMMANDS: list[Callable[..., None]] = [runs.project, runs.annotate, runs.backtranslate]
+COMMANDS: list[Callable[..., None]] = [init.init, runs.project, runs.annotate, runs.backtranslate]
+COMMANDS += [correct.correct]
 COMMANDS += [calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 

@@ -3,7 +3,6 @@
 import json
 import sys
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +14,10 @@ from .options import From, Parallel, Reading, named
 
 
 def calibrate(
-    source: Annotated[Path, Argument(help="Labelled records.")],
-    gold: Annotated[Path, Argument(help="The same records, translated and labelled by you.")],
+    source: Annotated[Path, Argument(help="A projected corpus; or else labelled source records.")],
+    gold: Annotated[
+        Path, Argument(help="Its corrections; or else those records, translated and labelled.")
+    ],
     output: Annotated[Path, Argument(help="The .json file of weights to write, for --weights.")],
     *,
     to: Annotated[str, named("The language of GOLD.", "LANG")],
@@ -26,26 +27,22 @@ def calibrate(
     settings: Settings,
 ) -> None:
     """Refit the ranker to your model, languages and labelling habits."""
-    from .. import formats
+    from ..corpus.archive import Archive
     from ..corpus.bitext import Bitext
     from ..pipeline.projector import Projector
+    from ..review.teaching import from_corrections, from_gold
 
     if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
         raise CodecError(f"{output}: The weights need a .json file of their own. Name another.")
-    sources = list(formats.read(source, source_lang, reading.options()))
-    golds = list(formats.read(gold, to, reading.options()))
-    if len(sources) != len(golds):
-        raise CodecError(
-            f"{source} has {len(sources):,} records and {gold} has {len(golds):,}. "
-            "Both need the same records in the same order."
-        )
     projector = Projector(replace(settings, source_lang=source_lang, target_lang=to))
-    sources = list(map(formats.pair, sources, golds))
-    if bitext or (settings.insists and "lexicon" in settings.sources and not settings.lexicon):
-        projector.learn_lexicon(chain(sources, Bitext(*bitext) if bitext else ()))
-    weights = projector.calibrate(sources, golds)
+    options, parallel = reading.options(), Bitext(*bitext) if bitext else None
+    archive = Archive(source)
+    if archive.language(options) == to:
+        weights, count = from_corrections(projector, archive, [gold], options, parallel)
+    else:
+        weights, count = from_gold(projector, source, gold, options, parallel)
     output.parent.mkdir(parents=True, exist_ok=True)
     partial = output.with_name(f".{output.name}.partial")
     partial.write_text(json.dumps(weights, indent=1), encoding="utf-8")
     partial.replace(output)
-    print(f"Fitted on {len(golds):,} records. Project with --weights {output}.", file=sys.stderr)
+    print(f"Fitted on {count:,} records. Project with --weights {output}.", file=sys.stderr)

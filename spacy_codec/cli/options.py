@@ -97,10 +97,17 @@ class Files(Converting):
         return [self.report, self.bitext and self.bitext[1]]
 
     def task(
-        self, job: "Job", source: Path, output: Path, onto: Onto = None, format: str | None = None
+        self,
+        job: "Job",
+        source: Path,
+        output: Path,
+        onto: Onto = None,
+        format: str | None = None,
+        reuse: Path | None = None,
     ) -> "Task":
         """`{lang}` in file names stands for the job's language. `format` is that of `onto`."""
         from ..corpus import Input, Output, Task
+        from ..corpus.archive import Archive
         from ..corpus.bitext import Bitext
         from ..corpus.outputs import Page
         from ..report import Report
@@ -112,6 +119,8 @@ class Files(Converting):
         bitext = self.bitext and Bitext(*(_for(lang, path) for path in self.bitext))
         checks = {"skip_invalid": self.skip_invalid, "check_order": self.order_check}
         records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
+        if reuse:
+            records = replace(records, reuse=Archive(_for(lang, reuse)).suiting(job.settings))
         page = Page(_for(lang, self.report), Report) if self.report else None
         writing = replace(options, format=self.output_format)
         written = Output(

@@ -22,6 +22,9 @@ def project(
     onto: Onto = None,
     onto_format: Annotated[str | None, named("Its format, if the guess is wrong.")] = None,
     nlp: Nlp = None,
+    reuse: Annotated[
+        Path | None, named("An earlier output: keep its translations and corrections.", "CORPUS")
+    ] = None,
     settings: Settings,
     files: Files,
     running: Running,
@@ -33,8 +36,9 @@ def project(
     from .. import formats
     from ..corpus import ProjectJob
 
-    routes = each_language(settings, source_lang, to, output, onto, *files.each_language)
-    tasks = [files.task(ProjectJob(s, nlp), source, output, onto, onto_format) for s in routes]
+    routes = each_language(settings, source_lang, to, output, onto, reuse, *files.each_language)
+    jobs = [ProjectJob(each, nlp) for each in routes]
+    tasks = [files.task(job, source, output, onto, onto_format, reuse) for job in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")
     is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
     if is_plain and not nlp and not writes_text:

@@ -10,8 +10,10 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..pipeline.extensions import projection_of, resupply
 from ..pipeline.spans import marks_of
 from ..segment.slips import Slips
+from .archive import Archive
 from .bitext import SAMPLE, Bitext
 from .workspace import files_under
 
@@ -34,11 +36,13 @@ class Input:
     onto: "Input | None" = None  # The same records in the target language.
     bitext: Bitext | None = None
     check_order: bool = True
+    reuse: Archive | None = None  # An earlier run on them, whose translations and decisions stand.
 
     def paths(self) -> dict[str, Path]:
         paths = {"source": self.path} | ({"onto": self.onto.path} if self.onto else {})
         for side in filter(None, (self, self.onto)):
             paths |= {str(file): file for file in formats.companions(side.path, side.options)}
+        paths |= {"reuse": self.reuse.path} if self.reuse else {}
         return paths | (self.bitext.paths() if self.bitext else {})
 
     def settings(self) -> dict[str, Any]:
@@ -82,11 +86,19 @@ class Input:
         self, skip: Callable[[int, CodecError], None] = lambda record, error: None
     ) -> Iterator[tuple[int, Doc]]:
         """Each good record with its position, from 1. The bad ones are counted too."""
+        earlier = self.reuse.records() if self.reuse else iter(())
         for record, entry in enumerate(self._paired(self.onto) if self.onto else self._read(), 1):
             if isinstance(entry, CodecError):
                 skip(record, entry)
-            else:
-                yield record, entry
+                continue
+            if self.reuse:
+                _, old = next(earlier, (None, None))
+                if old is None or not resupply(entry, projection_of(old)):
+                    raise CodecError(
+                        f"{self.path}, record {record}: {self.reuse.corpus} has another text here, "
+                        "or none. --reuse needs a run on the same records, with the same --onto."
+                    )
+            yield record, entry
 
     def _read(self) -> Iterator[Doc | CodecError]:
         return formats.entries(self.path, self.lang, self.options)

@@ -5,9 +5,9 @@ import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import chain
+from itertools import chain, combinations, product
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -21,11 +21,12 @@ from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of
 from ..projection import incomplete
 from ..projection.tally import Tally
+from .archive import MANIFEST, PROJECTIONS, archiving
 from .shards import Shard
 from .workspace import digest, publish, read_json
 
-MANIFEST, DROPPED, SKIPPED = "manifest.json", "dropped.jsonl", "skipped.jsonl"
-FLAGGED, WORKSPACE = "flagged.jsonl", "partial"
+DROPPED, SKIPPED, FLAGGED = "dropped.jsonl", "skipped.jsonl", "flagged.jsonl"
+WORKSPACE = "partial"
 
 
 class Page(NamedTuple):
@@ -47,7 +48,7 @@ class Output:
 
     def paths(self) -> list[Path]:
         """All that a run may write or remove."""
-        beside = map(self.beside, (MANIFEST, DROPPED, SKIPPED, FLAGGED, WORKSPACE))
+        beside = map(self.beside, (MANIFEST, DROPPED, SKIPPED, FLAGGED, PROJECTIONS, WORKSPACE))
         return [self.path, *beside, *([self.report.path] if self.report else [])]
 
     def settings(self) -> dict[str, Any]:
@@ -109,14 +110,23 @@ class Output:
         """The manifest, if a run with this plan has written the files and they are untouched."""
         manifest = read_json(self.beside(MANIFEST))
         same = manifest.get("fingerprint") == _fingerprint(plan)
-        return manifest if same and manifest.get("written") == self._checksums() else None
+        # Someone who reviews nothing may have deleted the projections.
+        spare = {self.beside(PROJECTIONS).name: None}
+        is_untouched = same and manifest.get("written", {}) | spare == self._checksums() | spare
+        return manifest if is_untouched else None
 
     def write(
-        self, shards: Iterable[Shard], stage: Path, plan: dict[str, Any], skipped: list[dict]
+        self,
+        shards: Iterable[Shard],
+        stage: Path,
+        plan: dict[str, Any],
+        skipped: list[dict],
+        audit: Callable[[], dict[str, Any] | None] = lambda: None,
     ) -> dict[str, Any]:
         """Write everything under `stage`, then move it into place. Returns the manifest."""
         corpus = stage / "corpus" / self.path.name
         corpus.parent.mkdir()
+        shards = archiving(shards, stage / PROJECTIONS)
         with create(stage / DROPPED) as dropped, create(stage / FLAGGED) as flagged:
             delivery = _Delivery(self, dropped, flagged)
             if self.sharded:
@@ -125,7 +135,7 @@ class Output:
                     formats.write(delivery(shard), corpus / f"{index:06}.spacy", self.options)
             else:
                 formats.write(chain.from_iterable(map(delivery, shards)), corpus, self.options)
-        moves = {corpus: self.path, stage / DROPPED: self.beside(DROPPED)}
+        moves = {corpus: self.path} | {stage / x: self.beside(x) for x in (DROPPED, PROJECTIONS)}
         if delivery.tally.flags:
             moves[stage / FLAGGED] = self.beside(FLAGGED)
         if skipped:
@@ -139,6 +149,7 @@ class Output:
             "fingerprint": _fingerprint(plan),
             "models": {key: _merged(values) for key, values in delivery.models.items()},
             "counts": {**delivery.counts, "skipped": len(skipped), **delivery.tally.to_dict()},
+            "audit": audit(),
             "written": {path.name: digest(staged) for staged, path in moves.items()},
         }
         (stage / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
@@ -185,11 +196,27 @@ class _Delivery:
             self.flagged.write(_line({"record": record, "reason": reason, "text": text}))
         doc = treat(doc, projection, *self.policies)
         untreated, projection = projection, projection_of(doc)
-        self.tally.add(replace(projection, flags=untreated.flags))
+        self.tally.add(replace(projection, flags=untreated.flags, sentences=untreated.sentences))
         for span in projection.dropped:
             listed = {"record": record, **vars(span.source), "reason": span.reason}
             self.dropped.write(_line(listed))
         return [] if untreated.sentences and not projection.sentences else [doc]
+
+
+def refuse_overwriting(read: Sequence[Path], written: Sequence[Path]) -> None:
+    for source, path in product(read, written):
+        if _overlap(source, path):
+            raise CodecError(f"Writing {path} would change the input {source}. Write elsewhere.")
+    for first, second in combinations(written, 2):
+        if _overlap(first, second):
+            raise CodecError(f"The outputs {first} and {second} collide. Give each its own name.")
+
+
+def _overlap(first: Path, second: Path) -> bool:
+    first, second = first.resolve(), second.resolve()
+    if first.is_relative_to(second) or second.is_relative_to(first):
+        return True
+    return first.exists() and second.exists() and first.samefile(second)
 
 
 def _merged(values: list[Any]) -> Any:

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import distributions
-from itertools import combinations, islice, product
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -24,7 +24,7 @@ from ..pipeline.functions import refuse_one_way
 from . import workers as pools
 from .inputs import Input, Survey
 from .jobs import Job
-from .outputs import WORKSPACE, Output
+from .outputs import WORKSPACE, Output, refuse_overwriting
 from .shards import Shard
 from .summary import summarise
 from .workspace import FORMAT_VERSION, Workspace, digest
@@ -54,7 +54,8 @@ def run(
     """Do what is left of each task, and return the manifests. All are checked before any starts."""
     tasks = [Task(task.job, task.input, task.output.checked()) for task in tasks]
     settings = [task.job.identity() for task in tasks]
-    _refuse_overwriting(tasks)
+    read = [path for task in tasks for path in (*task.input.paths().values(), *task.job.files())]
+    refuse_overwriting(read, [path for task in tasks for path in task.output.paths()])
     refuse_one_way([route for task in tasks for route in task.job.routes()])
     survey, checksum = cache(Input.survey), cache(digest)
     with ExitStack() as stack:
@@ -194,7 +195,11 @@ class _Run:
 
     def _key(self, shard: Shard) -> str:
         """The same for every language that tags the same records."""
-        what = (self.job.nlp, replace(self.input, onto=None, bitext=None), shard.records)
+        what = (
+            self.job.nlp,
+            replace(self.input, onto=None, bitext=None, reuse=None),
+            shard.records,
+        )
         return hashlib.sha256(repr(what).encode()).hexdigest()
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:
@@ -221,24 +226,6 @@ def _examples(doc: Doc, labels: Iterable[str]) -> Iterator[Doc]:
         example.ents = [Span(example, 0, 1, label), Span(example, 2, 5, label)]
         example._.codec_record, example._.codec_fields = doc._.codec_record, doc._.codec_fields
         yield example
-
-
-def _refuse_overwriting(tasks: Sequence[Task]) -> None:
-    read = {path for task in tasks for path in (*task.input.paths().values(), *task.job.files())}
-    written = [path for task in tasks for path in task.output.paths()]
-    for source, path in product(read, written):
-        if _overlap(source, path):
-            raise CodecError(f"Writing {path} would change the input {source}. Write elsewhere.")
-    for first, second in combinations(written, 2):
-        if _overlap(first, second):
-            raise CodecError(f"The outputs {first} and {second} collide. Give each its own name.")
-
-
-def _overlap(first: Path, second: Path) -> bool:
-    first, second = first.resolve(), second.resolve()
-    if first.is_relative_to(second) or second.is_relative_to(first):
-        return True
-    return first.exists() and second.exists() and first.samefile(second)
 
 
 def _as_json(value: Any) -> Any:

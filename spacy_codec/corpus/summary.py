@@ -32,6 +32,21 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         add("Placed", f"{counts['placed']:,} of {spans:,} spans ({counts['placed'] / spans:.1%})")
     else:
         add("Placed", "there were no spans to place")
+    if (expected := counts.get("estimated_precision")) is not None:
+        is_fitted = manifest["settings"].get("method", "lattice") == "lattice"
+        doubt = "" if is_fitted else ", which for this method only rank the spans"
+        add("Precision", f"about {expected:.0f}%, an estimate from the confidences{doubt}")
+    if audit := manifest.get("audit"):
+        interval = "95% interval {:.1f} to {:.1f}".format(*audit["interval"])
+        sample = (
+            f"{_count(audit['spans'], 'span')} in {_count(audit['sentences'], 'random sentence')}"
+        )
+        add(
+            "Audit",
+            f"{audit['precision']:.1f}% precision before correcting ({interval}), from {sample}",
+        )
+    if (reviews := counts.get("reviews", {})).keys() - {"unreviewed"}:
+        add("Sentences", _listed(dict(sorted(reviews.items()))))
     if spans and counts["reasons"].get(FILTERED) == spans:
         add("Warning", f"--labels keeps none of the input's: {', '.join(counts['labels'])}")
     for label in _absent(manifest["settings"], counts["labels"]):
@@ -47,7 +62,8 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
     if skipped:
         add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
         lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]
-    add("Ran with", ", ".join(models))
+    if manifest["models"]:
+        add("Ran with", ", ".join(models))
     if output.report:
         add("Report", str(output.report.path))
     return "\n".join(lines)

@@ -68,16 +68,17 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mark]]:
         return {"data": data, **kept["given"]}, []
     annotation = {**own.get("annotation", {})}
     annotation.pop("prediction", None)  # The one that the annotator started from.
-    annotation["result"] = list(_results(annotation.get("result") or [], marks, doc.text))
+    annotation["result"] = list(_results(annotation.get("result") or [], marks, doc))
     was_annotated = own["annotation"] if own else doc.has_annotation("ENT_IOB")
     is_annotated = annotation["result"] or was_annotated
     values: Json = {"data": data, **{name: [] for name in own.get("empty", ())}}
     return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
 
 
-def _results(old: list[Json], marks: list[Mark], text: str) -> Iterator[Json]:
+def _results(old: list[Json], marks: list[Mark], doc: Doc) -> Iterator[Json]:
     """Each region at its new place, and whatever else refers to none that is gone."""
     known = {each["id"] for each in old if "start" in (each.get("value") or ())}
+    origins = records.origins_of(doc)
     regions: dict[str, list[Mark]] = defaultdict(list)
     for number, mark in enumerate(marks):
         regions[mark.id if mark.id in known else f"span{number}"].append(mark)
@@ -91,7 +92,12 @@ def _results(old: list[Json], marks: list[Mark], text: str) -> Iterator[Json]:
             start, end = found[0][:2]
             value = {**value, "start": start, "end": end}
             if isinstance(value.get("text", ""), str):  # A list is what was typed about the region.
-                value["text"] = text[start:end]
+                value["text"] = doc.text[start:end]
             if "labels" in value:
                 value["labels"] = [mark.label for mark in found]
-            yield {**result, "value": value}
+            origin = origins.get(found[0], {})
+            if origin:  # Label Studio shows this beside the region.
+                origin = origin | {
+                    "meta": {"text": [origin["source_text"]], **result.get("meta", {})}
+                }
+            yield {**result, "value": value, **origin}

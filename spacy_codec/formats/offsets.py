@@ -154,8 +154,11 @@ def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
         values[key] = [list(mark[:3]) for mark in marks]
     elif key:
         originals = [(extras.get(mark.id) or [None]).pop(0) for mark in marks]
-        pairs = zip(marks, originals, strict=True)
-        values[key] = [_item(mark, old, doc, words, own, is_prodigy) for mark, old in pairs]
+        origins = records.origins_of(doc)
+        values[key] = [
+            _item(mark, old, doc, words, own, is_prodigy) | origins.get(mark, {})
+            for mark, old in zip(marks, originals, strict=True)
+        ]
     if gaps := records.missing_of(doc):
         values["unannotated"] = [{"start": start, "end": end} for start, end in gaps]
     if "relations" in own:

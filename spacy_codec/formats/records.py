@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..pipeline.extensions import RESULT, projection_of
 from ..pipeline.spans import marks_of as marks_of
 from ..pipeline.spans import spans_of, unannotate
 from ..projection.record import ENTS, Mark, Range
@@ -214,6 +215,13 @@ def intent_of(doc: Doc) -> str:
 
 def digest(doc: Doc) -> str:
     return blake2b(to_json([doc.text, token_ranges(doc)]).encode(), digest_size=8).hexdigest()
+
+
+def origins_of(doc: Doc) -> dict[Mark, Json]:
+    """For each projected span, its score and source text."""
+    projection = projection_of(doc) if doc.user_data.get(RESULT) else None
+    placed = projection.placed if projection and projection.target == doc.text else ()
+    return {span.mark: {"score": span.score, "source_text": span.source.text} for span in placed}
 
 
 def record_of(doc: Doc) -> Record:

@@ -1,18 +1,20 @@
 """From a Doc to what the stages take, and a projection's treatment of the Doc of its target."""
 
+from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..projection import incomplete
+from ..projection import incomplete, stored
 from ..projection.record import ENTS, Dropped, Mark, Projection, Sentence, Source
 from ..segment.sentences import boundaries_of
 from ..segment.texts import Original, Supplied
-from .extensions import SUPPLIED, build_target, store
+from ..segment.tokens import token_ranges
+from .extensions import SUPPLIED, build_target, projection_of, store
 from .spans import marks_of, set_groups, spans_of, unannotate
 
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
@@ -31,13 +33,15 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     offsets = known if known.get("text", translation) == translation else {}  # Or they are stale.
     tokens = [(start, end) for start, end in offsets.get("tokens") or ()]
     sentences = [Sentence((a, b), (c, d)) for a, b, c, d in offsets.get("sentences") or ()]
+    earlier = stored.load(offsets["earlier"]) if "earlier" in offsets else None
+    supplied = Supplied(translation or "", tokens, sentences, earlier)
     return Original(
         text,
         boundaries=tuple(boundaries_of(doc)),
         spans=tuple(_sources(text, marks_of(doc, attrs))),
         groups=attrs,
         fields=dict(doc._.codec_fields or {}),
-        supplied=None if translation is None else Supplied(translation, tokens, sentences),
+        supplied=None if translation is None else supplied,
         supplied_fields=dict(known.get("fields") or {}),
     )
 
@@ -49,6 +53,30 @@ def treat(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") ->
         return _without_unwanted(doc, projection)
     unannotate(doc, incomplete.unannotated(projection))
     store(doc, projection)
+    return doc
+
+
+def relabelled(doc: Doc, projection: Projection) -> Doc:
+    """A target Doc under a revised projection. It keeps the spans that were not projected."""
+    old = {span.mark for span in projection_of(doc).placed}
+    marks = [mark for mark in marks_of(doc) if mark not in old]
+    marks += [span.mark for span in projection.placed]
+    entities = sorted(mark[:2] for mark in marks if mark.group == ENTS)
+    for first, second in pairwise(entities):
+        if second[0] < first[1]:
+            names = " and ".join(f"{doc.text[start:end]!r:.40}" for start, end in (first, second))
+            raise CodecError(f"The entities {names} overlap. Move or remove one of them.")
+    groups: dict[str, Any] = {mark.group: {} for mark in marks if mark.group != ENTS}
+    groups |= {name: group.attrs for name, group in doc.spans.items()}
+    store(doc, projection := replace(projection, groups={**groups, **projection.groups}))
+    if list(projection.tokens) != token_ranges(doc):
+        starts, rows = [token.idx for token in doc], doc.to_array(_TOKEN_ATTRIBUTES)
+        origins = [bisect_right(starts, start) - 1 for start, _ in projection.tokens]
+        doc = build_target(doc).from_array(_TOKEN_ATTRIBUTES, rows[origins])
+    spans = spans_of(doc, marks)
+    if spans[ENTS] or doc.has_annotation("ENT_IOB"):
+        doc.set_ents(spans[ENTS])
+    set_groups(doc, spans, groups)
     return doc
 
 

@@ -38,6 +38,17 @@ def supply(
     doc.user_data[SUPPLIED] = {"text": text, **known}
 
 
+def resupply(doc: Doc, earlier: Projection) -> bool:
+    """Give a Doc an earlier projection's translation and decisions, if that is of the same texts."""
+    if doc.text != earlier.source or doc._.translation not in (None, earlier.target):
+        return False
+    tokens = (doc.user_data.get(SUPPLIED) or {}).get("tokens")
+    sentences = [(*each.source, *each.target) for each in earlier.sentences]
+    supply(doc, earlier.target, tokens=tokens, sentences=sentences, fields=dict(earlier.fields))
+    doc.user_data[SUPPLIED]["earlier"] = stored.dump(earlier)
+    return True
+
+
 def get_projection(doc: Doc) -> stored.Stored | None:
     """The projection that a Doc is the source or the target of, as a dictionary."""
     return stored.migrate(doc.user_data[RESULT]) if doc.user_data.get(RESULT) else None

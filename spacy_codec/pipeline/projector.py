@@ -111,9 +111,9 @@ class Projector(Component, Saved):
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
-        from .calibration import refit
+        from .calibration import lessons, refit
 
-        self._ranker = refit(self.method, sources, golds).dump()
+        self._ranker = refit(self.method, lessons(self.method, sources, golds)).dump()
         del self.method
         return self._ranker
 

@@ -1,4 +1,4 @@
-"""Sentences that would mislead a tagger: they lost a span, or their translation is flagged."""
+"""Sentences that would mislead a tagger: they lost a span, or are flagged or rejected."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,12 +10,13 @@ REMOVED = "sentence_removed"  # The reason of a placed span that went with its s
 
 
 def sentences(projection: Projection, group: str | None = None) -> set[Range]:
-    """The target's sentences that lost a span, of one group or of any."""
-    return {
+    """The target's sentences that lost a span, of one group or of any, and are unreviewed."""
+    lost = {
         span.sentence
         for span in projection.dropped
         if span.reason != FILTERED and group in (None, span.source.group)
     }
+    return lost - {each.target for each in projection.sentences if each.review != "unreviewed"}
 
 
 def flagged(projection: Projection) -> set[Range]:
@@ -23,8 +24,10 @@ def flagged(projection: Projection) -> set[Range]:
     doubts = [flag for flag in projection.flags if flag.reason != APART]
     return {
         (start, end)
-        for _, (start, end), _ in projection.sentences
-        if any(a == b == 0 or (a < end and start < b) for a, b, _ in doubts)
+        for _, (start, end), review in projection.sentences
+        if any(
+            a == b == 0 or (a < end and start < b and review == "unreviewed") for a, b, _ in doubts
+        )
     }
 
 
@@ -36,7 +39,8 @@ def treat(projection: Projection, incomplete: str, flagged: str = "keep") -> Pro
 
 def unwanted(projection: Projection) -> set[Range]:
     """The sentences to cut out."""
-    return _treated(projection, "drop", None)
+    rejected = {each.target for each in projection.sentences if each.review == "rejected"}
+    return rejected | _treated(projection, "drop", None)
 
 
 def unannotated(projection: Projection) -> set[Range]:

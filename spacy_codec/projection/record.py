@@ -37,6 +37,11 @@ class Source:
     start: int
     end: int
 
+    @property
+    def is_added(self) -> bool:
+        """Whether it only stands in, with no text, for the source of a span that a person added."""
+        return self.index < 0
+
 
 class Place(NamedTuple):
     """A range of the target text, with the confidence that a span belongs there."""
@@ -100,13 +105,34 @@ class Excerpt:
         return [*self.placed, *self.dropped]
 
     @property
+    def sought(self) -> list[Placed | Dropped]:
+        """The spans that the translation could hold, in an order that placing does not change."""
+        lost = (s for s in self.dropped if s.reason != FILTERED and s.sentence[0] < s.sentence[1])
+        spans: list[Placed | Dropped] = [*self.placed, *lost]
+        return sorted(spans, key=lambda s: (s.source.start, s.source.group, s.source.index))
+
+    @property
+    def extent(self) -> Range:
+        """The translation's range, to the end of any span that a person drew beyond it."""
+        start, end = self.sentence.target
+        return start, max([end, *(span.end for span in self.placed)])
+
+    @property
     def lost(self) -> bool:
-        return any(span.reason != FILTERED for span in self.dropped)
+        is_open = self.sentence.review == "unreviewed"
+        return is_open and any(span.reason != FILTERED for span in self.dropped)
 
     @property
     def confidence(self) -> float | None:
         """The weakest span's score, with a lost span as 0."""
         return 0.0 if self.lost else min((span.score for span in self.placed), default=None)
+
+    @property
+    def trust(self) -> float:
+        """The least trusted are reviewed first. Those without spans, or reviewed, come last."""
+        if self.sentence.review != "unreviewed":
+            return 3.0
+        return 0.0 if self.flags else 2.0 if self.confidence is None else self.confidence
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""A sentence and its translation, drawn with displaCy."""
+"""A sentence and its translation, drawn with displaCy for a notebook."""
 
 from functools import cache
 from itertools import pairwise
@@ -48,6 +48,12 @@ def draw(projection: Projection, excerpt: Excerpt) -> tuple[Markup, Markup]:
     )
 
 
+def direction(text: str) -> str:
+    """By majority, since an Arabic sentence may well open with a name in Latin letters."""
+    is_rtl = len(_RIGHT_TO_LEFT.findall(text)) > len(_LEFT_TO_RIGHT.findall(text)) / 2
+    return "rtl" if is_rtl else "ltr"
+
+
 @cache
 def _renderer() -> EntityRenderer:
     return EntityRenderer({"template": _MARK})
@@ -71,9 +77,7 @@ def _draw(text: str, bounds: Range, marks: list[Highlight]) -> Markup:
             )
     text = text[first:last]
     renderer = _renderer()
-    # By majority, since an Arabic sentence may well open with a name in Latin letters.
-    is_rtl = len(_RIGHT_TO_LEFT.findall(text)) > len(_LEFT_TO_RIGHT.findall(text)) / 2
-    renderer.direction = "rtl" if is_rtl else "ltr"
+    renderer.direction = direction(text)
     return Markup(renderer.render_ents(text, pieces, None).strip())
 
 

@@ -10,20 +10,28 @@ from markupsafe import Markup
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import projection_of
+from ..projection.record import Dropped, Placed, Projection, Range
 from ..projection.tally import Tally
-from .drawing import draw
+from ..review import audit, saved
+from ..review.rows import Row, Rows
+from .drawing import direction, draw
+
+Json = dict[str, Any]
 
 
 class Report:
-    """Collects projected Docs. It counts all of them and keeps the `limit` weakest sentences."""
+    """Collects projected Docs. It counts all, and lists the `limit` weakest sentences and a sample."""
 
     def __init__(self, title: str = "Projected spans", *, limit: int = 20_000) -> None:
         self.title = title
         self.limit = limit
         self._tally = Tally()
+        self._rows = Rows()
         self._languages = ("", "")
         self._records = self._sentences = 0
-        self._heap: list[tuple[float, int, dict[str, Any]]] = []
+        # Heaps, with the first to be given up on top.
+        self._weakest: list[tuple[tuple[float, int], Json]] = []
+        self._sample: list[tuple[bytes, tuple[float, int], Json]] = []
 
     def add(self, doc: Doc, record: int | None = None) -> None:
         """Add the source or the target Doc of a projection, as record number `record`."""
@@ -31,35 +39,77 @@ class Report:
         self._records += 1
         self._tally.add(projection)
         self._languages = (projection.source_lang, projection.target_lang)
-        for excerpt in projection.excerpts():
+        record = record or self._records
+        for row in self._rows.of(record, projection):
             self._sentences += 1
-            confidence = excerpt.confidence
-            rank = 0.0 if excerpt.flags else 2.0 if confidence is None else confidence
-            if len(self._heap) == self.limit and -rank <= self._heap[0][0]:
-                continue
-            row = {
-                "record": record or self._records,
-                "confidence": None if confidence is None else round(confidence, 2),
-                "labels": sorted({span.label for span in excerpt.spans}),
-                "dropped": excerpt.lost,
-                "flags": excerpt.flags,
-                "sides": draw(projection, excerpt),
-            }
-            keep = heapq.heappush if len(self._heap) < self.limit else heapq.heappushpop
-            keep(self._heap, (-rank, -self._sentences, row))
+            urgency = -row.excerpt.trust, -self._sentences
+            described = _described(record, projection, row)
+            _keep(self._weakest, (urgency, described), self.limit)
+            if audit.is_eligible(row.excerpt):
+                _keep(self._sample, (row.lot, urgency, described), audit.SAMPLE)
 
     def write(self, path: str | Path) -> None:
+        rows = dict(self._weakest)
+        for rank, (_, urgency, described) in enumerate(sorted(self._sample, reverse=True)):
+            rows[urgency] = described | {"audit": rank}
         page = _templates().get_template("report.html")
         html = page.render(
             title=self.title,
+            header=saved.header(self._rows.corpus, self.title),
             languages=self._languages,
             records=self._records,
             sentences=self._sentences,
+            limit=self.limit,
             counts=self._tally.to_dict(),
             histogram=self._tally.histogram,
-            rows=[row for _, _, row in sorted(self._heap, reverse=True)],
+            rows=[rows[urgency] for urgency in sorted(rows, reverse=True)],
         )
         Path(path).write_text(html, encoding="utf-8")
+
+
+def _keep(heap: list[Any], entry: Any, size: int) -> None:
+    (heapq.heappush if len(heap) < size else heapq.heappushpop)(heap, entry)
+
+
+def _described(record: int, projection: Projection, row: Row) -> Json:
+    """What the page's script needs. Offsets count from the start of the texts that it is given."""
+    excerpt, sought = row.excerpt, row.excerpt.sought
+    start, end = excerpt.sentence.source
+    start = min([start, *(span.source.start for span in excerpt.spans)])
+    end = max([end, *(span.source.end for span in excerpt.spans)])
+    texts = projection.source[start:end], projection.target[slice(*excerpt.extent)]
+    source, target = ({"text": text, "direction": direction(text)} for text in texts)
+    return {
+        "key": row.key,
+        "record": record,
+        "confidence": excerpt.confidence,
+        "review": excerpt.sentence.review,
+        "dropped": excerpt.lost,
+        "flags": excerpt.flags,
+        "source": source,
+        "target": target,
+        "spans": [_span(span, start, excerpt.extent) for span in sought],
+        "unsought": [_span(s, start, excerpt.extent) for s in excerpt.dropped if s not in sought],
+    }
+
+
+def _span(span: Placed | Dropped, source_start: int, extent: Range) -> Json:
+    old, (first, last) = span.source, extent
+    own = [(span.start, span.end, span.score)] if isinstance(span, Placed) else []
+    offers = [
+        [start - first, end - first, score]
+        for start, end, score in (*own, *span.runners_up)
+        if first <= start and end <= last
+    ]
+    return {
+        "label": span.label,
+        "was": old.label,
+        "group": old.group,
+        "source": None if old.is_added else [old.start - source_start, old.end - source_start],
+        "place": offers[0][:2] if own else None,
+        "offers": offers,
+        "reason": span.reason if isinstance(span, Dropped) else None,
+    }
 
 
 def show(doc: Doc) -> Markup:

@@ -18,6 +18,7 @@ class Supplied(NamedTuple):
     text: str
     tokens: Sequence[Range] = ()
     sentences: Sequence[Sentence] = ()
+    earlier: Projection | None = None  # A projection onto it, whose flags and decisions stand.
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Draft(NamedTuple):
     pairs: Sequence[Pair]
     fixed_tokens: bool
     function_words: Sequence[Collection[str]] = ((), ())  # For `trim`: source's, then target's.
+    earlier: Projection | None = None
 
 
 def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:

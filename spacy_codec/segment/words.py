@@ -13,7 +13,8 @@ from ..projection.record import Range
 
 TINY = 3  # A word of so few letters is most often a function word.
 LETTERS = 1800  # About as much text as 512 subwords hold.
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+UNSPACED_SCRIPTS = ("Hani", "Hira", "Kana", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
+_UNSPACED = "[ー" + "".join(rf"\p{{Script={name}}}" for name in UNSPACED_SCRIPTS) + "]"
 UNSPACED = regex.compile(_UNSPACED)
 _UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
 _GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")

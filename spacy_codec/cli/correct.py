@@ -1,0 +1,60 @@
+"""`spacy-codec correct`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from ..errors import say
+from .options import Reading, named
+
+Treatment = Annotated[
+    Literal["mark", "drop", "keep"] | None,
+    Option(help="For unreviewed sentences, as in `project`. The default is the corpus's own."),
+]
+
+
+def correct(
+    corpus: Annotated[Path, Argument(help="What a run wrote.")],
+    corrections: Annotated[
+        list[Path], Argument(help="Files that its report saved, or another tool's exports.")
+    ],
+    output: Annotated[Path, Argument(help="Its extension gives the format.")],
+    *,
+    report: Annotated[Path | None, named("Also write a new HTML report.", "FILE")] = None,
+    output_format: Annotated[str | None, named("The format, if not the corpus's.")] = None,
+    incomplete: Treatment = None,
+    flagged: Treatment = None,
+    reading: Reading,
+) -> None:
+    """Apply people's corrections to a projected corpus. It needs no model.
+
+    The options for reading are for exports.
+    """
+    from ..corpus import Output
+    from ..corpus.archive import Archive
+    from ..corpus.outputs import Page
+    from ..corpus.summary import summarise
+    from ..formats import Options
+    from ..report import Report
+    from ..review.correcting import Corrections, correct
+
+    archive = Archive(corpus)
+    earlier, policies = archive.settings, archive.policies
+    is_alike = output.suffix == corpus.suffix and not output_format
+    options = Options(**earlier.get("output", {}))
+    if not is_alike:
+        options = replace(options, format=output_format)
+        # Each format has its own default for the rest.
+        policies = {name: policy for name, policy in policies.items() if policy == "drop"}
+    written = Output(
+        output,
+        options,
+        incomplete or policies.get("incomplete"),
+        is_alike and earlier.get("sharded", False),
+        Page(report, Report) if report else None,
+        flagged or policies.get("flagged", "keep"),
+    ).checked()
+    manifest = correct(Corrections(archive, corrections, reading.options()), written)
+    say(summarise(manifest, written, []))

@@ -1,0 +1,118 @@
+"""`OUTPUT.projections`: a run's shards, kept so that its corpus can be corrected in any format.
+
+They hold what the corpus may not: source texts, runners-up, and sentences that were left out.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+from spacy.util import minibatch
+from srsly.msgpack import Packer, Unpacker
+
+from .. import formats
+from ..errors import CodecError
+from ..pipeline.extensions import RESULT, projection_of
+from ..settings import Settings
+from .shards import Shard
+from .workspace import digest, read_json
+
+MANIFEST, PROJECTIONS = "manifest.json", "projections"
+VERSION = 1
+
+
+def archiving(shards: Iterable[Shard], path: Path) -> Iterator[Shard]:
+    """Write them as they pass."""
+    packer = Packer(use_bin_type=True)
+    with path.open("wb") as file:
+        file.write(packer.pack({"format_version": VERSION}))
+        for shard in shards:
+            file.write(packer.pack([shard.records, shard.lang, shard.data, shard.models]))
+            yield shard
+
+
+class Archive:
+    """A corpus's projections: from beside it, or else from its own Docs if it is `.spacy`."""
+
+    def __init__(self, corpus: Path) -> None:
+        self.corpus = corpus
+        real = corpus.resolve()
+        manifest = read_json(real.with_name(f"{real.name}.{MANIFEST}"))
+        written, beside = manifest.get("written", {}), real.with_name(f"{real.name}.{PROJECTIONS}")
+        self.settings: dict[str, Any] = manifest.get("settings", {})
+        self.is_edited = real.name in written and written[real.name] != digest(corpus)
+        is_whole = beside.is_file() and written.get(beside.name) == digest(beside)
+        self.path = beside if is_whole else corpus
+
+    @property
+    def policies(self) -> dict[str, str]:
+        """How the run treated incomplete and flagged sentences."""
+        return {
+            key: self.settings[key] for key in ("incomplete", "flagged") if key in self.settings
+        }
+
+    def language(self, options: formats.Options = formats.DEFAULTS) -> str | None:
+        """The target language, if there are projections."""
+        own = self.path == self.corpus
+        if own and not (self.corpus.exists() and formats.guess(self.corpus, options) == "spacy"):
+            return None
+        docs = formats.read(self.corpus, "xx") if own else (doc for _, doc in self.records())
+        first = next(docs, None)
+        return projection_of(first).target_lang if first is not None and _is_target(first) else None
+
+    def suiting(self, settings: Settings) -> "Archive":
+        """Itself, if a run with these settings can take over its translations and decisions."""
+        if not (lang := self.language()):
+            raise self._missing()
+        if settings.method == "markers":
+            raise CodecError("The method 'markers' writes its own translation. Leave out --reuse.")
+        if self.is_edited:
+            raise CodecError(
+                f"{self.corpus} has changed since it was written. Apply the changes with "
+                "`spacy-codec correct`, and reuse its output."
+            )
+        earlier = self.settings | {"target_lang": lang}
+        for name in earlier.keys() & ("target_lang", "labels", "rename", "spans"):
+            if earlier[name] != getattr(settings, name):
+                raise CodecError(
+                    f"{self.corpus} was made with {name} {earlier[name]!r}. Give the same again, "
+                    "or leave out --reuse."
+                )
+        return self
+
+    def shards(self) -> Iterator[Shard]:
+        if self.path != self.corpus:
+            yield from self._kept()
+            return
+        if not (lang := self.language()):
+            raise self._missing()
+        numbers = count(1)
+        for docs in minibatch(formats.read(self.corpus, lang), 250):
+            if not all(map(_is_target, docs)):
+                raise self._missing()
+            yield Shard.pack([next(numbers) for _ in docs], docs)
+
+    def records(self) -> Iterator[tuple[int, Doc]]:
+        for shard in self.shards():
+            yield from zip(shard.records, shard.docs(), strict=True)
+
+    def _kept(self) -> Iterator[Shard]:
+        with self.path.open("rb") as file:
+            items = Unpacker(file, raw=False, max_buffer_size=2**31 - 1)
+            if (version := next(items)["format_version"]) > VERSION:
+                raise CodecError(f"{self.path} has format version {version}. Upgrade spacy-codec.")
+            yield from (Shard(*item) for item in items)
+
+    def _missing(self) -> CodecError:
+        if not self.corpus.exists():
+            return CodecError(f"{self.corpus}: There is no such file. Check the path.")
+        return CodecError(
+            f"{self.corpus} is not a projected corpus, or has lost its projections. Name the output "
+            f"of a run, with its .{PROJECTIONS} and .{MANIFEST} files unchanged beside it."
+        )
+
+
+def _is_target(doc: Doc) -> bool:
+    return (doc.user_data.get(RESULT) or {}).get("target") == doc.text

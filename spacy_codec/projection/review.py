@@ -1,0 +1,77 @@
+"""What people decided about a projection's sentences. Their spans are certain from then on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from ..errors import CodecError
+from .record import Dropped, Excerpt, Place, Placed, Projection, Range, Review, Source
+
+TAKEN_OUT = "removed_in_review"  # The reason of a span that a reviewer removed.
+
+
+def moved(span: Placed | Dropped, start: int, end: int) -> Placed:
+    """A span where a person put it. Its old place becomes its first runner-up."""
+    old = [Place(span.start, span.end, span.score)] if isinstance(span, Placed) else []
+    others = tuple(place for place in (*old, *span.runners_up) if place[:2] != (start, end))
+    return Placed(span.source, span.label, start, end, 1.0, others)
+
+
+def verdict_on(excerpt: Excerpt, placed: Sequence[Placed]) -> Review:
+    is_same = {span.mark for span in placed} == {span.mark for span in excerpt.placed}
+    return "accepted" if is_same and excerpt.sentence.review != "corrected" else "corrected"
+
+
+def revise(
+    projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[Placed]
+) -> Projection:
+    """`verdicts` go by a sentence's index. `placed` are all the spans that those sentences keep."""
+    kept, sentences, dropped = list(placed), [], []
+    sources = {span.source for span in placed}
+    for index, excerpt in enumerate(projection.excerpts()):
+        sentence = excerpt.sentence
+        sentences.append(sentence._replace(review=verdicts.get(index, sentence.review)))
+        dropped += [span for span in excerpt.dropped if span.source not in sources]
+        if index not in verdicts:
+            kept += excerpt.placed
+            continue
+        for span in (
+            s for s in excerpt.placed if s.source not in sources and not s.source.is_added
+        ):
+            places = (Place(span.start, span.end, span.score), *span.runners_up)
+            dropped.append(Dropped(span.source, span.label, TAKEN_OUT, sentence.target, places))
+    edges = {edge for span in placed for edge in (span.start, span.end)}
+    return replace(
+        projection,
+        tokens=tuple(_cut(projection.tokens, edges)),
+        sentences=tuple(sentences),
+        placed=tuple(sorted(kept, key=lambda span: (span.source.is_added, span.source.index))),
+        dropped=tuple(dropped),
+    )
+
+
+def carry_over(earlier: Projection, new: Projection) -> Projection:
+    """A new projection onto the same translation, with the earlier one's flags and decisions."""
+    verdicts, placed = {}, []
+    for index, (old, own) in enumerate(zip(earlier.excerpts(), new.excerpts(), strict=True)):
+        if old.sentence.review == "unreviewed":
+            continue
+        if _sources(old) != _sources(own):
+            text = earlier.source[slice(*old.sentence.source)]
+            raise CodecError(
+                f"The spans of {text!r:.60} are not those that were reviewed. Give the same "
+                "source and --nlp as before, or leave out --reuse."
+            )
+        verdicts[index] = old.sentence.review
+        placed += old.placed
+    new = replace(new, flags=earlier.flags)
+    return revise(new, verdicts, placed) if verdicts else new
+
+
+def _sources(excerpt: Excerpt) -> set[Source]:
+    return {span.source for span in excerpt.sought if not span.source.is_added}
+
+
+def _cut(tokens: Sequence[Range], edges: set[int]) -> Iterator[Range]:
+    for start, end in tokens:
+        yield from pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])

@@ -1,0 +1,127 @@
+"""Applying corrections to a corpus. It takes no model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from .. import __version__, formats
+from ..corpus.archive import Archive
+from ..corpus.outputs import WORKSPACE, Output, refuse_overwriting
+from ..corpus.shards import Shard
+from ..corpus.workspace import FORMAT_VERSION, Workspace, digest
+from ..errors import CodecError, say
+from ..pipeline.docs import relabelled
+from ..pipeline.extensions import projection_of
+from ..projection.record import Excerpt
+from ..projection.review import revise
+from . import audit
+from .exports import Export
+from .rows import Rows
+from .saved import Decision, Saved, is_saved
+
+
+class Corrections:
+    """Several files' decisions on one corpus. Where they differ, the later file's stand."""
+
+    def __init__(
+        self,
+        archive: Archive,
+        paths: Sequence[Path],
+        options: formats.Options = formats.DEFAULTS,
+        trusting: bool = False,
+    ) -> None:
+        if archive.is_edited and archive.corpus.resolve() not in map(Path.resolve, paths):
+            raise CodecError(
+                f"{archive.corpus} has changed since it was written, and those changes would be "
+                "lost. Name it among the corrections too."
+            )
+        self.archive, self.paths = archive, paths
+        self._files = [
+            Saved(path) if is_saved(path) else Export(path, archive, options, trusting)
+            for path in paths
+        ]
+        self._rows, self._disputed = Rows(), Counter[int]()
+        # For each corpus that an audit was drawn from: by rank, the right and the placed spans.
+        self._audits: dict[str | None, dict[int, tuple[int, int]]] = defaultdict(dict)
+
+    def shards(self) -> Iterator[Shard]:
+        """The corrected ones. Corrections that are left over are an error at the end."""
+        for shard in self.archive.shards():
+            docs = map(self._corrected, shard.records, shard.docs())
+            yield Shard.pack(shard.records, docs)._replace(models=shard.models)
+        for file in self._files:
+            file.finish(self.archive.corpus)
+        if self._disputed:
+            records = ", ".join(map(str, list(self._disputed)[:10]))
+            say(
+                f"Warning: The files disagree on {self._disputed.total():,} of the sentences, and "
+                f"the later file's decisions stand. The first are in the records {records}."
+            )
+
+    def _corrected(self, record: int, doc: Doc) -> Doc:
+        projection = projection_of(doc)
+        rows = list(self._rows.of(record, projection))
+        decided: dict[int, Decision] = {}
+        for file in self._files:
+            for index, decision in file.decide(record, projection, rows):
+                if _outcome(decided.get(index, decision)) != _outcome(decision):
+                    self._disputed[record] += 1
+                decided[index] = decision
+                if decision.audit is not None and audit.is_eligible(rows[index].excerpt):
+                    self._audits[file.corpus][decision.audit] = _judged(
+                        rows[index].excerpt, decision
+                    )
+        if not decided:
+            return doc
+        verdicts = {index: decision.verdict for index, decision in decided.items()}
+        placed = [span for decision in decided.values() for span in decision.placed]
+        try:
+            return relabelled(doc, revise(projection, verdicts, placed))
+        except CodecError as error:
+            names = ", ".join(map(str, self.paths))
+            raise CodecError(f"{names}, for the corpus's record {record}: {error}") from None
+
+    def audit(self) -> dict[str, Any] | None:
+        """The precision before these corrections, once all the shards have been taken."""
+        verdicts = self._audits.pop(self._rows.corpus, {})
+        if self._audits:
+            say(
+                "Warning: An audit is not used, as its report showed this corpus's spans elsewhere."
+            )
+        found = audit.estimate(verdicts)
+        if (counted := found["sentences"] if found else 0) < len(verdicts):
+            say(
+                f"Warning: Sentence {counted + 1} of the random sample was skipped, so the audit "
+                f"leaves out the {len(verdicts) - counted:,} after it. Judge that one too."
+            )
+        return found
+
+
+def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
+    """Write the corpus as a run would, and return its manifest."""
+    archive = corrections.archive
+    inputs = [archive.corpus, archive.path, *corrections.paths]
+    refuse_overwriting(inputs, output.paths())
+    names = list(map(str, corrections.paths))
+    plan = {
+        "format_version": FORMAT_VERSION,
+        "versions": {"spacy-codec": __version__},
+        "settings": archive.settings | output.settings() | {"corrections": names},
+        "checksums": {str(path): digest(path) for path in inputs},
+    }
+    space = Workspace(output.beside(WORKSPACE))
+    with space.locked():
+        return output.write(corrections.shards(), space.stage(), plan, [], corrections.audit)
+
+
+def _outcome(decision: Decision) -> object:
+    return decision.verdict == "rejected", {span.mark for span in decision.placed}
+
+
+def _judged(excerpt: Excerpt, decision: Decision) -> tuple[int, int]:
+    """The right and the placed spans. None is right in a rejected sentence."""
+    right = set() if decision.verdict == "rejected" else {span.mark for span in decision.placed}
+    return sum(span.mark in right for span in excerpt.placed), len(excerpt.placed)

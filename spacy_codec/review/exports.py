@@ -1,0 +1,177 @@
+"""Corrections from another tool: some of a corpus's records, with the spans that people left."""
+
+import warnings
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from spacy.tokens import Doc
+
+from .. import formats
+from ..corpus.archive import Archive
+from ..errors import CodecError
+from ..formats.table import Holds, candidates
+from ..pipeline.extensions import projection_of
+from ..pipeline.spans import marks_of
+from ..projection import incomplete
+from ..projection.record import ENTS, Dropped, Excerpt, Mark, Placed, Projection, Source
+from ..projection.review import moved, verdict_on
+from .rows import Row
+from .saved import Decision
+
+
+class Exported(NamedTuple):
+    """A record. Its marks' offsets skip white space, which some tools change."""
+
+    number: int
+    text: str
+    id: object
+    marks: list[Mark]
+    answer: str | None  # Prodigy's; or "ignore" where Label Studio has no annotation.
+    stamp: tuple[object, ...]  # What tools note when a person handles a record.
+    is_timed: bool  # Whether the tool would have noted that.
+
+
+class Export:
+    """With `trusting`, every record counts as reviewed, even if the file is the whole corpus."""
+
+    corpus = None  # It holds no audit.
+
+    def __init__(
+        self, path: Path, archive: Archive, options: formats.Options, trusting: bool = False
+    ) -> None:
+        self.path, self._policies = path, archive.policies
+        self._is_flat = candidates(formats.guess(path, options))[-1].holds < Holds.OVERLAPS
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Some records were rejected or ignored")
+            docs = formats.read(path, "xx", options)
+            exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
+        if not exported:
+            raise CodecError(f"{path} has no records. Export the corrected ones again.")
+        self._records, written = self._pair_up(exported, archive)
+        self._is_chosen = trusting or len(self._records) < written
+
+    def _pair_up(
+        self, exported: list[Exported], archive: Archive
+    ) -> tuple[dict[int, tuple[Exported, bool]], int]:
+        """Each by its record in the corpus, with whether a tool stamped it; and the corpus's size."""
+        wanted, written = {_squeezed(each.text) for each in exported}, 0
+        alike: dict[str, list[Exported]] = defaultdict(list)
+        for record, doc in archive.records():
+            projection = projection_of(doc)
+            text = "".join(projection.target[at] for at in self._visible(projection))
+            written += bool(text)
+            if text in wanted:
+                alike[text].append(_exported(record, doc))
+        paired: dict[int, tuple[Exported, bool]] = {}
+        for each in exported:
+            if not (found := alike.get(_squeezed(each.text))):
+                raise CodecError(
+                    f"{self.path}, record {each.number}: {archive.corpus} has no record "
+                    f"{each.text!r:.60}. Corrections must be for this corpus, with its texts "
+                    "unchanged. To change a translation, project again with --translations."
+                )
+            named = [ours for ours in found if ours.id == each.id] or found
+            ours = next((ours for ours in named if ours.number not in paired), named[-1])
+            # What the source's own annotators left passes through a run, and is no new verdict.
+            is_stamped = each.stamp != ours.stamp and any(each.stamp)
+            if not is_stamped and each.answer == ours.answer:
+                each = each._replace(answer=None)
+            paired[ours.number] = each, is_stamped
+        return paired, written
+
+    def _visible(self, projection: Projection) -> list[int]:
+        """The offsets of the characters that the corpus has, but for white space."""
+        cut = incomplete.Cut(replace(projection, **self._policies))  # type: ignore[arg-type]
+        text = projection.target
+        return [at for at in range(len(text)) if not text[at].isspace() and cut.spares(at, at + 1)]
+
+    def decide(
+        self, record: int, projection: Projection, rows: list[Row]
+    ) -> Iterator[tuple[int, Decision]]:
+        exported, is_stamped = self._records.get(record, (None, False))
+        if not exported or exported.answer == "ignore":
+            return
+        offsets, marks = self._visible(projection), defaultdict(list)
+        starts = [row.excerpt.sentence.target[0] for row in rows]
+        for mark in exported.marks:
+            mark = mark._replace(start=offsets[mark.start], end=offsets[mark.end - 1] + 1)
+            marks[bisect_right(starts, mark.start) - 1].append(mark)
+        decisions = {}
+        for index, excerpt in enumerate(row.excerpt for row in rows):
+            start, end = excerpt.sentence.target
+            if not any(start <= at < end for at in offsets):
+                continue
+            placed = _traced(excerpt, marks[index], self._is_flat)
+            decisions[index] = Decision(verdict_on(excerpt, placed), placed)
+            if exported.answer == "reject":
+                decisions[index] = Decision("rejected", excerpt.placed)
+        is_changed = any(each.verdict != "accepted" for each in decisions.values())
+        if is_changed or is_stamped or (self._is_chosen and not exported.is_timed):
+            yield from decisions.items()
+
+    def finish(self, corpus: Path) -> None:
+        """Every record has been found already."""
+
+
+def _exported(number: int, doc: Doc) -> Exported:
+    record = formats.record_of(doc)
+    meta, studio = record.get("meta", {}), record.get("jsonl", {})
+    annotation = studio.get("annotation", meta)
+    is_unseen = "annotation" in studio and (studio["source"] == "predictions" or not annotation)
+    before = [0, *accumulate(not character.isspace() for character in doc.text)]
+    marks = [Mark(before[mark.start], before[mark.end], *mark[2:]) for mark in marks_of(doc)]
+    answer = "ignore" if is_unseen else meta.get("answer")
+    answer = answer if answer in ("accept", "reject", "ignore") else None
+    stamp = answer, meta.get("_timestamp"), annotation.get("lead_time")
+    name = studio.get("data", {}).get("id", meta.get("id"))
+    return Exported(number, doc.text, name, marks, answer, stamp, "lead_time" in annotation)
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _traced(excerpt: Excerpt, marks: list[Mark], is_flat: bool) -> list[Placed]:
+    """Each mark as the source span that it most likely stands for, or else as a new one."""
+    spans, placed = excerpt.sought, []
+    if is_flat:  # Such a file says nothing of span groups.
+        placed = [span for span in excerpt.placed if span.source.group != ENTS]
+        spans = [span for span in spans if span.source.group == ENTS]
+        marks = [mark for mark in marks if mark.group == ENTS]
+    offers = [
+        (likeness, m, s)
+        for m, mark in enumerate(marks)
+        for s, span in enumerate(spans)
+        if (likeness := _likeness(mark, span))
+    ]
+    free_marks, free_spans = set(range(len(marks))), set(range(len(spans)))
+    for _, m, s in sorted(offers, key=lambda offer: offer[0], reverse=True):
+        if m in free_marks and s in free_spans:
+            free_marks.remove(m)
+            free_spans.remove(s)
+            placed.append(replace(moved(spans[s], *marks[m][:2]), label=marks[m].label))
+    at, lowest = excerpt.sentence.source[0], min([0, *(span.source.index for span in spans)])
+    for number, m in enumerate(sorted(free_marks), 1):
+        start, end, label, group, _, kb_id = marks[m]
+        source = Source(group, lowest - number, "", label, kb_id, "", at, at)
+        placed.append(Placed(source, label, start, end, 1.0))
+    return placed
+
+
+def _likeness(mark: Mark, span: Placed | Dropped) -> tuple[int, ...] | None:
+    """Its id tells most, unless a reader made it up. Then its place, then its runners-up."""
+    is_named = mark.id == span.source.id and mark.id[:1] not in ("", "#")
+    shared, is_unmoved = 0, False
+    if isinstance(span, Placed):
+        shared = max(min(mark.end, span.end) - max(mark.start, span.start), 0)
+        is_unmoved = mark[:2] == (span.start, span.end)
+    is_alike = mark.label == span.label
+    is_runner_up = any(mark[:2] == place[:2] for place in span.runners_up)
+    return (
+        (is_alike, is_named, is_unmoved, shared, is_runner_up) if is_alike or is_unmoved else None
+    )

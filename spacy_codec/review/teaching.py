@@ -1,0 +1,79 @@
+"""What `calibrate` learns from: a corpus's corrections, or source records and their gold."""
+
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from .. import formats
+from ..corpus.archive import Archive
+from ..corpus.bitext import Bitext
+from ..errors import CodecError
+from ..pipeline.calibration import refit, reviewed_lessons
+from ..pipeline.extensions import projection_of
+from ..pipeline.projector import Projector
+from .correcting import Corrections
+from .saved import Saved, is_saved
+
+Fitted = tuple[dict[str, Any], int]  # The weights, and how many records taught them.
+
+
+def from_corrections(
+    projector: Projector,
+    corpus: Archive,
+    paths: list[Path],
+    options: formats.Options,
+    bitext: Bitext | None,
+) -> Fitted:
+    """With the evidence that `project --reuse` has: its lexicon learns from the whole corpus."""
+    shards = Corrections(corpus, paths, options, trusting=True).shards()
+    projections = (projection_of(doc) for shard in shards for doc in shard.docs())
+    reviewed = [p for p in projections if any(s.review != "unreviewed" for s in p.sentences)]
+    settings = replace(projector.settings, labels=None)
+    if reviewed:
+        settings = replace(settings, source_lang=reviewed[0].source_lang)
+    projector = Projector(settings)
+    if bitext or ("lexicon" in settings.sources and not settings.lexicon):
+        pairs = (
+            (each.source[slice(*source)], each.target[slice(*target)])
+            for each in (projection_of(doc) for _, doc in corpus.records())
+            for source, target, _ in each.sentences
+        )
+        projector.learn_lexicon(chain(pairs, bitext or ()))
+    method = projector.method
+    return refit(method, reviewed_lessons(method, reviewed)).dump(), len(reviewed)
+
+
+def from_gold(
+    projector: Projector, source: Path, gold: Path, options: formats.Options, bitext: Bitext | None
+) -> Fitted:
+    settings = projector.settings
+    if is_saved(gold):
+        raise CodecError(
+            f"{gold} corrects {Saved(gold).title!r:.60}. Name that corpus in place of {source}, "
+            "and its language as --to."
+        )
+    if (corrected := Archive(gold)).settings.get("corrections"):
+        return from_corrections(projector, corrected, [], options, bitext)
+    sources = list(formats.read(source, settings.route[0], options))
+    golds = list(formats.read(gold, settings.target_lang, options))
+    if len(sources) != len(golds):
+        by_id = {_id(doc): doc for doc in sources}
+        if len(by_id) < len(sources) or None in by_id or set(map(_id, golds)) - by_id.keys():
+            raise CodecError(
+                f"{source} has {len(sources):,} records and {gold} has {len(golds):,}. Both need "
+                "the same records in the same order, or each record an `id`. For corrections, "
+                f"name the projected corpus in place of {source}."
+            )
+        sources = [by_id[_id(doc)].copy() for doc in golds]
+    sources = list(map(formats.pair, sources, golds))
+    if bitext or (settings.insists and "lexicon" in settings.sources and not settings.lexicon):
+        projector.learn_lexicon(chain(sources, bitext or ()))
+    return projector.calibrate(sources, golds), len(golds)
+
+
+def _id(doc: Doc) -> str | None:
+    name = formats.record_of(doc).get("meta", {}).get("id")
+    return None if name is None else str(name)
