@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument
 
 from ..errors import CodecError
+from ..languages import short
 from ..settings import Settings
 from .options import From, Parallel, Reading, named
 
@@ -37,7 +38,8 @@ def calibrate(
     projector = Projector(replace(settings, source_lang=source_lang, target_lang=to))
     options, parallel = reading.options(), Bitext(*bitext) if bitext else None
     archive = Archive(source)
-    if archive.language(options) == to:
+    projected_into = archive.language(options)
+    if projected_into and short(projected_into) == short(to):
         weights, count = from_corrections(projector, archive, [gold], options, parallel)
     else:
         weights, count = from_gold(projector, source, gold, options, parallel)

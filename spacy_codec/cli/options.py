@@ -117,7 +117,10 @@ class Files(Converting):
         supplied = Input(_for(lang, onto), lang, replace(reading, format=format)) if onto else None
         input_lang = lang if job.reads_target else job.settings.route[0]
         bitext = self.bitext and Bitext(*(_for(lang, path) for path in self.bitext))
-        checks = {"skip_invalid": self.skip_invalid, "check_order": self.order_check}
+        checks: dict[str, Any] = {
+            "skip_invalid": self.skip_invalid,
+            "check_order": self.order_check,
+        }
         records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
         if reuse:
             records = replace(records, reuse=Archive(_for(lang, reuse)).suiting(job.settings))

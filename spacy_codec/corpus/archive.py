@@ -109,8 +109,8 @@ class Archive:
         if not self.corpus.exists():
             return CodecError(f"{self.corpus}: There is no such file. Check the path.")
         return CodecError(
-            f"{self.corpus} is not a projected corpus, or has lost its projections. Name the output "
-            f"of a run, with its .{PROJECTIONS} and .{MANIFEST} files unchanged beside it."
+            f"{self.corpus} is not a projected corpus, or has lost its projections. Name the "
+            f"output of a run, with its .{PROJECTIONS} and .{MANIFEST} files unchanged beside it."
         )
 
 

@@ -71,7 +71,7 @@ def lessons(method: Method, sources: Iterable[Doc], golds: Iterable[Doc]) -> Ite
 
 
 def reviewed_lessons(method: Method, projections: Iterable[Projection]) -> Iterator[Lesson]:
-    """From the sentences that people accepted or corrected. A span that they left out has no place."""
+    """From accepted and corrected sentences. A span that people left out has no place."""
     for projection in projections:
         text, right, spans = projection.source, defaultdict(set), []
         good = [x for x in projection.excerpts() if x.sentence.review in ("accepted", "corrected")]

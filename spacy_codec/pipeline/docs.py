@@ -70,7 +70,8 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
     groups |= {name: group.attrs for name, group in doc.spans.items()}
     store(doc, projection := replace(projection, groups={**groups, **projection.groups}))
     if list(projection.tokens) != token_ranges(doc):
-        starts, rows = [token.idx for token in doc], doc.to_array(_TOKEN_ATTRIBUTES)
+        starts = [token.idx for token in doc]
+        rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)
         origins = [bisect_right(starts, start) - 1 for start, _ in projection.tokens]
         doc = build_target(doc).from_array(_TOKEN_ATTRIBUTES, rows[origins])
     spans = spans_of(doc, marks)

@@ -39,7 +39,7 @@ def supply(
 
 
 def resupply(doc: Doc, earlier: Projection) -> bool:
-    """Give a Doc an earlier projection's translation and decisions, if that is of the same texts."""
+    """Give a Doc an earlier run's translation and decisions, if it is of the same texts."""
     if doc.text != earlier.source or doc._.translation not in (None, earlier.target):
         return False
     tokens = (doc.user_data.get(SUPPLIED) or {}).get("tokens")

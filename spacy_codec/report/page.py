@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 class Report:
-    """Collects projected Docs. It counts all, and lists the `limit` weakest sentences and a sample."""
+    """Collects projected Docs. It counts all, and lists a sample and the `limit` weakest."""
 
     def __init__(self, title: str = "Projected spans", *, limit: int = 20_000) -> None:
         self.title = title

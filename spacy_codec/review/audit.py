@@ -27,10 +27,8 @@ def estimate(verdicts: Mapping[int, tuple[int, int]]) -> dict[str, Any] | None:
         return None
     right, placed = np.array(counted).T
     share = right.sum() / placed.sum()
-    # A sentence's spans tend to fail together, which makes them worth fewer independent ones.
-    together = ((right - share * placed) ** 2).sum()
-    apart = share * (1 - share) * placed.sum()
-    size = placed.sum() / max(together / apart, 1) if apart else len(counted)
+    # As if a sentence's spans always failed together: a few errors cannot show that they don't.
+    size = placed.sum() ** 2 / (placed**2).sum()
     return {
         "precision": round(100 * float(share), 1),
         "interval": [round(100 * edge, 1) for edge in _wilson(float(share), float(size))],

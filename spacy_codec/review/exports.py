@@ -58,7 +58,7 @@ class Export:
     def _pair_up(
         self, exported: list[Exported], archive: Archive
     ) -> tuple[dict[int, tuple[Exported, bool]], int]:
-        """Each by its record in the corpus, with whether a tool stamped it; and the corpus's size."""
+        """Each by its number in the corpus, with whether a tool stamped it; and the total."""
         wanted, written = {_squeezed(each.text) for each in exported}, 0
         alike: dict[str, list[Exported]] = defaultdict(list)
         for record, doc in archive.records():

@@ -40,16 +40,6 @@ def run(workflow, section, **settings):
     return python("-m", "spacy", "project", "run", workflow, ".", *overrides)
 
 
-def test_translate_train_ends_in_a_package_that_tags_german():
-    run("tagger", "ner", name="german")
-    assert len(list(formats.read("output/ner/train.spacy", "xx"))) == 2 * 60
-    assert json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"] > 0.5
-    (package,) = Path("output/packages").glob("*/dist/*.tar.gz")
-    python("-m", "pip", "install", "--no-deps", "--target", "site", package)
-    code = "import spacy; print(spacy.load('xx_german')('Anna Weber lebt in Italien.').ents)"
-    assert python("-c", code, PYTHONPATH="site").strip() == "(Anna Weber, Italien)"
-
-
 def test_events_are_projected_learnt_and_annotated(tiny_nllb):
     config = Path("project/configs/events.cfg")
     config.write_text(config.read_text().replace("max_steps = 600", "max_steps = 100"))

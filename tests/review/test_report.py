@@ -1,5 +1,4 @@
 import re
-import shutil
 from html import unescape
 
 import pytest
@@ -21,34 +20,16 @@ def pair(words, *spans, score=0.5):
     return project(doc, score)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        # Pages are files, so no host name ever needs to resolve.
-        arguments = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield driver.chromium.launch(executable_path=path, args=arguments)
-
-
 @pytest.fixture
-def view(browser, tmp_path):
-    page, faults, path = browser.new_page(), [], tmp_path / "report.html"
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda r: r.url == path.as_uri() or faults.append(r.url))
-
+def view(visit, tmp_path):
     def open_report(docs, **settings):
         report = Report(**settings)
         for doc in docs:
             report.add(doc)
-        report.write(path)
-        page.goto(path.as_uri())
-        return page
+        report.write(tmp_path / "report.html")
+        return visit(tmp_path / "report.html")
 
-    yield open_report
-    page.close()
-    assert faults == []
+    return open_report
 
 
 def records(page):
@@ -106,14 +87,17 @@ def test_each_side_runs_in_its_own_direction(view):
     assert sides.evaluate_all("s => s.map(e => getComputedStyle(e).direction)") == ["ltr", "rtl"]
 
 
-def test_a_large_corpus_is_drawn_a_page_at_a_time(view):
+def test_a_large_corpus_is_drawn_a_page_at_a_time_and_reviewed_by_keyboard(view):
     docs = [pair("Ann left", (0, 1, "PER"), score=score) for score in (0.9, 0.1)] * 8000
     page = view(docs, limit=15_000)
     assert "Only the 15,000 least confident" in page.inner_text("header")
     assert "PER\t16,000" in page.inner_text("#labels")
     assert records(page) == list(range(2, 101, 2))
-    page.click("#next")
+    for key in ("PageDown", "a", "x", "ArrowRight"):
+        page.keyboard.press(key)
     assert records(page) == list(range(102, 201, 2))
+    page.reload()
+    assert page.inner_text("#progress") == "3 reviewed"
 
 
 def test_a_notebook_shows_each_sentence_with_its_overlapping_spans():

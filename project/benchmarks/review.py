@@ -1,0 +1,91 @@
+"""A review of projected corpora, with their gold labels as the reviewer, and the shipped weights.
+
+An error is a span in a wrong place, or a dropped one that the gold has.
+"""
+
+import random
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+from sets import Set
+from tables import print_table
+
+from spacy_codec.pipeline.extensions import projection_of
+from spacy_codec.pipeline.projector import Projector
+from spacy_codec.pipeline.spans import marks_of
+from spacy_codec.projection.record import Excerpt, Mark, Placed, Projection
+from spacy_codec.review import audit
+from spacy_codec.search.ranker import Ranker
+from spacy_codec.settings import LABSE
+
+LANGUAGES = {"MASSIVE": ["sw", "am", "ta", "th"], "MAFAND": ["lug", "twi", "tsn"]}
+SHARES = (10, 20, 30, 50)  # Of the sentences, in percent.
+DRAWS, AUDITED = 100, 50
+
+
+class Judged(NamedTuple):
+    excerpt: Excerpt
+    wrong: list[Placed]
+    missed: int
+    mended: int  # The wrong spans whose first runner-up is right.
+
+
+def project(each: Set) -> list[Projection]:
+    lattice = each.lattice(Ranker.load(), None)
+    lattice.evidence = {"lexicon": each.lexicon(), "encoder": each.encoder(LABSE)}
+    projector = Projector(lattice.settings)
+    projector.method = lattice
+    return [projection_of(doc) for doc in projector.pipe(each.docs[0])]
+
+
+def judge(projection: Projection, gold: list[Mark]) -> list[Judged]:
+    unfound = {mark[:3] for mark in gold} - {span.mark[:3] for span in projection.placed}
+    judged, right = [], {mark[:3] for mark in gold}
+    for excerpt in projection.excerpts():
+        wrong = [span for span in excerpt.placed if span.mark[:3] not in right]
+        lost = Counter(span.label for span in excerpt.sought if not isinstance(span, Placed))
+        missed = lost & Counter(label for *_, label in unfound)
+        offers = [(*span.runners_up[0][:2], span.label) for span in wrong if span.runners_up]
+        judged.append(Judged(excerpt, wrong, missed.total(), len(unfound.intersection(offers))))
+    return judged
+
+
+def reading(sentences: list[Judged]) -> list[object]:
+    errors = [len(x.wrong) + x.missed for x in sorted(sentences, key=lambda x: x.excerpt.trust)]
+    found = [100 * sum(errors[: len(errors) * share // 100]) / sum(errors) for share in SHARES]
+    mended = 100 * sum(x.mended for x in sentences) / sum(len(x.wrong) for x in sentences)
+    with_spans = sum(bool(x.excerpt.sought) for x in sentences)
+    return [f"{len(errors):,} ({with_spans:,})", sum(errors), *found, mended]
+
+
+def auditing(sentences: list[Judged]) -> list[object]:
+    eligible = [x for x in sentences if audit.is_eligible(x.excerpt)]
+    verdicts = [(len(x.excerpt.placed) - len(x.wrong), len(x.excerpt.placed)) for x in eligible]
+    right, placed = map(sum, zip(*verdicts, strict=True))
+    expected = sum(span.score for x in eligible for span in x.excerpt.placed)
+    samples = (random.Random(seed).sample(verdicts, AUDITED) for seed in range(DRAWS))
+    intervals = [audit.estimate(dict(enumerate(sample)))["interval"] for sample in samples]
+    covered = sum(low <= 100 * right / placed <= high for low, high in intervals)
+    width = sum(high - low for low, high in intervals) / DRAWS
+    return [100 * right / placed, 100 * expected / placed, covered, width]
+
+
+def main(data: Path, output: Path) -> None:
+    warnings.filterwarnings("ignore", ".*cannot read some of this text")
+    judged = {}
+    for corpus, langs in LANGUAGES.items():
+        for each in (Set(data, output, corpus, lang) for lang in langs):
+            records = zip(project(each), map(marks_of, each.docs[1]), strict=True)
+            judged[str(each)] = [x for record in records for x in judge(*record)]
+        judged[f"{corpus}, together"] = [x for lang in langs for x in judged[f"{corpus} {lang}"]]
+    header = ["Set", "Sentences (with spans)", "Errors", *(f"In the first {n}%" for n in SHARES)]
+    print_table([*header, "Mended by one key"], [[name, *reading(x)] for name, x in judged.items()])
+    header = ["Set", "Precision", "The summary's estimate", "Audits that cover it", "Their width"]
+    print_table(header, [[name, *auditing(x)] for name, x in judged.items()])
+
+
+if __name__ == "__main__":
+    typer.run(main)

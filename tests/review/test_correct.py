@@ -1,0 +1,181 @@
+"""`correct` on saved files and other tools' exports, and what is learned from them."""
+
+import json
+import random
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import tiny
+from review.guesses import codec, corpus, entities
+
+from spacy_codec import formats
+from spacy_codec.pipeline.extensions import projection_of
+from spacy_codec.review import audit
+
+
+def lines(path):
+    return [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+
+
+def write_lines(path, records):
+    Path(path).write_text("\n".join(map(json.dumps, records)))
+
+
+def reviews(path):
+    return json.loads(Path(f"{path}.manifest.json").read_bytes())["counts"]["reviews"]
+
+
+def decide(report, decisions, name="fixes.json"):
+    """Save as the page does. `decisions` has a record's entry by its number."""
+    data = json.loads(re.search(r'id="rows">(.*?)</script>', Path(report).read_text("utf-8"))[1])
+    keys = {row["record"]: row["key"] for row in data["rows"]}
+    listed = [{"key": keys[n], "verdict": "corrected", **entry} for n, entry in decisions.items()]
+    Path(name).write_text(json.dumps(data["header"] | {"decisions": listed}))
+
+
+def test_the_summary_estimates_precision_from_the_scores(capsys):
+    assert corpus()["counts"]["estimated_precision"] == 55.6  # Scores of 1/2, 1/2 and 2/3.
+    assert "about 56%, an estimate" in capsys.readouterr().err
+
+
+def test_a_sentence_that_was_left_out_comes_back_once_it_is_mended():
+    corpus("de.conll", incomplete="drop")
+    decide("de.conll.html", {3: {"places": [[0, 3]]}})
+    codec("correct de.conll fixes.json out.conll")
+    assert len(entities("de.conll")) == 3
+    assert entities("out.conll") == [["Ann", "das"], ["Bob"], ["Eva"], []]
+
+
+def test_a_corrected_corpus_can_be_reviewed_again():
+    corpus()
+    decide("de.jsonl.html", {2: {"places": [[0, 7]]}})
+    codec("correct de.jsonl fixes.json once.jsonl --report once.html")
+    decide("once.html", {3: {"places": [[0, 2]]}})
+    codec("correct once.jsonl fixes.json twice.spacy")
+    assert entities("twice.spacy") == [["Ann", "das"], ["Der Bob"], ["Ev"], []]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"places": [[0, 3]]}, "damaged"),
+        ({"places": [[0, 3], [8, 99]]}, "damaged"),
+        ({"places": [[0, 3], [3, 4]]}, "damaged"),
+        ({"places": [[0, 3], None], "verdict": "fine"}, "damaged"),
+        ({"places": [[0, 7], [4, 11]]}, "overlap"),
+    ],
+)
+def test_damaged_corrections_are_refused(entry, message):
+    corpus()
+    decide("de.jsonl.html", {1: entry})
+    error = codec("correct de.jsonl fixes.json out.jsonl", 1)
+    assert message in error and "fixes.json" in error and "record 1" in error
+    assert not Path("out.jsonl").exists()
+
+
+def test_the_corpus_is_never_overwritten_and_needs_its_projections():
+    corpus(), corpus("de.spacy")
+    decide("de.jsonl.html", {2: {"places": [[0, 7]]}})
+    assert "would change the input" in codec("correct de.jsonl fixes.json de.jsonl", 1)
+    shutil.copy("de.jsonl", "bare.jsonl"), shutil.copy("de.spacy", "bare.spacy")
+    assert "lost its projections" in codec("correct bare.jsonl fixes.json out.jsonl", 1)
+    codec("correct bare.spacy fixes.json out.jsonl")
+    assert entities("out.jsonl")[1] == ["Der Bob"]
+
+
+def test_edited_json_lines_are_corrections_in_any_order():
+    corpus()
+    first, second, *_ = lines("de.jsonl")
+    assert [(s["score"], s["source_text"]) for s in first["spans"]] == [(0.5, "Ann"), (0.5, "Rome")]
+    first["spans"][1] |= {"start": 12, "end": 15}
+    second["spans"].append({"start": 8, "end": 12, "label": "ACT"})
+    write_lines("some.jsonl", [second, first])
+    codec("correct de.jsonl some.jsonl out.jsonl")
+    assert entities("out.jsonl") == [["Ann", "Rom"], ["Bob", "sank"], [], []]
+    assert lines("out.jsonl")[0]["spans"][1]["source_text"] == "Rome"
+    assert reviews("out.jsonl") == {"corrected": 2, "unreviewed": 2}
+
+
+def test_a_corpus_that_was_edited_in_place_corrects_itself():
+    corpus("de.conll")
+    Path("de.conll").write_text(re.sub(r"(Eva\s)O", r"\1B-PER", Path("de.conll").read_text()))
+    decide("de.conll.html", {2: {"places": [None]}})
+    assert "has changed" in codec("correct de.conll fixes.json out.conll", 1)
+    codec("correct de.conll de.conll fixes.json out.conll")
+    assert entities("out.conll") == [["Ann", "das"], [], ["Eva"], []]
+    assert reviews("out.conll") == {"corrected": 2, "unreviewed": 2}
+
+
+def test_prodigys_answers_are_verdicts():
+    corpus(options=formats.Options(format="prodigy"))
+    tasks = lines("de.jsonl")
+    assert tasks[1]["spans"][0].keys() >= {"score", "source_text", "token_start"}
+    answers = zip(tasks, ["accept", "reject", "ignore", "accept"], strict=True)
+    write_lines("db.jsonl", [task | {"answer": answer} for task, answer in answers])
+    codec("correct de.jsonl db.jsonl out.jsonl")
+    assert entities("out.jsonl") == [["Ann", "das"], [], []]
+    assert reviews("out.jsonl") == {"accepted": 2, "rejected": 1, "unreviewed": 1}
+
+
+def test_label_studios_export_counts_only_what_people_opened():
+    corpus("de.json", options=formats.Options(format="label-studio"))
+    tasks = json.loads(Path("de.json").read_bytes())
+    [region] = tasks[1]["annotations"][0]["result"]
+    assert region["meta"] == {"text": ["Bob"]} and region["score"] == pytest.approx(2 / 3)
+    region["value"] |= {"start": 0, "text": "Der Bob"}
+    for task in tasks[:2]:
+        task["annotations"][0]["lead_time"] = 4.2
+    Path("export.json").write_text(json.dumps(tasks))
+    codec("correct de.json export.json out.json")
+    assert entities("out.json")[:2] == [["Ann", "das"], ["Der Bob"]]
+    assert reviews("out.json") == {"accepted": 1, "corrected": 1, "unreviewed": 2}
+
+
+def test_an_export_with_another_text_is_refused():
+    corpus()
+    write_lines("other.jsonl", [{"text": "Die Eva ging", "spans": []}])
+    assert "other.jsonl, record 1" in codec("correct de.jsonl other.jsonl out.jsonl", 1)
+
+
+def test_the_audit_stops_at_a_skipped_sentence():
+    assert audit.estimate({0: (1, 2), 1: (2, 2), 3: (0, 9)})["precision"] == 75
+    assert audit.estimate({1: (1, 1)}) is None
+
+
+@pytest.mark.parametrize("share", [0.7, 0.97])
+def test_the_interval_holds_when_a_sentences_spans_fail_together(share):
+    draw, covered = random.Random(0), 0
+    for _ in range(300):
+        sizes = [draw.randint(1, 6) for _ in range(60)]
+        verdicts = {n: (size * (draw.random() < share), size) for n, size in enumerate(sizes)}
+        low, high = audit.estimate(verdicts)["interval"]
+        covered += low <= 100 * share <= high
+    assert covered >= 270
+
+
+def test_a_rerun_learns_from_some_corrections_keeps_them_and_does_not_translate():
+    """The reviewer wants the preposition in the span."""
+    places = re.findall(r"\w+", "Berlin Paris Oslo Lima Kigali Accra Hanoi Quito Dakar Tokyo Lagos")
+    places += ["Bern", "Riga"]
+    records = [
+        {"text": f"We live in {x} .", "spans": [{"start": 11, "end": 11 + len(x), "label": "X"}]}
+        for x in places
+    ]
+    write_lines("en.jsonl", records)
+    Path("de.txt").write_text("".join(f"Wir wohnen in {place} .\n" for place in places))
+    how = f"--to de --evidence encoder --encoder {tiny.ENCODER}"
+    codec(f"project en.jsonl de.jsonl {how} --onto de.txt --report de.html")
+    assert entities("de.jsonl")[-1] == ["Riga"]
+    decisions = {n: {"places": [[11, 14 + len(x)]]} for n, x in enumerate(places[:11], 1)}
+    decide("de.html", decisions | {12: {"places": [[0, 3]]}})
+    assert "12 records" in codec(f"calibrate de.jsonl fixes.json weights.json {how}")
+    codec("correct de.jsonl fixes.json fixed.jsonl")
+    # With no --onto, only the corpus can give the translations.
+    codec(f"project en.jsonl new.spacy {how} --weights weights.json --reuse fixed.jsonl")
+    assert entities("new.spacy")[-2:] == [["Wir"], ["in Riga"]]
+    verdicts = [projection_of(doc).sentences[0].review for doc in formats.read("new.spacy", "de")]
+    assert verdicts == ["corrected"] * 12 + ["unreviewed"]
+    write_lines("en.jsonl", records[::-1])
+    assert "another text" in codec(f"project en.jsonl no.spacy {how} --reuse fixed.jsonl", 1)

@@ -1,0 +1,102 @@
+"""From the wheel to a tagger, outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+import spacy
+from review.guesses import codec
+from weasel.util import load_project_config
+
+from spacy_codec import formats
+
+ROOT = Path(__file__).parents[2]
+T5 = "google-t5/t5-small"
+
+
+def python(*arguments, path=""):
+    paths = os.pathsep.join(filter(None, [str(path), os.environ.get("PYTHONPATH")]))
+    command, environment = (
+        [sys.executable, *map(str, arguments)],
+        os.environ | {"PYTHONPATH": paths},
+    )
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """The wheel, built by way of the source distribution and unpacked."""
+    folder = tmp_path_factory.mktemp("wheel")
+    unwanted = shutil.ignore_patterns(".*", "output", "assets", "*.egg-info")
+    python("-m", "build", shutil.copytree(ROOT, folder / "source", ignore=unwanted))
+    [wheel] = folder.glob("source/dist/*.whl")
+    zipfile.ZipFile(wheel).extractall(folder / "site")
+    return folder / "site"
+
+
+@pytest.fixture
+def run(site, monkeypatch):
+    python("-m", "spacy_codec", "init", "mine", "--to", "de", "--model", T5, path=site)
+    monkeypatch.chdir("mine")
+    return lambda *arguments: python("-m", "spacy", "project", "run", *arguments, path=site)
+
+
+def test_translate_train_ends_in_a_package_that_tags_german(run):
+    run("translate-train", ".", "--vars.ner.name", "german")
+    assert len(list(formats.read("output/ner/train.spacy", "xx"))) == 2 * 60
+    assert json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"] > 0.5
+    (package,) = Path("output/packages").glob("*/dist/*.tar.gz")
+    python("-m", "pip", "install", "--no-deps", "--target", "site", package)
+    code = "import spacy; print(spacy.load('xx_german')('Anna Weber lebt in Italien.').ents)"
+    assert python("-c", code, path="site").strip() == "(Anna Weber, Italien)"
+
+
+def test_parallel_text_trains_a_tagger(run):
+    run("parallel")
+    assert len(list(formats.read("output/parallel/train.spacy", "de"))) == 27
+    assert json.loads(Path("output/parallel/scores.json").read_bytes())["ents_f"] > 0.2
+
+
+@pytest.mark.parametrize("lang", ["sw", "am", "th"])
+def test_a_project_has_all_that_it_names(lang):
+    codec(f"init mine --to {lang}")
+    config = load_project_config(Path("mine"))
+    assert list(config["workflows"]) == ["translate-train", "translate-test", "parallel"]
+    assert config["vars"]["ner"]["to"] == lang and "nllb" in config["vars"]["ner"]["translator"]
+    scripts = " ".join(line for command in config["commands"] for line in command["script"])
+    assert [
+        x for x in re.findall(r"project/[\w/.-]+", scripts) if not Path("mine", x).exists()
+    ] == []
+    assert ("stand-ins" in scripts) == (lang != "sw")
+    training = spacy.util.load_config("mine/project/configs/ner_cpu.cfg")
+    tokens = spacy.util.load_model_from_config(training, auto_fill=True).make_doc("ไปไหน")
+    assert len(tokens) == (5 if lang == "th" else 1)
+
+
+def test_init_leaves_a_used_folder_alone_and_refuses_an_unknown_language():
+    Path("notes.txt").touch()
+    assert "not an empty folder" in codec("init . --to sw", 1)
+    assert "swahili" in codec("init mine --to swahili", 1)
+    assert os.listdir() == ["notes.txt"]
+
+
+def test_the_readmes_example_prints_what_it_says(capsys):
+    pytest.importorskip("en_core_web_sm")
+    readme = (ROOT / "README.md").read_text("utf-8")
+    code, printed = re.search(r"```python\n(.*?)```\s+```\n(.*?)```", readme, re.DOTALL).groups()
+    assert "en_core_web_sm" in code
+    exec(code, {})
+    assert capsys.readouterr().out == printed
