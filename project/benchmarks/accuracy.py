@@ -81,7 +81,7 @@ def in_full(each: Set, docs: list[Doc]) -> list[Any]:
     return [score["f1"], "{:.1f} to {:.1f}".format(*score["interval"]), f"{error:.3f}"]
 
 
-def ceiling(each: Set) -> float:
+def best_possible(each: Set) -> float:
     """At best, each record's spans are right as far as its two sets of labels agree."""
     pairs = [(labels(source), labels(gold)) for source, gold in zip(*each.docs, strict=True)]
     keeps = each.settings().keeps
@@ -100,12 +100,12 @@ def without_a_model(sets: list[Set]) -> None:
             singles = [baseline(each, "align"), ours(each, "lexicon"), ours(each, "encoder")]
             both = ours(each, "lexicon,encoder")
             rows.append(
-                [each, *(f1(each, x) for x in singles), *in_full(each, both), ceiling(each)]
+                [each, *(f1(each, x) for x in singles), *in_full(each, both), best_possible(each)]
             )
             predicted += both
             golds += each.docs[1]
         header = ["Set", "`align`", "`lexicon`", "`encoder`", "Both", "95% interval"]
-        print_table([*header, "Calibration error", "Ceiling"], with_mean(rows))
+        print_table([*header, "Calibration error", "Best possible"], with_mean(rows))
         confidence = evaluate(predicted, golds, samples=0)["confidence"]
         kept = [
             [f"{row['min_score']:.2f}", f"{row['coverage']:.0f}%", row["precision"]]

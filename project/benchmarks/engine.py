@@ -127,7 +127,7 @@ def compare_devices(folder: Path) -> None:
 
 def compare_projection(folder: Path, count: int) -> None:
     unit = alone(plain, folder, count)
-    rows = [cost("Plain float32 pass", unit, unit)]
+    rows = [cost("One float32 pass", unit, unit)]
     for name, doubt, precision in (
         ("Real doubt", REAL, "auto"),
         ("Real doubt", REAL, "float32"),

@@ -165,7 +165,7 @@ def compare_projection(data: Path, step: int) -> None:
     runs.append(("align", "auto", "auto"))
     rounds = [[alone(plain, data, 1), *(alone(onto, data, *run) for run in runs)] for _ in range(2)]
     unit, *best = (min(each, key=lambda row: row["seconds"]) for each in zip(*rounds, strict=True))
-    rows = [[*cost("Plain float32 pass", unit, unit), ""]]
+    rows = [[*cost("One float32 pass", unit, unit), ""]]
     for (method, *_), row in zip(runs, best, strict=True):
         name = ", ".join(filter(None, [f"`{method}`", row.get("evidence"), row["precision"]]))
         rows.append([*cost(name.replace("encoder,", "encoder and "), row, unit), row["f1"]])

@@ -94,7 +94,7 @@ def cost(name: str, row: dict[str, Any], plain: dict[str, Any]) -> list[object]:
 
 COST = [
     "",
-    "Plain passes a span",
+    "Forward passes a span",
     "Spans a second",
     "Decoder calls a span",
     "Positions a span",
