@@ -20,7 +20,7 @@ from spacy_codec.pipeline.hf import load_pipeline
 from spacy_codec.segment.tokens import blank
 from spacy_codec.settings import Settings
 
-SEEDS, EPOCHS = 3, 2
+SEEDS = 3
 OURS = "lattice"
 
 Predictions = dict[str, list[Path]]  # For each method, a file for each seed.
@@ -42,7 +42,7 @@ def parallel(data: Path, output: Path, languages: str = "lug,twi,tsn") -> None:
             job = ProjectJob(Settings(target_lang=lang, method=method, evidence=evidence))
             records = Input(corpora["english"], "en", onto=onto)
             corpora[method] = step(job, records, folder / f"{method}.spacy")
-        results[lang] = train(corpora, gold), gold
+        results[lang] = train(corpora, gold, epochs=2), gold
     compare(results)
 
 
@@ -57,7 +57,7 @@ def slots(data: Path, output: Path, model: str, languages: str = "sw,am") -> Non
         for method in ("markers", "paper", OURS):
             job = ProjectJob(Settings(target_lang=lang, model=model, method=method))
             corpora[method] = step(job, Input(english, "en"), folder / f"{method}.spacy")
-        results[lang] = train(corpora, gold), gold
+        results[lang] = train(corpora, gold, epochs=1), gold
     compare(results)
 
 
@@ -82,7 +82,7 @@ def student() -> QuickTagger:
     return QuickTagger(halves=True)
 
 
-def train(corpora: dict[str, Path], gold: Path) -> Predictions:
+def train(corpora: dict[str, Path], gold: Path, epochs: int) -> Predictions:
     predictions = {}
     for name, corpus in corpora.items():
         predictions[name] = [gold.with_name(f"{name}.{seed}.spacy") for seed in range(SEEDS)]
@@ -90,7 +90,7 @@ def train(corpora: dict[str, Path], gold: Path) -> Predictions:
         labels = sorted({ent.label_ for doc in docs for ent in doc.ents})
         for seed, path in enumerate(predictions[name]):
             if not path.exists():
-                student().fit(docs, EPOCHS * len(docs) // BATCH, seed, labels)
+                student().fit(docs, epochs * len(docs) // BATCH, seed, labels)
                 saved(student().tag(list(map(unlabelled, formats.read(gold, "xx")))), path)
     return predictions
 

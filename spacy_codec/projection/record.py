@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import prod
 from typing import Any, Literal, NamedTuple
 
 Range = tuple[int, int]
@@ -124,8 +125,10 @@ class Excerpt:
 
     @property
     def confidence(self) -> float | None:
-        """The weakest span's score, with a lost span as 0."""
-        return 0.0 if self.lost else min((span.score for span in self.placed), default=None)
+        """The chance that all its spans are right, by their scores. With a lost span it is 0."""
+        if self.lost:
+            return 0.0
+        return prod(span.score for span in self.placed) if self.placed else None
 
     @property
     def trust(self) -> float:

@@ -20,7 +20,7 @@ from ..projection.review import revise
 from . import audit
 from .exports import Export
 from .rows import Rows
-from .saved import Decision, Saved, is_saved
+from .saved import Decision, SavedDecisions, is_saved
 
 
 class Corrections:
@@ -40,7 +40,7 @@ class Corrections:
             )
         self.archive, self.paths = archive, paths
         self._files = [
-            Saved(path) if is_saved(path) else Export(path, archive, options, trusting)
+            SavedDecisions(path) if is_saved(path) else Export(path, archive, options, trusting)
             for path in paths
         ]
         self._rows, self._disputed = Rows(), Counter[int]()

@@ -38,7 +38,7 @@ def is_saved(path: Path) -> bool:
         raise files.located(error, path) from None
 
 
-class Saved:
+class SavedDecisions:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:

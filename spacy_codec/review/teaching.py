@@ -15,7 +15,7 @@ from ..pipeline.calibration import refit, reviewed_lessons
 from ..pipeline.extensions import projection_of
 from ..pipeline.projector import Projector
 from .correcting import Corrections
-from .saved import Saved, is_saved
+from .saved import SavedDecisions, is_saved
 
 Fitted = tuple[dict[str, Any], int]  # The weights, and how many records taught them.
 
@@ -52,7 +52,7 @@ def from_gold(
     settings = projector.settings
     if is_saved(gold):
         raise CodecError(
-            f"{gold} corrects {Saved(gold).title!r:.60}. Name that corpus in place of {source}, "
+            f"{gold} corrects {SavedDecisions(gold).title!r:.60}. Name that corpus in place of {source}, "
             "and its language as --to."
         )
     if (corrected := Archive(gold)).settings.get("corrections"):

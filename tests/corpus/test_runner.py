@@ -55,6 +55,7 @@ def test_a_run_leaves_the_corpus_its_dropped_spans_and_a_manifest(source, out, c
         "de.spacy",
         "de.spacy.dropped.jsonl",
         "de.spacy.manifest.json",
+        "de.spacy.projections",
     }
     dropped = [(d["record"], d["text"], d["reason"]) for d in lines(f"{out}.dropped.jsonl")]
     assert dropped == [(5, "n5", "no place"), (10, "n10", "no place")]

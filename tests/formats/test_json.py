@@ -142,7 +142,12 @@ def test_translation_moves_offsets_and_relations(load, dump, project):
     both = {"Oslo": "Oslo", "New York": "Neuyork"}
     line = translated(PRODIGY, both)
     moved = {"start": 0, "end": 7, "text": "Neuyork", "token_start": 0, "token_end": 0}
-    assert line["spans"][0] == {**PRODIGY["spans"][0], **moved}
+    assert line["spans"][0] == {
+        **PRODIGY["spans"][0],
+        **moved,
+        "score": 1,
+        "source_text": "New York",
+    }
     assert [token["text"] for token in line["tokens"]] == ["Neuyork", "sowie", "Oslo"]
     assert [(link["head"], link["child"]) for link in line["relations"]] == [(2, 0)]
     assert translated(DOCCANO, both)["relations"] == DOCCANO["relations"]

@@ -56,11 +56,15 @@ def test_cutting_sentences_moves_all_that_points_into_the_others():
     for seed in range(200):
         whole = random_projection(seed)
         rest = incomplete.treat(whole, "drop")
-        text, names = rest.target, [span.source.text for span in whole.placed]
+        kept = [x for x in whole.excerpts() if not x.lost and x.sentence.review != "rejected"]
+        text, names = rest.target, [span.source.text for x in kept for span in x.placed]
         assert [text[span.start : span.end] for span in rest.placed] == names
         others = [text[a:b] for span in rest.placed for a, b, _ in span.runners_up]
         assert others == [name.replace("a", "b") for name in names]
         assert "".join(text[a:b] for a, b in rest.tokens) == "".join(text.split())
-        assert [text[slice(*each.target)][:2] for each in rest.sentences] == names
+        firsts = [span.source.text for excerpt in kept for span in excerpt.spans]
+        assert [text[slice(*each.target)][:2] for each in rest.sentences] == firsts
         assert all(text[start:end].startswith(reason) for start, end, reason in rest.flags)
-        assert [span.runners_up for span in rest.dropped] == [()] * len(whole.dropped)
+        assert len(rest.placed) + len(rest.dropped) == len(whole.sentences)
+        others = [text[a:b] for span in rest.dropped for a, b, _ in span.runners_up]
+        assert others == [name.replace("a", "b") for name in firsts if name not in names]
