@@ -51,8 +51,9 @@ def from_gold(
 ) -> Fitted:
     settings = projector.settings
     if is_saved(gold):
+        title = SavedDecisions(gold).title
         raise CodecError(
-            f"{gold} corrects {SavedDecisions(gold).title!r:.60}. Name that corpus in place of {source}, "
+            f"{gold} corrects {title!r:.60}. Name that corpus in place of {source}, "
             "and its language as --to."
         )
     if (corrected := Archive(gold)).settings.get("corrections"):
