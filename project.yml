@@ -16,7 +16,7 @@ vars:
     # `translate-train` translates labelled English, and trains on both languages.
     train: project/samples/en-train.jsonl
     dev: project/samples/en-dev.jsonl  # It chooses the best model.
-    translator: ${vars.ner.model}
+    translator: ${vars.ner.model}  # It writes the translation, and may be a larger model.
     translated: output/ner/parts/target.spacy  # Or what `spacy-codec correct` made of it.
     name: tagger  # Of the package.
 
@@ -28,11 +28,11 @@ vars:
     # `parallel` tags English with `nlp`, and trains on its human translation, a sentence a line.
     english: project/samples/en-parallel.txt
     translation: project/samples/de-parallel.txt
-    projected: output/parallel/target.spacy  # Or what `spacy-codec correct` made of it.
+    projected: output/parallel/labelled.spacy  # Or what `spacy-codec correct` made of it.
 
-    # The tagger to train. project/configs/ner_transformer.cfg is far more accurate, on a GPU.
+    # The tagger to train. project/configs/ner_transformer.cfg is the paper's, and needs a GPU.
     config: project/configs/ner_cpu.cfg
-    encoder: microsoft/mdeberta-v3-base  # For that config.
+    encoder: microsoft/mdeberta-v3-base  # The pretrained model that that config tunes.
     spacy_lang: xx  # spaCy's code for the language, to use its tokenizer.
 
   # <repository>
@@ -103,7 +103,7 @@ workflows:
     - evaluate
     - package
   translate-test: [convert-test, annotate]
-  parallel: [check-gpu, convert-test, project-parallel, train-parallel]
+  parallel: [check-gpu, project-parallel, train-parallel, convert-test, evaluate-parallel]
   # <repository>
   tagger: *translate-train
   demo: [project-samples, show-samples]
@@ -175,7 +175,7 @@ commands:
     script:
       - *check-gpu
       - >-
-        python -m spacy train "${vars.ner.config}" --output output/ner --gpu-id ${vars.gpu}
+        python project/scripts/train.py "${vars.ner.config}" --output output/ner --gpu-id ${vars.gpu}
         --paths.train output/ner/train.spacy --paths.dev output/ner/dev.spacy
         --paths.encoder "${vars.ner.encoder}" --nlp.lang ${vars.ner.spacy_lang}
     deps: ["${vars.ner.config}", output/ner/train.spacy, output/ner/dev.spacy]
@@ -219,28 +219,35 @@ commands:
         python project/scripts/stand_in.py "${vars.ner.english}" "${vars.ner.translation}"
         ${vars.ner.to} "${vars.ner.model}"
       - >-
-        python -m spacy_codec project "${vars.ner.english}" output/parallel/target.spacy
+        python -m spacy_codec project "${vars.ner.english}" output/parallel/labelled.spacy
         --to ${vars.ner.to} --nlp ${vars.ner.nlp} --onto "${vars.ner.translation}"
         --evidence lexicon,encoder --report output/parallel/report.html
-    outputs: [output/parallel/target.spacy, output/parallel/report.html]
+    outputs: [output/parallel/labelled.spacy, output/parallel/report.html]
     no_skip: true  # The command knows by itself whether its output is up to date.
 
   - name: train-parallel
-    help: Train a tagger on the labelled translation, and score it.
+    help: Train a tagger on the labelled translation.
     script:
       - *check-gpu
       - >-
         python project/scripts/hold_out.py "${vars.ner.projected}"
         output/parallel/train.spacy output/parallel/dev.spacy
       - >-
-        python -m spacy train "${vars.ner.config}" --output output/parallel --gpu-id ${vars.gpu}
+        python project/scripts/train.py "${vars.ner.config}" --output output/parallel --gpu-id ${vars.gpu}
         --paths.train output/parallel/train.spacy --paths.dev output/parallel/dev.spacy
         --paths.encoder "${vars.ner.encoder}" --nlp.lang ${vars.ner.spacy_lang}
+    deps: ["${vars.ner.config}", "${vars.ner.projected}", project/scripts/hold_out.py]
+    outputs: [output/parallel/model-best]
+
+  - name: evaluate-parallel
+    help: Score that tagger on the target language.
+    script:
+      - *check-gpu
       - >-
         python -m spacy evaluate output/parallel/model-best output/ner/test.spacy
         --output output/parallel/scores.json --gpu-id ${vars.gpu}
-    deps: ["${vars.ner.config}", "${vars.ner.projected}", output/ner/test.spacy]
-    outputs: [output/parallel/model-best, output/parallel/scores.json]
+    deps: [output/parallel/model-best, output/ner/test.spacy]
+    outputs: [output/parallel/scores.json]
 
   # <repository>
   - name: project-samples
@@ -272,7 +279,7 @@ commands:
     script:
       - *check-gpu
       - >-
-        python -m spacy train "${vars.ner.config}" --output output/bt --gpu-id ${vars.gpu}
+        python project/scripts/train.py "${vars.ner.config}" --output output/bt --gpu-id ${vars.gpu}
         --paths.train output/bt/train.spacy --paths.dev output/ner/dev.spacy
         --paths.encoder "${vars.ner.encoder}" --nlp.lang en
     deps: ["${vars.ner.config}", output/bt/train.spacy, output/ner/dev.spacy]

@@ -37,12 +37,13 @@ def correct(
     from ..corpus.outputs import Page
     from ..corpus.summary import summarise
     from ..formats import Options
+    from ..formats.files import suffix
     from ..report import Report
     from ..review.correcting import Corrections, correct
 
     archive = Archive(corpus)
     earlier, policies = archive.settings, archive.policies
-    is_alike = output.suffix == corpus.suffix and not output_format
+    is_alike = suffix(output) == suffix(corpus) and not output_format
     options = Options(**earlier.get("output", {}))
     if not is_alike:
         options = replace(options, format=output_format)

@@ -14,6 +14,7 @@ const placesOf = (row) => decisions.of(row)?.places ?? ownPlaces(row);
 const units = () => unitsOf(current().target.text, $("letters").checked ? "letters" : "words");
 const isAudited = (row) => decisions.of(row)?.audit !== undefined;
 const isDone = (row) => ($("audit").checked ? isAudited(row) : Boolean(decisions.of(row)));
+const plain = (reason) => reason.replaceAll("_", " ");
 const say = (message) => ($("message").textContent = message);
 
 // Drawing
@@ -25,7 +26,7 @@ function drawRow(row) {
     const [place, group] = [places[key], span.group];
     const lost = span.reason === "filtered" ? "filtered" : "dropped";
     const style = place ? `c${key % COLOURS}` : lost;
-    const note = place ? "" : (span.reason ?? "removed");
+    const note = place ? "" : plain(span.reason ?? "removed");
     if (span.source) source.push({ range: span.source, label: span.was, key, style, note, group });
     if (!place) return;
     const score = span.offers.find((offer) => isSame(offer.slice(0, 2), place))?.[2];
@@ -39,7 +40,7 @@ function drawRow(row) {
   sides[1].dataset.length = length(row.target.text);
   const pair = element("div", `codec-pair ${verdict}`, element("div", "about", about), ...sides);
   const warn = (text) => pair.append(element("div", "flags", text));
-  if (row.flags.length) warn(`Doubtful translation: ${row.flags.join(", ")}`);
+  if (row.flags.length) warn(`Doubtful translation: ${row.flags.map(plain).join(", ")}`);
   if (hasOverlap(row, decided)) warn("Two entities overlap. Move or remove one.");
   if (row === current()) {
     pair.ariaCurrent = "true";

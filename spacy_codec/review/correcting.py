@@ -8,10 +8,10 @@ from typing import Any
 from spacy.tokens import Doc
 
 from .. import __version__, formats
-from ..corpus.archive import Archive
+from ..corpus.archive import MANIFEST, Archive
 from ..corpus.outputs import WORKSPACE, Output, refuse_overwriting
 from ..corpus.shards import Shard
-from ..corpus.workspace import FORMAT_VERSION, Workspace, digest
+from ..corpus.workspace import FORMAT_VERSION, Workspace, digest, read_json
 from ..errors import CodecError, say
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
@@ -54,6 +54,12 @@ class Corrections:
             yield Shard.pack(shard.records, docs)._replace(models=shard.models)
         for file in self._files:
             file.finish(self.archive.corpus)
+            if file.corpus not in (None, self._rows.corpus):
+                say(
+                    f"Warning: {file.path} is from the report of another version of "
+                    f"{self.archive.corpus}. Its own decisions apply, but not that version's or "
+                    "its audit. For those, correct the corpus that its report was written with."
+                )
         if self._disputed:
             records = ", ".join(map(str, list(self._disputed)[:10]))
             say(
@@ -86,11 +92,7 @@ class Corrections:
 
     def audit(self) -> dict[str, Any] | None:
         """The precision before these corrections, once all the shards have been taken."""
-        verdicts = self._audits.pop(self._rows.corpus, {})
-        if self._audits:
-            say(
-                "Warning: An audit is not used, as its report showed this corpus's spans elsewhere."
-            )
+        verdicts = self._audits[self._rows.corpus]
         found = audit.estimate(verdicts)
         if (counted := found["sentences"] if found else 0) < len(verdicts):
             say(
@@ -105,6 +107,11 @@ def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
     archive = corrections.archive
     inputs = [archive.corpus, archive.path, *corrections.paths]
     refuse_overwriting(inputs, output.paths())
+    if output.path.exists() and not _is_earlier_try(output, inputs):
+        raise CodecError(
+            f"{output.path} exists, and may hold work that these corrections lack. Name a new file "
+            "as the last argument, or delete that one."
+        )
     names = list(map(str, corrections.paths))
     plan = {
         "format_version": FORMAT_VERSION,
@@ -115,6 +122,13 @@ def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
     space = Workspace(output.beside(WORKSPACE))
     with space.locked():
         return output.write(corrections.shards(), space.stage(), plan, [], corrections.audit)
+
+
+def _is_earlier_try(output: Output, inputs: list[Path]) -> bool:
+    """Whether it was made from some of the same files, and nobody has changed it since."""
+    used = read_json(output.beside(MANIFEST)).get("checksums", {})
+    is_same = bool(used) and set(used) <= set(map(str, inputs))
+    return is_same and not Archive(output.path).is_edited
 
 
 def _outcome(decision: Decision) -> object:

@@ -13,7 +13,7 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..corpus.archive import Archive
-from ..errors import CodecError
+from ..errors import CodecError, say
 from ..formats.table import Holds, candidates
 from ..pipeline.extensions import projection_of
 from ..pipeline.spans import marks_of
@@ -52,17 +52,30 @@ class Export:
             exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
         if not exported:
             raise CodecError(f"{path} has no records. Export the corrected ones again.")
-        self._records, written = self._pair_up(exported, archive)
-        self._is_chosen = trusting or len(self._records) < written
+        self._records, written, labels = self._pair_up(exported, archive)
+        # Records that are missing from the corpus itself were deleted, and from a copy, not chosen.
+        self._is_corpus = path.resolve() == archive.corpus.resolve()
+        is_subset = len(self._records) < written and not self._is_corpus
+        self._is_chosen = trusting or is_subset
+        if is_subset and not any(is_stamped for _, is_stamped in self._records.values()):
+            say(
+                f"{path} has {len(self._records):,} of the corpus's {written:,} records, so even "
+                "its unchanged ones count as reviewed. The others stay as they are."
+            )
+        if new := {mark.label for each in exported for mark in each.marks} - labels:
+            say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
     def _pair_up(
         self, exported: list[Exported], archive: Archive
-    ) -> tuple[dict[int, tuple[Exported, bool]], int]:
-        """Each by its number in the corpus, with whether a tool stamped it; and the total."""
+    ) -> tuple[dict[int, tuple[Exported, bool]], int, set[str]]:
+        """Each by its number, with whether a tool stamped it; and the corpus's size and labels."""
         wanted, written = {_squeezed(each.text) for each in exported}, 0
         alike: dict[str, list[Exported]] = defaultdict(list)
+        labels: set[str] = set()
         for record, doc in archive.records():
             projection = projection_of(doc)
+            labels.update(mark.label for mark in marks_of(doc))
+            labels.update(span.label for span in projection.dropped)
             text = "".join(projection.target[at] for at in self._visible(projection))
             written += bool(text)
             if text in wanted:
@@ -82,7 +95,7 @@ class Export:
             if not is_stamped and each.answer == ours.answer:
                 each = each._replace(answer=None)
             paired[ours.number] = each, is_stamped
-        return paired, written
+        return paired, written, labels
 
     def _visible(self, projection: Projection) -> list[int]:
         """The offsets of the characters that the corpus has, but for white space."""
@@ -94,6 +107,8 @@ class Export:
         self, record: int, projection: Projection, rows: list[Row]
     ) -> Iterator[tuple[int, Decision]]:
         exported, is_stamped = self._records.get(record, (None, False))
+        if not exported and self._is_corpus:
+            exported = Exported(record, "", None, [], "reject", (), False)
         if not exported or exported.answer == "ignore":
             return
         offsets, marks = self._visible(projection), defaultdict(list)

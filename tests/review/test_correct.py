@@ -1,5 +1,6 @@
 """`correct` on saved files and other tools' exports, and what is learned from them."""
 
+import gzip
 import json
 import random
 import re
@@ -106,6 +107,43 @@ def test_a_corpus_that_was_edited_in_place_corrects_itself():
     codec("correct de.conll de.conll fixes.json out.conll")
     assert entities("out.conll") == [["Ann", "das"], [], ["Eva"], []]
     assert reviews("out.conll") == {"corrected": 2, "unreviewed": 2}
+
+
+def test_a_record_deleted_from_the_corpus_is_rejected_and_the_rest_stay_unreviewed():
+    corpus()
+    write_lines("de.jsonl", lines("de.jsonl")[1:])
+    codec("correct de.jsonl de.jsonl out.jsonl")
+    assert entities("out.jsonl") == [["Bob"], [], []]
+    assert reviews("out.jsonl") == {"rejected": 1, "unreviewed": 3}
+
+
+def test_a_subset_and_a_new_label_are_mentioned():
+    corpus()
+    write_lines(
+        "one.jsonl", [{"text": "Eva ging", "spans": [{"start": 0, "end": 3, "label": "PRE"}]}]
+    )
+    said = codec("correct de.jsonl one.jsonl out.jsonl")
+    assert "1 of the corpus's 4 records" in said and "lacks: PRE." in said
+
+
+def test_only_an_earlier_try_is_ever_replaced():
+    corpus()
+    decide("de.jsonl.html", {2: {"places": [[0, 7]]}}, "anna.json")
+    decide("de.jsonl.html", {3: {"places": [[0, 3]]}}, "ben.json")
+    assert "ben.json exists" in codec("correct de.jsonl anna.json ben.json", 1)
+    codec("correct de.jsonl anna.json out.jsonl")
+    codec("correct de.jsonl anna.json ben.json out.jsonl --report again.html")
+    decide("again.html", {1: {"places": [None, None]}})
+    assert "out.jsonl exists" in codec("correct de.jsonl fixes.json out.jsonl", 1)
+    assert "another version" in codec("correct de.jsonl fixes.json new.jsonl")
+    assert entities("out.jsonl") == [["Ann", "das"], ["Der Bob"], ["Eva"], []]
+
+
+def test_the_extension_within_a_gzipped_name_gives_the_format():
+    corpus("de.conll.gz")
+    decide("de.conll.gz.html", {2: {"places": [[0, 7]]}})
+    codec("correct de.conll.gz fixes.json out.jsonl.gz")
+    assert json.loads(gzip.decompress(Path("out.jsonl.gz").read_bytes()).splitlines()[1])["spans"]
 
 
 def test_prodigys_answers_are_verdicts():

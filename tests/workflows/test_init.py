@@ -80,6 +80,8 @@ def test_a_project_has_all_that_it_names(lang):
     assert [
         x for x in re.findall(r"project/[\w/.-]+", scripts) if not Path("mine", x).exists()
     ] == []
+    # spaCy joins a list into one string if it begins and ends with a variable.
+    assert [x for command in config["commands"] for x in command.get("deps", []) if "," in x] == []
     assert ("stand-ins" in scripts) == (lang != "sw")
     training = spacy.util.load_config("mine/project/configs/ner_cpu.cfg")
     tokens = spacy.util.load_model_from_config(training, auto_fill=True).make_doc("ไปไหน")
