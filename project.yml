@@ -236,7 +236,7 @@ commands:
         python project/scripts/train.py "${vars.ner.config}" --output output/parallel --gpu-id ${vars.gpu}
         --paths.train output/parallel/train.spacy --paths.dev output/parallel/dev.spacy
         --paths.encoder "${vars.ner.encoder}" --nlp.lang ${vars.ner.spacy_lang}
-    deps: ["${vars.ner.config}", "${vars.ner.projected}", project/scripts/hold_out.py]
+    deps: ["${vars.ner.config}", project/scripts/hold_out.py, "${vars.ner.projected}"]
     outputs: [output/parallel/model-best]
 
   - name: evaluate-parallel

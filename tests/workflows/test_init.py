@@ -80,7 +80,7 @@ def test_a_project_has_all_that_it_names(lang):
     assert [
         x for x in re.findall(r"project/[\w/.-]+", scripts) if not Path("mine", x).exists()
     ] == []
-    # spaCy joins a list into one string if it begins and ends with a variable.
+    # spaCy joins two variables that are neighbours in a list into one string.
     assert [x for command in config["commands"] for x in command.get("deps", []) if "," in x] == []
     assert ("stand-ins" in scripts) == (lang != "sw")
     training = spacy.util.load_config("mine/project/configs/ner_cpu.cfg")
