@@ -21,7 +21,7 @@ vars:
     name: tagger  # Of the package.
 
     # `translate-test` trains nothing: it translates to English, and tags that. For spaCy's tagger:
-    #   nlp: en_core_web_sm --labels PERSON,ORG,GPE,LOC --rename PERSON=PER,GPE=LOC
+    #   nlp: en_core_web_sm --labels PER,ORG,LOC --rename PERSON=PER,GPE=LOC
     nlp: hf:dslim/bert-base-NER --labels PER,ORG,LOC
     back_model: google/flan-t5-base  # It must translate both ways.
 
