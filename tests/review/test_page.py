@@ -24,10 +24,8 @@ def save(page, name="fixes.json"):
 
 
 def load(page, name):
-    with page.expect_file_chooser() as chooser:
-        press(page, "Control+o")
-    chooser.value.set_files(name)
-    page.wait_for_selector("#message:not(:empty)")
+    page.set_input_files("#files", name)
+    page.wait_for_selector(f"#message:has-text('{name}')")
     return page.inner_text("#message")
 
 
