@@ -4,8 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
 import zipfile
 from pathlib import Path
 
@@ -13,22 +11,12 @@ import pytest
 import spacy
 from review.guesses import codec
 from weasel.util import load_project_config
+from workflows.running import python
 
 from spacy_codec import formats
 
 ROOT = Path(__file__).parents[2]
 T5 = "google-t5/t5-small"
-
-
-def python(*arguments, path=""):
-    paths = os.pathsep.join(filter(None, [str(path), os.environ.get("PYTHONPATH")]))
-    command, environment = (
-        [sys.executable, *map(str, arguments)],
-        os.environ | {"PYTHONPATH": paths},
-    )
-    result = subprocess.run(command, capture_output=True, text=True, env=environment)
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    return result.stdout
 
 
 @pytest.fixture(autouse=True)

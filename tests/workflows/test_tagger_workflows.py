@@ -1,10 +1,8 @@
 """The tagger workflows, as project.yml declares them."""
 
 import json
-import os
 import runpy
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -15,6 +13,7 @@ import torch
 import transformers
 from spacy.cli.train import train
 from weasel.util import load_project_config
+from workflows.running import python
 
 from spacy_codec import formats
 
@@ -26,13 +25,6 @@ def project(tmp_path, monkeypatch):
     shutil.copy(ROOT / "project.yml", tmp_path)
     shutil.copytree(ROOT / "project", tmp_path / "project")
     monkeypatch.chdir(tmp_path)
-
-
-def python(*arguments, **environment):
-    command = [sys.executable, *map(str, arguments)]
-    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    return result.stdout
 
 
 def run(workflow, section, **settings):
@@ -89,6 +81,16 @@ def test_the_quick_tagger_trains_on_a_float16_checkpoint(encoder, monkeypatch):
     tagger = sys.modules["quick_tagger"].QuickTagger(str(encoder))
     tagger.fit([spacy.blank("en")("Anna left.")], 1, 0)
     assert tagger.lower.dtype == torch.float32
+
+
+@pytest.mark.parametrize(
+    ("epochs", "size", "records", "steps"),
+    [(5, 16, 160, 10), (5, 4, 160, 40), (5, 16, 16000, 200), (0, 16, 160, 200), (1, 16, 3, 1)],
+)
+def test_only_a_short_training_is_scored_more_often(epochs, size, records, steps):
+    frequency = runpy.run_path("project/scripts/train.py")["frequency"]
+    batcher = {"@batchers": "spacy.batch_by_sequence.v1", "size": size}
+    assert frequency({"max_epochs": epochs, "batcher": batcher}, records) == steps
 
 
 def test_whatever_uses_the_gpu_checks_it_first():
