@@ -4,6 +4,7 @@ They hold what the corpus may not: source texts, runners-up, and sentences that 
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -38,13 +39,25 @@ class Archive:
 
     def __init__(self, corpus: Path) -> None:
         self.corpus = corpus
-        real = corpus.resolve()
-        manifest = read_json(real.with_name(f"{real.name}.{MANIFEST}"))
-        written, beside = manifest.get("written", {}), real.with_name(f"{real.name}.{PROJECTIONS}")
+        self._real = corpus.resolve()
+        manifest = read_json(self._beside(MANIFEST))
+        self._written: dict[str, str] = manifest.get("written", {})
         self.settings: dict[str, Any] = manifest.get("settings", {})
-        self.is_edited = real.name in written and written[real.name] != digest(corpus)
-        is_whole = beside.is_file() and written.get(beside.name) == digest(beside)
-        self.path = beside if is_whole else corpus
+
+    def _beside(self, suffix: str) -> Path:
+        return self._real.with_name(f"{self._real.name}.{suffix}")
+
+    @cached_property
+    def is_edited(self) -> bool:
+        checksum = self._written.get(self._real.name)
+        return checksum is not None and checksum != digest(self.corpus)
+
+    @cached_property
+    def path(self) -> Path:
+        """The file that the projections are read from."""
+        beside = self._beside(PROJECTIONS)
+        is_whole = beside.is_file() and self._written.get(beside.name) == digest(beside)
+        return beside if is_whole else self.corpus
 
     @property
     def policies(self) -> dict[str, str]:

@@ -36,6 +36,14 @@ class Exported(NamedTuple):
     is_timed: bool  # Whether the tool would have noted that.
 
 
+class Candidates(NamedTuple):
+    """What one pass over the corpus finds."""
+
+    size: int
+    labels: set[str]
+    alike: dict[str, list[Exported]]  # For each exported text, the corpus's records that have it.
+
+
 class Export:
     """With `trusting`, every record counts as reviewed, even if the file is the whole corpus."""
 
@@ -52,7 +60,10 @@ class Export:
             exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
         if not exported:
             raise CodecError(f"{path} has no records. Export the corrected ones again.")
-        self._records, written, labels = self._pair_up(exported, archive)
+        written, labels, alike = self._candidates(
+            archive, {_squeezed(each.text) for each in exported}
+        )
+        self._records = self._pair_up(exported, alike, archive.corpus)
         # Records that are missing from the corpus itself were deleted, and from a copy, not chosen.
         self._is_corpus = path.resolve() == archive.corpus.resolve()
         is_subset = len(self._records) < written and not self._is_corpus
@@ -65,11 +76,8 @@ class Export:
         if new := {mark.label for each in exported for mark in each.marks} - labels:
             say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
-    def _pair_up(
-        self, exported: list[Exported], archive: Archive
-    ) -> tuple[dict[int, tuple[Exported, bool]], int, set[str]]:
-        """Each by its number, with whether a tool stamped it; and the corpus's size and labels."""
-        wanted, written = {_squeezed(each.text) for each in exported}, 0
+    def _candidates(self, archive: Archive, wanted: set[str]) -> Candidates:
+        written = 0
         alike: dict[str, list[Exported]] = defaultdict(list)
         labels: set[str] = set()
         for record, doc in archive.records():
@@ -80,11 +88,17 @@ class Export:
             written += bool(text)
             if text in wanted:
                 alike[text].append(_exported(record, doc))
+        return Candidates(written, labels, alike)
+
+    def _pair_up(
+        self, exported: list[Exported], alike: dict[str, list[Exported]], corpus: Path
+    ) -> dict[int, tuple[Exported, bool]]:
+        """Each by its number in the corpus, with whether a tool stamped it."""
         paired: dict[int, tuple[Exported, bool]] = {}
         for each in exported:
             if not (found := alike.get(_squeezed(each.text))):
                 raise CodecError(
-                    f"{self.path}, record {each.number}: {archive.corpus} has no record "
+                    f"{self.path}, record {each.number}: {corpus} has no record "
                     f"{each.text!r:.60}. Corrections must be for this corpus, with its texts "
                     "unchanged. To change a translation, project again with --translations."
                 )
@@ -95,7 +109,7 @@ class Export:
             if not is_stamped and each.answer == ours.answer:
                 each = each._replace(answer=None)
             paired[ours.number] = each, is_stamped
-        return paired, written, labels
+        return paired
 
     def _visible(self, projection: Projection) -> list[int]:
         """The offsets of the characters that the corpus has, but for white space."""
