@@ -1,6 +1,6 @@
 """What a run does to its Docs."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -14,6 +14,7 @@ from spacy.tokens import Doc, DocBin
 from .. import languages
 from ..errors import CodecError
 from ..formats.records import record_of
+from ..models.loading import pinned
 from ..pipeline.annotator import Annotator
 from ..pipeline.bias import is_exclusive
 from ..pipeline.extensions import INPUTS, projection_of, store
@@ -39,6 +40,7 @@ class Job:
     reads_target = False  # Whether its input is in the target language.
     translates = False  # Whether some of its input is known to lack a translation.
     replies: Path | None = None  # Where it keeps them.
+    commits: Mapping[str, str] = {}  # Of the hub models that unfinished work began with.
 
     def identity(self) -> dict[str, Any]:
         """All that decides the result, as JSON values. Sentences are treated on writing."""
@@ -63,7 +65,7 @@ class Job:
         """Around all that it does, in whichever process."""
         for settings in self.routes():
             import_code(settings.code)
-        with kept_in(self.replies):
+        with kept_in(self.replies), pinned(self.commits):
             yield
 
     def files(self) -> list[Path]:

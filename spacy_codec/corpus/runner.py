@@ -67,6 +67,9 @@ def run(
             files = task.input.paths() | {str(path): path for path in task.job.files()}
             work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
             runs.append(work)
+        begun = {name: commit for work in runs for name, commit in work.space.commits().items()}
+        for task in tasks:  # All alike, so that they share their models.
+            task.job.commits = {} if restart else begun
         # Even loading a job may cost money, if it learns a lexicon from its own translations.
         wanted = {n: work for n, work in enumerate(runs) if restart or not work.is_paid_up()}
         for work in wanted.values():

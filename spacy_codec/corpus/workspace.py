@@ -18,6 +18,7 @@ from ..settings import Settings
 from .shards import Shard
 
 FORMAT_VERSION = 1  # Of the workspace and the manifest.
+_REVISIONS = {"model": "revision", "encoder": "encoder_revision", "back_model": "back_revision"}
 _CHECKSUM = hashlib.sha256().digest_size
 
 
@@ -89,6 +90,13 @@ class Workspace:
     def versions(self) -> dict[str, str]:
         """The libraries that the run began with."""
         return read_json(self._state)["versions"]
+
+    def commits(self) -> dict[str, str]:
+        """The revision of each model that the finished shards were made with."""
+        models = read_json(self._state).get("models", {}) if self._has_work() else {}
+        commits = {models[name]: models[key] for name, key in _REVISIONS.items() if key in models}
+        translator, _, commit = models.get("translator", "").rpartition(" ")
+        return commits | ({translator: commit} if translator else {})
 
     def save(self, index: int, shard: Shard) -> None:
         data = srsly.msgpack_dumps([shard.records, shard.lang, shard.data, shard.models])

@@ -1,7 +1,7 @@
 """A multilingual encoder such as LaBSE, run on whole sentences."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,7 +97,15 @@ class Encoder:
         return results
 
 
-load_encoder = cache(Encoder)  # One copy serves every component that names it.
+_loaded: dict[tuple[object, ...], Encoder] = {}
+
+
+def load_encoder(name: str, device: str, precision: str, layers: tuple[int, ...] = ()) -> Encoder:
+    """One copy serves every component that names it."""
+    key = (name, device, precision, layers)
+    if key not in _loaded or _loaded[key].revision != revision(name):
+        _loaded[key] = Encoder(*key)
+    return _loaded[key]
 
 
 def on_device(copy: Copier) -> Any:

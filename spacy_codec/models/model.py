@@ -1,7 +1,6 @@
 """A translation model, loaded once a process and shared by every component that names it."""
 
 import json
-import os
 import warnings
 from collections import Counter, deque
 from collections.abc import Sequence
@@ -48,7 +47,7 @@ def load_model(
     place = choose_device(device)
     key = (name, tokenizer, place, choose_precision(precision, place))
     model = _loaded.get(key)
-    if model is None or (os.path.isdir(name) and model.revision != revision(name)):
+    if model is None or model.revision != revision(name):
         model = _loaded[key] = Model(*key, setting)
         _recent.append(model)
     return model

@@ -13,11 +13,13 @@ from typer.testing import CliRunner
 
 from spacy_codec import formats
 from spacy_codec.cli import make_app
+from spacy_codec.models.loading import pinned
 from spacy_codec.pipeline.extensions import get_projection
 from spacy_codec.report import show
 from spacy_codec.search.ranker import Ranker
 
 T5 = "google-t5/t5-small"
+COMMIT = "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"
 ENTITIES = [("Italien", "LOC"), ("Anna Weber", "PER")]
 BARE = """
 import spacy_codec
@@ -77,4 +79,7 @@ def test_a_half_finished_run_resumes_and_is_then_up_to_date():
     sources, targets = formats.read("en.jsonl", "en"), formats.read("half.conll", "de")
     for source, target in zip(sources, targets, strict=True):
         assert sorted(e.label_ for e in target.ents) == sorted(e.label_ for e in source.ents)
-    assert "up to date" in CliRunner().invoke(make_app(), arguments).stderr
+    models = json.loads(Path("half.conll.manifest.json").read_bytes())["models"]
+    assert models["revision"] == COMMIT
+    with pinned({T5: COMMIT}):  # The hub may have a newer one.
+        assert "up to date" in CliRunner().invoke(make_app(), arguments).stderr
