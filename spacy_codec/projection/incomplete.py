@@ -34,7 +34,8 @@ def flagged(projection: Projection) -> set[Range]:
 def treat(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
     """`drop` cuts them out, `mark` leaves their other words unannotated, `keep` does nothing."""
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
-    return Cut(projection).apply() if unwanted(projection) else projection
+    # Not for rejected sentences alone: a run cuts those on writing, once it has archived them.
+    return Cut(projection).apply() if _treated(projection, "drop", None) else projection
 
 
 def unwanted(projection: Projection) -> set[Range]:

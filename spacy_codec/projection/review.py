@@ -53,6 +53,7 @@ def revise(
 def carry_over(earlier: Projection, new: Projection) -> Projection:
     """A new projection onto the same translation, with the earlier one's flags and decisions."""
     verdicts, placed = {}, []
+    reasons: dict[Source, str] = {}
     for index, (old, own) in enumerate(zip(earlier.excerpts(), new.excerpts(), strict=True)):
         if old.sentence.review == "unreviewed":
             continue
@@ -64,8 +65,13 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
             )
         verdicts[index] = old.sentence.review
         placed += old.placed
+        reasons |= {span.source: span.reason for span in old.dropped}
     new = replace(new, flags=earlier.flags)
-    return revise(new, verdicts, placed) if verdicts else new
+    if not verdicts:
+        return new
+    new = revise(new, verdicts, placed)
+    dropped = (replace(span, reason=reasons.get(span.source, span.reason)) for span in new.dropped)
+    return replace(new, dropped=tuple(dropped))
 
 
 def _sources(excerpt: Excerpt) -> set[Source]:
