@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import re
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -14,14 +15,14 @@ from typing import Any, NamedTuple, TextIO
 from spacy.tokens import Doc
 
 from .. import formats
-from ..errors import CodecError
+from ..errors import CodecError, say
 from ..formats.files import create
 from ..formats.table import Holds, candidates
 from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of
 from ..projection import incomplete
 from ..projection.tally import Tally
-from .archive import MANIFEST, PROJECTIONS, archiving
+from .archive import MANIFEST, PROJECTIONS, Archive, archiving
 from .shards import Shard
 from .workspace import digest, publish, read_json
 
@@ -114,6 +115,12 @@ class Output:
         spare = {self.beside(PROJECTIONS).name: None}
         is_untouched = same and manifest.get("written", {}) | spare == self._checksums() | spare
         return manifest if is_untouched else None
+
+    def spare_edits(self) -> None:
+        """Keep a copy of the corpus if it was changed since a run wrote it, perhaps by hand."""
+        if self.path.is_file() and Archive(self.path).is_edited:
+            copy = shutil.copy2(self.path, self.beside(f"edited-{digest(self.path)[:8]}"))
+            say(f"Warning: {self.path} had changed since it was written. It is kept as {copy}.")
 
     def write(
         self,

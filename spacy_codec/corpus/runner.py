@@ -169,6 +169,7 @@ class _Run:
                 say(f"{self.output.path} was begun with {changed}; see its manifest.")
             with self._resumable(restart):
                 self._process(pool, job)
+                self.output.spare_edits()
                 shards = map(self.space.load, range(self.count))
                 manifest = self.output.write(shards, self.space.stage(), plan, self.survey.skipped)
         self.space.clear()

@@ -5,6 +5,7 @@ import json
 import random
 import re
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -193,6 +194,31 @@ def test_the_interval_holds_when_a_sentences_spans_fail_together(share):
     assert covered >= 270
 
 
+@pytest.mark.parametrize("suffix", ["conll", "spacy"])
+def test_rerun_after_rerun_leaves_out_what_was_rejected_and_keeps_the_reasons(suffix):
+    rows = [f"We O\nlove O\n{place} B-LOC\n" for place in ("Oslo", "Lima", "Riga", "Bern")]
+    Path("en.conll").write_text("\n".join(rows))
+    Path("de.txt").write_text("Wir lieben Oslo\nWir lieben Lima\nWir lieben Riga\nWir lieben Bern")
+    how = "--to de --evidence encoder"
+    codec(f"project en.conll de.jsonl {how} --onto de.txt --min-score 1 --report de.html")
+    rejected, accepted = ({"verdict": x, "places": [None]} for x in ("rejected", "accepted"))
+    decide("de.html", {1: rejected, 2: accepted})
+    codec("correct de.jsonl fixes.json fixed.jsonl")
+    for earlier, output in pairwise(["fixed.jsonl", f"once.{suffix}", f"twice.{suffix}"]):
+        assert "Wrote 3 of 4" in codec(f"project en.conll {output} {how} --reuse {earlier}")
+        assert entities(output) == [[], ["Riga"], ["Bern"]]
+        assert reviews(output) == {"rejected": 1, "accepted": 1, "unreviewed": 2}
+        assert lines(f"{output}.dropped.jsonl") == lines("fixed.jsonl.dropped.jsonl")[:2]
+
+
+def test_a_rerun_keeps_a_copy_of_a_corpus_that_was_edited():
+    corpus("de.conll")
+    edited = Path("de.conll").read_text().replace("B-", "B-X")
+    Path("de.conll").write_text(edited)
+    corpus("de.conll"), corpus("de.conll", incomplete="drop")
+    assert [path.read_text() for path in Path().glob("de.conll.edited-*")] == [edited]
+
+
 def test_a_rerun_learns_from_some_corrections_keeps_them_and_does_not_translate():
     """The reviewer wants the preposition in the span."""
     places = re.findall(r"\w+", "Berlin Paris Oslo Lima Kigali Accra Hanoi Quito Dakar Tokyo Lagos")
@@ -208,6 +234,8 @@ def test_a_rerun_learns_from_some_corrections_keeps_them_and_does_not_translate(
     assert entities("de.jsonl")[-1] == ["Riga"]
     decisions = {n: {"places": [[11, 14 + len(x)]]} for n, x in enumerate(places[:11], 1)}
     decide("de.html", decisions | {12: {"places": [[0, 3]]}})
+    decide("de.html", decisions | {12: {"places": [None], "verdict": "rejected"}}, "fewer.json")
+    assert "11 records" in codec(f"calibrate de.jsonl fewer.json weights.json {how}")
     assert "12 records" in codec(f"calibrate de.jsonl fixes.json weights.json {how}")
     codec("correct de.jsonl fixes.json fixed.jsonl")
     # With no --onto, only the corpus can give the translations.
