@@ -62,6 +62,7 @@ def init(
     say(
         f"Wrote a project for {languages.name(to)}. Try it on its samples, then name your own "
         f"files in {folder / 'project.yml'}:\n  cd {shlex.quote(str(folder))}\n"
+        "  pip install build\n"
         "  python -m spacy project run translate-train   # Or translate-test, or parallel"
     )
 
