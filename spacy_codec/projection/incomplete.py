@@ -34,8 +34,9 @@ def flagged(projection: Projection) -> set[Range]:
 def treat(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
     """`drop` cuts them out, `mark` leaves their other words unannotated, `keep` does nothing."""
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
-    # Not for rejected sentences alone: a run cuts those on writing, once it has archived them.
-    return Cut(projection).apply() if _treated(projection, "drop", None) else projection
+    # A run passes `keep`: it cuts even rejected sentences only once it has archived them.
+    is_cutting = "drop" in (incomplete, flagged) and unwanted(projection)
+    return Cut(projection).apply() if is_cutting else projection
 
 
 def unwanted(projection: Projection) -> set[Range]:
