@@ -14,7 +14,7 @@ from spacy.tokens import Doc, DocBin
 from .. import languages
 from ..errors import CodecError
 from ..formats.records import record_of
-from ..models.loading import pinned
+from ..models.commits import pinned
 from ..pipeline.annotator import Annotator
 from ..pipeline.bias import is_exclusive
 from ..pipeline.extensions import INPUTS, projection_of, store

@@ -4,9 +4,8 @@ import hashlib
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,19 +14,8 @@ import transformers
 
 from ..errors import CodecError, say
 from ..settings import NLLB
+from .commits import pinned_commit
 from .hardware import choose_device, fitting
-
-_commits: ContextVar[Mapping[str, str]] = ContextVar("commits")
-
-
-@contextmanager
-def pinned(commits: Mapping[str, str]) -> Iterator[None]:
-    """Within this, these hub models load at these commits, and not at their latest."""
-    token = _commits.set({**_commits.get({}), **commits})
-    try:
-        yield
-    finally:
-        _commits.reset(token)
 
 
 @contextmanager
@@ -48,7 +36,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     is_new = kind is transformers.AutoConfig and not (os.path.isdir(name) or revision(name))
-    if commit := _commit(name):
+    if commit := pinned_commit(name):
         options["revision"] = commit
     try:
         with quiet(), warnings.catch_warnings():
@@ -97,17 +85,13 @@ def revision(name: str) -> str:
     if not os.path.isdir(name):
         with suppress(OSError, ValueError):
             config = transformers.utils.cached_file(
-                name, "config.json", revision=_commit(name), local_files_only=True
+                name, "config.json", revision=pinned_commit(name), local_files_only=True
             )
             return Path(config or "").parent.name
         return ""
     files = [file for file in sorted(Path(name).iterdir()) if file.is_file()]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha1(repr(stamps).encode()).hexdigest()
-
-
-def _commit(name: str) -> str | None:
-    return None if os.path.isdir(name) else _commits.get({}).get(name)
 
 
 def load_tokenizer(name: str, config: Any, chosen: str | None, setting: str = "model") -> Any:

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from spacy_codec import formats
 from spacy_codec.cli import make_app
-from spacy_codec.models.loading import pinned
+from spacy_codec.models.commits import pinned
 from spacy_codec.pipeline.extensions import get_projection
 from spacy_codec.report import show
 from spacy_codec.search.ranker import Ranker
