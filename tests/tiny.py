@@ -54,6 +54,16 @@ def build(family, folder):
     return str(folder)
 
 
+def bert(folder, layers, dtype=torch.float32):
+    """Save a random encoder with a real tokenizer into `folder`, and return that."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained("dslim/bert-base-NER")
+    shape = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": layers}
+    config = transformers.BertConfig(vocab_size=len(tokenizer), **shape)
+    transformers.BertModel(config).to(dtype).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def _pieces(folder, kind):
     data = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(

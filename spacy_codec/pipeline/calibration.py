@@ -74,7 +74,7 @@ def reviewed_lessons(method: Method, projections: Iterable[Projection]) -> Itera
     """From accepted and corrected sentences. A span that people left out has no place."""
     for projection in projections:
         text, right, spans = projection.source, defaultdict(set), []
-        good = [x for x in projection.excerpts() if x.sentence.review in ("accepted", "corrected")]
+        good = [x for x in projection.excerpts() if x.sentence.is_approved]
         for span in (span for excerpt in good for span in excerpt.sought):
             if not span.source.is_added:
                 spans.append(span.source)

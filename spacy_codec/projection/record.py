@@ -91,6 +91,10 @@ class Sentence(NamedTuple):
     target: Range
     review: Review = "unreviewed"
 
+    @property
+    def is_approved(self) -> bool:
+        return self.review in ("accepted", "corrected")
+
 
 @dataclass(frozen=True)
 class Excerpt:

@@ -30,8 +30,7 @@ def from_corrections(
     """With the evidence that `project --reuse` has: its lexicon learns from the whole corpus."""
     shards = Corrections(corpus, paths, options, trusting=True).shards()
     projections = (projection_of(doc) for shard in shards for doc in shard.docs())
-    approved = ("accepted", "corrected")
-    reviewed = [p for p in projections if any(s.review in approved for s in p.sentences)]
+    reviewed = [p for p in projections if any(s.is_approved for s in p.sentences)]
     settings = replace(projector.settings, labels=None)
     if reviewed:
         settings = replace(settings, source_lang=reviewed[0].source_lang)

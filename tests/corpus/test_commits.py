@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-import transformers
+import tiny
 from huggingface_hub import constants
 from review.guesses import codec
 
@@ -22,12 +22,8 @@ LINE = (
 def stopped_run(tmp_path, monkeypatch, tiny_nllb):
     monkeypatch.chdir(tmp_path)
     Path("en.conll").write_text("Anna B-PER\nleft O\n\nBerlin B-LOC\nwon O\n")
-    tokenizer = transformers.AutoTokenizer.from_pretrained("dslim/bert-base-NER")
-    shape = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 3}
-    config = transformers.BertConfig(vocab_size=len(tokenizer), **shape)
-    transformers.BertModel(config).save_pretrained("bert")
-    tokenizer.save_pretrained("bert")
-    for name, folder in (("placer", tiny_nllb), ("writer", tiny_nllb), ("reader", "bert")):
+    bert = tiny.bert("bert", layers=3)
+    for name, folder in (("placer", tiny_nllb), ("writer", tiny_nllb), ("reader", bert)):
         for commit in (OLD, NEW):
             shutil.copytree(folder, f"hub/models--our--{name}/snapshots/{commit}")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import spacy
 import thinc.util
+import tiny
 import torch
-import transformers
 from spacy.cli.train import train
 from weasel.util import load_project_config
 from workflows.running import python
@@ -57,13 +57,7 @@ def test_events_are_projected_learnt_and_annotated(tiny_nllb):
 @pytest.fixture
 def encoder(tmp_path):
     """Stored in float16, as mDeBERTa is."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained("dslim/bert-base-NER")
-    shape = {"hidden_size": 12, "intermediate_size": 12, "num_hidden_layers": 1}
-    encoder = tmp_path / "encoder"
-    config = transformers.BertConfig(vocab_size=len(tokenizer), **shape)
-    transformers.BertModel(config).half().save_pretrained(encoder)
-    tokenizer.save_pretrained(encoder)
-    return encoder
+    return tiny.bert(tmp_path / "encoder", layers=1, dtype=torch.float16)
 
 
 def test_the_transformer_config_trains_on_a_float16_checkpoint(encoder):
