@@ -83,7 +83,13 @@ def main(data: Path, output: Path) -> None:
         judged[f"{corpus}, together"] = [x for lang in langs for x in judged[f"{corpus} {lang}"]]
     header = ["Set", "Sentences (with spans)", "Errors", *(f"In the first {n}%" for n in SHARES)]
     print_table([*header, "Mended by one key"], [[name, *reading(x)] for name, x in judged.items()])
-    header = ["Set", "Precision", "The summary's estimate", "Audits that cover it", "Their width"]
+    header = [
+        "Set",
+        "Precision",
+        "The summary's estimate",
+        "Intervals that hold the precision, of 100",
+        "Their width, in points",
+    ]
     print_table(header, [[name, *auditing(x)] for name, x in judged.items()])
 
 
