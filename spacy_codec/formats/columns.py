@@ -12,6 +12,7 @@ from . import tokenrows
 from .options import Options
 
 DOCSTART = "-DOCSTART-"
+MISC = 9  # The last column of CoNLL-U.
 COMMENT = re.compile(r"# ?([^\s=][^=\t]*?) ?(:?=) ?(.*)")
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
@@ -39,14 +40,18 @@ class Layout:
         usual = 0 if self.first_index is None else 1
         return usual if self.word_column is None else self.word_column
 
+    @property
+    def is_conllu(self) -> bool:
+        """Whether it has CoNLL-U's columns, and after those nothing but tags."""
+        start = self.separator, self.first_index, self.index_column, self.token_column
+        later = set(range(MISC + 1, self.width)) - set(self.tag_columns)
+        return start == ("\t", 1, 0, 1) and self.width > MISC and not later and not self.header
+
     def tag(self, cell: str) -> str:
         return tags.prefixed(_value(cell, self.tag_key) if self.tag_key else cell, self.scheme)
 
     def with_tag(self, cell: str, tag: str) -> str:
-        if not self.tag_key:
-            return tag
-        others = [x for x in cell.split("|") if x != "_" and not x.startswith(f"{self.tag_key}=")]
-        return "|".join([*others, f"{self.tag_key}={tag}"])
+        return with_value(cell, self.tag_key, tag) if self.tag_key else tag
 
     def is_word(self, line: str) -> bool:
         """CoNLL-U also has lines for contractions, numbered `1-2`, and for elided words, `1.1`."""
@@ -77,6 +82,9 @@ class Layout:
         return not all(tag == tags.UNKNOWN or tags.TAG.fullmatch(tag) for tag in found)
 
 
+CONLLU = Layout(width=MISC + 1, first_index=1, tag_columns=(MISC,), tag_key="name")
+
+
 def _has_tabs(line: str) -> bool:
     """Whether tabs separate a line's cells, the first of which can be blank."""
     return "\t" in line.strip(" \t") or bool(re.fullmatch(r" *\t\S+\s*", line))
@@ -103,12 +111,20 @@ def _is_quoted(lines: Sequence[str]) -> bool:
 
 def _value(cell: str, key: str) -> str:
     values = dict(item.partition("=")[::2] for item in cell.split("|"))
-    return values.get(key, "O")
+    return values.get(key, "O").replace(r"\p", "|")
+
+
+def with_value(cell: str, key: str, value: str | None) -> str:
+    """Set or remove one of a cell's `key=value|key=value`, in which CoNLL-U spells a bar `\\p`."""
+    others = [x for x in cell.split("|") if x != "_" and not x.startswith(f"{key}=")]
+    own = [f"{key}={value}".replace("|", r"\p")] if value else []
+    return "|".join(others + own) or "_"
 
 
 def _tag_key(column: Sequence[str]) -> str | None:
     items = [item.partition("=")[::2] for cell in column if "=" in cell for item in cell.split("|")]
     tagged = Counter(key for key, value in items if tags.TAG.fullmatch(value))
+    tagged.update(key for key, value in items if (key, value) == (CONLLU.tag_key, tags.UNKNOWN))
     every = Counter(key for key, _ in items)
     return next((key for key, count in tagged.most_common() if 2 * count > every[key]), None)
 
@@ -156,12 +172,12 @@ def _is_prose(column: Sequence[str]) -> bool:
     return _mostly([cell.count(" ") > 2 for cell in column])
 
 
-def guess_layout(lines: Sequence[str], options: Options) -> Layout:
+def guess_layout(lines: Sequence[str], options: Options, suffix: str) -> Layout:
     body = _body(lines)
     if header := _header(body):
         body = body[1:]
     if not body:
-        return Layout(header=header)
+        return CONLLU if suffix == ".conllu" and not header else Layout(header=header)
     separator = "\t" if _mostly([_has_tabs(line) for line in body]) else " "
     quoted = separator == "\t" and _is_quoted(body)
     rows = [_split(line, quoted) for line in body]
@@ -169,6 +185,9 @@ def guess_layout(lines: Sequence[str], options: Options) -> Layout:
     widths = Counter(map(len, tagged or rows))
     width = min(widths, key=lambda width: (-widths[width], width))
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    # CoNLL-U's words are in the second column as they stand, even if they look like tags or ids.
+    if suffix == ".conllu" and width == CONLLU.width and _first_index(columns[0]) == 1:
+        columns[1], quoted = ("word",), False
     found, key = _tag_columns(columns, options.tag_column)
     others = [n for n in range(width) if n not in found]
     firsts = {n: _first_index(columns[n]) for n in others[:-1]}

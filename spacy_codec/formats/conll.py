@@ -1,9 +1,11 @@
 """CoNLL: a token a line, a blank line after each sentence."""
 
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,14 @@ from ..errors import CodecError
 from ..pipeline.extensions import RESULT
 from ..segment import tags
 from . import files, records
-from .columns import COMMENT, DOCSTART, Layout, guess_layout
+from .columns import COMMENT, CONLLU, DOCSTART, MISC, Layout, guess_layout, with_value
 from .files import Entry, LineError
 from .options import MAX_TEXT, Options
 from .records import ENTS, NESTED, Json, Mark, Record, Words
 
 _OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
 _COLON = re.compile(r"^# ?(text|intent): ")  # Its earlier releases have these.
+_BREAK = re.compile(r"\s{2,}|[^\S \xa0]")  # White space that no word of CoNLL-U may hold.
 
 
 @dataclass
@@ -32,7 +35,7 @@ class _Block:
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    layout = guess_layout(files.head(path, options), options)
+    layout = guess_layout(files.head(path, options), options, files.suffix(path))
     lines = (each for each in files.lines(path, options) if each[1] != layout.header)
     for block in _blocks(lines, layout):
         parse = partial(_parse, block, layout, lang, files.suffix(path))
@@ -153,30 +156,100 @@ def without_labels(record: Record, source: Record) -> Record:
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
+    is_conllu = files.suffix(path) == ".conllu"
+    ids: set[str] = set()
     with files.create(path) as file:
         for number, doc in enumerate(docs):
             own = records.record_of(doc).get("conll", {})
             layout = Layout(**own.get("layout", {}))
-            if layout.header and not number:
-                file.write(layout.header + "\n")
-            words, kept = Words.of(doc), records.verbatim(doc)
-            intent = next(iter(doc.cats)) if list(doc.cats.values()) == [1.0] else None
-            rows = _rows(words, layout, own, kept, intent)
-            yield from _tag(rows, doc, words, layout, options.scheme)
-            for position, line in kept.get("extra", ()):
-                rows.insert(position, [line])
-            lines = [
-                *_comments(doc, words, intent, bool(kept)),
-                *map(layout.separator.join, rows),
-                "",
-                *own.get("after", ()),
-            ]
+            if not is_conllu:
+                if layout.header and not number:
+                    file.write(layout.header + "\n")
+                lines, lost = _lines(doc, own, layout, options.scheme)
+            elif doc.text.strip():
+                lines, lost = _conllu_lines(doc, own, layout, options.scheme, ids)
+            else:
+                warnings.warn("CoNLL-U has no empty sentences, so they are left out.", stacklevel=1)
+                continue
+            yield from lost
             file.write("\n".join(lines) + "\n")
 
 
-def _rows(
-    words: Words, layout: Layout, own: Json, kept: Json, intent: str | None
-) -> list[list[str]]:
+def _lines(doc: Doc, own: Json, layout: Layout, scheme: str | None) -> tuple[list[str], list[Mark]]:
+    """A record in the layout that it came in, and the spans that found no room."""
+    words, kept = Words.of(doc), records.verbatim(doc)
+    rows = _rows(doc, words, layout, own, kept)
+    lost = _tag(rows, doc, words, layout, scheme)
+    return [*_comments(doc, words), *_joined(rows, layout, kept), "", *own.get("after", ())], lost
+
+
+def _conllu_lines(
+    doc: Doc, own: Json, layout: Layout, scheme: str | None, ids: set[str]
+) -> tuple[list[str], list[Mark]]:
+    """A record in ten columns, whatever it came in. `ids` are those that sentences have taken."""
+    words, kept = Words.of(doc), records.verbatim(doc)
+    is_copy = layout.is_conllu and bool(kept) and RESULT not in doc.user_data
+    columns = [column for column in layout.tag_columns if column <= MISC]
+    if is_copy and layout.width == CONLLU.width and (columns or not _is_tagged(doc)):
+        return _lines(doc, own, layout, scheme)
+    # A bare tag in MISC leaves no room for the spacing.
+    if not layout.is_conllu or (MISC in columns and not layout.tag_key):
+        columns, kept = [], {}
+    layout = replace(layout, width=CONLLU.width, tag_columns=columns) if columns else CONLLU
+    if not kept:
+        forms = (form for token in doc for form in _BREAK.split(token.text.strip()) if form)
+        words = Words(list(forms), doc.text)
+    rows = [row[: layout.width] for row in _rows(doc, words, layout, {}, kept)]
+    comments = [*_comments(doc, words)]
+    if "extra" not in kept:  # Otherwise contractions spell the text, as they did when it was read.
+        comments = _conllu_comments(comments, _spell(rows, words), doc.text, ids)
+    scheme = scheme or layout.scheme
+    lost = _tag(rows, doc, words, layout, "iob1" if scheme == "io" and layout.tag_key else scheme)
+    return [*comments, *_joined(rows, layout, kept), ""], lost
+
+
+def _spell(rows: list[list[str]], words: Words) -> str:
+    """Say in MISC which words no space follows, and return the text that the rows then spell."""
+    text = ""
+    touching = [end == start for (_, end), (start, _) in pairwise(words.ranges)]
+    for row, touches in zip(rows, [*touching, False], strict=True):
+        row[MISC] = with_value(row[MISC], "SpaceAfter", "No" if touches else None)
+        text += row[CONLLU.token_column] + ("" if touches else " ")
+    return text.strip()
+
+
+def _conllu_comments(lines: Iterable[str], spelled: str, text: str, ids: set[str]) -> list[str]:
+    """One id of its own and one line of text. Any other spacing is kept in `# text :=`."""
+    others, id = [], ""
+    for line in lines:
+        key, _, value = match.groups() if (match := COMMENT.fullmatch(line)) else ("", "", "")
+        if key == "sent_id":
+            id = "_".join(value.split())
+        elif key != "text" and line.startswith(("#", DOCSTART)):
+            others.append(line if line.startswith("#") else "# newdoc")
+    while not id or id in ids:
+        id = f"{id}-{len(ids) + 1}".removeprefix("-")
+    ids.add(id)
+    exact = [] if spelled == text else [f"# text := {files.to_json(text)}"]
+    return [*others, f"# sent_id = {id}", f"# text = {spelled}", *exact]
+
+
+def _joined(rows: Iterable[list[str]], layout: Layout, kept: Json) -> list[str]:
+    lines = list(map(layout.separator.join, rows))
+    for position, line in kept.get("extra", ()):
+        lines.insert(position, line)
+    return lines
+
+
+def _intent(doc: Doc) -> str | None:
+    return next(iter(doc.cats)) if list(doc.cats.values()) == [1.0] else None
+
+
+def _is_tagged(doc: Doc) -> bool:
+    return bool(records.marks_of(doc) or records.missing_of(doc)) or doc.has_annotation("ENT_IOB")
+
+
+def _rows(doc: Doc, words: Words, layout: Layout, own: Json, kept: Json) -> list[list[str]]:
     """The rows as read, or new ones with nothing in the columns that described the old tokens."""
     rows = [row.split("\t") for row in kept.get("rows", ())]
     for index, word in enumerate(() if rows else words.words):
@@ -189,7 +262,7 @@ def _rows(
         rows.append(row)
     for row in rows:
         for column in own.get("intent_columns", ()):
-            row[column] = intent or "_"
+            row[column] = _intent(doc) or "_"
     return rows
 
 
@@ -200,7 +273,7 @@ def _tag(
     marks = [words.to_words(mark) for mark in records.marks_of(doc)]
     unknown = [words.to_words(Mark(*gap, "")) for gap in records.missing_of(doc)]
     columns = list(layout.tag_columns)
-    if not columns and (marks or unknown or doc.has_annotation("ENT_IOB")):
+    if not columns and _is_tagged(doc):
         columns = [layout.width]
         for row in rows:
             row.append("O")
@@ -221,8 +294,8 @@ def _tag(
     return marks
 
 
-def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> Iterator[str]:
-    record = records.record_of(doc)
+def _comments(doc: Doc, words: Words) -> Iterator[str]:
+    record, intent, unchanged = records.record_of(doc), _intent(doc), bool(records.verbatim(doc))
     values: Json = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
     if "conll" not in record:
         values = records.values_of(doc, values)
@@ -231,11 +304,14 @@ def _comments(doc: Doc, words: Words, intent: str | None, unchanged: bool) -> It
     if not words.words:  # Nothing else would keep an empty record's place.
         values["text"] = ""
     stale = record.get("verbatim", {}).get("stale", ())
+    has_text = False
     for line in record.get("conll", {}).get("before", ()):
         key = match[1] if (match := COMMENT.fullmatch(line)) else None
         if key == "text":
             text = values.pop("text", doc.text)
-            yield line if unchanged else _comment(key, text)
+            if unchanged or not has_text:
+                yield line if unchanged else _comment(key, text)
+            has_text = True
         elif key in ("intent", "cats"):
             if key in values:
                 yield _comment(key, values.pop(key))
