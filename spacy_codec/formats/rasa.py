@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -21,12 +22,24 @@ _ENTITY = re.compile(
     r"\[(?P<text>[^][]+)\](?:\((?P<label>[^():]+)(?::(?P<value>[^()]+))?\)"
     r"|(?P<json>\{[^{}]*\}|\[\s*\{[^][]*\}\s*\]))"
 )
+# Rasa takes more for an entity: from a bracket left open before one, as in `:-[`, and `[a][b]`.
+_MISTAKEN = re.compile(r"(?:\[[^][]*)?\[(?P<text>[^][]+)\](?:\([^)]+\)|\{[^}]+\}|\[[^]]*\])")
+# Rasa reads YAML 1.2, in which `no` is a word. These are not, unless they are quoted.
+_TYPED = re.compile(
+    r"(true|True|TRUE|false|False|FALSE|null|Null|NULL|~|[-+]?\.(inf|Inf|INF|nan|NaN|NAN)"
+    r"|[-+]?(\d[\d_]*(\.[\d_]*)?|\.[\d_]+)([eE][-+]?\d+)?|[-+]?0[box][\da-fA-F_]+"
+    r"|\d{4}-\d\d?-\d\d?([Tt ]\d\d?:[-+\d:.Z ]+)?)\Z"
+)
+_BARE = "!bare "  # Leads such a value in a record, so that it keeps its type and its spelling.
 
 
 class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  # type: ignore[misc]
-    """Rasa reads YAML 1.2, in which `no` is a word. Here, any plain value is one."""
-
     yaml_implicit_resolvers: ClassVar[Json] = {}
+
+
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^$"), [""])
+_Loader.add_implicit_resolver(_BARE, _TYPED, None)
+_Loader.add_constructor(_BARE, lambda loader, node: _BARE + node.value)
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
@@ -35,13 +48,28 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     intents = [item for item in items if isinstance(item, dict) and "intent" in item]
     rest = {**top, "nlu": [x for x in items if not (isinstance(x, dict) and "intent" in x)]}
     for item in intents:
-        name, examples = need(item, "intent", str), item.get("examples") or []
+        name, examples = (
+            need(item, "intent", str, "").removeprefix(_BARE),
+            item.get("examples") or [],
+        )
         if isinstance(examples, str):
-            examples = [line.strip() for line in examples.split("\n") if line.strip()]
+            examples = list(_listed(examples, path, name))
         head = {key: value for key, value in item.items() if key not in ("intent", "examples")}
         for number, example in enumerate(need({"examples": examples}, "examples", list), 1):
             own, rest = {"head": head, "rest": rest}, {}
             yield f"intent {name}, example {number}", partial(_parse, example, name, own, lang)
+
+
+def _listed(block: str, path: Path, intent: str) -> Iterator[str]:
+    for line in block.splitlines():
+        if line.startswith("-"):
+            yield line[1:].strip(" ")
+        elif line.strip() and not line.lstrip().startswith("#"):
+            warnings.warn(
+                f"{path}, intent {intent}: Lines that do not start with '-' are skipped, as in "
+                "Rasa. Start each example with one, and indent them alike.",
+                stacklevel=1,
+            )
 
 
 def _load(text: str) -> Any:
@@ -63,10 +91,9 @@ def _load(text: str) -> Any:
 
 
 def _parse(example: Any, intent: str, own: Json, lang: str) -> Doc:
-    if isinstance(example, str):
-        line = example.removeprefix("-").removeprefix(" ")
-    else:
-        line, own = need(example, "text", str).strip(), {**own, "example": example}
+    if isinstance(example, dict):
+        example, own = need(example, "text", str).strip(), {**own, "example": example}
+    line = need({"example": example}, "example", str, "").removeprefix(_BARE)
     text, found = inline.unmarked(line, _ENTITY)
     marks = []
     details: Json = {}
@@ -117,7 +144,7 @@ def _example(doc: Doc, details: Json) -> tuple[str, list[Mark]]:
             return f"[{text}]({mark.label})"
         return f"[{text}]{files.to_json(entities if entities[1:] else entities[0])}"
 
-    _, line, rest = inline.marked(doc, _ENTITY, wrap)
+    _, line, rest = inline.marked(doc, _MISTAKEN, wrap)
     placed = {mark[:2] for mark in records.flatten(marks)[0]}
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line), [x for x in rest if x[:2] not in placed]
 
@@ -126,9 +153,12 @@ class _Dumper(yaml.SafeDumper):
     """Rasa wants its lists of examples as literal blocks."""
 
     def represent_str(self, data: str) -> Any:
+        if data.startswith(_BARE) and _TYPED.match(bare := data.removeprefix(_BARE)):
+            return self.represent_scalar(self.resolve(yaml.ScalarNode, bare, (True, False)), bare)
         return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
 
 
+_Dumper.add_implicit_resolver(_BARE, _TYPED, None)
 _Dumper.add_representer(str, _Dumper.represent_str)
 
 
