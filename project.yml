@@ -413,6 +413,7 @@ commands:
       - python project/benchmarks/control.py "${vars.data}" --nllb "${vars.data}/../models/mini-nllb"
       - python project/benchmarks/checks.py "${vars.data}"
       - python project/benchmarks/round_trip.py "${vars.data}" output/round-trip
+      - python project/benchmarks/defaults.py "${vars.data}" output/accuracy
     no_skip: true
 
   - name: compare-taggers
@@ -443,13 +444,13 @@ commands:
     script:
       - >-
         python -m spacy_codec project output/samples/mnli.tsv output/nli/mnli-mt.tsv
-        --to de --model ${vars.small} --temperature 0.5
+        --to de --model ${vars.small} --temperature 0.5 --flagged keep
       - >-
         python -m spacy_codec backtranslate output/samples/mnli.tsv output/nli/mnli-bt.tsv
-        --via de --model ${vars.small} --back-model ${vars.two_way}
+        --via de --model ${vars.small} --back-model ${vars.two_way} --flagged keep
       - >-
         python -m spacy_codec backtranslate output/samples/mnli.tsv output/nli/mnli-joint.tsv
-        --via de --model ${vars.small} --back-model ${vars.two_way} --joint
+        --via de --model ${vars.small} --back-model ${vars.two_way} --joint --flagged keep
     no_skip: true
 
   - name: measure-overlap

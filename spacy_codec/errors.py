@@ -2,10 +2,15 @@
 
 import sys
 
+from .credentials import hidden
+
 
 class CodecError(ValueError):
     """Bad input or settings. The message names the cause and the remedy."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(hidden(message))
+
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(hidden(message), file=sys.stderr, flush=True)

@@ -105,7 +105,7 @@ def _paired(predicted: Iterable[Doc], gold: Iterable[Doc]) -> Iterable[tuple[Doc
             )
         raise CodecError(
             f"{' '.join(problems)} Both need the same texts in the same order: "
-            "project with --onto the gold file, and drop no records."
+            "project with --onto the gold file, and --incomplete keep --flagged keep --min-score 0."
         )
     if not number:
         raise CodecError("There are no records to score.")

@@ -6,7 +6,7 @@ from math import inf
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
-from . import languages
+from . import credentials, languages
 from .errors import CodecError
 
 NLLB = "facebook/nllb-200-distilled-600M"
@@ -99,6 +99,7 @@ METHODS: dict[str, Any] = {
 }
 PRECISIONS = ["auto", "float32", "bfloat16", "float16", "int8"]
 TREATMENTS = ["mark", "drop", "keep"]
+FLOOR = 0.25  # The confidence below which `lattice` is not believed: see docs/accuracy.md.
 SERVED = "openai:"  # Before a `translator` that is a model on a server.
 NOBODY = "none"  # The `translator` that leaves what `translations` lacks as it is.
 
@@ -144,15 +145,17 @@ class Settings:
         default_factory=dict
     )
     labels: Annotated[list[str] | None, Help("Keep only these, after renaming.", "LIST")] = None
-    min_score: Annotated[float, Within(0, 1), Help("Drop spans of lower confidence.", "X")] = 0.0
+    min_score: Annotated[
+        float | None, Within(0, 1), Help(f"Drop spans of lower confidence. [default: {FLOOR}]", "X")
+    ] = None
     weights: Annotated[str | None, Help("Calibrated ranker weights.", "FILE")] = None
     beams: Annotated[int, Within(1, 64), Help("Beams to translate with.", "N")] = 4
     temperature: Annotated[float, Within(0, 10), Help("Above 0, sample translations.", "X")] = 0.0
     seed: Annotated[int, Help("The seed for sampling.", "N")] = 0
     joint: Annotated[bool, Help("Translate a record's fields together, not apart.")] = False
     batch_size: Annotated[Count, Help("Lower it if memory is short.", "N")] = 256
-    incomplete: Annotated[str, TREATMENTS] = "mark"
-    flagged: Annotated[str, TREATMENTS] = "keep"
+    incomplete: Annotated[str, ["auto", *TREATMENTS]] = "auto"
+    flagged: Annotated[str, TREATMENTS] = "drop"
 
     def __post_init__(self) -> None:
         _validate(type(self), vars(self))
@@ -161,6 +164,7 @@ class Settings:
         if self.asking.prompt is not None and "{text}" not in self.asking.prompt:
             raise CodecError("The prompt has no place for the sentence. Put {text} in it.")
         self._check_server()
+        self._check_secrets()
         if not self.listed or set(self.listed) - set(SOURCES if self.insists else ["auto"]):
             raise CodecError(
                 f"evidence cannot be {self.evidence!r}. Give auto, or some of {', '.join(SOURCES)}."
@@ -207,6 +211,22 @@ class Settings:
                 f"{SERVED}{self.served or self.tagger} needs its server's address, such as "
                 "--translator-url http://127.0.0.1:8080/v1 (in Python, `translator_url`)."
             )
+
+    def _check_secrets(self) -> None:
+        """A pipeline's config is saved as it was given, so nothing could take a secret out."""
+        for name in credentials.secret_options(self.asking.options):
+            raise CodecError(
+                f"The option {name!r} in `translator_config` seems to hold a secret, and would be "
+                'saved with the pipeline. Put it in the environment, and give {"env": "ITS_NAME"}.'
+            )
+        for name in (name for name, x in vars(self).items() if credentials.holds_secret(str(x))):
+            raise CodecError(f"`{name}` holds a secret, and is saved with the results. Remove it.")
+
+    @property
+    def floor(self) -> float:
+        """The least confidence of a placed span. The other methods' scores only rank."""
+        usual = FLOOR if self.method == "lattice" else 0.0
+        return usual if self.min_score is None else self.min_score
 
     @property
     def served(self) -> str:

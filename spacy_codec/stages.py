@@ -1,11 +1,13 @@
 """The way through, in two stages: `translate` makes drafts, and `place` makes projections."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
+from . import progress
 from .evidence.lexicon import Lexicon
-from .projection.record import APART, Flag, Projection, Range, Sentence
+from .projection.record import APART, INVENTED, Flag, Projection, Range, Sentence
 from .projection.review import carry_over
 from .search.align import Align
 from .search.lattice import UNRELATED, Lattice
@@ -22,6 +24,7 @@ from .segment.tokens import find_units, function_words, stop_words, tokenize
 from .segment.words import rough_size, split_ranges, trim
 from .settings import Settings
 from .translate import Translate, Translation
+from .translate.checks import supplied_fault
 from .translate.glossary import Glossary
 from .translate.joint import translate_together
 from .translate.pins import carried, pinned, unpinned
@@ -81,7 +84,8 @@ def translate(
     }
     together = translate_together(joint, into, lambda text: size(unpinned(text)[0]))
     apart = [segment for n, record in enumerate(records) if n not in together for segment in record]
-    written, drafts = iter(method.write(apart, into)), []
+    with progress.step(len(originals), len({text for text, _ in apart})):
+        written, drafts = iter(method.write(apart, into)), []
     for n, (split, record) in enumerate(zip(splits, records, strict=True)):
         own = map(Translation, together[n]) if n in together else written
         parts = list(map(_unpinned, record, islice(own, len(record))))
@@ -93,9 +97,19 @@ def translate(
 
 def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
     pairs = [pair for draft in drafts for pair in draft.pairs if pair.searchable]
-    found = iter(method.propose(pairs) if pairs else [])
+    every = [pair for draft in drafts for pair in draft.pairs]
+    with progress.step(len(drafts), 3 * len(pairs)):  # A model or two read each pair's two texts.
+        found = iter(method.propose(pairs) if pairs else [])
+        invented = iter(method.invented(every))
     for draft in drafts:
         projection = settle(draft, found, method.settings)
+        starts = [sentence.target[0] for sentence in projection.sentences]
+        flags = (
+            Flag(start + words[0], start + words[1], INVENTED)
+            for start, words in zip(starts, invented, strict=False)
+            if words
+        )
+        projection = replace(projection, flags=(*projection.flags, *flags))
         yield carry_over(draft.earlier, projection) if draft.earlier else projection
 
 
@@ -135,7 +149,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
     if supplied:
         paired = pair_with(original.text, split.sentences, supplied, lang, method.size)
         target, sentences = supplied.text, list(supplied.sentences or paired)
-        own = _supplied_parts(supplied, sentences)
+        own = _supplied_parts(original.text, supplied, sentences, method.settings.route)
     else:
         own = list(islice(parts, len(split.sentences)))
         target, sentences = join(original.text, split.sentences, [part.text for part in own])
@@ -179,6 +193,9 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         groups=original.groups,
         flags=tuple(flags),
         fields={**fields, **original.supplied_fields},
+        is_tagged=original.is_tagged,
+        unannotated=tuple(original.unannotated),
+        is_classified=original.is_classified,
     )
     return Draft(
         projection,
@@ -190,10 +207,18 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
     )
 
 
-def _supplied_parts(supplied: Supplied, sentences: Sequence[Sentence]) -> list[Translation]:
+def _supplied_parts(
+    source: str, supplied: Supplied, sentences: Sequence[Sentence], route: tuple[str, str]
+) -> list[Translation]:
     """An earlier run's translations are not judged again, and its certain places stay."""
     if not (earlier := supplied.earlier):
-        return [Translation(supplied.text[slice(*s.target)], supplied=True) for s in sentences]
+        texts = ((source[slice(*s.source)], supplied.text[slice(*s.target)]) for s in sentences)
+        # A lone sentence may have been left out, or paired with its neighbour.
+        is_judged = len(sentences) == 1 or not supplied.text.strip()
+        return [
+            Translation(b, supplied_fault(a, b, route) if b or is_judged else None, supplied=True)
+            for a, b in texts
+        ]
     parts = []
     for excerpt in earlier.excerpts()[: len(sentences)]:
         (at, _), (start, end), _ = excerpt.sentence

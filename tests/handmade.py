@@ -21,5 +21,7 @@ def project(doc, target, place, score=1.0, **known):
     tokens = split_ranges(known.pop("tokens", token_ranges(doc)), edges)
     usual = {"source_lang": "en", "target_lang": "xx", "source": doc.text, "target": target}
     spans = {"groups": original.groups, "placed": placed, "dropped": dropped}
+    usual |= {"is_tagged": original.is_tagged, "is_classified": original.is_classified}
+    usual |= {"unannotated": tuple(original.unannotated)}
     store(doc, Projection(**usual | known, **spans, tokens=tokens, sentences=sentences))
     return doc._.projected

@@ -13,7 +13,7 @@ GERMAN = {
     "Peter stayed in Madrid.": "Peter blieb in Madrid.",
 }
 BOTH_WAYS = GERMAN | {german: english for english, german in GERMAN.items()}
-HANG = object()
+HANG, DRIP = object(), object()
 
 
 class Raw(NamedTuple):
@@ -31,6 +31,11 @@ def translated(text):
     return BOTH_WAYS.get(text, text)
 
 
+def answers(bot, requests, route):
+    found = {request: reply for some in bot(requests, route) for request, reply in some.items()}
+    return [found[request] for request in requests]
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.send(Raw(200, {"data": [{"id": name} for name in self.server.models]}))
@@ -43,8 +48,17 @@ class Handler(BaseHTTPRequestHandler):
         answer = script.pop(0) if script else server.answer(text)
         if answer is HANG:
             server.closing.wait()
+        elif answer is DRIP:
+            self.drip()
         else:
             self.send(answer if isinstance(answer, Raw) else completion(answer))
+
+    def drip(self):
+        with suppress(OSError):
+            self.send_response(200)
+            self.end_headers()
+            while not self.server.closing.wait(0.02):
+                self.wfile.write(b" ")
 
     def send(self, raw):
         with suppress(OSError):

@@ -69,12 +69,13 @@ def test_onto_keeps_the_given_tokens_and_ignores_their_labels():
     result = project(f"en.conll out.conll --to de --onto de.conll --model {T5} --labels PERSON")
     assert [doc.text for doc in formats.read("out.conll", "de")] == german
     assert entities("out.conll") == [[], [("Angela Merkel", "PERSON")]]
-    assert "3 filtered" in result.stderr and "Incomplete" not in result.stderr
+    assert "Filtered:   3 spans" in result.stderr and "1 of 1 spans (100.0%)" in result.stderr
+    assert "Incomplete" not in result.stderr and "Dropped" not in result.stderr
 
 
-def test_labels_that_match_nothing_are_pointed_out(tiny_nllb):
+def test_labels_that_match_nothing_are_refused(tiny_nllb):
     result = project("en.conll out.conll --to de --onto en.conll --labels PER --model", tiny_nllb)
-    assert "--labels keeps none of the input's: GPE, PERSON" in result.stderr
+    assert result.exit_code == 1 and "in en.conll, which are GPE, PERSON" in result.stderr
 
 
 def test_plain_text_gets_its_spans_from_a_pipeline():

@@ -15,8 +15,9 @@ import spacy
 from spacy_codec import formats
 
 ROOT = Path(__file__).parents[1]
-LAYERS = """errors languages settings projection segment models translate evidence search stages
-exchange pipeline formats corpus training evaluation artifacts review report cli __main__""".split()  # noqa: SIM905
+LAYERS = """credentials errors progress files languages settings projection segment models translate
+evidence search stages exchange pipeline formats corpus training evaluation artifacts review report
+cli __main__""".split()  # noqa: SIM905
 WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search")
 
 
@@ -82,10 +83,11 @@ def test_a_class_name_has_one_meaning():
 
 
 def test_the_documented_ways_to_extend_work(tiny_nllb, tmp_path, monkeypatch):
-    monkeypatch.setattr("spacy_codec.formats.table.FORMATS", dict(formats.FORMATS))
+    monkeypatch.setitem(formats.FORMATS, "quoted", None)  # So that it is removed afterwards.
     nlp = spacy.blank("en")
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Berlin"}])
     config = {"model": tiny_nllb, "evidence": "model", "method_config": {"sure": 0, "decline": 1}}
+    config |= {"flagged": "keep", "min_score": 0}  # Capitals are no translation.
     names = {"projector": nlp.add_pipe("codec_projector", config=config)}
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):

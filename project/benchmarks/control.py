@@ -13,6 +13,7 @@ from sacrebleu.metrics import CHRF
 from spacy.tokens import Doc
 from tables import print_table
 
+from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.segment.tokens import blank
 from spacy_codec.settings import Settings
@@ -29,7 +30,11 @@ Run = tuple[str, str]  # A model and a language.
 
 def project(run: Run, docs: list[Doc], **settings: Any) -> list[Doc]:
     chosen = Settings(
-        model=run[0], target_lang=run[1], evidence=["model"], output="target", **settings
+        model=run[0],
+        target_lang=run[1],
+        evidence=["model"],
+        output="target",
+        **UNTREATED | settings,
     )
     return list(Projector(chosen).pipe(docs))
 

@@ -7,6 +7,7 @@ from gold import FLAN, T5, read
 from sacrebleu import corpus_chrf
 from tables import print_table
 
+from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.settings import Settings
 
@@ -19,7 +20,9 @@ def main(data: Path) -> None:
     for model, records in RECORDS.items():
         sources, golds = zip(*[pair for pair in pairs if pair[0].ents][:records], strict=True)
         for method in ("lattice", "markers"):
-            projector = Projector(Settings(model=model, method=method, output="target"))
+            projector = Projector(
+                Settings(model=model, method=method, output="target", **UNTREATED)
+            )
             targets = list(projector.pipe(sources))
             chrf = corpus_chrf([doc.text for doc in targets], [[doc.text for doc in golds]]).score
             lost = sum(len(doc._.codec_dropped) for doc in targets)

@@ -74,7 +74,8 @@ def main(data: Path, work: Path, evidence: str = "lexicon") -> None:
     scores, rows = [], []
     for number, (name, way) in enumerate(ways.items()):
         output = work / f"{evidence}-{number}.spacy"
-        codec("project", english, output, "--to", "de", "--evidence", evidence, "--restart", *way)
+        whole = ["--incomplete", "keep", "--flagged", "keep", "--min-score", "0", "--restart"]
+        codec("project", english, output, "--to", "de", "--evidence", evidence, *whole, *way)
         pairs = list(zip(formats.read(output, "de"), golds, strict=True))
         scores.append(f1(np.array([counts(doc, gold) for doc, gold in pairs])))
         same = sum(unspaced(doc.text) == unspaced(gold.text) for doc, gold in pairs)

@@ -12,6 +12,7 @@ from spacy.tokens import Doc, DocBin
 
 from spacy_codec import formats
 from spacy_codec.corpus.bitext import Bitext
+from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.evidence.encoder import EncoderEvidence
 from spacy_codec.evidence.lexicon import Lexicon
 from spacy_codec.evidence.model import ModelEvidence
@@ -53,7 +54,9 @@ class Set:
 
     def settings(self, **settings: Any) -> Settings:
         labels = NAMES if self.corpus == "MAFAND" else None
-        return Settings(target_lang=self.lang, labels=labels, output="target", **settings)
+        return Settings(
+            target_lang=self.lang, labels=labels, output="target", **UNTREATED | settings
+        )
 
     @cached_property
     def docs(self) -> tuple[list[Doc], list[Doc]]:

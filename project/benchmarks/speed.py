@@ -25,6 +25,7 @@ from tables import print_table
 from timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
 from spacy_codec import stages
+from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.evaluation import evaluate
 from spacy_codec.models.hardware import choose_device, has_bfloat16
 from spacy_codec.models.model import Encoded
@@ -37,7 +38,7 @@ PRECISIONS = ["auto", *["bfloat16"] * has_bfloat16(choose_device("auto")), "floa
 
 
 def warm(docs: list[Doc], **settings: Any) -> Projector:
-    projector = Projector(Settings(model=T5, output="target", **settings))
+    projector = Projector(Settings(model=T5, output="target", **UNTREATED | settings))
     list(projector.pipe([doc for doc in docs if doc.ents][:8]))
     return projector
 

@@ -1,5 +1,6 @@
 """Steps that the tagger experiments share. One whose output exists is skipped."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,12 @@ def for_tagging(path: Path, lang: str) -> list[Doc]:
 
 
 def step(job: Job, records: Input, output: Path, incomplete: str | None = None) -> Path:
+    """With every sentence and span, so that methods are compared on the same records."""
     if not output.exists():
-        run([Task(job, records, Output(output, incomplete=incomplete))], shard_size=50)
+        job.settings = replace(job.settings, min_score=0)
+        incomplete = incomplete or ("mark" if output.suffix == ".spacy" else "keep")
+        written = Output(output, incomplete=incomplete, flagged="keep")
+        run([Task(job, records, written)], shard_size=50)
     return output
 
 

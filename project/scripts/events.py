@@ -62,7 +62,9 @@ def annotate(
     settings = Settings(source_lang="en", target_lang=lang, model=model)
     job = AnnotateJob(settings, str(linked), (TRIGGERS,) if given else ())
     report = Page(output.with_suffix(".html"), Report)
-    run([Task(job, Input(source, lang), Output(output, report=report))], restart=True)
+    # These are predictions, to be compared with the input record by record.
+    predictions = Output(output, incomplete="keep", flagged="keep", report=report)
+    run([Task(job, Input(source, lang), predictions)], restart=True)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from typing import Annotated, Any
 
 import typer
 
-from .. import __version__
+from .. import __version__, credentials
 from ..errors import CodecError
 from ..settings import Help, Settings, declared
 from . import (
@@ -39,7 +39,7 @@ COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.
 
 
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: credentials.hidden(f"Warning: {message}\n")
     make_app()(prog_name="spacy-codec")
 
 
@@ -99,10 +99,10 @@ def _json_object(text: str) -> dict[str, Any]:
         value = None
     if not isinstance(value, dict):
         raise CodecError(
-            f"Cannot read {text!r}. --method-config and --translator-config take a JSON object, "
-            """written as '{"name": 1}'."""
+            "Cannot read the value of --method-config or --translator-config. Each takes a JSON "
+            """object, written as '{"name": 1}'."""
         )
-    return value
+    return credentials.without_secrets(value)
 
 
 # How the settings of these types are read from text.

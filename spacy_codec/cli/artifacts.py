@@ -1,12 +1,14 @@
 """`spacy-codec artifacts`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ..errors import CodecError
+from ..files.writing import refuse_overwriting, replacing
 from .options import From, Reading, named, renames, split
 
 
@@ -33,9 +35,9 @@ def artifacts(
 
     if subset and not predictions:
         raise CodecError("--subset divides the accuracy of --predictions. Give those too.")
-    for path in filter(None, (original, translated, predictions)):
-        if report and report.exists() and path.exists() and report.samefile(path):
-            raise CodecError(f"Writing {report} would change the input {path}. Write elsewhere.")
+    refuse_overwriting(
+        [*filter(None, (original, translated, predictions))], [report] if report else []
+    )
     options = reading.options()
 
     def profile(path: Path, lang: str, subset: str | None = None) -> Profile:
@@ -49,8 +51,11 @@ def artifacts(
     tables = compare(before, after)
     if predictions:
         is_list = formats.guess(predictions) == "text"
-        docs = formats.read(predictions, "xx", formats.Options() if is_list else options)
+        docs = formats.read(
+            predictions, "xx", formats.Options() if is_list else replace(options, suggestions=True)
+        )
         tables |= score(after, docs, renames(rename))
     if report:
-        write_page(tables, f"From {original.name} to {translated.name}", report)
+        with replacing(report, "page of plots") as draft:
+            write_page(tables, f"From {original.name} to {translated.name}", draft)
     print(json.dumps(tables, indent=2, ensure_ascii=False) if as_json else as_text(tables))

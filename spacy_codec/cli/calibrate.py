@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import Argument
 
 from ..errors import CodecError
+from ..files.writing import replacing
 from ..languages import short
 from ..settings import Settings
 from .options import From, Parallel, Reading, named
@@ -43,8 +44,6 @@ def calibrate(
         weights, count = from_corrections(projector, archive, [gold], options, parallel)
     else:
         weights, count = from_gold(projector, source, gold, options, parallel)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    partial = output.with_name(f".{output.name}.partial")
-    partial.write_text(json.dumps(weights, indent=1), encoding="utf-8")
-    partial.replace(output)
+    with replacing(output, "set of weights") as draft:
+        draft.write_text(json.dumps(weights, indent=1), encoding="utf-8")
     print(f"Fitted on {count:,} records. Project with --weights {output}.", file=sys.stderr)

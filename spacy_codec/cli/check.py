@@ -32,7 +32,8 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
 
     packages = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     _row("versions", f"spacy-codec {__version__}, Python {platform.python_version()}, {packages}")
-    projector = Projector(replace(settings, source_lang="en", target_lang=to))
+    showing_all = replace(settings, incomplete="keep", flagged="keep")
+    projector = Projector(replace(showing_all, source_lang="en", target_lang=to))
     docs = [blank("en")(text) for text in EXAMPLES]
     for doc, ranges in zip(docs, EXAMPLES.values(), strict=True):
         doc.set_ents([Span(doc, start, end, "NAME") for start, end in ranges])

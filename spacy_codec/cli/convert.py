@@ -1,17 +1,15 @@
 """`spacy-codec convert`."""
 
-import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Argument
+from typer import Argument, Option
 
 from ..errors import CodecError
+from ..files.writing import replacing
 from .options import Converting, named
 
 if TYPE_CHECKING:
@@ -23,14 +21,22 @@ def convert(
     output: Annotated[Path, Argument(help="The file to write. Its extension gives the format.")],
     *,
     lang: Annotated[str, named("For text with no tokens.", "LANG", "--lang", "--from")] = "xx",
+    incomplete: Annotated[
+        Literal["mark", "drop", "keep"],
+        Option(
+            help="What to do with a record that is not fully annotated: mark the gaps (or drop it, "
+            "if the format cannot), drop it, or keep it as if they held no entity."
+        ),
+    ] = "mark",
     files: Converting,
 ) -> None:
     """Change a corpus's format, without translating it."""
     from .. import formats
+    from ..pipeline.extensions import missing_of
 
     options = files.options()
     name = formats.guess(output, replace(options, format=files.output_format), writing=True)
-    counts = {"written": 0, "skipped": 0}
+    counts = {"read": 0, "left out": 0, "skipped": 0}
 
     def skip(error: CodecError) -> None:
         counts["skipped"] += 1
@@ -38,28 +44,27 @@ def convert(
 
     def counted(docs: Iterable["Doc"]) -> Iterator["Doc"]:
         for doc in docs:
-            counts["written"] += 1
+            counts["read"] += 1
+            has_gaps = incomplete != "mark" and missing_of(doc)
+            if has_gaps and incomplete == "drop":
+                counts["left out"] += 1
+                continue
+            if has_gaps:
+                doc.set_ents(list(doc.ents), default="outside")
             yield doc
-        if not counts["written"]:
+        if not counts["read"]:
             raise CodecError(f"{source} has no valid records. Check the file and its --format.")
 
     docs = formats.read(source, lang, options, skip if files.skip_invalid else None)
-    with replacing(output, source) as draft:
-        formats.write(counted(docs), draft, replace(options, format=name))
-    skipped = f", and skipped {counts['skipped']:,}" if counts["skipped"] else ""
-    written = f"{counts['written']:,} record{'s' * (counts['written'] > 1)}"
-    print(f"Wrote {written} to {output}{skipped}.", file=sys.stderr)
-
-
-@contextmanager
-def replacing(output: Path, *inputs: Path) -> Iterator[Path]:
-    """A file to write, which takes the output's place only if all goes well."""
-    is_full = output.is_dir() and any(output.iterdir())
-    if is_full or any(output.resolve().is_relative_to(path.resolve()) for path in inputs):
-        raise CodecError(
-            f"{output} is a folder in use, or is or lies in the input. Name another file or folder."
-        )
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".draft-", dir=output.parent) as stage:
-        yield Path(stage, output.name)
-        os.replace(Path(stage, output.name), output)
+    with replacing(output, "conversion", source, *formats.companions(source, options)) as draft:
+        unfit = formats.write(counted(docs), draft, replace(options, format=name))
+        counts["left out"] += unfit
+        if not (written := counts["read"] - counts["left out"]):
+            raise CodecError(
+                f"No record of {source} is fully annotated. Write .spacy, .jsonl or .conll, which "
+                "can mark the gaps, or add --incomplete keep if they hold no entity."
+            )
+    others = "".join(
+        f", and {how} {counts[how]:,}" for how in ("left out", "skipped") if counts[how]
+    )
+    print(f"Wrote {written:,} record{'s' * (written > 1)} to {output}{others}.", file=sys.stderr)

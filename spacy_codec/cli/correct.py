@@ -55,7 +55,9 @@ def correct(
         incomplete or policies.get("incomplete"),
         is_alike and earlier.get("sharded", False),
         Page(report, Report) if report else None,
-        flagged or policies.get("flagged", "keep"),
+        flagged or policies.get("flagged"),
     ).checked()
+    _, example = next(archive.records())
+    written = written.suiting(example, is_own_text="given" in earlier)
     manifest = correct(Corrections(archive, corrections, reading.options()), written)
     say(summarise(manifest, written, []))

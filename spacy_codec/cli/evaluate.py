@@ -29,7 +29,7 @@ def evaluate(
 
     options = reading.options()
     scores = evaluation.evaluate(
-        formats.read(predicted, "xx", options),
+        formats.read(predicted, "xx", replace(options, suggestions=True)),
         formats.read(gold, "xx", replace(options, format=gold_format)),
         labels=split(labels),
         rename=renames(rename),

@@ -1,6 +1,7 @@
 """`spacy-codec finetune`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -41,6 +42,8 @@ def finetune(
 
     if files.output_format:
         raise CodecError("The pairs are kept as .spacy. Leave out --output-format.")
+    # A pair marks one span at a time, so a sentence that lost another is still a good one.
+    files = replace(files, incomplete=files.incomplete or "keep")
     output = output.resolve()
     check_folder(output, settings.model)
     model = load_model(settings.model, settings.tokenizer, settings.device, settings.precision)

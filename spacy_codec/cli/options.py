@@ -46,6 +46,10 @@ class Reading:
         str | None, named("What offsets count: codepoints, utf16, crlf or inclusive.")
     ] = None
     tag_column: Annotated[int | None, named("CoNLL's tags, from 1; 0 for none.", "N")] = None
+    suggestions: Annotated[
+        bool,
+        Option("--suggestions", help="Take a model's predictions where no person gave labels."),
+    ] = False
 
     def options(self) -> "Options":
         from ..formats import Options
@@ -75,13 +79,13 @@ class Files(Converting):
         Literal["mark", "drop", "keep"] | None,
         Option(
             help="What to do with a sentence that lost a span: mark its other tokens as "
-            "unannotated (the default for .spacy), drop it, or keep it (the default otherwise)."
+            "unannotated (the default for entities in .spacy), drop it (otherwise), or keep it."
         ),
     ] = None
     flagged: Annotated[
-        Literal["mark", "drop", "keep"],
-        Option(help="The same choice for a sentence whose translation is doubtful."),
-    ] = "keep"
+        Literal["mark", "drop", "keep"] | None,
+        Option(help="The same for a doubtful or failed translation. The default is drop."),
+    ] = None
     sharded: Annotated[
         bool, Option("--sharded", help="Write the output as a folder of .spacy files.")
     ] = False
@@ -146,8 +150,11 @@ class Running:
     ray_address: Annotated[str | None, named("The Ray cluster to join.", "HOST:PORT")] = None
     shard_size: Annotated[int, named("Records saved at a time.", "N", min=1)] = 250
     restart: Annotated[
-        bool, Option("--restart", help="Discard earlier work on this output and start again.")
+        bool, Option("--restart", help="Discard earlier work on this output, translations too.")
     ] = False
+    limit: Annotated[
+        int | None, named("Try the first N records, and say how long all would take.", "N", min=1)
+    ] = None
 
     def run(self, tasks: Sequence["Task"]) -> None:
         from ..corpus import run

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from ..errors import CodecError, say
+from ..files.writing import replacing
 from ..settings import Settings
-from .convert import replacing
 from .options import From, Nlp, Reading, Running, items, named, renames
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def sentences(
     )
     if translations and not to and not exchange.is_table(translations):
         raise CodecError(f"{translations} is read by language. Name the target's with --to.")
-    with replacing(output, source, *filter(None, [translations])) as draft:
+    with replacing(output, "list of sentences", source, *filter(None, [translations])) as draft:
         exchange.check_writable(output, settings.route)
         finished = exchange.read_translations(translations, settings.route) if translations else {}
         options = replace(reading.options(), spans_key=spans_key)

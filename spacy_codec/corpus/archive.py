@@ -15,10 +15,11 @@ from srsly.msgpack import Packer, Unpacker
 
 from .. import formats
 from ..errors import CodecError
+from ..files.writing import digest
 from ..pipeline.extensions import RESULT, projection_of
 from ..settings import Settings
 from .shards import Shard
-from .workspace import digest, read_json
+from .workspace import read_json
 
 MANIFEST, PROJECTIONS = "manifest.json", "projections"
 VERSION = 1
@@ -40,7 +41,8 @@ class Archive:
     def __init__(self, corpus: Path) -> None:
         self.corpus = corpus
         self._real = corpus.resolve()
-        manifest = read_json(self._beside(MANIFEST))
+        self.manifest = self._beside(MANIFEST)
+        manifest = read_json(self.manifest)
         self._written: dict[str, str] = manifest.get("written", {})
         self.settings: dict[str, Any] = manifest.get("settings", {})
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,12 +11,14 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..files.writing import files_under
+from ..formats.files import lines
 from ..pipeline.extensions import projection_of, resupply
 from ..pipeline.spans import marks_of
 from ..segment.slips import Slips
+from ..segment.tokens import blank
 from .archive import Archive
 from .bitext import SAMPLE, Bitext
-from .workspace import files_under
 
 
 class Survey(NamedTuple):
@@ -25,6 +28,7 @@ class Survey(NamedTuple):
     skipped: list[dict[str, Any]]
     translated: int = 0  # The records that come with a translation.
     labels: Collection[str] = ()  # Of their spans.
+    characters: int = 0
 
 
 @dataclass(frozen=True)
@@ -64,10 +68,11 @@ class Input:
                 raise error
             skipped.append({"record": record, "error": str(error)})
 
-        records, translated, slips, sample = 0, 0, Slips(), ""
+        records, translated, characters, slips, sample = 0, 0, 0, Slips(), ""
         labels: set[str] = set()
         for record, doc in self.records(skip):
             records += 1
+            characters += len(doc.text)
             labels.update(mark.label for mark in marks_of(doc))
             translated += doc._.translation is not None
             sample += f" {doc.text}" if len(sample) < SAMPLE else ""
@@ -80,7 +85,7 @@ class Input:
             raise CodecError(slip.explain(self.path, self.onto.path, "record"))
         if self.bitext:
             self.bitext.check(sample, self.check_order)
-        return Survey(records, skipped, translated, labels)
+        return Survey(records, skipped, translated, labels, characters)
 
     def records(
         self, skip: Callable[[int, CodecError], None] = lambda record, error: None
@@ -105,6 +110,8 @@ class Input:
 
     def _paired(self, onto: "Input") -> Iterator[Doc | CodecError]:
         for record, (source, target) in enumerate(zip_longest(self._read(), onto._read()), 1):
+            if target is None and record <= onto._lines:  # Its last lines are blank.
+                target = Doc(blank(onto.lang).vocab)
             if source is None or target is None:
                 raise self._uneven(onto)
             if isinstance(source, CodecError):
@@ -116,6 +123,11 @@ class Input:
                     yield formats.pair(source, target)
                 except CodecError as error:
                     yield CodecError(f"{onto.path}, record {record}: {error}")
+
+    @cached_property
+    def _lines(self) -> int:
+        is_plain = formats.guess(self.path, self.options) == "text"
+        return sum(1 for _ in lines(self.path, self.options)) if is_plain else 0
 
     def _uneven(self, onto: "Input") -> CodecError:
         ours, theirs = (sum(1 for _ in side._read()) for side in (self, onto))

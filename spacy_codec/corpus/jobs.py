@@ -17,18 +17,19 @@ from ..formats.records import record_of
 from ..models.commits import pinned
 from ..pipeline.annotator import Annotator
 from ..pipeline.bias import is_exclusive
+from ..pipeline.docs import relabelled
 from ..pipeline.extensions import INPUTS, projection_of, store
 from ..pipeline.functions import function_for, import_code
 from ..pipeline.hf import describe_pipeline, load_pipeline
 from ..pipeline.projector import Projector
 from ..projection.chain import compose
-from ..projection.record import ENTS
+from ..projection.record import ENTS, FAILED, Projection
 from ..segment.tokens import make_doc, renewing, tokenize
 from ..settings import PACING, Settings
-from ..translate.replies import kept_in
+from ..translate.replies import is_reachable, kept_in
 from .inputs import Input
 
-UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep"}
+UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep", "min_score": 0}
 _pipeline = renewing(load_pipeline)  # One copy serves the jobs of all target languages.
 
 
@@ -38,6 +39,7 @@ class Job:
     settings: Settings
     nlp: str | None = None
     reads_target = False  # Whether its input is in the target language.
+    passes = 1  # How many times it projects each Doc.
     translates = False  # Whether some of its input is known to lack a translation.
     replies: Path | None = None  # Where it keeps them.
     commits: Mapping[str, str] = {}  # Of the hub models that unfinished work began with.
@@ -48,6 +50,15 @@ class Job:
         own = {k: v for k, v in asdict(self.settings).items() if k not in free}
         asking = {k: v for k, v in own["translator_config"].items() if k not in PACING}
         return {**own, "translator_config": asking, "nlp": self.nlp}
+
+    @property
+    def floor(self) -> float:
+        """The least confidence of a span that is written. Shards hold them all."""
+        return self.settings.floor if self.projectors() else 0.0
+
+    def revised(self, doc: Doc, projection: Projection, flagged: str) -> Doc:
+        """One of its results, with only what is believed under this policy."""
+        return doc if projection == projection_of(doc) else relabelled(doc, projection)
 
     def labels(self, given: Collection[str]) -> list[str] | None:
         """The output's labels, from the input's. None if a pipeline decides them."""
@@ -65,7 +76,9 @@ class Job:
         """Around all that it does, in whichever process."""
         for settings in self.routes():
             import_code(settings.code)
-        with kept_in(self.replies), pinned(self.commits):
+        # A worker with no way to the output's disk may translate again what costs only time.
+        keeps = self.replies and (self.is_paid() or is_reachable(self.replies))
+        with kept_in(self.replies if keeps else None), pinned(self.commits):
             yield
 
     def files(self) -> list[Path]:
@@ -79,8 +92,11 @@ class Job:
         """The first of them learns the lexicon that all use."""
         return []
 
-    def learn(self, records: Input, translated: bool) -> None:
-        """Learn a lexicon, if one is wanted, before any worker gets its copy of the job."""
+    def learn(self, records: Input, translated: bool, limit: int) -> None:
+        """Learn a lexicon, if one is wanted, before any worker gets its copy of the job.
+
+        No record beyond the first `limit` is translated for it.
+        """
         if not (projectors := self.projectors()):
             return
         settings, bitext = self.settings, records.bitext
@@ -97,7 +113,8 @@ class Job:
             return
         if not (bitext or finished or translated or must_translate):
             return
-        docs = (doc for _, doc in records.records() if must_translate or doc._.translation)
+        numbered = enumerate(doc for _, doc in records.records())
+        docs = (doc for n, doc in numbered if doc._.translation or (must_translate and n < limit))
         given = chain(bitext or (), finished.items())
         pairs = ((b, a) if self.reads_target else (a, b) for a, b in given)
         lexicon = projectors[0].learn_lexicon(chain(docs, pairs))
@@ -168,6 +185,7 @@ class AnnotateJob(Job):
     nlp: str
     given: tuple[str, ...] = ()
     reads_target = True
+    passes = 2
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "given": self.given}
@@ -192,6 +210,12 @@ class AnnotateJob(Job):
                 doc._.codec_record = {**record, "meta": meta}
             yield doc
 
+    def revised(self, doc: Doc, projection: Projection, flagged: str) -> Doc:
+        if doc.cats and flagged != "keep" and any(x.reason in FAILED for x in projection.flags):
+            doc.cats = {}
+            record_of(doc).get("meta", {}).pop("prediction", None)
+        return super().revised(doc, projection, flagged)
+
     def _cleared(self, doc: Doc) -> Doc:
         """Without the file's own labels, or the token edges that were cut to fit them."""
         if record_of(doc).get("untokenized") and not self.given:
@@ -212,6 +236,8 @@ class AnnotateJob(Job):
 
 class BackTranslateJob(Job):
     """`settings` are those of the way out; `back_model` may make the way back."""
+
+    passes = 2
 
     def __init__(self, settings: Settings, back_model: str | None = None) -> None:
         home, pivot = settings.route

@@ -4,8 +4,8 @@ import hashlib
 import json
 import math
 import shelve
-import sys
-from collections.abc import Iterable, Iterator, MutableMapping, Sequence
+import time
+from collections.abc import Collection, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,20 +16,28 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from spacy.tokens import Doc, Span
-from tqdm import tqdm
 
-from .. import __version__
+from .. import __version__, progress
 from ..errors import CodecError, say
+from ..files.writing import digest, refuse_overwriting
+from ..pipeline.extensions import projection_of
 from ..pipeline.functions import refuse_one_way
+from ..projection.record import FAILED, OUTAGES
+from ..translate.replies import forget_failed
 from . import workers as pools
+from .archive import Archive
+from .attempts import Attempts
 from .inputs import Input, Survey
 from .jobs import Job
-from .outputs import WORKSPACE, Output, refuse_overwriting
+from .outputs import WORKSPACE, Output
+from .screening import screened
 from .shards import Shard
-from .summary import summarise
-from .workspace import FORMAT_VERSION, Workspace, digest
+from .summary import Pace, failure, summarise
+from .workspace import FORMAT_VERSION, Workspace
 
 LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
+# These settings decide where the spans go, and not what the translation is.
+PLACING = "method method_config evidence encoder lexicon weights trim".split()  # noqa: SIM905
 
 Tagged = MutableMapping[str, bytes]  # What `nlp` found in each shard, for the next language.
 
@@ -50,8 +58,14 @@ def run(
     workers: int | None = None,
     ray_address: str | None = None,
     restart: bool = False,
+    limit: int | None = None,
 ) -> list[dict[str, Any]]:
-    """Do what is left of each task, and return the manifests. All are checked before any starts."""
+    """Do what is left of each task, and return the manifests. All are checked before any starts.
+
+    limit: Do only so many records, and say how long all would take.
+    RAISES: After all the tasks, if one failed on much of its input.
+    """
+    started = time.monotonic()
     tasks = [Task(task.job, task.input, task.output.checked()) for task in tasks]
     settings = [task.job.identity() for task in tasks]
     read = [path for task in tasks for path in (*task.input.paths().values(), *task.job.files())]
@@ -62,7 +76,7 @@ def run(
         scratch = stack.enter_context(TemporaryDirectory())
         runs, tagged = [], stack.enter_context(shelve.open(f"{scratch}/tagged"))
         for task, chosen in zip(tasks, settings, strict=True):
-            work = _Run(task, survey(task.input), shard_size, tagged)
+            work = _Run(task, survey(task.input), shard_size, limit, tagged)
             stack.enter_context(work.space.locked())
             files = task.input.paths() | {str(path): path for path in task.job.files()}
             work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
@@ -78,28 +92,37 @@ def run(
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
         for number, work in wanted.items():
-            work.identity["models"] = _as_json(pool.load(number))
-            work.identity["models"].pop(
-                "server", None
-            )  # It may move. Each shard says where it was.
+            # A server may move, and a lexicon grows as failed sentences get their translations.
+            models = _as_json(pool.load(number))
+            work.identity["models"] = {
+                k: v for k, v in models.items() if k not in ("server", "lexicon")
+            }
         for work in wanted.values():
-            if restart:
-                work.space.clear_shards()
-            work.space.begin(work.identity)
-        return [work.complete(pool, number, restart) for number, work in enumerate(runs)]
+            work.begin(restart)
+        loading = time.monotonic() - started
+        manifests = [work.complete(pool, n, restart, loading) for n, work in enumerate(runs)]
+    if failures := list(filter(None, map(failure, manifests, (task.output for task in tasks)))):
+        raise CodecError("\n".join(failures))
+    return manifests
 
 
 class _Run:
     """A task under way. Its `identity` is all that decides the content of its shards."""
 
-    def __init__(self, task: Task, survey: Survey, shard_size: int, tagged: Tagged) -> None:
+    def __init__(
+        self, task: Task, survey: Survey, shard_size: int, limit: int | None, tagged: Tagged
+    ) -> None:
         self.input, self.output = task.input, task.output
         self.job, self.tagged = task.job, tagged
         self.survey, self.shard_size = survey, shard_size
-        self.count = math.ceil(survey.records / shard_size)
+        self.limit = limit if limit and limit < survey.records else None
+        self.records = self.limit or survey.records
+        self.count = math.ceil(self.records / shard_size)
         self.space = Workspace(task.output.beside(WORKSPACE))
         self.stamp = task.input.stamp()
         self.identity: dict[str, Any] = {}
+        self.attempts = Attempts(task.input.path, task.output.path, task.job.routes())
+        self.retried: Collection[str] = ()  # The flags of the sentences that it asks for again.
 
     def prepare(self, settings: dict[str, Any], checksums: dict[str, str], restart: bool) -> None:
         """Find whatever can be found wrong without a model."""
@@ -108,39 +131,87 @@ class _Run:
         for code in {route.code for route in self.job.routes() if route.code}:
             versions["code"] = digest(Path(code))
         settings = {**settings, "input": self.input.settings(), "shard_size": self.shard_size}
+        settings["limit"] = self.limit
         self.identity = {
             "format_version": FORMAT_VERSION,
             "versions": {"spacy-codec": __version__, **versions},
             "settings": _as_json(settings),
             "checksums": checksums,
         }
-        if not restart:
+        self._check_trial()
+        if not (restart or self._places_anew()):
             self.space.check(self.identity)
         _, doc = next(self.input.records())
         labels = self.job.labels(self.survey.labels)
+        self.output = self.output.suiting(doc, is_own_text=self.job.reads_target)
         self.output.rehearse(_examples(doc, labels or ()), self.space.stage())
+        if labels == [] and self.survey.labels and self.job.settings.labels:
+            raise CodecError(
+                f"--labels keeps none of the labels in {self.input.path}, which are "
+                f"{', '.join(sorted(self.survey.labels))}. Name some, as they are after --rename."
+            )
         if labels == [] and not (self.survey.labels or doc._.codec_fields):
             say(
                 f"Warning: {self.input.path} has no spans, so its text is only translated. If it "
                 "is labelled, name its --format; to find spans, give --nlp."
             )
 
+    def _check_trial(self) -> None:
+        earlier = self.output.earlier()
+        if self.limit and earlier and not earlier.get("settings", {}).get("limit"):
+            raise CodecError(
+                f"{self.output.path} holds a whole corpus, which a trial with --limit would "
+                "replace. Name another output."
+            )
+
+    def _places_anew(self) -> bool:
+        """Whether the unfinished work differs only in placing, while its translations are kept."""
+        names = [name.split(".") for name in self.space.changes(self.identity)]
+        settings = [name[1] for name in names if name[0] == "settings"]
+        # Other evidence reads other files too. The translations' own are among the settings.
+        inputs = {"source", "onto", "reuse"}.intersection(name[-1] for name in names)
+        is_placing = bool(settings) and set(settings) <= set(PLACING) and not inputs
+        return is_placing and self.attempts.exist()
+
+    def _is_up_to_date(self) -> bool:
+        manifest = self.output.finished(self._plan())
+        if not manifest or self.limit or self.space.has_work():
+            return False
+        return not (self.job.is_paid() and FAILED & manifest["counts"]["flags"].keys())
+
     def is_paid_up(self) -> bool:
-        return self.job.is_paid() and bool(self.output.finished(self._plan()))
+        return self.job.is_paid() and self._is_up_to_date()
 
     def learn(self, restart: bool) -> None:
         job, survey = self.job, self.survey
         job.translates = survey.translated < survey.records
+        job.replies = self.attempts.file(restart, self.space.old_replies)
         if job.is_paid():
-            job.replies = self.space.replies(restart)
-            if job.replies.exists():
-                say(f"Reusing the replies in {self.space.folder}. Add --restart to ask again.")
-        with job.running(), self._resumable(restart):
-            job.learn(self.input, survey.translated > 0)
+            # A reply that was paid for is asked for again only if nothing else has changed.
+            self.retried = FAILED if self.output.finished(self._plan()) else OUTAGES
+        if job.replies.exists():
+            forget_failed(job.replies, self.retried)
+            say(f"Reusing the replies in {self.attempts.folder}. Add --restart to ask again.")
+        bar = progress.bar("Lexicon", self.records, delay=10)
+        with job.running(), self._resumable(restart), bar:
+            job.learn(self.input, survey.translated > 0, self.records)
+
+    def begin(self, restart: bool) -> None:
+        if restart or self._places_anew():
+            self.space.clear()
+        self.space.begin(self.identity)
+        archive = Archive(self.output.path)
+        is_second_try = self.retried == FAILED and not (
+            restart or self.limit or self.space.has_work()
+        )
+        if is_second_try and archive.path != archive.corpus:
+            for index, shard in enumerate(archive.shards()):
+                self.space.save(index, shard)
 
     def _plan(self) -> dict[str, Any]:
         """A finished output is made again if this changes. Other models are no reason to pay."""
-        settings = self.identity["settings"] | _as_json(self.output.settings())
+        writing = self.output.settings() | {"min_score": self.job.floor}
+        settings = self.identity["settings"] | _as_json(writing)
         inputs = {name: str(path) for name, path in self.input.paths().items()}
         plan = {**self.identity, "settings": settings, "inputs": inputs}
         return plan | {"models": {}} if self.job.is_paid() else plan
@@ -150,52 +221,73 @@ class _Run:
         try:
             yield
         except (KeyboardInterrupt, OSError, CodecError) as error:
-            replies = self.job.replies
+            replies = self.job.is_paid() and self.job.replies
             if not isinstance(error, CodecError) or (replies and replies.exists()):
                 command = "The same command" + " without --restart" * restart
                 error.add_note(f"{command} resumes the work on {self.output.path}.")
             raise
 
     def complete(
-        self, pool: pools.Worker | pools.Cluster, job: int, restart: bool
+        self, pool: pools.Worker | pools.Cluster, job: int, restart: bool, loading: float
     ) -> dict[str, Any]:
-        plan = self._plan()
-        if not restart and (manifest := self.output.finished(plan)):
+        if not restart and self._is_up_to_date():
             say(f"{self.output.path} is up to date. Add --restart to make it again.")
+            manifest, pace = self.output.earlier(), None
         else:
-            if (earlier := self.space.versions()) != plan["versions"]:
-                plan["begun_with"] = earlier
-                changed = "other library versions or --code"
-                say(f"{self.output.path} was begun with {changed}; see its manifest.")
+            started = time.monotonic()
             with self._resumable(restart):
-                self._process(pool, job)
-                self.output.spare_edits()
-                shards = map(self.space.load, range(self.count))
-                manifest = self.output.write(shards, self.space.stage(), plan, self.survey.skipped)
+                records = self._process(pool, job)
+                manifest = self._write()
+            pace = Pace(loading, time.monotonic() - started, records, self._scale())
         self.space.clear()
-        say(summarise(manifest, self.output, self.survey.skipped))
+        if not manifest["counts"].get("failed"):
+            self.attempts.finish()
+        say(summarise(manifest, self.output, self.survey.skipped, pace))
         return manifest
 
-    def _process(self, pool: pools.Worker | pools.Cluster, job: int) -> None:
-        done = {index for index in range(self.count) if self.space.has(index)}
-        total, size = self.survey.records, self.shard_size
+    def _scale(self) -> float | None:
+        """For a trial, how many times as much text the whole input has."""
+        if not self.limit:
+            return None
+        tried = sum(len(doc.text) for _, doc in islice(self.input.records(), self.limit))
+        return self.survey.characters / max(tried, 1)
+
+    def _process(self, pool: pools.Worker | pools.Cluster, job: int) -> int:
+        """Returns how many records were left to do."""
+        done = set(filter(self._is_done, range(self.count)))
+        total, size = self.records, self.shard_size
         initial = sum(min(size, total - index * size) for index in done)
         if done:
             say(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
-        with tqdm(
-            desc=self.output.path.name,
-            total=total,
-            initial=initial,
-            unit=" records",
-            smoothing=0,  # Records arrive in bursts.
-            mininterval=0.2 if sys.stderr.isatty() else 30,
-        ) as bar:
-            for index, shard in pool.map(job, self._missing(done), bar.update):
+        with progress.bar(self.output.path.name, total, initial):
+            for index, shard in pool.map(job, self._missing(done)):
                 self.space.save(index, shard)
                 if self.job.nlp:  # Only now are its labels known.
                     self.output.rehearse(shard.docs(), self.space.stage())
                 if shard.tagged:
                     self.tagged.setdefault(self._key(shard), shard.tagged)
+        return total - initial
+
+    def _is_done(self, index: int) -> bool:
+        if not self.space.has(index):
+            return False
+        docs = self.space.load(index).docs() if self.retried else ()
+        return not any(
+            flag.reason in self.retried for doc in docs for flag in projection_of(doc).flags
+        )
+
+    def _write(self) -> dict[str, Any]:
+        plan, output = self._plan(), self.output
+        if (earlier := self.space.versions()) != plan["versions"]:
+            plan["begun_with"] = earlier
+            say(f"{output.path} was begun with other library versions or --code; see its manifest.")
+        shards = screened(self.space.load, self.count, self.job, str(output.flagged))
+        draft = output.draft(shards, self.space.stage(), plan, self.survey.skipped)
+        had = output.earlier().get("counts", {}).get("written", 0)
+        if had > draft.manifest["counts"]["written"] and (why := failure(draft.manifest)):
+            raise CodecError(f"{why} {output.path} stays as an earlier run wrote it.")
+        output.publish(draft)
+        return draft.manifest
 
     def _key(self, shard: Shard) -> str:
         """The same for every language that tags the same records."""
@@ -208,7 +300,7 @@ class _Run:
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:
         """Shard boundaries are fixed, since a model's arithmetic depends on what it batches."""
-        records = self.input.records()
+        records = islice(self.input.records(), self.records)
         for index in range(self.count):
             batch = list(islice(records, self.shard_size))
             if self.input.stamp() != self.stamp:

@@ -1,14 +1,18 @@
 """A manifest in a few lines."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, NamedTuple
 
+from ..projection.incomplete import REMOVED
 from ..projection.record import FILTERED
-from .outputs import DROPPED, FLAGGED, SKIPPED, Output
+from .delivery import DROPPED, FLAGGED, LEFT_OUT, SKIPPED
+from .outputs import Output
 
 SHOWN = 5  # Skipped records; their file lists all.
+MUCH, FEW = 0.2, 2  # A run fails with more than this share of its sentences, and so many more.
 _INCOMPLETE = {
-    "mark": "a lost entity's sentence has its other tokens marked as unannotated",
+    "auto": "after a lost entity, other tokens are marked as unannotated; the rest are left out",
+    "mark": "after a lost entity, other tokens are marked as unannotated",
     "drop": "left out",
     "keep": "kept, with the lost spans unlabelled (see --incomplete)",
 }
@@ -19,9 +23,44 @@ _FLAGGED = {
 }
 
 
-def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, Any]]) -> str:
+class Pace(NamedTuple):
+    loading: float  # Seconds for reading the input, learning a lexicon and loading the models,
+    working: float  # and for all the rest.
+    records: int
+    scale: float | None  # After a trial, how many times as much text there is in all.
+
+
+def failure(manifest: dict[str, Any], output: Output | None = None) -> str | None:
+    """Why a run should not pass for a success, if it should not."""
     counts = manifest["counts"]
-    spans = counts["placed"] + counts["dropped"]
+    failed, sentences = sum(counts.get("failed", {}).values()), sum(counts["reviews"].values())
+    if failed > MUCH * sentences + FEW or 0 < failed == sentences:
+        listed = f" They are listed in {output.beside(FLAGGED)}." if output else ""
+        return (
+            f"{failed:,} of {_count(sentences, 'sentence')} got no translation "
+            f"({_listed(counts['failed'])}).{listed} Check the translator, or fill in the missing "
+            "translations, and run the command again: it asks for no others."
+        )
+    if not counts["written"]:
+        listed = f" See {output.beside(LEFT_OUT)}." if output else ""
+        return (
+            f"Every record was left out ({_listed(counts['left_out'])}).{listed} Check the "
+            "languages, the translation and --evidence."
+        )
+    return None
+
+
+def summarise(
+    manifest: dict[str, Any],
+    output: Output,
+    skipped: list[dict[str, Any]],
+    pace: Pace | None = None,
+) -> str:
+    counts = manifest["counts"]
+    reasons = dict(counts["reasons"])
+    filtered, removed = reasons.pop(FILTERED, 0), reasons.pop(REMOVED, 0)
+    placed = counts["placed"] + removed
+    spans = placed + sum(reasons.values())
     models = (f"{key} {value}" for key, value in manifest["models"].items() if value)
     lines = [f"Wrote {counts['written']:,} of {counts['read']:,} records to {output.path}"]
 
@@ -29,7 +68,8 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         lines.append(f"  {heading + ':':<12}{text}")
 
     if spans:
-        add("Placed", f"{counts['placed']:,} of {spans:,} spans ({counts['placed'] / spans:.1%})")
+        gone = f"; {removed:,} of them are in sentences that were left out" if removed else ""
+        add("Placed", f"{placed:,} of {spans:,} spans ({placed / spans:.1%}){gone}")
     else:
         add("Placed", "there were no spans to place")
     if (expected := counts.get("estimated_precision")) is not None:
@@ -47,18 +87,23 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         )
     if (reviews := counts.get("reviews", {})).keys() - {"unreviewed"}:
         add("Sentences", _listed(dict(sorted(reviews.items()))))
-    if spans and counts["reasons"].get(FILTERED) == spans:
-        add("Warning", f"--labels keeps none of the input's: {', '.join(counts['labels'])}")
+    if filtered:
+        add("Filtered", f"{_count(filtered, 'span')} that --labels leaves out")
+    if filtered and not spans:
+        add("Warning", f"--labels keeps none of the spans' labels: {', '.join(counts['labels'])}")
     for label in _absent(manifest["settings"], counts["labels"]):
         add("Warning", f"No span has the label {label}, which --keep lists")
-    if counts["dropped"]:
-        add("Dropped", f"{_listed(counts['reasons'])}; listed in {output.beside(DROPPED)}")
+    if reasons:
+        add("Dropped", f"{_listed(reasons)}; listed in {output.beside(DROPPED)}")
     if counts["incomplete"]:
         treatment = _INCOMPLETE[manifest["settings"]["incomplete"]]
         add("Incomplete", f"{_count(counts['incomplete'], 'sentence')}; {treatment}")
     if counts["flags"]:
         treatment = f"; {_FLAGGED[manifest['settings']['flagged']]}" if counts["flagged"] else ""
         add("Flagged", f"{_listed(counts['flags'])}{treatment}; listed in {output.beside(FLAGGED)}")
+    if left_out := counts.get("left_out"):
+        total = _count(sum(left_out.values()), "sentence")
+        add("Left out", f"{total} ({_listed(left_out)}); listed in {output.beside(LEFT_OUT)}")
     if skipped:
         add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
         lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]
@@ -66,7 +111,18 @@ def summarise(manifest: dict[str, Any], output: Output, skipped: list[dict[str, 
         add("Ran with", ", ".join(models))
     if output.report:
         add("Report", str(output.report.path))
+    if pace:
+        rate = f"{pace.records / pace.working:,.1f} records a second"
+        add("Time", f"{_clock(pace.loading)} to start, then {_clock(pace.working)} at {rate}")
+    if pace and pace.scale:
+        whole = _clock(pace.loading + pace.working * pace.scale)
+        add("Estimate", f"about {whole} for the whole input, without --limit")
     return "\n".join(lines)
+
+
+def _clock(seconds: float) -> str:
+    hours, minutes = divmod(round(seconds / 60), 60)
+    return f"{seconds:.1f} s" if seconds < 120 else f"{hours} h " * bool(hours) + f"{minutes} min"
 
 
 def _absent(settings: dict[str, Any], labels: Collection[str]) -> list[str]:

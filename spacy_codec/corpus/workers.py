@@ -3,23 +3,24 @@
 import logging
 import math
 import os
+import re
 import socket
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from spacy.tokens import Doc
-
+from .. import credentials, progress
 from ..errors import CodecError
+from ..pipeline.functions import SENT_CODE
 from .jobs import Job
 from .shards import Shard
 
 RETRIES = 3  # Of a shard whose worker died.
 
 Shards = Iterable[tuple[int, Shard]]
-Progress = Callable[[int], object]
 
 
 class Worker:
@@ -32,20 +33,49 @@ class Worker:
         with self.jobs[job].running():
             return self.jobs[job].load()
 
-    def process(self, job: int, shard: Shard, progress: Progress = lambda n: None) -> Shard:
-        def results(docs: Iterable[Doc]) -> Iterator[Doc]:
-            for doc in self.jobs[job](docs):
-                progress(1)
-                yield doc
-
-        with self.jobs[job].running():
+    def process(self, job: int, shard: Shard) -> Shard:
+        work, count = self.jobs[job], len(shard.records)
+        with work.running(), progress.step(count, count * work.passes):
             if not shard.tagged:
-                shard = shard._replace(tagged=self.jobs[job].tag(shard.docs()))
-            done = Shard.pack(shard.records, results(shard.tagged_docs()))
+                shard = shard._replace(tagged=work.tag(shard.docs()))
+            done = Shard.pack(shard.records, work(shard.tagged_docs()))
         return done._replace(models=self.load(job), tagged=shard.tagged)
 
-    def map(self, job: int, shards: Shards, progress: Progress) -> Shards:
-        return ((index, self.process(job, shard, progress)) for index, shard in shards)
+    def map(self, job: int, shards: Shards) -> Shards:
+        return ((index, self.process(job, shard)) for index, shard in shards)
+
+
+class Actor(Worker):
+    """On a node that may have neither the command's environment nor its `--code` files."""
+
+    def __init__(self, jobs: Sequence[Job], variables: dict[str, str], code: dict[str, bytes]):
+        super().__init__(jobs)
+        os.environ.update(variables | dict(os.environ))
+        SENT_CODE.update(code)
+        self._done = 0.0
+
+    def process(self, job: int, shard: Shard) -> Shard:
+        with progress.reporting(self._advance):
+            return super().process(job, shard)
+
+    def _advance(self, records: float) -> None:
+        self._done += records
+
+    def done(self) -> float:
+        """The records so far. A second thread answers, while the first works."""
+        return self._done
+
+
+def luggage(jobs: Sequence[Job]) -> tuple[dict[str, str], dict[str, bytes]]:
+    """The variables and code that an `Actor` needs: no more, since the rest may be secret."""
+    routes = [route for job in jobs for route in job.routes()]
+    code = {route.code: Path(route.code).read_bytes() for route in routes if route.code}
+    named = {name for route in routes for name in credentials.variables_in(route.asking.options)}
+    named.update(
+        x.decode() for text in code.values() for x in re.findall(rb"""["'](\w+)(?=["'])""", text)
+    )
+    clients = ("HF_TOKEN", *(["OPENAI_"] if any(job.is_paid() for job in jobs) else []))
+    return {k: v for k, v in os.environ.items() if k in named or k.startswith(clients)}, code
 
 
 class Cluster:
@@ -60,19 +90,20 @@ class Cluster:
         if not sizes:
             raise CodecError("The Ray cluster has no node with a CPU or GPU to spare. Add one.")
         count = count or (sum(sizes) if kind == "GPU" else len(sizes))
-        options = {"num_cpus": 0, f"num_{kind.lower()}s": share(sizes, count)}
+        options = {"max_concurrency": 2, "num_cpus": 0, f"num_{kind.lower()}s": share(sizes, count)}
         if kind == "GPU":
             options["num_gpus"] = min(options["num_gpus"], 1)
-        remote: Any = ray.remote(Worker)
+        remote: Any = ray.remote(Actor)
         actor = remote.options(max_restarts=-1, max_task_retries=RETRIES, **options)
-        self.actors = [actor.remote(jobs) for _ in range(count)]
+        self.actors = [actor.remote(jobs, *luggage(jobs)) for _ in range(count)]
+        self._shown: dict[Any, float] = {}
 
     def load(self, job: int) -> dict[str, Any]:
         loading = [actor.load.remote(job) for actor in self.actors]
         first, *_ = map(_get, loading)
         return first
 
-    def map(self, job: int, shards: Shards, progress: Progress) -> Shards:
+    def map(self, job: int, shards: Shards) -> Shards:
         """Yield shards as they finish, with no more in hand than one a worker."""
         import ray
 
@@ -84,12 +115,22 @@ class Cluster:
                 busy[actor.process.remote(job, following[1])] = (following[0], actor)
             if not busy:
                 return
-            [ready], _ = ray.wait(list(busy))
-            index, actor = busy.pop(ready)
-            idle.append(actor)
-            shard = _get(ready)
-            progress(len(shard.records))
-            yield index, shard
+            ready, _ = ray.wait(list(busy), timeout=1)
+            self._show_progress()
+            for reference in ready:
+                index, actor = busy.pop(reference)
+                idle.append(actor)
+                yield index, _get(reference)
+
+    def _show_progress(self) -> None:
+        """An actor that is being replaced gives no answer, and then starts from nothing."""
+        import ray
+
+        for actor in self.actors:
+            with suppress(ray.exceptions.RayError):
+                done = ray.get(actor.done.remote(), timeout=0.5)
+                progress.advance(max(0, done - self._shown.get(actor, 0)))
+                self._shown[actor] = done
 
 
 def share(sizes: Sequence[int], count: int) -> float:

@@ -20,6 +20,7 @@ from scipy import sparse
 
 from .. import languages
 from ..errors import CodecError
+from ..files.writing import replacing
 from ..segment.texts import Pair
 from ..segment.words import LETTER, dictionary_words, romanised
 from . import NO_LINKS, Links, alike
@@ -213,10 +214,8 @@ class Lexicon:
         raise CodecError(f"{name} has format version {about['version']}. Upgrade spacy-codec.")
 
     def to_disk(self, path: str | Path) -> None:
-        partial = Path(f"{path}.partial")
-        partial.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(self.to_bytes())
-        partial.replace(path)
+        with replacing(Path(path), "lexicon") as draft:
+            draft.write_bytes(self.to_bytes())
 
     @classmethod
     def from_disk(cls, path: str | Path) -> "Lexicon":

@@ -22,7 +22,8 @@ MAX_LINE = 32_000_000  # Characters in a line.
 MAX_WHOLE = 1_000_000_000  # Bytes in a file that is parsed whole.
 HEAD = 200_000  # Characters that a layout is guessed from.
 
-_FORMULA = re.compile("'*[-=+@－＝＋＠]")
+_FORMULA = re.compile(r"""'*["\s]*[-=+@－＝＋＠]""")  # Between tabs, a spreadsheet skips a quote.
+_NUMBER = re.compile(r"[-+](\d*[.,]?\d+([eE][-+]?\d+)?)?")  # Or a lone sign. Neither runs.
 codecs.register_error("codec_mark", lambda error: ("\udcff", error.end))
 
 
@@ -130,7 +131,7 @@ def create(path: Path) -> TextIO:
 
 def guarded(cell: str) -> str:
     """A spreadsheet takes a cell for text, not a formula, if an apostrophe leads it."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
 def unguarded(cell: str) -> str:

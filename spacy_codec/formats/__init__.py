@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 
@@ -12,13 +12,13 @@ from spacy.tokens import Doc
 from ..errors import CodecError
 from ..segment import tags
 from ..segment.tokens import blank
-from . import files, paragraphs
+from . import files, gaps, paragraphs
 from .options import DEFAULTS, Options
 from .pairing import pair
 from .records import Record, record_of
-from .table import FORMATS, Format, candidates, companions, guess
+from .table import FORMATS, Format, Holds, candidates, companions, guess
 
-__all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write", "writes_folder"]
+__all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
 
 logger = logging.getLogger("spacy_codec")
 
@@ -46,6 +46,11 @@ def entries(path: Path, lang: str, options: Options) -> Iterator[Doc | CodecErro
         raise CodecError(f"{path}: {problem}. Check the path.")
     blank(lang)  # An unknown language is no fault of a record's.
     chosen = candidates(guess(path, options))[-1]
+    read_all = partial(_entries, path, lang, options, chosen)
+    yield from read_all() if chosen.holds == Holds.TEXT else gaps.noted(read_all)
+
+
+def _entries(path: Path, lang: str, options: Options, chosen: Format) -> Iterator[Doc | CodecError]:
     try:
         if chosen.name == "text" and not options.format:
             _warn_if_wrapped(path, options)
@@ -67,24 +72,39 @@ def _warn_if_wrapped(path: Path, options: Options) -> None:
         )
 
 
-def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) -> None:
-    """Stream Docs to a file, with a warning if its format cannot hold all their spans."""
+def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) -> int:
+    """Stream Docs to a file, with a warning about what its format cannot hold.
+
+    RETURNS: How many records were left out, as it cannot show that they are not fully annotated.
+    """
     name = guess(path, options, writing=True)
     if options.scheme not in (None, *tags.SCHEMES):
         raise CodecError(f"Unknown scheme {options.scheme!r}. Use {', '.join(tags.SCHEMES)}.")
     docs = iter(docs)
     first = next(docs, None)
     chosen = _writer(name, Record() if first is None else record_of(first))
-    docs = docs if first is None else chain([first], docs)
-    if lost := sum(1 for _ in chosen.write(docs, Path(path), replace(options, format=name))):
+    options = replace(options, format=name)
+    unfit: list[str] = []
+    docs = gaps.writable(docs if first is None else chain([first], docs), chosen, options, unfit)
+    if lost := sum(1 for _ in chosen.write(docs, Path(path), options)):
         logger.warning(
             f"Warning: {lost:,} span{'s' * (lost > 1)} left out, as {name} output has no room "
             "for them. .spacy and .jsonl hold every span, overlapping ones too."
         )
+    if unfit:
+        logger.warning(
+            f"Warning: {len(unfit):,} of the records are left out, as {name} output cannot say "
+            f"that they are not fully annotated: {', '.join(map(repr, unfit[:10]))}"
+        )
+    return len(unfit)
 
 
 def writes_folder(options: Options) -> bool:
     return any(each.is_folder for each in candidates(options.format or ""))
+
+
+def writes_spans(doc: Doc, options: Options) -> bool:
+    return _writer(options.format or "", record_of(doc)).holds > Holds.TEXT
 
 
 def _writer(name: str, record: Record) -> Format:

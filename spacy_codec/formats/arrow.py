@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from itertools import islice
@@ -14,7 +14,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..segment import tags
-from . import dialects, files, hf, records
+from . import dialects, files, hf, offsets, records
 from .files import Entry
 from .options import Options
 from .parsing import Parsing
@@ -22,6 +22,7 @@ from .records import Json, Mark
 
 BATCH = 1000
 _SHARD = "data-00000-of-00001.arrow"
+_UNLABELLED = -1  # The class of what has none.
 
 
 def parts_of(path: Path) -> list[Path]:
@@ -41,15 +42,15 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     try:
         for part in parts:
             schema, batches = _open(pyarrow, part)
-            features = _features(schema)
-            names = {key: _names(feature) for key, feature in features.items()}
+            classes = _classes(_features(schema))
             parsing.label_names = {
-                k: v for k, v in names.items() if any(map(tags.is_tag, v)) or k == "ner_tags"
+                key: names
+                for key, names in classes.items()
+                if isinstance(names, list) and (any(map(tags.is_tag, names)) or key == "ner_tags")
             }
-            own = {"classes": {key: value for key, value in names.items() if value}}
             for row in (row for batch in batches for row in batch.to_pylist()):
                 number += 1
-                yield f"record {number}", partial(_parse, row, own, parsing)
+                yield f"record {number}", partial(_parse, row, classes, parsing)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
     parsing.finish(path)
@@ -78,18 +79,56 @@ def _features(schema: Any) -> Json:
     return {}
 
 
-def _names(feature: Any) -> list[str]:
+def _classes(fields: Json) -> Json:
+    """By field, a ClassLabel's names or a struct's own such table. Lists add no level."""
+    return {key: names for key, feature in fields.items() if (names := _names(feature))}
+
+
+def _names(feature: Any) -> list[str] | Json:
     match feature:
-        case {"names": list() as names}:
+        case {"_type": str(), "names": list() as names}:
             return list(map(str, names))
-        case {"feature": inner} | [inner]:
+        case {"_type": str(), "feature": inner} | [inner]:
             return _names(inner)
+        case dict():
+            return _classes(feature)
     return []
 
 
-def _parse(row: Json, own: Json, parsing: Parsing) -> Doc:
+def _relabelled(value: Any, names: Any, change: Callable[[Any, list[str]], Any]) -> Any:
+    """`value` with each class in it changed, wherever `names` has one."""
+    if isinstance(value, list):
+        return [_relabelled(each, names, change) for each in value]
+    if isinstance(value, dict) and isinstance(names, dict):
+        return {key: _relabelled(each, names.get(key), change) for key, each in value.items()}
+    return change(value, names) if isinstance(names, list) else value
+
+
+def _name(label: Any, names: list[str]) -> Any:
+    if type(label) is not int or label == _UNLABELLED:
+        return label
+    if not 0 <= label < len(names):
+        raise CodecError(f"The label {label} has no name. Add one to the dataset's ClassLabel.")
+    return names[label]
+
+
+def _number(label: Any, names: list[str]) -> Any:
+    """A new name is added to `names`, at the end, so that the others keep their numbers."""
+    if not isinstance(label, str):
+        return label
+    if label not in names:
+        if label == str(_UNLABELLED):
+            return _UNLABELLED
+        names.append(label)
+    return names.index(label)
+
+
+def _parse(row: Json, classes: Json, parsing: Parsing) -> Doc:
     values = files.parse_json(json.dumps(row, default=_plain))
-    return dialects.parse(values, {"jsonl": dict(own)}, parsing)
+    nested = (key for key, names in classes.items() if isinstance(names, dict))
+    if key := offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)}):
+        values[key] = _relabelled(values[key], classes[key], _name)
+    return dialects.parse(values, {"jsonl": {"classes": classes}}, parsing)
 
 
 def _plain(value: Any) -> str:
@@ -124,18 +163,17 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
 
 
 def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: bool) -> None:
+    classes = json.loads(json.dumps(classes))  # A copy, with lists where a saved Doc has tuples.
+    nested = {key: names for key, names in classes.items() if isinstance(names, dict)}
+
     def batches() -> Iterator[list[Json]]:
         spool.seek(0)
         while rows := list(map(json.loads, islice(spool, BATCH))):
-            yield rows
+            yield _relabelled(rows, nested, _number) if nested else rows
 
     found = [pyarrow.schema(pyarrow.array(rows).type) for rows in batches()]
     schema = pyarrow.unify_schemas(found or [pyarrow.schema([])], promote_options="permissive")
-    features = {}
-    for name in (name for name in schema.names if name in classes):
-        label = {"names": classes[name], "_type": "ClassLabel"}
-        is_list = pyarrow.types.is_list(schema.field(name).type)
-        features[name] = {"feature": label, "_type": "Sequence"} if is_list else label
+    features = _feature(pyarrow, pyarrow.struct(schema), classes)
     schema = schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
     if is_folder:
         path.mkdir(exist_ok=True)
@@ -147,3 +185,18 @@ def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: boo
     with writer(str(path / _SHARD if is_folder else path), schema) as file:
         for rows in batches():
             file.write_table(pyarrow.Table.from_pylist(rows, schema))
+
+
+def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
+    """An Arrow type as `datasets` describes it, which ignores a column's names unless all fits."""
+    if pyarrow.types.is_struct(kind):
+        names = names if isinstance(names, dict) else {}
+        return {field.name: _feature(pyarrow, field.type, names.get(field.name)) for field in kind}
+    if pyarrow.types.is_list(kind):
+        inner = _feature(pyarrow, kind.value_type, names)
+        # A Sequence of structs would mean a struct of lists, and older releases know no List.
+        is_struct = pyarrow.types.is_struct(kind.value_type)
+        return [inner] if is_struct else {"feature": inner, "_type": "Sequence"}
+    if isinstance(names, list) and pyarrow.types.is_integer(kind):
+        return {"names": names, "_type": "ClassLabel"}
+    return {"dtype": str(kind), "_type": "Value"}

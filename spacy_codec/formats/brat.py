@@ -10,6 +10,7 @@ from pathlib import Path
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..pipeline.extensions import missing_of
 from . import files, records
 from .files import Entry
 from .options import Options
@@ -84,11 +85,11 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mark]:
         if name.is_absolute() or ".." in name.parts or (path / f"{name}.txt").exists():
             name = Path(f"{number:07}-{name.name}")
         (path / name).parent.mkdir(parents=True, exist_ok=True)
-        with (
-            files.create(path / f"{name}.txt") as text,
-            files.create(path / f"{name}.ann") as notes,
-        ):
+        with files.create(path / f"{name}.txt") as text:
             text.write(doc.text)
+        if missing_of(doc):
+            continue
+        with files.create(path / f"{name}.ann") as notes:
             spans = _spans(doc, keep_ids=bool(own))
             lines = [*spans.values(), *_links(own.get("links", ()), set(spans))]
             notes.writelines(line + "\n" for line in lines)

@@ -12,7 +12,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..pipeline.extensions import RESULT
+from ..pipeline.extensions import RESULT, missing_of
 from ..segment import tags
 from . import files, records
 from .columns import COMMENT, CONLLU, DOCSTART, MISC, Layout, guess_layout, with_value
@@ -246,7 +246,7 @@ def _intent(doc: Doc) -> str | None:
 
 
 def _is_tagged(doc: Doc) -> bool:
-    return bool(records.marks_of(doc) or records.missing_of(doc)) or doc.has_annotation("ENT_IOB")
+    return bool(records.marks_of(doc) or missing_of(doc)) or doc.has_annotation("ENT_IOB")
 
 
 def _rows(doc: Doc, words: Words, layout: Layout, own: Json, kept: Json) -> list[list[str]]:
@@ -271,7 +271,7 @@ def _tag(
 ) -> list[Mark]:
     """Fill in the tag columns, and return the spans that found no room."""
     marks = [words.to_words(mark) for mark in records.marks_of(doc)]
-    unknown = [words.to_words(Mark(*gap, "")) for gap in records.missing_of(doc)]
+    unknown = records.unknown_words(doc, words)
     columns = list(layout.tag_columns)
     if not columns and _is_tagged(doc):
         columns = [layout.width]

@@ -9,15 +9,13 @@ from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..exchange import plain, workbook
 from ..exchange.plain import Row
-from ..pipeline.extensions import RESULT
-from . import dialects, fields, files, hf, records, stale, tokenrows
+from . import dialects, fields, files, hf, offsets, records, stale, tokenrows
 from .files import Entry, LineError
 from .options import Options
 from .parsing import Parsing
@@ -104,11 +102,9 @@ def _parse(
             f"The row has {len(cells)} cells, and the table {len(names)} columns. "
             "Look for a missing value, or a separator or line break inside one."
         )
-    given = dict(zip(names, cells, strict=True))
     unguard = str if own.get("typed") else plain.unguarded
-    meta = {name: unguard(cell) for name, cell in given.items()}
-    if guarded := [name for name in names if meta[name] != given[name]]:
-        own = {**own, "guarded": guarded}
+    names, chosen, cells = (list(map(unguard, each)) for each in (names, chosen, cells))
+    meta = dict(zip(names, cells, strict=True))
     record: Record = {"keys": names, "table": own}
     texts = set(chosen) - set(hf.TOKENS)
     values = {name: cell if name in texts else stale.decoded(cell) for name, cell in meta.items()}
@@ -136,18 +132,17 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
     own = records.record_of(first[0]).get("table", {}) if first else {}
     lost: list[Mark] = []
     kind, docs = _kind(path, options), chain(first, docs)
-    guard = str if kind == "xlsx" else plain.guarded  # A workbook's cells have types.
     if options.format == "token-rows" or ("tokens" in own and not dialects.named(options)):
-        rows: Any = (list(map(guard, row)) for row in tokenrows.rows_of(docs, options, lost))
+        rows = tokenrows.rows_of(docs, options, lost)
     else:
-        rows = _record_rows(docs, options, own.get("header", True), guard, lost)
-    if kind == "xlsx":
+        rows = _record_rows(docs, options, own.get("header", True), lost)
+    if kind == "xlsx":  # Its cells have types.
         workbook.write(rows, path)
     else:
         with files.create(path) as file:
             delimiter = own.get("delimiter", ",").replace("\t", ",")
             writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-            for row in rows:
+            for row in (list(map(plain.guarded, row)) for row in rows):
                 if kind == "tsv":
                     file.write("\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in row) + "\n")
                 else:
@@ -156,13 +151,13 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
 
 
 def _record_rows(
-    docs: Iterable[Doc], options: Options, header: bool, guard: Any, lost: list[Mark]
+    docs: Iterable[Doc], options: Options, header: bool, lost: list[Mark]
 ) -> Iterator[list[str]]:
     """Records from JSON can differ in their fields, so the header is known only after the last."""
     names: Json = {}
     with TemporaryFile("w+", encoding="utf-8") as spool:
         for doc in docs:
-            values, rest = _cells(doc, options, guard)
+            values, rest = _cells(doc, options)
             lost += rest
             if values:
                 names.update(dict.fromkeys(values))
@@ -173,23 +168,20 @@ def _record_rows(
         yield from ([values.get(name, "") for name in names] for values in map(json.loads, spool))
 
 
-def _cells(doc: Doc, options: Options, guard: Any) -> tuple[Json | None, list[Mark]]:
-    """Translated cells are guarded, and so are those that were, or that would seem to be."""
+def _cells(doc: Doc, options: Options) -> tuple[Json | None, list[Mark]]:
     record, dialect = records.record_of(doc), dialects.named(options)
-    table = record.get("table", {})
     own: Json | None
-    if dialect or table.get("labelled"):
+    if dialect or record.get("table", {}).get("labelled"):
         flat = "label-studio-min" if dialect == "label-studio" else dialect  # As in its own CSV.
         own, lost = dialects.dump(doc, flat, options)
     else:
+        spans = {} if records.is_blank(doc) else offsets.dump(doc, {"key": "spans"}, None)
+        spans.pop("tokens", None)
         cats = {"cats": doc.cats} if doc.cats else {}
-        own, lost = {record.get("text_key", "text"): doc.text, **cats}, records.marks_of(doc)
-    if own is None:
-        return None, lost
-    translated = [*own, *(doc._.codec_fields or ())] if RESULT in doc.user_data else []
-    cells = {}
-    for name, value in records.values_of(doc, own).items():
-        cell = value if isinstance(value, str) else files.to_json(value)
-        is_risky = name in translated or name in table.get("guarded", ()) or cell.startswith("'")
-        cells[name] = guard(cell) if is_risky else cell
-    return cells, lost
+        own, lost = {record.get("text_key", "text"): doc.text, **spans, **cats}, []
+    values = own and records.values_of(doc, own)
+    return values and {name: _cell(value) for name, value in values.items()}, lost
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else files.to_json(value)

@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.tokens import Doc
 
-from . import dygie, fields, gliner, hf, labelstudio, massive, offsets, records
+from . import doubted, dygie, fields, gliner, hf, labelstudio, massive, offsets, records
 from .files import need, need_object
 from .options import Options
 from .parsing import Parsing
@@ -29,6 +29,8 @@ def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> 
             values, own["pair"] = {"text": text, **labels}, True
     record.setdefault("keys", list(need_object(values)))
     record["meta"], cats = values, records.pop_cats(values)
+    if aside := doubted.set_aside(values, parsing):
+        record["verbatim"] = {**record.get("verbatim", {}), "stale": aside}
     doc = _parse(values, record, parsing, parsing.options.fields or wanted)
     doc.cats = doc.cats or cats
     return doc
@@ -66,6 +68,7 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
         any(dialect.recognises(values) for dialect in (gliner, dygie, massive))
         or hf.tags_key(values) is not None
         or isinstance(others.get("answers"), dict)
+        or offsets.is_judged(others)
         or hf.spaced_key(others, str(values[texts[0]]))
         or offsets.spans_key({k: v for k, v in others.items() if isinstance(v, list)})
     )

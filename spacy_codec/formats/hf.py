@@ -117,7 +117,8 @@ def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mark]]:
     if own.get("text"):
         values.setdefault("text", doc.text)
     is_same = "tags" in kept and tags.decode(kept["tags"]) == tags.decode(found)
-    if options.scheme or tags.UNKNOWN in found or not is_same:
+    is_only_text = own.get("tags") == "" and records.is_blank(doc)
+    if (options.scheme or tags.UNKNOWN in found or not is_same) and not is_only_text:
         names = names_for(own, options)
         values[key_for(own)] = [_number(tag, names) for tag in found] if names else found
     return values, lost

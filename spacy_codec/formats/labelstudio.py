@@ -7,7 +7,7 @@ from typing import Any
 
 from spacy.tokens import Doc
 
-from . import fields, records
+from . import doubted, fields, records
 from .files import need, need_words
 from .parsing import Parsing
 from .records import Json, Mark, Record
@@ -23,7 +23,7 @@ def recognises(values: Json) -> bool:
 
 def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     data = values.pop("data")
-    source, chosen = _choose(values)
+    source, chosen = _choose(values, parsing)
     results = need(chosen, "result", list, [])
     regions = [each for each in results if "start" in need(each, "value", dict, {})]
     targets = [str(each.get("to_name")) for each in regions[:1]]
@@ -48,12 +48,14 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     return records.build(parsing.lang, text, record, grouped, fields=texts)
 
 
-def _choose(values: Json) -> tuple[str, Json]:
-    """The ground truth, or else the last annotation that was not skipped, or else a prediction."""
+def _choose(values: Json, parsing: Parsing) -> tuple[str, Json]:
+    """The ground truth, or else the last annotation that was not skipped."""
     for source in _SOURCES:
         listed = [each for each in need(values, source, list, []) if isinstance(each, dict)]
         usable = [each for each in listed if not each.get("was_cancelled")]
         if usable := [each for each in usable if each.get("ground_truth")] or usable:
+            if source == "predictions" and not doubted.takes_suggestions(parsing):
+                break
             if len(usable) > 1:
                 message = f"Some tasks have several {source}. The last of each is read."
                 warnings.warn(message, stacklevel=1)
@@ -69,8 +71,7 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mark]]:
     annotation = {**own.get("annotation", {})}
     annotation.pop("prediction", None)  # The one that the annotator started from.
     annotation["result"] = list(_results(annotation.get("result") or [], marks, doc))
-    was_annotated = own["annotation"] if own else doc.has_annotation("ENT_IOB")
-    is_annotated = annotation["result"] or was_annotated
+    is_annotated = annotation["result"] or not records.is_blank(doc)
     values: Json = {"data": data, **{name: [] for name in own.get("empty", ())}}
     return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
 

@@ -1,7 +1,6 @@
 """JSON records with a text and character offsets: Prodigy's, spaCy's, doccano's and their like."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,12 +8,14 @@ from typing import Any
 from spacy.tokens import Doc, Token
 
 from ..errors import CodecError
+from ..pipeline.extensions import missing_of
 from . import records
 from .files import WHOLE, brief, need
 from .parsing import Parsing
 from .records import ENTS, NESTED, Json, Mark, Record, Words
 
-_KEYS = ("spans", "entities", "ents", "label", "labels")
+_KEYS = ("spans", "entities", "ents", "label", "labels", "annotation")
+DECLINED = ("reject", "ignore")  # Prodigy's answers, to a record or to one span.
 _USUAL = ("start", "end", "label")
 _DOCCANO = ("start_offset", "end_offset", "label")
 # What tools call a span's start and end, and its label.
@@ -32,15 +33,12 @@ LAYOUTS: dict[str, Json] = {
 
 def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
-    key, group = spans_key(values), parsing.options.spans_key
+    key, group, is_annotated = spans_key(values), parsing.options.spans_key, is_judged(values)
     items = [each for item in (values.pop(key) if key else []) for each in _one_label_each(item)]
     records.check_size(len(text), len(items))
-    if items and values.get("answer") in ("reject", "ignore"):
-        warnings.warn(
-            "Some records were rejected or ignored in Prodigy, but their spans are read like any "
-            "others. Export only the accepted ones: prodigy db-out DATASET --answer accept",
-            stacklevel=1,
-        )
+    if declined := [x for x in items if isinstance(x, dict) and x.get("answer") in DECLINED]:
+        items = [item for item in items if item not in declined]
+        record["verbatim"] = {**record.get("verbatim", {}), "declined": declined}
     marks = [_mark(item, text, parsing) for item in items]
     # A span's other fields follow it by its id. One that needs an id and has none gets `#n`.
     extras = defaultdict(list)
@@ -65,12 +63,21 @@ def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
             raise CodecError("The tokens do not spell the text. Correct or remove 'tokens'.")
         own["strings"] = isinstance(tokens[0], str)
         record["verbatim"] = {**record.get("verbatim", {}), "tokens": values.pop("tokens")}
-    missing = [_mark(gap, text, parsing, "-")[:2] for gap in need(values, "unannotated", list, [])]
+    gaps = [*need(values, "unannotated", list, []), *declined]
+    missing = [_mark(gap, text, parsing, "-")[:2] for gap in gaps]
+    if key and values.get("_view_id") == "ner":  # Prodigy asked only whether these spans are right.
+        missing = [(0, len(text))]
     values.pop("unannotated", None)
     if isinstance(values.get("relations"), list):
         own["relations"] = values.pop("relations")
-    grouped = records.grouped(marks, group) if key else None
+    grouped = records.grouped(marks, group) if key or is_annotated else None
     return records.build(parsing.lang, content, record, grouped, missing=missing)
+
+
+def is_judged(values: Json) -> bool:
+    """Whether Prodigy or Label Studio says that a person went through it, finding spans or not."""
+    in_prodigy = values.get("answer") == "accept" and "accept" not in values  # Which has classes.
+    return in_prodigy or bool(values.get("annotation_id"))
 
 
 def _word(token: Any, text: str) -> str:
@@ -84,12 +91,12 @@ def spans_key(values: Json) -> str | None:
     """A usual key, or else the only one whose items all have two offsets and a label."""
     keys = [key for key in _KEYS if _holds_spans(key, values.get(key))]
     lists = {key: value for key, value in values.items() if isinstance(value, list) and value}
-    others = [key for key in lists.keys() - {"tokens"} if all(map(_is_span, lists[key]))]
+    others = [key for key in lists.keys() - {"tokens"} if all(map(is_span, lists[key]))]
     filled = [key for key in keys if values[key]] or (others if len(others) == 1 else [])
     return next(iter(filled or keys), None)
 
 
-def _is_span(item: Any) -> bool:
+def is_span(item: Any) -> bool:
     if isinstance(item, dict):
         *edges, label = map(item.get, _names(item))
         return label is not None and all(WHOLE.fullmatch(str(edge)) for edge in edges)
@@ -109,7 +116,9 @@ def _one_label_each(item: Any) -> list[Any]:
 
 
 def _holds_spans(key: str, value: Any) -> bool:
-    """`label` and `labels` can also hold a record's classes."""
+    """Some of the keys can also hold a record's classes."""
+    if key == "annotation":
+        return isinstance(value, list) and all(map(is_span, value))
     if key.startswith("label"):
         return isinstance(value, list) and all(isinstance(item, list | dict) for item in value)
     if value is not None and not isinstance(value, list):
@@ -136,11 +145,12 @@ def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
     record, kept = records.record_of(doc), records.verbatim(doc)
     order = {id: n for n, id in enumerate(own.get("extras", ()))}
     marks = sorted(records.marks_of(doc), key=lambda mark: (order.get(mark.id, 0), mark))
-    is_annotated = bool(marks or doc.has_annotation("ENT_IOB"))
+    is_annotated = not records.is_blank(doc)
     is_prodigy = dialect == "prodigy" or (not dialect and not own and is_annotated)
     if is_new := bool(dialect and dialect != _dialect_of(own)):
         own = LAYOUTS[str(dialect)]
-    key = own.get("key") or ("spans" if is_annotated else None)
+    is_implied = not marks and not dialect and is_judged(record.get("meta", {}))
+    key = (own.get("key") or (None if is_implied else "spans")) if is_annotated else None
     as_strings = own.get("strings") and not is_prodigy
     tokens = [token.text for token in doc if token.text.strip() or not as_strings]
     words = Words(tokens, doc.text)
@@ -159,7 +169,9 @@ def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
             _item(mark, old, doc, words, own, is_prodigy) | origins.get(mark, {})
             for mark, old in zip(marks, originals, strict=True)
         ]
-    if gaps := records.missing_of(doc):
+    if key and not is_new and "declined" in kept:
+        values[key] += kept["declined"]
+    elif key and (gaps := missing_of(doc)):
         values["unannotated"] = [{"start": start, "end": end} for start, end in gaps]
     if "relations" in own:
         values["relations"] = list(_relations(own, marks, words, is_kept))

@@ -18,6 +18,7 @@ class Options:
     tag_column: int | None = None  # In CoNLL input; 0 for none.
     spans_key: str | None = None  # Read a JSON record's spans into this group, not `doc.ents`.
     offsets: str | None = None  # What character offsets count: see `parsing.CONVENTIONS`.
+    suggestions: bool = False  # Read a model's predictions, where no person gave labels.
     scheme: str | None = None  # Of the tags written.
 
 

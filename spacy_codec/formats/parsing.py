@@ -64,10 +64,9 @@ class Parsing:
                 f"Add --offsets {best}, or --offsets {USUAL} if they are right as they are."
             )
         if self._cut > max(2, self._spans / 2):
-            warnings.warn(
-                f"{path}: {self._cut:,} of {self._spans:,} spans cut a word. Offsets must count "
-                f"characters, not tokens or bytes. If they do, add --offsets {USUAL}.",
-                stacklevel=1,
+            raise CodecError(
+                f"{self._cut:,} of its {self._spans:,} spans cut a word. Offsets must count "
+                f"characters, not tokens or bytes. If they do, add --offsets {USUAL}."
             )
         if self._repaired:
             warnings.warn(

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..pipeline.extensions import RESULT, projection_of
+from ..pipeline.extensions import RESULT, missing_of, projection_of
 from ..pipeline.spans import marks_of as marks_of
 from ..pipeline.spans import spans_of, unannotate
 from ..projection.record import ENTS, Mark, Range
@@ -30,7 +30,7 @@ class Record(TypedDict, total=False):
     meta: Json  # Ids and unknown fields, which pass from any format to any other.
     text_key: str  # The name of the field that is the Doc's text,
     keys: list[str]  # and the order of all fields.
-    partial: bool  # The file itself left tokens unannotated.
+    partial: bool  # The file has labels, but left some or all of these tokens unannotated.
     untokenized: bool  # The Doc's tokens are not the file's own, but were cut to fit its spans.
     verbatim: Json  # What holds only for the text and tokens as read, with their `digest`.
     # How the record was laid out. Each is known to its own format alone.
@@ -144,7 +144,7 @@ def build(
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
     sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
     if unread := stale.take(record.get("meta", {}), text, sizes):
-        kept["stale"] = unread
+        kept["stale"] = kept.get("stale", {}) | unread
     shared = shared_vocab(lang)
     doc = make_doc(shared.vocab, text, pieces, sentence_starts)
     if marks is not None:
@@ -177,8 +177,7 @@ def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[Ma
     """Its words, their tags, and the spans that tags cannot hold."""
     words = Words.of(doc)
     flat, rest = flatten(map(words.to_words, marks_of(doc)))
-    gaps = [words.to_words(Mark(*gap, "")) for gap in missing_of(doc)]
-    found = tags.encode(flat, len(words.words), scheme or "iob2", gaps)
+    found = tags.encode(flat, len(words.words), scheme or "iob2", unknown_words(doc, words))
     placed = {mark[:3] for mark in flat}
     return words.words, found, [mark for mark in rest if mark[:3] not in placed]
 
@@ -234,17 +233,15 @@ def verbatim(doc: Doc) -> Json:
     return kept if kept and kept["digest"] == digest(doc) else {}
 
 
-def missing_of(doc: Doc) -> list[Range]:
-    """The ranges left unannotated on purpose, which those of a text never tagged are not."""
-    tagged = doc.has_annotation("ENT_IOB") or doc._.codec_dropped
-    if not tagged and not record_of(doc).get("partial"):
-        return []
-    ranges: list[Range] = []
-    for token in doc:
-        if token.ent_iob == 0:
-            joins = token.i > 0 and doc[token.i - 1].ent_iob == 0
-            ranges.append((ranges.pop()[0] if joins else token.idx, token.idx + len(token)))
-    return ranges
+def is_blank(doc: Doc) -> bool:
+    """Whether it has no annotation of spans at all, which is not the same as having no spans."""
+    return not (doc.has_annotation("ENT_IOB") or doc.spans)
+
+
+def unknown_words(doc: Doc, words: Words) -> list[Mark]:
+    """The runs of words that have no tag, not even `O`."""
+    gaps = [(0, len(doc.text))] if is_blank(doc) else missing_of(doc)
+    return [words.to_words(Mark(*gap, "")) for gap in gaps]
 
 
 def flatten(marks: Iterable[Mark]) -> tuple[list[Mark], list[Mark]]:

@@ -10,7 +10,8 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..pipeline.hf.reader import ANSWER, ANSWERS
+from ..pipeline.hf.reader import ANSWER
+from ..projection.record import ANSWERS
 from . import files, records
 from .files import Entry, need, to_json
 from .options import Options

@@ -22,6 +22,7 @@ from . import (
     docbin,
     files,
     jsonl,
+    offsets,
     oneie,
     paragraphs,
     parallel,
@@ -35,8 +36,9 @@ from . import (
 )
 from .options import DEFAULTS, Options
 
-# Each can hold what those before it can. GAPS are unannotated tokens, which training passes over.
-Holds = IntEnum("Holds", ["TEXT", "SPANS", "OVERLAPS", "GAPS"])
+# Each can hold what those before it can.
+Holds = IntEnum("Holds", ["TEXT", "SPANS", "OVERLAPS"])
+Gaps = IntEnum("Gaps", ["NONE", "RECORDS", "TOKENS"])  # What it can show to be unannotated.
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,27 @@ class Format:
     # From the first lines and the extension, if several formats use it. Else it is their last.
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False
     is_folder: bool = False  # When it is written.
+
+    @property
+    def gaps(self) -> Gaps:
+        if self.name in (
+            "squad",
+            "oneie",
+            "snips",
+            "rasa",
+            "pubtator",
+            "gliner",
+            "dygie",
+            "massive",
+        ):
+            return Gaps.NONE
+        return (
+            Gaps.RECORDS if self.name in (*offsets.LAYOUTS, "label-studio", "brat") else Gaps.TOKENS
+        )
+
+    @property
+    def has_dialects(self) -> bool:
+        return self.write in (jsonl.write, arrow.write, delimited.write)
 
 
 def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
@@ -84,7 +107,7 @@ _SPACY2 = _json_with(r'"paragraphs"\s*:\s*\[', r'"sentences"\s*:\s*\[')
 _SNIPS = _json_with(r"^\{", r'\[\s*\{\s*"data"\s*:\s*\[\s*\{\s*"(text|entity|slot_name)"')
 _CONLL = "conll* iob iob[12] bio bioes biluo ner txt tsv"
 _TABLE = [
-    Format("spacy", "spacy", docbin.read, docbin.write, Holds.GAPS),
+    Format("spacy", "spacy", docbin.read, docbin.write, Holds.OVERLAPS),
     Format("squad", "json", squad.read, squad.write, Holds.OVERLAPS, _SQUAD),
     Format("spacy2", "json", spacy2.read, spacy2.write, Holds.SPANS, _SPACY2),
     Format("snips", "json", snips.read, snips.write, Holds.SPANS, _SNIPS),
@@ -107,7 +130,10 @@ _TABLE = [
     Format("pipes", "iob txt", pipes.read, pipes.write, Holds.SPANS, pipes.recognises),
     Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),
     Format("token-rows", "", delimited.read, delimited.write, Holds.SPANS),
-    *(Format(kind, kind, delimited.read, delimited.write, Holds.TEXT) for kind in delimited.KINDS),
+    *(
+        Format(kind, kind, delimited.read, delimited.write, Holds.OVERLAPS)
+        for kind in delimited.KINDS
+    ),
     Format("paragraphs", "txt", paragraphs.read, paragraphs.write, Holds.TEXT),
     Format("text", "txt", text.read, text.write, Holds.TEXT),
 ]

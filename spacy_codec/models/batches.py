@@ -8,6 +8,7 @@ from typing import TypeVar
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from .. import progress
 from ..errors import CodecError
 from .hardware import empty_cache, free_memory, out_of_memory, recover
 
@@ -58,13 +59,14 @@ def map_batches(
     sizes = [max(1, size(item)) for item in items]
     waiting = sorted(range(len(items)), key=lambda index: -sizes[index])
     results: dict[int, Result] = {}
-    failed_alone = None
+    failed_alone, total = None, sum(sizes)
     while (done := len(results)) < len(items):
         batch = waiting[done : done + max(1, budget.tokens // sizes[waiting[done]])]
         try:
             with sdpa_kernel(_KERNELS):
                 found = function([items[index] for index in batch])
             results.update(zip(batch, found, strict=True))
+            progress.advance(len(items) * sum(sizes[index] for index in batch) / total)
             if len(batch) * sizes[batch[0]] * budget.cost > _WORTH_FREEING:
                 empty_cache()
             continue

@@ -1,7 +1,6 @@
 """What is worked out once for a model and kept on disk."""
 
 import json
-import os
 import shutil
 import zlib
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from ..errors import say
+from ..files.writing import cache_folder
 
 VERSION = 3
 _SUMS = "checksums.json"
@@ -19,8 +19,7 @@ _SUMS = "checksums.json"
 
 def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
     """Fill a folder once, even if several processes ask; and again if it has been damaged."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = Path(os.environ.get("SPACY_CODEC_CACHE") or home / "spacy-codec")
+    cache = cache_folder()
     folder, draft = cache / f"{name}-v{VERSION}", cache / f"{name}.partial"
     if _is_whole(folder):
         return folder

@@ -15,10 +15,12 @@ from ..errors import CodecError
 # call may find the error still set, and report it as an invalid device.
 _FULL = re.compile(
     "out of memory|not enough memory|allocated? memory|bad.alloc|alloc(ation)?_failed"
-    "|cublas_status_not_initialized|cudaErrorMemoryAllocation|cudaErrorInvalidDevice"
+    r"|cublas_status_not_initialized|cudaErrorMemoryAllocation|cudaErrorInvalidDevice\b"
     "|get_temporary_buffer failed|invalid buffer size",
     re.IGNORECASE,
 )
+# A library was built with no code for this GPU.
+_UNSUPPORTED = re.compile("no ?kernel ?image|invalid ?device ?function", re.IGNORECASE)
 
 
 def choose_device(name: str) -> torch.device:
@@ -29,13 +31,17 @@ def choose_device(name: str) -> torch.device:
         probe = torch.ones(1, device=name)  # A GPU that is too old for torch fails only at work.
         probe.item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        cause = str(error).splitlines()[0][:100]
-        remedy = "Try 'auto' or 'cpu'."
-        if "no kernel image" in cause:
-            built = ", ".join(torch.cuda.get_arch_list())
-            remedy = f"Install a torch for this GPU (this one is for {built}), or try 'cpu'."
-        raise CodecError(f"Cannot use the device {name!r} ({cause}). {remedy}") from None
+        raise _unusable(name, error) from None
     return probe.device
+
+
+def _unusable(device: str, error: Exception) -> CodecError:
+    cause = str(error).splitlines()[0][:100]
+    remedy = "Try 'auto' or 'cpu'."
+    if _UNSUPPORTED.search(str(error)):
+        built = ", ".join(torch.cuda.get_arch_list())
+        remedy = f"Install a torch for this GPU (this one is for {built}), or try 'cpu'."
+    return CodecError(f"Cannot use the device {device!r} ({cause}). {remedy}")
 
 
 def choose_precision(name: str, device: torch.device) -> str:
@@ -91,6 +97,8 @@ def fitting(name: str, device: torch.device) -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
+        if _UNSUPPORTED.search(str(error)):
+            raise _unusable(str(device), error) from None
         if not out_of_memory(error):
             raise
         raise CodecError(

@@ -17,6 +17,15 @@ from ..settings import NLLB
 from .commits import pinned_commit
 from .hardware import choose_device, fitting
 
+# transformers asks for these beside a tokenizer's vocabulary, and goes on without any it lacks.
+_TOKENIZER_FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "chat_template.jinja",
+)
+
 
 @contextmanager
 def quiet() -> Iterator[None]:
@@ -35,30 +44,89 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     """`kind.from_pretrained`. A failure says how to name something else with `setting`."""
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
-    is_new = kind is transformers.AutoConfig and not (os.path.isdir(name) or revision(name))
-    if commit := pinned_commit(name):
+    snapshot = _snapshot(name)
+    is_new = kind is transformers.AutoConfig and not (os.path.isdir(name) or snapshot)
+    if commit := snapshot.name if snapshot else pinned_commit(name):  # For all its files alike.
         options["revision"] = commit
     try:
         with quiet(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*sacremoses")  # Marian asks, and never uses it.
-            loaded = kind.from_pretrained(name, **options)
+            loaded = _from_cache(kind, name, snapshot, options) if snapshot else None
+            if loaded is None:
+                loaded = _load(kind, name, options)
     except Exception as error:  # Hub, file, format and tokenizer errors share no base class.
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
-        if commit:
-            raise CodecError(
-                f"Cannot load {name!r} at the commit {commit}, which an unfinished run began "
-                f"with: {cause}\nCheck your connection, or add --restart to discard that run."
-            ) from None
-        raise CodecError(
-            f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
-            f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
-        ) from None
+        raise _failure(error, name, setting) from None
     if is_new:  # The weights come next.
         say(f"Downloading {name}. This is done once.")
     if getattr(loaded, "is_fast", False):  # A tokenizer keeps a second, unused copy in Python.
         for copy in ("_vocab", "_merges", "_vocab_scores"):
             vars(loaded).pop(copy, None)
     return loaded
+
+
+def _failure(error: Exception, name: str, setting: str) -> CodecError:
+    cause = (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+    access = (
+        f"ask for access at https://huggingface.co/{name}, then log in with `hf auth login` or "
+        "set HF_TOKEN."
+    )
+    if "gated repo" in str(error):
+        return CodecError(f"Cannot load {name!r}: It is gated, so {access}")
+    if commit := pinned_commit(name):
+        return CodecError(
+            f"Cannot load {name!r} at the commit {commit}, which an unfinished run began "
+            f"with: {cause}\nCheck your connection, or add --restart to discard that run."
+        )
+    # transformers reports gated weights as missing ones.
+    may_be_closed = re.search("private repo|does not appear to have", str(error))
+    hint = f" If it is gated or private, {access}" if may_be_closed else ""
+    return CodecError(
+        f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
+        f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
+        + ("" if os.path.isdir(name) else hint)
+    )
+
+
+def _load(kind: Any, name: str, options: dict[str, Any]) -> Any:
+    loaded = kind.from_pretrained(name, **options)
+    # With no files to read, transformers makes a tokenizer of little but the special tokens.
+    is_tokenizer = isinstance(loaded, transformers.PreTrainedTokenizerBase)
+    if is_tokenizer and len(loaded) - len(loaded.added_tokens_decoder) < 5:
+        raise OSError("Its tokenizer's files are missing.")
+    return loaded
+
+
+def _from_cache(kind: Any, name: str, snapshot: Path, options: dict[str, Any]) -> Any:
+    """Load it with no request to the hub, or give None if a file may be yet to come."""
+    try:
+        loaded = _load(kind, name, {**options, "local_files_only": True})
+    except Exception:
+        return None
+    optional = []
+    if isinstance(loaded, transformers.PreTrainedTokenizerBase):
+        optional = [*_TOKENIZER_FILES, *loaded.vocab_files_names.values()]
+    elif getattr(loaded, "generation_config", None):
+        optional = ["generation_config.json"]
+    # The cache notes which files the hub lacks, unless it was filled by `hf download` or through
+    # some mirrors. The weights then stand for the whole.
+    absent = snapshot.parents[1] / ".no_exist" / snapshot.name
+    if not absent.exists() and any(
+        f.suffix in (".safetensors", ".bin") for f in snapshot.iterdir()
+    ):
+        return loaded
+    is_whole = all((snapshot / file).exists() or (absent / file).exists() for file in optional)
+    return loaded if is_whole else None
+
+
+def _snapshot(name: str) -> Path | None:
+    """A hub model's folder in the cache: that of its pinned commit, or of the last downloaded."""
+    if not os.path.isdir(name):
+        with suppress(OSError, ValueError):
+            config = transformers.utils.cached_file(
+                name, "config.json", revision=pinned_commit(name), local_files_only=True
+            )
+            return Path(config).parent if config else None
+    return None
 
 
 @cache
@@ -83,12 +151,7 @@ def revision(name: str) -> str:
     It is empty if the model has not been downloaded.
     """
     if not os.path.isdir(name):
-        with suppress(OSError, ValueError):
-            config = transformers.utils.cached_file(
-                name, "config.json", revision=pinned_commit(name), local_files_only=True
-            )
-            return Path(config or "").parent.name
-        return ""
+        return snapshot.name if (snapshot := _snapshot(name)) else ""
     files = [file for file in sorted(Path(name).iterdir()) if file.is_file()]
     stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
     return hashlib.sha1(repr(stamps).encode()).hexdigest()

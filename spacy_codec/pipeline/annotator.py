@@ -12,7 +12,8 @@ from spacy.training import Example
 from spacy.util import filter_spans
 
 from ..errors import CodecError
-from ..projection.record import ENTS, Flag, Projection, Sentence
+from ..projection import incomplete
+from ..projection.record import ENTS, FAILED, Flag, Projection, Sentence
 from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
 from ..settings import Settings
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 @factory(
     "codec_annotator",
+    Settings(incomplete="mark", flagged="mark"),  # The text is the user's own, so all of it stays.
     without=("source_lang", "target_lang", "output"),
     assigns=["doc.ents", "doc.spans", "doc.cats"],
     default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
@@ -69,7 +71,9 @@ class Annotator(Projector):
             raise CodecError(f"{problem}, so it cannot label your text. Use the method 'lattice'.")
         self.pipeline, self.given, self.spans_key = pipeline, list(given), spans_key
         english, lang = settings.route
-        settings = replace(settings, rename={}, labels=None, min_score=0, weights=None)
+        settings = replace(
+            settings, rename={}, labels=None, min_score=0, weights=None, flagged="keep"
+        )
         if not given:  # The way out has no spans to place, so it needs only its translator.
             settings = settings.placing("match")
         self._out = Projector(replace(settings, source_lang=lang, target_lang=english))
@@ -108,7 +112,7 @@ class Annotator(Projector):
             nlp = self.nlp  # A wrong name should not wait for a translation.
             self.prepare(translating=True)
             leaving = list(map(self._leaving, batch))
-            trips = list(self.out.project(leaving, self.out.translate))
+            trips = self.out.project(leaving, self.out.translate)
             tagged = list(nlp.pipe(map(self._english, trips)))
             returning = list(map(self._returning, tagged, batch, trips))
             found = self.project(returning, self.method.translate)
@@ -156,12 +160,14 @@ class Annotator(Projector):
         return replace(original, supplied=supplied, supplied_fields=fields)
 
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
-        projection = replace(found, flags=(*_flags(trip), *found.flags))
+        flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))
+        projection = incomplete.believed(replace(found, flags=flags), 0, self.settings.flagged)
         spans = spans_of(doc, (span.mark for span in projection.placed))
         if english.has_annotation("ENT_IOB"):
             doc.set_ents(spans[ENTS])
         set_groups(doc, spans, projection.groups)
-        doc.cats.update(english.cats)
+        if self.settings.flagged == "keep" or not any(flag.reason in FAILED for flag in flags):
+            doc.cats.update(english.cats)
         return treat(doc, projection, self.settings.incomplete, self.settings.flagged)
 
     def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
@@ -186,6 +192,7 @@ def _flags(trip: Projection) -> Iterator[Flag]:
     """What went wrong on the way into English, by its place in the user's text."""
     sentences = {each.target: each.source for each in trip.sentences}
     for start, end, reason in trip.flags:
-        yield Flag(*sentences.get((start, end), (0, 0)), reason)
+        around = (ours for (a, b), ours in sentences.items() if a <= start < end <= b)
+        yield Flag(*next(around, (0, 0)), reason)
     for span in trip.dropped:
         yield Flag(span.source.start, span.source.end, "given_span_lost")

@@ -20,7 +20,9 @@ BATCH_CHARACTERS = 200_000
 STATE_VERSION = 2
 
 
-def factory(name: str, without: Collection[str] = (), **meta: Any) -> Callable[[Any], Any]:
+def factory(
+    name: str, usual: Settings, without: Collection[str] = (), **meta: Any
+) -> Callable[[Any], Any]:
     """Register a function that takes `**settings`, and show spaCy each setting as a parameter."""
 
     def register(make: Any) -> Any:
@@ -31,7 +33,7 @@ def factory(name: str, without: Collection[str] = (), **meta: Any) -> Callable[[
         shared = [Parameter(key, Parameter.KEYWORD_ONLY, annotation=kinds[key]) for key in kinds]
         make.__signature__ = signature(make).replace(parameters=[*own, *shared])
         defaults = {each.name: each.default for each in own if each.default is not each.empty}
-        defaults |= {key: value for key, value in asdict(Settings()).items() if key in kinds}
+        defaults |= {key: value for key, value in asdict(usual).items() if key in kinds}
         return Language.factory(name, default_config=defaults, **meta)(make)
 
     return register

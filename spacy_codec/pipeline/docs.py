@@ -14,7 +14,7 @@ from ..projection.record import ENTS, Dropped, Mark, Projection, Sentence, Sourc
 from ..segment.sentences import boundaries_of
 from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
-from .extensions import SUPPLIED, build_target, projection_of, store
+from .extensions import SUPPLIED, build_target, missing_of, projection_of, store
 from .spans import marks_of, set_groups, spans_of, unannotate
 
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
@@ -34,6 +34,10 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     tokens = [(start, end) for start, end in offsets.get("tokens") or ()]
     sentences = [Sentence((a, b), (c, d)) for a, b, c, d in offsets.get("sentences") or ()]
     earlier = stored.load(offsets["earlier"]) if "earlier" in offsets else None
+    gaps = [(start, end) for start, end in missing_of(doc) if text[start:end].strip()]
+    is_tagged = bool(gaps) or doc.has_annotation("ENT_IOB")
+    # Without spans, a record's further fields can only describe it as a whole.
+    has_more = doc._.codec_fields or (doc._.codec_record or {}).get("meta")
     supplied = Supplied(translation or "", tokens, sentences, earlier)
     return Original(
         text,
@@ -43,11 +47,14 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
         fields=dict(doc._.codec_fields or {}),
         supplied=None if translation is None else supplied,
         supplied_fields=dict(known.get("fields") or {}),
+        is_tagged=is_tagged,
+        unannotated=gaps,
+        is_classified=bool(doc.cats or (has_more and not is_tagged and not doc.spans)),
     )
 
 
 def treat(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") -> Doc:
-    """Deal with the incomplete and flagged sentences of a target Doc. `drop` gives a new Doc."""
+    """Deal with the incomplete and flagged sentences of a target Doc. A cut gives a new Doc."""
     projection = replace(projection, incomplete=lost, flagged=flagged)
     if incomplete.unwanted(projection):
         return _without_unwanted(doc, projection)

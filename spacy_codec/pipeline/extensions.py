@@ -74,10 +74,10 @@ def build_target(source: Doc) -> Doc:
     shared = shared_vocab(projection.target_lang)
     doc = make_doc(shared.vocab, projection.target, projection.tokens, starts[1:])
     spans = spans_of(doc, (span.mark for span in projection.placed))
-    doc.set_ents(spans[ENTS])
+    doc.set_ents(spans[ENTS], default="outside" if projection.is_tagged else "missing")
     set_groups(doc, spans, projection.groups)
     unannotate(doc, incomplete.unannotated(projection))
-    if "drop" in (projection.incomplete, projection.flagged):  # For `docs.treat` to carry over.
+    if projection.left_out:  # For `docs.treat` to carry over.
         for text in (x for t in source for x in (t.tag_, t.lemma_, str(t.morph))):
             doc.vocab.strings.add(text)
     doc.cats = dict(source.cats)
@@ -88,6 +88,22 @@ def build_target(source: Doc) -> Doc:
         doc._.codec_record = deepcopy(source._.codec_record)
     doc._context = source._context  # How `as_tuples` finds each Doc's context.
     return shared.track(doc)
+
+
+def missing_of(doc: Doc) -> list[Range]:
+    """The ranges left unannotated in a labelled text. One that was never tagged has none."""
+    if projection := get_projection(doc):
+        is_labelled = projection["is_tagged"]
+    else:
+        is_labelled = (doc._.codec_record or {}).get("partial") and not doc.spans
+    if not (is_labelled or doc.has_annotation("ENT_IOB")):
+        return []
+    ranges: list[Range] = []
+    for token in doc:
+        if token.ent_iob == 0:
+            joins = token.i > 0 and doc[token.i - 1].ent_iob == 0
+            ranges.append((ranges.pop()[0] if joins else token.idx, token.idx + len(token)))
+    return ranges
 
 
 def _projected(doc: Doc) -> Doc | None:
@@ -103,6 +119,17 @@ def _listed(doc: Doc, key: str) -> list[Any]:
     return list((get_projection(doc) or {}).get(key, ()))
 
 
+def _flags(doc: Doc) -> list[dict[str, Any]]:
+    """Those of sentences that were left out have no range, so they give their texts."""
+    source = (get_projection(doc) or {}).get("source", "")
+    gone = [
+        {"start": 0, "end": 0, **each, "source": source[slice(*each["source"])]}
+        for each in _listed(doc, "left_out")
+        if each["reason"] not in incomplete.UNFLAGGED
+    ]
+    return [*_listed(doc, "flags"), *gone]
+
+
 def _placed(span: Span, key: str) -> Any:
     wanted = (span.start_char, span.end_char, span.label_, span.id_)
     for placed in _listed(span.doc, "placed"):
@@ -116,6 +143,6 @@ for _name in GIVEN:
     Doc.set_extension(_name, default=None, force=True)
 Doc.set_extension("projected", getter=_projected, force=True)
 Doc.set_extension("codec_dropped", getter=lambda doc: _listed(doc, "dropped"), force=True)
-Doc.set_extension("codec_flags", getter=lambda doc: _listed(doc, "flags"), force=True)
+Doc.set_extension("codec_flags", getter=_flags, force=True)
 Span.set_extension("codec_score", getter=lambda span: _placed(span, "score"), force=True)
 Span.set_extension("codec_source", getter=lambda span: _placed(span, "source"), force=True)

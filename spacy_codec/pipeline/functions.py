@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from spacy.util import import_file, registry
@@ -9,6 +11,8 @@ from spacy.util import import_file, registry
 from ..errors import CodecError
 from ..settings import Settings
 from ..translate.function import FunctionTranslator, blamed
+
+SENT_CODE: dict[str, bytes] = {}  # On a worker, the content of each `--code` file.
 
 
 class Resolved(str):
@@ -35,6 +39,10 @@ def function_for(settings: Settings) -> Callable[..., Any] | None:
 def import_code(path: str | None) -> None:
     if path and not path.endswith(".py"):
         raise CodecError(f"--code {path} is no Python file. Give one whose name ends in .py.")
+    if path and path in SENT_CODE and not Path(path).exists():
+        copy = Path(mkdtemp(), Path(path).name)
+        copy.write_bytes(SENT_CODE[path])
+        path = str(copy)
     if path:
         with blamed(f"--code {path}"):
             import_file("python_code", path)

@@ -13,9 +13,10 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import minibatch
 
+from .. import progress
 from ..errors import CodecError
 from ..projection import incomplete
-from ..projection.record import Projection
+from ..projection.record import FAILED, Projection
 from ..segment.texts import Original
 from ..settings import Settings
 from ..translate import Translate, Translation, remembering
@@ -30,9 +31,10 @@ if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine load
     from ..search.method import Method
 
 STUDIED = 5000  # The most sentences that are translated in order to learn a lexicon.
+TRANSLATING = 0.8  # Its usual share of the time, for showing progress.
 
 
-@factory("codec_projector", assigns=["doc._.projected"])
+@factory("codec_projector", Settings(), assigns=["doc._.projected"])
 def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
     settings["source_lang"] = settings["source_lang"] or nlp.lang
     return Projector(settings_from(settings))
@@ -91,13 +93,18 @@ class Projector(Component, Saved):
                 store(doc, incomplete.treat(projection, *policies))
                 yield doc if self.settings.output == "source" else build_target(doc)
 
-    def project(self, originals: list[Original], translate: Translate) -> Iterator[Projection]:
+    def project(self, originals: list[Original], translate: Translate) -> list[Projection]:
         from .. import stages
 
+        settings, count = self.settings, len(originals)
         translating = not all(original.supplied for original in originals)
         self.prepare(translating, placing=any(original.spans for original in originals))
-        drafts = stages.translate(originals, self.method, translate, self.wording.glossary)
-        return stages.place(drafts, self.method)
+        share = TRANSLATING if translating else 0
+        with progress.step(share * count, count):
+            drafts = stages.translate(originals, self.method, translate, self.wording.glossary)
+        with progress.step((1 - share) * count, count):
+            found = stages.place(drafts, self.method)
+            return [incomplete.believed(each, settings.floor, settings.flagged) for each in found]
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         known = [self._studied.get(text) or self.wording.recall(text) for text in texts]
@@ -139,7 +146,8 @@ class Projector(Component, Saved):
         from .. import stages
 
         def study(texts: Sequence[str]) -> list[Translation]:
-            self._studied.update(zip(texts, found := self.translate(texts), strict=True))
+            done = zip(texts, found := self.translate(texts), strict=True)
+            self._studied.update(each for each in done if each[1].flag not in FAILED)
             if texts:
                 self._studied_with = self.method.describe_translator(check=False)
             return found
@@ -149,7 +157,10 @@ class Projector(Component, Saved):
             originals = [replace(original_of(doc, ()), fields={}) for doc in batch]
             wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]
             for draft in stages.translate(wanted, splitter, study, self.wording.glossary):
-                yield from ((pair.source, pair.target) for pair in draft.pairs)
+                doubtful = incomplete.flagged(draft.projection)
+                for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
+                    if doubtful.get(sentence.target) not in FAILED:
+                        yield pair.source, pair.target
 
     def use_lexicon(self, lexicon: "Lexicon | None") -> None:
         self._lexicon = lexicon

@@ -44,7 +44,7 @@ class Wording:
         if found := self._memory.get(key(text)):
             return checked(pinned, found, self.settings.route)
         if not self._has_warned:
-            fate = "are flagged" if self.settings.translator == NOBODY else "go to the translator"
+            fate = "are left out" if self.settings.translator == NOBODY else "go to the translator"
             warnings.warn(
                 f"Sentences that {path} lacks {fate}, such as {text!r:.80}. "
                 f"`spacy-codec sentences SOURCE missing.tsv --translations {path}` lists them.",

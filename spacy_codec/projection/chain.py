@@ -32,6 +32,8 @@ def compose(first: Projection, second: Projection) -> Projection:
         second,
         source_lang=first.source_lang,
         source=first.source,
+        is_tagged=first.is_tagged,
+        unannotated=first.unannotated,
         sentences=tuple(Sentence(each.source, carried(*each.target)) for each in first.sentences),
         placed=tuple(placed),
         dropped=tuple(dropped),

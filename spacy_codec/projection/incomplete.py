@@ -1,58 +1,120 @@
-"""Sentences that would mislead a tagger: they lost a span, or are flagged or rejected."""
+"""What would mislead a tagger, and what is done about it.
+
+A sentence is incomplete if it lost a span, or if its source was not all annotated. The policies for
+those and for flagged ones are `drop`, which cuts them out; `mark`, which leaves their other words
+unannotated; and `keep`. `auto` marks a sentence if it can, but span groups have no such state.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import accumulate, compress
 
-from .record import APART, ENTS, FILTERED, Dropped, Flag, Place, Projection, Range
+from .record import (
+    ANSWERS,
+    APART,
+    ENTS,
+    FAILED,
+    FILTERED,
+    Dropped,
+    Flag,
+    LeftOut,
+    Place,
+    Projection,
+    Range,
+)
 
 REMOVED = "sentence_removed"  # The reason of a placed span that went with its sentence.
+# Why a sentence with no flag is left out.
+UNFLAGGED = LOST_SPAN, UNANNOTATED, REJECTED, IN_RECORD = (
+    "lost_span",
+    "unannotated_source",
+    "rejected",
+    "rest_of_record",
+)
+
+Reasons = dict[Range, str]  # For some of the target's sentences.
 
 
-def sentences(projection: Projection, group: str | None = None) -> set[Range]:
-    """The target's sentences that lost a span, of one group or of any, and are unreviewed."""
-    lost = {
-        span.sentence
+def sentences(projection: Projection, entities: bool | None = None) -> Reasons:
+    """The incomplete ones: in their `entities`, in their span groups, or in either.
+
+    A question goes with its lost answer, so that leaves nothing incomplete.
+    """
+    lost = [
+        (span.source.start, span.source.end, LOST_SPAN)
         for span in projection.dropped
-        if span.reason != FILTERED and group in (None, span.source.group)
+        if span.reason not in (FILTERED, REMOVED)
+        and not span.source.group.endswith(ANSWERS)
+        and projection.source[span.source.start : span.source.end].strip()
+        and entities in (None, span.source.group == ENTS)
+    ]
+    unknown = [(*gap, UNANNOTATED) for gap in projection.unannotated if entities is not False]
+    return {
+        target: reason
+        for (start, end), target, review in projection.sentences
+        for a, b, reason in (*lost, *unknown)
+        if a < end and start < b and review == "unreviewed"
     }
-    return lost - {each.target for each in projection.sentences if each.review != "unreviewed"}
 
 
-def flagged(projection: Projection) -> set[Range]:
-    """The target's doubtful sentences. A flag with no range is about the whole record."""
+def flagged(projection: Projection) -> Reasons:
+    """The doubtful ones, each with its worst flag. One with no range is about the whole record."""
     doubts = [flag for flag in projection.flags if flag.reason != APART]
     return {
-        (start, end)
+        (start, end): reason
         for _, (start, end), review in projection.sentences
-        if any(
-            a == b == 0 or (a < end and start < b and review == "unreviewed") for a, b, _ in doubts
-        )
+        for a, b, reason in sorted(doubts, key=lambda flag: flag.reason in FAILED)
+        if a == b == 0 or (a < end and start < b and review == "unreviewed")
     }
+
+
+def believed(projection: Projection, min_score: float, flagged_policy: str) -> Projection:
+    """Without the spans below `min_score`, or in a text that is no translation and is not kept."""
+    failed = [f for f in projection.flags if f.reason in FAILED and flagged_policy != "keep"]
+    lost = {}
+    for excerpt in projection.excerpts():
+        for span in excerpt.placed if excerpt.sentence.review == "unreviewed" else ():
+            is_failed = any(a < span.end and span.start < b for a, b, _ in failed)
+            if is_failed or span.score < min_score:
+                places = (Place(span.start, span.end, span.score), *span.runners_up)
+                reason = "not_translated" if is_failed else "low_score"
+                lost[span] = Dropped(
+                    span.source, span.label, reason, excerpt.sentence.target, places
+                )
+    if not lost:
+        return projection
+    placed = tuple(span for span in projection.placed if span not in lost)
+    return replace(projection, placed=placed, dropped=(*projection.dropped, *lost.values()))
 
 
 def treat(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
-    """`drop` cuts them out, `mark` leaves their other words unannotated, `keep` does nothing."""
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
     # A run passes `keep`: it cuts even rejected sentences only once it has archived them.
-    is_cutting = "drop" in (incomplete, flagged) and unwanted(projection)
+    is_cutting = {incomplete, flagged} & {"auto", "drop"} and unwanted(projection)
     return Cut(projection).apply() if is_cutting else projection
 
 
-def unwanted(projection: Projection) -> set[Range]:
+def unwanted(projection: Projection) -> Reasons:
     """The sentences to cut out."""
-    rejected = {each.target for each in projection.sentences if each.review == "rejected"}
-    return rejected | _treated(projection, "drop", None)
+    reasons: Reasons = {}
+    if projection.incomplete in ("auto", "drop"):
+        reasons |= sentences(
+            projection, entities=None if projection.incomplete == "drop" else False
+        )
+    if projection.flagged == "drop":
+        reasons |= flagged(projection)
+    reasons |= {each.target: REJECTED for each in projection.sentences if each.review == REJECTED}
+    if reasons and projection.is_classified:
+        return {each.target: IN_RECORD for each in projection.sentences} | reasons
+    return reasons
 
 
 def unannotated(projection: Projection) -> set[Range]:
     """Where the words outside the entities may be entities too."""
-    return _treated(projection, "mark", ENTS)
-
-
-def _treated(projection: Projection, policy: str, group: str | None) -> set[Range]:
-    lost = sentences(projection, group) if projection.incomplete == policy else set()
-    return lost | (flagged(projection) if projection.flagged == policy else set())
+    if not projection.is_tagged:
+        return set()
+    lost = sentences(projection, entities=True) if projection.incomplete in ("auto", "mark") else {}
+    return {*lost, *(flagged(projection) if projection.flagged == "mark" else ())}
 
 
 class Cut:
@@ -61,7 +123,8 @@ class Cut:
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self._keeps = [True] * len(projection.target)
-        for start, end in unwanted(projection):
+        self._reasons = unwanted(projection)
+        for start, end in self._reasons:
             self._keeps[start:end] = [False] * (end - start)
         self._kept = [each for each in projection.sentences if self.spares(*each.target)]
         # The white space after a cut goes with it, and at the end of the text, that before it.
@@ -95,8 +158,14 @@ class Cut:
             for flag in old.flags
             if self.spares(flag.start, flag.end) or (self._kept and flag.start == flag.end)
         ]
+        left_out = (
+            LeftOut(source, old.target[slice(*target)], self._reasons[target])
+            for source, target, _ in old.sentences
+            if target in self._reasons
+        )
         return replace(
             old,
+            left_out=(*old.left_out, *left_out),
             target="".join(compress(old.target, self._keeps)),
             tokens=tuple(self.moved(*token) for token in old.tokens if self.spares(*token)),
             sentences=tuple(each._replace(target=self.moved(*each.target)) for each in self._kept),

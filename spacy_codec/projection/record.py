@@ -12,6 +12,14 @@ Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
 ENTS = "ents"  # The group name that stands for `doc.ents`.
 FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
 APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
+ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
+INVENTED = "invented_text"  # The flag of words that have no counterpart in the source.
+# The flags of a sentence that met a translator out of service;
+OUTAGES = {"no_reply", "empty_reply", "repeated_reply"}
+# those of any for which nothing usable came back, so that its source stands in;
+UNANSWERED = OUTAGES | {"refused", "chatty", "not_in_translations"}
+# and those of any whose text is no translation at all.
+FAILED = UNANSWERED | {"cut_off", "wrong_language", "untranslated"}
 
 
 class Mark(NamedTuple):
@@ -81,6 +89,14 @@ class Flag(NamedTuple):
 
     start: int
     end: int
+    reason: str
+
+
+class LeftOut(NamedTuple):
+    """A sentence that was cut out of the target text."""
+
+    source: Range
+    text: str  # What stood for it there.
     reason: str
 
 
@@ -157,6 +173,10 @@ class Projection:
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts, translated.
     incomplete: str = "keep"  # What is done about sentences that lost a span: see `incomplete.py`.
     flagged: str = "keep"  # And about those whose translation is doubtful.
+    is_tagged: bool = True  # Whether the source says anything about entities,
+    unannotated: tuple[Range, ...] = ()  # and the parts of it that it says nothing about.
+    is_classified: bool = False  # Whether labels describe the whole text, which is then never cut.
+    left_out: tuple[LeftOut, ...] = ()
 
     def excerpts(self) -> list[Excerpt]:
         whole = Sentence((0, len(self.source)), (0, len(self.target)))

@@ -3,9 +3,9 @@
 from typing import Any
 
 from ..errors import CodecError
-from .record import Dropped, Flag, Place, Placed, Projection, Sentence, Source
+from .record import Dropped, Flag, LeftOut, Place, Placed, Projection, Sentence, Source
 
-VERSION = 3
+VERSION = 4
 
 Stored = dict[str, Any]
 
@@ -20,20 +20,24 @@ def dump(projection: Projection) -> Stored:
         "tokens": list(projection.tokens),
         "flags": [flag._asdict() for flag in projection.flags],
         "reviews": [each.review for each in projection.sentences],
+        "left_out": [each._asdict() for each in projection.left_out],
     }
 
 
 def load(stored: Stored) -> Projection:
     stored = migrate(stored)
     unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields")
+    treatment = ("incomplete", "flagged", "is_tagged", "is_classified")
     sentences = zip(stored["sentences"], stored["reviews"], strict=True)
     return Projection(
-        **{key: stored[key] for key in (*unchanged, "incomplete", "flagged")},
+        **{key: stored[key] for key in (*unchanged, *treatment)},
         tokens=tuple(map(tuple, stored["tokens"])),
         sentences=tuple(Sentence((a, b), (c, d), review) for (a, b, c, d), review in sentences),
         placed=tuple(map(_load_placed, stored["placed"])),
         dropped=tuple(map(_load_dropped, stored["dropped"])),
         flags=tuple(Flag(**flag) for flag in stored["flags"]),
+        unannotated=tuple(map(tuple, stored["unannotated"])),
+        left_out=tuple(map(_load_left_out, stored["left_out"])),
     )
 
 
@@ -56,6 +60,9 @@ def migrate(stored: Stored) -> Stored:
         }
     if stored["version"] == 2:
         stored = stored | {"version": 3, "flagged": "keep"}
+    if stored["version"] == 3:
+        nothing_unknown = {"is_tagged": True, "unannotated": [], "is_classified": False}
+        stored = stored | {"version": 4, **nothing_unknown, "left_out": []}
     return stored
 
 
@@ -67,6 +74,10 @@ def _dump_placed(span: Placed) -> Stored:
 def _dump_dropped(span: Dropped) -> Stored:
     why = {"reason": span.reason, "sentence": list(span.sentence), "new_label": span.label}
     return {**vars(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
+
+
+def _load_left_out(sentence: Stored) -> LeftOut:
+    return LeftOut(tuple(sentence["source"]), sentence["text"], sentence["reason"])
 
 
 def _load_placed(span: Stored) -> Placed:

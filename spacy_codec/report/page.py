@@ -10,6 +10,7 @@ from markupsafe import Markup
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import projection_of
+from ..projection.incomplete import unwanted
 from ..projection.record import Dropped, Placed, Projection, Range
 from ..projection.tally import Tally
 from ..review import audit, saved
@@ -40,12 +41,13 @@ class Report:
         self._tally.add(projection)
         self._languages = (projection.source_lang, projection.target_lang)
         record = record or self._records
+        left_out = unwanted(projection)
         for row in self._rows.of(record, projection):
             self._sentences += 1
             urgency = -row.excerpt.trust, -self._sentences
             described = _described(record, projection, row)
             _keep(self._weakest, (urgency, described), self.limit)
-            if audit.is_eligible(row.excerpt):
+            if audit.is_eligible(row.excerpt) and row.excerpt.sentence.target not in left_out:
                 _keep(self._sample, (row.lot, urgency, described), audit.SAMPLE)
 
     def write(self, path: str | Path) -> None:

@@ -7,12 +7,13 @@ from typing import Any
 
 from spacy.tokens import Doc
 
-from .. import __version__, formats
-from ..corpus.archive import MANIFEST, Archive
-from ..corpus.outputs import WORKSPACE, Output, refuse_overwriting
+from .. import __version__, credentials, formats
+from ..corpus.archive import Archive
+from ..corpus.outputs import WORKSPACE, Output
 from ..corpus.shards import Shard
-from ..corpus.workspace import FORMAT_VERSION, Workspace, digest, read_json
+from ..corpus.workspace import FORMAT_VERSION, Workspace
 from ..errors import CodecError, say
+from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
 from ..projection.record import Excerpt
@@ -106,27 +107,33 @@ def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
     """Write the corpus as a run would, and return its manifest."""
     archive = corrections.archive
     inputs = [archive.corpus, archive.path, *corrections.paths]
-    refuse_overwriting(inputs, output.paths())
+    refuse_overwriting([*inputs, archive.manifest], output.paths())
     if output.path.exists() and not _is_earlier_try(output, inputs):
         raise CodecError(
             f"{output.path} exists, and may hold work that these corrections lack. Name a new file "
             "as the last argument, or delete that one."
         )
     names = list(map(str, corrections.paths))
+    settings: dict[str, Any] = archive.settings | output.settings() | {"corrections": names}
+    if asking := settings.get("translator_config"):  # Release 0.1 wrote it as it was given.
+        settings["translator_config"] = credentials.without_secrets(asking)
     plan = {
         "format_version": FORMAT_VERSION,
         "versions": {"spacy-codec": __version__},
-        "settings": archive.settings | output.settings() | {"corrections": names},
+        "settings": settings,
         "checksums": {str(path): digest(path) for path in inputs},
     }
     space = Workspace(output.beside(WORKSPACE))
     with space.locked():
-        return output.write(corrections.shards(), space.stage(), plan, [], corrections.audit)
+        draft = output.draft(corrections.shards(), space.stage(), plan, [])
+        draft.manifest["audit"] = corrections.audit()
+        output.publish(draft)
+    return draft.manifest
 
 
 def _is_earlier_try(output: Output, inputs: list[Path]) -> bool:
     """Whether it was made from some of the same files, and nobody has changed it since."""
-    used = read_json(output.beside(MANIFEST)).get("checksums", {})
+    used = output.earlier().get("checksums", {})
     is_same = bool(used) and set(used) <= set(map(str, inputs))
     return is_same and not Archive(output.path).is_edited
 

@@ -1,6 +1,5 @@
 """Corrections from another tool: some of a corpus's records, with the spans that people left."""
 
-import warnings
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from spacy.tokens import Doc
 from .. import formats
 from ..corpus.archive import Archive
 from ..errors import CodecError, say
+from ..formats.records import is_blank
 from ..formats.table import Holds, candidates
 from ..pipeline.extensions import projection_of
 from ..pipeline.spans import marks_of
@@ -31,7 +31,7 @@ class Exported(NamedTuple):
     text: str
     id: object
     marks: list[Mark]
-    answer: str | None  # Prodigy's; or "ignore" where Label Studio has no annotation.
+    answer: str | None  # Prodigy's; or "ignore" where the record has no annotation.
     stamp: tuple[object, ...]  # What tools note when a person handles a record.
     is_timed: bool  # Whether the tool would have noted that.
 
@@ -54,10 +54,8 @@ class Export:
     ) -> None:
         self.path, self._policies = path, archive.policies
         self._is_flat = candidates(formats.guess(path, options))[-1].holds < Holds.OVERLAPS
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Some records were rejected or ignored")
-            docs = formats.read(path, "xx", options)
-            exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
+        docs = formats.read(path, "xx", options)
+        exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
         if not exported:
             raise CodecError(f"{path} has no records. Export the corrected ones again.")
         written, labels, alike = self._candidates(
@@ -151,7 +149,7 @@ def _exported(number: int, doc: Doc) -> Exported:
     record = formats.record_of(doc)
     meta, studio = record.get("meta", {}), record.get("jsonl", {})
     annotation = studio.get("annotation", meta)
-    is_unseen = "annotation" in studio and (studio["source"] == "predictions" or not annotation)
+    is_unseen = is_blank(doc) and meta.get("answer") != "reject"
     before = [0, *accumulate(not character.isspace() for character in doc.text)]
     marks = [Mark(before[mark.start], before[mark.end], *mark[2:]) for mark in marks_of(doc)]
     answer = "ignore" if is_unseen else meta.get("answer")

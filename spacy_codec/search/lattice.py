@@ -16,6 +16,7 @@ import torch
 from ..errors import CodecError
 from ..evidence import Evidence, Links
 from ..evidence.encoder import EncoderEvidence
+from ..evidence.invented import invented, is_long
 from ..evidence.lexicon import Lexicon
 from ..evidence.model import ModelEvidence
 from ..models.batches import map_batches
@@ -140,6 +141,14 @@ class Lattice(Method):
             ranked = [self.ranker.proposal(x, self.config.decline, trust) for x in inquiry.pools]
             found.append([x._replace(flag=flag) for x in separate(pair, inquiry.links, ranked)])
         return found
+
+    def invented(self, pairs: Sequence[Pair]) -> list[Range | None]:
+        """The model's links would cost more than they add."""
+        if not any(map(is_long, pairs)):  # Then no source has to be loaded.
+            return [None] * len(pairs)
+        return invented(
+            pairs, [source for name, source in self.evidence.items() if name != "model"]
+        )
 
     def pools(self, pairs: Sequence[Pair]) -> list[list[Pool]]:
         """Each span's candidates, with all their signals."""

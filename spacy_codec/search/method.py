@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..evidence.invented import invented
 from ..models.model import Direction, load_model
+from ..projection.record import Range
 from ..segment.texts import Pair, Segment
 from ..segment.words import rough_size
 from ..settings import Settings
@@ -102,6 +104,10 @@ class Method:
         if not (self.uses_model or self.settings.translator):  # No model is loaded just for this.
             return {name: name for name in names}
         return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
+
+    def invented(self, pairs: Sequence[Pair]) -> list[Range | None]:
+        """For each pair, the words of its target that have no counterpart in its source."""
+        return invented(pairs)
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         """For each span of each pair. Every pair has spans and target words."""

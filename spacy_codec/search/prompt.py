@@ -8,9 +8,9 @@ import regex
 
 from ..projection.record import Range
 from ..segment.texts import Pair
-from ..translate.chat import Chat, Question, Reply, usual
-from ..translate.chatter import unwrapped
+from ..translate.chat import Chat, Question, usual
 from ..translate.server import Server
+from ..translate.unwrapping import Reply, without_markup
 from .method import Candidate, Method, Proposal
 
 PROMPT = """\
@@ -54,7 +54,7 @@ class Prompt(Method):
         source, target = (usual(code).display_name() for code in self.settings.route)
         limit = 64 + 16 * len(words) + len(pair.target.encode())
         prompt = PROMPT.format(source=source, target=target, **quoted)
-        return Question(prompt, limit, partial(_tags, words, len(spans)))
+        return Question(prompt, prompt, limit, partial(_tags, words, len(spans)))
 
 
 def _layers(spans: Sequence[Range]) -> list[list[Range]]:
@@ -71,7 +71,7 @@ def _tags(words: list[str], spans: int, reply: str) -> Reply:
     """The tags with spaces between them, if the reply has a known one for each of the words."""
     known = ["O", *(f"{edge}-{number}" for edge in "BI" for number in range(1, spans + 1))]
     try:
-        echoed, tags = zip(*json.loads(unwrapped("", reply)), strict=True)
+        echoed, tags = zip(*json.loads(without_markup(" ".join(words), reply)), strict=True)
     except (ValueError, TypeError, RecursionError):
         return Reply(reply, BAD_REPLY)
     fits = list(echoed) == words and all(tag in known for tag in tags)

@@ -46,7 +46,7 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
         flags += [Flag(shift, end, flag) for flag in {each.flag for each in proposals} if flag]
         proposals = list(map(known.get, pair.spans, proposals))
         exact.update((a + at, b + at) for a, b in known)
-        chosen = _choose(proposals, [where in entities for where in ranges], settings.min_score)
+        chosen = _choose(proposals, [where in entities for where in ranges])
         for where, (reason, candidates) in zip(ranges, chosen, strict=True):
             shifted = [Candidate(a + shift, b + shift, score) for a, b, score, _ in candidates]
             outcomes[where] = reason, shifted
@@ -72,17 +72,14 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
     return replace(text, placed=tuple(placed), dropped=tuple(dropped))
 
 
-def _choose(proposals: list[Proposal], entities: list[bool], min_score: float) -> Iterator[Outcome]:
+def _choose(proposals: list[Proposal], entities: list[bool]) -> Iterator[Outcome]:
     """A sentence's entities get the best places that do not overlap; other spans, their best."""
-    good = [[c for c in each.candidates if c.score >= min_score] for each in proposals]
-    assigned = iter(assign(list(compress(good, entities))))
-    for (candidates, reason, spare, _), own, is_entity in zip(
-        proposals, good, entities, strict=True
-    ):
-        if best := next(assigned if is_entity else iter(own), None):
+    assigned = iter(assign([each.candidates for each in compress(proposals, entities)]))
+    for (candidates, reason, spare, _), is_entity in zip(proposals, entities, strict=True):
+        if best := next(assigned if is_entity else iter(candidates), None):
             yield None, [best, *candidates, *spare]
         else:
-            yield "overlap" if own else "low_score" if candidates else reason, [*candidates, *spare]
+            yield "overlap" if candidates else reason, [*candidates, *spare]
 
 
 def _sentences_of(span: Source, text: Projection) -> Range:

@@ -32,6 +32,10 @@ class Original:
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts to translate.
     supplied: Supplied | None = None
     supplied_fields: Mapping[str, str] = field(default_factory=dict)
+    # As in a `Projection`:
+    is_tagged: bool = True
+    unannotated: Sequence[Range] = ()
+    is_classified: bool = False
 
 
 @dataclass(frozen=True)

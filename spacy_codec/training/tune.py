@@ -15,8 +15,8 @@ import transformers
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
-from ..corpus.workspace import publish
 from ..errors import CodecError
+from ..files.writing import publish, spare
 from ..models.hardware import fitting, has_bfloat16, out_of_memory
 from ..models.loading import quiet
 from ..models.model import Model
@@ -24,6 +24,7 @@ from .pairs import Example
 
 FORMAT_VERSION = 1
 RECORD = "codec_finetune.json"
+KIND = "tuned model"
 IGNORED = -100  # The label that torch's loss passes over.
 SORTED = 20  # Batches that are drawn together and sorted by length, to save padding.
 
@@ -76,7 +77,8 @@ def tune(
         module.save_pretrained(staged)
         model.vocabulary.tokenizer.save_pretrained(staged)
         (staged / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-        publish(staged, folder)
+        spare(folder, KIND)
+        publish(staged, folder, KIND)
     return losses
 
 

@@ -1,15 +1,18 @@
 """Noticing a translation that is a copy, is in another language, or has other numbers."""
 
 import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import cache
 from statistics import median
 from typing import Any
 
 import regex
 from langcodes.data_dicts import MACROLANGUAGES
+from rapidfuzz import fuzz
 
 from .. import languages
-from ..segment.words import LETTER, dictionary_words
+from ..segment.words import LETTER, dictionary_words, romanised
 from .numbers import changed
 
 FEW = 3  # In fewer words than this, any two languages may agree.
@@ -18,6 +21,8 @@ NAME = 4  # So many words may all be one name, if some have capitals: "Bank of N
 NEAR, NEARER = 0.75, 0.9
 # Odds of one language against another. Close relatives seldom reach the first.
 LIKELY, CLEAR, SURE = 3, 30, 100
+# A stock reply is one of so many letters, given for so many texts that are less alike than this.
+STOCK_LETTERS, STOCK_TEXTS, UNLIKE = 20, 3, 70
 
 _INITIAL = regex.compile(r"\b\p{LC}\.")
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
@@ -25,15 +30,52 @@ _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
 
 def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
     """`untranslated`, `wrong_language`, `number_changed` or None, for one sentence."""
-    origin, target = map(_language, route)
-    words, known = _words(translation), set(map(str.casefold, _words(source)))
-    copied = [word for word in _without_names(words) if word.casefold() in known]
-    new = [word for word in words if word.casefold() not in known]
-    if origin != target and _is_copy(translation, words, copied, origin, target):
+    if _is_untranslated(source, translation, route):
         return "untranslated"
+    copied, new = _copied_and_new(source, translation)
     if _is_foreign(new, copied, route[1]):
         return "wrong_language"
     return "number_changed" if changed(source, translation, route) else None
+
+
+def supplied_fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
+    """People convert numbers and know their own language, so only no text or a copy counts."""
+    if source.strip() and not translation.strip():
+        return "not_in_translations"
+    return "untranslated" if _is_untranslated(source, translation, route) else None
+
+
+def _is_untranslated(source: str, translation: str, route: tuple[str, str]) -> bool:
+    origin, target = map(_language, route)
+    copied, _ = _copied_and_new(source, translation)
+    return origin != target and _is_copy(translation, _words(translation), copied, origin, target)
+
+
+def _copied_and_new(source: str, translation: str) -> tuple[list[str], list[str]]:
+    """Of the translation's words. Names are not among the copied ones."""
+    words, known = _words(translation), set(map(str.casefold, _words(source)))
+    copied = [word for word in _without_names(words) if word.casefold() in known]
+    return copied, [word for word in words if word.casefold() not in known]
+
+
+def stock_replies(replies: Mapping[str, str]) -> set[str]:
+    """The texts that all got one reply, such as a message about a quota, whatever its numbers."""
+    askers = defaultdict(list)
+    for text, reply in replies.items():
+        askers["".join(filter(str.isalpha, romanised(reply)))].append(text)
+    found: set[str] = set()
+    for letters, texts in askers.items():
+        if len(letters) >= STOCK_LETTERS and len(texts) >= STOCK_TEXTS:
+            unlike: list[str] = []
+            for own in ("".join(filter(str.isalpha, text.lower())) for text in texts):
+                is_new = all(fuzz.ratio(own, other) < UNLIKE for other in unlike)
+                unlike += [own] if is_new and len(unlike) < STOCK_TEXTS else []
+            found.update(texts if len(unlike) == STOCK_TEXTS else ())
+    return found
+
+
+def is_english(text: str) -> bool:
+    return len(_words(text)) >= FEW and _chances(text)["en"] > 0.5
 
 
 def _words(text: str) -> list[str]:

@@ -1,6 +1,6 @@
 """A decoder-only model on this machine, spoken to through its chat template."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Any
 
@@ -13,8 +13,9 @@ from ..models.batches import Budget, map_batches
 from ..models.hardware import choose_device, choose_precision, fitting
 from ..models.loading import pretrained, quiet, revision
 from ..settings import Settings
-from .chat import NO_REPLY, Reply, Request, defused, usual
+from .chat import NO_REPLY, Request, defused, usual
 from .sampling import Sampler
+from .unwrapping import Reply
 
 DRAWS = 512  # The most tokens that a `Sampler` has for a sentence.
 
@@ -36,16 +37,22 @@ class Decoder:
             )
         self.prompts_itself = "source_lang_code" in str(template)  # As TranslateGemma's does.
         self._revision = revision(name)
+        self.identity = [name, self._revision, self._precision]
 
-    def __call__(self, requests: Sequence[Request], route: tuple[str, str]) -> list[Reply]:
+    def load(self, route: tuple[str, str]) -> None:
         self._encode("", route)  # Its template may not know the languages.
+        _ = self._module
+
+    def __call__(
+        self, requests: Sequence[Request], route: tuple[str, str]
+    ) -> Iterator[dict[Request, Reply]]:
         config = self._module.config.get_text_config()
         room = getattr(config, "max_position_embeddings", torch.inf)
         prompted = [(self._encode(each.content, route), each) for each in requests]
         fitting = [(ids, each) for ids, each in prompted if len(ids) < room]
         found = map_batches(partial(self._generate, room), fitting, _size, self._budget)
         replies = {each: reply for (_, each), reply in zip(fitting, found, strict=True)}
-        return [replies.get(request, Reply("", NO_REPLY)) for request in requests]
+        yield {request: replies.get(request, Reply("", NO_REPLY)) for request in requests}
 
     def describe(self) -> dict[str, str]:
         engine = f"transformers, {self._precision} on {self._device}"

@@ -6,6 +6,7 @@ import sys
 import warnings
 from contextlib import suppress
 from importlib import metadata
+from pathlib import Path
 from weakref import WeakKeyDictionary
 
 import torch
@@ -157,13 +158,17 @@ def _precision_for(model: Model) -> str:
 
 def load_cublas() -> None:
     """CTranslate2 needs cuBLAS 12, and does not look among pip's packages. torch may bring 13."""
-    found = []
+    found: list[object] = []
     with suppress(metadata.PackageNotFoundError):
         found = [f.locate() for f in metadata.files("nvidia-cublas-cu12") or () if f.name == CUBLAS]
-    try:
-        ctypes.CDLL(str(found[0]) if found else CUBLAS)
-    except OSError:
-        raise OSError(
-            f"it needs {CUBLAS}: run `pip install nvidia-cublas-cu12`, "
-            "which is spacy-codec's `cuda` extra"
-        ) from None
+    # On Windows, Python does not search PATH. Each toolkit sets a variable such as CUDA_PATH_V12_4.
+    toolkits = sorted(name for name in os.environ if name.startswith("CUDA_PATH"))
+    found += [Path(os.environ[name], "bin", CUBLAS) for name in toolkits if os.environ[name]]
+    for library in [*found, CUBLAS]:
+        with suppress(OSError):
+            ctypes.CDLL(str(library))
+            return
+    raise OSError(
+        f"it needs {CUBLAS}: run `pip install nvidia-cublas-cu12`, "
+        "which is spacy-codec's `cuda` extra"
+    )

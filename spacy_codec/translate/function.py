@@ -9,6 +9,7 @@ from inspect import signature
 from pathlib import Path
 from typing import Any
 
+from ..credentials import holds_secret
 from ..errors import CodecError
 from ..segment.words import LETTER
 from . import Translation
@@ -19,10 +20,10 @@ _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib"
 
 
 class FunctionTranslator:
-    """Its flag is `empty_reply`.
+    """A function is given the `LANGUAGES` that it has parameters for.
 
-    A function is given the `LANGUAGES` that it has parameters for. One that needs nothing else is
-    a factory, as is usual in spaCy's registries, and makes the function that translates.
+    One that needs nothing else is a factory, as is usual in spaCy's registries, and makes the
+    function that translates.
     """
 
     def __init__(self, name: str, function: Callable[..., Any], batch: int = 1) -> None:
@@ -33,12 +34,8 @@ class FunctionTranslator:
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
         ask = partial(self._ask, self._for(source, target))
         wanted = [text for text in texts if LETTER.search(text)]
-        replies = recalling([self.name, source, target], wanted, ask)
-        done = [replies.get(text, text) for text in texts]
-        return [
-            Translation(reply) if reply or not text else Translation(text, "empty_reply")
-            for text, reply in zip(texts, done, strict=True)
-        ]
+        replies = recalling([self.name, source, target], wanted, ask, about=wanted)
+        return [Translation(replies.get(text, text)) for text in texts]
 
     def describe(self) -> dict[str, str]:
         return {"translator": self.name, "engine": "function"}
@@ -69,7 +66,8 @@ class FunctionTranslator:
                     f"{self._title} returned {fault}. It must return a list with "
                     "one string for each text, in order."
                 )
-            yield dict(zip(batch, map(str.strip, found), strict=True))
+            replies = ("" if holds_secret(reply) else reply.strip() for reply in found)
+            yield dict(zip(batch, replies, strict=True))
 
 
 @contextmanager

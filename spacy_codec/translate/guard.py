@@ -1,19 +1,24 @@
 """Translating with any translator so that each pin comes through, and checking the result."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import regex
 
+from .. import languages
 from ..models.vocabulary import Vocabulary
+from ..projection.record import FAILED
 from ..segment.words import LETTER
 from . import Translation, Translator, remembering
-from .checks import fault
+from .checks import fault, stock_replies
 from .pins import Pin, between, pinned, settled, unpinned
 from .protected import is_intact, pins_in
+from .replies import note_failed
 from .spelling import Spelling
 from .standins import NAMES, StandIns, Way, locate, whole
+from .unwrapping import read
 
 WAYS = [Way("source"), Way("term"), Way("code"), *(Way("name", n) for n in range(len(NAMES)))]
 MENDABLE = ("untranslated", "wrong_language", "unknown_characters")  # Another way may cure these.
@@ -42,8 +47,11 @@ def translate_guarded(
 
 
 def checked(source: str, translation: str, route: tuple[str, str]) -> Translation:
-    """The user's own translation of a pinned text: unchanged, but with the pins that it has."""
+    """The user's own translation of a pinned text: only unwrapped, with the pins that it has."""
     text, pins = unpinned(source)
+    translation, failure = read(text, translation, languages.name(route[1]), may_chat=False)
+    if failure:
+        return Translation(source, failure, supplied=True)
     places = locate([whole(other or text[a:b]) for a, b, other in pins], translation)
     found = [Pin(*places[n], pins[n].other and text[pins[n].start : pins[n].end]) for n in places]
     lacking = [
@@ -51,14 +59,24 @@ def checked(source: str, translation: str, route: tuple[str, str]) -> Translatio
     ]
     translation = pinned(translation, found)
     lacking += [] if is_intact(text, translation) else [NOT_KEPT]
-    flag = lacking[0] if lacking else _fault(_Sentence(text, tuple(pins)), translation, route)
+    flag = _fault(_Sentence(text, tuple(pins)), translation, route) or next(iter(lacking), None)
     return Translation(translation, flag, supplied=True)
 
 
 class _Guard:
     def __init__(self, translator: Translator, route: tuple[str, str]) -> None:
-        self.route, self.ask = route, remembering(lambda texts: translator(texts, *route))
+        self.translator, self.route, self.ask = translator, route, remembering(self._ask)
         self.vocabulary: Vocabulary | None = getattr(translator, "vocabulary", None)
+        self._asked: dict[_Sentence, list[str]] = defaultdict(list)  # What was sent for each.
+
+    def _ask(self, texts: Sequence[str]) -> list[Translation]:
+        """Unwrapped replies. Where one holds no translation, the text itself stands in."""
+        language, replies = languages.name(self.route[1]), {}
+        for text, reply in zip(texts, self.translator(texts, *self.route), strict=True):
+            translation, failure = read(text, reply.text, language, may_chat=not self.vocabulary)
+            replies[text] = Translation(text if failure else translation, failure or reply.flag)
+        stock = stock_replies({text: reply.text for text, reply in replies.items()})
+        return [Translation(x, "repeated_reply") if x in stock else replies[x] for x in texts]
 
     def prepared(self, text: str, pins: Sequence[Pin]) -> _Sentence:
         pins = pins or pins_in(text, self.route)
@@ -86,11 +104,23 @@ class _Guard:
             waiting = [
                 x for x in waiting if x not in done or (may_mend and done[x].flag in MENDABLE)
             ]
-        if failed := [each for each in distinct if each not in done]:
-            parts = [_Sentence(part, ()) for each in failed for part in _parts(each)]
-            translated = {part.text: x.text for part, x in self._attempt(parts, WAYS[0]).items()}
-            done.update((each, _joined(each, translated)) for each in failed)
+        if stubborn := [each for each in distinct if each not in done]:
+            done |= self._in_parts(stubborn)
+        failures = {each: flag for each in distinct if (flag := done[each].flag) in FAILED}
+        note_failed({text: str(why) for x, why in failures.items() for text in self._asked[x]})
         return [done[each] for each in sentences]
+
+    def _in_parts(self, sentences: Sequence[_Sentence]) -> dict[_Sentence, Translation]:
+        parts = {each: [_Sentence(part, ()) for part in _parts(each)] for each in sentences}
+        found = self._attempt([part for own in parts.values() for part in own], WAYS[0])
+        texts, done = {part.text: reply.text for part, reply in found.items()}, {}
+        for sentence, own in parts.items():
+            self._asked[sentence] += [text for part in own for text in self._asked[part]]
+            flags = (found[part].flag for part in own if part in found)
+            # A lone word may well be the same in both languages.
+            failure = next((flag for flag in flags if flag in FAILED - {"untranslated"}), IN_PARTS)
+            done[sentence] = _joined(sentence, texts)._replace(flag=failure)
+        return done
 
     def _attempt(self, sentences: Sequence[_Sentence], way: Way) -> dict[_Sentence, Translation]:
         """The translations in which all the pins came through."""
@@ -99,6 +129,7 @@ class _Guard:
         found = {}
         replies = self.ask([each.text for each in tries])
         for sentence, stand_ins, reply in zip(sentences, tries, replies, strict=True):
+            self._asked[sentence].append(stand_ins.text)
             if (text := stand_ins.restore(reply.text)) is not None:
                 found[sentence] = Translation(
                     text, reply.flag or _fault(sentence, text, self.route)
@@ -113,7 +144,7 @@ def _joined(sentence: _Sentence, parts: dict[str, str]) -> Translation:
         if part := parts.get(own := gap.strip()):
             gap = gap.replace(own, part if own.endswith(".") else part.removesuffix("."))
         joined += gap + (settled(sentence.text, pin, opens=not pin.start) if pin else "")
-    return Translation(joined, IN_PARTS if parts else None)
+    return Translation(joined)
 
 
 def _parts(sentence: _Sentence) -> list[str]:

@@ -1,7 +1,7 @@
 """Translating with an encoder-decoder model, and noticing when it went wrong."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 from ..models.batches import Budget, map_batches
@@ -11,6 +11,7 @@ from ..settings import Settings
 from . import Translation
 from .capitals import filled
 from .engines import engine_for
+from .replies import recalling
 from .sampling import Sampler, sample
 from .stops import stopped, translate_fully
 
@@ -39,7 +40,16 @@ class ModelTranslator:
         direction = self.model.direction(source, target)
         engine = "sampler" if self.settings.temperature else engine_for(self.model).name
         self.engine = engine if texts else self.engine
-        return translate_fully(texts, partial(self._translate, direction))
+
+        def ask(new: list[str]) -> Iterator[dict[str, tuple[str, str | None]]]:
+            done = translate_fully(new, partial(self._translate, direction))
+            yield {text: (each.text, each.flag) for text, each in zip(new, done, strict=True)}
+
+        model, settings = self.model, self.settings
+        search = [settings.tokenizer, settings.beams, settings.temperature, settings.seed]
+        whom = [model.name, model.revision, model.precision, *search, source, target]
+        found = recalling(whom, texts, ask)
+        return [Translation(*found[text]) for text in texts]
 
     def _translate(self, direction: Direction, texts: Sequence[str]) -> list[Translation]:
         done = self._attempt(direction, texts, no_repeat=0)

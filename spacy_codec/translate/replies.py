@@ -1,53 +1,65 @@
-"""Replies that may have been paid for. A run keeps each as it arrives, and never asks twice."""
+"""What translators replied. A run keeps each reply as it arrives, so that none is paid for twice.
+
+Replies that gave no translation are noted as failed. They serve until the next run asks again.
+"""
 
 import hashlib
 import json
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
+from .. import progress
 from ..errors import CodecError
 
 FORMAT_VERSION = 1
 
 Question = TypeVar("Question")
 _file: ContextVar[Path | None] = ContextVar("replies", default=None)
+_keys: ContextVar[dict[str, set[bytes]]] = ContextVar("keys")  # Of the replies about each text.
 
 
 @contextmanager
 def kept_in(file: Path | None) -> Iterator[None]:
     """Within this, `recalling` keeps replies in `file`, which several processes may share."""
-    before = _file.set(file)
+    file_before, keys_before = _file.set(file), _keys.set(defaultdict(set))
     try:
         yield
     finally:
-        _file.reset(before)
+        _file.reset(file_before)
+        _keys.reset(keys_before)
 
 
 def recalling(
     whom: Any,
     questions: Sequence[Question],
     ask: Callable[[list[Question]], Iterable[dict[Question, Any]]],
+    about: Sequence[str] = (),
 ) -> dict[Question, Any]:
     """The replies to the questions. `ask` gets the new ones, and yields replies as they arrive.
 
-    `whom`, the questions and the replies are JSON values.
+    `whom`, the questions and the replies are JSON values. `about` has each question's text, if
+    asking again may give another reply.
     """
     keys = {each: hashlib.sha256(json.dumps([whom, each]).encode()).digest() for each in questions}
     file, found = _file.get(), {}
-    if file and not file.parent.is_dir():
+    if file and not is_reachable(file):
         raise CodecError(
             f"A worker cannot keep its replies in {file.parent}. Write the output to a disk that "
             "every node has at that path."
         )
+    for text, question in zip(about if file else (), questions, strict=False):
+        _keys.get()[text].add(keys[question])
     if file and file.exists():
         with _opened(file) as kept:
             for question, key in keys.items():
                 for [reply] in kept.execute("SELECT reply FROM replies WHERE key = ?", [key]):
                     found[question] = json.loads(reply)
+    progress.advance(len(found))
     new = [question for question in keys if question not in found]
     for arrived in ask(new) if new else ():
         if file and arrived:
@@ -55,19 +67,45 @@ def recalling(
             with _opened(file) as kept:
                 kept.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
         found |= arrived
+        progress.advance(len(arrived))
     return found
+
+
+def note_failed(reasons: Mapping[str, str]) -> None:
+    """These texts got no translation, so all the replies about them are worth asking again."""
+    if file := _file.get():
+        rows = [(key, why) for text, why in reasons.items() for key in _keys.get().get(text, ())]
+        if rows:
+            with _opened(file) as kept:
+                kept.executemany("INSERT OR REPLACE INTO failed VALUES (?, ?)", rows)
+
+
+def forget_failed(file: Path, reasons: Collection[str]) -> None:
+    """Delete the replies that failed for one of these reasons."""
+    with _opened(file) as kept:
+        for reason in reasons:
+            keys = "SELECT key FROM failed WHERE reason = ?"
+            kept.execute(f"DELETE FROM replies WHERE key IN ({keys})", [reason])
+            kept.execute("DELETE FROM failed WHERE reason = ?", [reason])
+
+
+def is_reachable(file: Path) -> bool:
+    """Whether this machine has the output's folder. The file's own is made on first use."""
+    return file.parents[1].is_dir()
 
 
 @contextmanager
 def _opened(file: Path) -> Iterator[sqlite3.Connection]:
     """One transaction."""
+    file.parent.mkdir(exist_ok=True)
     try:
         with closing(sqlite3.connect(file, timeout=60)) as kept, kept:
             [[version]] = kept.execute("PRAGMA user_version")
             if version > FORMAT_VERSION:
                 raise CodecError(f"{file} is from a newer spacy-codec. Upgrade spacy-codec.")
+            kept.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply)")
+            kept.execute("CREATE TABLE IF NOT EXISTS failed (key BLOB PRIMARY KEY, reason)")
             if not version:
-                kept.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply)")
                 kept.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield kept
     except sqlite3.Error as error:

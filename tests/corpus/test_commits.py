@@ -14,7 +14,8 @@ from spacy_codec.corpus.workspace import Workspace
 OLD, NEW = "a" * 40, "b" * 40
 LINE = (
     "project en.conll de.conll --to de --shard-size 1 --evidence model,encoder "
-    "--model our/placer --translator our/writer --encoder our/reader"
+    "--model our/placer --translator our/writer --encoder our/reader "
+    "--flagged keep --incomplete keep"
 )
 
 

@@ -37,17 +37,19 @@ def test_spacy_output_marks_only_the_sentence_that_lost_an_entity(tmp_path):
     assert counts["incomplete"] == 1 and counts["reasons"] == {"no place": 1, "filtered": 1}
 
 
-def test_a_span_lost_from_a_group_leaves_the_entities_complete(tmp_path):
-    doc = document("LOC")
+def test_a_span_lost_from_a_group_costs_its_sentence_as_groups_cannot_be_marked(tmp_path):
+    doc = document("LOC", "LOC")
     doc.spans["sc"] = [doc.char_span(0, 7, "LOST")]
-    [doc], _ = projected(tmp_path, [doc])
-    assert tags(doc) == "BOBO"
+    assert projected(tmp_path, [doc])[0][0].text == "ANN SAW N1."
+    assert tags(projected(tmp_path, [doc], incomplete="mark")[0][0]) == "BOBO" * 2
 
 
-@pytest.mark.parametrize(("name", "incomplete"), [("de.spacy", "keep"), ("de.conll", None)])
-def test_keeping_is_the_default_where_tokens_cannot_be_marked(tmp_path, name, incomplete):
-    [doc], _ = projected(tmp_path, [document("LOST")], name, incomplete=incomplete)
-    assert tags(doc) == "BOOO"
+@pytest.mark.parametrize("name", ["de.conll", "de.jsonl", "de.csv", "de.parquet"])
+def test_other_formats_leave_the_sentence_out_unless_it_is_to_be_kept(tmp_path, name):
+    [doc], _ = projected(tmp_path, [document("LOST", "LOC")], name)
+    assert [ent.text for ent in doc.ents] == ["ANN", "N1"] and "N0" not in doc.text
+    [doc], _ = projected(tmp_path, [document("LOST")], name, incomplete="keep")
+    assert "N0" in doc.text and tags(doc).rstrip("O") == "B"
 
 
 def test_marking_is_refused_where_it_is_impossible(tmp_path):

@@ -115,6 +115,7 @@ def test_the_seed_alone_decides_the_samples(tiny_nllb, monkeypatch):
     Path("in.tsv").write_text("\n".join(["premise\thypothesis\tlabel", *rows]) + "\n")
 
     def run(name, options):
+        options += " --flagged keep"
         result = backtranslate(f"in.tsv {name}.tsv --via de --model {tiny_nllb} {options}")
         assert result.exit_code == 0, result.stderr
         return [line.split("\t") for line in Path(f"{name}.tsv").read_text("utf-8").splitlines()]
@@ -129,7 +130,7 @@ def test_the_seed_alone_decides_the_samples(tiny_nllb, monkeypatch):
 
 def test_a_model_that_goes_one_way_needs_a_second(checkpoint):
     Path("in.txt").write_text("A cat.\n")
-    line = f"in.txt out.txt --via de --model {checkpoint('t5')}"
+    line = f"in.txt out.txt --via de --flagged keep --model {checkpoint('t5')}"
     result = backtranslate(line)
     assert result.exit_code == 1 and "cannot translate German" in result.stderr
     assert "--back-model" in result.stderr

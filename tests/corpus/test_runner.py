@@ -248,7 +248,8 @@ def test_spacy_train_reads_shards_and_none_is_left_from_an_earlier_run(source, t
 
 def test_finished_languages_are_not_repeated(source, tmp_path, job):
     def tasks(*jobs):
-        return [Task(j, Input(source, "en"), Output(tmp_path / f"{j.lang}.conll")) for j in jobs]
+        outputs = (Output(tmp_path / f"{j.lang}.conll", incomplete="keep") for j in jobs)
+        return [Task(j, Input(source, "en"), x) for j, x in zip(jobs, outputs, strict=True)]
 
     with pytest.raises(KeyboardInterrupt):
         run(tasks(Capitals(), Capitals(lang="fr", trap="n1")))

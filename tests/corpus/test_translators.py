@@ -122,10 +122,10 @@ def test_a_function_that_misbehaves_is_an_error(function, said):
         english(translator="test_bad")(TEXT)
 
 
-def test_an_empty_translation_is_flagged_and_the_source_stays():
+def test_an_empty_translation_is_flagged_and_left_out():
     register("test_empty", lambda texts: [" "] * len(texts))
     doc = english(translator="test_empty")(TEXT)
-    assert (doc._.projected.text, doc._.codec_flags[0]["reason"]) == (TEXT, "empty_reply")
+    assert (doc._.projected.text, doc._.codec_flags[0]["reason"]) == ("", "empty_reply")
 
 
 def test_a_mended_function_resumes_within_a_shard():

@@ -145,7 +145,7 @@ def test_a_pair_that_is_no_translation_is_flagged_and_doubted():
         ("Eine Übersetzung dieses Buches fehlt leider noch immer.", ["not_a_translation"]),
     ):
         config = {"encoder": LABSE, "method_config": {"decline": 1}}
-        projector, doc = prepared(source, target, "Munich", **config)
+        projector, doc = prepared(source, target, "Munich", flagged="keep", min_score=0, **config)
         [ent] = projector(doc)._.projected.ents
         assert [flag["reason"] for flag in doc._.codec_flags] == flags
         assert ent._.codec_score < 0.2 if flags else ent._.codec_score > 0.7

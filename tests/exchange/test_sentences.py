@@ -71,7 +71,7 @@ def fill(name):
 def project(name, options=""):
     run(
         f"project en.jsonl de.jsonl --to de --translations {name} --translator none "
-        f"--evidence lexicon {options}"
+        f"--evidence lexicon --flagged keep --incomplete keep {options}"
     )
     return [doc.text for doc in formats.read("de.jsonl", "de")]
 

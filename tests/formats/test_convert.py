@@ -29,7 +29,7 @@ def test_skipped_records_are_listed(save, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("source", "output", "cause"),
     [
-        ("in.conll", "in.conll", "Name another file"),
+        ("in.conll", "in.conll", "Write elsewhere"),
         ("in.conll", "out.xyz", "gives no format"),
         ("absent.conll", "out.spacy", "no such file"),
         ("in.conll", "out.spacy", "no valid records"),

@@ -53,8 +53,8 @@ def test_a_span_may_be_meant_to_cut_a_word(load):
     assert found(load("a.jsonl", [cut], offsets="codepoints")) == [[("Africa", "LOC")]]
 
 
-def test_offsets_that_count_tokens_are_warned_of(load):
-    with pytest.warns(UserWarning, match="4 of 4 spans cut a word"):
+def test_offsets_that_count_tokens_are_refused(load):
+    with pytest.raises(CodecError, match="4 of its 4 spans cut a word"):
         load(
             "a.jsonl",
             [{"text": "Kingston lies in Jamaica", "label": [[0, 1, "A"], [3, 4, "B"]]}] * 2,
@@ -99,9 +99,9 @@ def test_a_list_of_topics_may_be_as_long_as_the_text(load):
     assert doc._.codec_record["meta"] == {"tags": ["python", "pandas"]}
 
 
-def test_rejected_work_is_warned_of(load):
-    with pytest.warns(UserWarning, match="rejected or ignored in Prodigy"):
-        load("a.jsonl", [{"text": TEXT, "label": samples.PLACES, "answer": "reject"}])
+def test_rejected_work_is_no_annotation(load):
+    [doc] = load("a.jsonl", [{"text": TEXT, "label": samples.PLACES, "answer": "reject"}])
+    assert not doc.has_annotation("ENT_IOB")
 
 
 def test_ordinary_fields_pass(load, dump, project):

@@ -230,7 +230,7 @@ def test_the_easyproject_tokenizers_give_way_to_the_base_one(monkeypatch, tmp_pa
     class NllbTokenizer:
         unk_token_id = 3
 
-        def __init__(self, name):
+        def __init__(self, name, **options):
             self.name = name
 
         def convert_tokens_to_ids(self, token):

@@ -21,6 +21,8 @@ def make_nlp(tiny_nllb):
         nlp = spacy.blank("en")
         nlp.add_pipe("entity_ruler").add_patterns(PATTERNS)
         usual = {"model": tiny_nllb, "beams": 1, "encoder": tiny.ENCODER}
+        # A random model writes no translation, and is sure of no place.
+        usual |= {"flagged": "keep", "incomplete": "mark", "min_score": 0}
         nlp.add_pipe("codec_projector", config=usual | config)
         return nlp
 

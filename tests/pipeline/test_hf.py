@@ -65,6 +65,7 @@ def test_translate_test_copies_classes_back(tmp_path, tiny_nllb, classifier):
     source, output = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
     source.write_text(json.dumps(record))
     line = f"annotate {source} {output} --from de --model {tiny_nllb} --nlp hf:{classifier}"
+    line += " --flagged keep"  # A random model writes no translation.
     assert CliRunner().invoke(make_app(), line.split(), catch_exceptions=False).exit_code == 0
     labelled = json.loads(output.read_text("utf-8"))
     assert set(labelled["cats"]) == {"yes", "no"} and record.items() <= labelled.items()

@@ -102,7 +102,7 @@ def test_annotations_are_carried_over(make_nlp, echo, places):
 
 def test_each_way_to_lose_a_span_has_its_reason(make_nlp, places):
     nlp = make_nlp(rename={"GPE": "LOC"}, labels=["LOC", "X"], min_score=0.3)
-    places.update(France={"Paris": 0.9}, Britain={"Paris": 0.5}, Berlin={"Paris": 0.2})
+    places.update(France={"Paris": 0.9}, Britain={"Paris": 0.5}, Berlin={"Sie": 0.2})
     doc = nlp.make_doc("Anna Weber  saw France, Britain, Berlin and Rome.")
     doc.spans["sc"] = [Span(doc, 2, 3, "X"), Span(doc, 10, 11, "X")]
     doc._.translation = "Sie sah Paris."
@@ -274,7 +274,7 @@ def test_spacy_checks_the_names_and_types_of_settings(make_nlp):
         ({"source_lang": "xx"}, "Set `source_lang`"),
         ({"method": "magic"}, "Choose from lattice"),
         ({"precision": "int4"}, "Choose from auto"),
-        ({"incomplete": "hide"}, "Choose from mark"),
+        ({"incomplete": "hide"}, "Choose from auto, mark"),
         ({"method": "match", "method_config": {"k": 1}}, "It has none"),
         ({"min_score": 2.0}, "from 0 to 1"),
         ({"batch_size": 0}, "at least 1"),

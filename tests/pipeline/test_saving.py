@@ -31,6 +31,7 @@ model = "{model}"
 target_lang = "sw"
 beams = 1
 evidence = "model"
+flagged = "keep"
 """
 LOAD = """
 import json, sys, spacy

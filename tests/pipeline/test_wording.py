@@ -86,7 +86,8 @@ def test_terms_are_enforced_in_fields_too(joint):
 
 
 def test_a_saved_pipeline_needs_neither_file():
-    english(glossary="terms.csv", translations="done.tsv", keep=["artist"]).to_disk("saved")
+    files = {"glossary": "terms.csv", "translations": "done.tsv"}
+    english(**files, keep=["artist"], flagged="keep").to_disk("saved")
     Path("terms.csv").unlink(), Path("done.tsv").unlink()
     nlp = spacy.load("saved")
     text, spans, flags = outcome(nlp(TEXT))
@@ -96,13 +97,13 @@ def test_a_saved_pipeline_needs_neither_file():
         assert nlp("Play the kitchen.")._.projected.text == "Spiele die Kombüse."
 
 
-def test_with_no_translator_a_missing_sentence_is_flagged_and_can_be_dropped():
-    nlp = english(translations="done.tsv", translator="none", flagged="drop")
-    with pytest.warns(UserWarning, match="lacks are flagged, such as 'Clean the kitchen.'"):
+def test_with_no_translator_a_missing_sentence_is_left_out():
+    nlp = english(translations="done.tsv", translator="none")
+    with pytest.warns(UserWarning, match="lacks are left out, such as 'Clean the kitchen.'"):
         doc = nlp(f"Clean the kitchen. {TEXT}")
     assert doc._.projected.text == "Leg The Beatles in der Küche auf."
     lost = {(each["start"], each["reason"]) for each in doc._.codec_dropped}
-    assert (10, "sentence_removed") in lost
+    assert (10, "not_translated") in lost
 
 
 @pytest.mark.parametrize(
@@ -115,7 +116,8 @@ def test_a_flagged_sentence_is_treated_as_asked(policy, tags):
     docs = formats.read("de.spacy", "de")
     assert ["".join(token.ent_iob_ or "-" for token in doc) for doc in docs] == tags
     listed = {"record": 1, "reason": "number_changed", "text": "Spiele 9 in Küche."}
-    assert json.loads(Path("de.spacy.flagged.jsonl").read_bytes()) == listed
+    source = {"source": "Play 7 in kitchen."}
+    assert json.loads(Path("de.spacy.flagged.jsonl").read_bytes()) == listed | source
     dropped = map(json.loads, Path("de.spacy.dropped.jsonl").read_text().splitlines())
     assert [span["reason"] for span in dropped] == ["sentence_removed"] * (policy == "drop")
 
@@ -133,7 +135,7 @@ def test_a_misspelt_label_and_a_changed_glossary_are_noticed():
 
 def test_one_glossary_serves_the_languages_that_it_names():
     formats.write([english()(TEXT)], "en.jsonl")
-    line = "project en.jsonl {lang}.jsonl --to de,fr --glossary"
+    line = "project en.jsonl {lang}.jsonl --to de,fr --flagged keep --incomplete keep --glossary"
     Path("both.csv").write_text("en,fr,de\nkitchen,coquerie,Kombüse\nbeatles,,Pilzköpfe\n")
     assert command(f"{line} both.csv").exit_code == 0
     texts = [doc.text for lang in ("de", "fr") for doc in formats.read(f"{lang}.jsonl", lang)]

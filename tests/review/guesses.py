@@ -67,6 +67,7 @@ def corpus(name="de.jsonl", pairs=PAIRS, **settings):
     )
     Path("en.jsonl").write_text("\n".join(map(json.dumps, records)))
     job = Guesses([target for _, target in pairs])
+    settings = {"incomplete": "keep"} | settings
     return run_one(Path("en.jsonl"), Path(name), job, report=Path(f"{name}.html"), **settings)
 
 

@@ -199,7 +199,7 @@ def test_rerun_after_rerun_leaves_out_what_was_rejected_and_keeps_the_reasons(su
     rows = [f"We O\nlove O\n{place} B-LOC\n" for place in ("Oslo", "Lima", "Riga", "Bern")]
     Path("en.conll").write_text("\n".join(rows))
     Path("de.txt").write_text("Wir lieben Oslo\nWir lieben Lima\nWir lieben Riga\nWir lieben Bern")
-    how = "--to de --evidence encoder"
+    how = "--to de --evidence encoder --incomplete keep"
     codec(f"project en.conll de.jsonl {how} --onto de.txt --min-score 1 --report de.html")
     rejected, accepted = ({"verdict": x, "places": [None]} for x in ("rejected", "accepted"))
     decide("de.html", {1: rejected, 2: accepted})

@@ -2,6 +2,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from scripted import answers
 from tiny import LINES
 
 from spacy_codec import CodecError
@@ -54,10 +55,10 @@ def test_a_reply_is_the_same_in_any_batch(tmp_path, temperature):
     settings = build(tmp_path, PLAIN)
     bot = Decoder(settings.translator, settings)
     requests = [Request(text, 6 + n, temperature, 0) for n, text in enumerate(LINES[:3])]
-    together = bot(requests, ROUTE)
-    assert together == [bot([request], ROUTE)[0] for request in requests]
+    together = answers(bot, requests, ROUTE)
+    assert together == [answers(bot, [request], ROUTE)[0] for request in requests]
     assert len(set(together)) == 3 and "cut_off" in {reply.fault for reply in together}
-    assert bot([Request("~" * 3000, 5, 0, 0)], ROUTE) == [("", "no_reply")]
+    assert answers(bot, [Request("~" * 3000, 5, 0, 0)], ROUTE) == [("", "no_reply")]
 
 
 def test_special_tokens_in_a_text_stay_text(tmp_path, monkeypatch):

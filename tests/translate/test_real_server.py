@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from scripted import answers
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
@@ -47,8 +48,9 @@ def test_the_model_translates_alike_on_a_server_and_on_this_machine(url):
     [found] = served(["Anna lives in Berlin."], *ROUTE)
     assert "Berlin" in found.text and "lives" not in found.text and not found.flag
     assert local(["Anna lives in Berlin."], *ROUTE) == [found]
-    for each in (served, local):
-        [reply] = each.chat.bot([Request("Tell a long story.", 3, 0.0, 0)], ROUTE)
+    short = {"translator_url": url, "translator_config": {"options": {"max_tokens": 3}}}
+    for each in (translator_for(Settings(translator=f"openai:{MODEL}", **short)), local):
+        [reply] = answers(each.chat.bot, [Request("Tell a long story.", 3, 0.0, 0)], ROUTE)
         assert reply.fault == "cut_off"
 
 

@@ -6,12 +6,11 @@ import sys
 import threading
 
 import pytest
-from scripted import GERMAN, HANG, Raw, completion, serving
+from scripted import DRIP, GERMAN, HANG, Raw, completion, serving
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.chatter import fault_of, unwrapped
 from spacy_codec.translate.kinds import translator_for
 from spacy_codec.translate.replies import kept_in
 
@@ -58,12 +57,13 @@ def test_a_busy_server_is_asked_again_when_it_says(server, monkeypatch):
         (completion("<think>Hm.</think> "), "empty_reply"),
         (completion("Anna wohnt", "length"), "cut_off"),
         (completion("", "content_filter"), "refused"),
-        (completion(f"{RIGHT}<|im_end|>"), "chatty"),
+        (completion("Anna wohnt", "abort"), "cut_off"),
+        (completion("Anna wohnt", "insufficient_system_resource"), "cut_off"),
         (completion(f"{RIGHT} \ud83d"), "cut_off"),
         (completion([{"type": "text", "text": " "}]), "empty_reply"),
         (completion(None, refusal="No."), "refused"),
         (completion("I'm sorry, but I can't assist with that."), "refused"),
-        (completion(f"Sure!\n\n{RIGHT}"), "chatty"),
+        (completion(f"{RIGHT}\n\n{RIGHT}"), "chatty"),
         (completion(f"Anna {KEY}"), "chatty"),
     ],
 )
@@ -73,35 +73,32 @@ def test_a_bad_reply_is_asked_again_and_then_flagged(server, reply, flag):
     assert translate(server, [TEXT, other]) == [Translation(TEXT, flag), Translation(GERMAN[other])]
     first, second = (request for request in server.requests if request["text"] == other)
     assert first["temperature"] == 0 < second["temperature"]
-    assert first["max_tokens"] < second["max_tokens"]
+    assert not {"max_tokens", "seed"} & {*first, *second}
 
 
-@pytest.mark.parametrize(
-    ("source", "reply", "wanted"),
-    [
-        (TEXT, f"Here is the translation: {RIGHT}", "chatty"),
-        (TEXT, f"German: {RIGHT}", "chatty"),
-        (TEXT, f"Übersetzung: {RIGHT}", "chatty"),
-        ("Well, it is so.", "Hier ist die Übersetzung: Nun, so ist es.", "chatty"),
-        (TEXT, f"{RIGHT} (Note: names stay.)", "chatty"),
-        (TEXT, f"{RIGHT} Ich hoffe, das hilft dir weiter, und frag mich gern noch mehr.", "chatty"),
-        (TEXT, f'"{RIGHT}"', RIGHT),
-        (TEXT, f"```text\n{RIGHT}\n```", RIGHT),
-        ('"Go."', "„Geh.“", "„Geh.“"),
-        ("Note: it rains.", "Hinweis: Es regnet.", "Hinweis: Es regnet."),
-        ('He said, "It is too late now."', "Er sagte: „Es ist zu spät.“", None),
-        ("Es tut mir leid, ich kann nicht kommen.", "I'm sorry, I can't come.", None),
-        ("Wake me at 7", "Weck mich um 7:00", None),
-    ],
-)
-def test_chatter_is_told_from_a_translation(source, reply, wanted):
-    text = unwrapped(source, reply)
-    assert (fault_of(source, text, "German") or text) == (wanted or reply)
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_field_that_a_model_refuses_is_sent_no_more(server, status):
+    def answer(text):
+        is_refused = "temperature" in server.requests[-1]
+        return Raw(status, "Unsupported value: 'temperature'") if is_refused else GERMAN[text]
+
+    server.answer = answer
+    assert translate(server, GERMAN, concurrency=1) == list(map(Translation, GERMAN.values()))
+    assert len(server.requests) == len(GERMAN) + 1
 
 
-@pytest.mark.parametrize("answer", [HANG, Raw(400), Raw(500)])
+def test_an_option_can_come_from_the_environment(server, monkeypatch):
+    options = {"api_key": {"env": "OTHER_KEY"}}
+    with pytest.raises(CodecError, match="variable OTHER_KEY"):
+        translate(server, options=options)
+    monkeypatch.setenv("OTHER_KEY", "another-secret")
+    assert translate(server, options=options) == [Translation(RIGHT)]
+    assert server.requests[0]["api_key"] == "another-secret"
+
+
+@pytest.mark.parametrize("answer", [HANG, DRIP, Raw(400), Raw(500)])
 def test_a_text_that_the_server_fails_on_costs_only_itself(server, answer):
-    server.script[TEXT] = [answer]
+    server.script[TEXT] = [answer] * 2
     first, *others = translate(server, GERMAN, retries=0, timeout=0.5)
     assert first == Translation(TEXT, "no_reply") and not any(each.flag for each in others)
 
@@ -110,6 +107,7 @@ def test_a_text_that_the_server_fails_on_costs_only_itself(server, answer):
     ("answer", "said"),
     [
         (Raw(401, f"{KEY} is wrong"), r"\[key\] is wrong.*OPENAI_API_KEY"),
+        (Raw(402), "Add credit"),
         (Raw(404), "model's name"),
         (Raw(400), "model's name"),
         (Raw(429, headers=SOON), "quota"),
@@ -137,7 +135,9 @@ def test_a_dead_server_is_an_error():
 
 def test_a_model_that_only_chats_is_an_error_before_it_has_seen_much(server, monkeypatch):
     monkeypatch.setattr("spacy_codec.translate.chat.HOPELESS", 2)
-    server.answer = lambda text: "Sure!\nGladly."
+    server.answer = lambda text: (
+        "Aber sicher, das mache ich sehr gern.\nWas darf es denn sonst noch sein?"
+    )
     with pytest.raises(CodecError, match=r"no usable reply to 2 texts.*chatty"):
         translate(server, GERMAN)
     assert len(set(server.asked())) == 2
@@ -173,6 +173,7 @@ def test_text_stays_text_within_a_prompt(server, monkeypatch):
         ({"translator": None, "method": "prompt"}, "needs a model on a server"),
         ({"translator_config": {"prompt": "Translate."}}, "{text}"),
         ({"translator_config": {"api_key": KEY}}, "has no setting 'api_key'"),
+        ({"translator_config": {"options": {"extra": {"api_key": "abc"}}}}, "hold a secret"),
         ({"translator_config": {"concurrency": 0}}, "at least 1"),
     ],
 )
@@ -185,7 +186,7 @@ def test_settings_that_cannot_work_are_refused(settings, said, monkeypatch):
 
 def test_kept_replies_serve_only_the_same_request_and_have_a_version(server, tmp_path):
     server.script[TEXT] = [f"Anna {KEY}"]
-    with kept_in(file := tmp_path / "replies"):
+    with kept_in(file := tmp_path / "kept" / "replies"):
         assert translate(server) == translate(server, concurrency=1) == [Translation(RIGHT)]
         assert len(server.requests) == 2 and KEY.encode() not in file.read_bytes()
         translate(server, prompt="In German:\n\n{text}")
@@ -205,9 +206,8 @@ from spacy_codec.settings import Settings
 from spacy_codec.translate.chat import Request
 from spacy_codec.translate.server import Server
 
-Server("tiny", Settings(translator="openai:tiny", translator_url=sys.argv[1]))(
-    [Request("Hello", 9, 0, 0)], ("en", "de")
-)
+server = Server("tiny", Settings(translator="openai:tiny", translator_url=sys.argv[1]))
+list(server([Request("Hello", 9, 0, 0)], ("en", "de")))
 """
 
 

@@ -6,9 +6,10 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from ...projection.record import ANSWERS
 from . import Wrapper
 
-ANSWERS, ANSWER = "answers", "ANSWER"  # The span group and the label, in SQuAD files too.
+ANSWER = "ANSWER"  # The label, in SQuAD files too.
 LONGEST_ANSWER, LONGEST_QUESTION = 30, 64  # In subwords.
 MODEL = "distilbert/distilbert-base-cased-distilled-squad"
 

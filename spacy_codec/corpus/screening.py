@@ -1,0 +1,42 @@
+"""What is judged only once all the shards are done, so that a change of mind repeats no work."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from spacy.tokens import Doc
+
+from ..evidence.filler import Filler
+from ..pipeline.extensions import projection_of
+from ..projection.incomplete import believed
+from ..projection.record import INVENTED, Flag, Projection, Sentence
+from ..segment.tokens import stop_words
+from .jobs import Job
+from .shards import Shard
+
+
+def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -> Iterator[Shard]:
+    """The shards, with recurring filler flagged, and without the spans that are not believed."""
+    projections = (projection_of(doc) for shard in map(load, range(count)) for doc in shard.docs())
+    pairs = (_texts(each, sentence) for each in projections for sentence in each.sentences)
+    filler = Filler(pairs, {word for each in job.routes() for word in stop_words(each.route[0])})
+
+    def screen(doc: Doc) -> Doc:
+        projection = _flagged(projection_of(doc), filler)
+        return job.revised(doc, believed(projection, job.floor, flagged), flagged)
+
+    for shard in map(load, range(count)):
+        yield Shard.pack(shard.records, map(screen, shard.docs()))._replace(models=shard.models)
+
+
+def _texts(projection: Projection, sentence: Sentence) -> tuple[str, str]:
+    return projection.source[slice(*sentence.source)], projection.target[slice(*sentence.target)]
+
+
+def _flagged(projection: Projection, filler: Filler) -> Projection:
+    flags = list(projection.flags)
+    for excerpt in projection.excerpts():
+        ending = filler.find(*_texts(projection, excerpt.sentence))
+        if ending and INVENTED not in excerpt.flags:
+            start, _ = excerpt.sentence.target
+            flags.append(Flag(start + ending[0], start + ending[1], INVENTED))
+    return replace(projection, flags=tuple(flags))

@@ -1,0 +1,87 @@
+"""Whatever kind of translator gave a reply, the same translation is taken out of it."""
+
+import pytest
+
+from spacy_codec.translate import Translation
+from spacy_codec.translate.function import FunctionTranslator
+from spacy_codec.translate.guard import checked, translate_guarded
+
+TEXT, RIGHT = "Anna lives in Berlin.", "Anna wohnt in Berlin."
+ROUTE = ("en", "de")
+
+
+def through_a_function(source, reply):
+    translator = FunctionTranslator("own", lambda texts: [reply] * len(texts))
+    return translate_guarded([source], translator, ROUTE)[0]
+
+
+@pytest.mark.parametrize(
+    "wrapped",
+    [
+        "<think>\n\n</think>\n\n{}",
+        "<think>The name stays.</think>{}",
+        "The name stays.\n</think>\n{}",
+        "Of course! In German, that is:\n\n{}",
+        "Here is the translation: {}",
+        "German: {}",
+        "{}\n\nNote: names are unchanged.",
+        "{}\n\nLet me know if you need anything else.",
+        "```text\n{}\n```",
+        "{}<|im_end|>",
+        "<s>{}</s>",
+        "<translation>{}</translation>",
+        '"{}"',
+        "**{}**",
+    ],
+)
+def test_a_wrapping_is_taken_off(wrapped):
+    reply = wrapped.format(RIGHT)
+    assert through_a_function(TEXT, reply) == Translation(RIGHT)
+    assert checked(TEXT, reply, ROUTE) == Translation(RIGHT, supplied=True)
+
+
+def test_an_escape_is_undone_unless_the_source_has_it():
+    found = through_a_function("Tom and Anna say it is fine.", "Tom &amp; Anna sagen, es geht&#33;")
+    assert found.text == "Tom & Anna sagen, es geht!"
+
+
+@pytest.mark.parametrize(
+    ("source", "reply"),
+    [
+        ('"Go home now."', "„Geh jetzt heim.“"),
+        ("Note: it rains.", "Hinweis: Es regnet."),
+        ('He said, "It is too late now."', "Er sagte: „Es ist zu spät.“"),
+        ("Wake me at 7", "Weck mich um 7:00"),
+        ("Type &amp; into the form.", "Tippe &amp; in das Formular."),
+        ("The tag <think> opens it.", "Das Tag <think> öffnet es."),
+        ("Here is the translation: it rains.", "Hier ist die Übersetzung: Es regnet."),
+    ],
+)
+def test_what_the_source_has_too_stays(source, reply):
+    assert through_a_function(source, reply) == Translation(reply)
+
+
+@pytest.mark.parametrize(
+    ("reply", "flag"),
+    [
+        ("<think></think>", "empty_reply"),
+        ("<think>The verb that I want is", "cut_off"),
+        ("I'm sorry, but I can't help with that.", "refused"),
+        (f"Übersetzung: {RIGHT}", "chatty"),
+        (f"{RIGHT} (Note: names stay.)", "chatty"),
+        (f"{RIGHT} Ich hoffe, das hilft dir weiter, und frag mich gern noch mehr.", "chatty"),
+    ],
+)
+def test_a_reply_with_no_clear_translation_fails(reply, flag):
+    assert through_a_function(TEXT, reply) == Translation(TEXT, flag)
+
+
+def test_one_reply_to_unlike_texts_fails():
+    texts = [
+        "It rains all day in the hills.",
+        "Prices rose again last month.",
+        "Nobody came to see her.",
+    ]
+    replies = (f"Ihr Kontingent ist seit {n} Tagen erschöpft." for n in range(99))
+    translator = FunctionTranslator("own", lambda texts: [next(replies) for _ in texts], batch=9)
+    assert {each.flag for each in translate_guarded(texts, translator, ROUTE)} == {"repeated_reply"}
