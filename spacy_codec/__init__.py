@@ -4,7 +4,7 @@ from importlib import import_module
 
 from .errors import CodecError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["CodecError", "__version__", "register_extensions"]
 
 

@@ -8,7 +8,6 @@ import random
 from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 
 import typer
@@ -21,7 +20,7 @@ from spacy_codec.evidence.filler import Filler
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection.record import INVENTED
-from spacy_codec.search.lattice import UNRELATED
+from spacy_codec.search.lattice import UNRELATED, Lattice
 from spacy_codec.search.ranker import Ranker
 from spacy_codec.segment.tokens import stop_words
 from spacy_codec.settings import LABSE
@@ -29,7 +28,7 @@ from spacy_codec.settings import LABSE
 # A language model read `SAMPLE` pairs a language, and saw none of our flags. Those not listed are
 # clean. `invented` is two or more made-up words; `one_word` and `unsure` are not scored.
 LABELS, SAMPLE = Path(__file__).with_name("invented_labels.csv"), 400
-BANDS = [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.7, 0.9, 1.01]
+FLOORS = [0, 0.1, 0.25, 0.4, 0.7]
 
 
 class Machine(Set):
@@ -42,10 +41,14 @@ class Machine(Set):
         return list(map(formats.pair, formats.read(folder / "en.conll", "en"), targets)), targets
 
 
-def projected(each: Set, docs: Iterable[Doc]) -> list[Doc]:
+def method(each: Set) -> Lattice:
     lattice = each.lattice(Ranker.load(), None)
     lattice.evidence = {"lexicon": each.lexicon(), "encoder": each.encoder(LABSE)}
-    projector = Projector(lattice.settings)
+    return lattice
+
+
+def projected(each: Set, docs: Iterable[Doc]) -> list[Doc]:
+    projector = Projector((lattice := method(each)).settings)
     projector.method = lattice
     return list(projector.pipe(docs))
 
@@ -97,21 +100,29 @@ def human(results: dict[Set, list[Doc]]) -> None:
 
 
 def floor(results: dict[Set, list[Doc]]) -> None:
-    """By confidence, how many placed spans are exactly a gold one, and how many touch none."""
-    spans = []
+    """What each floor takes: of right spans, of misplaced ones, and of ones with no counterpart.
+
+    The last are made by cutting a span's words out of the translation. Flagged sentences are left
+    out in any case, so they do not count.
+    """
+    right, astray, absent = [], [], []
     for each, docs in results.items():
         for doc, gold in zip(docs, each.docs[1], strict=True):
             theirs = [span for group in (gold.ents, *gold.spans.values()) for span in group]
-            for ours in projection_of(doc).placed:
+            for ours in () if doc._.codec_flags else projection_of(doc).placed:
                 near = [(x.start_char, x.end_char) for x in theirs if x.label_ == ours.label]
-                touches = any(start < ours.end and ours.start < end for start, end in near)
-                spans.append((ours.score, (ours.start, ours.end) in near, not touches))
-    rows = []
-    for low, high in pairwise(BANDS):
-        _, right, astray = zip(*(span for span in spans if low <= span[0] < high), strict=True)
-        shares = (f"{sum(kind) / len(kind):.0%}" for kind in (right, astray))
-        rows.append([f"{low:g} to {min(high, 1):g}", len(right), *shares])
-    print_table(["Confidence", "Spans", "Exactly right", "On other words"], rows)
+                if (ours.start, ours.end) in near:
+                    right.append(ours.score)
+                elif near and not any(a < ours.end and ours.start < b for a, b in near):
+                    astray.append(ours.score)
+        proposals = method(each).propose([pair for pair, _ in each.made_up()[0]])
+        absent += [x.candidates[0].score if x.candidates else -1 for [x] in proposals if not x.flag]
+    kinds = {"Exactly right": right, "On other words": astray, "Not in the translation": absent}
+    rows = [
+        [f"{least:g}", *(f"{sum(x < least for x in own) / len(own):.1%}" for own in kinds.values())]
+        for least in FLOORS
+    ]
+    print_table(["`min_score`", *(f"{name} ({len(own):,})" for name, own in kinds.items())], rows)
 
 
 def main(data: Path, output: Path) -> None:
