@@ -282,7 +282,8 @@ class _Run:
             plan["begun_with"] = earlier
             say(f"{output.path} was begun with other library versions or --code; see its manifest.")
         shards = screened(self.space.load, self.count, self.job, str(output.flagged))
-        draft = output.draft(shards, self.space.stage(), plan, self.survey.skipped)
+        with progress.bar("Writing", self.records, delay=10):
+            draft = output.draft(shards, self.space.stage(), plan, self.survey.skipped)
         had = output.earlier().get("counts", {}).get("written", 0)
         if had > draft.manifest["counts"]["written"] and (why := failure(draft.manifest)):
             raise CodecError(f"{why} {output.path} stays as an earlier run wrote it.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from spacy.tokens import Doc
 
+from .. import progress
 from ..evidence.filler import Filler
 from ..pipeline.extensions import projection_of
 from ..projection.incomplete import believed
@@ -26,6 +27,7 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
 
     for shard in map(load, range(count)):
         yield Shard.pack(shard.records, map(screen, shard.docs()))._replace(models=shard.models)
+        progress.advance(len(shard.records))
 
 
 def _texts(projection: Projection, sentence: Sentence) -> tuple[str, str]:

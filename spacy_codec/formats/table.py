@@ -39,6 +39,7 @@ from .options import DEFAULTS, Options
 # Each can hold what those before it can.
 Holds = IntEnum("Holds", ["TEXT", "SPANS", "OVERLAPS"])
 Gaps = IntEnum("Gaps", ["NONE", "RECORDS", "TOKENS"])  # What it can show to be unannotated.
+_WITHOUT_GAPS = ("squad", "oneie", "snips", "rasa", "pubtator", "gliner", "dygie", "massive")
 
 
 @dataclass(frozen=True)
@@ -54,20 +55,9 @@ class Format:
 
     @property
     def gaps(self) -> Gaps:
-        if self.name in (
-            "squad",
-            "oneie",
-            "snips",
-            "rasa",
-            "pubtator",
-            "gliner",
-            "dygie",
-            "massive",
-        ):
-            return Gaps.NONE
-        return (
-            Gaps.RECORDS if self.name in (*offsets.LAYOUTS, "label-studio", "brat") else Gaps.TOKENS
-        )
+        if self.name in (*offsets.LAYOUTS, "label-studio", "brat"):
+            return Gaps.RECORDS
+        return Gaps.NONE if self.name in _WITHOUT_GAPS else Gaps.TOKENS
 
     @property
     def has_dialects(self) -> bool:

@@ -162,7 +162,8 @@ def test_progress_moves_within_a_shard(server, monkeypatch):
     steps = []
     monkeypatch.setattr("tqdm.tqdm.update", lambda bar, records: steps.append(records))
     project(server, "--method match --shard-size 30")
-    assert sum(steps) == pytest.approx(30) and max(steps) < 8
+    *working, writing = steps
+    assert sum(working) == pytest.approx(30) == writing and max(working) < 8
 
 
 def test_a_secret_option_is_sent_and_reaches_no_file(server, monkeypatch):
