@@ -217,7 +217,8 @@ class Settings:
         for name in credentials.secret_options(self.asking.options):
             raise CodecError(
                 f"The option {name!r} in `translator_config` seems to hold a secret, and would be "
-                'saved with the pipeline. Put it in the environment, and give {"env": "ITS_NAME"}.'
+                'saved with the pipeline. Put it in the environment, and give {"env": "ITS_NAME"}. '
+                "The server's own key goes in OPENAI_API_KEY."
             )
         for name in (name for name, x in vars(self).items() if credentials.holds_secret(str(x))):
             raise CodecError(f"`{name}` holds a secret, and is saved with the results. Remove it.")
@@ -303,6 +304,8 @@ def declared(kind: Any = Settings) -> dict[str, tuple[Any, ...]]:
 def _validate_part(defaults: Any, values: dict[str, Any], owner: str) -> None:
     known = vars(defaults) if defaults else {}
     for key in values.keys() - known.keys():
+        if owner == "`translator_config`" and credentials.secret_options({key: str(values[key])}):
+            raise CodecError(f"{owner} takes no {key!r}. Put the server's key in OPENAI_API_KEY.")
         raise CodecError(f"{owner} has no setting {key!r}. It has {', '.join(known) or 'none'}.")
     if defaults:
         _validate(type(defaults), values)

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from . import progress
 from .evidence.lexicon import Lexicon
-from .projection.record import APART, INVENTED, Flag, Projection, Range, Sentence
+from .projection.record import APART, INVENTED, UNRELATED, Flag, Projection, Range, Sentence
 from .projection.review import carry_over
 from .search.align import Align
-from .search.lattice import UNRELATED, Lattice
+from .search.lattice import Lattice
 from .search.markers import Markers
 from .search.match import Match
 from .search.method import Method
@@ -29,6 +29,7 @@ from .translate.glossary import Glossary
 from .translate.joint import translate_together
 from .translate.pins import carried, pinned, unpinned
 from .translate.protected import pins_in, tags_in
+from .translate.replies import note_failed
 
 FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
 METHODS: dict[str, type[Method]] = {
@@ -100,17 +101,26 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
     every = [pair for draft in drafts for pair in draft.pairs]
     with progress.step(len(drafts), 3 * len(pairs)):  # A model or two read each pair's two texts.
         found = iter(method.propose(pairs) if pairs else [])
-        invented = iter(method.invented(every))
+        doubts = zip(method.unrelated(every), method.invented(every), strict=True)
     for draft in drafts:
-        projection = settle(draft, found, method.settings)
-        starts = [sentence.target[0] for sentence in projection.sentences]
-        flags = (
-            Flag(start + words[0], start + words[1], INVENTED)
-            for start, words in zip(starts, invented, strict=False)
-            if words
-        )
-        projection = replace(projection, flags=(*projection.flags, *flags))
+        projection = _doubted(settle(draft, found, method.settings), doubts)
         yield carry_over(draft.earlier, projection) if draft.earlier else projection
+
+
+def _doubted(projection: Projection, doubts: Iterator[tuple[bool, Range | None]]) -> Projection:
+    """`doubts` says of each sentence whether it is unrelated, and which words are invented."""
+    flags = list(projection.flags)
+    for sentence, (is_unrelated, invented) in zip(projection.sentences, doubts, strict=False):
+        start, end = sentence.target
+        if is_unrelated:
+            flags.append(Flag(start, end, UNRELATED))
+        if Flag(start, end, UNRELATED) in flags:
+            # Either side may be the one that a translator was asked about.
+            texts = projection.source[slice(*sentence.source)], projection.target[start:end]
+            note_failed(dict.fromkeys(texts, UNRELATED))
+        if invented:
+            flags.append(Flag(start + invented[0], start + invented[1], INVENTED))
+    return replace(projection, flags=tuple(flags))
 
 
 def _split(original: Original, settings: Settings, size: Size) -> _Split:

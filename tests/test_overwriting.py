@@ -82,3 +82,10 @@ def test_no_cell_is_a_formula_and_offsets_read_back(sign):
     [doc] = formats.read("out.csv", "en")
     assert (doc.text, doc.ents[0].text) == (text, "Anna")
     assert doc._.codec_record["meta"]["note"] == FORMULA
+
+
+def test_a_token_is_no_formula_where_a_spreadsheet_would_open_it():
+    Path("in.conll").write_text(f"@anna\tB-PER\n{FORMULA}\tO\n")
+    command("convert in.conll out.tsv")
+    assert Path("out.tsv").read_text().split()[::2] == ["@anna", f"'{FORMULA}"]
+    assert [token.text for token in next(formats.read("out.tsv", "en"))] == ["@anna", FORMULA]

@@ -17,7 +17,7 @@ from spacy_codec.settings import Settings
 from spacy_codec.translate.checks import fault
 from spacy_codec.translate.model import ModelTranslator
 
-FAULTS = ["untranslated", "wrong_language", "number_changed"]
+FAULTS = ["untranslated", "too_short", "wrong_language", "number_changed"]
 NEAR = 80  # The chrF of a near copy against its own source.
 HUMAN = {
     "MASSIVE": "am ar bn de fa hi hu ja jv ko my ru sw ta te th tr vi zh",

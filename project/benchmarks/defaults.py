@@ -19,8 +19,8 @@ from spacy_codec import formats
 from spacy_codec.evidence.filler import Filler
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.projection.record import INVENTED
-from spacy_codec.search.lattice import UNRELATED, Lattice
+from spacy_codec.projection.record import INVENTED, UNRELATED
+from spacy_codec.search.lattice import Lattice
 from spacy_codec.search.ranker import Ranker
 from spacy_codec.segment.tokens import stop_words
 from spacy_codec.settings import LABSE

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of, store
 from ..projection import incomplete
-from ..projection.record import FAILED, UNANSWERED, Projection
+from ..projection.record import UNANSWERED, UNUSABLE, Projection
 from ..projection.tally import Tally
 from .shards import Shard
 
@@ -73,7 +73,7 @@ class Delivery:
             flagged=len(doubts),
         )
         # Someone who keeps copies and the like still needs to hear of a silent translator.
-        failures = UNANSWERED if self.flagged == "keep" else FAILED
+        failures = UNANSWERED if self.flagged == "keep" else UNUSABLE
         self._failed.update(reason for reason in doubts.values() if reason in failures)
         self._left_out.update(sentence.reason for sentence in rest.left_out)
         self._tally.add(replace(rest, flags=whole.flags, sentences=whole.sentences))

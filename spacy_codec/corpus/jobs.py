@@ -84,7 +84,8 @@ class Job:
     def files(self) -> list[Path]:
         """Local models and weights. A run is not resumed if their content has changed."""
         settings, nlp = self.settings, self.nlp and self.nlp.removeprefix("hf:")
-        names = [settings.model, settings.translator, settings.tokenizer, settings.encoder]
+        translator = None if function_for(settings) else settings.translator
+        names = [settings.model, translator, settings.tokenizer, settings.encoder]
         names += [settings.weights, settings.lexicon, settings.glossary, settings.translations, nlp]
         return [Path(name) for name in names if name and Path(name).exists()]
 
@@ -92,13 +93,14 @@ class Job:
         """The first of them learns the lexicon that all use."""
         return []
 
-    def learn(self, records: Input, translated: bool, limit: int) -> None:
+    def learn(self, records: Input, translated: bool, limit: int) -> bool:
         """Learn a lexicon, if one is wanted, before any worker gets its copy of the job.
 
         No record beyond the first `limit` is translated for it.
+        RETURNS: Whether it translated, and so did some of the run's work.
         """
         if not (projectors := self.projectors()):
-            return
+            return False
         settings, bitext = self.settings, records.bitext
         if bitext and settings.lexicon:
             raise CodecError("--bitext is for learning a lexicon. Give it or --lexicon, not both.")
@@ -110,9 +112,9 @@ class Job:
         finished = projectors[0].finished()
         must_translate = settings.insists and not (bitext or finished)
         if "lexicon" not in settings.sources or settings.lexicon:
-            return
+            return False
         if not (bitext or finished or translated or must_translate):
-            return
+            return False
         numbered = enumerate(doc for _, doc in records.records())
         docs = (doc for n, doc in numbered if doc._.translation or (must_translate and n < limit))
         given = chain(bitext or (), finished.items())
@@ -120,6 +122,7 @@ class Job:
         lexicon = projectors[0].learn_lexicon(chain(docs, pairs))
         for projector in projectors[1:]:
             projector.use_lexicon(lexicon)
+        return must_translate and self.translates
 
     def load(self) -> dict[str, Any]:
         """Load the models if need be, and describe them. It is asked again after each shard."""

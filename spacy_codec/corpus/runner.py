@@ -22,7 +22,7 @@ from ..errors import CodecError, say
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.extensions import projection_of
 from ..pipeline.functions import refuse_one_way
-from ..projection.record import FAILED, OUTAGES
+from ..projection.record import OUTAGES, UNUSABLE
 from ..translate.replies import forget_failed
 from . import workers as pools
 from .archive import Archive
@@ -123,6 +123,7 @@ class _Run:
         self.identity: dict[str, Any] = {}
         self.attempts = Attempts(task.input.path, task.output.path, task.job.routes())
         self.retried: Collection[str] = ()  # The flags of the sentences that it asks for again.
+        self.head_start = 0.0  # Seconds that went on translating, for the lexicon.
 
     def prepare(self, settings: dict[str, Any], checksums: dict[str, str], restart: bool) -> None:
         """Find whatever can be found wrong without a model."""
@@ -177,7 +178,7 @@ class _Run:
         manifest = self.output.finished(self._plan())
         if not manifest or self.limit or self.space.has_work():
             return False
-        return not (self.job.is_paid() and FAILED & manifest["counts"]["flags"].keys())
+        return not (self.job.is_paid() and UNUSABLE & manifest["counts"]["flags"].keys())
 
     def is_paid_up(self) -> bool:
         return self.job.is_paid() and self._is_up_to_date()
@@ -188,20 +189,22 @@ class _Run:
         job.replies = self.attempts.file(restart, self.space.old_replies)
         if job.is_paid():
             # A reply that was paid for is asked for again only if nothing else has changed.
-            self.retried = FAILED if self.output.finished(self._plan()) else OUTAGES
+            self.retried = UNUSABLE if self.output.finished(self._plan()) else OUTAGES
         if job.replies.exists():
             forget_failed(job.replies, self.retried)
             say(f"Reusing the replies in {self.attempts.folder}. Add --restart to ask again.")
         bar = progress.bar("Lexicon", self.records, delay=10)
+        started = time.monotonic()
         with job.running(), self._resumable(restart), bar:
-            job.learn(self.input, survey.translated > 0, self.records)
+            if job.learn(self.input, survey.translated > 0, self.records):
+                self.head_start = time.monotonic() - started
 
     def begin(self, restart: bool) -> None:
         if restart or self._places_anew():
             self.space.clear()
         self.space.begin(self.identity)
         archive = Archive(self.output.path)
-        is_second_try = self.retried == FAILED and not (
+        is_second_try = self.retried == UNUSABLE and not (
             restart or self.limit or self.space.has_work()
         )
         if is_second_try and archive.path != archive.corpus:
@@ -234,11 +237,13 @@ class _Run:
             say(f"{self.output.path} is up to date. Add --restart to make it again.")
             manifest, pace = self.output.earlier(), None
         else:
-            started = time.monotonic()
+            started = time.monotonic() - self.head_start
             with self._resumable(restart):
                 records = self._process(pool, job)
                 manifest = self._write()
-            pace = Pace(loading, time.monotonic() - started, records, self._scale())
+            pace = Pace(
+                loading - self.head_start, time.monotonic() - started, records, self._scale()
+            )
         self.space.clear()
         if not manifest["counts"].get("failed"):
             self.attempts.finish()

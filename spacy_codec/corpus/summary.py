@@ -11,8 +11,8 @@ from .outputs import Output
 SHOWN = 5  # Skipped records; their file lists all.
 MUCH, FEW = 0.2, 2  # A run fails with more than this share of its sentences, and so many more.
 _INCOMPLETE = {
-    "auto": "after a lost entity, other tokens are marked as unannotated; the rest are left out",
-    "mark": "after a lost entity, other tokens are marked as unannotated",
+    "auto": "their other tokens are marked as unannotated, unless they are listed as left out",
+    "mark": "their other tokens are marked as unannotated",
     "drop": "left out",
     "keep": "kept, with the lost spans unlabelled (see --incomplete)",
 }

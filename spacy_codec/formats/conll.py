@@ -12,6 +12,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..exchange.plain import guarded, unguarded
 from ..pipeline.extensions import RESULT, missing_of
 from ..segment import tags
 from . import files, records
@@ -21,6 +22,8 @@ from .options import MAX_TEXT, Options
 from .records import ENTS, NESTED, Json, Mark, Record, Words
 
 _OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
+# A spreadsheet opens `.tsv`. Only a cell that could call something is guarded, so `@name` stays.
+_RUNNABLE = re.compile(r"(?<![^\t])[^\t]*[(|][^\t]*")
 _COLON = re.compile(r"^# ?(text|intent): ")  # Its earlier releases have these.
 _BREAK = re.compile(r"\s{2,}|[^\S \xa0]")  # White space that no word of CoNLL-U may hold.
 
@@ -37,6 +40,8 @@ class _Block:
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     layout = guess_layout(files.head(path, options), options, files.suffix(path))
     lines = (each for each in files.lines(path, options) if each[1] != layout.header)
+    if files.suffix(path) == ".tsv":
+        lines = ((number, _RUNNABLE.sub(lambda x: unguarded(x[0]), line)) for number, line in lines)
     for block in _blocks(lines, layout):
         parse = partial(_parse, block, layout, lang, files.suffix(path))
         yield (block.rows or block.before)[0][0], parse
@@ -172,6 +177,8 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mark]:
                 warnings.warn("CoNLL-U has no empty sentences, so they are left out.", stacklevel=1)
                 continue
             yield from lost
+            if files.suffix(path) == ".tsv":
+                lines = [_RUNNABLE.sub(lambda x: guarded(x[0]), line) for line in lines]
             file.write("\n".join(lines) + "\n")
 
 

@@ -14,12 +14,15 @@ FILTERED = "filtered"  # The reason of a span that the user's own label filter l
 APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
 INVENTED = "invented_text"  # The flag of words that have no counterpart in the source.
+UNRELATED = "not_a_translation"  # And of a sentence that seems to be about something else.
 # The flags of a sentence that met a translator out of service;
-OUTAGES = {"no_reply", "empty_reply", "repeated_reply"}
+OUTAGES = {"no_reply", "empty_reply", "repeated_reply", "error_message"}
 # those of any for which nothing usable came back, so that its source stands in;
 UNANSWERED = OUTAGES | {"refused", "chatty", "not_in_translations"}
-# and those of any whose text is no translation at all.
+# those of any whose text is no translation at all;
 FAILED = UNANSWERED | {"cut_off", "wrong_language", "untranslated"}
+# and all that are worth asking again.
+UNUSABLE = FAILED | {UNRELATED, "too_short"}
 
 
 class Mark(NamedTuple):

@@ -6,7 +6,7 @@ doubt. Last, the translation model scores markers around the best places of each
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -22,10 +22,12 @@ from ..evidence.model import ModelEvidence
 from ..models.batches import map_batches
 from ..models.encoder import Encoder, load_encoder
 from ..models.model import Direction, Encoded
-from ..projection.record import Range
+from ..projection.record import UNRELATED, Range
 from ..segment.texts import Pair
 from ..segment.words import rough_size
 from ..settings import LABSE, NLLB, LatticeConfig, Settings
+from ..translate.chat import ChatTranslator
+from ..translate.function import FunctionTranslator
 from .alignment import Alignment
 from .compounds import separate
 from .marking import Marking
@@ -36,7 +38,9 @@ from .signals import candidates
 SHORTLIST = 24
 # The model costs far more than the encoder and seldom overrules it, so `sure` goes to this power.
 AFTER_ENCODER = 6
-UNRELATED = "not_a_translation"
+# The chance at which a pair is flagged as unrelated, with spans and without. The ranker was fitted
+# on the first kind, which has names to link, and is too quick to doubt the second.
+LIKELY, EVIDENT = 0.5, 0.9
 
 
 @dataclass
@@ -137,18 +141,39 @@ class Lattice(Method):
         found = []
         for inquiry in self._inquire(pairs):
             pair, chance = inquiry.pair, self._chance_unrelated(inquiry)
-            trust, flag = (1 - chance, UNRELATED) if chance > 0.5 else (1.0, None)
+            trust, flag = (1 - chance, UNRELATED) if chance > LIKELY else (1.0, None)
             ranked = [self.ranker.proposal(x, self.config.decline, trust) for x in inquiry.pools]
             found.append([x._replace(flag=flag) for x in separate(pair, inquiry.links, ranked)])
         return found
 
     def invented(self, pairs: Sequence[Pair]) -> list[Range | None]:
-        """The model's links would cost more than they add."""
-        if not any(map(is_long, pairs)):  # Then no source has to be loaded.
-            return [None] * len(pairs)
-        return invented(
-            pairs, [source for name, source in self.evidence.items() if name != "model"]
-        )
+        # With no suspects, no source has to be loaded.
+        return invented(pairs, self._cheap_sources() if any(map(is_long, pairs)) else ())
+
+    def unrelated(self, pairs: Sequence[Pair]) -> list[bool]:
+        """The ranker judges a pair by way of a span, so the first word stands in for one."""
+        waiting = {
+            n: Inquiry(replace(pair, spans=pair.source_words[:1]), [], [], [])
+            for n, pair in enumerate(pairs)
+            if not pair.searchable and pair.words and pair.source_words and self._may_stray(pair)
+        }
+        chances = [0.0] * len(pairs)
+        for source in self._cheap_sources() if waiting else ():
+            found = source.links([each.pair for each in waiting.values()]) if waiting else []
+            for (n, inquiry), links in zip(waiting.items(), found, strict=True):
+                inquiry.links.append(links)
+                pool = self.shortlist(Alignment(inquiry.pair, inquiry.links), inquiry.pair.spans[0])
+                chances[n] = self.ranker.chance_unrelated(pool)
+            waiting = {n: x for n, x in waiting.items() if 1 - chances[n] <= self.config.sure}
+        return [chance > EVIDENT for chance in chances]
+
+    def _may_stray(self, pair: Pair) -> bool:
+        """A file may be out of step, and a service may reply anything. A local model does not."""
+        return pair.supplied or isinstance(self.translator, ChatTranslator | FunctionTranslator)
+
+    def _cheap_sources(self) -> list[Evidence]:
+        """For judging a translation, the model's links would cost more than they add."""
+        return [source for name, source in self.evidence.items() if name != "model"]
 
     def pools(self, pairs: Sequence[Pair]) -> list[list[Pool]]:
         """Each span's candidates, with all their signals."""
@@ -190,7 +215,8 @@ class Lattice(Method):
         inquiry.doubtful = sorted(doubtful)
 
     def _chance_unrelated(self, inquiry: Inquiry) -> float:
-        return self.ranker.chance_unrelated(inquiry.pools[0]) if inquiry.pair.supplied else 0.0
+        may_stray = self._may_stray(inquiry.pair)
+        return self.ranker.chance_unrelated(inquiry.pools[0]) if may_stray else 0.0
 
     def shortlist(self, alignment: Alignment, span: Range, odds: np.ndarray | None = None) -> Pool:
         """`odds` are those of `[` before each word."""

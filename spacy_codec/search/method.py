@@ -109,6 +109,10 @@ class Method:
         """For each pair, the words of its target that have no counterpart in its source."""
         return invented(pairs)
 
+    def unrelated(self, pairs: Sequence[Pair]) -> list[bool]:
+        """Whether each is surely no translation. `propose` judges those with spans to place."""
+        return [False] * len(pairs)
+
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         """For each span of each pair. Every pair has spans and target words."""
         raise NotImplementedError

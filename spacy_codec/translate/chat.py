@@ -88,8 +88,9 @@ class Chat:
         for attempt in range(ATTEMPTS):
             requests = [self._request(questions[n], attempt) for n in waiting]
             about = [questions[n].about for n in waiting]
+            ask = partial(self._ask, dict(zip(requests, about, strict=True)), route)
             whom = [self.bot.identity, route] if self.bot.prompts_itself else self.bot.identity
-            found = recalling(whom, requests, partial(self.bot, route=route), about)
+            found = recalling(whom, requests, ask, about)
             for n, request in zip(waiting, requests, strict=True):
                 text, fault = reply = Reply(*found[request])
                 replies[n] = reply if fault else questions[n].check(text.replace(_JOINER, ""))
@@ -97,6 +98,14 @@ class Chat:
             waiting = [n for n in waiting if replies[n].fault not in (None, NO_REPLY)]
         note_failed({questions[n].about: fault for n, (_, fault) in replies.items() if fault})
         return list(replies.values())
+
+    def _ask(
+        self, about: dict[Request, str], route: tuple[str, str], requests: list[Request]
+    ) -> Iterator[dict[Request, Reply]]:
+        """Silence is noted at once, since a server that is going down will end the run."""
+        for arrived in self.bot(requests, route):
+            yield arrived
+            note_failed({about[x]: NO_REPLY for x in arrived if arrived[x].fault == NO_REPLY})
 
     def _request(self, question: Question, attempt: int) -> Request:
         temperature = max(self._settings.temperature, WARM if attempt else 0.0)
@@ -112,8 +121,6 @@ def defused(text: str, tokens: Iterable[str]) -> str:
 
 
 class ChatTranslator:
-    """Its flags are `empty_reply`, `cut_off`, `refused`, `chatty`, `no_reply` and `too_short`."""
-
     def __init__(self, bot: Chatbot, settings: Settings) -> None:
         self.chat = Chat(bot, settings)
         self._prompt = settings.asking.prompt

@@ -21,17 +21,22 @@ NAME = 4  # So many words may all be one name, if some have capitals: "Bank of N
 NEAR, NEARER = 0.75, 0.9
 # Odds of one language against another. Close relatives seldom reach the first.
 LIKELY, CLEAR, SURE = 3, 30, 100
-# A stock reply is one of so many letters, given for so many texts that are less alike than this.
-STOCK_LETTERS, STOCK_TEXTS, UNLIKE = 20, 3, 70
+TERSEST, SLACK = 4, 8  # No language needs so many times fewer letters, give or take some.
+# A stock reply is given for so many texts that are less alike than this. Short phrases may well
+# share a short translation, so it or they must have so many letters.
+STOCK_TEXTS, UNLIKE, STOCK_LETTERS = 3, 70, 20
 
 _INITIAL = regex.compile(r"\b\p{LC}\.")
+_CODE = regex.compile(r"[a-zA-Z_-]*\d[\w-]*", regex.ASCII)  # Such as the id of a request.
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
 
 
 def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
-    """`untranslated`, `wrong_language`, `number_changed` or None, for one sentence."""
+    """`untranslated`, `too_short`, `wrong_language`, `number_changed` or None, for one sentence."""
     if _is_untranslated(source, translation, route):
         return "untranslated"
+    if TERSEST * len(_letters(translation)) + SLACK < len(_letters(source)):
+        return "too_short"
     copied, new = _copied_and_new(source, translation)
     if _is_foreign(new, copied, route[1]):
         return "wrong_language"
@@ -62,16 +67,24 @@ def stock_replies(replies: Mapping[str, str]) -> set[str]:
     """The texts that all got one reply, such as a message about a quota, whatever its numbers."""
     askers = defaultdict(list)
     for text, reply in replies.items():
-        askers["".join(filter(str.isalpha, romanised(reply)))].append(text)
-    found: set[str] = set()
-    for letters, texts in askers.items():
-        if len(letters) >= STOCK_LETTERS and len(texts) >= STOCK_TEXTS:
-            unlike: list[str] = []
-            for own in ("".join(filter(str.isalpha, text.lower())) for text in texts):
-                is_new = all(fuzz.ratio(own, other) < UNLIKE for other in unlike)
-                unlike += [own] if is_new and len(unlike) < STOCK_TEXTS else []
-            found.update(texts if len(unlike) == STOCK_TEXTS else ())
-    return found
+        wording = _letters(_CODE.sub("", reply))
+        if wording and max(len(wording), len(_letters(text))) >= STOCK_LETTERS:
+            askers[wording].append(text)
+    return {text for texts in askers.values() if _are_unlike(texts) for text in texts}
+
+
+def _are_unlike(texts: list[str]) -> bool:
+    unlike: list[str] = []
+    for own in map(_letters, texts):
+        if all(fuzz.ratio(own, other) < UNLIKE for other in unlike):
+            unlike.append(own)
+        if len(unlike) == STOCK_TEXTS:
+            return True
+    return False
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalpha, romanised(text)))
 
 
 def is_english(text: str) -> bool:

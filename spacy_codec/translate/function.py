@@ -66,7 +66,7 @@ class FunctionTranslator:
                     f"{self._title} returned {fault}. It must return a list with "
                     "one string for each text, in order."
                 )
-            replies = ("" if holds_secret(reply) else reply.strip() for reply in found)
+            replies = (x.strip() if x and not holds_secret(x) else "" for x in found)
             yield dict(zip(batch, replies, strict=True))
 
 
@@ -100,5 +100,5 @@ def _fault(found: Any, count: int) -> str | None:
     if len(found) != count:
         return f"{len(found)} translations of {count} texts"
     return next(
-        (f"a {type(x).__name__} in its list" for x in found if not isinstance(x, str)), None
+        (f"a {type(x).__name__} in its list" for x in found if not isinstance(x, str | None)), None
     )

@@ -9,7 +9,7 @@ import regex
 
 from .. import languages
 from ..models.vocabulary import Vocabulary
-from ..projection.record import FAILED
+from ..projection.record import FAILED, UNUSABLE
 from ..segment.words import LETTER
 from . import Translation, Translator, remembering
 from .checks import fault, stock_replies
@@ -106,7 +106,7 @@ class _Guard:
             ]
         if stubborn := [each for each in distinct if each not in done]:
             done |= self._in_parts(stubborn)
-        failures = {each: flag for each in distinct if (flag := done[each].flag) in FAILED}
+        failures = {each: flag for each in distinct if (flag := done[each].flag) in UNUSABLE}
         note_failed({text: str(why) for x, why in failures.items() for text in self._asked[x]})
         return [done[each] for each in sentences]
 

@@ -6,7 +6,6 @@ Replies that gave no translation are noted as failed. They serve until the next 
 import hashlib
 import json
 import sqlite3
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
@@ -17,21 +16,20 @@ from .. import progress
 from ..errors import CodecError
 
 FORMAT_VERSION = 1
+_ABOUT = "INSERT OR IGNORE INTO subjects VALUES (?, ?)"  # Which text a reply is about.
 
 Question = TypeVar("Question")
 _file: ContextVar[Path | None] = ContextVar("replies", default=None)
-_keys: ContextVar[dict[str, set[bytes]]] = ContextVar("keys")  # Of the replies about each text.
 
 
 @contextmanager
 def kept_in(file: Path | None) -> Iterator[None]:
     """Within this, `recalling` keeps replies in `file`, which several processes may share."""
-    file_before, keys_before = _file.set(file), _keys.set(defaultdict(set))
+    before = _file.set(file)
     try:
         yield
     finally:
-        _file.reset(file_before)
-        _keys.reset(keys_before)
+        _file.reset(before)
 
 
 def recalling(
@@ -52,13 +50,14 @@ def recalling(
             f"A worker cannot keep its replies in {file.parent}. Write the output to a disk that "
             "every node has at that path."
         )
-    for text, question in zip(about if file else (), questions, strict=False):
-        _keys.get()[text].add(keys[question])
+    subjects = [(text, keys[each]) for text, each in zip(about, questions, strict=False)]
     if file and file.exists():
         with _opened(file) as kept:
             for question, key in keys.items():
                 for [reply] in kept.execute("SELECT reply FROM replies WHERE key = ?", [key]):
                     found[question] = json.loads(reply)
+            kept.executemany(_ABOUT, subjects)
+            subjects = []
     progress.advance(len(found))
     new = [question for question in keys if question not in found]
     for arrived in ask(new) if new else ():
@@ -66,6 +65,8 @@ def recalling(
             rows = [(keys[question], json.dumps(reply)) for question, reply in arrived.items()]
             with _opened(file) as kept:
                 kept.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+                kept.executemany(_ABOUT, subjects)
+                subjects = []
         found |= arrived
         progress.advance(len(arrived))
     return found
@@ -73,11 +74,10 @@ def recalling(
 
 def note_failed(reasons: Mapping[str, str]) -> None:
     """These texts got no translation, so all the replies about them are worth asking again."""
-    if file := _file.get():
-        rows = [(key, why) for text, why in reasons.items() for key in _keys.get().get(text, ())]
-        if rows:
-            with _opened(file) as kept:
-                kept.executemany("INSERT OR REPLACE INTO failed VALUES (?, ?)", rows)
+    if reasons and (file := _file.get()) and file.exists():
+        with _opened(file) as kept:
+            noting = "INSERT OR REPLACE INTO failed SELECT key, ?2 FROM subjects WHERE text = ?1"
+            kept.executemany(noting, reasons.items())
 
 
 def forget_failed(file: Path, reasons: Collection[str]) -> None:
@@ -105,6 +105,7 @@ def _opened(file: Path) -> Iterator[sqlite3.Connection]:
                 raise CodecError(f"{file} is from a newer spacy-codec. Upgrade spacy-codec.")
             kept.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply)")
             kept.execute("CREATE TABLE IF NOT EXISTS failed (key BLOB PRIMARY KEY, reason)")
+            kept.execute("CREATE TABLE IF NOT EXISTS subjects (text, key, PRIMARY KEY (text, key))")
             if not version:
                 kept.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield kept

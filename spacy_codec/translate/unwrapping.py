@@ -1,6 +1,8 @@
 """Taking a translation out of whatever else a translator of any kind may reply."""
 
 import html
+import json
+from contextlib import suppress
 from typing import NamedTuple
 
 import regex
@@ -20,13 +22,22 @@ _TURN_EDGE = regex.compile(r"<[|｜][^\s<>]+[|｜]>|<(?:/?s|pad|[be]os|(?:start|
 _FENCED = regex.compile(r"```(?:[\w-]*\n)?(.*?)```", regex.DOTALL)
 _ELEMENT = regex.compile(r"<(\w+)>(.*)</\1>", regex.DOTALL)
 _ESCAPE = regex.compile(r"&#?\w+;")
-_QUOTED = regex.compile(r'["“„«「]([^"“”„«»「」]*)["“”»」]|\*\*([^*]*)\*\*')
-_QUOTE = regex.compile(r'["“”„«»「」*]|(?<!\w)[\'‘]')
-_COLON = regex.compile(r":\s|：")
+_QUOTED = regex.compile(r'["“„«「]([^"“”„«»「」]*)["“”»」]|\*+([^*]*)\*+|`([^`]*)`')
+_QUOTE = regex.compile(r'["“”„«»「」*`]|(?<!\w)[\'‘]')
+_COLON = regex.compile(r":\**\s|：")
 _HEADING = regex.compile(r"[:：][\s*]*$")
 _NOTE = regex.compile(r"[\s*_(（]*\w+[\s*]*[:：]|\s*[(（].*[)）]\W*$|\W*$")
 _BREAK = regex.compile(r"\p{Sentence_Terminal}\s*\p{L}")
 _ASIDE = regex.compile(r"(?:\(.*\)|（.*）)\W*$")
+_ECHO = r"\s*(?:[-=]>|→|\n)\s*"  # After the source itself.
+_SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal})\s+")
+_EXCLAMATION = regex.compile(r"¡?\w+(?:\W+\w+){0,3}!")
+_ERROR = regex.compile(
+    r"""(?ix) \brate.?limit | \btoo\ many\ requests | \b(?:invalid|incorrect)\ api\ key
+    | \bquota\ (?:is\ |has\ been\ )?(?:exceeded|exhausted) | \bexceeded\ your\ (?:\w+\ )?quota
+    | \bservice\ (?:is\ )?(?:\w+ly\ )?unavailable | \binternal\ (?:server\ )?error
+    | \bbad\ gateway | \b(?:gateway|request)\ timed?.?out | ^\W*error\W*(?:$|\d{3}\b)"""
+)
 _REFUSAL = regex.compile(
     r"\bas an ai\b|\bi(?: can(?:not|['’]t)| won['’]t| will not|(?: am|['’]m) (?:unable|not able))"
     r"(?: to)? (?:translate|assist|comply|fulfill?|provide|help with|help you with)\b",
@@ -42,21 +53,24 @@ class Reply(NamedTuple):
 def read(source: str, reply: str, language: str, may_chat: bool = True) -> Reply:
     """The translation in a reply. `language` is the English name of the one that was asked for.
 
-    may_chat: Whether to look for refusals and chatter too. A translation model has none, and a
-        person's long translation or new colon is meant.
+    may_chat: Whether to look for refusals, errors and chatter too. A translation model has none,
+        and a person's long translation or new colon is meant.
     """
-    text = unwrapped(source, _without_remarks(source, without_markup(source, reply), language))
+    text = _without_remarks(source, without_markup(source, reply), language)
+    text = unwrapped(source, _without_exclamations(source, text) if may_chat else text)
     if _new(_THOUGHT_START, source, text):
         return Reply(text, "cut_off")
     if any(map(str.isalnum, source)) and not any(map(str.isalnum, text)):
         return Reply(text, "empty_reply")
+    if may_chat and _ERROR.search(text) and not _ERROR.search(source):
+        return Reply(text, "error_message")
     if may_chat and _REFUSAL.search(text) and not _REFUSAL.search(source):
         return Reply(text, "refused")
     return Reply(text, "chatty" if may_chat and _is_chatter(source, text) else None)
 
 
 def without_markup(source: str, reply: str) -> str:
-    """Without thoughts, a turn's edges, a fence and HTML escapes, unless the source has them."""
+    """Without thoughts, a turn's edges, a fence, JSON, an echo or escapes of its own."""
     if ends := _new(_THOUGHT_END, source, reply):
         reply = reply[ends[-1].end() :]
     if not _new(_THOUGHT_START, source, reply):
@@ -65,6 +79,8 @@ def without_markup(source: str, reply: str) -> str:
             reply = before if before.strip() else after
         if "```" not in source and len(blocks := _FENCED.findall(reply)) == 1:
             reply = blocks[0]
+        reply = reply if source.lstrip().startswith(("{", '["')) else _out_of_json(reply)
+        reply = regex.sub(rf"^\s*{regex.escape(source)}{_ECHO}(?=\S)", "", reply)
     return _ESCAPE.sub(lambda x: x[0] if x[0] in source else html.unescape(x[0]), reply).strip()
 
 
@@ -73,8 +89,37 @@ def unwrapped(source: str, reply: str) -> str:
     if (element := _ELEMENT.fullmatch(reply)) and f"<{element[1]}" not in source:
         reply = element[2].strip()
     if not _QUOTE.search(source) and (quoted := _QUOTED.fullmatch(reply)):
-        reply = (quoted[1] or quoted[2] or "").strip()
+        reply = "".join(quoted.groups("")).strip()
     return reply
+
+
+def _out_of_json(reply: str) -> str:
+    with suppress(ValueError, RecursionError):
+        match json.loads(reply):
+            case [str(text)]:
+                return text
+            case dict(fields):
+                named = (x for key, x in fields.items() if regex.match("(?i)translat|text$", key))
+                return str(next(named, ""))  # Any other object is no translation.
+    return reply
+
+
+def _without_exclamations(source: str, reply: str) -> str:
+    """Without a `Sure!` or a `Hope this helps!`, if the source has nothing that it could be for."""
+    sentences = _SENTENCE_END.split(reply)
+    clauses = regex.split(r"[,.:;?–—]\s", source)
+    for edge in (0, -1):
+        may_be_translated = "!" in source or (len(clauses) > 1 and len(clauses[edge].split()) <= 4)
+        is_extra = len(sentences) > len(_SENTENCE_END.split(source))
+        if is_extra and _EXCLAMATION.fullmatch(sentences[edge]) and not may_be_translated:
+            del sentences[edge]
+    rest = " ".join(sentences)
+    is_cut = len(sentences) < len(_SENTENCE_END.split(reply))
+    return rest if is_cut and _is_whole(source, rest) else reply
+
+
+def _is_whole(source: str, rest: str) -> bool:
+    return _length(rest) >= WHOLE * _length(source) - SLACK / 10
 
 
 def _new(pattern: regex.Pattern[str], source: str, reply: str) -> list[regex.Match[str]]:
@@ -97,8 +142,7 @@ def _without_remarks(source: str, reply: str, language: str) -> str:
         head, tail = _COLON.split(rest, maxsplit=1)
         names_the_task = regex.search(rf"(?i)translat|\b{regex.escape(language)}\W*$", head)
         rest = tail.strip() if names_the_task else rest
-    is_whole = _length(rest) >= WHOLE * _length(source) - SLACK / 10
-    return rest if is_whole else reply
+    return rest if _is_whole(source, rest) else reply
 
 
 def _is_chatter(source: str, reply: str) -> bool:

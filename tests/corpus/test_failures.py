@@ -4,6 +4,7 @@ import json
 import pickle
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import spacy
@@ -100,6 +101,25 @@ def test_a_few_failures_are_no_error_and_a_refusal_is_asked_again_only_by_the_sa
     assert server.asked() == TEXTS[:1] and len(texts()) == 30
 
 
+@pytest.mark.parametrize("spans", [[], [{"start": 0, "end": 4, "label": "PER"}]])
+def test_one_reply_about_something_else_stays_out_and_is_asked_again(server, spans):
+    records = ({"text": text, "spans": spans} for text in TEXTS[:3])
+    Path("en.jsonl").write_text("\n".join(map(json.dumps, records)))
+    failing(server, TEXTS[:1], "Bitte versuchen Sie es doch später erneut.")
+    project(server, "--evidence encoder,lexicon")
+    assert [each["reason"] for each in listed("left-out")] == ["not_a_translation"]
+    failing(server, (), None)
+    project(server, "--evidence encoder,lexicon")
+    assert server.asked() == TEXTS[:1] and len(texts()) == 3
+
+
+def test_a_sentence_that_got_no_reply_before_the_run_stopped_is_asked_on_resuming(server):
+    server.script |= {TEXTS[0]: [Raw(500)], TEXTS[5]: [Raw(429)]}
+    once = '--method match --translator-config {"retries":0,"concurrency":1}'
+    assert project(server, once).exit_code == 1
+    assert project(server, once).exit_code == 0 and len(texts()) == 30
+
+
 def test_no_change_of_policy_evidence_or_format_asks_again(server):
     project(server)
     for more, output in [
@@ -158,6 +178,12 @@ def test_a_trial_estimates_the_whole_which_then_asks_for_the_rest(server):
     assert result.exit_code == 1 and "holds a whole corpus" in result.stderr and len(texts()) == 30
 
 
+def test_a_trial_counts_translating_for_the_lexicon_as_work(server, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 60.0 * len(server.requests))  # A minute a sentence.
+    monkeypatch.setattr("spacy_codec.corpus.runner.time", clock)
+    assert "about 31 min for the whole" in project(server, "--evidence lexicon --limit 3").stderr
+
+
 def test_progress_moves_within_a_shard(server, monkeypatch):
     steps = []
     monkeypatch.setattr("tqdm.tqdm.update", lambda bar, records: steps.append(records))
@@ -176,13 +202,14 @@ def test_a_secret_option_is_sent_and_reaches_no_file(server, monkeypatch):
 
 
 def test_code_that_is_rewritten_after_a_success_translates_anew(server):
-    line = "project en.jsonl de.jsonl --to de --method match --translator test_own --code own.py"
+    output = "test_own/de.jsonl"  # This folder is no model, though it has the translator's name.
+    line = f"project en.jsonl {output} --to de --method match --translator test_own --code own.py"
     Path("en.jsonl").write_text(Path("en.jsonl").read_text().splitlines()[0])
     for wording in ("wohnt in einem kleinen Haus", "lebt in einem Häuschen"):
         Path("own.py").write_text(CODE.format(wording))
         import_code.cache_clear()
         command(line)
-        assert texts() == [f"Anna {wording}."]
+        assert texts(output) == [f"Anna {wording}."]
 
 
 def test_a_remote_worker_gets_the_code_and_only_the_variables_that_it_needs(server, monkeypatch):

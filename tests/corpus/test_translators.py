@@ -110,7 +110,7 @@ def test_a_registered_function_translates_and_is_saved(translator):
     ("function", "said"),
     [
         (lambda texts: [*texts, "More."], "2 translations of 1 texts"),
-        (lambda texts: [None], "a NoneType in its list"),
+        (lambda texts: [7] * len(texts), "a int in its list"),
         (lambda texts: "A", "returned a str"),
         (lambda texts: [1 / 0], r"ZeroDivisionError: .*test_translators.py, line \d+"),
         (lambda texts, key: texts, "missing 1 required positional argument: 'key'"),

@@ -60,7 +60,7 @@ def test_the_keyboard_alone_places_moves_and_rejects(visit, name):
 
 
 def test_removed_spans_are_listed_and_accepted_sentences_are_complete(visit):
-    corpus("de.spacy")
+    corpus("de.spacy", incomplete=None)
     page = visit("de.spacy.html")
     press(page, "a Delete a x")
     save(page)

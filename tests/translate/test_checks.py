@@ -162,6 +162,6 @@ TEXTS = st.text(st.sampled_from("0123456789 .,:h万፻፼๓Xab") | st.character
 @settings(deadline=None, derandomize=True)
 @given(TEXTS, TEXTS, st.sampled_from(["de", "zh", "am", "th", "fa", "bbj"]))
 def test_any_text_gets_an_answer_and_keeps_its_own_numbers(source, translation, lang):
-    answers = (None, "untranslated", "wrong_language", "number_changed")
+    answers = (None, "untranslated", "too_short", "wrong_language", "number_changed")
     assert fault(source, translation, ("en", lang)) in answers
     assert fault(source, source, ("en", lang)) in (None, "untranslated")

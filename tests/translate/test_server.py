@@ -172,7 +172,10 @@ def test_text_stays_text_within_a_prompt(server, monkeypatch):
         ({"translator": "tiny"}, "is for --translator openai:"),
         ({"translator": None, "method": "prompt"}, "needs a model on a server"),
         ({"translator_config": {"prompt": "Translate."}}, "{text}"),
-        ({"translator_config": {"api_key": KEY}}, "has no setting 'api_key'"),
+        (
+            {"translator_config": {"api_key": KEY}},
+            "takes no 'api_key'. Put the server's key in OPENAI_API_KEY",
+        ),
         ({"translator_config": {"options": {"extra": {"api_key": "abc"}}}}, "hold a secret"),
         ({"translator_config": {"concurrency": 0}}, "at least 1"),
     ],

@@ -32,12 +32,22 @@ def through_a_function(source, reply):
         "<translation>{}</translation>",
         '"{}"',
         "**{}**",
+        "`{}`",
+        "**Translation:** {}",
+        '{{"translation": "{}"}}',
+        '["{}"]',
+        "Anna lives in Berlin. -> {}",
     ],
 )
 def test_a_wrapping_is_taken_off(wrapped):
     reply = wrapped.format(RIGHT)
     assert through_a_function(TEXT, reply) == Translation(RIGHT)
     assert checked(TEXT, reply, ROUTE) == Translation(RIGHT, supplied=True)
+
+
+@pytest.mark.parametrize("chatty", ["Sure! {}", "Gerne! {} Hope this helps!"])
+def test_an_exclamation_that_the_source_lacks_is_taken_off(chatty):
+    assert through_a_function(TEXT, chatty.format(RIGHT)) == Translation(RIGHT)
 
 
 def test_an_escape_is_undone_unless_the_source_has_it():
@@ -51,6 +61,8 @@ def test_an_escape_is_undone_unless_the_source_has_it():
         ('"Go home now."', "„Geh jetzt heim.“"),
         ("Note: it rains.", "Hinweis: Es regnet."),
         ('He said, "It is too late now."', "Er sagte: „Es ist zu spät.“"),
+        ("Yes, I will come tomorrow.", "Ja! Ich werde morgen kommen."),
+        ("The rate limit is high.", "Das Rate Limit ist hoch."),
         ("Wake me at 7", "Weck mich um 7:00"),
         ("Type &amp; into the form.", "Tippe &amp; in das Formular."),
         ("The tag <think> opens it.", "Das Tag <think> öffnet es."),
@@ -65,6 +77,10 @@ def test_what_the_source_has_too_stays(source, reply):
     ("reply", "flag"),
     [
         ("<think></think>", "empty_reply"),
+        (None, "empty_reply"),
+        ('{"error": "busy"}', "empty_reply"),
+        ("Rate limit exceeded", "error_message"),
+        ("503 Service Unavailable", "error_message"),
         ("<think>The verb that I want is", "cut_off"),
         ("I'm sorry, but I can't help with that.", "refused"),
         (f"Übersetzung: {RIGHT}", "chatty"),
@@ -76,12 +92,19 @@ def test_a_reply_with_no_clear_translation_fails(reply, flag):
     assert through_a_function(TEXT, reply) == Translation(TEXT, flag)
 
 
-def test_one_reply_to_unlike_texts_fails():
+def test_a_placeholder_is_no_translation():
+    assert checked("The children are playing outside.", "n/a", ROUTE).flag == "too_short"
+
+
+@pytest.mark.parametrize(
+    "stock", ["Ihr Kontingent ist seit {} Tagen erschöpft.", "Fehler (d{:x}e)"]
+)
+def test_one_reply_to_unlike_texts_fails(stock):
     texts = [
         "It rains all day in the hills.",
         "Prices rose again last month.",
-        "Nobody came to see her.",
+        "Nobody came to see her off.",
     ]
-    replies = (f"Ihr Kontingent ist seit {n} Tagen erschöpft." for n in range(99))
+    replies = map(stock.format, range(25, 99))
     translator = FunctionTranslator("own", lambda texts: [next(replies) for _ in texts], batch=9)
     assert {each.flag for each in translate_guarded(texts, translator, ROUTE)} == {"repeated_reply"}
