@@ -17,6 +17,7 @@ from .. import formats
 from ..errors import CodecError
 from ..files.writing import digest
 from ..pipeline.extensions import RESULT, projection_of
+from ..projection.record import UNUSABLE, Projection
 from ..settings import Settings
 from .shards import Shard
 from .workspace import read_json
@@ -45,6 +46,7 @@ class Archive:
         manifest = read_json(self.manifest)
         self._written: dict[str, str] = manifest.get("written", {})
         self.settings: dict[str, Any] = manifest.get("settings", {})
+        self._may_ask = False  # Whether the run that reuses it names a translator of its own.
 
     def _beside(self, suffix: str) -> Path:
         return self._real.with_name(f"{self._real.name}.{suffix}")
@@ -95,7 +97,14 @@ class Archive:
                     f"{self.corpus} was made with {name} {earlier[name]!r}. Give the same again, "
                     "or leave out --reuse."
                 )
+        self._may_ask = bool(settings.translator or settings.translations)
         return self
+
+    def stands(self, earlier: Projection) -> bool:
+        """Whether a record's translation is taken over. One that failed is asked for again."""
+        is_reviewed = any(each.review != "unreviewed" for each in earlier.sentences)
+        has_failed = any(flag.reason in UNUSABLE for flag in earlier.flags)
+        return is_reviewed or not (has_failed and self._may_ask)
 
     def shards(self) -> Iterator[Shard]:
         if self.path != self.corpus:

@@ -98,11 +98,15 @@ class Input:
                 continue
             if self.reuse:
                 _, old = next(earlier, (None, None))
-                if old is None or not resupply(entry, projection_of(old)):
+                found = None if old is None else projection_of(old)
+                is_same = found and entry.text == found.source
+                if not (found and is_same and entry._.translation in (None, found.target)):
                     raise CodecError(
                         f"{self.path}, record {record}: {self.reuse.corpus} has another text here, "
                         "or none. --reuse needs a run on the same records, with the same --onto."
                     )
+                if self.reuse.stands(found):
+                    resupply(entry, found)
             yield record, entry
 
     def _read(self) -> Iterator[Doc | CodecError]:

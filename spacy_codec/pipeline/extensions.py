@@ -38,15 +38,12 @@ def supply(
     doc.user_data[SUPPLIED] = {"text": text, **known}
 
 
-def resupply(doc: Doc, earlier: Projection) -> bool:
-    """Give a Doc an earlier run's translation and decisions, if it is of the same texts."""
-    if doc.text != earlier.source or doc._.translation not in (None, earlier.target):
-        return False
+def resupply(doc: Doc, earlier: Projection) -> None:
+    """Give a Doc the translation and decisions of an earlier run on its text."""
     tokens = (doc.user_data.get(SUPPLIED) or {}).get("tokens")
     sentences = [(*each.source, *each.target) for each in earlier.sentences]
     supply(doc, earlier.target, tokens=tokens, sentences=sentences, fields=dict(earlier.fields))
     doc.user_data[SUPPLIED]["earlier"] = stored.dump(earlier)
-    return True
 
 
 def get_projection(doc: Doc) -> stored.Stored | None:

@@ -120,6 +120,15 @@ def test_a_sentence_that_got_no_reply_before_the_run_stopped_is_asked_on_resumin
     assert project(server, once).exit_code == 0 and len(texts()) == 30
 
 
+def test_reusing_a_corpus_asks_for_its_failed_sentences(server):
+    failing(server, TEXTS[:1], Raw(500))
+    project(server)
+    failing(server, (), None)
+    project(server, "--method match --reuse de.jsonl", "next/de.jsonl")
+    assert TEXTS[0] in server.asked() and not set(TEXTS[1:]) & set(server.asked())
+    assert texts("next/de.jsonl") == list(GERMAN.values())
+
+
 def test_no_change_of_policy_evidence_or_format_asks_again(server):
     project(server)
     for more, output in [
