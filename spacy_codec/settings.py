@@ -101,7 +101,7 @@ PRECISIONS = ["auto", "float32", "bfloat16", "float16", "int8"]
 TREATMENTS = ["mark", "drop", "keep"]
 FLOOR = 0.25  # The confidence below which `lattice` is not believed: see docs/accuracy.md.
 SERVED = "openai:"  # Before a `translator` that is a model on a server.
-NOBODY = "none"  # The `translator` that leaves what `translations` lacks as it is.
+NOBODY = "none"  # The `translator` that does not translate what `translations` lacks.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -98,13 +98,16 @@ def translate(
 
 def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
     pairs = [pair for draft in drafts for pair in draft.pairs if pair.searchable]
-    every = [pair for draft in drafts for pair in draft.pairs]
+    new = [pair for draft in drafts if not draft.earlier for pair in draft.pairs]
     with progress.step(len(drafts), 3 * len(pairs)):  # A model or two read each pair's two texts.
         found = iter(method.propose(pairs) if pairs else [])
-        doubts = zip(method.unrelated(every), method.invented(every), strict=True)
+        doubts = zip(method.unrelated(new), method.invented(new), strict=True)
     for draft in drafts:
-        projection = _doubted(settle(draft, found, method.settings), doubts)
-        yield carry_over(draft.earlier, projection) if draft.earlier else projection
+        projection = settle(draft, found, method.settings)
+        if draft.earlier:
+            yield carry_over(draft.earlier, projection)
+        else:
+            yield _doubted(projection, doubts)
 
 
 def _doubted(projection: Projection, doubts: Iterator[tuple[bool, Range | None]]) -> Projection:
@@ -116,8 +119,7 @@ def _doubted(projection: Projection, doubts: Iterator[tuple[bool, Range | None]]
             flags.append(Flag(start, end, UNRELATED))
         if Flag(start, end, UNRELATED) in flags:
             # Either side may be the one that a translator was asked about.
-            texts = projection.source[slice(*sentence.source)], projection.target[start:end]
-            note_failed(dict.fromkeys(texts, UNRELATED))
+            note_failed(dict.fromkeys(projection.texts(sentence), UNRELATED))
         if invented:
             flags.append(Flag(start + invented[0], start + invented[1], INVENTED))
     return replace(projection, flags=tuple(flags))

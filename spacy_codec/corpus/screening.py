@@ -9,7 +9,7 @@ from .. import progress
 from ..evidence.filler import Filler
 from ..pipeline.extensions import projection_of
 from ..projection.incomplete import believed
-from ..projection.record import INVENTED, Flag, Projection, Sentence
+from ..projection.record import INVENTED, Flag, Projection
 from ..segment.tokens import stop_words
 from .jobs import Job
 from .shards import Shard
@@ -18,7 +18,7 @@ from .shards import Shard
 def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -> Iterator[Shard]:
     """The shards, with recurring filler flagged, and without the spans that are not believed."""
     projections = (projection_of(doc) for shard in map(load, range(count)) for doc in shard.docs())
-    pairs = (_texts(each, sentence) for each in projections for sentence in each.sentences)
+    pairs = (each.texts(sentence) for each in projections for sentence in each.sentences)
     filler = Filler(pairs, {word for each in job.routes() for word in stop_words(each.route[0])})
 
     def screen(doc: Doc) -> Doc:
@@ -30,14 +30,10 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
         progress.advance(len(shard.records))
 
 
-def _texts(projection: Projection, sentence: Sentence) -> tuple[str, str]:
-    return projection.source[slice(*sentence.source)], projection.target[slice(*sentence.target)]
-
-
 def _flagged(projection: Projection, filler: Filler) -> Projection:
     flags = list(projection.flags)
     for excerpt in projection.excerpts():
-        ending = filler.find(*_texts(projection, excerpt.sentence))
+        ending = filler.find(*projection.texts(excerpt.sentence))
         if ending and INVENTED not in excerpt.flags:
             start, _ = excerpt.sentence.target
             flags.append(Flag(start + ending[0], start + ending[1], INVENTED))

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable
 import regex
 
 from ..projection.record import Range
-from ..segment.words import romanised
-from .invented import LETTERS, WHOLE, letters_in
+from ..segment.words import romanised_length, romanised_letters
+from .invented import LETTERS, WHOLE
 
 RECURS = 3  # The fewest sources that it must follow.
 STEM = 3  # Letters, so that `Aug` is `August`.
@@ -49,14 +49,14 @@ def _ending(source: str, target: str) -> Range | None:
     extra_sentences = breaks[len(_BREAK.findall(source)) :]
     for end in copies[::-1] + extra_sentences[-1:]:
         rest = _WORDS.search(target, end)
-        is_whole = letters_in(target[:end]) >= WHOLE * letters_in(source)
-        if rest and is_whole and letters_in(rest[0]) >= LETTERS:
+        is_whole = romanised_length(target[:end]) >= WHOLE * romanised_length(source)
+        if rest and is_whole and romanised_length(rest[0]) >= LETTERS:
             return rest.span()
     return None
 
 
 def _key(target: str, ending: Range) -> str:
-    return "".join(filter(str.isalpha, romanised(target[slice(*ending)])))
+    return romanised_letters(target[slice(*ending)])
 
 
 def _share_a_word(sources: Collection[str], stop_words: Collection[str]) -> bool:

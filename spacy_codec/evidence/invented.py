@@ -10,7 +10,7 @@ import numpy as np
 
 from ..projection.record import Range
 from ..segment.texts import Pair
-from ..segment.words import dictionary_words, romanised
+from ..segment.words import dictionary_words, romanised_length
 from . import Evidence, alike
 
 LINKED = 0.2  # The least weight of a word's links, if it has a counterpart.
@@ -33,7 +33,7 @@ def invented(pairs: Sequence[Pair], sources: Sequence[Evidence] = ()) -> list[Ra
 
 
 def is_long(pair: Pair) -> bool:
-    source, target = letters_in(pair.source), letters_in(pair.target)
+    source, target = romanised_length(pair.source), romanised_length(pair.target)
     return bool(source and pair.words) and target >= WHOLE * source + max(LETTERS, SHARE * source)
 
 
@@ -45,33 +45,31 @@ def _spelled(pair: Pair) -> np.ndarray:
 
 def _judged(pair: Pair, links: list[np.ndarray]) -> Range | None:
     """The longest unlinked run that the translation can spare."""
-    sizes = np.array([letters_in(pair.source[a:b]) for a, b in pair.source_words])
+    sizes = np.array([romanised_length(pair.source[a:b]) for a, b in pair.source_words])
     is_linked = np.max(links, 0).sum(0) >= LINKED
     if sizes @ is_linked < COVERED * sizes.sum():
         return None
-    spare = letters_in(pair.target) - WHOLE * letters_in(pair.source)
-    runs = [(a, b) for a, b in _unlinked(pair, links) if letters_in(pair.target[a:b]) <= spare]
+    spare = romanised_length(pair.target) - WHOLE * romanised_length(pair.source)
+    runs = [
+        (a, b) for a, b in _unlinked(pair, links) if romanised_length(pair.target[a:b]) <= spare
+    ]
     return max(runs, key=lambda run: run[1] - run[0], default=None)
 
 
 def _unlinked(pair: Pair, links: list[np.ndarray]) -> list[Range]:
     """The runs that are long enough. Each of `links` is [target words, source words]."""
     is_linked = np.sum(links, 2).max(0) >= LINKED
-    words = [n for n, (a, b) in enumerate(pair.words) if letters_in(pair.target[a:b])]
-    runs = []
+    words = [n for n, (a, b) in enumerate(pair.words) if romanised_length(pair.target[a:b])]
+    runs, share = [], SHARE * romanised_length(pair.source)
     for has_links, group in groupby(words, is_linked.__getitem__):
         run = list(group)
         start, end = pair.words[run[0]][0], pair.words[run[-1]][1]
         text = pair.target[start:end]
-        least = max(LETTERS if run[-1] == words[-1] else INNER, SHARE * letters_in(pair.source))
-        if not has_links and letters_in(text) >= least and _count_words(text) >= WORDS:
+        least = max(LETTERS if run[-1] == words[-1] else INNER, share)
+        if not has_links and romanised_length(text) >= least and _count_words(text) >= WORDS:
             runs.append((start, end))
     return runs
 
 
 def _count_words(text: str) -> int:
-    return sum(bool(letters_in(text[a:b])) for a, b in dictionary_words(text))
-
-
-def letters_in(text: str) -> int:
-    return sum(map(str.isalnum, romanised(text)))
+    return sum(bool(romanised_length(text[a:b])) for a, b in dictionary_words(text))

@@ -181,6 +181,10 @@ class Projection:
     is_classified: bool = False  # Whether labels describe the whole text, which is then never cut.
     left_out: tuple[LeftOut, ...] = ()
 
+    def texts(self, sentence: Sentence) -> tuple[str, str]:
+        """A sentence's source and its translation."""
+        return self.source[slice(*sentence.source)], self.target[slice(*sentence.target)]
+
     def excerpts(self) -> list[Excerpt]:
         whole = Sentence((0, len(self.source)), (0, len(self.target)))
         excerpts = [Excerpt(sentence) for sentence in self.sentences or [whole]]

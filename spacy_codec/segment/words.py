@@ -65,6 +65,15 @@ def romanised(word: str) -> str:
     return anyascii(word).lower()
 
 
+def romanised_length(text: str) -> int:
+    """In letters and digits, which compares fairly well between scripts."""
+    return sum(map(str.isalnum, anyascii(text)))
+
+
+def romanised_letters(text: str) -> str:
+    return "".join(filter(str.isalpha, romanised(text)))
+
+
 def rough_size(text: str) -> float:
     """The share of a model's length limit that a text takes, with no model to ask."""
     return len(anyascii(text)) / LETTERS

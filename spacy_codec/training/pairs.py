@@ -26,8 +26,8 @@ def examples(projection: Projection, model: Model) -> Iterator[Example]:
     for excerpt in projection.excerpts():
         if excerpt.flags or not excerpt.placed:
             continue
-        (a, b), (c, d), _ = excerpt.sentence
-        texts = projection.source[a:b], projection.target[c:d]
+        (a, _), (c, _), _ = excerpt.sentence
+        texts = projection.texts(excerpt.sentence)
         spans = dict.fromkeys(
             ((p.source.start - a, p.source.end - a), (p.start - c, p.end - c))
             for p in excerpt.placed

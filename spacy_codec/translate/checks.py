@@ -12,7 +12,7 @@ from langcodes.data_dicts import MACROLANGUAGES
 from rapidfuzz import fuzz
 
 from .. import languages
-from ..segment.words import LETTER, dictionary_words, romanised
+from ..segment.words import LETTER, dictionary_words, romanised_letters
 from .numbers import changed
 
 FEW = 3  # In fewer words than this, any two languages may agree.
@@ -35,7 +35,7 @@ def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
     """`untranslated`, `too_short`, `wrong_language`, `number_changed` or None, for one sentence."""
     if _is_untranslated(source, translation, route):
         return "untranslated"
-    if TERSEST * len(_letters(translation)) + SLACK < len(_letters(source)):
+    if TERSEST * len(romanised_letters(translation)) + SLACK < len(romanised_letters(source)):
         return "too_short"
     copied, new = _copied_and_new(source, translation)
     if _is_foreign(new, copied, route[1]):
@@ -67,24 +67,20 @@ def stock_replies(replies: Mapping[str, str]) -> set[str]:
     """The texts that all got one reply, such as a message about a quota, whatever its numbers."""
     askers = defaultdict(list)
     for text, reply in replies.items():
-        wording = _letters(_CODE.sub("", reply))
-        if wording and max(len(wording), len(_letters(text))) >= STOCK_LETTERS:
+        wording = romanised_letters(_CODE.sub("", reply))
+        if wording and max(len(wording), len(romanised_letters(text))) >= STOCK_LETTERS:
             askers[wording].append(text)
     return {text for texts in askers.values() if _are_unlike(texts) for text in texts}
 
 
 def _are_unlike(texts: list[str]) -> bool:
     unlike: list[str] = []
-    for own in map(_letters, texts):
+    for own in map(romanised_letters, texts):
         if all(fuzz.ratio(own, other) < UNLIKE for other in unlike):
             unlike.append(own)
         if len(unlike) == STOCK_TEXTS:
             return True
     return False
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalpha, romanised(text)))
 
 
 def is_english(text: str) -> bool:

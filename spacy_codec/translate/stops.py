@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import regex
 from anyascii import anyascii
 
-from ..segment.words import SELF_SPACED, UNSPACED
+from ..segment.words import SELF_SPACED, UNSPACED, romanised_length
 from . import Translate, Translation
 
 # Shares of the source's length. Under SHORT a translation is flagged. Under DOUBTFUL it may just
@@ -43,7 +43,7 @@ def stopped(source: str, translation: str, share: float = SHORT) -> bool:
         len(unit.findall(theirs)) < share * len(unit.findall(ours)) - slack
         for unit, slack in ((_LETTER, SLACK), (_CONSONANT, SLACK / 2))
     )
-    if short or _length(source) < LONG or _STOPLESS.search(translation):
+    if short or romanised_length(source) < LONG or _STOPLESS.search(translation):
         return short
     if translation.endswith(","):
         return bool(_CLOSED.search(source))
@@ -74,7 +74,7 @@ def _halves(text: str, whole: Translation) -> tuple[str, str] | None:
         if cuts:
             cut = min(cuts, key=lambda at: abs(at - len(text) / 2))
             head, tail = text[:cut].rstrip(), text[cut:]
-            if min(_length(head), _length(tail)) >= PART:
+            if min(romanised_length(head), romanised_length(tail)) >= PART:
                 return head, tail
     return None
 
@@ -99,8 +99,4 @@ def _better(source: str, whole: Translation, parts: Translation) -> Translation:
     if whole.flag == "untranslated" or whole.flag == "too_short" != parts.flag:
         return parts
     gain = 1 if whole.flag == "too_short" else GAIN
-    return parts if _length(parts.text) > gain * _length(whole.text) else whole
-
-
-def _length(text: str) -> int:
-    return len(_LETTER.findall(anyascii(text)))
+    return parts if romanised_length(parts.text) > gain * romanised_length(whole.text) else whole

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import regex
-from anyascii import anyascii
 
+from ..segment.words import romanised_length
 from .checks import is_english
 
 LONGEST, SLACK = 2.0, 40  # Times the source's romanised length; and letters.
@@ -29,7 +29,7 @@ _HEADING = regex.compile(r"[:：][\s*]*$")
 _NOTE = regex.compile(r"[\s*_(（]*\w+[\s*]*[:：]|\s*[(（].*[)）]\W*$|\W*$")
 _BREAK = regex.compile(r"\p{Sentence_Terminal}\s*\p{L}")
 _ASIDE = regex.compile(r"(?:\(.*\)|（.*）)\W*$")
-_ECHO = r"\s*(?:[-=]>|→|\n)\s*"  # After the source itself.
+_ECHO = regex.compile(r"\s*(?:[-=]>|→|\n)\s*(?=\S)")  # After the source itself.
 _SENTENCE_END = regex.compile(r"(?<=\p{Sentence_Terminal})\s+")
 _EXCLAMATION = regex.compile(r"¡?\w+(?:\W+\w+){0,3}!")
 _ERROR = regex.compile(
@@ -57,7 +57,7 @@ def read(source: str, reply: str, language: str, may_chat: bool = True) -> Reply
         and a person's long translation or new colon is meant.
     """
     text = _without_remarks(source, without_markup(source, reply), language)
-    text = unwrapped(source, _without_exclamations(source, text) if may_chat else text)
+    text = _unquoted(source, _without_exclamations(source, text) if may_chat else text)
     if _new(_THOUGHT_START, source, text):
         return Reply(text, "cut_off")
     if any(map(str.isalnum, source)) and not any(map(str.isalnum, text)):
@@ -80,11 +80,13 @@ def without_markup(source: str, reply: str) -> str:
         if "```" not in source and len(blocks := _FENCED.findall(reply)) == 1:
             reply = blocks[0]
         reply = reply if source.lstrip().startswith(("{", '["')) else _out_of_json(reply)
-        reply = regex.sub(rf"^\s*{regex.escape(source)}{_ECHO}(?=\S)", "", reply)
+        opening = reply.lstrip()
+        if opening.startswith(source) and (echo := _ECHO.match(opening, len(source))):
+            reply = opening[echo.end() :]
     return _ESCAPE.sub(lambda x: x[0] if x[0] in source else html.unescape(x[0]), reply).strip()
 
 
-def unwrapped(source: str, reply: str) -> str:
+def _unquoted(source: str, reply: str) -> str:
     """Without a tag, quotes or bold type around all of it that the source lacks."""
     if (element := _ELEMENT.fullmatch(reply)) and f"<{element[1]}" not in source:
         reply = element[2].strip()
@@ -119,7 +121,7 @@ def _without_exclamations(source: str, reply: str) -> str:
 
 
 def _is_whole(source: str, rest: str) -> bool:
-    return _length(rest) >= WHOLE * _length(source) - SLACK / 10
+    return romanised_length(rest) >= WHOLE * romanised_length(source) - SLACK / 10
 
 
 def _new(pattern: regex.Pattern[str], source: str, reply: str) -> list[regex.Match[str]]:
@@ -149,7 +151,7 @@ def _is_chatter(source: str, reply: str) -> bool:
     # A sentence more is a sign too, so it leaves less room.
     slack = SLACK / 4 if len(_BREAK.findall(reply)) > len(_BREAK.findall(source)) else SLACK
     return bool(
-        _length(reply) > LONGEST * _length(source) + slack
+        romanised_length(reply) > LONGEST * romanised_length(source) + slack
         or len(_lines(reply)) > len(_lines(source))
         or _new(CONTROL, source, reply)
         or _is_introduced(source, reply)
@@ -164,8 +166,8 @@ def _is_introduced(source: str, reply: str) -> bool:
     _, rest = _COLON.split(reply, maxsplit=1)
     # Reported speech and clauses may gain a colon in translation.
     is_one_clause = not regex.search(r"[,;–—，、]|\s-\s|.[\"“「]", source)
-    is_more = _length(reply) > 1.3 * _length(source)
-    return _length(rest) >= WHOLE * _length(source) and (is_one_clause or is_more)
+    is_more = romanised_length(reply) > 1.3 * romanised_length(source)
+    return romanised_length(rest) >= WHOLE * romanised_length(source) and (is_one_clause or is_more)
 
 
 def _is_annotated(source: str, reply: str) -> bool:
@@ -182,7 +184,3 @@ def _has_new_colon(source: str, reply: str) -> bool:
 
 def _lines(text: str) -> list[str]:
     return [line for line in text.splitlines() if line.strip()]
-
-
-def _length(text: str) -> int:
-    return sum(map(str.isalnum, anyascii(text)))
