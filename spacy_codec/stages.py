@@ -9,13 +9,13 @@ from . import progress
 from .evidence.lexicon import Lexicon
 from .projection.record import APART, INVENTED, UNRELATED, Flag, Projection, Range, Sentence
 from .projection.review import carry_over
-from .search.align import Align
+from .search.baselines.align import Align
+from .search.baselines.markers import Markers
+from .search.baselines.match import Match
+from .search.baselines.paper import Paper
+from .search.baselines.prompt import Prompt
 from .search.lattice import Lattice
-from .search.markers import Markers
-from .search.match import Match
 from .search.method import Method
-from .search.paper import Paper
-from .search.prompt import Prompt
 from .search.ranker import Ranker
 from .search.settle import settle
 from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
@@ -24,12 +24,12 @@ from .segment.tokens import find_units, function_words, stop_words, tokenize
 from .segment.words import rough_size, split_ranges, trim
 from .settings import Settings
 from .translate import Translate, Translation
-from .translate.checks import supplied_fault
-from .translate.glossary import Glossary
+from .translate.checks.faults import supplied_fault
+from .translate.control.glossary import Glossary
+from .translate.control.pins import carried, pinned, unpinned
+from .translate.control.protected import pins_in, tags_in
 from .translate.joint import translate_together
-from .translate.pins import carried, pinned, unpinned
-from .translate.protected import pins_in, tags_in
-from .translate.replies import note_failed
+from .translate.translators.replies import note_failed
 
 FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
 METHODS: dict[str, type[Method]] = {

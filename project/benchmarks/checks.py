@@ -14,8 +14,8 @@ from tables import print_table
 
 from spacy_codec import formats
 from spacy_codec.settings import Settings
-from spacy_codec.translate.checks import fault
-from spacy_codec.translate.model import ModelTranslator
+from spacy_codec.translate.checks.faults import fault
+from spacy_codec.translate.translators.model import ModelTranslator
 
 FAULTS = ["untranslated", "too_short", "wrong_language", "number_changed"]
 NEAR = 80  # The chrF of a near copy against its own source.

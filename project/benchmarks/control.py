@@ -17,7 +17,7 @@ from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.segment.tokens import blank
 from spacy_codec.settings import Settings
-from spacy_codec.translate.guard import IN_PARTS
+from spacy_codec.translate.control.guard import IN_PARTS
 
 NAMES = ["artist", "playlist", "album", "track", "service", "poi"]  # With every `*_name` slot.
 PIECES = [

@@ -23,7 +23,7 @@ from spacy_codec.models.model import Encoded
 from spacy_codec.search.lattice import Inquiry, Lattice
 from spacy_codec.segment.texts import Pair
 from spacy_codec.settings import Settings
-from spacy_codec.translate.engines import engine_for
+from spacy_codec.translate.translators.engines import engine_for
 
 
 class Doubt(NamedTuple):

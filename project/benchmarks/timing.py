@@ -11,8 +11,8 @@ from typing import Any
 import torch
 
 from spacy_codec.models.model import Direction, Encoded
-from spacy_codec.translate.conversion import names
-from spacy_codec.translate.engines import engine_for
+from spacy_codec.translate.translators.conversion import names
+from spacy_codec.translate.translators.engines import engine_for
 
 SIZES = (1000, 15_000, 100_000, 1_000_000)
 HOURS = ["Hours for this many sentences", *(f"{size:,}" for size in SIZES)]

@@ -28,7 +28,7 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
     from ..corpus.runner import LIBRARIES
     from ..pipeline.projector import Projector
     from ..segment.tokens import blank
-    from ..translate.model import ModelTranslator
+    from ..translate.translators.model import ModelTranslator
 
     packages = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     _row("versions", f"spacy-codec {__version__}, Python {platform.python_version()}, {packages}")

@@ -26,7 +26,7 @@ from ..projection.chain import compose
 from ..projection.record import ENTS, FAILED, Projection
 from ..segment.tokens import make_doc, renewing, tokenize
 from ..settings import PACING, Settings
-from ..translate.replies import is_reachable, kept_in
+from ..translate.translators.replies import is_reachable, kept_in
 from .inputs import Input
 
 UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep", "min_score": 0}

@@ -23,7 +23,7 @@ from ..files.writing import digest, refuse_overwriting
 from ..pipeline.extensions import projection_of
 from ..pipeline.functions import refuse_one_way
 from ..projection.record import OUTAGES, UNUSABLE
-from ..translate.replies import forget_failed
+from ..translate.translators.replies import forget_failed
 from . import workers as pools
 from .archive import Archive
 from .attempts import Attempts

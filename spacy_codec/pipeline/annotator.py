@@ -18,7 +18,7 @@ from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
 from ..settings import Settings
 from ..translate import Nobody
-from ..translate.function import FunctionTranslator
+from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
 from .component import factory, settings_from
 from .docs import original_of, treat
@@ -86,7 +86,7 @@ class Annotator(Projector):
     @cached_property
     def method(self) -> "Method":
         """Some methods translate a span alone, from English. Not every translator goes that way."""
-        from ..translate.model import ModelTranslator
+        from ..translate.translators.model import ModelTranslator
 
         settings, translator = self.settings, self.out.method.translator
         if isinstance(translator, ModelTranslator) and not settings.sources:

@@ -10,7 +10,7 @@ from spacy.util import import_file, registry
 
 from ..errors import CodecError
 from ..settings import Settings
-from ..translate.function import FunctionTranslator, blamed
+from ..translate.translators.function import FunctionTranslator, blamed
 
 SENT_CODE: dict[str, bytes] = {}  # On a worker, the content of each `--code` file.
 

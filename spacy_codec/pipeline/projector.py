@@ -55,7 +55,7 @@ class Projector(Component, Saved):
 
     def _method_for(self, settings: Settings) -> "Method":
         from ..stages import make_method
-        from ..translate.kinds import translator_for
+        from ..translate.translators.kinds import translator_for
 
         method = make_method(settings, self._own_ranker(), self._own_lexicon())
         if function := function_for(settings):

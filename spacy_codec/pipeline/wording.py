@@ -8,8 +8,8 @@ from ..exchange import read_glossary, read_translations
 from ..exchange.entries import key
 from ..settings import NOBODY, Settings
 from ..translate import Translation
-from ..translate.glossary import Glossary
-from ..translate.pins import unpinned
+from ..translate.control.glossary import Glossary
+from ..translate.control.pins import unpinned
 
 TABLES = ("glossary", "translations")
 
@@ -38,7 +38,7 @@ class Wording:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
         if not (path := self.settings.translations):
             return None
-        from ..translate.guard import checked
+        from ..translate.control.guard import checked
 
         text, _ = unpinned(pinned)
         if found := self._memory.get(key(text)):

@@ -26,8 +26,8 @@ from ..projection.record import UNRELATED, Range
 from ..segment.texts import Pair
 from ..segment.words import rough_size
 from ..settings import LABSE, NLLB, LatticeConfig, Settings
-from ..translate.chat import ChatTranslator
-from ..translate.function import FunctionTranslator
+from ..translate.translators.chat import ChatTranslator
+from ..translate.translators.function import FunctionTranslator
 from .alignment import Alignment
 from .compounds import separate
 from .marking import Marking

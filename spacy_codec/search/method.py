@@ -11,11 +11,11 @@ from ..segment.texts import Pair, Segment
 from ..segment.words import rough_size
 from ..settings import Settings
 from ..translate import Nobody, Translate, Translation, Translator
-from ..translate.chat import ChatTranslator
-from ..translate.function import FunctionTranslator
-from ..translate.guard import translate_guarded
-from ..translate.kinds import translator_for
-from ..translate.model import ModelTranslator
+from ..translate.control.guard import translate_guarded
+from ..translate.translators.chat import ChatTranslator
+from ..translate.translators.function import FunctionTranslator
+from ..translate.translators.kinds import translator_for
+from ..translate.translators.model import ModelTranslator
 
 
 class Candidate(NamedTuple):

@@ -110,7 +110,9 @@ def test_questions_with_the_same_answer_each_keep_theirs(glossary):
 
 def test_the_seed_alone_decides_the_samples(tiny_nllb, monkeypatch):
     # A random model never stops, and its long babble is slow to translate back.
-    monkeypatch.setattr("spacy_codec.translate.model.ModelTranslator._limit", lambda *_: 8)
+    monkeypatch.setattr(
+        "spacy_codec.translate.translators.model.ModelTranslator._limit", lambda *_: 8
+    )
     rows = ["A cat.\tIt waved.\tyes", "The train left.\tA cat.\tno", "A cat.\tWhy?\tno"]
     Path("in.tsv").write_text("\n".join(["premise\thypothesis\tlabel", *rows]) + "\n")
 

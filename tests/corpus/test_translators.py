@@ -58,7 +58,7 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setattr("spacy_codec.search.method.load_model", None)  # Nothing may load one.
-    monkeypatch.setattr("spacy_codec.translate.model.load_model", None)
+    monkeypatch.setattr("spacy_codec.translate.translators.model.load_model", None)
     import_code.cache_clear()
     formats.write(map(english(), GERMAN), "en.jsonl")
     Path("de.txt").write_text("\n".join(GERMAN.values()))

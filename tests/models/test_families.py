@@ -12,7 +12,7 @@ from langcodes import Language
 from spacy_codec import CodecError, languages
 from spacy_codec.models import families, loading
 from spacy_codec.models.model import load_model
-from spacy_codec.translate.engines import engine_for
+from spacy_codec.translate.translators.engines import engine_for
 
 TEXT = "Only France and Britain backed the proposal."
 PROMPTS = dict.fromkeys(["t5", "flan"], "translate English to German: ") | {"madlad": "<2de> "}

@@ -7,7 +7,7 @@ import torch
 
 from spacy_codec import CodecError
 from spacy_codec.models import hardware
-from spacy_codec.translate import engines
+from spacy_codec.translate.translators import engines
 
 
 @pytest.mark.parametrize(

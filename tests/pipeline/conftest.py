@@ -2,7 +2,7 @@ import pytest
 import spacy
 import tiny
 
-from spacy_codec.translate.engines import CTranslate2
+from spacy_codec.translate.translators.engines import CTranslate2
 
 PATTERNS = [
     {"label": "GPE", "pattern": "France", "id": "fr"},

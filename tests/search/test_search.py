@@ -9,9 +9,9 @@ import torch
 
 from spacy_codec.models.model import Encoded
 from spacy_codec.search.assign import assign
-from spacy_codec.search.markers import bracket, unbracket
+from spacy_codec.search.baselines.markers import bracket, unbracket
+from spacy_codec.search.baselines.paper import Paper
 from spacy_codec.search.method import Candidate
-from spacy_codec.search.paper import Paper
 from spacy_codec.segment.pairing import pair_sentences
 from spacy_codec.segment.texts import Pair
 from spacy_codec.segment.words import find_words

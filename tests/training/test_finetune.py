@@ -11,7 +11,7 @@ from spacy_codec.models.model import load_model
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.training.pairs import examples
 from spacy_codec.translate import Translation
-from spacy_codec.translate.model import ModelTranslator
+from spacy_codec.translate.translators.model import ModelTranslator
 
 ENGLISH = "Only France and Britain backed Anna Weber."
 GERMAN = "Nur Frankreich und Großbritannien unterstützten Anna Weber."

@@ -8,9 +8,9 @@ from tiny import LINES
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.chat import Request
-from spacy_codec.translate.decoder import Decoder
-from spacy_codec.translate.kinds import translator_for
+from spacy_codec.translate.translators.chat import Request
+from spacy_codec.translate.translators.decoder import Decoder
+from spacy_codec.translate.translators.kinds import translator_for
 
 ROUTE = ("en", "de")
 PLAIN = "<|user|>{{ messages[0].content }}END<|bot|>"

@@ -13,8 +13,8 @@ from spacy_codec import CodecError
 from spacy_codec.models.model import Model, load_model
 from spacy_codec.models.reference import Reference
 from spacy_codec.settings import Settings
-from spacy_codec.translate import conversion, engines
-from spacy_codec.translate.model import ModelTranslator
+from spacy_codec.translate.translators import conversion, engines
+from spacy_codec.translate.translators.model import ModelTranslator
 
 TEXTS = ["Only France and Britain backed the proposal.", "Why?", "The train left Berlin."]
 CPU = torch.device("cpu")

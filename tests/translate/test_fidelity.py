@@ -5,9 +5,9 @@ import pytest
 from spacy_codec.models.model import load_model
 from spacy_codec.models.vocabulary import Vocabulary
 from spacy_codec.translate import Translation
-from spacy_codec.translate.guard import translate_guarded
-from spacy_codec.translate.punctuation import Punctuation
-from spacy_codec.translate.stops import stopped, translate_fully
+from spacy_codec.translate.control.guard import translate_guarded
+from spacy_codec.translate.control.punctuation import Punctuation
+from spacy_codec.translate.translators.stops import stopped, translate_fully
 
 
 @pytest.fixture(scope="module")

@@ -8,12 +8,12 @@ import pytest
 from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.casing import Recased
-from spacy_codec.translate.glossary import Glossary
-from spacy_codec.translate.guard import checked, translate_guarded
-from spacy_codec.translate.model import ModelTranslator
-from spacy_codec.translate.pins import carried, pinned, unpinned
-from spacy_codec.translate.protected import pins_in
+from spacy_codec.translate.control.casing import Recased
+from spacy_codec.translate.control.glossary import Glossary
+from spacy_codec.translate.control.guard import checked, translate_guarded
+from spacy_codec.translate.control.pins import carried, pinned, unpinned
+from spacy_codec.translate.control.protected import pins_in
+from spacy_codec.translate.translators.model import ModelTranslator
 
 ROUTE, T5 = ("en", "de"), "google-t5/t5-small"
 WORDS = {"play": "spiele", "the": "die", "beatles": "Käfer", "now": "jetzt", "alarm": "Alarm"}

@@ -12,8 +12,8 @@ from scripted import answers
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
-from spacy_codec.translate.chat import Request
-from spacy_codec.translate.kinds import translator_for
+from spacy_codec.translate.translators.chat import Request
+from spacy_codec.translate.translators.kinds import translator_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROUTE = ("en", "fr")

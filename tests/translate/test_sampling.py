@@ -7,8 +7,8 @@ import torch
 
 from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
-from spacy_codec.translate.model import ModelTranslator
-from spacy_codec.translate.sampling import Sampler, sample
+from spacy_codec.translate.translators.model import ModelTranslator
+from spacy_codec.translate.translators.sampling import Sampler, sample
 
 
 @pytest.mark.parametrize("no_repeat", [0, 2])

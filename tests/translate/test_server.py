@@ -11,8 +11,8 @@ from scripted import DRIP, GERMAN, HANG, Raw, completion, serving
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.kinds import translator_for
-from spacy_codec.translate.replies import kept_in
+from spacy_codec.translate.translators.kinds import translator_for
+from spacy_codec.translate.translators.replies import kept_in
 
 (TEXT, RIGHT), *_ = GERMAN.items()
 KEY = "sk-never-to-be-shown"
@@ -134,7 +134,7 @@ def test_a_dead_server_is_an_error():
 
 
 def test_a_model_that_only_chats_is_an_error_before_it_has_seen_much(server, monkeypatch):
-    monkeypatch.setattr("spacy_codec.translate.chat.HOPELESS", 2)
+    monkeypatch.setattr("spacy_codec.translate.translators.chat.HOPELESS", 2)
     server.answer = lambda text: (
         "Aber sicher, das mache ich sehr gern.\nWas darf es denn sonst noch sein?"
     )

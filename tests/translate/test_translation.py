@@ -6,10 +6,11 @@ import pytest
 
 from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
-from spacy_codec.translate import Translation, engines
-from spacy_codec.translate.guard import translate_guarded
-from spacy_codec.translate.model import ModelTranslator
-from spacy_codec.translate.spelling import Spelling
+from spacy_codec.translate import Translation
+from spacy_codec.translate.control.guard import translate_guarded
+from spacy_codec.translate.control.spelling import Spelling
+from spacy_codec.translate.translators import engines
+from spacy_codec.translate.translators.model import ModelTranslator
 
 TEXTS = ["Only France and Britain backed the proposal.", "Why?", "The train left Berlin."]
 

@@ -3,8 +3,8 @@
 import pytest
 
 from spacy_codec.translate import Translation
-from spacy_codec.translate.function import FunctionTranslator
-from spacy_codec.translate.guard import checked, translate_guarded
+from spacy_codec.translate.control.guard import checked, translate_guarded
+from spacy_codec.translate.translators.function import FunctionTranslator
 
 TEXT, RIGHT = "Anna lives in Berlin.", "Anna wohnt in Berlin."
 ROUTE = ("en", "de")

@@ -1,0 +1,1 @@
+"""What makes a reply doubtful: wrappers, copies, another language, or other numbers."""

@@ -1,0 +1,169 @@
+"""Noticing a translation that is a copy, is in another language, or has other numbers."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import cache
+from statistics import median
+from typing import Any
+
+import regex
+from langcodes.data_dicts import MACROLANGUAGES
+from rapidfuzz import fuzz
+
+from ... import languages
+from ...segment.words import LETTER, dictionary_words, romanised_letters
+from .numbers import changed
+
+FEW = 3  # In fewer words than this, any two languages may agree.
+NAME = 4  # So many words may all be one name, if some have capitals: "Bank of New York".
+# The share of copied words in a near copy. It is higher where no identifier can confirm one.
+NEAR, NEARER = 0.75, 0.9
+# Odds of one language against another. Close relatives seldom reach the first.
+LIKELY, CLEAR, SURE = 3, 30, 100
+TERSEST, SLACK = 4, 8  # No language needs so many times fewer letters, give or take some.
+# A stock reply is given for so many texts that are less alike than this. Short phrases may well
+# share a short translation, so it or they must have so many letters.
+STOCK_TEXTS, UNLIKE, STOCK_LETTERS = 3, 70, 20
+
+_INITIAL = regex.compile(r"\b\p{LC}\.")
+_CODE = regex.compile(r"[a-zA-Z_-]*\d[\w-]*", regex.ASCII)  # Such as the id of a request.
+_WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
+
+
+def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
+    """`untranslated`, `too_short`, `wrong_language`, `number_changed` or None, for one sentence."""
+    if _is_untranslated(source, translation, route):
+        return "untranslated"
+    if TERSEST * len(romanised_letters(translation)) + SLACK < len(romanised_letters(source)):
+        return "too_short"
+    copied, new = _copied_and_new(source, translation)
+    if _is_foreign(new, copied, route[1]):
+        return "wrong_language"
+    return "number_changed" if changed(source, translation, route) else None
+
+
+def supplied_fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
+    """People convert numbers and know their own language, so only no text or a copy counts."""
+    if source.strip() and not translation.strip():
+        return "not_in_translations"
+    return "untranslated" if _is_untranslated(source, translation, route) else None
+
+
+def _is_untranslated(source: str, translation: str, route: tuple[str, str]) -> bool:
+    origin, target = map(_language, route)
+    copied, _ = _copied_and_new(source, translation)
+    return origin != target and _is_copy(translation, _words(translation), copied, origin, target)
+
+
+def _copied_and_new(source: str, translation: str) -> tuple[list[str], list[str]]:
+    """Of the translation's words. Names are not among the copied ones."""
+    words, known = _words(translation), set(map(str.casefold, _words(source)))
+    copied = [word for word in _without_names(words) if word.casefold() in known]
+    return copied, [word for word in words if word.casefold() not in known]
+
+
+def stock_replies(replies: Mapping[str, str]) -> set[str]:
+    """The texts that all got one reply, such as a message about a quota, whatever its numbers."""
+    askers = defaultdict(list)
+    for text, reply in replies.items():
+        wording = romanised_letters(_CODE.sub("", reply))
+        if wording and max(len(wording), len(romanised_letters(text))) >= STOCK_LETTERS:
+            askers[wording].append(text)
+    return {text for texts in askers.values() if _are_unlike(texts) for text in texts}
+
+
+def _are_unlike(texts: list[str]) -> bool:
+    unlike: list[str] = []
+    for own in map(romanised_letters, texts):
+        if all(fuzz.ratio(own, other) < UNLIKE for other in unlike):
+            unlike.append(own)
+        if len(unlike) == STOCK_TEXTS:
+            return True
+    return False
+
+
+def is_english(text: str) -> bool:
+    return len(_words(text)) >= FEW and _chances(text)["en"] > 0.5
+
+
+def _words(text: str) -> list[str]:
+    text = _INITIAL.sub(" ", unicodedata.normalize("NFKC", text))
+    words = (text[start:end] for start, end in dictionary_words(text))
+    return list(filter(_WORDLIKE.fullmatch, words))
+
+
+def _without_names(words: list[str]) -> list[str]:
+    if all(map(str.isupper, words)):
+        return words
+    return words[:1] + [word for word in words[1:] if not word[0].isupper()]
+
+
+def _is_copy(text: str, words: list[str], copied: list[str], origin: str, target: str) -> bool:
+    """Whether the words other than names are the source's, and unlike the target language."""
+    plain = _without_names(words)
+    may_be_a_name = len(copied) < FEW and len(plain) < len(words) <= NAME
+    if may_be_a_name or len(copied) < max(2, NEAR * len(plain)):
+        return False
+    chances = _chances(text)
+    if origin in chances and target in chances:
+        odds = LIKELY if len(copied) >= FEW else CLEAR
+        return chances[origin] > odds * chances[target]
+    if len(copied) >= FEW:
+        return len(copied) >= NEARER * len(plain)
+    # A middling language stands in for a target that the identifier lacks.
+    return chances.get(origin, 0) > CLEAR * median(chances.values())
+
+
+def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
+    """Judged by the words that the translator wrote, since copied ones may be names."""
+    if not new or len(new + copied) < 2:
+        return False
+    target, text = _language(code), " ".join(new)
+    chances = _chances(text)
+    best = max(chances, key=chances.__getitem__)
+    # Some languages have several scripts, so an unusual one must be another language's.
+    if not _script(code).search(text) and _script(best).search(text):
+        unlikely = chances[best] > LIKELY * chances.get(target, 0)
+        if (unlikely or languages.parse(code).script) and not all(map(str.isupper, new)):
+            return True
+    if len(new) < 2 or len(new + copied) < FEW:
+        return False
+    whole = _chances(" ".join(new + copied)) if copied else chances
+    if target not in chances:
+        # It is taken for its nearest known relative, so only English can be told from it.
+        return best == "en" and len(new) >= FEW and whole[best] > 0.5
+    return chances[best] > CLEAR * chances[target] and whole[best] > SURE * whole[target]
+
+
+def _chances(text: str) -> dict[str, float]:
+    """The probability of each language that the identifier knows."""
+    ranked = _identifier().rank(text.lower())
+    return {_language(label): chance for label, chance in reversed(ranked)}
+
+
+@cache
+def _identifier() -> Any:
+    from py3langid.langid import MODEL_FILE, LanguageIdentifier
+
+    return LanguageIdentifier.from_model_file(MODEL_FILE, norm_probs=True)
+
+
+@cache
+def _language(code: str) -> str:
+    """The same for all the varieties of a language."""
+    short = languages.short(code)
+    return str(MACROLANGUAGES.get(short, short))
+
+
+@cache
+def _script(code: str) -> regex.Pattern[str]:
+    """Matches a letter of the script that the code names, or else of its usual one."""
+    language = languages.parse(code)
+    usual = [each.maximize().script for each in (language, languages.parse(_language(code)))]
+    scripts = [language.script] if language.script else usual
+    names = [name for script in scripts for name in languages.unicode_scripts(script)]
+    try:
+        return regex.compile("|".join(rf"\p{{Script={name}}}" for name in names))
+    except regex.error:  # A style, such as Fraktur, that Unicode does not count as a script.
+        return LETTER

@@ -1,0 +1,32 @@
+"""Finding a glossary's terms in a sentence."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from ...segment.words import find_words
+from .pins import Pin
+
+
+class Glossary:
+    """Terms match whole words, the longest first. One in lower case matches any case."""
+
+    def __init__(self, terms: Mapping[str, str]) -> None:
+        self._terms = {tuple(_words(term)): wanted for term, wanted in terms.items()}
+        self._lengths: dict[str, set[int]] = defaultdict(set)  # In words, by a term's first word.
+        for words in filter(None, self._terms):
+            self._lengths[words[0].lower()].add(len(words))
+
+    def find(self, text: str) -> Iterator[Pin]:
+        """Every occurrence, so some may overlap."""
+        ranges, words = find_words(text), _words(text)
+        for first, word in enumerate(words):
+            for length in self._lengths.get(word.lower(), ()):
+                run = tuple(words[first : first + length])
+                if wanted := self._terms.get(run) or self._terms.get(tuple(map(str.lower, run))):
+                    yield Pin(ranges[first][0], ranges[first + len(run) - 1][1], wanted)
+
+
+def _words(text: str) -> list[str]:
+    words = (text[start:end].replace("’", "'") for start, end in find_words(text))
+    return [unicodedata.normalize("NFC", word) for word in words]

@@ -1,0 +1,160 @@
+"""Translating with any translator so that each pin comes through, and checking the result."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import regex
+
+from ... import languages
+from ...models.vocabulary import Vocabulary
+from ...projection.record import FAILED, UNUSABLE
+from ...segment.words import LETTER
+from .. import Translation, Translator, remembering
+from ..checks.faults import fault, stock_replies
+from ..checks.unwrapping import read
+from ..translators.replies import note_failed
+from .pins import Pin, between, pinned, settled, unpinned
+from .protected import is_intact, pins_in
+from .spelling import Spelling
+from .standins import NAMES, StandIns, Way, locate, whole
+
+WAYS = [Way("source"), Way("term"), Way("code"), *(Way("name", n) for n in range(len(NAMES)))]
+MENDABLE = ("untranslated", "wrong_language", "unknown_characters")  # Another way may cure these.
+MENDING = 3  # How many of the ways are tried once the pins have come through.
+IN_PARTS, NOT_KEPT, NOT_ENFORCED = "translated_in_parts", "not_kept", "term_not_enforced"
+
+
+class _Sentence(NamedTuple):
+    text: str
+    pins: tuple[Pin, ...]
+
+
+def translate_guarded(
+    texts: Sequence[str], translator: Translator, route: tuple[str, str]
+) -> list[Translation]:
+    """A text with pins gives a translation with pins. One without is protected all the same."""
+    guard = _Guard(translator, route)
+    sentences = [guard.prepared(*unpinned(text)) for text in texts]
+    translations = []
+    for text, sentence, done in zip(texts, sentences, guard.translate(sentences), strict=True):
+        plain, pins = unpinned(text)
+        if not _parts(sentence) and _parts(_Sentence(plain, tuple(pins or pins_in(plain, route)))):
+            done = done._replace(flag="untranslated")  # The model can read none of its words.
+        translations.append(done if pins else done._replace(text=unpinned(done.text)[0]))
+    return translations
+
+
+def checked(source: str, translation: str, route: tuple[str, str]) -> Translation:
+    """The user's own translation of a pinned text: only unwrapped, with the pins that it has."""
+    text, pins = unpinned(source)
+    translation, failure = read(text, translation, languages.name(route[1]), may_chat=False)
+    if failure:
+        return Translation(source, failure, supplied=True)
+    places = locate([whole(other or text[a:b]) for a, b, other in pins], translation)
+    found = [Pin(*places[n], pins[n].other and text[pins[n].start : pins[n].end]) for n in places]
+    lacking = [
+        NOT_ENFORCED if pin.other else NOT_KEPT for n, pin in enumerate(pins) if n not in places
+    ]
+    translation = pinned(translation, found)
+    lacking += [] if is_intact(text, translation) else [NOT_KEPT]
+    flag = _fault(_Sentence(text, tuple(pins)), translation, route) or next(iter(lacking), None)
+    return Translation(translation, flag, supplied=True)
+
+
+class _Guard:
+    def __init__(self, translator: Translator, route: tuple[str, str]) -> None:
+        self.translator, self.route, self.ask = translator, route, remembering(self._ask)
+        self.vocabulary: Vocabulary | None = getattr(translator, "vocabulary", None)
+        self._asked: dict[_Sentence, list[str]] = defaultdict(list)  # What was sent for each.
+
+    def _ask(self, texts: Sequence[str]) -> list[Translation]:
+        """Unwrapped replies. Where one holds no translation, the text itself stands in."""
+        language, replies = languages.name(self.route[1]), {}
+        for text, reply in zip(texts, self.translator(texts, *self.route), strict=True):
+            translation, failure = read(text, reply.text, language, may_chat=not self.vocabulary)
+            replies[text] = Translation(text if failure else translation, failure or reply.flag)
+        stock = stock_replies({text: reply.text for text, reply in replies.items()})
+        return [Translation(x, "repeated_reply") if x in stock else replies[x] for x in texts]
+
+    def prepared(self, text: str, pins: Sequence[Pin]) -> _Sentence:
+        pins = pins or pins_in(text, self.route)
+        unreadable = Spelling(text, pins, self.vocabulary).unreadable() if self.vocabulary else ()
+        return _Sentence(text, tuple(sorted([*pins, *unreadable])))
+
+    @cached_property
+    def written(self) -> dict[str, str]:
+        """How the translator writes each stand-in name."""
+        vocabulary = self.vocabulary
+        asked = NAMES if not vocabulary or vocabulary.is_cased else list(map(str.lower, NAMES))
+        replies = (regex.sub(r"\p{P}+$", "", reply.text) for reply in self.ask(asked))
+        return {name: reply or name for name, reply in zip(NAMES, replies, strict=True)}
+
+    def translate(self, sentences: Sequence[_Sentence]) -> list[Translation]:
+        """Try each way in turn. If none works, translate the parts between the pins."""
+        distinct = list(dict.fromkeys(sentences))
+        done = {each: _joined(each, {}) for each in distinct if not _parts(each)}
+        waiting = [each for each in distinct if each not in done]
+        for number, way in enumerate(WAYS):
+            for sentence, found in self._attempt(waiting, way).items():
+                if sentence not in done or not found.flag:
+                    done[sentence] = found
+            may_mend = number + 1 < MENDING
+            waiting = [
+                x for x in waiting if x not in done or (may_mend and done[x].flag in MENDABLE)
+            ]
+        if stubborn := [each for each in distinct if each not in done]:
+            done |= self._in_parts(stubborn)
+        failures = {each: flag for each in distinct if (flag := done[each].flag) in UNUSABLE}
+        note_failed({text: str(why) for x, why in failures.items() for text in self._asked[x]})
+        return [done[each] for each in sentences]
+
+    def _in_parts(self, sentences: Sequence[_Sentence]) -> dict[_Sentence, Translation]:
+        parts = {each: [_Sentence(part, ()) for part in _parts(each)] for each in sentences}
+        found = self._attempt([part for own in parts.values() for part in own], WAYS[0])
+        texts, done = {part.text: reply.text for part, reply in found.items()}, {}
+        for sentence, own in parts.items():
+            self._asked[sentence] += [text for part in own for text in self._asked[part]]
+            flags = (found[part].flag for part in own if part in found)
+            # A lone word may well be the same in both languages.
+            failure = next((flag for flag in flags if flag in FAILED - {"untranslated"}), IN_PARTS)
+            done[sentence] = _joined(sentence, texts)._replace(flag=failure)
+        return done
+
+    def _attempt(self, sentences: Sequence[_Sentence], way: Way) -> dict[_Sentence, Translation]:
+        """The translations in which all the pins came through."""
+        written = self.written if sentences and way.shows == "name" else {}
+        tries = [StandIns(*each, way, self.vocabulary, written) for each in sentences]
+        found = {}
+        replies = self.ask([each.text for each in tries])
+        for sentence, stand_ins, reply in zip(sentences, tries, replies, strict=True):
+            self._asked[sentence].append(stand_ins.text)
+            if (text := stand_ins.restore(reply.text)) is not None:
+                found[sentence] = Translation(
+                    text, reply.flag or _fault(sentence, text, self.route)
+                )
+        return found
+
+
+def _joined(sentence: _Sentence, parts: dict[str, str]) -> Translation:
+    """The pins in the source's order, with the translations of the `parts` between them."""
+    joined = ""
+    for gap, pin in zip(between(*sentence), (*sentence.pins, None), strict=True):
+        if part := parts.get(own := gap.strip()):
+            gap = gap.replace(own, part if own.endswith(".") else part.removesuffix("."))
+        joined += gap + (settled(sentence.text, pin, opens=not pin.start) if pin else "")
+    return Translation(joined)
+
+
+def _parts(sentence: _Sentence) -> list[str]:
+    """The text between the pins that needs translating."""
+    return [gap.strip() for gap in between(*sentence) if LETTER.search(gap)]
+
+
+def _fault(sentence: _Sentence, translation: str, route: tuple[str, str]) -> str | None:
+    """Pins are no evidence of a translation's language or numbers, unless all of it is a copy."""
+    text, pins = unpinned(translation)
+    found = fault(" ".join(between(*sentence)), " ".join(between(text, pins)), route)
+    is_copy = pins and _parts(sentence) and text.casefold() == sentence.text.casefold()
+    return found or (fault(text, text, route) if is_copy else None)

@@ -1,0 +1,116 @@
+"""What translators replied. A run keeps each reply as it arrives, so that none is paid for twice.
+
+Replies that gave no translation are noted as failed. They serve until the next run asks again.
+"""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ... import progress
+from ...errors import CodecError
+
+FORMAT_VERSION = 1
+_ABOUT = "INSERT OR IGNORE INTO subjects VALUES (?, ?)"  # Which text a reply is about.
+
+Question = TypeVar("Question")
+_file: ContextVar[Path | None] = ContextVar("replies", default=None)
+
+
+@contextmanager
+def kept_in(file: Path | None) -> Iterator[None]:
+    """Within this, `recalling` keeps replies in `file`, which several processes may share."""
+    before = _file.set(file)
+    try:
+        yield
+    finally:
+        _file.reset(before)
+
+
+def recalling(
+    whom: Any,
+    questions: Sequence[Question],
+    ask: Callable[[list[Question]], Iterable[dict[Question, Any]]],
+    about: Sequence[str] = (),
+) -> dict[Question, Any]:
+    """The replies to the questions. `ask` gets the new ones, and yields replies as they arrive.
+
+    `whom`, the questions and the replies are JSON values. `about` has each question's text, if
+    asking again may give another reply.
+    """
+    keys = {each: hashlib.sha256(json.dumps([whom, each]).encode()).digest() for each in questions}
+    file, found = _file.get(), {}
+    if file and not is_reachable(file):
+        raise CodecError(
+            f"A worker cannot keep its replies in {file.parent}. Write the output to a disk that "
+            "every node has at that path."
+        )
+    subjects = [(text, keys[each]) for text, each in zip(about, questions, strict=False)]
+    if file and file.exists():
+        with _opened(file) as kept:
+            for question, key in keys.items():
+                for [reply] in kept.execute("SELECT reply FROM replies WHERE key = ?", [key]):
+                    found[question] = json.loads(reply)
+            kept.executemany(_ABOUT, subjects)
+            subjects = []
+    progress.advance(len(found))
+    new = [question for question in keys if question not in found]
+    for arrived in ask(new) if new else ():
+        if file and arrived:
+            rows = [(keys[question], json.dumps(reply)) for question, reply in arrived.items()]
+            with _opened(file) as kept:
+                kept.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+                kept.executemany(_ABOUT, subjects)
+                subjects = []
+        found |= arrived
+        progress.advance(len(arrived))
+    return found
+
+
+def note_failed(reasons: Mapping[str, str]) -> None:
+    """These texts got no translation, so all the replies about them are worth asking again."""
+    if reasons and (file := _file.get()) and file.exists():
+        with _opened(file) as kept:
+            noting = "INSERT OR REPLACE INTO failed SELECT key, ?2 FROM subjects WHERE text = ?1"
+            kept.executemany(noting, reasons.items())
+
+
+def forget_failed(file: Path, reasons: Collection[str]) -> None:
+    """Delete the replies that failed for one of these reasons."""
+    with _opened(file) as kept:
+        for reason in reasons:
+            keys = "SELECT key FROM failed WHERE reason = ?"
+            kept.execute(f"DELETE FROM replies WHERE key IN ({keys})", [reason])
+            kept.execute("DELETE FROM failed WHERE reason = ?", [reason])
+
+
+def is_reachable(file: Path) -> bool:
+    """Whether this machine has the output's folder. The file's own is made on first use."""
+    return file.parents[1].is_dir()
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction."""
+    file.parent.mkdir(exist_ok=True)
+    try:
+        with closing(sqlite3.connect(file, timeout=60)) as kept, kept:
+            [[version]] = kept.execute("PRAGMA user_version")
+            if version > FORMAT_VERSION:
+                raise CodecError(f"{file} is from a newer spacy-codec. Upgrade spacy-codec.")
+            kept.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply)")
+            kept.execute("CREATE TABLE IF NOT EXISTS failed (key BLOB PRIMARY KEY, reason)")
+            kept.execute("CREATE TABLE IF NOT EXISTS subjects (text, key, PRIMARY KEY (text, key))")
+            if not version:
+                kept.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield kept
+    except sqlite3.Error as error:
+        raise CodecError(
+            f"Cannot keep replies in {file}: {error}. Make room if the disk is full; if the file "
+            "is damaged, delete it."
+        ) from None

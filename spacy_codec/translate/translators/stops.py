@@ -1,0 +1,102 @@
+"""Noticing a translation that stopped early, and translating its source again in parts."""
+
+from collections.abc import Sequence
+
+import regex
+from anyascii import anyascii
+
+from ...segment.words import SELF_SPACED, UNSPACED, romanised_length
+from .. import Translate, Translation
+
+# Shares of the source's length. Under SHORT a translation is flagged. Under DOUBTFUL it may just
+# be in a terse language, so its parts decide: they replace it only if they are GAIN times as long.
+SHORT, DOUBTFUL, GAIN = 0.6, 0.8, 1.15
+SLACK = 8  # Letters that any translation may lack.
+LONG = 80  # Letters. In a shorter sentence, a missing full stop means little.
+PART = 15  # The fewest letters in a part.
+
+_MILD = ("too_short", "unknown_characters")  # Flags of a text that is right as far as it goes.
+_LETTER = regex.compile(r"[a-z\d]", regex.IGNORECASE)
+_CONSONANT = regex.compile(r"[b-df-hj-np-tv-z\d]", regex.IGNORECASE)
+_STOP = r'\p{Sentence_Terminal}[\p{Pf}"]?'
+_CLOSED = regex.compile(r"\p{Sentence_Terminal}[\p{P}\s]*$")
+_PUNCTUATED = regex.compile(r"\p{Terminal_Punctuation}[\p{P}\s]*$")
+_OPEN = regex.compile(r"[\p{L}\p{M}\p{N}\p{Pd}]$")
+_STOPLESS = regex.compile(r"[\p{Thai}\p{Lao}\p{Tibetan}]")
+_BRACKETED = regex.compile(r"\[[^\[\]]*\]|\([^()]*\)")
+# Where to cut, best first. A stop after a short word may only abbreviate it.
+_CUTS = [
+    regex.compile(
+        rf"(?:[;؛፤]|(?<=[\p{{L}}\p{{M}}]{{4}}|[\s\p{{P}}]){_STOP})\s+|[；。！？][\p{{Pe}}\p{{Pf}}]*"
+    ),
+    regex.compile(r"\p{Terminal_Punctuation}(?<!\.)\s+|[，、：]"),
+    regex.compile(r"\s+(?!\p{Po})"),
+]
+
+
+def stopped(source: str, translation: str, share: float = SHORT) -> bool:
+    """Whether a translation is under a `share` of its source, or breaks off a long sentence."""
+    ours, theirs = anyascii(source), anyascii(translation)
+    # Romanised lengths are comparable between scripts, but some write no vowels and some
+    # languages have few consonants. So both counts must fall short.
+    short = all(
+        len(unit.findall(theirs)) < share * len(unit.findall(ours)) - slack
+        for unit, slack in ((_LETTER, SLACK), (_CONSONANT, SLACK / 2))
+    )
+    if short or romanised_length(source) < LONG or _STOPLESS.search(translation):
+        return short
+    if translation.endswith(","):
+        return bool(_CLOSED.search(source))
+    return bool(_PUNCTUATED.search(source) and _OPEN.search(translation))
+
+
+def translate_fully(texts: Sequence[str], translate: Translate) -> list[Translation]:
+    """Translate, and halve each text whose translation may have stopped, as often as needed."""
+    done = translate(texts)
+    halves = {n: found for n, text in enumerate(texts) if (found := _halves(text, done[n]))}
+    if halves:
+        parts = translate_fully([part for both in halves.values() for part in both], translate)
+        for (n, (head, _)), *both in zip(halves.items(), parts[::2], parts[1::2], strict=True):
+            done[n] = _better(texts[n], done[n], _join(head, *both))
+    return done
+
+
+def _halves(text: str, whole: Translation) -> tuple[str, str] | None:
+    """The parts to try, if any. Only a flagged text is cut where it has no punctuation."""
+    failed = whole.flag in ("too_short", "untranslated")
+    if not failed and not stopped(text, whole.text, DOUBTFUL):
+        return None
+    inside = {
+        at for pair in _BRACKETED.finditer(text) for at in range(pair.start() + 1, pair.end())
+    }
+    for pattern in _CUTS if failed else _CUTS[:-1]:
+        cuts = [cut.end() for cut in pattern.finditer(text) if cut.end() not in inside]
+        if cuts:
+            cut = min(cuts, key=lambda at: abs(at - len(text) / 2))
+            head, tail = text[:cut].rstrip(), text[cut:]
+            if min(romanised_length(head), romanised_length(tail)) >= PART:
+                return head, tail
+    return None
+
+
+def _join(source: str, head: Translation, tail: Translation) -> Translation:
+    """A model ends half a sentence as it likes, so the mark that `source` was cut at goes back."""
+    text, mark = head.text, anyascii(source[-1])
+    if not _CLOSED.search(source) and not UNSPACED.search(text):
+        text = text.removesuffix(".")
+        text += mark if mark in (",", ";", ":") and text[-1:] not in ",;:،؛፣፤" else ""
+    gap = "" if SELF_SPACED.match(text[-1:]) else " "
+    flags = sorted(filter(None, (head.flag, tail.flag)), key=lambda flag: flag in _MILD)
+    return Translation(text + gap + tail.text, flags[0] if flags else None)
+
+
+def _better(source: str, whole: Translation, parts: Translation) -> Translation:
+    """The whole had its context, so the parts must add to it, and not by looping or copying."""
+    if parts.flag and parts.flag not in _MILD:
+        return whole
+    if stopped(source, parts.text):
+        parts = parts._replace(flag="too_short")
+    if whole.flag == "untranslated" or whole.flag == "too_short" != parts.flag:
+        return parts
+    gain = 1 if whole.flag == "too_short" else GAIN
+    return parts if romanised_length(parts.text) > gain * romanised_length(whole.text) else whole
