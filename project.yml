@@ -45,7 +45,7 @@ vars:
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
 
-  # The workflow `events`: docs/transfer.md.
+  # The workflow `events`: docs/tagger.md.
   events:
     corpus: project/samples/en-events.json
     text: output/events/target.json
@@ -53,7 +53,7 @@ vars:
     model: google-t5/t5-small
     test_model: google/flan-t5-base  # It must translate both ways.
 
-  # The paper's Table 1: docs/tagger.md.
+  # The paper's Table 1: docs/results.md.
   masakhaner:
     conll: assets/conll2003
     languages: all
@@ -64,7 +64,7 @@ vars:
     aligner: google-bert/bert-base-multilingual-cased
     encoder: microsoft/mdeberta-v3-base
 
-  # The benchmarks' public data: docs/accuracy.md gives the folder's layout.
+  # The benchmarks' public data: docs/results.md gives the folder's layout.
   data: assets/data
   small: google-t5/t5-small
   two_way: google/flan-t5-base
@@ -110,14 +110,14 @@ workflows:
   bt-tagger:
     [check-gpu, convert, convert-dev, convert-test, backtranslate, train-english, annotate-bt]
   events: [check-gpu, project-events, train-events, annotate-events]
-  accuracy: [fit-ranker, compare-methods, test-premise]
-  speed: [time-methods, time-engine, weigh-corpora, time-reading]
+  accuracy: [fit-ranker, compare-methods]
+  speed: [time-methods]
   control: [measure-control]
   review: [simulate-review]
   african-taggers: [compare-parallel]
   slot-taggers: [compare-slots]
-  transfer: [compare-taggers, sample, compare-tuning]
-  artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner, compare-ner]
+  transfer: [sample, compare-tuning]
+  artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner]
   # </repository>
 
 commands:
@@ -334,7 +334,7 @@ commands:
     script:
       - *check-gpu
       - >-
-        python project/benchmarks/masakhaner.py "${vars.masakhaner.conll}" assets/masakhaner2
+        python project/benchmarks masakhaner "${vars.masakhaner.conll}" assets/masakhaner2
         output/masakhaner --languages ${vars.masakhaner.languages} --seeds ${vars.masakhaner.seeds}
         --model "${vars.masakhaner.model}" --translator "${vars.masakhaner.translator}"
         --markers-model "${vars.masakhaner.markers_model}" --aligner "${vars.masakhaner.aligner}"
@@ -346,86 +346,57 @@ commands:
   # The benchmarks print their tables every time, and reuse whatever they finished under output/.
 
   - name: fit-ranker
-    help: Fit the ranker that the package ships.
+    help: Fit the ranker that the package ships, and the same without each group of languages.
     script:
-      - python project/benchmarks/weights.py "${vars.data}" output/accuracy
+      - python project/benchmarks ranker "${vars.data}" output/accuracy --folds
     no_skip: true
 
   - name: compare-methods
     help: Score every method on human translations.
     script:
-      - python project/benchmarks/accuracy.py "${vars.data}" output/accuracy
-    no_skip: true
-
-  - name: test-premise
-    help: Measure what markers in the source do to a translation.
-    script:
-      - python project/benchmarks/premise.py "${vars.data}"
+      - python project/benchmarks accuracy "${vars.data}" output/accuracy
+      - python project/benchmarks premise "${vars.data}"
     no_skip: true
 
   - name: time-methods
-    help: Time projection, translation and starting against transformers, CTranslate2 and SimAlign.
+    help: Time and weigh the package, the engine, and larger inputs.
     script:
-      - python project/benchmarks/speed.py "${vars.data}"
-    no_skip: true
-
-  - name: time-engine
-    help: Check, time and weigh the engine on random weights of NLLB-600M's shape.
-    script:
-      - python project/benchmarks/engine.py
-    no_skip: true
-
-  - name: weigh-corpora
-    help: Measure peak memory against the size of the corpus.
-    script:
-      - python project/benchmarks/flat.py
-    no_skip: true
-
-  - name: time-reading
-    help: Time each format's reader on ten times the records.
-    script:
-      - python project/benchmarks/reading.py
+      - python project/benchmarks speed "${vars.data}"
+      - python project/benchmarks engine
+      - python project/benchmarks scaling "${vars.data}"
     no_skip: true
 
   - name: simulate-review
     help: Review projected corpora with their gold labels as the reviewer.
     script:
-      - python project/benchmarks/review.py "${vars.data}" output/accuracy
+      - python project/benchmarks review "${vars.data}" output/accuracy
     no_skip: true
 
   - name: compare-parallel
     help: Train Luganda, Twi and Setswana taggers from parallel text.
     script:
-      - python project/benchmarks/downstream.py parallel "${vars.data}" output/african-taggers
+      - python project/benchmarks taggers "${vars.data}" output/taggers --only parallel
     no_skip: true
 
   - name: compare-slots
     help: Train Swahili and Amharic slot taggers by translate-train.
     script:
-      - >-
-        python project/benchmarks/downstream.py slots "${vars.data}" output/slot-taggers
-        "${vars.data}/../models/mini-nllb-marked"
+      - python project/benchmarks taggers "${vars.data}" output/taggers --only slots
     no_skip: true
 
   - name: measure-control
     help: Measure kept names, glossaries, protected text, the checks and people's translations.
     script:
-      - python project/benchmarks/control.py "${vars.data}" --nllb "${vars.data}/../models/mini-nllb"
-      - python project/benchmarks/checks.py "${vars.data}"
-      - python project/benchmarks/round_trip.py "${vars.data}" output/round-trip
-      - python project/benchmarks/defaults.py "${vars.data}" output/accuracy
-    no_skip: true
-
-  - name: compare-taggers
-    help: Score English-only training, translate-train and translate-test on German text.
-    script:
-      - python project/benchmarks/taggers.py "${vars.data}" output/taggers
+      - python project/benchmarks control "${vars.data}"
+      - python project/benchmarks checks "${vars.data}"
+      - python project/benchmarks round_trip "${vars.data}" output/round-trip
+      - python project/benchmarks defaults "${vars.data}" output/accuracy
     no_skip: true
 
   - name: sample
     help: Cut the samples for the benchmarks below out of the data folder.
     script:
-      - python project/benchmarks/sample.py "${vars.data}" output/samples
+      - python project/benchmarks samples "${vars.data}" output/samples
     outputs: [output/samples]
 
   - name: compare-tuning
@@ -435,7 +406,7 @@ commands:
         python -m spacy_codec finetune output/samples/wikigold.spacy output/tuning/model
         --to de --model ${vars.small} --learning-rate 3e-4
       - >-
-        python project/benchmarks/tuning.py "${vars.data}" ${vars.small} output/tuning/model
+        python project/benchmarks tuning "${vars.data}" ${vars.small} output/tuning/model
         output/tuning
     no_skip: true
 
@@ -469,13 +440,13 @@ commands:
   - name: correct-bias
     help: Score translate-test on XNLI before and after class-bias correction.
     script:
-      - python project/benchmarks/nli_bias.py output/samples output/nli ${vars.two_way}
+      - python project/benchmarks nli_bias output/samples output/nli ${vars.two_way}
     no_skip: true
 
   - name: compare-nli
     help: Score NLI classifiers trained on the ORIG, BT and MT variants.
     script:
-      - python project/benchmarks/nli_variants.py output/samples output/nli
+      - python project/benchmarks nli_variants output/samples output/nli
     no_skip: true
 
   - name: vary-ner
@@ -485,13 +456,5 @@ commands:
         python -m spacy_codec backtranslate output/samples/wikigold.spacy output/ner-bt/bt.spacy
         --via de --model ${vars.small} --back-model ${vars.two_way} --report output/ner-bt/bt.html
       - python -m spacy_codec artifacts output/samples/wikigold.spacy output/ner-bt/bt.spacy
-    no_skip: true
-
-  - name: compare-ner
-    help: Score translate-test with English taggers trained on the ORIG and BT variants.
-    script:
-      - >-
-        python project/benchmarks/backtranslated.py "${vars.data}" output/samples/wikigold.spacy
-        output/ner-bt/bt.spacy output/taggers
     no_skip: true
   # </repository>

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 
 from .errors import CodecError
 from .formats.records import record_of
-from .pipeline.spans import marks_of
+from .pipeline.spans import mentions_of
 from .segment.words import find_words
 
 Row = dict[str, Any]
@@ -66,7 +66,7 @@ class Profile:
             self.labels.append(_class(doc, label))
             self.subsets.append(subset and _column(doc, subset))
             text = doc.text
-            self.spans += [(number, m.label, text[m.start : m.end]) for m in marks_of(doc)]
+            self.spans += [(number, m.label, text[m.start : m.end]) for m in mentions_of(doc)]
             self._add([_words(t) for t in (text, *(doc._.codec_fields or {}).values())], negative)
 
     def _add(self, fields: list[list[str]], negations: set[str]) -> None:

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from . import __version__
 from .errors import CodecError
-from .formats.squad import GROUPS as ANSWER_GROUPS
+from .formats.documents.squad import GROUPS as ANSWER_GROUPS
 from .projection.record import ENTS
 
 ERRORS = ("boundary", "label", "missed", "spurious")

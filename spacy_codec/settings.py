@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass, field, fields, replace
-from math import inf
-from types import UnionType
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from functools import cache
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from . import credentials, languages
 from .errors import CodecError
@@ -23,14 +24,10 @@ class Help(NamedTuple):
     metavar: str = "NAME"
 
 
-class Within(NamedTuple):
-    low: float
-    high: float = inf
-
-
-Count = Annotated[int, Within(1)]
-Whole = Annotated[int, Within(0)]
-Amount = Annotated[float, Within(0)]
+Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0)]
+Treatment = Literal["mark", "drop", "keep"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,9 +45,9 @@ class PaperConfig:
     alpha2: Amount = 0.1
     window: Whole = 5
     k: Count = 5
-    delta: Annotated[int | None, Within(0)] = 5  # Equation 8. None is equation 6's exact bound.
+    delta: Whole | None = 5  # Equation 8. None is equation 6's exact bound.
     batch: Count = 16
-    beam: Annotated[int | None, Within(0)] = None  # Appendix E, in place of branch and bound.
+    beam: Whole | None = None  # Appendix E, in place of branch and bound.
     rerank: bool = True  # Section 3.4.
     filter: bool | None = None  # Appendix A.3. None filters unless the translation was supplied.
     min_similarity: Amount = 0.5
@@ -80,7 +77,7 @@ class TranslatorConfig:
     prompt: str | None = None  # For a chat model, with {text}, {source} and {target}.
     options: dict[str, Any] = field(default_factory=dict)  # Further fields of a server's requests.
     concurrency: Count = 8
-    timeout: Annotated[float, Within(0.001)] = 120.0  # Seconds.
+    timeout: Annotated[float, Field(ge=0.001)] = 120.0  # Seconds.
     retries: Whole = 5
     batch: Count = 50  # The most texts that a function is given at a time.
 
@@ -97,8 +94,8 @@ METHODS: dict[str, Any] = {
     "match": None,
     "prompt": PromptConfig(),
 }
-PRECISIONS = ["auto", "float32", "bfloat16", "float16", "int8"]
-TREATMENTS = ["mark", "drop", "keep"]
+MethodName = Literal["lattice", "paper", "exact", "beam", "markers", "align", "match", "prompt"]
+Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
 FLOOR = 0.25  # The confidence below which `lattice` is not believed: see docs/accuracy.md.
 SERVED = "openai:"  # Before a `translator` that is a model on a server.
 NOBODY = "none"  # The `translator` that does not translate what `translations` lacks.
@@ -106,7 +103,7 @@ NOBODY = "none"  # The `translator` that does not translate what `translations` 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """docs/component.md explains each. A list in an annotation gives the allowed values."""
+    """docs/component.md explains each."""
 
     target_lang: str = "de"
     source_lang: str | None = None
@@ -127,7 +124,7 @@ class Settings:
     )
     glossary: Annotated[str | None, Help("Terms and their required translations.", "FILE")] = None
     tokenizer: Annotated[str | None, Help("The base tokenizer of a fine-tuned model.")] = None
-    method: Annotated[str, list(METHODS), Help("How to place the spans.")] = "lattice"
+    method: Annotated[MethodName, Help("How to place the spans.")] = "lattice"
     method_config: Annotated[dict[str, Any], Help("The method's own settings.", "JSON")] = field(
         default_factory=dict
     )
@@ -137,25 +134,29 @@ class Settings:
     encoder: Annotated[str | None, Help("A multilingual encoder's hub name or folder.")] = None
     lexicon: Annotated[str | None, Help("A saved lexicon.", "FILE")] = None
     trim: Annotated[bool, Help("Strip leading function words from the placed spans.")] = False
-    output: Annotated[str, ["source", "target"]] = "source"
+    output: Literal["source", "target"] = "source"
     device: Annotated[str, Help("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
-    precision: Annotated[str, PRECISIONS, Help("The type of the model's numbers.")] = "auto"
+    precision: Annotated[Precision, Help("The type of the model's numbers.")] = "auto"
     spans: Annotated[list[str] | None, Help("Project only these span groups.", "LIST")] = None
     rename: Annotated[dict[str, str], Help("New labels: PERSON=PER,GPE=LOC.", "LIST")] = field(
         default_factory=dict
     )
     labels: Annotated[list[str] | None, Help("Keep only these, after renaming.", "LIST")] = None
     min_score: Annotated[
-        float | None, Within(0, 1), Help(f"Drop spans of lower confidence. [default: {FLOOR}]", "X")
+        float | None,
+        Field(ge=0, le=1),
+        Help(f"Drop spans of lower confidence. [default: {FLOOR}]", "X"),
     ] = None
     weights: Annotated[str | None, Help("Calibrated ranker weights.", "FILE")] = None
-    beams: Annotated[int, Within(1, 64), Help("Beams to translate with.", "N")] = 4
-    temperature: Annotated[float, Within(0, 10), Help("Above 0, sample translations.", "X")] = 0.0
+    beams: Annotated[int, Field(ge=1, le=64), Help("Beams to translate with.", "N")] = 4
+    temperature: Annotated[
+        float, Field(ge=0, le=10), Help("Above 0, sample translations.", "X")
+    ] = 0.0
     seed: Annotated[int, Help("The seed for sampling.", "N")] = 0
     joint: Annotated[bool, Help("Translate a record's fields together, not apart.")] = False
     batch_size: Annotated[Count, Help("Lower it if memory is short.", "N")] = 256
-    incomplete: Annotated[str, ["auto", *TREATMENTS]] = "auto"
-    flagged: Annotated[str, TREATMENTS] = "drop"
+    incomplete: Literal["auto", Treatment] = "auto"
+    flagged: Treatment = "drop"
 
     def __post_init__(self) -> None:
         _validate(type(self), vars(self))
@@ -276,7 +277,7 @@ class Settings:
         defaults = METHODS[self.method]
         return defaults and type(defaults)(**vars(defaults) | self.method_config)
 
-    def placing(self, method: str, evidence: list[str] | str = "auto") -> "Settings":
+    def placing(self, method: MethodName, evidence: list[str] | str = "auto") -> "Settings":
         """The same translator, with another way of placing spans."""
         url = self.translator_url if self.served else None
         unused: dict[str, Any] = {"method_config": {}, "lexicon": None, "translator_url": url}
@@ -285,20 +286,23 @@ class Settings:
     def renamed(self, label: str) -> str:
         return self.rename.get(label, label)
 
-    def keeps(self, label: str) -> bool:
+    def wants(self, label: str) -> bool:
         return self.labels is None or self.renamed(label) in self.labels
 
     def copies(self, label: str) -> bool:
         """Whether `keep` lists a label, by its old name or its new one."""
-        return self.keeps(label) and (label in self.keep or self.renamed(label) in self.keep)
+        return self.wants(label) and (label in self.keep or self.renamed(label) in self.keep)
 
 
-def declared(kind: Any = Settings) -> dict[str, tuple[Any, ...]]:
-    """Each setting's type, followed by whatever it is annotated with."""
-    return {
-        each.name: get_args(each.type) if get_origin(each.type) is Annotated else (each.type,)
-        for each in fields(kind)
-    }
+def declared() -> dict[str, tuple[Any, tuple[str, ...], Help | None]]:
+    """Each setting's type, its choices if it is one of a few strings, and its help."""
+    found = {}
+    for each in fields(Settings):
+        kind, *notes = get_args(each.type) if get_origin(each.type) is Annotated else [each.type]
+        choices = get_args(kind) if get_origin(kind) is Literal else ()
+        helps = (note for note in notes if isinstance(note, Help))
+        found[each.name] = str if choices else kind, choices, next(helps, None)
+    return found
 
 
 def _validate_part(defaults: Any, values: dict[str, Any], owner: str) -> None:
@@ -312,18 +316,14 @@ def _validate_part(defaults: Any, values: dict[str, Any], owner: str) -> None:
 
 
 def _validate(owner: Any, values: dict[str, Any]) -> None:
-    declarations = declared(owner)
     for name, value in values.items():
-        kind, *notes = declarations[name]
-        kinds = get_args(kind) if isinstance(kind, UnionType) else [kind]
-        classes = tuple(int | float if k is float else get_origin(k) or k for k in kinds)
-        if not isinstance(value, classes):
-            example = getattr(owner, name, {})
-            raise CodecError(f"{name} cannot be {value!r}. Give a value like {example!r}.")
-        for note in notes if value is not None else ():
-            if isinstance(note, list) and value not in note:
-                raise CodecError(f"Unknown {name} {value!r}. Choose from {', '.join(note)}.")
-            if isinstance(note, Within) and not note.low <= value <= note.high:
-                low, high = note
-                allowed = f"at least {low}" if high == inf else f"from {low} to {high}"
-                raise CodecError(f"{name} must be {allowed}, not {value}.")
+        try:
+            _adapter(owner, name).validate_python(value, strict=True)
+        except ValidationError as error:
+            remedy = error.errors()[0]["msg"].replace("Input should be", "It must be")
+            raise CodecError(f"{name} cannot be {value!r}. {remedy}.") from None
+
+
+@cache
+def _adapter(owner: Any, name: str) -> TypeAdapter:
+    return TypeAdapter(owner.__annotations__[name])

@@ -9,21 +9,21 @@ from . import progress
 from .evidence.lexicon import Lexicon
 from .projection.record import APART, INVENTED, UNRELATED, Flag, Projection, Range, Sentence
 from .projection.review import carry_over
+from .search import weights as stored_weights
 from .search.baselines.align import Align
 from .search.baselines.markers import Markers
 from .search.baselines.match import Match
 from .search.baselines.paper import Paper
 from .search.baselines.prompt import Prompt
 from .search.lattice import Lattice
-from .search.method import Method
-from .search.ranker import Ranker
+from .search.method import Finding, Method
 from .search.settle import settle
 from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
 from .segment.texts import Draft, Original, Pair, Segment, Supplied, within
 from .segment.tokens import find_units, function_words, stop_words, tokenize
-from .segment.words import rough_size, split_ranges, trim
+from .segment.words import rough_size, split_ranges, strip_range
 from .settings import Settings
-from .translate import Translate, Translation
+from .translate import Translate, Translation, copied
 from .translate.checks.faults import supplied_fault
 from .translate.control.glossary import Glossary
 from .translate.control.pins import carried, pinned, unpinned
@@ -43,10 +43,14 @@ METHODS: dict[str, type[Method]] = {
 
 
 def make_method(
-    settings: Settings, weights: dict[str, Any] | None = None, lexicon: Lexicon | None = None
+    settings: Settings,
+    translate: Translate = copied,
+    weights: dict[str, Any] | None = None,
+    lexicon: Lexicon | None = None,
 ) -> Method:
-    kind = METHODS[settings.method]
-    return Lattice(settings, Ranker.load(weights), lexicon) if kind is Lattice else kind(settings)
+    if (kind := METHODS[settings.method]) is not Lattice:
+        return kind(settings, translate)
+    return Lattice(settings, None if weights is None else stored_weights.load(weights), lexicon)
 
 
 class _Split(NamedTuple):
@@ -54,6 +58,7 @@ class _Split(NamedTuple):
 
     original: Original
     spans: list[Range]  # Those to place: distinct, in order, and without edge spaces.
+    labels: dict[Range, str]
     sentences: list[Range]
     fields: dict[str, list[Range]]  # The sentences of each field that needs translating.
     kept: list[Range]  # The spans whose text is to be copied, in order.
@@ -72,9 +77,16 @@ def sentences_of(original: Original, settings: Settings) -> list[str]:
 
 
 def translate(
-    originals: Sequence[Original], method: Method, into: Translate, glossary: Glossary | None = None
+    originals: Sequence[Original],
+    method: Method,
+    into: Translate,
+    glossary: Glossary | None = None,
+    may_stray: bool = False,
 ) -> list[Draft]:
-    """Give each text its translation, from the user or else from `into`, sentence by sentence."""
+    """Give each text its translation, from the user or else from `into`, sentence by sentence.
+
+    may_stray: Whether `into` may reply anything at all, so that its replies must be judged.
+    """
     size = rough_size if method.settings.translations else method.size
     splits = [_split(original, method.settings, size) for original in originals]
     records = [_segments(split, method, glossary) for split in splits]
@@ -92,56 +104,62 @@ def translate(
         parts = list(map(_unpinned, record, islice(own, len(record))))
         if n in joint and n not in together:
             parts[0] = parts[0]._replace(flag=parts[0].flag or APART)
-        drafts.append(_draft(split, iter(parts), method))
+        drafts.append(_draft(split, iter(parts), method, may_stray))
     return drafts
 
 
 def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
-    pairs = [pair for draft in drafts for pair in draft.pairs if pair.searchable]
-    new = [pair for draft in drafts if not draft.earlier for pair in draft.pairs]
+    """An earlier run's sentences were judged then, so they only have their spans placed."""
+    asked = [[x for x in draft.pairs if x.searchable or not draft.earlier] for draft in drafts]
+    pairs = list(chain.from_iterable(asked))
     with progress.step(len(drafts), 3 * len(pairs)):  # A model or two read each pair's two texts.
-        found = iter(method.propose(pairs) if pairs else [])
-        doubts = zip(method.unrelated(new), method.invented(new), strict=True)
-    for draft in drafts:
-        projection = settle(draft, found, method.settings)
-        if draft.earlier:
-            yield carry_over(draft.earlier, projection)
-        else:
-            yield _doubted(projection, doubts)
+        found = iter(method.search(pairs))
+    for draft, own in zip(drafts, asked, strict=True):
+        findings = list(islice(found, len(own)))
+        proposals = (x.proposals for x, pair in zip(findings, own, strict=True) if pair.searchable)
+        projection = settle(draft, proposals, method.settings)
+        yield (
+            carry_over(draft.earlier, projection)
+            if draft.earlier
+            else _doubted(projection, findings)
+        )
 
 
-def _doubted(projection: Projection, doubts: Iterator[tuple[bool, Range | None]]) -> Projection:
-    """`doubts` says of each sentence whether it is unrelated, and which words are invented."""
-    flags = list(projection.flags)
-    for sentence, (is_unrelated, invented) in zip(projection.sentences, doubts, strict=False):
+def _doubted(projection: Projection, findings: Sequence[Finding]) -> Projection:
+    """With flags on the sentences that are unrelated to their source, or have invented words."""
+    flags = []
+    for sentence, finding in zip(projection.sentences, findings, strict=True):
         start, end = sentence.target
-        if is_unrelated:
+        if finding.is_unrelated:
             flags.append(Flag(start, end, UNRELATED))
-        if Flag(start, end, UNRELATED) in flags:
             # Either side may be the one that a translator was asked about.
             note_failed(dict.fromkeys(projection.texts(sentence), UNRELATED))
-        if invented:
-            flags.append(Flag(start + invented[0], start + invented[1], INVENTED))
-    return replace(projection, flags=tuple(flags))
+        if words := finding.invented:
+            flags.append(Flag(start + words[0], start + words[1], INVENTED))
+    return replace(projection, flags=(*projection.flags, *flags)) if flags else projection
 
 
 def _split(original: Original, settings: Settings, size: Size) -> _Split:
     text = original.text
-    spans = sorted({trim(text, s.start, s.end) for s in original.spans if settings.keeps(s.label)})
+    wanted = [span for span in reversed(original.spans) if settings.wants(span.label)]
+    labels = {
+        strip_range(text, span.start, span.end): settings.renamed(span.label) for span in wanted
+    }
+    spans = sorted(labels)
     fields = {
         name: split_sentences(field, boundaries_in(field, settings.route[0]), [], size)
         for name, field in original.fields.items()
         if name not in original.supplied_fields
     }
     sentences = split_sentences(text, original.boundaries, spans, size)
-    kept = {trim(text, s.start, s.end) for s in original.spans if settings.copies(s.label)}
-    return _Split(original, spans, sentences, fields, sorted(kept))
+    kept = {strip_range(text, s.start, s.end) for s in original.spans if settings.copies(s.label)}
+    return _Split(original, spans, labels, sentences, fields, sorted(kept))
 
 
 def _segments(split: _Split, method: Method, glossary: Glossary | None) -> list[Segment]:
     """Each with its pins, unless the method puts marks of its own into the text."""
     segments = list(split.segments(split.spans))
-    if isinstance(method, Markers):
+    if isinstance(method, Markers) or not segments:
         return segments
     return [
         (pinned(text, pins_in(text, method.settings.route, kept, glossary)), spans)
@@ -154,47 +172,37 @@ def _unpinned(segment: Segment, translation: Translation) -> Translation:
     return translation._replace(text=text, carried=tuple(carried(spans, source, translation.text)))
 
 
-def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft:
-    """`parts` are the translations of the split's segments."""
+def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stray: bool) -> Draft:
+    """`parts` are the translations of the split's segments: its sentences, and then its fields'."""
     original, supplied = split.original, split.original.supplied
     source_lang, lang = method.settings.route
-    if supplied:
-        paired = pair_with(original.text, split.sentences, supplied, lang, method.size)
-        target, sentences = supplied.text, list(supplied.sentences or paired)
-        own = _supplied_parts(original.text, supplied, sentences, method.settings.route)
-    else:
-        own = list(islice(parts, len(split.sentences)))
-        target, sentences = join(original.text, split.sentences, [part.text for part in own])
-    fixed = supplied.tokens if supplied else ()
-    edges = (
-        sentence.target[0] + edge
-        for sentence, part in zip(sentences, own, strict=True)
-        for _, place in part.carried
-        for edge in place
-    )
-    tokens = fixed or split_ranges(tokenize(target, lang), chain(edges, *tags_in(target)))
-    units = [trim(target, *token) for token in fixed] or find_units(target, tokens)
+    target, sentences, own = _target_of(split, parts, method)
+    fields, field_flags = _translated_fields(split, parts)
+    given_tokens = supplied.tokens if supplied else ()
+    tokens = given_tokens or _tokens_of(target, lang, sentences, own)
+    units = _without_spaces(target, tokens) if given_tokens else find_units(target, tokens)
 
-    sides = (original.text.split(), source_lang), ((target[a:b] for a, b in tokens), lang)
-    small = [function_words(*side) if method.settings.trim else () for side in sides]
-    stops = stop_words(source_lang), stop_words(lang)
-    pairs, flags, fields = [], [], {}
+    pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
     for sentence, part in zip(sentences, own, strict=True):
-        source = original.text[slice(*sentence.source)]
+        source, offset = original.text[slice(*sentence.source)], sentence.source[0]
         spans = within(split.spans, *sentence.source)
         if spans and max(method.size(source), method.size(part.text)) > FULL:
             spans = ()  # Like spans that are in no one sentence, they are too long.
-        words = within(units, *sentence.target)
-        if not _overlapping(spans, tags_in(source)):  # Then no span starts or ends in a tag.
-            marked_up = _overlapping(words, tags_in(part.text))
-            words = tuple(word for word in words if word not in marked_up)
-        known = part.supplied, part.bracketed, bool(fixed), stops, part.carried
-        pairs.append(Pair(source, spans, part.text, words, *known))
+        pair = Pair(
+            source,
+            spans,
+            part.text,
+            words=_outside_tags(within(units, *sentence.target), part.text, spans, source),
+            supplied=part.supplied,
+            bracketed=part.bracketed,
+            fixed=bool(given_tokens),
+            stop_words=stops,
+            carried=part.carried,
+            labels=[split.labels[start + offset, end + offset] for start, end in spans],
+            may_stray=part.supplied or (may_stray and not supplied),
+        )
+        pairs.append(pair)
         flags += [Flag(*sentence.target, part.flag)] if part.flag else []
-    for name, ranges in split.fields.items():
-        own = list(islice(parts, len(ranges)))
-        fields[name], _ = join(original.fields[name], ranges, [part.text for part in own])
-        flags += [Flag(0, 0, part.flag) for part in own if part.flag]
     projection = Projection(
         source_lang=source_lang,
         target_lang=lang,
@@ -203,20 +211,68 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method) -> Draft
         tokens=tuple(tokens),
         sentences=tuple(sentences),
         groups=original.groups,
-        flags=tuple(flags),
+        flags=(*flags, *field_flags),
         fields={**fields, **original.supplied_fields},
         is_tagged=original.is_tagged,
         unannotated=tuple(original.unannotated),
         is_classified=original.is_classified,
     )
-    return Draft(
-        projection,
-        original.spans,
-        pairs,
-        bool(fixed),
-        small,
-        supplied.earlier if supplied else None,
+    draft = Draft(projection, original.spans, pairs, bool(given_tokens))
+    if method.settings.trim:
+        ours = function_words(original.text.split(), source_lang)
+        theirs = function_words((target[start:end] for start, end in tokens), lang)
+        draft = draft._replace(function_words=(ours, theirs))
+    return draft._replace(earlier=supplied.earlier) if supplied else draft
+
+
+def _target_of(
+    split: _Split, parts: Iterator[Translation], method: Method
+) -> tuple[str, list[Sentence], list[Translation]]:
+    """The whole translation, its sentences, and the translation of each."""
+    text, route = split.original.text, method.settings.route
+    if supplied := split.original.supplied:
+        paired = pair_with(text, split.sentences, supplied, route[1], method.size)
+        sentences = list(supplied.sentences or paired)
+        return supplied.text, sentences, _supplied_parts(text, supplied, sentences, route)
+    own = list(islice(parts, len(split.sentences)))
+    return *join(text, split.sentences, [part.text for part in own]), own
+
+
+def _translated_fields(split: _Split, parts: Iterator[Translation]) -> tuple[dict, list[Flag]]:
+    fields, flags = {}, []
+    for name, sentences in split.fields.items():
+        own = list(islice(parts, len(sentences)))
+        fields[name], _ = join(split.original.fields[name], sentences, [part.text for part in own])
+        flags += [Flag(0, 0, part.flag) for part in own if part.flag]
+    return fields, flags
+
+
+def _tokens_of(
+    target: str, lang: str, sentences: Sequence[Sentence], parts: Sequence[Translation]
+) -> list[Range]:
+    """The language's tokens, cut at the edges of tags and of the places that are already known."""
+    known_edges = (
+        sentence.target[0] + edge
+        for sentence, part in zip(sentences, parts, strict=True)
+        for _, place in part.carried
+        for edge in place
     )
+    return split_ranges(tokenize(target, lang), chain(known_edges, *tags_in(target)))
+
+
+def _without_spaces(text: str, tokens: Sequence[Range]) -> list[Range]:
+    """A Doc has a token for each run of extra white space."""
+    return [(a, b) if text[a:b].isalnum() else strip_range(text, a, b) for a, b in tokens]
+
+
+def _outside_tags(
+    words: Sequence[Range], target: str, spans: Sequence[Range], source: str
+) -> Sequence[Range]:
+    """No place starts or ends in a tag, unless one of the source's spans does."""
+    in_tags = _overlapping(words, tags_in(target))
+    if not in_tags or _overlapping(spans, tags_in(source)):
+        return words
+    return tuple(word for word in words if word not in in_tags)
 
 
 def _supplied_parts(
@@ -235,7 +291,7 @@ def _supplied_parts(
     for excerpt in earlier.excerpts()[: len(sentences)]:
         (at, _), (start, end), _ = excerpt.sentence
         certain = {
-            trim(earlier.source, span.source.start, span.source.end): span
+            strip_range(earlier.source, span.source.start, span.source.end): span
             for span in excerpt.placed
             if span.score == 1 and not span.runners_up and not span.source.is_added
         }

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-import typer
-from gold import T5, read
+from harness.gold import T5, read
+from harness.tables import print_table
 from sacrebleu import sentence_chrf
-from tables import print_table
 
 from spacy_codec import formats
 from spacy_codec.settings import Settings
@@ -98,7 +97,3 @@ def main(data: Path) -> None:
     for corpus, cases in good.items():
         rows += [row(f"Planted, {corpus}, {kind}", bad) for kind, bad in planted(cases).items()]
     print_table(["", "Sentences", "Flagged", *FAULTS], rows)
-
-
-if __name__ == "__main__":
-    typer.run(main)

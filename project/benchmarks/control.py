@@ -1,6 +1,5 @@
 """How well `keep`, `glossary`, protected text and letter case survive translation."""
 
-import argparse
 import csv
 import random
 import tempfile
@@ -8,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import gold
+from harness import gold
+from harness.tables import print_table
 from sacrebleu.metrics import CHRF
 from spacy.tokens import Doc
-from tables import print_table
 
 from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
@@ -120,22 +119,13 @@ def case(data: Path, run: Run) -> dict[str, Any]:
     }
 
 
-def main() -> None:
-    measures = {measure.__name__: measure for measure in (keep, glossary, protect, case)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--nllb", help="A model of NLLB's classes, for Swahili and Amharic.")
-    parser.add_argument("--only", choices=measures, nargs="+", default=measures)
-    given = parser.parse_args()
-    runs = [
-        (gold.T5, "de"),
-        (gold.T5, "fr"),
-        *((given.nllb, x) for x in ("sw", "am") if given.nllb),
-    ]
-    for name in given.only:
-        rows = {run[1]: row for run in runs if (row := measures[name](given.data, run))}
-        print_table([name, *rows["de"]], [[lang, *row.values()] for lang, row in rows.items()])
+TABLES = [keep, glossary, protect, case]
 
 
-if __name__ == "__main__":
-    main()
+def main(data: Path, tables: list) -> None:
+    tiny = str(data.parent / "models/mini-nllb")
+    runs = [(gold.T5, "de"), (gold.T5, "fr"), (tiny, "sw"), (tiny, "am")]
+    for table in tables:
+        rows = {run[1]: row for run in runs if (row := table(data, run))}
+        header = [table.__name__, *rows["de"]]
+        print_table(header, [[lang, *row.values()] for lang, row in rows.items()])

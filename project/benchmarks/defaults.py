@@ -6,24 +6,20 @@ All is with the lexicon, the encoder and the shipped weights. The output folder 
 import csv
 import random
 from collections import Counter
-from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
-import typer
-from sets import Set, every_set
+from harness.sets import Set, every_set
+from harness.tables import print_table
 from spacy.tokens import Doc
-from tables import print_table
 
 from spacy_codec import formats
 from spacy_codec.evidence.filler import Filler
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection.record import INVENTED, UNRELATED
-from spacy_codec.search.lattice import Lattice
-from spacy_codec.search.ranker import Ranker
+from spacy_codec.search import weights
 from spacy_codec.segment.tokens import stop_words
-from spacy_codec.settings import LABSE
 
 # A language model read `SAMPLE` pairs a language, and saw none of our flags. Those not listed are
 # clean. `invented` is two or more made-up words; `one_word` and `unsure` are not scored.
@@ -41,16 +37,13 @@ class Machine(Set):
         return list(map(formats.pair, formats.read(folder / "en.conll", "en"), targets)), targets
 
 
-def method(each: Set) -> Lattice:
-    lattice = each.lattice(Ranker.load(), None)
-    lattice.evidence = {"lexicon": each.lexicon(), "encoder": each.encoder(LABSE)}
-    return lattice
+def projector(each: Set) -> Projector:
+    return each.projector(weights.shipped(), "lexicon,encoder")
 
 
-def projected(each: Set, docs: Iterable[Doc]) -> list[Doc]:
-    projector = Projector((lattice := method(each)).settings)
-    projector.method = lattice
-    return list(projector.pipe(docs))
+@cache
+def projected(each: Set) -> list[Doc]:
+    return list(projector(each).pipe(each.docs[0]))
 
 
 def flags(each: Set, docs: list[Doc]) -> list[set[str]]:
@@ -71,7 +64,7 @@ def machine(data: Path, output: Path) -> None:
     for lang in dict.fromkeys(lang for lang, _ in labels):
         each = Machine(data, output, "conll-mt", lang)
         numbers = random.Random(lang).sample(range(len(each.docs[0])), SAMPLE)
-        found = flags(each, projected(each, [each.docs[0][n] for n in numbers]))
+        found = flags(each, list(projector(each).pipe(each.docs[0][n] for n in numbers)))
         truth = [labels.get((lang, n + 1), "clean") for n in numbers]
         rows.append([lang])
         for label in ("invented", "clean"):
@@ -82,10 +75,10 @@ def machine(data: Path, output: Path) -> None:
     print_table(["", "With invented text", *caught, "Clean", *caught], rows)
 
 
-def human(results: dict[Set, list[Doc]]) -> None:
+def human(data: Path, output: Path) -> None:
     counts: dict[str, Counter[str]] = {}
-    for each, docs in results.items():
-        for found in flags(each, docs):
+    for each in every_set(data, output):
+        for found in flags(each, projected(each)):
             for name in (each.corpus, "All"):
                 counts.setdefault(name, Counter()).update([*found, "all", *["any"] * bool(found)])
     rows = [
@@ -99,15 +92,15 @@ def human(results: dict[Set, list[Doc]]) -> None:
     print_table(["Human", "Records", f"`{INVENTED}`", f"`{UNRELATED}`", "Any flag"], rows)
 
 
-def floor(results: dict[Set, list[Doc]]) -> None:
+def floor(data: Path, output: Path) -> None:
     """What each floor takes: of right spans, of misplaced ones, and of ones with no counterpart.
 
     The last are made by cutting a span's words out of the translation. Flagged sentences are left
     out in any case, so they do not count.
     """
     right, astray, absent = [], [], []
-    for each, docs in results.items():
-        for doc, gold in zip(docs, each.docs[1], strict=True):
+    for each in every_set(data, output):
+        for doc, gold in zip(projected(each), each.docs[1], strict=True):
             theirs = [span for group in (gold.ents, *gold.spans.values()) for span in group]
             for ours in () if doc._.codec_flags else projection_of(doc).placed:
                 near = [(x.start_char, x.end_char) for x in theirs if x.label_ == ours.label]
@@ -115,8 +108,9 @@ def floor(results: dict[Set, list[Doc]]) -> None:
                     right.append(ours.score)
                 elif near and not any(a < ours.end and ours.start < b for a, b in near):
                     astray.append(ours.score)
-        proposals = method(each).propose([pair for pair, _ in each.made_up()[0]])
-        absent += [x.candidates[0].score if x.candidates else -1 for [x] in proposals if not x.flag]
+        found = projector(each).method.search([pair for pair, _ in each.kinds_of_pair()["omitted"]])
+        proposals = (x.proposals[0] for x in found if not x.is_unrelated)
+        absent += [x.candidates[0].score if x.candidates else -1 for x in proposals]
     kinds = {"Exactly right": right, "On other words": astray, "Not in the translation": absent}
     rows = [
         [f"{least:g}", *(f"{sum(x < least for x in own) / len(own):.1%}" for own in kinds.values())]
@@ -125,12 +119,9 @@ def floor(results: dict[Set, list[Doc]]) -> None:
     print_table(["`min_score`", *(f"{name} ({len(own):,})" for name, own in kinds.items())], rows)
 
 
-def main(data: Path, output: Path) -> None:
-    results = {each: projected(each, each.docs[0]) for each in every_set(data, output)}
-    floor(results)
-    human(results)
-    machine(data, output)
+TABLES = [floor, human, machine]
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def main(data: Path, output: Path, tables: list) -> None:
+    for table in tables:
+        table(data, output)

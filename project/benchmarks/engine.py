@@ -3,7 +3,6 @@
 It needs no download and no spaCy. Random weights can judge nothing, so the doubt is scripted.
 """
 
-import argparse
 import os
 import tempfile
 import warnings
@@ -12,18 +11,20 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cards
 import numpy as np
 import torch
-from random_models import TARGET_TOKENS, build, workload
-from tables import print_table
-from timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
+from harness import cards
+from harness.random_models import TARGET_TOKENS, build, workload
+from harness.tables import print_table
+from harness.timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
 from spacy_codec.models.model import Encoded
-from spacy_codec.search.lattice import Inquiry, Lattice
+from spacy_codec.search.cascade import Cascade, Inquiry
+from spacy_codec.search.lattice import Lattice
 from spacy_codec.segment.texts import Pair
 from spacy_codec.settings import Settings
 from spacy_codec.translate.translators.engines import engine_for
+from spacy_codec.translate.translators.model import ModelTranslator
 
 
 class Doubt(NamedTuple):
@@ -36,26 +37,33 @@ REAL = Doubt(0.25, 0.125, 4)  # About twice Europarl's, as the ranker has seen t
 TOTAL = Doubt(1, 1, 6)
 
 
+class ScriptedCascade(Cascade):
+    doubts: dict[
+        int, list[int]
+    ]  # By a pair's id: its spans that get markers, if the model sees it.
+
+    def doubtful(self, inquiry: Inquiry) -> list[int]:
+        spans = self.doubts.get(id(inquiry.pair))
+        if "model" in inquiry.links:
+            return spans or []
+        return [0] * (spans is not None or "encoder" not in inquiry.links)
+
+
 class Scripted(Lattice):
+    """The encoder reads every pair."""
+
     def __init__(self, folder: Path, doubt: Doubt, **chosen: str) -> None:
         config = {"pool": doubt.candidates, "prune": 0}
         chosen |= {name: str(folder / name) for name in ("model", "encoder")}
         super().__init__(Settings(target_lang="sw", method_config=config, **chosen))
-        self.doubt = doubt
+        self.doubt, self.translator = doubt, ModelTranslator(self.settings)
         self.translator._limit = lambda _: TARGET_TOKENS  # It never ends a sentence by itself.
 
     def propose(self, pairs: Sequence[Pair]) -> Any:
-        self._asked = pairs[: round(self.doubt.pairs * len(pairs))]
-        self._marked = round(self.doubt.spans * 2 * len(pairs))
-        return super().propose(pairs)
-
-    def _weigh(self, inquiry: Inquiry) -> None:
-        super()._weigh(inquiry)
-        if len(inquiry.links) < len(self.evidence):
-            inquiry.doubtful = [0] * (inquiry.pair in self._asked)
-        else:
-            inquiry.doubtful = [0, 1][: self._marked]
-            self._marked -= len(inquiry.doubtful)
+        cascade, marked = ScriptedCascade(**vars(self.cascade)), self.doubt.spans * 2 * len(pairs)
+        asked = enumerate(pairs[: round(self.doubt.pairs * len(pairs))])
+        cascade.doubts = {id(pair): [0, 1][: max(0, round(marked) - 2 * n)] for n, pair in asked}
+        return cascade(pairs, self.evidence)
 
     def both(self, pairs: list[Pair]) -> None:
         self.translator._attempt(self.direction, [pair.source for pair in pairs], no_repeat=0)
@@ -151,10 +159,7 @@ def compare_translation(folder: Path, count: int) -> None:
     print_table(HOURS, estimates)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sentences", type=int, default=1000 if torch.cuda.is_available() else 24)
-    count = parser.parse_args().sentences
+def main(count: int = 1000 if torch.cuda.is_available() else 24) -> None:
     cards.main()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -166,7 +171,3 @@ def main() -> None:
         compare_projection(folder, count)
         if find_spec("ctranslate2"):
             compare_translation(folder, count)
-
-
-if __name__ == "__main__":
-    main()

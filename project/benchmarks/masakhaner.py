@@ -8,14 +8,13 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 from statistics import mean
-from typing import Annotated, Any
+from typing import Any
 
 import spacy
-import typer
+from harness.steps import for_tagging, for_training, step, translated
+from harness.tables import print_table
 from spacy.cli.train import train
 from spacy.tokens import Doc
-from steps import for_tagging, for_training, step, translated
-from tables import print_table
 
 from spacy_codec import formats
 from spacy_codec.corpus import AnnotateJob, Input
@@ -29,12 +28,12 @@ EPOCHS = {"english": 10, "projected": 5}
 
 
 def main(
-    conll: Annotated[Path, typer.Argument(help="A folder with CoNLL-2003's English files.")],
-    masakhaner: Annotated[Path, typer.Argument(help="A folder with LANG/test.txt.")],
+    conll: Path,
+    masakhaner: Path,
     output: Path,
-    languages: Annotated[str, typer.Option(help="ISO 639-3 codes, or all.")] = "all",
-    seeds: Annotated[int, typer.Option(min=1)] = 5,
-    method: Annotated[str, typer.Option(help="The method of the Codec columns.")] = "paper",
+    languages: str = "all",
+    seeds: int = 5,
+    method: str = "paper",
     model: str = "facebook/nllb-200-distilled-600M",
     translator: str = "facebook/nllb-200-3.3B",
     markers_model: str = "ychenNLP/nllb-200-3.3B-easyproject",
@@ -42,6 +41,7 @@ def main(
     encoder: str = "microsoft/mdeberta-v3-base",
     gpu: int = -1,
 ) -> None:
+    """`conll` has CoNLL-2003's English files, and `masakhaner` has LANG/test.txt."""
     rows = csv.DictReader(PUBLISHED.read_text(encoding="utf-8").splitlines())
     published = {row.pop("language"): row for row in rows}
     codes = list(published) if languages == "all" else languages.split(",")
@@ -137,7 +137,3 @@ def compare(ours: dict[str, dict[str, list[float]]], published: dict[str, dict[s
     rows["mean"] = [tuple(map(mean, zip(*cells, strict=True))) for cells in by_column]
     lines = [[code, *(f"{a:.1f} ({b:.1f})" for a, b in cells)] for code, cells in rows.items()]
     print_table(["Ours (published)", *columns], lines)
-
-
-if __name__ == "__main__":
-    typer.run(main)

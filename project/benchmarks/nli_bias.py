@@ -3,10 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-import typer
+from harness.steps import step
+from harness.tables import accuracy, interval, print_table
 from spacy.tokens import Doc
-from steps import step
-from tables import accuracy, interval, print_table
 
 from spacy_codec import formats
 from spacy_codec.corpus import Input, ProjectJob
@@ -53,7 +52,3 @@ def accuracies(right: np.ndarray, premises: list[str]) -> list[str]:
 
 def shares(predicted: np.ndarray) -> str:
     return " / ".join(f"{100 * (predicted == name).mean():.0f}" for name in CLASSES)
-
-
-if __name__ == "__main__":
-    typer.run(main)

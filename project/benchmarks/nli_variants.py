@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 import transformers
-import typer
-from sample import read
-from steps import ENCODER
-from tables import accuracy, interval, print_table
+from harness.steps import ENCODER
+from harness.tables import accuracy, interval, print_table
+from samples import read
 from torch import Tensor
 from torch.nn import functional
 
@@ -99,7 +98,3 @@ def cross_validate(inputs: Tensor, labels: Tensor, penalty: float) -> int:
         model = fit(inputs[~held], labels[~held], penalty)
         right += int((model(inputs[held]).argmax(1) == labels[held]).sum())
     return right
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import typer
-from gold import FLAN, T5, read
+from harness.gold import FLAN, T5, read
+from harness.tables import print_table
 from sacrebleu import corpus_chrf
-from tables import print_table
 
 from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
@@ -29,7 +28,3 @@ def main(data: Path) -> None:
             total = sum(len(doc.ents) for doc in sources)
             rows.append([Path(model).name, len(sources), f"`{method}`", chrf, f"{lost} of {total}"])
     print_table(["Model", "Sentences", "Method", "chrF", "Spans dropped"], rows)
-
-
-if __name__ == "__main__":
-    typer.run(main)

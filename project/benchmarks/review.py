@@ -4,22 +4,18 @@ An error is a span in a wrong place, or a dropped one that the gold has.
 """
 
 import random
-import warnings
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-import typer
-from sets import Set
-from tables import print_table
+from harness.sets import Set
+from harness.tables import print_table
 
 from spacy_codec.pipeline.extensions import projection_of
-from spacy_codec.pipeline.projector import Projector
-from spacy_codec.pipeline.spans import marks_of
-from spacy_codec.projection.record import Excerpt, Mark, Placed, Projection
+from spacy_codec.pipeline.spans import mentions_of
+from spacy_codec.projection.record import Excerpt, Mention, Placed, Projection
 from spacy_codec.review import audit
-from spacy_codec.search.ranker import Ranker
-from spacy_codec.settings import LABSE
+from spacy_codec.search import weights
 
 LANGUAGES = {"MASSIVE": ["sw", "am", "ta", "th"], "MAFAND": ["lug", "twi", "tsn"]}
 SHARES = (10, 20, 30, 50)  # Of the sentences, in percent.
@@ -34,18 +30,15 @@ class Judged(NamedTuple):
 
 
 def project(each: Set) -> list[Projection]:
-    lattice = each.lattice(Ranker.load(), None)
-    lattice.evidence = {"lexicon": each.lexicon(), "encoder": each.encoder(LABSE)}
-    projector = Projector(lattice.settings)
-    projector.method = lattice
+    projector = each.projector(weights.shipped(), "lexicon,encoder")
     return [projection_of(doc) for doc in projector.pipe(each.docs[0])]
 
 
-def judge(projection: Projection, gold: list[Mark]) -> list[Judged]:
-    unfound = {mark[:3] for mark in gold} - {span.mark[:3] for span in projection.placed}
+def judge(projection: Projection, gold: list[Mention]) -> list[Judged]:
+    unfound = {mark[:3] for mark in gold} - {span.mention[:3] for span in projection.placed}
     judged, right = [], {mark[:3] for mark in gold}
     for excerpt in projection.excerpts():
-        wrong = [span for span in excerpt.placed if span.mark[:3] not in right]
+        wrong = [span for span in excerpt.placed if span.mention[:3] not in right]
         lost = Counter(span.label for span in excerpt.sought if not isinstance(span, Placed))
         missed = lost & Counter(label for *_, label in unfound)
         offers = [(*span.runners_up[0][:2], span.label) for span in wrong if span.runners_up]
@@ -74,11 +67,10 @@ def auditing(sentences: list[Judged]) -> list[object]:
 
 
 def main(data: Path, output: Path) -> None:
-    warnings.filterwarnings("ignore", ".*cannot read some of this text")
     judged = {}
     for corpus, langs in LANGUAGES.items():
         for each in (Set(data, output, corpus, lang) for lang in langs):
-            records = zip(project(each), map(marks_of, each.docs[1]), strict=True)
+            records = zip(project(each), map(mentions_of, each.docs[1]), strict=True)
             judged[str(each)] = [x for record in records for x in judge(*record)]
         judged[f"{corpus}, together"] = [x for lang in langs for x in judged[f"{corpus} {lang}"]]
     header = ["Set", "Sentences (with spans)", "Errors", *(f"In the first {n}%" for n in SHARES)]
@@ -91,7 +83,3 @@ def main(data: Path, output: Path) -> None:
         "Their width, in points",
     ]
     print_table(header, [[name, *auditing(x)] for name, x in judged.items()])
-
-
-if __name__ == "__main__":
-    typer.run(main)

@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import typer
-from gold import FILES, parallel
+from harness.gold import FILES, parallel
+from harness.tables import f1, interval, print_table
 from spacy.tokens import Doc
-from tables import f1, interval, print_table
 
 from spacy_codec import formats
 from spacy_codec.pipeline.docs import original_of
@@ -82,7 +81,3 @@ def main(data: Path, work: Path, evidence: str = "lexicon") -> None:
         difference = interval(scores[-1] - scores[0], "+")
         rows.append([name, f"{same} of {len(golds)}", interval(scores[-1]), difference])
     print_table(["Translation", "Records with the gold text", "F1", "Difference"], rows)
-
-
-if __name__ == "__main__":
-    typer.run(main)

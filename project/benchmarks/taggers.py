@@ -1,96 +1,122 @@
-"""Compare English-only training, translate-train and translate-test on German text.
+"""Train a tagger on each method's corpus, and score it on text that people labelled.
 
 Each step is skipped if its output exists, so a run can be stopped and started again.
 """
 
-import random
+from functools import cache
 from pathlib import Path
+from statistics import mean
 
-import numpy as np
-import typer
-from gold import FLAN, T5
-from quick_tagger import QuickTagger
+from harness.quick_tagger import BATCH, QuickTagger
+from harness.sets import TAGGER
+from harness.steps import LABELS, count, for_tagging, step
+from harness.tables import f1, interval, print_table
 from spacy.tokens import Doc
-from steps import LABELS, count, for_tagging, for_training, step, translated
-from tables import f1, interval, print_table
 
 from spacy_codec import formats
-from spacy_codec.corpus import AnnotateJob, Input
+from spacy_codec.corpus import Input, ProjectJob
+from spacy_codec.pipeline.hf import load_pipeline
+from spacy_codec.segment.tokens import blank
 from spacy_codec.settings import Settings
 
-ENGLISH = "wikigold/wikigold.conll.txt"
-GERMAN = {
-    "GermEval": "germeval2014/NER-de-dev.tsv",
-    "PUD": "uner-pud/de_pud-ud-test.iob2",
-}
-TEST_SIZE = 150
-TAGGER = "hf:dslim/bert-base-NER"
-ROWS = [
-    "english",
-    *(f"train-{method}" for method in ("markers", "align", "paper", "lattice")),
-    *(f"test-{method}" for method in ("align", "paper", "lattice")),
-]
+SEEDS = 3
+OURS = "lattice"
+
+Predictions = dict[str, list[Path]]  # For each method, a file for each seed.
 
 
-def main(data: Path, output: Path, size: int = 250, steps: int = 200, seeds: int = 3) -> None:
-    english, gold = output / "english.spacy", german(data, output)
-    formats.write(sample(data / ENGLISH, "en", size), english)
-    into_german = {"source_lang": "en", "target_lang": "de"}
-    student = QuickTagger()
-    predictions: dict[str, list[Path]] = {}
-    for row in ROWS:
-        strategy, _, method = row.partition("-")
-        projected = output / f"{row}.spacy"
-        if strategy == "test":
-            config = {**into_german, "model": FLAN, "method": method, "labels": LABELS}
-            into_english = {"source_lang": "de", "target_lang": "en", "model": FLAN}
-            source = translated(gold, into_english, output / "translated.spacy")
-            job = AnnotateJob(Settings(**config), TAGGER)
-            predictions[row] = [step(job, Input(source, "de"), projected)]
-            continue
-        docs = list(formats.read(english, "en"))
-        if strategy == "train":
-            config, source = {**into_german, "model": T5}, english
-            if method != "markers":  # It translates for itself.
-                source = translated(english, config, output / "english" / "translated.spacy")
-            job = for_training({**config, "method": method})
-            docs += formats.read(step(job, Input(source, "en"), projected), "de")
-        predictions[row] = [output / f"{row}.{seed}.spacy" for seed in range(seeds)]
-        for seed, path in enumerate(predictions[row]):
+def parallel(data: Path, output: Path) -> None:
+    """Tag MAFAND's English, and project it onto the human translations."""
+    results = {}
+    for lang in ("lug", "twi", "tsn"):
+        given, folder = data / "mafand" / lang, output / lang
+        gold = saved(for_tagging(given / "dev.conll", lang), folder / "gold.spacy")
+        lines = (given / "train.txt").read_text("utf-8").splitlines()
+        tokenised = [Doc(blank(lang).vocab, line.split()) for line in lines]
+        onto = Input(saved(tokenised, folder / "onto.spacy"), lang)
+        corpora = {"english": tagged(given / "train.en.txt", folder / "english.spacy")}
+        for method, evidence in (("align", "auto"), (OURS, "lexicon,encoder")):
+            job = ProjectJob(Settings(target_lang=lang, method=method, evidence=evidence))
+            records = Input(corpora["english"], "en", onto=onto)
+            corpora[method] = step(job, records, folder / f"{method}.spacy")
+        results[lang] = train(corpora, gold, epochs=2), gold
+    compare(results)
+
+
+def slots(data: Path, output: Path) -> None:
+    """Translate MASSIVE's English training sentences with their slots."""
+    english, results = data / "massive/train/en.jsonl", {}
+    model = str(data.parent / "models/mini-nllb-marked")
+    for lang in ("sw", "am"):
+        folder, corpora = output / lang, {}
+        golds = list(formats.read(data / f"massive/dev/{lang}.jsonl", lang))
+        gold = saved(golds, folder / "gold.jsonl")
+        for method in ("markers", "paper", OURS):
+            job = ProjectJob(Settings(target_lang=lang, model=model, method=method))
+            corpora[method] = step(job, Input(english, "en"), folder / f"{method}.spacy")
+        results[lang] = train(corpora, gold, epochs=1), gold
+    compare(results)
+
+
+def saved(docs: list[Doc], path: Path) -> Path:
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        formats.write(docs, path)
+    return path
+
+
+def tagged(text: Path, path: Path) -> Path:
+    if path.exists():
+        return path
+    docs = list(load_pipeline(TAGGER, "en").pipe(text.read_text("utf-8").splitlines()))
+    for doc in docs:
+        doc.set_ents([ent for ent in doc.ents if ent.label_ in LABELS])
+    return saved(docs, path)
+
+
+@cache
+def student() -> QuickTagger:
+    return QuickTagger(halves=True)
+
+
+def train(corpora: dict[str, Path], gold: Path, epochs: int) -> Predictions:
+    predictions = {}
+    for name, corpus in corpora.items():
+        predictions[name] = [gold.with_name(f"{name}.{seed}.spacy") for seed in range(SEEDS)]
+        docs = [doc for doc in formats.read(corpus, "xx") if len(doc)]
+        labels = sorted({ent.label_ for doc in docs for ent in doc.ents})
+        for seed, path in enumerate(predictions[name]):
             if not path.exists():
-                student.fit(docs, steps, seed)
-                formats.write(student.tag(list(formats.read(gold, "de"))), path)
-    compare(predictions, gold)
+                student().fit(docs, epochs * len(docs) // BATCH, seed, labels)
+                saved(student().tag(list(map(unlabelled, formats.read(gold, "xx")))), path)
+    return predictions
 
 
-def german(data: Path, output: Path) -> Path:
-    """The test sentences, equally many of each set."""
-    docs = [doc for name in GERMAN.values() for doc in sample(data / name, "de", TEST_SIZE)]
-    output.mkdir(parents=True, exist_ok=True)
-    formats.write(docs, output / "gold.spacy")
-    return output / "gold.spacy"
+def unlabelled(gold: Doc) -> Doc:
+    """The gold Doc's own tokens may have been cut to fit its spans."""
+    return Doc(gold.vocab, gold.text.split())
 
 
-def sample(path: Path, lang: str, size: int) -> list[Doc]:
-    return random.Random(0).sample(for_tagging(path, lang), size)
+def compare(results: dict[str, tuple[Predictions, Path]]) -> None:
+    """F1 with 95% bootstrap intervals over test sentences. A method's seeds are pooled."""
+    rows, scores = [], {}
+    for lang, (predictions, gold) in results.items():
+        counts = {name: [count(path, gold) for path in ps] for name, ps in predictions.items()}
+        scores[lang] = {name: f1(sum(each)) for name, each in counts.items()}
+        scores[lang]["seeds"] = {name: [f1(c)[0] for c in each] for name, each in counts.items()}
+    for name in predictions:
+        each = [scores[lang][name] for lang in results]
+        ours = sum(scores[lang][OURS] for lang in results)
+        seeds = zip(*(scores[lang]["seeds"][name] for lang in results), strict=True)
+        lead = "" if name == OURS else interval((ours - sum(each)) / len(each), "+")
+        cells = [*map(interval, each), interval(sum(each) / len(each))]
+        rows.append([name, *cells, ", ".join(f"{mean(seed):.1f}" for seed in seeds), lead])
+    print_table(["Trained on", *results, "Mean", "Each seed", f"`{OURS}`'s lead"], rows)
 
 
-def compare(predictions: dict[str, list[Path]], gold: Path) -> None:
-    """F1 with 95% bootstrap intervals over sentences. A row's seeds are pooled."""
-    counts = {row: sum(count(path, gold) for path in paths) for row, paths in predictions.items()}
-    total = len(list(formats.read(gold, "de")))
-    sets = dict(zip(GERMAN, np.split(np.arange(total), len(GERMAN)), strict=True))
-    sets["Both"] = np.arange(total)
-    lines = []
-    for row, ours in counts.items():
-        cells = [row, *(interval(f1(ours[part])) for part in sets.values())]
-        cells.append(", ".join(f"{f1(count(p, gold))[0]:.1f}" for p in predictions[row]))
-        for other in (f"{row.partition('-')[0]}-lattice", "english"):
-            paired = other in counts and other != row
-            cells.append(interval(f1(ours) - f1(counts[other]), "+") if paired else "")
-        lines.append(cells)
-    print_table(["", *sets, "Each seed", "Against `lattice`", "Against English only"], lines)
+TABLES = [parallel, slots]
 
 
-if __name__ == "__main__":
-    typer.run(main)
+def main(data: Path, output: Path, tables: list) -> None:
+    for table in tables:
+        table(data, output / table.__name__)

@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-import typer
-from gold import read
-from steps import count, step
-from tables import f1, interval, print_table
+from harness.gold import read
+from harness.steps import count, step
+from harness.tables import f1, interval, print_table
 
 from spacy_codec import formats
 from spacy_codec.corpus import Input, ProjectJob
@@ -26,7 +25,3 @@ def main(data: Path, base: str, tuned: str, output: Path, size: int = 200) -> No
         before, after = scores
         rows.append([f"`{method}`", *map(interval, scores), interval(after - before, "+")])
     print_table(["Method", "Before", "After", "Change"], rows)
-
-
-if __name__ == "__main__":
-    typer.run(main)

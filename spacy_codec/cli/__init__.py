@@ -16,7 +16,7 @@ import typer
 
 from .. import __version__, credentials
 from ..errors import CodecError
-from ..settings import Help, Settings, declared
+from ..settings import Settings, declared
 from . import (
     artifacts,
     calibrate,
@@ -142,11 +142,11 @@ def _fields(group: Parameter) -> Iterator[Parameter]:
         yield from signature(group.annotation).parameters.values()
         return
     defaults = Settings() if group.default is group.empty else group.default
-    for name, (kind, *notes) in declared().items():
-        choices = "".join(f" One of {', '.join(note)}." for note in notes if isinstance(note, list))
-        default = None if kind in _PARSERS else getattr(defaults, name)
-        for text, metavar in (note for note in notes if isinstance(note, Help)):
-            option = named(text + choices, metavar, f"--{name.replace('_', '-')}")
+    for name, (kind, choices, about) in declared().items():
+        if about:
+            default = None if kind in _PARSERS else getattr(defaults, name)
+            text = about.text + f" One of {', '.join(choices)}." * bool(choices)
+            option = named(text, about.metavar, f"--{name.replace('_', '-')}")
             typed: Any = Annotated[str | None if kind in _PARSERS else kind, option]
             yield Parameter(name, group.KEYWORD_ONLY, default=default, annotation=typed)
 

@@ -43,7 +43,7 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
         docs = list(projector.pipe(docs))
     for name, value in projector.describe().items():
         _row(name, value)
-    translator = projector.method.translator
+    translator = projector.translator.backend
     if isinstance(translator, ModelTranslator) and translator.engine != "none":
         direction = translator.model.direction("en", to)
         tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens

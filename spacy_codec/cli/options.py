@@ -127,7 +127,9 @@ class Files(Converting):
         }
         records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
         if reuse:
-            records = replace(records, reuse=Archive(_for(lang, reuse)).suiting(job.settings))
+            (earlier := Archive(_for(lang, reuse))).check_reuse(job.settings)
+            may_ask = bool(job.settings.translator or job.settings.translations)
+            records = replace(records, reuse=earlier, asks_again=may_ask)
         page = Page(_for(lang, self.report), Report) if self.report else None
         writing = replace(options, format=self.output_format)
         written = Output(

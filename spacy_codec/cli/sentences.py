@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +13,7 @@ from ..settings import Settings
 from .options import From, Nlp, Reading, Running, items, named, renames
 
 if TYPE_CHECKING:
-    from ..corpus import Input, ProjectJob
+    from ..corpus import ProjectJob
 
 
 def sentences(
@@ -57,10 +56,11 @@ def sentences(
         finished = exchange.read_translations(translations, settings.route) if translations else {}
         options = replace(reading.options(), spans_key=spans_key)
         records = Input(source, source_lang, options, skip_invalid)
-        for skipped in records.survey().skipped:
+        survey = records.survey(draft.with_name(f"{draft.name}.shards"), Running.shard_size)
+        for skipped in survey.skipped:
             say(f"Skipped {skipped['error']}")
         distinct: dict[str, str] = {}
-        for sentence in _cut(records, ProjectJob(settings, nlp)):
+        for sentence in _cut(survey.copy, ProjectJob(settings, nlp)):
             distinct.setdefault(key(sentence), sentence)
         known = set(map(key, finished))
         missing = [sentence for each, sentence in distinct.items() if each not in known]
@@ -70,14 +70,12 @@ def sentences(
     say(f"Wrote {len(missing):,} sentence{'s' * (len(missing) != 1)} to {output}.{others}")
 
 
-def _cut(records: "Input", job: "ProjectJob") -> Iterator[str]:
-    """The Docs are packed and tagged in shards, as in a run, so that they are cut alike."""
-    from ..corpus.shards import Shard
+def _cut(copy: Path, job: "ProjectJob") -> Iterator[str]:
+    """The Docs are tagged in shards, as in a run, so that they are cut alike."""
+    from ..corpus.shards import saved
     from ..pipeline.docs import original_of
     from ..stages import sentences_of
 
-    numbered = records.records()
-    while batch := list(islice(numbered, Running.shard_size)):
-        shard = Shard.pack(*zip(*batch, strict=True))
+    for shard in saved(copy):
         for doc in shard._replace(tagged=job.tag(shard.docs())).tagged_docs():
             yield from sentences_of(original_of(doc, job.settings.spans), job.settings)

@@ -3,7 +3,7 @@
 They hold what the corpus may not: source texts, runners-up, and sentences that were left out.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -11,29 +11,16 @@ from typing import Any
 
 from spacy.tokens import Doc
 from spacy.util import minibatch
-from srsly.msgpack import Packer, Unpacker
 
 from .. import formats
 from ..errors import CodecError
 from ..files.writing import digest
 from ..pipeline.extensions import RESULT, projection_of
-from ..projection.record import UNUSABLE, Projection
 from ..settings import Settings
-from .shards import Shard
+from .shards import Shard, saved
 from .workspace import read_json
 
 MANIFEST, PROJECTIONS = "manifest.json", "projections"
-VERSION = 1
-
-
-def archiving(shards: Iterable[Shard], path: Path) -> Iterator[Shard]:
-    """Write them as they pass."""
-    packer = Packer(use_bin_type=True)
-    with path.open("wb") as file:
-        file.write(packer.pack({"format_version": VERSION}))
-        for shard in shards:
-            file.write(packer.pack([shard.records, shard.lang, shard.data, shard.models]))
-            yield shard
 
 
 class Archive:
@@ -46,7 +33,6 @@ class Archive:
         manifest = read_json(self.manifest)
         self._written: dict[str, str] = manifest.get("written", {})
         self.settings: dict[str, Any] = manifest.get("settings", {})
-        self._may_ask = False  # Whether the run that reuses it names a translator of its own.
 
     def _beside(self, suffix: str) -> Path:
         return self._real.with_name(f"{self._real.name}.{suffix}")
@@ -79,8 +65,8 @@ class Archive:
         first = next(docs, None)
         return projection_of(first).target_lang if first is not None and _is_target(first) else None
 
-    def suiting(self, settings: Settings) -> "Archive":
-        """Itself, if a run with these settings can take over its translations and decisions."""
+    def check_reuse(self, settings: Settings) -> None:
+        """Whether a run with these settings can take over its translations and decisions."""
         if not (lang := self.language()):
             raise self._missing()
         if settings.method == "markers":
@@ -97,18 +83,10 @@ class Archive:
                     f"{self.corpus} was made with {name} {earlier[name]!r}. Give the same again, "
                     "or leave out --reuse."
                 )
-        self._may_ask = bool(settings.translator or settings.translations)
-        return self
-
-    def stands(self, earlier: Projection) -> bool:
-        """Whether a record's translation is taken over. One that failed is asked for again."""
-        is_reviewed = any(each.review != "unreviewed" for each in earlier.sentences)
-        has_failed = any(flag.reason in UNUSABLE for flag in earlier.flags)
-        return is_reviewed or not (has_failed and self._may_ask)
 
     def shards(self) -> Iterator[Shard]:
         if self.path != self.corpus:
-            yield from self._kept()
+            yield from saved(self.path)
             return
         if not (lang := self.language()):
             raise self._missing()
@@ -121,13 +99,6 @@ class Archive:
     def records(self) -> Iterator[tuple[int, Doc]]:
         for shard in self.shards():
             yield from zip(shard.records, shard.docs(), strict=True)
-
-    def _kept(self) -> Iterator[Shard]:
-        with self.path.open("rb") as file:
-            items = Unpacker(file, raw=False, max_buffer_size=2**31 - 1)
-            if (version := next(items)["format_version"]) > VERSION:
-                raise CodecError(f"{self.path} has format version {version}. Upgrade spacy-codec.")
-            yield from (Shard(*item) for item in items)
 
     def _missing(self) -> CodecError:
         if not self.corpus.exists():

@@ -1,34 +1,41 @@
 """What a run reads: numbered records, joined to their supplied translations if there are any."""
 
-from collections.abc import Callable, Collection, Iterator
-from dataclasses import asdict, dataclass
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
-from ..files.writing import files_under
 from ..formats.files import lines
 from ..pipeline.extensions import projection_of, resupply
-from ..pipeline.spans import marks_of
+from ..pipeline.spans import mentions_of
+from ..projection.record import UNUSABLE
 from ..segment.slips import Slips
 from ..segment.tokens import blank
 from .archive import Archive
 from .bitext import SAMPLE, Bitext
+from .shards import saved, saving, sharded
 
 
-class Survey(NamedTuple):
-    """What a first reading found: how many good records, and what is wrong with the others."""
+@dataclass
+class Survey:
+    """What reading the input found: how many good records, and what is wrong with the others."""
 
-    records: int
-    skipped: list[dict[str, Any]]
+    copy: Path  # The good records, in shards. A run reads these, so the input may then change.
+    records: int = 0
+    skipped: list[dict[str, Any]] = field(default_factory=list)
     translated: int = 0  # The records that come with a translation.
-    labels: Collection[str] = ()  # Of their spans.
+    labels: set[str] = field(default_factory=set)  # Of their spans.
     characters: int = 0
+
+    def docs(self) -> Iterator[Doc]:
+        return (doc for shard in saved(self.copy) for doc in shard.docs())
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,7 @@ class Input:
     bitext: Bitext | None = None
     check_order: bool = True
     reuse: Archive | None = None  # An earlier run on them, whose translations and decisions stand.
+    asks_again: bool = False  # For that run's failed translations, unless they were reviewed.
 
     def paths(self) -> dict[str, Path]:
         paths = {"source": self.path} | ({"onto": self.onto.path} if self.onto else {})
@@ -53,43 +61,40 @@ class Input:
         onto = self.onto and self.onto.settings()
         return {"lang": self.lang, **asdict(self.options), "onto": onto}
 
-    def stamp(self) -> list[tuple[int, int]]:
-        """Changes whenever a file does, and is quick enough to ask for at every shard."""
-        stats = [file.stat() for path in self.paths().values() for file in files_under(path)]
-        return [(stat.st_size, stat.st_mtime_ns) for stat in stats]
-
-    def survey(self) -> Survey:
+    def survey(self, copy: Path, shard_size: int) -> Survey:
         """Read everything once, so that no fault waits for the small hours."""
-        skipped = []
+        found, slips, sample = Survey(copy), Slips(), []
 
         def skip(record: int, error: CodecError) -> None:
             if not self.skip_invalid:
                 error.add_note("Add --skip-invalid to go on without such records.")
                 raise error
-            skipped.append({"record": record, "error": str(error)})
+            found.skipped.append({"record": record, "error": str(error)})
 
-        records, translated, characters, slips, sample = 0, 0, 0, Slips(), ""
-        labels: set[str] = set()
-        for record, doc in self.records(skip):
-            records += 1
-            characters += len(doc.text)
-            labels.update(mark.label for mark in marks_of(doc))
-            translated += doc._.translation is not None
-            sample += f" {doc.text}" if len(sample) < SAMPLE else ""
-            if self.onto:
-                slips.add(record, doc.text, doc._.translation)
-        if not records:
-            cause = f" The first fault: {skipped[0]['error']}" if skipped else ""
+        def counted() -> Iterator[tuple[int, Doc]]:
+            for record, doc in self.records(skip):
+                text, translation = doc.text, doc._.translation
+                if found.characters < SAMPLE:
+                    sample.append(text)
+                found.records += 1
+                found.characters += len(text)
+                found.labels.update(mention.label for mention in mentions_of(doc))
+                found.translated += translation is not None
+                if self.onto:
+                    slips.add(record, text, translation)
+                yield record, doc
+
+        deque(saving(sharded(counted(), shard_size), copy), maxlen=0)
+        if not found.records:
+            cause = f" The first fault: {found.skipped[0]['error']}" if found.skipped else ""
             raise CodecError(f"{self.path} has no readable records. Check its --format.{cause}")
         if self.onto and self.check_order and (slip := slips.first()):
             raise CodecError(slip.explain(self.path, self.onto.path, "record"))
         if self.bitext:
-            self.bitext.check(sample, self.check_order)
-        return Survey(records, skipped, translated, labels, characters)
+            self.bitext.check(" ".join(sample), self.check_order)
+        return found
 
-    def records(
-        self, skip: Callable[[int, CodecError], None] = lambda record, error: None
-    ) -> Iterator[tuple[int, Doc]]:
+    def records(self, skip: Callable[[int, CodecError], None]) -> Iterator[tuple[int, Doc]]:
         """Each good record with its position, from 1. The bad ones are counted too."""
         earlier = self.reuse.records() if self.reuse else iter(())
         for record, entry in enumerate(self._paired(self.onto) if self.onto else self._read(), 1):
@@ -105,7 +110,9 @@ class Input:
                         f"{self.path}, record {record}: {self.reuse.corpus} has another text here, "
                         "or none. --reuse needs a run on the same records, with the same --onto."
                     )
-                if self.reuse.stands(found):
+                is_reviewed = any(each.review != "unreviewed" for each in found.sentences)
+                has_failed = any(flag.reason in UNUSABLE for flag in found.flags)
+                if is_reviewed or not (has_failed and self.asks_again):
                     resupply(entry, found)
             yield record, entry
 

@@ -1,6 +1,6 @@
 """What a run does to its Docs."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from spacy.language import Language
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc
 
 from .. import languages
 from ..errors import CodecError
 from ..formats.records import record_of
-from ..models.commits import pinned
+from ..models.commits import at_commits
+from ..pipeline import packing
 from ..pipeline.annotator import Annotator
 from ..pipeline.bias import is_exclusive
 from ..pipeline.docs import relabelled
@@ -26,8 +27,9 @@ from ..projection.chain import compose
 from ..projection.record import ENTS, FAILED, Projection
 from ..segment.tokens import make_doc, renewing, tokenize
 from ..settings import PACING, Settings
-from ..translate.translators.replies import is_reachable, kept_in
-from .inputs import Input
+from ..translate.translators.replies import is_reachable, saved_in
+from .bitext import Bitext
+from .inputs import Survey
 
 UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep", "min_score": 0}
 _pipeline = renewing(load_pipeline)  # One copy serves the jobs of all target languages.
@@ -39,7 +41,7 @@ class Job:
     settings: Settings
     nlp: str | None = None
     reads_target = False  # Whether its input is in the target language.
-    passes = 1  # How many times it projects each Doc.
+    projections = 1  # How many times it projects each Doc.
     translates = False  # Whether some of its input is known to lack a translation.
     replies: Path | None = None  # Where it keeps them.
     commits: Mapping[str, str] = {}  # Of the hub models that unfinished work began with.
@@ -77,8 +79,8 @@ class Job:
         for settings in self.routes():
             import_code(settings.code)
         # A worker with no way to the output's disk may translate again what costs only time.
-        keeps = self.replies and (self.is_paid() or is_reachable(self.replies))
-        with kept_in(self.replies if keeps else None), pinned(self.commits):
+        wants = self.replies and (self.is_paid() or is_reachable(self.replies))
+        with saved_in(self.replies if wants else None), at_commits(self.commits):
             yield
 
     def files(self) -> list[Path]:
@@ -93,7 +95,7 @@ class Job:
         """The first of them learns the lexicon that all use."""
         return []
 
-    def learn(self, records: Input, translated: bool, limit: int) -> bool:
+    def learn(self, survey: Survey, bitext: Bitext | None, limit: int) -> bool:
         """Learn a lexicon, if one is wanted, before any worker gets its copy of the job.
 
         No record beyond the first `limit` is translated for it.
@@ -101,7 +103,7 @@ class Job:
         """
         if not (projectors := self.projectors()):
             return False
-        settings, bitext = self.settings, records.bitext
+        settings = self.settings
         if bitext and settings.lexicon:
             raise CodecError("--bitext is for learning a lexicon. Give it or --lexicon, not both.")
         if bitext and "lexicon" not in settings.sources:
@@ -113,9 +115,9 @@ class Job:
         must_translate = settings.insists and not (bitext or finished)
         if "lexicon" not in settings.sources or settings.lexicon:
             return False
-        if not (bitext or finished or translated or must_translate):
+        if not (bitext or finished or survey.translated or must_translate):
             return False
-        numbered = enumerate(doc for _, doc in records.records())
+        numbered = enumerate(survey.docs())
         docs = (doc for n, doc in numbered if doc._.translation or (must_translate and n < limit))
         given = chain(bitext or (), finished.items())
         pairs = ((b, a) if self.reads_target else (a, b) for a, b in given)
@@ -136,6 +138,16 @@ class Job:
         """One Doc for each of a shard's Docs, in order, depending on no other shard."""
         raise NotImplementedError
 
+    def study(self, results: Iterator[Doc]) -> "Revise | None":
+        """A second pass, if the whole corpus has something to teach. It is pickled to workers.
+
+        A resumed run asks again, so the same results must give the same answer.
+        """
+        return None
+
+
+Revise = Callable[[Job, Iterable[Doc]], Iterable[Doc]]  # From a shard's results to better ones.
+
 
 @dataclass
 class ProjectJob(Job):
@@ -145,7 +157,7 @@ class ProjectJob(Job):
     nlp: str | None = None
 
     def labels(self, given: Collection[str]) -> list[str] | None:
-        kept = filter(self.settings.keeps, given)
+        kept = filter(self.settings.wants, given)
         return None if self.nlp else sorted(map(self.settings.renamed, kept))
 
     def projectors(self) -> list[Projector]:
@@ -159,14 +171,14 @@ class ProjectJob(Job):
     def tag(self, docs: Iterable[Doc]) -> bytes | None:
         if (nlp := self._tagger()) is None:
             return None
-        docs, tagged = list(docs), DocBin(store_user_data=True)
+        docs, tagged = list(docs), []
         # A trained pipeline looks for its vectors and labels in the Doc's own vocabulary.
         copies = (Doc(nlp.vocab).from_bytes(doc.to_bytes()) for doc in docs)
         for old, doc in zip(docs, nlp.pipe(copies), strict=True):
             ours = {key: doc.user_data[key] for key in INPUTS if key in doc.user_data}
             doc.user_data = {k: v for k, v in ours.items() if v != old.user_data.get(k)}
-            tagged.add(doc)
-        return tagged.to_bytes()
+            tagged.append(doc)
+        return packing.pack(tagged)
 
     def _tagger(self) -> Language | None:
         settings = self.settings
@@ -188,7 +200,7 @@ class AnnotateJob(Job):
     nlp: str
     given: tuple[str, ...] = ()
     reads_target = True
-    passes = 2
+    projections = 2
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "given": self.given}
@@ -240,7 +252,7 @@ class AnnotateJob(Job):
 class BackTranslateJob(Job):
     """`settings` are those of the way out; `back_model` may make the way back."""
 
-    passes = 2
+    projections = 2
 
     def __init__(self, settings: Settings, back_model: str | None = None) -> None:
         home, pivot = settings.route

@@ -17,9 +17,9 @@ from .. import formats
 from ..errors import CodecError
 from ..files.writing import digest, followed, publish, spare, written_as
 from ..formats.files import create
-from .archive import MANIFEST, PROJECTIONS, archiving
+from .archive import MANIFEST, PROJECTIONS
 from .delivery import DROPPED, LISTS, SKIPPED, Delivery
-from .shards import Shard
+from .shards import Shard, saving
 from .workspace import read_json
 
 WORKSPACE = "partial"
@@ -140,7 +140,7 @@ class Output:
         """Write everything but the manifest under `stage`."""
         corpus = stage / "corpus" / self.path.name
         corpus.parent.mkdir()
-        shards = archiving(shards, stage / PROJECTIONS)
+        shards = saving(shards, stage / PROJECTIONS)
         report = self.report and self.report.view(self.path.name)
         with ExitStack() as stack:
             lists = {name: stack.enter_context(create(stage / name)) for name in LISTS}

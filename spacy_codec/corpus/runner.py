@@ -8,7 +8,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator, MutableMapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from importlib.metadata import distributions
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,6 @@ from spacy.tokens import Doc, Span
 from .. import __version__, progress
 from ..errors import CodecError, say
 from ..files.writing import digest, refuse_overwriting
-from ..pipeline.extensions import projection_of
 from ..pipeline.functions import refuse_one_way
 from ..projection.record import OUTAGES, UNUSABLE
 from ..translate.translators.replies import forget_failed
@@ -31,7 +30,7 @@ from .inputs import Input, Survey
 from .jobs import Job
 from .outputs import WORKSPACE, Output
 from .screening import screened
-from .shards import Shard
+from .shards import Shard, saved
 from .summary import Pace, failure, summarise
 from .workspace import FORMAT_VERSION, Workspace
 
@@ -71,15 +70,18 @@ def run(
     read = [path for task in tasks for path in (*task.input.paths().values(), *task.job.files())]
     refuse_overwriting(read, [path for task in tasks for path in task.output.paths()])
     refuse_one_way([route for task in tasks for route in task.job.routes()])
-    survey, checksum = cache(Input.survey), cache(digest)
+    # These come first: if a file changes while it is read, the next run sees a difference.
+    checksums = {path: digest(path) for path in dict.fromkeys(read) if path.exists()}
     with ExitStack() as stack:
         scratch = stack.enter_context(TemporaryDirectory())
         runs, tagged = [], stack.enter_context(shelve.open(f"{scratch}/tagged"))
+        inputs = enumerate(dict.fromkeys(task.input for task in tasks))
+        surveys = {each: each.survey(Path(scratch, str(n)), shard_size) for n, each in inputs}
         for task, chosen in zip(tasks, settings, strict=True):
-            work = _Run(task, survey(task.input), shard_size, limit, tagged)
+            work = _Run(task, surveys[task.input], shard_size, limit, tagged)
             stack.enter_context(work.space.locked())
             files = task.input.paths() | {str(path): path for path in task.job.files()}
-            work.prepare(chosen, {name: checksum(path) for name, path in files.items()}, restart)
+            work.prepare(chosen, {name: checksums[path] for name, path in files.items()}, restart)
             runs.append(work)
         begun = {name: commit for work in runs for name, commit in work.space.commits().items()}
         for task in tasks:  # All alike, so that they share their models.
@@ -119,7 +121,6 @@ class _Run:
         self.records = self.limit or survey.records
         self.count = math.ceil(self.records / shard_size)
         self.space = Workspace(task.output.beside(WORKSPACE))
-        self.stamp = task.input.stamp()
         self.identity: dict[str, Any] = {}
         self.attempts = Attempts(task.input.path, task.output.path, task.job.routes())
         self.retried: Collection[str] = ()  # The flags of the sentences that it asks for again.
@@ -142,7 +143,7 @@ class _Run:
         self._check_trial()
         if not (restart or self._places_anew()):
             self.space.check(self.identity)
-        _, doc = next(self.input.records())
+        doc = next(self.survey.docs())
         labels = self.job.labels(self.survey.labels)
         self.output = self.output.suiting(doc, is_own_text=self.job.reads_target)
         self.output.rehearse(_examples(doc, labels or ()), self.space.stage())
@@ -196,7 +197,7 @@ class _Run:
         bar = progress.bar("Lexicon", self.records, delay=10)
         started = time.monotonic()
         with job.running(), self._resumable(restart), bar:
-            if job.learn(self.input, survey.translated > 0, self.records):
+            if job.learn(survey, self.input.bitext, self.records):
                 self.head_start = time.monotonic() - started
 
     def begin(self, restart: bool) -> None:
@@ -240,7 +241,7 @@ class _Run:
             started = time.monotonic() - self.head_start
             with self._resumable(restart):
                 records = self._process(pool, job)
-                manifest = self._write()
+                manifest = self._write(self._second_pass(pool, job))
             pace = Pace(
                 loading - self.head_start, time.monotonic() - started, records, self._scale()
             )
@@ -254,7 +255,7 @@ class _Run:
         """For a trial, how many times as much text the whole input has."""
         if not self.limit:
             return None
-        tried = sum(len(doc.text) for _, doc in islice(self.input.records(), self.limit))
+        tried = sum(len(doc.text) for doc in islice(self.survey.docs(), self.limit))
         return self.survey.characters / max(tried, 1)
 
     def _process(self, pool: pools.Worker | pools.Cluster, job: int) -> int:
@@ -273,20 +274,34 @@ class _Run:
                     self.tagged.setdefault(self._key(shard), shard.tagged)
         return total - initial
 
+    def _second_pass(self, pool: pools.Worker | pools.Cluster, job: int) -> int:
+        """Revise each shard, if the job learns from them all. Returns the last pass's number."""
+        space, indexes = self.space, range(self.count)
+        with self.job.running():
+            revise = self.job.study(doc for index in indexes for doc in space.load(index).docs())
+        if revise is None:
+            return 1
+        missing = [index for index in indexes if not space.has(index, 2)]
+        done = self.records - sum(len(space.load(index).records) for index in missing)
+        with progress.bar("Second pass", self.records, done):
+            for index, shard in pool.map(job, ((n, space.load(n)) for n in missing), revise):
+                space.save(index, shard, 2)
+        return 2
+
     def _is_done(self, index: int) -> bool:
         if not self.space.has(index):
             return False
-        docs = self.space.load(index).docs() if self.retried else ()
-        return not any(
-            flag.reason in self.retried for doc in docs for flag in projection_of(doc).flags
-        )
+        projections = self.space.load(index).projections() if self.retried else ()
+        return not any(flag.reason in self.retried for each in projections for flag in each.flags)
 
-    def _write(self) -> dict[str, Any]:
+    def _write(self, last_pass: int) -> dict[str, Any]:
         plan, output = self._plan(), self.output
         if (earlier := self.space.versions()) != plan["versions"]:
             plan["begun_with"] = earlier
             say(f"{output.path} was begun with other library versions or --code; see its manifest.")
-        shards = screened(self.space.load, self.count, self.job, str(output.flagged))
+        shards = screened(
+            partial(self.space.load, number=last_pass), self.count, self.job, str(output.flagged)
+        )
         with progress.bar("Writing", self.records, delay=10):
             draft = output.draft(shards, self.space.stage(), plan, self.survey.skipped)
         had = output.earlier().get("counts", {}).get("written", 0)
@@ -306,16 +321,11 @@ class _Run:
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:
         """Shard boundaries are fixed, since a model's arithmetic depends on what it batches."""
-        records = islice(self.input.records(), self.records)
-        for index in range(self.count):
-            batch = list(islice(records, self.shard_size))
-            if self.input.stamp() != self.stamp:
-                names = " or ".join(map(str, self.input.paths().values()))
-                raise CodecError(f"{names} changed during the run. Start the run again.")
+        for index, shard in enumerate(islice(saved(self.survey.copy), self.count)):
+            if (wanted := self.records - index * self.shard_size) < len(shard.records):
+                shard = Shard.pack(shard.records[:wanted], islice(shard.docs(), wanted))
             if index not in done:
-                shard = Shard.pack(*zip(*batch, strict=True))
                 yield index, shard._replace(tagged=self.tagged.get(self._key(shard)))
-            batch.clear()  # Docs that are held keep their Vocab from being replaced.
 
 
 def _examples(doc: Doc, labels: Iterable[str]) -> Iterator[Doc]:

@@ -17,7 +17,7 @@ from .shards import Shard
 
 def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -> Iterator[Shard]:
     """The shards, with recurring filler flagged, and without the spans that are not believed."""
-    projections = (projection_of(doc) for shard in map(load, range(count)) for doc in shard.docs())
+    projections = (each for shard in map(load, range(count)) for each in shard.projections())
     pairs = (each.texts(sentence) for each in projections for sentence in each.sentences)
     filler = Filler(pairs, {word for each in job.routes() for word in stop_words(each.route[0])})
 
@@ -26,7 +26,8 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
         return job.revised(doc, believed(projection, job.floor, flagged), flagged)
 
     for shard in map(load, range(count)):
-        yield Shard.pack(shard.records, map(screen, shard.docs()))._replace(models=shard.models)
+        packed = Shard.pack(shard.records, map(screen, shard.docs()), hand_over=True)
+        yield packed._replace(models=shard.models)
         progress.advance(len(shard.records))
 
 

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from .. import credentials, progress
 from ..errors import CodecError
 from ..pipeline.functions import SENT_CODE
-from .jobs import Job
+from .jobs import Job, Revise
 from .shards import Shard
 
 RETRIES = 3  # Of a shard whose worker died.
@@ -33,16 +33,18 @@ class Worker:
         with self.jobs[job].running():
             return self.jobs[job].load()
 
-    def process(self, job: int, shard: Shard) -> Shard:
+    def process(self, job: int, shard: Shard, revise: Revise | None = None) -> Shard:
+        """With `revise`, the shard is a result of the first pass."""
         work, count = self.jobs[job], len(shard.records)
-        with work.running(), progress.step(count, count * work.passes):
-            if not shard.tagged:
+        with work.running(), progress.step(count, count * work.projections):
+            if not (revise or shard.tagged):
                 shard = shard._replace(tagged=work.tag(shard.docs()))
-            done = Shard.pack(shard.records, work(shard.tagged_docs()))
-        return done._replace(models=self.load(job), tagged=shard.tagged)
+            docs = revise(work, shard.docs()) if revise else work(shard.tagged_docs())
+            done = Shard.pack(shard.records, docs)
+        return done._replace(models=shard.models or self.load(job), tagged=shard.tagged)
 
-    def map(self, job: int, shards: Shards) -> Shards:
-        return ((index, self.process(job, shard)) for index, shard in shards)
+    def map(self, job: int, shards: Shards, revise: Revise | None = None) -> Shards:
+        return ((index, self.process(job, shard, revise)) for index, shard in shards)
 
 
 class Actor(Worker):
@@ -54,9 +56,9 @@ class Actor(Worker):
         SENT_CODE.update(code)
         self._done = 0.0
 
-    def process(self, job: int, shard: Shard) -> Shard:
+    def process(self, job: int, shard: Shard, revise: Revise | None = None) -> Shard:
         with progress.reporting(self._advance):
-            return super().process(job, shard)
+            return super().process(job, shard, revise)
 
     def _advance(self, records: float) -> None:
         self._done += records
@@ -103,16 +105,16 @@ class Cluster:
         first, *_ = map(_get, loading)
         return first
 
-    def map(self, job: int, shards: Shards) -> Shards:
+    def map(self, job: int, shards: Shards, revise: Revise | None = None) -> Shards:
         """Yield shards as they finish, with no more in hand than one a worker."""
         import ray
 
-        idle, waiting = list(self.actors), iter(shards)
+        idle, waiting, sent_once = list(self.actors), iter(shards), ray.put(revise)
         busy: dict[Any, tuple[int, Any]] = {}
         while True:
             while idle and (following := next(waiting, None)):
                 actor = idle.pop()
-                busy[actor.process.remote(job, following[1])] = (following[0], actor)
+                busy[actor.process.remote(job, following[1], sent_once)] = (following[0], actor)
             if not busy:
                 return
             ready, _ = ray.wait(list(busy), timeout=1)

@@ -90,7 +90,6 @@ class Workspace:
         self.check(identity)
         if not self.has_work():
             self._write(self._state, json.dumps(identity, indent=2).encode())
-            self._shards.mkdir(exist_ok=True)
 
     def versions(self) -> dict[str, str]:
         """The libraries that the run began with."""
@@ -103,19 +102,22 @@ class Workspace:
         translator, _, commit = models.get("translator", "").rpartition(" ")
         return commits | ({translator: commit} if translator else {})
 
-    def save(self, index: int, shard: Shard) -> None:
-        data = srsly.msgpack_dumps([shard.records, shard.lang, shard.data, shard.models])
-        self._write(self._shard(index), hashlib.sha256(data).digest() + data)
+    def save(self, index: int, shard: Shard, number: int = 1) -> None:
+        """`number` is the pass's. A new shard in the first makes all of the second stale."""
+        if number == 1:
+            _remove(self._shard(index, 2).parent)
+        data = srsly.msgpack_dumps(list(shard[:4]))
+        self._write(self._shard(index, number), hashlib.sha256(data).digest() + data)
 
-    def has(self, index: int) -> bool:
+    def has(self, index: int, number: int = 1) -> bool:
         """Whether a shard is there and intact. A damaged one is simply made again."""
         with suppress(FileNotFoundError):
-            data = self._shard(index).read_bytes()
+            data = self._shard(index, number).read_bytes()
             return hashlib.sha256(data[_CHECKSUM:]).digest() == data[:_CHECKSUM]
         return False
 
-    def load(self, index: int) -> Shard:
-        return Shard(*srsly.msgpack_loads(self._shard(index).read_bytes()[_CHECKSUM:]))
+    def load(self, index: int, number: int = 1) -> Shard:
+        return Shard(*srsly.msgpack_loads(self._shard(index, number).read_bytes()[_CHECKSUM:]))
 
     def stage(self) -> Path:
         """An empty folder on the output's file system."""
@@ -130,12 +132,13 @@ class Workspace:
     def has_work(self) -> bool:
         return any(self._shards.glob("*"))
 
-    def _shard(self, index: int) -> Path:
-        return self._shards / f"{index:06}"
+    def _shard(self, index: int, number: int) -> Path:
+        return self._shards / ("second" if number == 2 else "") / f"{index:06}"
 
     def _write(self, path: Path, data: bytes) -> None:
         staged = self.stage() / path.name
         staged.write_bytes(data)
+        path.parent.mkdir(exist_ok=True)
         publish(staged, path)
 
 

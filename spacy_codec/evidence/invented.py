@@ -11,7 +11,7 @@ import numpy as np
 from ..projection.record import Range
 from ..segment.texts import Pair
 from ..segment.words import dictionary_words, romanised_length
-from . import Evidence, alike
+from . import Evidence, spelled_alike
 
 LINKED = 0.2  # The least weight of a word's links, if it has a counterpart.
 WORDS, LETTERS = 2, 8  # The shortest run,
@@ -38,14 +38,14 @@ def is_long(pair: Pair) -> bool:
 
 
 def _spelled(pair: Pair) -> np.ndarray:
-    sides = (pair.target, pair.words), (pair.source, pair.source_words)
-    likeness = alike(*([text[a:b] for a, b in words] for text, words in sides))
-    return likeness * (likeness > 0.7)
+    source, target = pair.spellings
+    alike = spelled_alike(target, source)
+    return alike * (alike > 0.7)
 
 
 def _judged(pair: Pair, links: list[np.ndarray]) -> Range | None:
     """The longest unlinked run that the translation can spare."""
-    sizes = np.array([romanised_length(pair.source[a:b]) for a, b in pair.source_words])
+    sizes = np.array(list(map(romanised_length, pair.spellings[0])))
     is_linked = np.max(links, 0).sum(0) >= LINKED
     if sizes @ is_linked < COVERED * sizes.sum():
         return None
@@ -58,8 +58,8 @@ def _judged(pair: Pair, links: list[np.ndarray]) -> Range | None:
 
 def _unlinked(pair: Pair, links: list[np.ndarray]) -> list[Range]:
     """The runs that are long enough. Each of `links` is [target words, source words]."""
-    is_linked = np.sum(links, 2).max(0) >= LINKED
-    words = [n for n, (a, b) in enumerate(pair.words) if romanised_length(pair.target[a:b])]
+    is_linked = (np.sum(links, 2).max(0) >= LINKED).tolist()
+    words = [n for n, word in enumerate(pair.spellings[1]) if romanised_length(word)]
     runs, share = [], SHARE * romanised_length(pair.source)
     for has_links, group in groupby(words, is_linked.__getitem__):
         run = list(group)

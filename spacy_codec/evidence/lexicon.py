@@ -9,7 +9,8 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import chain, repeat
 from pathlib import Path
 from zipfile import BadZipFile
 from zlib import error as ZlibError
@@ -22,9 +23,9 @@ from .. import languages
 from ..errors import CodecError
 from ..files.writing import replacing
 from ..segment.texts import Pair
-from ..segment.words import LETTER, dictionary_words, romanised
-from . import NO_LINKS, Links, alike
-from .order import Walk, walk
+from ..segment.words import dictionary_words, romanised
+from . import NO_LINKS, Links, spelled_alike
+from .hmm import both_ways
 
 FORMAT_VERSION = 1
 KINDS = ("lexicon", "lexicon_back")
@@ -39,6 +40,7 @@ _HAN = regex.compile(r"\p{Han}")
 Worded = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
 
 
+@lru_cache(20_000)
 def _parts(word: str) -> list[str]:
     """The word itself, then its runs of letters."""
     spelled = f"<{romanised(word)}>"
@@ -48,7 +50,7 @@ def _parts(word: str) -> list[str]:
 
 def worded(source: str, target: str) -> Worded:
     def words(text: str) -> tuple[str, ...]:
-        return tuple(text[a:b].replace(" ", "").casefold() for a, b in dictionary_words(text))
+        return tuple([text[a:b].replace(" ", "").casefold() for a, b in dictionary_words(text)])
 
     return words(target), words(source)
 
@@ -78,18 +80,17 @@ class Parts:
 
     def read(self, words: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray]:
         """[words, parts], each part's say in a word; and each word's share of the corpus."""
-        entries, shares = [], np.zeros(len(words))
-        for row, word in enumerate(words):
-            whole, *runs = map(self.index.get, _parts(word))
-            if whole is not None:
-                entries.append((WHOLE, row, whole))
-                shares[row] = self.counts[whole] / self.total
-            say = (1 if whole is None else 1 - WHOLE) / len(runs)
-            entries += [(say, row, run) for run in runs if run is not None]
-        says, *places = np.array(entries).reshape(-1, 3).T
-        return sparse.csr_array(
-            (says, np.array(places, int)), (len(words), len(self.names))
-        ), shares
+        parts = list(map(_parts, words))
+        sizes = np.array(list(map(len, parts)))
+        rows, wholes = np.repeat(np.arange(len(words)), sizes), sizes.cumsum() - sizes
+        columns = np.fromiter(map(self.index.get, chain.from_iterable(parts), repeat(-1)), int)
+        is_known = columns >= 0
+        says = ((1 - WHOLE * is_known[wholes]) / (sizes - 1))[rows]
+        says[wholes] = WHOLE
+        entries = says[is_known], (rows[is_known], columns[is_known])
+        shares = np.zeros(len(words))
+        shares[is_known[wholes]] = self.counts[columns[wholes[is_known[wholes]]]] / self.total
+        return sparse.csr_array(entries, (len(words), len(self.names))), shares
 
 
 class Batch:
@@ -100,27 +101,25 @@ class Batch:
         self.ids, self.says, self.shares = [], [], []
         for side, known in enumerate(parts):
             words = sorted({word for pair in pairs for word in pair[side]})
-            index, longest = {word: n for n, word in enumerate(words)}, self.sizes[:, side].max()
-            rows = ([index[word] for word in pair[side]] for pair in pairs)
-            self.ids.append(np.array([row + [0] * (longest - len(row)) for row in rows]))
+            index = dict(zip(words, range(len(words)), strict=True))
+            is_word = np.arange(self.sizes[:, side].max()) < self.sizes[:, side, None]
+            self.ids.append(np.zeros(is_word.shape, int))
+            self.ids[-1][is_word] = [index[word] for pair in pairs for word in pair[side]]
             says, share = known.read(words)
             self.says.append(says)
             self.shares.append(share[self.ids[-1]])
-        self.prior = np.zeros((len(pairs), *self.sizes.max(0)), np.float32)
+        alike, is_real = np.zeros((2, len(pairs), *self.sizes.max(0)), np.float32)
         for n, (target, source) in enumerate(pairs):
-            common = self.shares[0][n, : len(target), None] + self.shares[1][n, : len(source)]
-            spelled = SPELLED * alike(target, source) ** 2 / (1 + 300 * common)
-            self.prior[n, : len(target), : len(source)] = UNKNOWN + spelled
+            own = n, slice(len(target)), slice(len(source))
+            alike[own], is_real[own] = spelled_alike(target, source), 1
+        common = (self.shares[0][:, :, None] + self.shares[1][:, None]).astype(np.float32)
+        self.prior = UNKNOWN * is_real + SPELLED * alike**2 / (1 + 300 * common)
 
     def ratios(self, table: sparse.csr_array) -> np.ndarray:
         """[pairs, target words, source words]."""
         by_word = (self.says[0] @ table @ self.says[1].T).toarray()
         learned = by_word[self.ids[0][:, :, None], self.ids[1][:, None]]
         return self.prior + learned * (self.prior > 0)
-
-    def walks(self, ratios: np.ndarray, jumps: np.ndarray) -> tuple[Walk, Walk]:
-        back = walk(ratios.swapaxes(1, 2), self.sizes[:, ::-1], jumps[1])
-        return walk(ratios, self.sizes, jumps[0]), back._replace(links=back.links.swapaxes(1, 2))
 
 
 @dataclass(frozen=True)
@@ -139,10 +138,9 @@ class Lexicon:
         for members in batched([key for key in dict.fromkeys(keys) if all(key)]):
             batch = Batch(members, self.parts)
             ratios = batch.ratios(self.table)
-            forward, back = batch.walks(ratios, self.jumps)
+            forward, back = both_ways(ratios, batch.sizes, self.jumps)
             strength = (1 - (1 + ratios) ** -0.3) / 0.6  # Word order alone makes a weak link.
-            # Padding changes the last digits, and no result may depend on its batch.
-            links = (np.stack([forward.links, back.links], 1) * strength[:, None]).round(5)
+            links = np.stack([forward.links, back.links], 1) * strength[:, None]
             common = batch.shares[0] / (batch.shares[0] + COMMON)
             for n, (rows, columns) in enumerate(batch.sizes):
                 weights = dict(zip(KINDS, links[n, :, :rows, :columns], strict=True))
@@ -158,7 +156,7 @@ class Lexicon:
         if self.pairs < LARGE:
             return
         for side, (parts, lang) in enumerate(zip(self.parts, self.route[::-1], strict=True)):
-            words = [word for pair in pairs for word in pair[side] if LETTER.match(word)]
+            words = [word for pair in pairs[:30] for word in pair[side] if word[0].isalpha()]
             known = sum(f" {word}" in parts.index for word in words)
             if len(words) >= 40 and known < FAMILIAR * len(words):
                 warnings.warn(

@@ -15,15 +15,16 @@ from ..models.model import Direction, Encoded
 from ..models.vocabulary import Pieces
 from ..projection.record import Range
 from ..segment.texts import Pair
-from . import NO_LINKS, Links, scaled
+from . import NO_LINKS, Links
 
 # Text that any translation would copy, for finding the attention heads that follow meaning.
 _PROBE = "Maria Oslo 1987 Tanaka Nairobi 42 Boris Lima Omar Toronto 305 Sofia Kofi Madrid 76 Nokia"
 
 
 class ModelEvidence:
-    """Its kinds of link are `writing`, the attention as the decoder predicts a target token;
-    `reading`, as it reads that token on the next step; and `encoder`, from the two sides' states.
+    """Its kinds of link are `model_writing`, the attention as the decoder predicts a target token;
+    `model_reading`, as it reads that token on the next step; and `model_states`, from the states
+    that its encoder gives the two sides.
     """
 
     def __init__(self, direction: Direction) -> None:
@@ -92,11 +93,16 @@ def _by_word(each: Encoded, writing: np.ndarray, reading: np.ndarray, cosine: np
     cosine /= np.sqrt(np.outer(0.5 + 0.5 / target_count, 0.5 + 0.5 / source_count))
     sharp = np.exp(2.5 * (cosine - cosine.max()) / (cosine.std() + 1e-6))
     weights = {  # Models park much of their attention on special tokens, some more than others.
-        "writing": scaled(target_mean @ writing @ source.T),
-        "reading": scaled(target_mean @ reading @ source.T),
-        "encoder": sharp / np.sqrt(sharp.sum(0) * sharp.sum(1, keepdims=True) + 1e-30),
+        "model_writing": _scaled(target_mean @ writing @ source.T),
+        "model_reading": _scaled(target_mean @ reading @ source.T),
+        "model_states": sharp / np.sqrt(sharp.sum(0) * sharp.sum(1, keepdims=True) + 1e-30),
     }
     return Links(pair.source_words, pair.words, weights)
+
+
+def _scaled(weights: np.ndarray) -> np.ndarray:
+    """So that the mean row sums to 1."""
+    return weights / (weights.sum(1).mean() + 1e-9)
 
 
 def _tokens_of(text: str, words: Sequence[Range], pieces: Pieces) -> np.ndarray:

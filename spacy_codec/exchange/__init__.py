@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..errors import CodecError
-from . import plain, sheets, tmx, xliff
+from ..files.text import LineError, located
+from . import sheets, tmx, xliff
 from .entries import Route, agreed, key
 
 __all__ = ["check_writable", "is_table", "read_glossary", "read_translations", "write_sentences"]
@@ -18,7 +19,7 @@ def read_glossary(path: str | Path, route: Route) -> dict[str, str]:
         for line, term, translation in entries:
             if not (term and translation):
                 problem = f"{term or translation!r} has no {'translation' if term else 'term'}"
-                raise plain.LineError(f"{problem}. Fill in both cells, or delete the row.", line)
+                raise LineError(f"{problem}. Fill in both cells, or delete the row.", line)
         if not entries:
             raise CodecError("It has no terms. Give each a row: the term, then its translation.")
         return {key(term): key(translation) for term, translation in agreed(entries).items()}
@@ -63,4 +64,4 @@ def _located(path: Path) -> Iterator[None]:
     try:
         yield
     except (CodecError, OSError) as error:
-        raise plain.located(error, path) from None
+        raise located(error, path) from None

@@ -7,7 +7,7 @@ from functools import cache
 
 from .. import languages
 from ..errors import CodecError
-from .plain import LineError
+from ..files.text import LineError
 
 Route = tuple[str, str]  # The source's language and the target's.
 Bilingual = tuple[int, str, str]  # A line number, a text, and its translation or else "".

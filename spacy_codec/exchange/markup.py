@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from typing import Any, NamedTuple
 
+from lxml import etree
+
+from ..files.text import LineError
 from .entries import unescape
-from .plain import LineError
 
 _CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
-_DEEPEST = 200
+Element = Any  # One of lxml's.
 
 
 class Piece(NamedTuple):
@@ -19,46 +19,25 @@ class Piece(NamedTuple):
 
 
 def parse(path: Path) -> Iterator[Element]:
-    """Each element once it is complete, without namespaces, and with its `line` as an attribute.
+    """Each element once it is complete, without its namespace.
 
-    Expat refuses entities that multiply, and is given no way to fetch one.
+    lxml refuses entities that multiply or that name a file, and nesting that is too deep.
     """
-    parser, builder = expat.ParserCreate(), TreeBuilder()
-    complete: list[Element] = []
-
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        builder.start(tag.split(":")[-1], attributes | {"line": str(parser.CurrentLineNumber)})
-
-    def undefined(name: str, _: bool) -> None:
-        raise ValueError(f"&{name}; is not defined")
-
-    parser.StartElementHandler, parser.CharacterDataHandler = start, builder.data
-    parser.EndElementHandler = lambda tag: complete.append(builder.end(tag.split(":")[-1]))
-    parser.ExternalEntityRefHandler, parser.SkippedEntityHandler = lambda *_: 0, undefined
+    options = {"resolve_entities": "internal", "remove_comments": True, "remove_pis": True}
     with path.open("rb") as file:
-        while True:
-            block = file.read(1 << 16)
-            try:
-                parser.Parse(block, not block)
-            except (expat.ExpatError, LookupError, ValueError) as error:
-                message = f"Invalid XML ({error}). Export the file again, as UTF-8."
-                raise LineError(message, parser.CurrentLineNumber) from None
-            yield from complete
-            complete.clear()
-            if not block:
-                return
+        try:
+            for _, element in etree.iterparse(file, **options):
+                element.tag = etree.QName(element).localname
+                yield element
+        except etree.XMLSyntaxError as error:
+            message = f"Invalid XML ({error.msg}). Export the file again, as UTF-8."
+            raise LineError(message, error.lineno or 1) from None
 
 
-def line_of(element: Element) -> int:
-    return int(element.attrib["line"])
-
-
-def pieces(element: Element | None, data: Mapping[str, str], depth: int = 0) -> list[Piece]:
+def pieces(element: Element | None, data: Mapping[str, str]) -> list[Piece]:
     """An element's content. `data` has the codes that XLIFF 2 keeps apart, by their ids."""
     if element is None or element.get("mtype") == "x-sdl-deleted":  # A tracked change.
         return []
-    if depth > _DEEPEST:
-        raise LineError("The markup is nested too deeply. Flatten it.", line_of(element))
     get = element.attrib.get
     if element.tag == "cp":
         return [Piece(_character(element))]
@@ -69,7 +48,7 @@ def pieces(element: Element | None, data: Mapping[str, str], depth: int = 0) -> 
         return [Piece(" ")] if is_break or code.text.isspace() else [code]
     found = [Piece(data.get(get("dataRefStart", ""), ""), True), Piece(element.text or "")]
     for child in element:
-        found += [*pieces(child, data, depth + 1), Piece(child.tail or "")]
+        found += [*pieces(child, data), Piece(child.tail or "")]
     return [*found, Piece(data.get(get("dataRefEnd", ""), ""), True)]
 
 
@@ -77,7 +56,7 @@ def _character(element: Element) -> str:
     try:
         return chr(int(element.get("hex", ""), 16)).encode().decode()
     except (ValueError, OverflowError):
-        raise LineError("<cp> names no character. Correct its hex.", line_of(element)) from None
+        raise LineError("<cp> names no character. Correct its hex.", element.sourceline) from None
 
 
 def text_of(content: Iterable[Piece], source: str = "") -> str:

@@ -12,9 +12,11 @@ from langcodes.data_dicts import LANGUAGE_ALPHA3
 
 from .. import languages
 from ..errors import CodecError
-from . import plain, workbook
+from ..files import tables, workbook
+from ..files import text as text_file
+from ..files.tables import Row
+from ..files.text import LineError
 from .entries import Bilingual, Route, escape, means, unescape
-from .plain import LineError, Row
 
 SOURCE, TARGET, OTHER = range(3)  # What a column holds. OTHER is a third language.
 TITLES = 5  # The header is among this many rows.
@@ -40,7 +42,7 @@ def read(path: Path, route: Route) -> Iterator[Bilingual]:
                 line,
             )
         padded = cells + [""] * width
-        source, target = (plain.unguarded(unescape(padded[column])) for column in columns)
+        source, target = (tables.unguarded(unescape(padded[column])) for column in columns)
         if source != target and _FAILED.fullmatch(target):
             message = f"A spreadsheet took the translation for a formula, and left {target}."
             raise LineError(f"{message} Type it again after an apostrophe.", line)
@@ -51,10 +53,10 @@ def read(path: Path, route: Route) -> Iterator[Bilingual]:
 def write(sentences: Sequence[str], path: Path) -> None:
     """Without its byte-order mark, Excel would open a CSV file in another encoding."""
     is_csv = path.suffix.lower() == ".csv"
-    with plain.create(path) as file:
+    with text_file.create(path) as file:
         file.write("\ufeffsource,target\n" if is_csv else "source\ttarget\n")
         for sentence in map(escape, sentences):
-            cell = plain.guarded(sentence)
+            cell = tables.guarded(sentence)
             if is_csv or cell.startswith('"'):  # Between tabs, no other needs quoting.
                 cell = '"' + cell.replace('"', '""') + '"'
             file.write(cell + (",\n" if is_csv else "\t\n"))
@@ -70,11 +72,14 @@ def _rows(path: Path, route: Route) -> list[Row]:
         return list(workbook.read(path))
     if path.suffix.lower() == ".xls" or zipfile.is_zipfile(path):
         raise CodecError("This is a workbook or an archive. Save the sheet as .xlsx or CSV UTF-8.")
-    lines = list(plain.lines(path))
+    lines = list(text_file.lines(path))
     if lines and re.fullmatch("sep=.", lines[0][1]):  # A hint for Excel.
         lines[0] = 1, ""
-    delimiter = _delimiter([line for _, line in lines if line.strip()], route)
-    return _tabbed(lines) if delimiter == "\t" else list(plain.rows(lines, delimiter, quoted=True))
+    filled = [line for _, line in lines if line.strip()]
+    # A header is the surest guide, since sentences are full of commas.
+    headers = [line for line in filled[:TITLES] if _is_header(line, route)]
+    delimiter = tables.delimiter(headers[:1] or filled)
+    return _tabbed(lines) if delimiter == "\t" else list(tables.rows(lines, delimiter, quoted=True))
 
 
 def _tabbed(lines: list[tuple[int, str]]) -> list[Row]:
@@ -82,13 +87,13 @@ def _tabbed(lines: list[tuple[int, str]]) -> list[Row]:
 
     Read as quoted, their files are invalid, run cells together, or have marks left in bare cells.
     """
-    typed = list(plain.rows(lines, "\t", quoted=False))
+    typed = list(tables.rows(lines, "\t", quoted=False))
     with suppress(LineError):
-        rows, bare = list(plain.rows(lines, "\t", quoted=True)), dict(typed)
+        rows, bare = list(tables.rows(lines, "\t", quoted=True)), dict(typed)
         widest = max(map(len, bare.values()), default=0)
         is_run_together = any(len(cells) > widest or "\t" in "".join(cells) for _, cells in rows)
-        has_marks = any('"' in cell and cell in bare[n] for n, cells in rows for cell in cells)
-        if not (is_run_together or has_marks):
+        has_quotes = any('"' in cell and cell in bare[n] for n, cells in rows for cell in cells)
+        if not (is_run_together or has_quotes):
             return rows
     return [(line, list(map(_unquote, cells))) for line, cells in typed]
 
@@ -97,14 +102,9 @@ def _unquote(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-def _delimiter(lines: Sequence[str], route: Route) -> str:
-    """The header's, since sentences are full of commas."""
-    for line in lines[:TITLES]:
-        for delimiter in plain.DELIMITERS:
-            if {SOURCE, TARGET} <= {_side(cell, route) for cell in line.split(delimiter)}:
-                return delimiter
-    is_tabbed = 2 * sum("\t" in line.strip() for line in lines) > len(lines)
-    return "\t" if is_tabbed else plain.delimiter(lines)
+def _is_header(line: str, route: Route) -> bool:
+    cells = re.split(f"[{tables.DELIMITERS}]", line)
+    return {SOURCE, TARGET} <= {_side(cell, route) for cell in cells}
 
 
 def _header(rows: Sequence[Row], route: Route) -> tuple[int | None, tuple[int, int]]:

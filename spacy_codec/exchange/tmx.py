@@ -1,7 +1,6 @@
 """TMX translation memories."""
 
 from pathlib import Path
-from xml.etree.ElementTree import Element
 
 from langcodes import tag_distance
 
@@ -9,6 +8,9 @@ from .. import languages
 from ..errors import CodecError
 from . import markup
 from .entries import Route, key, means
+from .markup import Element
+
+_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read(path: Path, route: Route) -> dict[str, str]:
@@ -18,7 +20,7 @@ def read(path: Path, route: Route) -> dict[str, str]:
     for unit in markup.parse(path):
         if unit.tag != "tu":
             continue
-        variants = [(each.get("xml:lang", each.get("lang", "")), each) for each in unit.iter("tuv")]
+        variants = [(each.get(_LANG, each.get("lang", "")), each) for each in unit.iter("tuv")]
         codes.update(code for code, _ in variants)
         sources = [(code, each) for code, each in variants if _side(code, route) == 0]
         targets = [(code, each) for code, each in variants if _side(code, route) == 1]

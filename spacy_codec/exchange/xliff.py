@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree import ElementTree
+from xml.etree.ElementTree import SubElement
 
 from .. import languages
 from ..errors import CodecError
+from ..files.text import LineError
 from . import markup
 from .entries import Bilingual, Route, agreed, escape, key, means
-from .markup import Piece, pieces, text_of
-from .plain import LineError
+from .markup import Element, Piece, pieces, text_of
 
 Contents = tuple[list[Piece], list[Piece]]  # Of a source and its target.
 NAMESPACE = "urn:oasis:names:tc:xliff:document:1.2"  # Every tool takes this version.
@@ -28,7 +29,7 @@ def read(path: Path, route: Route) -> dict[str, str]:
         for unit in (each for each in file.iter() if each.tag in ("trans-unit", "unit")):
             whole, segments = _version_2(unit) if unit.tag == "unit" else _version_1(unit)
             if all(text_of(target) or not text_of(source) for source, target in segments):
-                units += [(markup.line_of(unit), *pair) for pair in markup.readings(*whole).items()]
+                units += [(unit.sourceline, *pair) for pair in markup.readings(*whole).items()]
             for segment in segments:
                 parts |= markup.readings(*segment)
     wholes = agreed(units)
@@ -37,7 +38,7 @@ def read(path: Path, route: Route) -> dict[str, str]:
 
 
 def write(sentences: Sequence[str], path: Path, source: str, target: str | None) -> None:
-    root = Element("xliff", version="1.2", xmlns=NAMESPACE)
+    root = ElementTree.Element("xliff", version="1.2", xmlns=NAMESPACE)
     given = {"source-language": source, "target-language": target}
     tags = {name: _tag(code) for name, code in given.items() if code}
     file = SubElement(root, "file", tags, original=path.stem, datatype="plaintext")
@@ -45,8 +46,8 @@ def write(sentences: Sequence[str], path: Path, source: str, target: str | None)
     for number, sentence in enumerate(sentences, 1):
         SubElement(SubElement(body, "trans-unit", id=str(number)), "source").text = escape(sentence)
         SubElement(body[-1], "target", state="needs-translation")
-    indent(root)
-    ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)
+    ElementTree.indent(root)
+    ElementTree.ElementTree(root).write(path, encoding="UTF-8", xml_declaration=True)
 
 
 def _tag(code: str) -> str:
@@ -66,23 +67,27 @@ def _files(root: Element, route: Route) -> Iterator[Element]:
     for file in root.iter("file"):
         stated = [file.get(old) or root.get(new) for old, new in _LANGUAGES]
         routes[file] = [code or lang for code, lang in zip(stated, route, strict=True)]
-    fitting = [file for file, codes in routes.items() if all(map(means, codes, route))]
-    if routes and not fitting:
+    matching = [file for file, codes in routes.items() if all(map(means, codes, route))]
+    if routes and not matching:
         file, (source, target) = routes.popitem()
         raise LineError(
             f"It translates {source} into {target}, not {route[0]} into {route[1]}. "
             "Use another file, or correct --from and --to.",
-            markup.line_of(file),
+            file.sourceline,
         )
-    yield from fitting
+    yield from matching
 
 
 def _version_1(unit: Element) -> tuple[Contents, list[Contents]]:
     target = unit.find("target")
     whole = _contents(unit.find("source"), target, target, {})
-    marks = {mark.get("mid"): mark for mark in unit.iterfind("target//mrk[@mtype='seg']")}
-    sources = unit.findall("seg-source//mrk[@mtype='seg']") if marks else []
-    return whole, [_contents(mark, marks.get(mark.get("mid")), target, {}) for mark in sources]
+    segments = {
+        segment.get("mid"): segment for segment in unit.iterfind("target//mrk[@mtype='seg']")
+    }
+    sources = unit.findall("seg-source//mrk[@mtype='seg']") if segments else []
+    return whole, [
+        _contents(segment, segments.get(segment.get("mid")), target, {}) for segment in sources
+    ]
 
 
 def _version_2(unit: Element) -> tuple[Contents, list[Contents]]:

@@ -12,7 +12,8 @@ from spacy.tokens import Doc
 from ..errors import CodecError
 from ..segment import tags
 from ..segment.tokens import blank
-from . import files, gaps, paragraphs
+from . import files, gaps
+from .lines import paragraphs
 from .options import DEFAULTS, Options
 from .pairing import pair
 from .records import Record, record_of
@@ -63,7 +64,7 @@ def _entries(path: Path, lang: str, options: Options, chosen: Format) -> Iterato
         raise files.located(error, path) from None
 
 
-@cache  # A run reads its input several times.
+@cache  # A run into several languages reads its input for each.
 def _warn_if_wrapped(path: Path, options: Options) -> None:
     if paragraphs.looks_wrapped(files.head(path, options)):
         logger.warning(

@@ -10,7 +10,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..exchange.plain import LineError, create, head, lines, located, suffix, whole
+from ..files.text import LineError, create, head, lines, located, suffix, whole
 from .options import MAX_DEPTH, Options
 
 # A format finds all it needs here.

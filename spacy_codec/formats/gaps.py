@@ -7,10 +7,10 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import RESULT, get_projection, missing_of
-from . import dialects
-from .columns import DOCSTART
+from .layouts import dialects
+from .lines.columns import DOCSTART
 from .options import Options
-from .records import Record, is_blank, marks_of, record_of
+from .records import Record, is_blank, mentions_of, record_of
 from .table import FORMATS, Format, Gaps
 
 Entries = Iterator[Doc | CodecError]
@@ -21,7 +21,7 @@ def noted(read: Callable[[], Entries]) -> Entries:
 
     @cache
     def is_labelled() -> bool:
-        return any(isinstance(each, Doc) and marks_of(each) for each in read())
+        return any(isinstance(each, Doc) and mentions_of(each) for each in read())
 
     for doc in read():
         if isinstance(doc, Doc) and is_blank(doc) and RESULT not in doc.user_data and is_labelled():

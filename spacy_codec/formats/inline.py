@@ -7,36 +7,38 @@ from collections.abc import Callable, Iterable
 from spacy.tokens import Doc
 
 from . import records
-from .records import Mark
+from .records import Mention
 
 
-def unmarked(marked: str, pattern: re.Pattern[str]) -> tuple[str, list[tuple[int, int, re.Match]]]:
+def unbracketed(
+    bracketed: str, pattern: re.Pattern[str]
+) -> tuple[str, list[tuple[int, int, re.Match]]]:
     """The text, and where the group `text` of each match lies in it."""
     pieces, spans, length, done = [], [], 0, 0
-    for match in pattern.finditer(marked):
-        pieces += [marked[done : match.start()], match["text"]]
+    for match in pattern.finditer(bracketed):
+        pieces += [bracketed[done : match.start()], match["text"]]
         start = length + match.start() - done
         length, done = start + len(match["text"]), match.end()
         spans.append((start, length, match))
-    return "".join(pieces) + marked[done:], spans
+    return "".join(pieces) + bracketed[done:], spans
 
 
-def marked(
-    doc: Doc, pattern: re.Pattern[str], wrap: Callable[[str, Mark], str]
-) -> tuple[str, str, list[Mark]]:
+def bracketed(
+    doc: Doc, pattern: re.Pattern[str], wrap: Callable[[str, Mention], str]
+) -> tuple[str, str, list[Mention]]:
     """The Doc on one line, plain and with its spans marked; and the spans that overlap those."""
-    flat, rest = records.flatten(records.marks_of(doc))
+    flat, rest = records.flatten(records.mentions_of(doc))
     text = re.sub(r"[^\S \xa0]", " ", doc.text)
-    found, spans = unmarked(_wrapped(text, flat, wrap), pattern)
-    if (found, [span[:2] for span in spans]) != (text, [mark[:2] for mark in flat]):
+    found, spans = unbracketed(_wrapped(text, flat, wrap), pattern)
+    if (found, [span[:2] for span in spans]) != (text, [mention[:2] for mention in flat]):
         warnings.warn("Brackets that would pass for labels are written as ⟦ ⟧.", stacklevel=1)
         text = text.replace("[", "⟦").replace("]", "⟧")
     return text, _wrapped(text, flat, wrap), rest
 
 
-def _wrapped(text: str, marks: Iterable[Mark], wrap: Callable[[str, Mark], str]) -> str:
+def _wrapped(text: str, mentions: Iterable[Mention], wrap: Callable[[str, Mention], str]) -> str:
     pieces, done = [], 0
-    for mark in marks:
-        pieces += [text[done : mark.start], wrap(text[mark.start : mark.end], mark)]
-        done = mark.end
+    for mention in mentions:
+        pieces += [text[done : mention.start], wrap(text[mention.start : mention.end], mention)]
+        done = mention.end
     return "".join(pieces) + text[done:]

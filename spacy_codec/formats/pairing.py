@@ -7,7 +7,7 @@ from spacy.tokens import Doc
 from ..errors import CodecError
 from ..pipeline.extensions import supply
 from ..segment.tokens import token_ranges
-from . import conll
+from .lines import conll
 from .records import record_of
 
 # Fields that label a record or link its spans. A bare number is a column with no header.
@@ -37,8 +37,8 @@ def pair(source: Doc, target: Doc) -> Doc:
         record["conll"] = theirs["conll"]
     if "squad" in theirs and "squad" in ours:
         record["squad"] = {**theirs["squad"], "questions": ours["squad"]["questions"]}
-    if kept := theirs.get("verbatim"):
-        record["verbatim"] = {key: kept[key] for key in _UNLABELLED if key in kept}
+    if as_read := theirs.get("verbatim"):
+        record["verbatim"] = {key: as_read[key] for key in _UNLABELLED if key in as_read}
     source._.codec_record = record
     return source
 

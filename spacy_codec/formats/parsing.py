@@ -13,7 +13,7 @@ import regex
 
 from ..errors import CodecError
 from ..projection.record import Range
-from ..segment.words import find_words, trim
+from ..segment.words import find_words, strip_range
 from .files import brief
 from .options import Options
 
@@ -119,7 +119,7 @@ class Parsing:
                 )
                 self._examples.setdefault(convention, example)
                 mending = mending or convention
-            elif not (other and other == trim(text, *other) and _is_whole(text, other)):
+            elif not (other and other == strip_range(text, *other) and _is_whole(text, other)):
                 self._votes[convention] -= 1
         return mending
 
@@ -178,7 +178,7 @@ def _composed_places(text: str) -> dict[int, int]:
 
 
 def _is_whole(text: str, found: Range | None) -> bool:
-    return found is not None and _word_edges(text).issuperset(trim(text, *found))
+    return found is not None and _word_edges(text).issuperset(strip_range(text, *found))
 
 
 @lru_cache(1)

@@ -10,12 +10,12 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import RESULT, missing_of, projection_of
-from ..pipeline.spans import marks_of as marks_of
+from ..pipeline.spans import mentions_of as mentions_of
 from ..pipeline.spans import spans_of, unannotate
-from ..projection.record import ENTS, Mark, Range
+from ..projection.record import ENTS, Mention, Range
 from ..segment import tags
 from ..segment.tokens import make_doc, shared_vocab, token_ranges, tokenize
-from ..segment.words import split_ranges, trim
+from ..segment.words import split_ranges, strip_range
 from . import stale
 from .files import check_depth, to_json
 from .options import MAX_SPANS, MAX_TEXT
@@ -79,18 +79,18 @@ class Words:
             ranges.append((start, end))
         return None if text[end:].strip() else ranges
 
-    def to_chars(self, mark: Mark) -> Mark:
-        """Turn a mark that counts words into one that counts characters."""
-        if not 0 <= mark.start < mark.end <= len(self.words):
+    def to_chars(self, mention: Mention) -> Mention:
+        """Turn a mention that counts words into one that counts characters."""
+        if not 0 <= mention.start < mention.end <= len(self.words):
             raise CodecError(
-                f"The span from token {mark.start} to {mark.end} does not lie within the "
+                f"The span from token {mention.start} to {mention.end} does not lie within the "
                 f"{len(self.words)} tokens. Tokens count from 0, and the end is exclusive."
             )
-        return mark._replace(start=self._starts[mark.start], end=self._ends[mark.end - 1])
+        return mention._replace(start=self._starts[mention.start], end=self._ends[mention.end - 1])
 
-    def to_words(self, mark: Mark) -> Mark:
-        start, end = bisect_right(self._ends, mark.start), bisect_left(self._starts, mark.end)
-        return mark._replace(start=start, end=end)
+    def to_words(self, mention: Mention) -> Mention:
+        start, end = bisect_right(self._ends, mention.start), bisect_left(self._starts, mention.end)
+        return mention._replace(start=start, end=end)
 
     def tokens(self) -> list[Range]:
         """The ranges of a Doc's tokens, in which any gap but one trailing space is a token too."""
@@ -118,42 +118,44 @@ def build(
     lang: str,
     content: str | Words,
     record: Record,
-    marks: Sequence[Mark] | None = None,
+    mentions: Sequence[Mention] | None = None,
     *,
     missing: Sequence[Range] = (),
     fields: Mapping[str, str] | None = None,
     sentence_starts: Iterable[int] | None = None,
 ) -> Doc:
-    """A record's Doc. With no `marks` it is unannotated, as its `missing` ranges always are."""
+    """A record's Doc. With no `mentions` it is unannotated, as its `missing` ranges always are."""
     text = content if isinstance(content, str) else content.text
-    check_size(len(text) + sum(map(len, (fields or {}).values())), len(marks or ()))
+    check_size(len(text) + sum(map(len, (fields or {}).values())), len(mentions or ()))
     check_depth(record)
-    trimmed = [Mark(*trim(text, *m[:2]), m.label.strip(), *m[3:]) for m in marks or ()]
-    if unnamed := next((mark for mark in trimmed if not mark.label), None):
+    stripped = [
+        Mention(*strip_range(text, *m[:2]), m.label.strip(), *m[3:]) for m in mentions or ()
+    ]
+    if unnamed := next((mention for mention in stripped if not mention.label), None):
         raise CodecError(f"The span {text[slice(*unnamed[:2])]!r:.60} has no label. Give it one.")
-    if empty := next((mark for mark in trimmed if mark.start == mark.end), None):
+    if empty := next((mention for mention in stripped if mention.start == mention.end), None):
         raise CodecError(f"A {empty.label} span holds nothing but white space. Remove it.")
-    kept = dict(record.get("verbatim", {}))
+    as_read = dict(record.get("verbatim", {}))
     if isinstance(content, str):
         tokens = tokenize(text, lang)
     else:
         tokens = content.tokens()
         if any(not word or word != word.strip() for word in content.words):
-            kept["words"] = content.words
-    pieces = split_ranges(tokens, (edge for mark in trimmed for edge in mark[:2]))
+            as_read["words"] = content.words
+    pieces = split_ranges(tokens, (edge for mention in stripped for edge in mention[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
     sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
     if unread := stale.take(record.get("meta", {}), text, sizes):
-        kept["stale"] = kept.get("stale", {}) | unread
+        as_read["stale"] = as_read.get("stale", {}) | unread
     shared = shared_vocab(lang)
     doc = make_doc(shared.vocab, text, pieces, sentence_starts)
-    if marks is not None:
-        spans = spans_of(doc, trimmed)
+    if mentions is not None:
+        spans = spans_of(doc, stripped)
         doc.set_ents(spans.pop(ENTS))
         doc.spans.update(spans)
         unannotate(doc, missing)
-    kept = {**kept, "digest": digest(doc)} if kept else {}
-    record = {**record, "verbatim": kept, "partial": bool(missing), "untokenized": untokenized}
+    as_read = {**as_read, "digest": digest(doc)} if as_read else {}
+    record = {**record, "verbatim": as_read, "partial": bool(missing), "untokenized": untokenized}
     doc._.codec_record = {key: value for key, value in record.items() if value}
     if fields:
         doc._.codec_fields = dict(fields)
@@ -168,18 +170,18 @@ def from_tags(
         counts = f"{len(words.words)} tokens but {len(given)} tags"
         raise CodecError(f"There are {counts}. Give each one.")
     found = [tags.check(tags.prefixed(tag, scheme)) for tag in given]
-    marks = [words.to_chars(mark) for mark in tags.decode(found)]
+    mentions = [words.to_chars(mention) for mention in tags.decode(found)]
     missing = [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
-    return build(lang, words, record, marks, missing=missing, sentence_starts=[0])
+    return build(lang, words, record, mentions, missing=missing, sentence_starts=[0])
 
 
-def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[Mark]]:
+def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[Mention]]:
     """Its words, their tags, and the spans that tags cannot hold."""
     words = Words.of(doc)
-    flat, rest = flatten(map(words.to_words, marks_of(doc)))
+    flat, rest = flatten(map(words.to_words, mentions_of(doc)))
     found = tags.encode(flat, len(words.words), scheme or "iob2", unknown_words(doc, words))
-    placed = {mark[:3] for mark in flat}
-    return words.words, found, [mark for mark in rest if mark[:3] not in placed]
+    placed = {mention[:3] for mention in flat}
+    return words.words, found, [mention for mention in rest if mention[:3] not in placed]
 
 
 def spaced(items: Iterable[str], filler: str = "\xa0") -> str:
@@ -191,14 +193,14 @@ def unspaced(line: str) -> list[str]:
     return re.findall(r"[^ \t\r\n]+", line)
 
 
-def grouped(marks: Sequence[Mark], spans_key: str | None = None) -> list[Mark]:
+def grouped(mentions: Sequence[Mention], spans_key: str | None = None) -> list[Mention]:
     """Of overlapping spans the longest is the entity, and the others are nested."""
-    named = [mark for mark in marks if mark.group != ENTS]
-    loose = [mark for mark in marks if mark.group == ENTS]
+    named = [mention for mention in mentions if mention.group != ENTS]
+    loose = [mention for mention in mentions if mention.group == ENTS]
     if spans_key and spans_key != ENTS:
-        return named + [mark._replace(group=spans_key) for mark in loose]
-    flat, rest = flatten(sorted(loose, key=lambda mark: mark.start - mark.end))
-    return flat + [mark._replace(group=NESTED) for mark in sorted(rest)] + named
+        return named + [mention._replace(group=spans_key) for mention in loose]
+    flat, rest = flatten(sorted(loose, key=lambda mention: mention.start - mention.end))
+    return flat + [mention._replace(group=NESTED) for mention in sorted(rest)] + named
 
 
 def with_intent(doc: Doc, intent: str) -> Doc:
@@ -216,11 +218,11 @@ def digest(doc: Doc) -> str:
     return blake2b(to_json([doc.text, token_ranges(doc)]).encode(), digest_size=8).hexdigest()
 
 
-def origins_of(doc: Doc) -> dict[Mark, Json]:
+def origins_of(doc: Doc) -> dict[Mention, Json]:
     """For each projected span, its score and source text."""
     projection = projection_of(doc) if doc.user_data.get(RESULT) else None
     placed = projection.placed if projection and projection.target == doc.text else ()
-    return {span.mark: {"score": span.score, "source_text": span.source.text} for span in placed}
+    return {span.mention: {"score": span.score, "source_text": span.source.text} for span in placed}
 
 
 def record_of(doc: Doc) -> Record:
@@ -229,8 +231,8 @@ def record_of(doc: Doc) -> Record:
 
 def verbatim(doc: Doc) -> Json:
     """What was kept of the record as read; nothing once its text or tokens have changed."""
-    kept = record_of(doc).get("verbatim", {})
-    return kept if kept and kept["digest"] == digest(doc) else {}
+    as_read = record_of(doc).get("verbatim", {})
+    return as_read if as_read and as_read["digest"] == digest(doc) else {}
 
 
 def is_blank(doc: Doc) -> bool:
@@ -238,22 +240,24 @@ def is_blank(doc: Doc) -> bool:
     return not (doc.has_annotation("ENT_IOB") or doc.spans)
 
 
-def unknown_words(doc: Doc, words: Words) -> list[Mark]:
+def unknown_words(doc: Doc, words: Words) -> list[Mention]:
     """The runs of words that have no tag, not even `O`."""
     gaps = [(0, len(doc.text))] if is_blank(doc) else missing_of(doc)
-    return [words.to_words(Mark(*gap, "")) for gap in gaps]
+    return [words.to_words(Mention(*gap, "")) for gap in gaps]
 
 
-def flatten(marks: Iterable[Mark]) -> tuple[list[Mark], list[Mark]]:
-    """Part marks into those that overlap no earlier one that was kept, and the rest."""
-    flat: list[Mark] = []
+def flatten(mentions: Iterable[Mention]) -> tuple[list[Mention], list[Mention]]:
+    """Part mentions into those that overlap no earlier one that was kept, and the rest."""
+    flat: list[Mention] = []
     rest = []
-    for mark in marks:
-        at = bisect_left(flat, mark)
-        if any(m.start < mark.end and mark.start < m.end for m in flat[max(at - 1, 0) : at + 1]):
-            rest.append(mark)
+    for mention in mentions:
+        at = bisect_left(flat, mention)
+        if any(
+            m.start < mention.end and mention.start < m.end for m in flat[max(at - 1, 0) : at + 1]
+        ):
+            rest.append(mention)
         else:
-            flat.insert(at, mark)
+            flat.insert(at, mention)
     return flat, rest
 
 

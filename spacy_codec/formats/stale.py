@@ -4,7 +4,7 @@ import ast
 import json
 import re
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..segment import tags
 from .files import WHOLE
 
 LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
+DEEPEST = 5  # Levels of lists and objects that are looked into.
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
 _START = re.compile(r"(?i)start|begin|^from$|offset$")
 _END = re.compile(r"(?i)end|stop|^to$|length")
@@ -19,7 +20,8 @@ _PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
 _UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that `decoded` cannot read.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")
-_MARKED = re.compile(r"\[[^][]+ : [^][]+\]|\[[^][]+\][({]|<(\w+)[^<>]*>[^<>]+</\1>")
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s\[\]]+""")  # A string, or a number.
+_INLINE = re.compile(r"\[[^][]+ : [^][]+\]|\[[^][]+\][({]|<(\w+)[^<>]*>[^<>]+</\1>")
 
 
 def take(meta: dict[str, Any], text: str, sizes: Collection[int]) -> dict[str, Any]:
@@ -42,38 +44,50 @@ def decoded(cell: Any) -> Any:
         return cell
     with suppress(ValueError, RecursionError):
         return json.loads(text)
-    source = _ARRAY.sub(r"\1", text[:LITERAL])
-    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        items = re.findall(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s\[\]]+""", source)
-        is_array = text[0] == "[" and not any("," in x for x in items if x[0] not in "'\"")
-        literal = f"[{', '.join(items)}]" if is_array else source
-        with warnings.catch_warnings(action="ignore"):
-            return json.loads(json.dumps(ast.literal_eval(literal)))
+    with (
+        suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        return json.loads(json.dumps(ast.literal_eval(_as_python(text[:LITERAL]))))
     return cell
 
 
+def _as_python(text: str) -> str:
+    """NumPy writes `array([...])` within a list, and no commas between an array's items."""
+    source = _ARRAY.sub(r"\1", text)
+    items = _ITEM.findall(source)
+    has_commas = any("," in item for item in items if item[0] not in "'\"")
+    return f"[{', '.join(items)}]" if text[0] == "[" and not has_commas else source
+
+
 def _points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
+    """Whether a value, or any within it, holds tags or offsets of the text."""
     if isinstance(value, str):
         is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
-        return is_tagged or bool(_UNREAD.search(value)) or _is_marked_copy(value, text)
-    if isinstance(value, dict) and depth < LONG:
+        return is_tagged or bool(_UNREAD.search(value)) or _is_tagged_copy(value, text)
+    if depth >= DEEPEST or not value or not isinstance(value, dict | list | tuple):
+        return False
+    if isinstance(value, dict):
         inner = (_points(name, each, text, sizes, depth + 1) for name, each in value.items())
         return bool(_edge_keys(value, len(text))) or any(inner)
-    if not isinstance(value, list | tuple) or not value or depth >= LONG:
-        return False
-    may_be_classes = key.lower() == "tags" and isinstance(value[0], str)
-    is_per_token = len(value) >= LONG or (_PER_TOKEN.search(key) and not may_be_classes)
-    if (len(value) in sizes and is_per_token) or key == "spans":
+    if key == "spans" or _is_per_token(key, value, sizes) or _holds_offsets(key, value, len(text)):
         return True
-    if len(value) > 1 and tags.are_tags(value):
-        return True
-    numbers = [each for each in value[:3] if type(each) is int]
-    is_named = bool(_PLACES.search(key))
-    if numbers and is_named and all(0 <= number <= len(text) for number in numbers):
-        return True
-    if depth and len(numbers) > 1 and not key and _is_range(numbers[0], numbers[1], len(text)):
-        return True
-    return any(_points(key * is_named, each, text, sizes, depth + 1) for each in value)
+    inner_key = key if _PLACES.search(key) else ""
+    return any(_points(inner_key, each, text, sizes, depth + 1) for each in value)
+
+
+def _is_per_token(key: str, items: Sequence[Any], sizes: Collection[int]) -> bool:
+    may_be_classes = key.lower() == "tags" and isinstance(items[0], str)
+    is_no_accident = len(items) >= LONG or (bool(_PER_TOKEN.search(key)) and not may_be_classes)
+    return (len(items) in sizes and is_no_accident) or (len(items) > 1 and tags.are_tags(items))
+
+
+def _holds_offsets(key: str, items: Sequence[Any], length: int) -> bool:
+    """Under a name that says so; or as a start and an end, in a list within a list."""
+    numbers = [each for each in items[:3] if type(each) is int]
+    if key:
+        return bool(numbers and _PLACES.search(key)) and all(0 <= n <= length for n in numbers)
+    return len(numbers) > 1 and _is_range(numbers[0], numbers[1], length)
 
 
 def _edge_keys(values: dict[str, Any], length: int) -> list[str]:
@@ -94,6 +108,6 @@ def _is_range(start: int, end: int, length: int) -> bool:
     return 0 <= start <= end <= length
 
 
-def _is_marked_copy(value: str, text: str) -> bool:
-    words = set(re.findall(r"\w+", text)) if _MARKED.search(value) else set()
+def _is_tagged_copy(value: str, text: str) -> bool:
+    words = set(re.findall(r"\w+", text)) if _INLINE.search(value) else set()
     return bool(words) and words <= set(re.findall(r"\w+", value))

@@ -11,29 +11,12 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..projection.record import Mark
-from . import (
-    arrow,
-    brat,
-    columns,
-    conll,
-    delimited,
-    dialects,
-    docbin,
-    files,
-    jsonl,
-    offsets,
-    oneie,
-    paragraphs,
-    parallel,
-    pipes,
-    pubtator,
-    rasa,
-    snips,
-    spacy2,
-    squad,
-    text,
-)
+from ..projection.record import Mention
+from . import files
+from .containers import arrow, delimited, docbin, jsonl
+from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad
+from .layouts import dialects, offsets
+from .lines import columns, conll, paragraphs, parallel, pipes, text
 from .options import DEFAULTS, Options
 
 # Each can hold what those before it can.
@@ -47,7 +30,7 @@ class Format:
     name: str
     extensions: str  # Patterns, with spaces between.
     read: Callable[[Path, str, Options], Iterator[files.Entry]]
-    write: Callable[[Iterable[Doc], Path, Options], Iterable[Mark]]  # Gives what found no room.
+    write: Callable[[Iterable[Doc], Path, Options], Iterable[Mention]]  # Gives what found no room.
     holds: Holds
     # From the first lines and the extension, if several formats use it. Else it is their last.
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False

@@ -1,7 +1,7 @@
 """Batches that are sorted by length and fit in memory. They are halved when it runs out."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 
 # A batch's room on a CPU does not follow the free memory, as results depend a little on batches.
 CPU_ROOM, USUAL_ROOM = "SPACY_CODEC_BATCH_MB", "200"
+CELLS = 100_000
 GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
 _WORTH_FREEING = 50_000_000  # Bytes.
 # cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.
@@ -37,9 +38,9 @@ class Budget:
         """Found on first use, when the weights have taken their room."""
         if self.device.type == "cpu":
             return min(self._rooms * _cpu_room() // self.cost, self._most_on_cpu)
-        fitting = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
+        room = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
         # A power of two, so that runs on one GPU have the same batches.
-        return min(1 << fitting.bit_length() - 1, 16 * self._most_on_cpu)
+        return min(1 << room.bit_length() - 1, 16 * self._most_on_cpu)
 
 
 def _cpu_room() -> int:
@@ -47,6 +48,33 @@ def _cpu_room() -> int:
     if not megabytes.isdecimal():
         raise CodecError(f"{CPU_ROOM} is {megabytes!r}. Set it to a whole number, such as 400.")
     return int(megabytes) * 1_000_000
+
+
+def map_by_shape(
+    function: Callable[[list[Item]], Sequence[Result]],
+    items: Sequence[Item],
+    shape: Callable[[Item], Sequence[int]],
+) -> list[Result]:
+    """Apply `function` to batches that `by_shape` makes, keeping the items' order."""
+    results: dict[int, Result] = {}
+    for batch in by_shape(list(map(shape, items))):
+        results.update(zip(batch, function([items[index] for index in batch]), strict=True))
+    return [results[index] for index in range(len(items))]
+
+
+def by_shape(shapes: Sequence[Sequence[int]]) -> Iterator[list[int]]:
+    """The indexes of matrices, in batches that need little padding and have about `CELLS`."""
+    batch: list[int] = []
+    height = width = 0
+    for index in sorted(range(len(shapes)), key=lambda index: sum(shapes[index])):
+        rows, columns = shapes[index]
+        if batch and (len(batch) + 1) * max(height, rows) * max(width, columns) > CELLS:
+            yield batch
+            batch, height, width = [], 0, 0
+        batch.append(index)
+        height, width = max(height, rows), max(width, columns)
+    if batch:
+        yield batch
 
 
 def map_batches(

@@ -9,7 +9,7 @@ _commits: ContextVar[Mapping[str, str]] = ContextVar("commits")
 
 
 @contextmanager
-def pinned(commits: Mapping[str, str]) -> Iterator[None]:
+def at_commits(commits: Mapping[str, str]) -> Iterator[None]:
     """Within this, these hub models load at these commits, and not at their latest."""
     token = _commits.set({**_commits.get({}), **commits})
     try:
@@ -18,5 +18,5 @@ def pinned(commits: Mapping[str, str]) -> Iterator[None]:
         _commits.reset(token)
 
 
-def pinned_commit(name: str) -> str | None:
+def chosen_commit(name: str) -> str | None:
     return None if os.path.isdir(name) else _commits.get({}).get(name)

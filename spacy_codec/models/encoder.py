@@ -1,21 +1,22 @@
 """A multilingual encoder such as LaBSE, run on whole sentences."""
 
-from collections.abc import Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 import transformers
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from ..errors import CodecError
 from ..projection.record import Range
 from ..segment.words import running
 from .batches import Budget, map_batches
 from .checkpoint import Checkpoint
-from .hardware import choose_device, choose_precision, fitting
-from .loading import pretrained, revision
+from .hardware import choose_device, choose_precision, within_memory
+from .loading import pretrained, quiet, revision
 from .matrices import Copier
 from .vocabulary import can_read
 
@@ -23,10 +24,19 @@ _UNRELATED = ["The old farmer sold seven goats at market", "Warum regnet es morg
 
 
 class States(NamedTuple):
-    """A text's subwords. The product of two vectors is their mean cosine over the layers."""
+    """A text's subwords, and a unit vector for each. A text that cannot be read has none."""
 
     ranges: list[Range]
-    vectors: np.ndarray
+    vectors: Tensor  # On the encoder's device.
+
+
+class _Subwords(NamedTuple):
+    ids: list[int]
+    rows: list[int]  # Those of the ids that stand for some of the text,
+    ranges: list[Range]  # and for which.
+
+
+Read = Callable[[Sequence[str]], list[States]]
 
 
 class Encoder:
@@ -45,8 +55,7 @@ class Encoder:
         self.name, self.revision, self.device = name, revision(name), choose_device(device)
         self.precision = choose_precision(precision, self.device)
         module = load(transformers.AutoModel, num_hidden_layers=max(self.layers), dtype="float32")
-        with fitting(name, self.device):
-            self.module = on_device(Copier(Checkpoint(module), self.device, self.precision))
+        self._checkpoint, self._table = Checkpoint(module), module.get_input_embeddings().weight
         # A token has a state in each layer, and passes through a few wider ones.
         self._budget = Budget(self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024)
         self.limit = min(512, self.tokenizer.model_max_length)
@@ -54,7 +63,15 @@ class Encoder:
         if hasattr(pieces, "max_input_chars_per_word"):  # A Thai clause is one long word to it.
             pieces.max_input_chars_per_word = 400
 
+    @cached_property
+    def module(self) -> Any:
+        """On the device. Its embeddings need none of this."""
+        with within_memory(self.name, self.device):
+            return on_device(Copier(self._checkpoint, self.device, self.precision))
+
     def describe(self, role: str) -> dict[str, str]:
+        """Load it, and say what it is."""
+        _ = self.module
         named = {
             role: self.name,
             "revision" if role == "model" else f"{role}_revision": self.revision,
@@ -62,39 +79,59 @@ class Encoder:
         return named | {"device": str(self.device), "precision": self.precision}
 
     @torch.inference_mode()
-    def __call__(self, texts: Sequence[str]) -> list[States]:
-        """A text that it cannot read has no subwords."""
-        distinct = list(dict.fromkeys(texts))
-        found = map_batches(self._encode, distinct, self.size, self._budget)
-        return list(map(dict(zip(distinct, found, strict=True)).__getitem__, texts))
+    def states(self, texts: Sequence[str]) -> list[States]:
+        """In context. The product of two vectors is their mean cosine over the `layers`."""
+        return map_batches(self._encode, self._subwords(texts), lambda x: len(x.ids), self._budget)
 
-    def likeness(self, cosine: np.ndarray) -> np.ndarray:
-        """From about 0 for unrelated subwords to 1, whatever the encoder."""
-        return (cosine.astype(float) - self._chance) / (1 - self._chance + 1e-6)
+    @torch.inference_mode()
+    def embeddings(self, texts: Sequence[str]) -> list[States]:
+        """Out of context: the encoder's inputs."""
+        subwords = self._subwords(texts)
+        ids = [each.ids[row] for each in subwords for row in each.rows]
+        distinct, places = torch.tensor([0, *ids], device=self.device).unique(return_inverse=True)
+        vectors = normalize(self._checkpoint.rows(self._table, distinct))[places[1:]]
+        parts = vectors.split([len(each.rows) for each in subwords])
+        return [States(each.ranges, part) for each, part in zip(subwords, parts, strict=True)]
 
-    @cached_property
-    def _chance(self) -> float:
-        first, second = (states.vectors for states in self(_UNRELATED))
-        return float((first @ second.T).mean()) if len(first) and len(second) else 0.0
+    def similarity(self, read: Read) -> Callable[[Tensor, Tensor], np.ndarray]:
+        """Of two texts' vectors: from about 0 for unrelated subwords to 1, whatever the encoder."""
+
+        @cache
+        def chance() -> float:
+            first, second = (states.vectors for states in read(_UNRELATED))
+            return float((first @ second.T).mean()) if len(first) and len(second) else 0.0
+
+        def rescaled(rows: Tensor, columns: Tensor) -> np.ndarray:
+            cosine = (rows @ columns.mT).cpu().numpy().astype(float)
+            return (cosine - chance()) / (1 - chance() + 1e-6)
+
+        return rescaled
 
     def size(self, text: str) -> int:
         return len(self.tokenizer.tokenize(running(text)[0], verbose=False)) + 2
 
-    def _encode(self, texts: list[str]) -> list[States]:
+    def _subwords(self, texts: Sequence[str]) -> list[_Subwords]:
         views, origins = zip(*map(running, texts), strict=True)
-        options = {"padding": True, "padding_side": "right", "return_tensors": "pt"}
-        batch = self.tokenizer(list(views), truncation=True, max_length=self.limit, **options)
-        hidden = self.module(**batch.to(self.device), output_hidden_states=True).hidden_states
-        units = [torch.nn.functional.normalize(hidden[n], dim=-1) for n in self.layers]
-        vectors = torch.cat(units, -1).cpu().numpy() / len(units) ** 0.5
-        results = []
-        for tokens, origin, rows in zip(batch.encodings, origins, vectors, strict=True):
-            kept = [n for n, (start, end) in enumerate(tokens.offsets) if start < end]
-            ranges = [(origin[a], origin[b - 1] + 1) for a, b in tokens.offsets if a < b]
-            ids, lengths = [tokens.ids[n] for n in kept], [end - start for start, end in ranges]
-            count = len(kept) * can_read(self.name, self.tokenizer.unk_token_id, ids, lengths)
-            results.append(States(ranges[:count], rows[kept[:count]]))
-        return results
+        batch = self.tokenizer(list(views), truncation=True, max_length=self.limit)
+        unknown, found = self.tokenizer.unk_token_id, []
+        for tokens, origin in zip(batch.encodings, origins, strict=True):
+            ids, offsets = tokens.ids, tokens.offsets
+            rows = [n for n, (start, end) in enumerate(offsets) if start < end]
+            ranges = [(origin[a], origin[b - 1] + 1) for a, b in offsets if a < b]
+            lengths = (end - start for start, end in ranges)
+            if unknown in ids and not can_read(self.name, unknown, (ids[n] for n in rows), lengths):
+                rows, ranges = [], []
+            found.append(_Subwords(ids, rows, ranges))
+        return found
+
+    def _encode(self, batch: list[_Subwords]) -> list[States]:
+        padding = {"padding_side": "right", "return_tensors": "pt"}
+        with quiet():
+            inputs = self.tokenizer.pad({"input_ids": [each.ids for each in batch]}, **padding)
+        hidden = self.module(**inputs.to(self.device), output_hidden_states=True).hidden_states
+        units = [normalize(hidden[n], dim=-1) for n in self.layers]
+        vectors = torch.cat(units, -1) / len(units) ** 0.5
+        return [States(x.ranges, own[x.rows]) for x, own in zip(batch, vectors, strict=True)]
 
 
 _loaded: dict[tuple[object, ...], Encoder] = {}

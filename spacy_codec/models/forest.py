@@ -170,7 +170,7 @@ class Forest:
         trees, slots = np.array([(path.tree, path.slots[-1]) for path in paths]).T
         return self.network.all_logits(self._hidden[self._tensors(trees, slots)])
 
-    def keep(self, paths: Iterable[Path]) -> None:
+    def retain(self, paths: Iterable[Path]) -> None:
         """Free every node that is on none of `paths`."""
         self._used[:] = False
         for path in paths:

@@ -91,7 +91,7 @@ def out_of_memory(error: BaseException) -> bool:
 
 
 @contextmanager
-def fitting(name: str, device: torch.device) -> Iterator[None]:
+def within_memory(name: str, device: torch.device) -> Iterator[None]:
     """Around loading a model. Every fallback would need more memory still, so none is tried."""
     empty_cache()
     try:

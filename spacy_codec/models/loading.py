@@ -14,8 +14,8 @@ import transformers
 
 from ..errors import CodecError, say
 from ..settings import NLLB
-from .commits import pinned_commit
-from .hardware import choose_device, fitting
+from .commits import chosen_commit
+from .hardware import choose_device, within_memory
 
 # transformers asks for these beside a tokenizer's vocabulary, and goes on without any it lacks.
 _TOKENIZER_FILES = (
@@ -46,7 +46,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     snapshot = _snapshot(name)
     is_new = kind is transformers.AutoConfig and not (os.path.isdir(name) or snapshot)
-    if commit := snapshot.name if snapshot else pinned_commit(name):  # For all its files alike.
+    if commit := snapshot.name if snapshot else chosen_commit(name):  # For all its files alike.
         options["revision"] = commit
     try:
         with quiet(), warnings.catch_warnings():
@@ -72,7 +72,7 @@ def _failure(error: Exception, name: str, setting: str) -> CodecError:
     )
     if "gated repo" in str(error):
         return CodecError(f"Cannot load {name!r}: It is gated, so {access}")
-    if commit := pinned_commit(name):
+    if commit := chosen_commit(name):
         return CodecError(
             f"Cannot load {name!r} at the commit {commit}, which an unfinished run began "
             f"with: {cause}\nCheck your connection, or add --restart to discard that run."
@@ -119,11 +119,11 @@ def _from_cache(kind: Any, name: str, snapshot: Path, options: dict[str, Any]) -
 
 
 def _snapshot(name: str) -> Path | None:
-    """A hub model's folder in the cache: that of its pinned commit, or of the last downloaded."""
+    """A hub model's folder in the cache: that of its chosen commit, or of the last downloaded."""
     if not os.path.isdir(name):
         with suppress(OSError, ValueError):
             config = transformers.utils.cached_file(
-                name, "config.json", revision=pinned_commit(name), local_files_only=True
+                name, "config.json", revision=chosen_commit(name), local_files_only=True
             )
             return Path(config).parent if config else None
     return None
@@ -141,7 +141,7 @@ def load_with_head(name: str, head: str, device: str) -> tuple[Any, Any]:
         options["add_prefix_space"] = True
     tokenizer = pretrained(transformers.AutoTokenizer, name, "nlp", **options)
     tokenizer.model_max_length = min(tokenizer.model_max_length, 512)
-    with fitting(name, place := choose_device(device)):
+    with within_memory(name, place := choose_device(device)):
         return tokenizer, model.to(place).eval()
 
 

@@ -23,7 +23,7 @@ from .cache import cached_folder
 from .checkpoint import Checkpoint
 from .families import Prefixes, family_of
 from .forest import Encoding, Forest, Ids, Path, along
-from .hardware import choose_device, choose_precision, fitting, out_of_memory, recover
+from .hardware import choose_device, choose_precision, out_of_memory, recover, within_memory
 from .loading import load_tokenizer, pretrained, revision
 from .matrices import IN_PLACE, Copier
 from .network import Network
@@ -92,7 +92,7 @@ class Model:
     def module(self) -> Any:
         """The transformers model on the device, for when a faster engine cannot run."""
         precision = "float32" if self.device.type == "cpu" else self.scoring_precision
-        with fitting(self.name, self.device):
+        with within_memory(self.name, self.device):
             return self.load_module(precision).to(self.device).eval().requires_grad_(False)
 
     def cache_name(self, kind: str) -> str:
@@ -127,7 +127,7 @@ class Model:
 
         def check() -> dict[str, Any]:
             say(f"Checking {self.name}. This is done once.")
-            with fitting(self.name, torch.device("cpu")):
+            with within_memory(self.name, torch.device("cpu")):
                 reference = Reference.of(self.checkpoint.module, self.vocabulary)
             _, fault = self._try(reference, torch.device("cpu"), IN_PLACE)
             return {"reference": reference, "fault": fault}
@@ -144,7 +144,7 @@ class Model:
     ) -> tuple[Network | None, str]:
         """A network that reproduces the reference, or else what is wrong."""
         copier = Copier(self.checkpoint, device, precision)
-        with fitting(self.name, device):
+        with within_memory(self.name, device):
             try:
                 network = Network(copier)
                 difference = reference.difference(reference.scores_by(network))
@@ -249,5 +249,5 @@ class Encoded:
         return self.direction.source(self.source.ids)
 
     def marked(self, span: Range) -> list[int]:
-        ids = self.vocabulary.mark(self.source.ids, *self.source.covering(*span))
+        ids = self.vocabulary.with_markers(self.source.ids, *self.source.covering(*span))
         return self.direction.source(ids)

@@ -38,7 +38,7 @@ class PlainForest:
     def following(self, paths: Sequence[Path]) -> Tensor:
         return torch.stack([self._run(path).logits[0, -1] for path in paths])
 
-    def keep(self, paths: Iterable[Path]) -> None:
+    def retain(self, paths: Iterable[Path]) -> None:
         """No node is stored, so there is none to free."""
 
     def states(self) -> Sequence[Tensor]:

@@ -26,7 +26,7 @@ class Reference(NamedTuple):
         """Two sources of unequal length, and a branch with markers."""
         start, end = [module.config.decoder_start_token_id or 0], [vocabulary.eos]
         ids = vocabulary.encode("The train left Berlin at noon.").ids
-        marked = vocabulary.mark(ids, FORK - 1, 3)
+        marked = vocabulary.with_markers(ids, FORK - 1, 3)
         sources = [each + end for each in (marked, ids, marked)]
         targets = [start + each + end for each in (ids, ids[:3], marked)]
         given, wanted = (

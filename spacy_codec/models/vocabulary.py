@@ -111,13 +111,13 @@ class Vocabulary:
         """How many tokens `encode` would give."""
         return sum(len(self._chunk(chunk, False, False)) for chunk in _CHUNK.findall(text))
 
-    def mark(self, ids: list[int], first: int, last: int) -> list[int]:
+    def with_markers(self, ids: list[int], first: int, last: int) -> list[int]:
         """Put the markers around `ids[first:last]`."""
         return [*ids[:first], self.open, *ids[first:last], self.close, *ids[last:]]
 
     def decode(self, ids: list[int]) -> str:
-        kept = [index for index in ids if index not in self.special]
-        text = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False)
+        ordinary = [index for index in ids if index not in self.special]
+        text = self.tokenizer.decode(ordinary, clean_up_tokenization_spaces=False)
         return " ".join(text.split())
 
     def view(self, grapheme: str) -> str:

@@ -22,13 +22,14 @@ from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
 from .component import factory, settings_from
 from .docs import original_of, treat
+from .functions import function_for
 from .hf import describe_pipeline, load_pipeline
 from .projector import Projector
 from .spans import set_groups, spans_of
 
 if TYPE_CHECKING:
     from ..evidence.lexicon import Lexicon
-    from ..search.method import Method
+    from ..translate.route import RouteTranslator
 
 
 @factory(
@@ -84,19 +85,18 @@ class Annotator(Projector):
         return self._out
 
     @cached_property
-    def method(self) -> "Method":
+    def translator(self) -> "RouteTranslator":
         """Some methods translate a span alone, from English. Not every translator goes that way."""
+        from ..translate.route import RouteTranslator
         from ..translate.translators.model import ModelTranslator
 
-        settings, translator = self.settings, self.out.method.translator
-        if isinstance(translator, ModelTranslator) and not settings.sources:
-            settings = replace(settings, translator=None)
-        method = self._method_for(settings)
-        if isinstance(translator, FunctionTranslator) and not translator.can_turn(
-            *self.out.settings.route
-        ):
-            method.translator = Nobody()
-        return method
+        settings, translator = self.settings, self.out.translator.backend
+        if isinstance(translator, ModelTranslator):
+            return RouteTranslator(replace(settings, translator=None))
+        route, way_out = RouteTranslator(settings, function_for(settings)), self.out.settings.route
+        if isinstance(translator, FunctionTranslator) and not translator.can_turn(*way_out):
+            route.backend = Nobody()
+        return route
 
     @cached_property
     def nlp(self) -> Language:
@@ -104,7 +104,7 @@ class Annotator(Projector):
 
     def describe(self) -> dict[str, str]:
         """Load the models, check that they go both ways, and say what they are."""
-        translator = self.out.method.describe_translator(check=True) | self.out._studied_with
+        translator = self.out.translator.describe(check=True) | self.out._studied_with
         return self.method.load() | translator | {"nlp": describe_pipeline(self.nlp)}
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
@@ -115,7 +115,7 @@ class Annotator(Projector):
             trips = self.out.project(leaving, self.out.translate)
             tagged = list(nlp.pipe(map(self._english, trips)))
             returning = list(map(self._returning, tagged, batch, trips))
-            found = self.project(returning, self.method.translate)
+            found = self.project(returning, self.translator)
             yield from map(self._label, batch, tagged, trips, found)
 
     def pairs_in(self, docs: Iterable[Doc]) -> Iterator[tuple[str, str]]:
@@ -137,7 +137,7 @@ class Annotator(Projector):
         for token in english:
             if token.idx in starts:
                 token.is_sent_start = True
-        spans = spans_of(english, (span.mark for span in trip.placed))
+        spans = spans_of(english, (span.mention for span in trip.placed))
         if ENTS in self.given:
             english.set_ents(filter_spans(spans[ENTS]))
         set_groups(english, spans, {n: trip.groups.get(n, {}) for n in self.given if n != ENTS})
@@ -162,7 +162,7 @@ class Annotator(Projector):
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
         flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))
         projection = incomplete.believed(replace(found, flags=flags), 0, self.settings.flagged)
-        spans = spans_of(doc, (span.mark for span in projection.placed))
+        spans = spans_of(doc, (span.mention for span in projection.placed))
         if english.has_annotation("ENT_IOB"):
             doc.set_ents(spans[ENTS])
         set_groups(doc, spans, projection.groups)

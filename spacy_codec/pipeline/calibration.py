@@ -1,76 +1,89 @@
-"""From labelled translations, or from people's corrections, to lessons for the ranker."""
+"""From labelled translations, or from people's corrections, to examples for the ranker."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import zip_longest
+from typing import Any, NamedTuple
 
 from spacy.tokens import Doc
+from spacy.util import minibatch
 
 from .. import stages
 from ..errors import CodecError
 from ..projection.record import Placed, Projection, Range
-from ..search.fitting import Case, fit
+from ..search import weights
+from ..search.fitting import LabelledSpans, fit
 from ..search.lattice import Lattice
 from ..search.method import Method
-from ..search.ranker import Ranker
+from ..search.shortlist import Shortlist
 from ..segment.texts import Original, Pair, Supplied, within
 from ..segment.tokens import token_ranges
-from ..segment.words import trim
+from ..segment.words import strip_range
 from ..settings import LatticeConfig
+from ..translate import copied
 from .docs import original_of
-from .spans import marks_of
+from .spans import mentions_of
 
 FEWEST = 10
 
-Lesson = tuple[Pair, list[set[Range]]]  # For each span, every target range that would be right.
+
+class LabelledPair(NamedTuple):
+    pair: Pair
+    answers: list[set[Range]]  # For each span, every target range that would be right.
 
 
-def refit(method: Method, taught: Iterable[Lesson]) -> Ranker:
-    """The method's weights, moved as far as these lessons warrant."""
+def refit(method: Method, examples: Iterable[LabelledPair]) -> dict[str, Any]:
+    """The method's weights, moved as far as these examples warrant."""
     if not isinstance(method, Lattice):
         raise CodecError("Only the method 'lattice' has a ranker to calibrate. Use that method.")
-    # What is right by the user's habits may be unlikely by the present weights, so look widely.
-    wide = copy(method)
-    wide.config = LatticeConfig(pool=10, prune=0)
-    found = cases(wide, list(taught))
-    if (usable := sum(bool(case.right) for case in found)) < FEWEST:
+    examples = list(examples)
+    answers = [right for example in examples for right in example.answers]
+    if (usable := sum(map(bool, answers))) < FEWEST:
         raise CodecError(
             f"Only {usable} source spans have a known place, and calibrating needs {FEWEST}. "
             "Label or review more, and check that both sides name their labels alike."
         )
-    return fit(found, method.ranker)
+    # What is right by the user's habits may be unlikely by the present weights, so look widely.
+    cascade, shortlists = (
+        replace(method.cascade, config=LatticeConfig(pool=10, prune=0), size=24),
+        [],
+    )
+    for batch in minibatch(examples, method.settings.batch_size):
+        inquiries = cascade([example.pair for example in batch], method.evidence)
+        shortlists.append(
+            Shortlist.join([x.own_shortlist for each in inquiries for x in each.spans])
+        )
+    return weights.dump(fit(LabelledSpans.of(Shortlist.join(shortlists), answers), method.ranker))
 
 
-def cases(lattice: Lattice, given: Sequence[Lesson]) -> list[Case]:
-    pools = lattice.pools([pair for pair, _ in given])
-    return [
-        Case(pool, right)
-        for each, (_, rights) in zip(pools, given, strict=True)
-        for pool, right in zip(each, rights, strict=True)
-    ]
-
-
-def lessons(method: Method, sources: Iterable[Doc], golds: Iterable[Doc]) -> Iterator[Lesson]:
+def labelled_pairs(
+    method: Method, sources: Iterable[Doc], golds: Iterable[Doc]
+) -> Iterator[LabelledPair]:
     """A gold span is right for a source span of the same group, label and, if both have it, id."""
     settings = method.settings
     for source, gold in zip_longest(sources, golds):
         if source is None or gold is None:
             raise CodecError("The sources and the golds differ in number. Give them in pairs.")
-        original, text, marks = original_of(source, settings.spans), gold.text, marks_of(gold)
+        original, text, mentions = original_of(source, settings.spans), gold.text, mentions_of(gold)
         if source._.translation != text:  # The right offsets count in the gold's text.
             original = replace(original, supplied=Supplied(text, token_ranges(gold)))
         right: dict[Range, set[Range]] = defaultdict(set)
-        for span in (span for span in original.spans if settings.keeps(span.label)):
+        for span in (span for span in original.spans if settings.wants(span.label)):
             label = settings.renamed(span.label)
-            alike = [mark for mark in marks if (mark.group, mark.label) == (span.group, label)]
-            alike = [mark for mark in alike if span.id and mark.id == span.id] or alike
-            right[trim(original.text, span.start, span.end)] |= {trim(text, *m[:2]) for m in alike}
-        yield from _taught(method, replace(original, fields={}), right)
+            alike = [
+                mention
+                for mention in mentions
+                if (mention.group, mention.label) == (span.group, label)
+            ]
+            alike = [mention for mention in alike if span.id and mention.id == span.id] or alike
+            right[strip_range(original.text, span.start, span.end)] |= {
+                strip_range(text, *m[:2]) for m in alike
+            }
+        yield from _labelled(method, replace(original, fields={}), right)
 
 
-def reviewed_lessons(method: Method, projections: Iterable[Projection]) -> Iterator[Lesson]:
+def reviewed_pairs(method: Method, projections: Iterable[Projection]) -> Iterator[LabelledPair]:
     """From accepted and corrected sentences. A span that people left out has no place."""
     for projection in projections:
         text, right, spans = projection.source, defaultdict(set), []
@@ -79,16 +92,20 @@ def reviewed_lessons(method: Method, projections: Iterable[Projection]) -> Itera
             if not span.source.is_added:
                 spans.append(span.source)
             if isinstance(span, Placed):
-                right[trim(text, span.source.start, span.source.end)].add((span.start, span.end))
+                right[strip_range(text, span.source.start, span.source.end)].add(
+                    (span.start, span.end)
+                )
         if spans:
             starts = [each.source[0] for each in projection.sentences]
             supplied = Supplied(projection.target, sentences=projection.sentences)
-            yield from _taught(method, Original(text, starts, spans, supplied=supplied), right)
+            yield from _labelled(method, Original(text, starts, spans, supplied=supplied), right)
 
 
-def _taught(method: Method, original: Original, right: dict[Range, set[Range]]) -> Iterator[Lesson]:
-    [draft] = stages.translate([original], method, method.translate)
+def _labelled(
+    method: Method, original: Original, right: dict[Range, set[Range]]
+) -> Iterator[LabelledPair]:
+    [draft] = stages.translate([original], method, copied)
     for ((at, _), target, _), pair in zip(draft.projection.sentences, draft.pairs, strict=True):
         if pair.searchable:
             found = (sorted(right[start + at, end + at]) for start, end in pair.spans)
-            yield pair, [set(within(each, *target)) for each in found]
+            yield LabelledPair(pair, [set(within(each, *target)) for each in found])

@@ -65,7 +65,7 @@ class Component:
         batch, characters = [], 0
         for doc in docs:
             batch.append(doc)
-            characters += len(doc.text)
+            characters += doc[:].end_char if len(doc) else 0
             if len(batch) == limit or characters > BATCH_CHARACTERS:
                 yield batch
                 batch, characters = [], 0

@@ -10,12 +10,12 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..projection import incomplete, stored
-from ..projection.record import ENTS, Dropped, Mark, Projection, Sentence, Source
+from ..projection.record import ENTS, Dropped, Mention, Projection, Sentence, Source
 from ..segment.sentences import boundaries_of
 from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
 from .extensions import SUPPLIED, build_target, missing_of, projection_of, store
-from .spans import marks_of, set_groups, spans_of, unannotate
+from .spans import mentions_of, set_groups, spans_of, unannotate
 
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
 
@@ -41,8 +41,8 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     supplied = Supplied(translation or "", tokens, sentences, earlier)
     return Original(
         text,
-        boundaries=tuple(boundaries_of(doc)),
-        spans=tuple(_sources(text, marks_of(doc, attrs))),
+        boundaries=tuple(boundaries_of(doc, text)),
+        spans=tuple(_sources(text, mentions_of(doc, attrs))),
         groups=attrs,
         fields=dict(doc._.codec_fields or {}),
         supplied=None if translation is None else supplied,
@@ -65,15 +65,15 @@ def treat(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") ->
 
 def relabelled(doc: Doc, projection: Projection) -> Doc:
     """A target Doc under a revised projection. It keeps the spans that were not projected."""
-    old = {span.mark for span in projection_of(doc).placed}
-    marks = [mark for mark in marks_of(doc) if mark not in old]
-    marks += [span.mark for span in projection.placed]
-    entities = sorted(mark[:2] for mark in marks if mark.group == ENTS)
+    old = {span.mention for span in projection_of(doc).placed}
+    mentions = [mention for mention in mentions_of(doc) if mention not in old]
+    mentions += [span.mention for span in projection.placed]
+    entities = sorted(mention[:2] for mention in mentions if mention.group == ENTS)
     for first, second in pairwise(entities):
         if second[0] < first[1]:
             names = " and ".join(f"{doc.text[start:end]!r:.40}" for start, end in (first, second))
             raise CodecError(f"The entities {names} overlap. Move or remove one of them.")
-    groups: dict[str, Any] = {mark.group: {} for mark in marks if mark.group != ENTS}
+    groups: dict[str, Any] = {mention.group: {} for mention in mentions if mention.group != ENTS}
     groups |= {name: group.attrs for name, group in doc.spans.items()}
     store(doc, projection := replace(projection, groups={**groups, **projection.groups}))
     if list(projection.tokens) != token_ranges(doc):
@@ -81,7 +81,7 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
         rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)
         origins = [bisect_right(starts, start) - 1 for start, _ in projection.tokens]
         doc = build_target(doc).from_array(_TOKEN_ATTRIBUTES, rows[origins])
-    spans = spans_of(doc, marks)
+    spans = spans_of(doc, mentions)
     if spans[ENTS] or doc.has_annotation("ENT_IOB"):
         doc.set_ents(spans[ENTS])
     set_groups(doc, spans, groups)
@@ -90,26 +90,30 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
 
 def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     """The Doc may have spans of its own. They too move, or are listed if their sentence goes."""
-    cut, marks = incomplete.Cut(projection), marks_of(doc)
-    rest, projected = cut.apply(), {span.mark for span in projection.placed}
+    cut, mentions = incomplete.Cut(projection), mentions_of(doc)
+    rest, projected = cut.apply(), {span.mention for span in projection.placed}
     removed = [
         Dropped(span, span.label, incomplete.REMOVED, (0, 0))
-        for span, mark in zip(_sources(doc.text, marks), marks, strict=True)
-        if mark not in projected and not cut.spares(mark.start, mark.end)
+        for span, mention in zip(_sources(doc.text, mentions), mentions, strict=True)
+        if mention not in projected and not cut.spares(mention.start, mention.end)
     ]
     store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
     new = build_target(doc)
-    moved = [Mark(*cut.moved(*mark[:2]), *mark[2:]) for mark in marks if cut.spares(*mark[:2])]
+    moved = [
+        Mention(*cut.moved(*mention[:2]), *mention[2:])
+        for mention in mentions
+        if cut.spares(*mention[:2])
+    ]
     spans = spans_of(new, moved)
     new.set_ents(spans[ENTS], default="outside" if doc.has_annotation("ENT_IOB") else "missing")
     unannotate(new, incomplete.unannotated(rest))
     set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
-    kept = [cut.spares(*token) for token in projection.tokens]
+    remaining = [cut.spares(*token) for token in projection.tokens]
     rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)
-    return new.from_array(_TOKEN_ATTRIBUTES, rows[kept])
+    return new.from_array(_TOKEN_ATTRIBUTES, rows[remaining])
 
 
-def _sources(text: str, marks: Iterable[Mark]) -> Iterator[Source]:
-    for _, members in groupby(marks, lambda mark: mark.group):
+def _sources(text: str, mentions: Iterable[Mention]) -> Iterator[Source]:
+    for _, members in groupby(mentions, lambda mention: mention.group):
         for index, (start, end, label, group, id, kb_id) in enumerate(members):
             yield Source(group, index, text[start:end], label, kb_id, id, start, end)

@@ -4,11 +4,12 @@ After projection, the source Doc and the target Doc both hold the projection's s
 the extensions are views of that. docs/component.md lists them.
 """
 
+import pickle
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from spacy.attrs import ENT_IOB
 from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
@@ -70,7 +71,7 @@ def build_target(source: Doc) -> Doc:
     starts = sorted({start for _, (start, end), _ in projection.sentences if end > start})
     shared = shared_vocab(projection.target_lang)
     doc = make_doc(shared.vocab, projection.target, projection.tokens, starts[1:])
-    spans = spans_of(doc, (span.mark for span in projection.placed))
+    spans = spans_of(doc, (span.mention for span in projection.placed))
     doc.set_ents(spans[ENTS], default="outside" if projection.is_tagged else "missing")
     set_groups(doc, spans, projection.groups)
     unannotate(doc, incomplete.unannotated(projection))
@@ -81,8 +82,8 @@ def build_target(source: Doc) -> Doc:
     doc.user_data[RESULT] = source.user_data[RESULT]
     if projection.fields:
         doc._.codec_fields = dict(projection.fields)
-    if source._.codec_record is not None:
-        doc._.codec_record = deepcopy(source._.codec_record)
+    if (record := source._.codec_record) is not None:
+        doc._.codec_record = pickle.loads(pickle.dumps(record))  # A deep copy, but quick.
     doc._context = source._context  # How `as_tuples` finds each Doc's context.
     return shared.track(doc)
 
@@ -96,10 +97,10 @@ def missing_of(doc: Doc) -> list[Range]:
     if not (is_labelled or doc.has_annotation("ENT_IOB")):
         return []
     ranges: list[Range] = []
-    for token in doc:
-        if token.ent_iob == 0:
-            joins = token.i > 0 and doc[token.i - 1].ent_iob == 0
-            ranges.append((ranges.pop()[0] if joins else token.idx, token.idx + len(token)))
+    is_missing = doc.to_array(ENT_IOB) == 0
+    for token in map(doc.__getitem__, is_missing.nonzero()[0].tolist()):
+        joins = token.i > 0 and is_missing[token.i - 1]
+        ranges.append((ranges.pop()[0] if joins else token.idx, token.idx + len(token)))
     return ranges
 
 

@@ -29,6 +29,7 @@ from .wording import Wording
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
     from ..evidence.lexicon import Lexicon
     from ..search.method import Method
+    from ..translate.route import RouteTranslator
 
 STUDIED = 5000  # The most sentences that are translated in order to learn a lexicon.
 TRANSLATING = 0.8  # Its usual share of the time, for showing progress.
@@ -50,17 +51,16 @@ class Projector(Component, Saved):
         self._studied_with: dict[str, str] = {}  # and by what.
 
     @cached_property
+    def translator(self) -> "RouteTranslator":
+        from ..translate.route import RouteTranslator
+
+        return RouteTranslator(self.settings, function_for(self.settings))
+
+    @cached_property
     def method(self) -> "Method":
-        return self._method_for(self.settings)
-
-    def _method_for(self, settings: Settings) -> "Method":
         from ..stages import make_method
-        from ..translate.translators.kinds import translator_for
 
-        method = make_method(settings, self._own_ranker(), self._own_lexicon())
-        if function := function_for(settings):
-            method.translator = translator_for(settings, function)
-        return method
+        return make_method(self.settings, self.translator, self._own_ranker(), self._own_lexicon())
 
     @property
     def out(self) -> "Projector":
@@ -75,14 +75,18 @@ class Projector(Component, Saved):
         """Batches are sized from the memory that is free, so all the weights take theirs first."""
         self.wording.state()  # A fault in the user's files should not wait for the models.
         if translating:
-            self.out.method.load_translator()
+            self.out.translator.load()
         if placing:
             self.method.load()
 
     def describe(self) -> dict[str, str]:
         """What runs: evidence, models, device, precision, and the engine once it has translated."""
         placer, check = self.method.load(), bool(self.settings.translator)
-        return placer | self.method.describe_translator(check) | self._studied_with
+        return (
+            placer
+            | self.translator.describe(check, is_named=self.method.uses_model and not check)
+            | self._studied_with
+        )
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         translate = remembering(self.translate)
@@ -95,13 +99,19 @@ class Projector(Component, Saved):
 
     def project(self, originals: list[Original], translate: Translate) -> list[Projection]:
         from .. import stages
+        from ..models.hardware import choose_device
 
         settings, count = self.settings, len(originals)
         translating = not all(original.supplied for original in originals)
-        self.prepare(translating, placing=any(original.spans for original in originals))
+        # On a CPU, batches do not go by the free memory, so a model can wait until it is needed.
+        has_spans = any(original.spans for original in originals)
+        self.prepare(
+            translating, placing=has_spans and choose_device(settings.device).type != "cpu"
+        )
         share = TRANSLATING if translating else 0
+        glossary, may_stray = self.wording.glossary, translating and self.translator.may_stray
         with progress.step(share * count, count):
-            drafts = stages.translate(originals, self.method, translate, self.wording.glossary)
+            drafts = stages.translate(originals, self.method, translate, glossary, may_stray)
         with progress.step((1 - share) * count, count):
             found = stages.place(drafts, self.method)
             return [incomplete.believed(each, settings.floor, settings.flagged) for each in found]
@@ -109,7 +119,7 @@ class Projector(Component, Saved):
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         known = [self._studied.get(text) or self.wording.recall(text) for text in texts]
         missing = [text for text, found in zip(texts, known, strict=True) if not found]
-        new = iter(self.method.translate(missing))
+        new = iter(self.translator(missing))
         return [found or next(new) for found in known]
 
     def finished(self) -> dict[str, str]:
@@ -118,9 +128,9 @@ class Projector(Component, Saved):
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
-        from .calibration import lessons, refit
+        from .calibration import labelled_pairs, refit
 
-        self._ranker = refit(self.method, lessons(self.method, sources, golds)).dump()
+        self._ranker = refit(self.method, labelled_pairs(self.method, sources, golds))
         del self.method
         return self._ranker
 
@@ -149,7 +159,7 @@ class Projector(Component, Saved):
             done = zip(texts, found := self.translate(texts), strict=True)
             self._studied.update(each for each in done if each[1].flag not in FAILED)
             if texts:
-                self._studied_with = self.method.describe_translator(check=False)
+                self._studied_with = self.translator.describe(check=False)
             return found
 
         splitter = stages.make_method(self.settings.placing("lattice", ["lexicon"]))

@@ -1,4 +1,4 @@
-"""A Doc's spans as marks, and marks as a Doc's spans."""
+"""A Doc's spans as mentions, and mentions as a Doc's spans."""
 
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
@@ -6,25 +6,25 @@ from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..projection.record import ENTS, Mark, Range
+from ..projection.record import ENTS, Mention, Range
 
 
-def marks_of(doc: Doc, groups: Iterable[str] | None = None) -> list[Mark]:
+def mentions_of(doc: Doc, groups: Iterable[str] | None = None) -> list[Mention]:
     """A Doc's entities, then the spans of these groups, or of all."""
     chosen = [(name, doc.spans[name]) for name in (doc.spans if groups is None else groups)]
     return [
-        Mark(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
+        Mention(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
         for group, spans in ((ENTS, doc.ents), *chosen)
         for span in spans
     ]
 
 
-def spans_of(doc: Doc, marks: Iterable[Mark]) -> dict[str, list[Span]]:
+def spans_of(doc: Doc, mentions: Iterable[Mention]) -> dict[str, list[Span]]:
     """By group, widened to the Doc's tokens."""
     groups: dict[str, list[Span]] = {ENTS: []}
-    for start, end, label, group, id, kb_id in marks:
+    for start, end, label, group, id, kb_id in mentions:
         span = doc.char_span(start, end, label, kb_id, alignment_mode="expand", span_id=id)
-        assert span is not None, "a mark lies within the text"
+        assert span is not None, "a mention lies within the text"
         groups.setdefault(group, []).append(span)
     return groups
 

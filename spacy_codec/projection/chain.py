@@ -3,18 +3,18 @@
 from collections import defaultdict, deque
 from dataclasses import replace
 
-from .record import Flag, Mark, Placed, Projection, Range, Sentence, Source
+from .record import Flag, Mention, Placed, Projection, Range, Sentence, Source
 
 
 def compose(first: Projection, second: Projection) -> Projection:
     """From the source of `first` to the target of `second`. A span scores as its weaker step."""
-    steps: dict[Mark, deque[Placed]] = defaultdict(deque)
+    steps: dict[Mention, deque[Placed]] = defaultdict(deque)
     for step in first.placed:
-        steps[step.mark].append(step)
+        steps[step.mention].append(step)
 
     def earlier(span: Source) -> Placed:
-        mark = Mark(span.start, span.end, span.label, span.group, span.id, span.kb_id)
-        return steps[mark].popleft()
+        mention = Mention(span.start, span.end, span.label, span.group, span.id, span.kb_id)
+        return steps[mention].popleft()
 
     def carried(start: int, end: int) -> Range:
         """A range of pivot sentences, in the final text."""

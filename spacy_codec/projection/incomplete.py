@@ -122,21 +122,21 @@ class Cut:
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
-        self._keeps = [True] * len(projection.target)
+        self._stays = [True] * len(projection.target)
         self._reasons = unwanted(projection)
         for start, end in self._reasons:
-            self._keeps[start:end] = [False] * (end - start)
-        self._kept = [each for each in projection.sentences if self.spares(*each.target)]
+            self._stays[start:end] = [False] * (end - start)
+        self._staying = [each for each in projection.sentences if self.spares(*each.target)]
         # The white space after a cut goes with it, and at the end of the text, that before it.
-        edges = [0, *(edge for each in self._kept for edge in each.target), len(self._keeps)]
+        edges = [0, *(edge for each in self._staying for edge in each.target), len(self._stays)]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
-            if False in self._keeps[start:end]:
-                first = start if end == len(self._keeps) else self._keeps.index(False, start)
-                self._keeps[first:end] = [False] * (end - first)
-        self._offsets = [0, *accumulate(self._keeps)]  # For each old offset, the new one.
+            if False in self._stays[start:end]:
+                first = start if end == len(self._stays) else self._stays.index(False, start)
+                self._stays[first:end] = [False] * (end - first)
+        self._offsets = [0, *accumulate(self._stays)]  # For each old offset, the new one.
 
     def spares(self, start: int, end: int) -> bool:
-        return any(self._keeps[start:end])
+        return any(self._stays[start:end])
 
     def moved(self, start: int, end: int) -> Range:
         return self._offsets[start], self._offsets[end]
@@ -156,7 +156,7 @@ class Cut:
         flags = [
             Flag(*self.moved(flag.start, flag.end), flag.reason)
             for flag in old.flags
-            if self.spares(flag.start, flag.end) or (self._kept and flag.start == flag.end)
+            if self.spares(flag.start, flag.end) or (self._staying and flag.start == flag.end)
         ]
         left_out = (
             LeftOut(source, old.target[slice(*target)], self._reasons[target])
@@ -166,9 +166,11 @@ class Cut:
         return replace(
             old,
             left_out=(*old.left_out, *left_out),
-            target="".join(compress(old.target, self._keeps)),
+            target="".join(compress(old.target, self._stays)),
             tokens=tuple(self.moved(*token) for token in old.tokens if self.spares(*token)),
-            sentences=tuple(each._replace(target=self.moved(*each.target)) for each in self._kept),
+            sentences=tuple(
+                each._replace(target=self.moved(*each.target)) for each in self._staying
+            ),
             placed=tuple(placed),
             dropped=tuple(dropped),
             flags=tuple(flags),

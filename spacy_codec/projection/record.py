@@ -25,7 +25,7 @@ FAILED = UNANSWERED | {"cut_off", "wrong_language", "untranslated"}
 UNUSABLE = FAILED | {UNRELATED, "too_short"}
 
 
-class Mark(NamedTuple):
+class Mention(NamedTuple):
     """A span apart from any Doc."""
 
     start: int
@@ -73,9 +73,9 @@ class Placed:
     runners_up: tuple[Place, ...] = ()  # The next likeliest places, best first.
 
     @property
-    def mark(self) -> Mark:
+    def mention(self) -> Mention:
         source = self.source
-        return Mark(self.start, self.end, self.label, source.group, source.id, source.kb_id)
+        return Mention(self.start, self.end, self.label, source.group, source.id, source.kb_id)
 
 
 @dataclass(frozen=True)

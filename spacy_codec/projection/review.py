@@ -18,7 +18,7 @@ def moved(span: Placed | Dropped, start: int, end: int) -> Placed:
 
 
 def verdict_on(excerpt: Excerpt, placed: Sequence[Placed]) -> Review:
-    is_same = {span.mark for span in placed} == {span.mark for span in excerpt.placed}
+    is_same = {span.mention for span in placed} == {span.mention for span in excerpt.placed}
     return "accepted" if is_same and excerpt.sentence.review != "corrected" else "corrected"
 
 
@@ -26,14 +26,14 @@ def revise(
     projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[Placed]
 ) -> Projection:
     """`verdicts` go by a sentence's index. `placed` are all the spans that those sentences keep."""
-    kept, sentences, dropped = list(placed), [], []
+    remaining, sentences, dropped = list(placed), [], []
     sources = {span.source for span in placed}
     for index, excerpt in enumerate(projection.excerpts()):
         sentence = excerpt.sentence
         sentences.append(sentence._replace(review=verdicts.get(index, sentence.review)))
         dropped += [span for span in excerpt.dropped if span.source not in sources]
         if index not in verdicts:
-            kept += excerpt.placed
+            remaining += excerpt.placed
             continue
         for span in (
             s for s in excerpt.placed if s.source not in sources and not s.source.is_added
@@ -45,7 +45,7 @@ def revise(
         projection,
         tokens=tuple(_cut(projection.tokens, edges)),
         sentences=tuple(sentences),
-        placed=tuple(sorted(kept, key=lambda span: (span.source.is_added, span.source.index))),
+        placed=tuple(sorted(remaining, key=lambda span: (span.source.is_added, span.source.index))),
         dropped=tuple(dropped),
     )
 

@@ -13,7 +13,7 @@ from ..projection.record import FILTERED, Excerpt, Placed, Projection, Range
 COLOURS = 10  # As many as pair.css defines.
 
 # displaCy's own markup carries 400 bytes of inline style a span. Classes keep a large page small.
-_MARK = '<mark class="{classes}" data-spans="{keys}">{text}{tags}</mark>'
+_HIGHLIGHT = '<mark class="{classes}" data-spans="{keys}">{text}{tags}</mark>'
 _TAG = Markup('<b class="{}" title="{}"><bdi>{}</bdi>{}</b>')
 _RIGHT_TO_LEFT = regex.compile(r"[\p{Bidi_Class=R}\p{Bidi_Class=AL}]")
 _LEFT_TO_RIGHT = regex.compile(r"\p{Bidi_Class=L}")
@@ -56,21 +56,25 @@ def direction(text: str) -> str:
 
 @cache
 def _renderer() -> EntityRenderer:
-    return EntityRenderer({"template": _MARK})
+    return EntityRenderer({"template": _HIGHLIGHT})
 
 
-def _draw(text: str, bounds: Range, marks: list[Highlight]) -> Markup:
-    """displaCy draws no overlaps, so it is given the pieces between the edges of all marks."""
-    edges = sorted({edge for mark in marks for edge in (mark.start, mark.end)})
+def _draw(text: str, bounds: Range, highlights: list[Highlight]) -> Markup:
+    """displaCy draws no overlaps, so it is given the pieces between the edges of all."""
+    edges = sorted({edge for highlight in highlights for edge in (highlight.start, highlight.end)})
     first, last = min([bounds[0], *edges]), max([bounds[1], *edges])
-    marks = sorted(marks, key=lambda mark: mark.end - mark.start)
+    highlights = sorted(highlights, key=lambda highlight: highlight.end - highlight.start)
     pieces = []
     for start, end in pairwise(edges):
-        if over := [mark for mark in marks if mark.start <= start and end <= mark.end]:
+        if over := [
+            highlight
+            for highlight in highlights
+            if highlight.start <= start and end <= highlight.end
+        ]:
             params = {
                 "classes": over[0].style + " nested" * (len(over) > 1),
-                "keys": " ".join(str(mark.key) for mark in over),
-                "tags": "".join(_tag(mark) for mark in over if mark.end == end),
+                "keys": " ".join(str(highlight.key) for highlight in over),
+                "tags": "".join(_tag(highlight) for highlight in over if highlight.end == end),
             }
             pieces.append(
                 {"start": start - first, "end": end - first, "label": "", "params": params}
@@ -81,6 +85,6 @@ def _draw(text: str, bounds: Range, marks: list[Highlight]) -> Markup:
     return Markup(renderer.render_ents(text, pieces, None).strip())
 
 
-def _tag(mark: Highlight) -> Markup:
-    note = Markup("<i>{}</i>").format(mark.note) if mark.note else ""
-    return _TAG.format(mark.style, mark.group, mark.label, note)
+def _tag(highlight: Highlight) -> Markup:
+    note = Markup("<i>{}</i>").format(highlight.note) if highlight.note else ""
+    return _TAG.format(highlight.style, highlight.group, highlight.label, note)

@@ -46,9 +46,9 @@ class Report:
             self._sentences += 1
             urgency = -row.excerpt.trust, -self._sentences
             described = _described(record, projection, row)
-            _keep(self._weakest, (urgency, described), self.limit)
+            _offer(self._weakest, (urgency, described), self.limit)
             if audit.is_eligible(row.excerpt) and row.excerpt.sentence.target not in left_out:
-                _keep(self._sample, (row.lot, urgency, described), audit.SAMPLE)
+                _offer(self._sample, (row.lot, urgency, described), audit.SAMPLE)
 
     def write(self, path: str | Path) -> None:
         rows = dict(self._weakest)
@@ -69,7 +69,7 @@ class Report:
         Path(path).write_text(html, encoding="utf-8")
 
 
-def _keep(heap: list[Any], entry: Any, size: int) -> None:
+def _offer(heap: list[Any], entry: Any, size: int) -> None:
     (heapq.heappush if len(heap) < size else heapq.heappushpop)(heap, entry)
 
 

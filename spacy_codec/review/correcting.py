@@ -139,10 +139,10 @@ def _is_earlier_try(output: Output, inputs: list[Path]) -> bool:
 
 
 def _outcome(decision: Decision) -> object:
-    return decision.verdict == "rejected", {span.mark for span in decision.placed}
+    return decision.verdict == "rejected", {span.mention for span in decision.placed}
 
 
 def _judged(excerpt: Excerpt, decision: Decision) -> tuple[int, int]:
     """The right and the placed spans. None is right in a rejected sentence."""
-    right = set() if decision.verdict == "rejected" else {span.mark for span in decision.placed}
-    return sum(span.mark in right for span in excerpt.placed), len(excerpt.placed)
+    right = set() if decision.verdict == "rejected" else {span.mention for span in decision.placed}
+    return sum(span.mention in right for span in excerpt.placed), len(excerpt.placed)

@@ -16,21 +16,21 @@ from ..errors import CodecError, say
 from ..formats.records import is_blank
 from ..formats.table import Holds, candidates
 from ..pipeline.extensions import projection_of
-from ..pipeline.spans import marks_of
+from ..pipeline.spans import mentions_of
 from ..projection import incomplete
-from ..projection.record import ENTS, Dropped, Excerpt, Mark, Placed, Projection, Source
+from ..projection.record import ENTS, Dropped, Excerpt, Mention, Placed, Projection, Source
 from ..projection.review import moved, verdict_on
 from .rows import Row
 from .saved import Decision
 
 
 class Exported(NamedTuple):
-    """A record. Its marks' offsets skip white space, which some tools change."""
+    """A record. Its mentions' offsets skip white space, which some tools change."""
 
     number: int
     text: str
     id: object
-    marks: list[Mark]
+    mentions: list[Mention]
     answer: str | None  # Prodigy's; or "ignore" where the record has no annotation.
     stamp: tuple[object, ...]  # What tools note when a person handles a record.
     is_timed: bool  # Whether the tool would have noted that.
@@ -71,7 +71,7 @@ class Export:
                 f"{path} has {len(self._records):,} of the corpus's {written:,} records, so even "
                 "its unchanged ones count as reviewed. The others stay as they are."
             )
-        if new := {mark.label for each in exported for mark in each.marks} - labels:
+        if new := {mention.label for each in exported for mention in each.mentions} - labels:
             say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
     def _candidates(self, archive: Archive, wanted: set[str]) -> Candidates:
@@ -80,7 +80,7 @@ class Export:
         labels: set[str] = set()
         for record, doc in archive.records():
             projection = projection_of(doc)
-            labels.update(mark.label for mark in marks_of(doc))
+            labels.update(mention.label for mention in mentions_of(doc))
             labels.update(span.label for span in projection.dropped)
             text = "".join(projection.target[at] for at in self._visible(projection))
             written += bool(text)
@@ -123,17 +123,19 @@ class Export:
             exported = Exported(record, "", None, [], "reject", (), False)
         if not exported or exported.answer == "ignore":
             return
-        offsets, marks = self._visible(projection), defaultdict(list)
+        offsets, mentions = self._visible(projection), defaultdict(list)
         starts = [row.excerpt.sentence.target[0] for row in rows]
-        for mark in exported.marks:
-            mark = mark._replace(start=offsets[mark.start], end=offsets[mark.end - 1] + 1)
-            marks[bisect_right(starts, mark.start) - 1].append(mark)
+        for mention in exported.mentions:
+            mention = mention._replace(
+                start=offsets[mention.start], end=offsets[mention.end - 1] + 1
+            )
+            mentions[bisect_right(starts, mention.start) - 1].append(mention)
         decisions = {}
         for index, excerpt in enumerate(row.excerpt for row in rows):
             start, end = excerpt.sentence.target
             if not any(start <= at < end for at in offsets):
                 continue
-            placed = _traced(excerpt, marks[index], self._is_flat)
+            placed = _traced(excerpt, mentions[index], self._is_flat)
             decisions[index] = Decision(verdict_on(excerpt, placed), placed)
             if exported.answer == "reject":
                 decisions[index] = Decision("rejected", excerpt.placed)
@@ -151,54 +153,57 @@ def _exported(number: int, doc: Doc) -> Exported:
     annotation = studio.get("annotation", meta)
     is_unseen = is_blank(doc) and meta.get("answer") != "reject"
     before = [0, *accumulate(not character.isspace() for character in doc.text)]
-    marks = [Mark(before[mark.start], before[mark.end], *mark[2:]) for mark in marks_of(doc)]
+    mentions = [
+        Mention(before[mention.start], before[mention.end], *mention[2:])
+        for mention in mentions_of(doc)
+    ]
     answer = "ignore" if is_unseen else meta.get("answer")
     answer = answer if answer in ("accept", "reject", "ignore") else None
     stamp = answer, meta.get("_timestamp"), annotation.get("lead_time")
     name = studio.get("data", {}).get("id", meta.get("id"))
-    return Exported(number, doc.text, name, marks, answer, stamp, "lead_time" in annotation)
+    return Exported(number, doc.text, name, mentions, answer, stamp, "lead_time" in annotation)
 
 
 def _squeezed(text: str) -> str:
     return "".join(text.split())
 
 
-def _traced(excerpt: Excerpt, marks: list[Mark], is_flat: bool) -> list[Placed]:
-    """Each mark as the source span that it most likely stands for, or else as a new one."""
+def _traced(excerpt: Excerpt, mentions: list[Mention], is_flat: bool) -> list[Placed]:
+    """Each mention as the source span that it most likely stands for, or else as a new one."""
     spans, placed = excerpt.sought, []
     if is_flat:  # Such a file says nothing of span groups.
         placed = [span for span in excerpt.placed if span.source.group != ENTS]
         spans = [span for span in spans if span.source.group == ENTS]
-        marks = [mark for mark in marks if mark.group == ENTS]
+        mentions = [mention for mention in mentions if mention.group == ENTS]
     offers = [
-        (likeness, m, s)
-        for m, mark in enumerate(marks)
+        (agreement, m, s)
+        for m, mention in enumerate(mentions)
         for s, span in enumerate(spans)
-        if (likeness := _likeness(mark, span))
+        if (agreement := _agreement(mention, span))
     ]
-    free_marks, free_spans = set(range(len(marks))), set(range(len(spans)))
+    free_mentions, free_spans = set(range(len(mentions))), set(range(len(spans)))
     for _, m, s in sorted(offers, key=lambda offer: offer[0], reverse=True):
-        if m in free_marks and s in free_spans:
-            free_marks.remove(m)
+        if m in free_mentions and s in free_spans:
+            free_mentions.remove(m)
             free_spans.remove(s)
-            placed.append(replace(moved(spans[s], *marks[m][:2]), label=marks[m].label))
+            placed.append(replace(moved(spans[s], *mentions[m][:2]), label=mentions[m].label))
     at, lowest = excerpt.sentence.source[0], min([0, *(span.source.index for span in spans)])
-    for number, m in enumerate(sorted(free_marks), 1):
-        start, end, label, group, _, kb_id = marks[m]
+    for number, m in enumerate(sorted(free_mentions), 1):
+        start, end, label, group, _, kb_id = mentions[m]
         source = Source(group, lowest - number, "", label, kb_id, "", at, at)
         placed.append(Placed(source, label, start, end, 1.0))
     return placed
 
 
-def _likeness(mark: Mark, span: Placed | Dropped) -> tuple[int, ...] | None:
+def _agreement(mention: Mention, span: Placed | Dropped) -> tuple[int, ...] | None:
     """Its id tells most, unless a reader made it up. Then its place, then its runners-up."""
-    is_named = mark.id == span.source.id and mark.id[:1] not in ("", "#")
+    is_named = mention.id == span.source.id and mention.id[:1] not in ("", "#")
     shared, is_unmoved = 0, False
     if isinstance(span, Placed):
-        shared = max(min(mark.end, span.end) - max(mark.start, span.start), 0)
-        is_unmoved = mark[:2] == (span.start, span.end)
-    is_alike = mark.label == span.label
-    is_runner_up = any(mark[:2] == place[:2] for place in span.runners_up)
+        shared = max(min(mention.end, span.end) - max(mention.start, span.start), 0)
+        is_unmoved = mention[:2] == (span.start, span.end)
+    is_alike = mention.label == span.label
+    is_runner_up = any(mention[:2] == place[:2] for place in span.runners_up)
     return (
         (is_alike, is_named, is_unmoved, shared, is_runner_up) if is_alike or is_unmoved else None
     )

@@ -33,5 +33,7 @@ class Rows:
             ]
             named = json.dumps([record, source, texts, spans]).encode()
             key = blake2b(named, digest_size=8).hexdigest()
-            self._seen.update(json.dumps([key, review, [s.mark for s in excerpt.placed]]).encode())
+            self._seen.update(
+                json.dumps([key, review, [s.mention for s in excerpt.placed]]).encode()
+            )
             yield Row(excerpt, key, self._seen.digest())

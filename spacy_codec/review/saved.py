@@ -9,7 +9,7 @@ from ..formats import DEFAULTS, files
 from ..formats.files import brief, need
 from ..projection.record import Placed, Projection, Review
 from ..projection.review import moved, verdict_on
-from ..segment.words import trim
+from ..segment.words import strip_range
 from .rows import Row
 
 FORMAT, VERSION = "spacy-codec corrections", 1
@@ -86,7 +86,7 @@ def _decision(entry: dict[str, Any], projection: Projection, row: Row) -> Decisi
             case None:
                 continue
             case [int(start), int(end)] if 0 <= start < end <= stop - at:
-                start, end = trim(projection.target, at + start, at + end)
+                start, end = strip_range(projection.target, at + start, at + end)
                 if start < end:
                     placed.append(moved(span, start, end))
                     continue

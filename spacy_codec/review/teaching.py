@@ -11,7 +11,7 @@ from .. import formats
 from ..corpus.archive import Archive
 from ..corpus.bitext import Bitext
 from ..errors import CodecError
-from ..pipeline.calibration import refit, reviewed_lessons
+from ..pipeline.calibration import refit, reviewed_pairs
 from ..pipeline.extensions import projection_of
 from ..pipeline.projector import Projector
 from .correcting import Corrections
@@ -43,7 +43,7 @@ def from_corrections(
         )
         projector.learn_lexicon(chain(pairs, bitext or ()))
     method = projector.method
-    return refit(method, reviewed_lessons(method, reviewed)).dump(), len(reviewed)
+    return refit(method, reviewed_pairs(method, reviewed)), len(reviewed)
 
 
 def from_gold(

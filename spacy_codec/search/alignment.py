@@ -1,164 +1,135 @@
-"""A pair's words, the links between them, and the signs of how far to trust each kind of link."""
+"""A batch of pairs as tensors: their words, the links between them, and how far to trust those."""
 
-import unicodedata
-from collections.abc import Collection, Sequence
-from functools import lru_cache
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
-import regex
+import torch
+from torch import Tensor
 
-from ..evidence import Links, alike, scaled
-from ..projection.record import Range
+from ..evidence import Links, mean_over, spelled_alike, sum_over
 from ..segment.texts import Pair
-from ..segment.words import UNSPACED, dictionary_words, romanised
+from .words import Side, WordTensors, pad_ranges
 
-Signals = dict[str, Any]  # Each has a number for every candidate, or one for them all.
-SAY = {"writing": 0.5}  # A kind of link's weight in their joint sum, if it is not 1.
-_PAIRED = regex.compile(r'(?![‘’])["\p{Ps}\p{Pe}\p{Pi}\p{Pf}]')  # Brackets and quotes.
-
-
-def padded(values: np.ndarray, axes: int = 1) -> np.ndarray:
-    """With a zero at both ends of the last axis, or the last two. `np.pad` is far slower."""
-    shape = (*values.shape[:-axes], *(size + 2 for size in values.shape[-axes:]))
-    result = np.zeros(shape, values.dtype)
-    inner = result[..., 1:-1] if axes == 1 else result[..., 1:-1, 1:-1]
-    inner[...] = values
-    return result
-
-
-@lru_cache(20_000)
-def _traits(word: str) -> tuple[int, ...]:
-    """Its length; whether it is each of seven kinds of word; and a number for its script."""
-    spelled, first = romanised(word), word[0]
-    return (
-        max(1, len(spelled)),
-        not any(map(str.isalnum, word)),
-        spelled in (".", ",", ";", ":", "!", "?"),
-        first.isdigit(),
-        bool(_PAIRED.match(word)),
-        bool(UNSPACED.match(word)),
-        first.isupper(),
-        first.islower(),
-        hash(unicodedata.name(first, "")[:4]),
-    )
-
-
-class Side:
-    """One side's words. Arrays have an entry a word."""
-
-    def __init__(self, text: str, words: Sequence[Range], stop_words: Collection[str]) -> None:
-        self.count = len(words)
-        texts = [text[start:end] for start, end in words]
-        self.spelled = list(map(romanised, texts))
-        traits = np.array(list(map(_traits, texts))).T
-        self.length, kinds, scripts = traits[0], traits[1:-1].astype(bool), traits[-1]
-        self.mark, self.stop, self.digit, self.paired, self.unspaced = kinds[:5]
-        self.starts, self.ends = np.array(words).T
-        # These end in False, which is what stands before the first word and after the last.
-        self.upper, self.lower = padded(kinds[5:])[:, 1:]
-        self.short = self.lower & np.append(self.length <= 3, False)
-        self.joined = np.append(padded(self.starts[1:] == self.ends[:-1]), False)  # To the last.
-        # In an unspaced script the words are often characters, and then a dictionary groups them.
-        opens = self.opening(dictionary_words(text) if self.unspaced.any() else ())
-        self.inner = np.append(~opens & self.unspaced, False)
-        group = np.cumsum(~self.inner[:-1])
-        self.part = 1 / np.bincount(group)[group]  # Its share of a dictionary word.
-        whole = [""] * (group[-1] + 1)
-        for number, word in zip(group.tolist(), texts, strict=True):
-            whole[number] += word.lower()
-        self.function = np.array([*(whole[number] in stop_words for number in group), False])
-        for n, (word, mark) in enumerate(pairwise(texts)):
-            if mark in "'’" and f"{word.lower()}'" in stop_words:  # As in `l'Italie`.
-                self.function[n : n + 2], self.joined[n + 2] = True, False
-        self.new_script = padded(scripts[1:] != scripts[:-1])
-
-    def opening(self, ranges: Sequence[Range]) -> np.ndarray:
-        """Whether each word starts where one of the ranges does."""
-        starts = {start for start, _ in ranges}
-        return np.array([start in starts for start in self.starts.tolist()])
-
-    def ranges(self, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-        """The characters of runs of words."""
-        return np.column_stack([self.starts[first], self.ends[last]])
-
-
-class Runs(NamedTuple):
-    """Source words a to b, against each run of target words i to j. All four are included."""
-
-    a: int
-    b: int
-    i: np.ndarray
-    j: np.ndarray
-
-    @property
-    def span(self) -> slice:
-        return slice(self.a, self.b + 1)
-
-    def sums(self, values: np.ndarray) -> np.ndarray:
-        """For each run, over the last axis."""
-        totals = values.cumsum(-1)
-        return totals.take(self.j, -1) - (totals - values).take(self.i, -1)
+Features = dict[str, Tensor]
+SAY = {"model_writing": 0.5}  # A kind of link's weight in their joint sum, if it is not 1.
+SMOOTHING = 0.02  # Added to a word's total of links, so that a stray link is no large share of it.
 
 
 class Alignment:
-    """Soft links between a pair's words. Arrays are [kinds, target words, source words]."""
+    """Soft links between words. `links` is [kinds, pairs, source slots, target slots].
 
-    def __init__(self, pair: Pair, evidence: Sequence[Links]) -> None:
-        self.source = source = Side(pair.source, pair.source_words, pair.stop_words[0])
-        self.target = target = Side(pair.target, pair.words, pair.stop_words[1])
-        self.alike = alike(target.spelled, source.spelled)
-        kinds = {kind: x for each in evidence for kind, x in each.between_words(pair).items()}
-        spelled = self.alike * ~source.mark
-        total = sum(SAY.get(kind, 1) * weights for kind, weights in kinds.items())
-        kinds["joint"] = scaled(total * (1 + spelled) if kinds else spelled)
-        self.kinds, self.links = list(kinds), np.stack(list(kinds.values()))
-        self.share = self.links / (self.links.sum(1, keepdims=True) + 0.02)  # Of a source word.
-        self.origin = self.links / (self.links.sum(2, keepdims=True) + 0.02)  # Of a target word.
-        self.labelled = np.array(
-            [any(a <= at < b for a, b in pair.spans) for at, _ in pair.source_words]
-        )
-        within_text = target.unspaced & target.joined[: target.count]
-        self.cuts = {  # The words that start within one of a source's own ranges.
-            next(iter(each.weights)): np.append(within_text & ~target.opening(each.target), False)
-            for each in evidence
-            if each.weights
-        }
-        counted = [each.common_words(pair) for each in evidence if each.common is not None]
-        self.common = np.append(counted[0], 0) if counted else np.zeros(target.count + 1)
-        self.overall = self._overall()
+    evidence: For each source, the links of each pair. The last kind, `joint`, sums them all.
+    A kind that ends in `_back` counts in that sum, but earns no features of its own.
+    """
 
-    def by_kind(self, each: Signals) -> Signals:
+    def __init__(
+        self, pairs: Sequence[Pair], evidence: Iterable[Sequence[Links]], device: torch.device
+    ) -> None:
+        self.pairs, self.device = pairs, device
+        sources = [
+            Side(x.source, x.source_words, x.spellings[0], x.stop_words[0], x.spans) for x in pairs
+        ]
+        targets = [Side(x.target, x.words, x.spellings[1], x.stop_words[1]) for x in pairs]
+        self.source, self.target = WordTensors.of(sources, device), WordTensors.of(targets, device)
+        alike = np.zeros((*self.source.length.shape, self.target.length.shape[1]))
+        for table, (source, target) in zip(alike, (x.spellings for x in pairs), strict=True):
+            table[1 : len(source) + 1, 1 : len(target) + 1] = spelled_alike(target, source).T
+        self.alike = self.tensor(alike)
+        self.common = torch.zeros_like(self.target.length)  # Each target word, from 0 to 1.
+        self._kinds: Features = {}
+        for found in evidence:
+            if any(links.weights for links in found):
+                self._add(found)
+        self._kinds["joint"] = self._joint()
+        self.kinds = [kind for kind in self._kinds if not kind.endswith("_back")]
+        self.links = torch.stack([self._kinds[kind] for kind in self.kinds])
+        self.source_totals = self.links.sum(3) + SMOOTHING
+        self.target_totals = self.links.sum(2) + SMOOTHING
+        self.features = self._features()
+
+    def tensor(self, values: object) -> Tensor:
+        return torch.as_tensor(values, device=self.device)
+
+    def by_kind(self, features: Features) -> Features:
+        """From features with a row for each kind of link, a feature for each."""
         return {
-            f"{kind}_{name}": values[n]
-            for name, values in each.items()
-            for n, kind in enumerate(self.kinds)
+            f"{kind}_{name}": row
+            for name, rows in features.items()
+            for kind, row in zip(self.kinds, rows.unbind(), strict=True)
         }
 
-    def _overall(self) -> dict[str, float]:
-        """How far to trust each kind of link in this pair, and how like the two texts are."""
+    def _add(self, found: Sequence[Links]) -> None:
+        """One source's links, from between its own ranges to between words."""
+        sides = [[links.source for links in found], [links.target for links in found]]
+        counts = np.array([list(map(len, side)) for side in sides])
+        sources, targets = (
+            self.tensor(pad_ranges(side, np.arange(count.max()) < count[:, None]))
+            for side, count in zip(sides, counts, strict=True)
+        )
+        kinds = next(list(links.weights) for links in found if links.weights)
+        weights = np.zeros((len(kinds), len(found), targets.shape[1], sources.shape[1]))
+        common = np.zeros((len(found), targets.shape[1], 1))
+        for n, links in enumerate(found):
+            for k, own in enumerate(links.weights.values()):
+                weights[k, n, : len(links.target), : len(links.source)] = own
+            if links.common is not None:
+                common[n, : len(links.target), 0] = links.common
+        target = self.target
+        to_source, to_target = (
+            sum_over(self.source.ranges, sources),
+            mean_over(target.ranges, targets),
+        )
+        for kind, own in zip(kinds, self.tensor(weights), strict=True):
+            self._kinds[kind] = to_source @ (to_target @ own).mT
+        if common.any():
+            self.common = (to_target @ self.tensor(common))[..., 0]
+
+    def _joint(self) -> Tensor:
+        """The sum of the links, with more for words spelled alike. A mean target word has 1."""
+        alike = self.alike * ~self.source.punctuation[..., None]
+        total = torch.zeros_like(alike)
+        for kind, links in self._kinds.items():
+            total.add_(links, alpha=SAY.get(kind, 1))
+        is_linked = total.sum((1, 2), keepdim=True) > 0
+        joint = total + alike * (total + ~is_linked)
+        mean = joint.sum((1, 2)) / self.target.is_word.sum(1)
+        return joint / (mean + 1e-9)[:, None, None]
+
+    def _features(self) -> Features:
+        """[pairs]: how far to trust each kind of link, and how like the two texts are."""
         source, target = self.source, self.target
-        words = target.part / target.part.sum()
-        mutual = np.sqrt(self.share / target.part[:, None] * self.origin)
-        others = self.origin[:-1].sum(0) - self.origin
-        others /= others.sum(2, keepdims=True) + 0.02
-        each = {
-            "given": np.ones(len(self.kinds)),
-            "strength": self.links.sum(2) @ words,
-            "peaked": self.origin.max(2) @ words,
-            "mutual": mutual.max(2) @ words,
-            "agreed": np.minimum(self.origin, others).sum(2) @ words,
+        weights = target.part / target.part.sum(1, keepdim=True)
+
+        def mean(values: Tensor) -> Tensor:
+            return (values * weights).sum(-1)
+
+        def places(words: WordTensors) -> Tensor:
+            """From -1 for the first word to 1 for the last."""
+            steps = (words.is_word.sum(1, keepdim=True) - 1).clip(min=1)
+            return (2 * (words.is_word.cumsum(1) - 1).double() / steps - 1) * words.is_word
+
+        origin = self.links / self.target_totals[:, :, None]
+        share = self.links / self.source_totals[..., None]
+        mutual = (share * origin).amax(2) / target.part.clip(min=1e-9)
+        given = (links for kind, links in self._kinds.items() if kind != "joint")
+        others = sum(links / (links.sum(1, keepdim=True) + SMOOTHING) for links in given) - origin
+        others /= others.sum(2, keepdim=True) + SMOOTHING
+        strength = mean(self.target_totals - SMOOTHING)
+        trust = {
+            "given": strength > 1e-12,
+            "strength": strength,
+            "peaked": mean(origin.amax(2)),
+            "mutual": mean(mutual.sqrt()),
+            "agreed": mean(torch.minimum(origin, others).sum(2)),
         }
-        comes_from = self.origin[-1] @ np.linspace(-1, 1, source.count)
-        ratio = (target.length.sum() + 10) / (source.length.sum() + 10)
-        return self.by_kind(each) | {
-            "in_order": 3 * (comes_from * np.linspace(-1, 1, target.count)) @ words,
-            "word_ratio": np.log((target.part.sum() + 1) / (source.part.sum() + 1)),
-            "length_gap": abs(np.log(ratio)),
-            "sentence_words": np.log(source.part.sum()) / 3,
-            "spelled_alike": self.alike.max(1) ** 2 @ words,
-            "function_words": target.function[:-1] @ words,
-            "common_words": self.common[:-1] @ words,
-            "cased": (target.upper | target.lower)[:-1] @ words,
+        comes_from = (origin[-1] * places(source)[..., None]).sum(1)
+        length_ratio = (target.length.sum(1) + 10) / (source.length.sum(1) + 10)
+        return self.by_kind(trust) | {
+            "in_order": 3 * mean(comes_from * places(target)),
+            "word_ratio": ((target.part.sum(1) + 1) / (source.part.sum(1) + 1)).log(),
+            "length_gap": length_ratio.log().abs(),
+            "sentence_words": source.part.sum(1).log() / 3,
+            "spelled_alike": mean(self.alike.amax(1) ** 2),
+            "cased": mean(target.upper | target.lower),
+            "bias": torch.ones_like(length_ratio),
         }

@@ -18,12 +18,10 @@ CLEAR = 0.25  # The least mean link between each part and its span.
 def separate(pair: Pair, evidence: Sequence[Links], proposals: list[Proposal]) -> list[Proposal]:
     """Where two spans' best places share just one word, cut it if the links show where."""
     proposals = list(proposals)
-    for m, n in permutations(range(0 if pair.fixed else len(proposals)), 2):
+    placed = [] if pair.fixed else [n for n, each in enumerate(proposals) if each.candidates]
+    for m, n in permutations(placed, 2):
         spans = pair.spans[m], pair.spans[n]
-        if (
-            not (proposals[m].candidates and proposals[n].candidates)
-            or max(spans)[0] < min(spans)[1]
-        ):
+        if max(spans)[0] < min(spans)[1]:  # They overlap in the source too.
             continue
         left, right = proposals[m].candidates[0], proposals[n].candidates[0]
         shared = right.start, left.end

@@ -1,113 +1,99 @@
-"""Fitting the ranker's linear parts to spans whose right answers are known."""
+"""Fitting the ranker's linear parts to spans whose right places are known."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..projection.record import Range
-from .ranker import FLOOR, Names, Pool, Ranker, Weights
+from .cascade import UNLIKELY
+from .ranker import Ranker, Weights
+from .shortlist import Names, Shortlist
 
-STIFFNESS = 10.0  # Each weight's Gaussian prior has this precision.
-
-
-class Case(NamedTuple):
-    """A span's pool, and the target ranges that would be right: none if it has no counterpart."""
-
-    pool: Pool
-    right: set[Range]
-
-    @property
-    def answers(self) -> np.ndarray:
-        return np.array([place in self.right for place in self.pool.places])
+L2_PENALTY = 10.0  # On each weight's distance from its prior. The bias has a hundredth of it.
 
 
-def fit(cases: Sequence[Case], prior: Ranker) -> Ranker:
-    """With few cases, the weights stay near the `prior`'s. Its hidden units are kept."""
-    shortlists = [Case(pool.shortlist or pool, right) for pool, right in cases]
-    expanded = [Case(prior.expanded(pool), right) for pool, right in cases]
-    propose, choose = _choice(shortlists, prior.propose), _choice(expanded, prior.choose)
-    ranker = replace(prior, propose=propose, choose=choose)
-    return replace(ranker, absent=absent(cases, ranker), confidence=confidence(cases, ranker))
+class LabelledSpans(NamedTuple):
+    shortlist: Shortlist
+    is_right: Tensor  # [spans, candidates]. A span may have several right places, or none listed.
+    is_absent: Tensor  # [spans]: whether the translation has no counterpart to it.
+
+    @classmethod
+    def of(cls, shortlist: Shortlist, answers: Sequence[Collection[Range]]) -> "LabelledSpans":
+        rows = zip(shortlist.places.tolist(), answers, strict=True)
+        is_right = [[tuple(place) in right for place in places] for places, right in rows]
+        flags = shortlist.is_real.new_tensor
+        return cls(shortlist, flags(is_right) & shortlist.is_real, flags([not x for x in answers]))
+
+    def rows(self, spans: Tensor | slice) -> "LabelledSpans":
+        return LabelledSpans(
+            self.shortlist.rows(spans), self.is_right[spans], self.is_absent[spans]
+        )
 
 
-def absent(cases: Sequence[Case], ranker: Ranker) -> Weights:
-    judged = (ranker.judged(case.pool) for case in cases)
-    best = [pool.best(1, pool["share"]) for pool in judged]
-    return yes_or_no(best, [not case.right for case in cases], ranker.absent)
+def fit(spans: LabelledSpans, prior: Ranker) -> Ranker:
+    """With few spans, the weights stay near the `prior`'s. Its first cut and its units are kept."""
+    shortlist, is_right, _ = spans.rows(spans.is_right.any(1))
+    inputs = prior.with_units(shortlist)
+
+    def loss(weights: Tensor) -> Tensor:
+        scores = torch.tensordot(weights, inputs.values, 1)
+        return -log_probability(scores, inputs.is_real, is_right).sum()
+
+    ranker = replace(prior, choose=minimise(loss, inputs.names, prior.choose, inputs.values))
+    absent = logistic_regression(*absent_examples(spans, ranker), prior.absent)
+    confidence = logistic_regression(*confidence_examples(spans, ranker), prior.confidence)
+    return replace(ranker, absent=absent, confidence=confidence)
 
 
-def confidence(cases: Sequence[Case], ranker: Ranker) -> Weights:
-    judged = (ranker.judged(case.pool) for case in cases)
-    likely = [pool.best((pool["share"] >= FLOOR).sum(), pool["share"]) for pool in judged]
-    answers = [Case(pool, case.right).answers for pool, case in zip(likely, cases, strict=True)]
-    return yes_or_no(likely, np.hstack(answers).tolist(), ranker.confidence)
+def absent_examples(spans: LabelledSpans, ranker: Ranker) -> tuple[Names, Tensor, Tensor]:
+    """Each span's best candidate."""
+    inputs = ranker.with_choice(spans.shortlist)
+    best = inputs.columns(inputs["probability"].argmax(1, keepdim=True))
+    return best.names, best.values[..., 0], spans.is_absent
 
 
-def yes_or_no(pools: Sequence[Pool], answers: Sequence[bool], prior: Weights) -> Weights:
-    """Logistic regression, with an answer for each candidate of each pool."""
-    names = names_in(pools, prior)
-    inputs, signs = table(pools, names), 2 * torch.tensor(answers) - 1
-    return _minimise(
-        lambda w: -torch.nn.functional.logsigmoid(inputs @ w * signs).sum(), names, prior
-    )
+def confidence_examples(spans: LabelledSpans, ranker: Ranker) -> tuple[Names, Tensor, Tensor]:
+    """The candidates that could be chosen."""
+    inputs = ranker.with_choice(spans.shortlist)
+    is_likely = inputs["probability"] >= UNLIKELY
+    return inputs.names, inputs.values[:, is_likely], spans.is_right[is_likely]
 
 
-def _choice(cases: Sequence[Case], prior: Weights) -> Weights:
-    """A softmax over each pool that holds a right answer; any of several right ones will do."""
-    if not (cases := [case for case in cases if case.answers.any()]):
-        return prior
-    pools = [case.pool for case in cases]
-    names = names_in(pools, prior)
-    inputs, (rows, masks) = table(pools, names), padded(cases)
-    return _minimise(lambda w: surprise((inputs @ w)[rows], masks).sum(), names, prior)
+def logistic_regression(names: Names, values: Tensor, answers: Tensor, prior: Weights) -> Weights:
+    """`values` is [features, examples]."""
+
+    def loss(weights: Tensor) -> Tensor:
+        scores = weights @ values
+        return binary_cross_entropy_with_logits(scores, answers.to(scores), reduction="sum")
+
+    return minimise(loss, names, prior, values)
 
 
-def names_in(pools: Sequence[Pool], prior: Weights) -> Names:
-    kinds = dict.fromkeys(pool.names for pool in pools)
-    return tuple(dict.fromkeys([*prior, *(name for names in kinds for name in names)]))
-
-
-def table(pools: Sequence[Pool], names: Names, dtype: type = np.float32) -> Tensor:
-    """[every pool's candidates, signals]."""
-    columns = {own: np.array([names.index(n) for n in own]) for own in {p.names for p in pools}}
-    values: np.ndarray = np.zeros((sum(len(pool.ranges) for pool in pools), len(names)), dtype)
-    at = 0
-    for pool in pools:
-        values[at : (at := at + len(pool.ranges)), columns[pool.names]] = pool.values.T
-    return torch.from_numpy(values)
-
-
-def padded(cases: Sequence[Case]) -> tuple[Tensor, Tensor]:
-    """Each case's rows of the `table`; and [cases, 2, rows], which are its own and which right."""
-    sizes = np.array([len(case.pool.ranges) for case in cases])
-    own = np.arange(sizes.max()) < sizes[:, None]
-    rows, right = np.zeros(own.shape, int), np.zeros_like(own)
-    rows[own], right[own] = np.arange(sizes.sum()), np.hstack([case.answers for case in cases])
-    return torch.tensor(rows), torch.tensor(np.stack([own, right], 1))
-
-
-def surprise(scores: Tensor, masks: Tensor) -> Tensor:
-    """For each case, minus the log of the right candidates' share."""
-    every, right = torch.where(masks, scores[:, None], -torch.inf).logsumexp(-1).T
-    return every - right
+def log_probability(scores: Tensor, is_real: Tensor, is_right: Tensor) -> Tensor:
+    """For each span, that a softmax of the scores picks one of the right candidates."""
+    every, right = (scores.where(mask, -torch.inf).logsumexp(1) for mask in (is_real, is_right))
+    return right - every
 
 
 @torch.enable_grad()
-def _minimise(loss: Callable[[Tensor], Tensor], names: Names, prior: Weights) -> Weights:
-    centre = torch.tensor([prior.get(name, 0.0) for name in names])
-    stiffness = torch.tensor([0.1 if name == "bias" else STIFFNESS for name in names])
+def minimise(
+    loss: Callable[[Tensor], Tensor], names: Names, prior: Weights, like: Tensor, steps: int = 120
+) -> Weights:
+    """The `prior`, with these names' weights refitted."""
+    centre = like.new_tensor([prior.get(name, 0.0) for name in names])
+    penalty = like.new_tensor([L2_PENALTY / (100 if name == "bias" else 1) for name in names])
     weights = centre.clone().requires_grad_()
-    optimiser = torch.optim.LBFGS([weights], max_iter=120, line_search_fn="strong_wolfe")
+    optimiser = torch.optim.LBFGS([weights], max_iter=steps, line_search_fn="strong_wolfe")
 
     def step() -> Tensor:
         optimiser.zero_grad()
-        total = loss(weights) + (stiffness * (weights - centre) ** 2).sum() / 2
+        total = loss(weights) + (penalty * (weights - centre) ** 2).sum() / 2
         total.backward()
         return total
 
     optimiser.step(step)
-    return {name: round(w, 3) for name, w in zip(names, weights.tolist(), strict=True)}
+    return prior | {name: round(w, 3) for name, w in zip(names, weights.tolist(), strict=True)}

@@ -10,16 +10,21 @@ from functools import cached_property
 from itertools import islice
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ..models.forest import Path, Query, along
 from ..models.model import AnyForest, Direction, Encoded
 from ..projection.record import Range
+from .alignment import Features
 
 AFTER = 2  # Tokens scored after `]`. Going on to the end of the sentence adds nothing.
 
+Sought = Sequence[tuple[Encoded, Range]]  # Spans, each with its pair.
+
 
 class Marking:
-    def __init__(self, direction: Direction, sought: Sequence[tuple[Encoded, Range]]) -> None:
+    def __init__(self, direction: Direction, sought: Sought) -> None:
         self.direction, self.sought = direction, sought
         self.start, self.vocabulary = len(direction.prefixes.target), direction.model.vocabulary
 
@@ -90,3 +95,49 @@ class Marking:
         scores = forest.read(queries)
         found = zip(scores[::3], scores[1::3], scores[2::3], strict=True)
         return [(*markers, tail.sum() - plain.sum()) for markers, tail, plain in found]
+
+
+def opening_features(openings: Sequence[np.ndarray], is_word: Tensor) -> Features:
+    """[spans, slots], from the log-odds of `[` before each word."""
+    log_odds = _spread(np.concatenate(openings), is_word)
+    return {
+        "marked": is_word,
+        "opening": _squash(log_odds.log_softmax(1).clip(min=-69)),
+        # A model that has learned to carry brackets gives them good odds somewhere.
+        "opening_probability": log_odds.sigmoid(),
+        "opening_trust": _squash(log_odds.amax(1, keepdim=True)).expand_as(log_odds),
+    }
+
+
+def marker_features(
+    scores: Sequence[np.ndarray], places: Sequence[Sequence[Range]], sought: Sought, is_real: Tensor
+) -> Features:
+    """[spans, candidates], from `Marking.scores`."""
+    opening, closing, after, *back = (_spread(x, is_real) for x in np.vstack(scores).T)
+    path = opening + closing + after
+    edges = ({*tokens.target.starts, *tokens.target.ends} for tokens, _ in sought)
+    splits = [len(set(x) - own) for row, own in zip(places, edges, strict=True) for x in row]
+    features = {
+        "open": _squash(opening),
+        "close": _squash(closing),
+        "after": _squash(after),
+        "path": _squash(path - path.amax(1, keepdim=True)),
+        "close_probability": closing.exp(),
+        "path_probability": path.softmax(1),
+        "path_trust": _squash(path.amax(1, keepdim=True)),
+        "subword_split": _spread(np.array(splits), is_real),
+    }
+    if back:
+        features["back"] = _squash(back[0] - back[0].amax(1, keepdim=True))
+    return {name: values.where(is_real, 0) for name, values in features.items()}
+
+
+def _spread(values: np.ndarray, is_used: Tensor) -> Tensor:
+    """In the places that are used, with minus infinity in the others."""
+    table = torch.full_like(is_used, -torch.inf, dtype=torch.float64)
+    return table.masked_scatter(is_used, table.new_tensor(values))
+
+
+def _squash(values: Tensor) -> Tensor:
+    """Models differ most in how extreme their log-probabilities are, so compress those."""
+    return values.sign() * values.abs().log1p()

@@ -10,12 +10,7 @@ from ..projection.record import Range
 from ..segment.texts import Pair, Segment
 from ..segment.words import rough_size
 from ..settings import Settings
-from ..translate import Nobody, Translate, Translation, Translator
-from ..translate.control.guard import translate_guarded
-from ..translate.translators.chat import ChatTranslator
-from ..translate.translators.function import FunctionTranslator
-from ..translate.translators.kinds import translator_for
-from ..translate.translators.model import ModelTranslator
+from ..translate import Translate, Translation, copied
 
 
 class Candidate(NamedTuple):
@@ -31,18 +26,32 @@ class Proposal(NamedTuple):
     candidates: Sequence[Candidate]
     reason: str = "not_in_translation"
     spare: Sequence[Candidate] = ()  # Never chosen, but worth showing to a reviewer.
-    flag: str | None = None  # Why the whole pair is doubtful.
+
+    def scaled(self, factor: float) -> "Proposal":
+        """With every confidence multiplied."""
+        candidates, spare = (
+            [each._replace(score=factor * each.score) for each in own]
+            for own in (self.candidates, self.spare)
+        )
+        return Proposal(candidates, self.reason, spare)
+
+
+class Finding(NamedTuple):
+    """What a method makes of a pair."""
+
+    proposals: Sequence[Proposal] = ()  # For each span, if the pair is searchable.
+    is_unrelated: bool = False  # Whether it seems to be no translation at all.
+    invented: Range | None = None  # Words of the target that have no counterpart in the source.
 
 
 class Method:
-    """Subclasses write `propose`. Each model loads when it is first used."""
+    """Subclasses write `propose`, or else `search`. Each model loads when it is first used.
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.config = settings, settings.config
+    translate: For the methods that translate a span by itself.
+    """
 
-    @cached_property
-    def translator(self) -> Translator:
-        return translator_for(self.settings)
+    def __init__(self, settings: Settings, translate: Translate = copied) -> None:
+        self.settings, self.config, self.translate = settings, settings.config, translate
 
     @property
     def uses_model(self) -> bool:
@@ -64,35 +73,12 @@ class Method:
         found = {"model": model.name, "revision": model.revision, "scorer": scorer}
         return {**found, "device": str(model.device), "precision": model.scoring_precision}
 
-    def load_translator(self) -> None:
-        """This goes before the other models, because its first use takes the most memory."""
-        if not self.settings.translations:  # Which may leave it nothing to do.
-            self.translator([], *self.settings.route)
-
-    def describe_translator(self, check: bool) -> dict[str, str]:
-        """The engine, once it has translated. `check` the model's languages, and name it too."""
-        translator, check = self.translator, check and not self.settings.translations
-        if isinstance(translator, ChatTranslator | FunctionTranslator):
-            return translator.describe()
-        if isinstance(translator, Nobody):
-            return {"engine": "none"}
-        if not isinstance(translator, ModelTranslator):
-            return {"engine": type(translator).__name__}
-        is_named = "direction" in vars(self) and not self.settings.translator  # By `load`.
-        if not check and (is_named or translator.engine == "none"):
-            return {"engine": translator.engine}
-        model = translator.model.direction(*self.settings.route).model
-        return {"translator": f"{model.name} {model.revision}", "engine": translator.engine}
-
     def size(self, text: str) -> float:
         """How much of the model's length limit a text takes, from 0 to 1."""
         if not self.uses_model:
             return rough_size(text)
         model = self.direction.model
         return model.vocabulary.count(text) / model.limit
-
-    def translate(self, texts: Sequence[str]) -> list[Translation]:
-        return translate_guarded(texts, self.translator, self.settings.route) if texts else []
 
     def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
         """The target sentences, in which the spans will be sought."""
@@ -105,13 +91,13 @@ class Method:
             return {name: name for name in names}
         return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
 
-    def invented(self, pairs: Sequence[Pair]) -> list[Range | None]:
-        """For each pair, the words of its target that have no counterpart in its source."""
-        return invented(pairs)
-
-    def unrelated(self, pairs: Sequence[Pair]) -> list[bool]:
-        """Whether each is surely no translation. `propose` judges those with spans to place."""
-        return [False] * len(pairs)
+    def search(self, pairs: Sequence[Pair]) -> list[Finding]:
+        searchable = [pair for pair in pairs if pair.searchable]
+        found = iter(self.propose(searchable) if searchable else ())
+        return [
+            Finding(next(found) if pair.searchable else (), invented=words)
+            for pair, words in zip(pairs, invented(pairs), strict=True)
+        ]
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
         """For each span of each pair. Every pair has spans and target words."""

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 import regex
 
@@ -11,7 +12,6 @@ from ..projection.record import (
     ENTS,
     FILTERED,
     Dropped,
-    Flag,
     Place,
     Placed,
     Projection,
@@ -19,7 +19,7 @@ from ..projection.record import (
     Source,
 )
 from ..segment.texts import Draft
-from ..segment.words import TINY, UNSPACED, split_ranges, trim
+from ..segment.words import TINY, UNSPACED, split_ranges, strip_range
 from ..settings import Settings
 from .assign import assign
 from .method import Candidate, Proposal
@@ -28,38 +28,31 @@ RUNNERS_UP = 3
 CERTAIN = 1e6  # The gain of a known place, which no other span may take.
 _AFFIX = regex.compile(r"\W*(?:[\p{Ll}\p{Lo}]\p{M}*){1,4}\W*")  # As in `Ankara'da` or `i-ANC`.
 
-Outcome = tuple[str | None, list[Candidate]]  # Why a span is dropped, if it is; and its places.
+
+class Outcome(NamedTuple):
+    reason: str | None  # Why the span is dropped, if it is.
+    candidates: Sequence[Place] = ()  # The chosen one first.
+    is_exact: bool = False  # Whether its place was known, so that its edges must not move.
 
 
-def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) -> Projection:
+def settle(draft: Draft, found: Iterator[Sequence[Proposal]], settings: Settings) -> Projection:
     """`found` gives the proposals for each of the draft's pairs that is searchable."""
     text = draft.projection
-    wanted = {s: trim(text.source, s.start, s.end) for s in draft.spans if settings.keeps(s.label)}
+    if not draft.spans:
+        return text
+    wanted = {
+        s: strip_range(text.source, s.start, s.end) for s in draft.spans if settings.wants(s.label)
+    }
     entities = {where for span, where in wanted.items() if span.group == ENTS}
-    outcomes: dict[Range, Outcome] = {}
-    exact: set[Range] = set()  # The spans whose edges must not move.
-    flags = list(text.flags)
-    for ((at, _), (shift, end), _), pair in zip(text.sentences, draft.pairs, strict=True):
-        ranges = [(a + at, b + at) for a, b in pair.spans]
-        proposals = next(found) if pair.searchable else [Proposal([])] * len(ranges)
-        known = {span: Proposal([Candidate(*place, 1.0, CERTAIN)]) for span, place in pair.carried}
-        flags += [Flag(shift, end, flag) for flag in {each.flag for each in proposals} if flag]
-        proposals = list(map(known.get, pair.spans, proposals))
-        exact.update((a + at, b + at) for a, b in known)
-        chosen = _choose(proposals, [where in entities for where in ranges])
-        for where, (reason, candidates) in zip(ranges, chosen, strict=True):
-            shifted = [Candidate(a + shift, b + shift, score) for a, b, score, _ in candidates]
-            outcomes[where] = reason, shifted
-
-    edges = _Edges(draft, [places[0] for reason, places in outcomes.values() if not reason])
+    outcomes = dict(_outcomes(draft, found, entities))
+    edges = _Edges(draft, [each.candidates[0] for each in outcomes.values() if not each.reason])
     placed, dropped = [], []
     for span in sorted(draft.spans, key=wanted.__contains__):
-        where, label = wanted.get(span, (0, 0)), settings.renamed(span.label)
-        unsought = "too_long" if where[0] < where[1] else "empty" if span in wanted else FILTERED
-        reason, candidates = outcomes.get(where, (unsought, []))
+        where, label = wanted.get(span), settings.renamed(span.label)
+        reason, candidates, is_exact = outcomes.get(where) or Outcome(_why_unsought(where))
         places: tuple[Place, ...]
-        if where in exact:
-            places = (Place(*candidates[0][:3]),)
+        if is_exact:
+            places = (candidates[0],)
         else:
             places = edges.places(candidates, span.text, where in entities)
         if reason:
@@ -68,14 +61,37 @@ def settle(draft: Draft, found: Iterator[list[Proposal]], settings: Settings) ->
         else:
             placed.append(Placed(span, label, *places[0], places[1 : 1 + RUNNERS_UP]))
     tokens = split_ranges(text.tokens, (edge for span in placed for edge in (span.start, span.end)))
-    text = replace(text, tokens=tuple(tokens), flags=tuple(flags))
-    return replace(text, placed=tuple(placed), dropped=tuple(dropped))
+    return replace(text, tokens=tuple(tokens), placed=tuple(placed), dropped=tuple(dropped))
 
 
-def _choose(proposals: list[Proposal], entities: list[bool]) -> Iterator[Outcome]:
+def _outcomes(
+    draft: Draft, found: Iterator[Sequence[Proposal]], entities: set[Range]
+) -> Iterator[tuple[Range | None, Outcome]]:
+    """For each span that was sought, by its range. Offsets count in the whole texts."""
+    for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
+        source_offset, target_offset = sentence.source[0], sentence.target[0]
+        ranges = [(start + source_offset, end + source_offset) for start, end in pair.spans]
+        proposals = next(found) if pair.searchable else [Proposal([])] * len(ranges)
+        known = {span: Proposal([Candidate(*place, 1.0, CERTAIN)]) for span, place in pair.carried}
+        proposals = list(map(known.get, pair.spans, proposals))
+        chosen = _choose(proposals, [where in entities for where in ranges])
+        for span, where, (reason, candidates) in zip(pair.spans, ranges, chosen, strict=True):
+            moved = [(a + target_offset, b + target_offset, score) for a, b, score, _ in candidates]
+            yield where, Outcome(reason, list(map(Place._make, moved)), is_exact=span in known)
+
+
+def _why_unsought(where: Range | None) -> str:
+    if where is None:
+        return FILTERED
+    return "too_long" if where[0] < where[1] else "empty"
+
+
+def _choose(
+    proposals: Sequence[Proposal], entities: list[bool]
+) -> Iterator[tuple[str | None, list[Candidate]]]:
     """A sentence's entities get the best places that do not overlap; other spans, their best."""
     assigned = iter(assign([each.candidates for each in compress(proposals, entities)]))
-    for (candidates, reason, spare, _), is_entity in zip(proposals, entities, strict=True):
+    for (candidates, reason, spare), is_entity in zip(proposals, entities, strict=True):
         if best := next(assigned if is_entity else iter(candidates), None):
             yield None, [best, *candidates, *spare]
         else:
@@ -84,7 +100,7 @@ def _choose(proposals: list[Proposal], entities: list[bool]) -> Iterator[Outcome
 
 def _sentences_of(span: Source, text: Projection) -> Range:
     """The translation of the sentences that a span lies in."""
-    start, end = trim(text.source, span.start, span.end)
+    start, end = strip_range(text.source, span.start, span.end)
     first, last = (
         max(0, bisect_right(text.sentences, at, key=lambda each: each.source[0]) - 1)
         for at in (start, max(start, end - 1))
@@ -100,43 +116,52 @@ class _Edges:
     affix or a sentence's stop. Only entities take in other punctuation, as in `Inc.`
     """
 
-    def __init__(self, draft: Draft, chosen: Sequence[Candidate]) -> None:
+    def __init__(self, draft: Draft, chosen: Sequence[Place]) -> None:
         self.text, self.tokens = draft.projection.target, draft.projection.tokens
         self.fixed, self._small = draft.fixed_tokens, draft.function_words
         self._stops = {sentence.target[1] for sentence in draft.projection.sentences}
         self._openings = {sentence.target[0] for sentence in draft.projection.sentences}
         self._starts = [start for start, _ in self.tokens]
-        # For each token, where the first span to end in it ends.
-        ends = {self._token(end - 1): end for end in sorted((c.end for c in chosen), reverse=True)}
-        starts = [(self._token(c.start), c.start) for c in chosen]
-        self._shared = {token for token, at in starts if ends.get(token, len(self.text)) <= at}
+        last_to_first = sorted((place.end for place in chosen), reverse=True)
+        first_end_in = {self._token(end - 1): end for end in last_to_first}
+        starts = [(self._token(place.start), place.start) for place in chosen]
+        # The tokens in which one span ends and then another starts.
+        self._shared = {token for token, at in starts if first_end_in.get(token, at + 1) <= at}
 
-    def places(self, candidates: Sequence[Candidate], name: str, entity: bool) -> tuple[Place, ...]:
+    def places(self, candidates: Sequence[Place], name: str, entity: bool) -> tuple[Place, ...]:
         """Of candidates that come to the same place, the first stays."""
         scores: dict[Range, float] = {}
-        for start, end, score, _ in candidates:
-            start, end = self._edge(start, 0, entity), self._edge(end, 1, entity)
+        for start, end, score in candidates:
+            if len(scores) > RUNNERS_UP:
+                break
+            start, end = self._edge(start, False, entity), self._edge(end, True, entity)
             scores.setdefault((self._trimmed(start, end, name), end), score)
         return tuple(Place(*where, round(score, 4)) for where, score in scores.items())
 
-    def _edge(self, at: int, side: int, entity: bool) -> int:
-        token = self._token(at - side)
+    def _edge(self, at: int, is_end: bool, entity: bool) -> int:
+        token = self._token(at - is_end)
         start, end = self.tokens[token]
-        rest = self.text[at:end] if side else self.text[start:at]
+        token_edge = end if is_end else start
+        if self.fixed or at == token_edge:
+            return token_edge
+        rest = self.text[at:end] if is_end else self.text[start:at]
         if any(map(str.isalnum, rest)):
-            loose = bool(_AFFIX.fullmatch(rest))
+            rest_is_apart = bool(_AFFIX.fullmatch(rest))
         else:
-            loose = not entity or end in self._stops
-        split = loose or token in self._shared or UNSPACED.search(self.text, start, end)
-        return at if split and not self.fixed else (start, end)[side]
+            rest_is_apart = not entity or end in self._stops
+        is_split = rest_is_apart or token in self._shared or UNSPACED.search(self.text, start, end)
+        return at if is_split else token_edge
 
     def _trimmed(self, start: int, end: int, name: str) -> int:
         """A capital belongs to a name, as in `Los Angeles`, unless it starts the sentence."""
         ours, theirs = self._small
-        needed = sum(word not in ours for word in name.split())
-        while (text := self.text[slice(*(word := self.tokens[self._token(start)]))]) in theirs:
-            following, _ = trim(self.text, word[1], end)
+        while theirs:
+            word_start, word_end = self.tokens[self._token(start)]
+            if (text := self.text[word_start:word_end]) not in theirs:
+                break
+            following, _ = strip_range(self.text, word_end, end)
             is_name = text[0].isupper() and (start not in self._openings or text in name.split())
+            needed = sum(word not in ours for word in name.split())
             # Stop lists also hold words such as `drei` and `neue`, which translate part of a name.
             is_needed = len(text) > TINY and len(self.text[following:end].split()) < needed
             if is_name or is_needed or following >= end:

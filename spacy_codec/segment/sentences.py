@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import regex
+from spacy.attrs import IDX, SENT_START
 from spacy.pipeline import Sentencizer
 from spacy.tokens import Doc
 
@@ -12,7 +13,7 @@ from ..projection.record import Range, Sentence
 from .pairing import ROOM, pair_sentences
 from .texts import Supplied
 from .tokens import blank, make_doc, tokenize
-from .words import LETTER, SELF_SPACED, trim
+from .words import LETTER, SELF_SPACED, strip_range
 
 Size = Callable[[str], float]  # The share of the model's length limit that a text takes.
 LONGEST = 0.4  # A translation can be twice as long as its source.
@@ -42,7 +43,7 @@ def split_sentences(
     for start, end in spans:
         free[start + 1 : end] = False
     cuts = sorted({0, len(text)} | {cut for cut in boundaries if free[cut]})
-    sentences = [trim(text, start, end) for start, end in pairwise(cuts)]
+    sentences = [strip_range(text, start, end) for start, end in pairwise(cuts)]
     return [part for each in sentences for part in _shorten(text, *each, free, size)]
 
 
@@ -52,7 +53,7 @@ def pair_with(
     """Pair a text's sentences with those of its supplied translation."""
     target = supplied.text
     if len(sources) == 1 and size(target) <= ROOM:
-        yield Sentence(sources[0], trim(target, 0, len(target)))
+        yield Sentence(sources[0], strip_range(target, 0, len(target)))
         return
     stopless = 2 * len(_STOPLESS.findall(target)) > len(LETTER.findall(target))
     clauses = [gap.end() for gap in _CLAUSE.finditer(target)] if stopless else []
@@ -79,24 +80,22 @@ def join(text: str, sources: Sequence[Range], parts: Sequence[str]) -> tuple[str
 
 
 def boundaries_in(text: str, lang: str, tokens: Sequence[Range] = ()) -> Iterator[int]:
-    return boundaries_of(make_doc(blank(lang).vocab, text, tokens or tokenize(text, lang)))
+    return boundaries_of(make_doc(blank(lang).vocab, text, tokens or tokenize(text, lang)), text)
 
 
-def boundaries_of(doc: Doc) -> Iterator[int]:
+def boundaries_of(doc: Doc, text: str) -> Iterator[int]:
     """Where the Doc's own sentences start, or else spaCy's rule-based ones; and where lines do."""
-    text = doc.text
     if doc.has_annotation("SENT_START"):
-        yield from (sentence.start_char for sentence in doc.sents)
+        yield from (at for at, starts in doc.to_array([IDX, SENT_START]).tolist() if starts == 1)
     elif len(doc):
-        for token, starts in zip(doc, _SENTENCIZER.predict([doc])[0], strict=True):
-            rest = text[token.idx : token.idx + 8].lstrip()
-            if starts and not _lower(rest[:1]):
+        for token in map(doc.__getitem__, np.flatnonzero(_SENTENCIZER.predict([doc])[0]).tolist()):
+            if not _lower(text[token.idx : token.idx + 8].lstrip()[:1]):
                 # The sentencizer leaves an opening quote with the sentence before.
                 opener = regex.search(r"(?<=\s)[\p{P}]+$", text[max(0, token.idx - 4) : token.idx])
                 yield token.idx - (len(opener[0]) if opener else 0)
         yield from (end.end() for end in _END.finditer(text))
     line = 0
-    for gap in _BREAK.finditer(text):
+    for gap in () if text.isprintable() else _BREAK.finditer(text):
         wrapped = gap.start() - line >= WRAPPED or _lower(text[gap.end() : gap.end() + 1])
         if not wrapped or len(gap[0].replace("\r\n", "\n").strip(" \t")) > 1:
             yield gap.end()
@@ -121,5 +120,5 @@ def _shorten(text: str, start: int, end: int, free: np.ndarray, size: Size) -> l
         edges = np.flatnonzero(free[start + 1 : end]) + start + 1
         cuts = edges.tolist() or [max(text.rfind(" ", start, middle), start + 1 + margin)]
     cut = min(cuts, key=lambda at: abs(at - middle))
-    halves = trim(text, start, cut), trim(text, cut, end)
+    halves = strip_range(text, start, cut), strip_range(text, cut, end)
     return [part for half in halves for part in _shorten(text, *half, free, size)]

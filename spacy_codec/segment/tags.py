@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from ..errors import CodecError
-from ..projection.record import Mark
+from ..projection.record import Mention
 
 UNKNOWN = "-"  # spaCy's tag for an unannotated token.
 TAG = re.compile(r"O|[BIESLU]-\S.*")
@@ -15,6 +16,7 @@ _SUFFIXED = re.compile(r"(?P<label>\S.*)[-_](?P<edge>[BIESLU])")
 SCHEMES = {"iob2": "BIIB", "iob1": "IIII", "bioes": "BIES", "biluo": "BILU", "io": ""}
 
 
+@lru_cache(10_000)
 def normal(tag: str) -> str:
     """`o`, `b-PER`, `B_PER` and `PER-B` as they are usually written. Anything else stays."""
     tag = tag.strip()
@@ -26,8 +28,11 @@ def normal(tag: str) -> str:
 
 def is_tag(cell: object) -> bool:
     """Whether it is one tag, in any spelling."""
-    is_one = isinstance(cell, str) and not are_tags(cell.split()[1:])
-    return is_one and bool(TAG.fullmatch(normal(str(cell))))
+    return (
+        isinstance(cell, str)
+        and bool(TAG.fullmatch(normal(cell)))
+        and not are_tags(cell.split()[1:])
+    )
 
 
 def are_tags(cells: Sequence[object]) -> bool:
@@ -47,29 +52,29 @@ def prefixed(tag: str, scheme: str) -> str:
     return f"I-{tag}" if scheme == "io" and tag != UNKNOWN and not TAG.fullmatch(tag) else tag
 
 
-def decode(tags: Sequence[str]) -> list[Mark]:
+def decode(tags: Sequence[str]) -> list[Mention]:
     """Read any scheme. As in conlleval, an inner tag with nothing to continue starts a span."""
-    marks: list[Mark] = []
+    mentions: list[Mention] = []
     is_open = False
     for index, tag in enumerate(tags):
         prefix, label = tag[0], tag[2:]
-        if is_open and prefix in "IEL" and label == marks[-1].label:
-            marks[-1] = marks[-1]._replace(end=index + 1)
+        if is_open and prefix in "IEL" and label == mentions[-1].label:
+            mentions[-1] = mentions[-1]._replace(end=index + 1)
         elif label:
-            marks.append(Mark(index, index + 1, label))
+            mentions.append(Mention(index, index + 1, label))
         is_open = prefix in "BI"
-    return marks
+    return mentions
 
 
 def encode(
-    marks: Iterable[Mark], length: int, scheme: str, unknown: Iterable[Mark] = ()
+    mentions: Iterable[Mention], length: int, scheme: str, unknown: Iterable[Mention] = ()
 ) -> list[str]:
-    """Tag `length` words with marks that are in order and do not overlap."""
+    """Tag `length` words with mentions that are in order and do not overlap."""
     tags = ["O"] * length
-    for mark in unknown:
-        tags[mark.start : mark.end] = [UNKNOWN] * (mark.end - mark.start)
+    for mention in unknown:
+        tags[mention.start : mention.end] = [UNKNOWN] * (mention.end - mention.start)
     previous = None
-    for start, end, label, *_ in marks:
+    for start, end, label, *_ in mentions:
         first, inner, last, only = [f"{prefix}-" for prefix in SCHEMES[scheme]] or [""] * 4
         if scheme in ("iob1", "io") and previous == (start, label):
             first = only = "B-"

@@ -51,6 +51,8 @@ class Pair:
     fixed: bool = False  # Whether the words are the user's own tokens, which are never cut.
     stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
     carried: Sequence[tuple[Range, Range]] = ()  # Spans whose places are known, and those places.
+    labels: Sequence[str] = ()  # Each span's, after renaming. Of several on one range, the first.
+    may_stray: bool = False  # A file may be out of step, and a service may reply anything.
 
     @property
     def searchable(self) -> bool:
@@ -60,6 +62,17 @@ class Pair:
     def source_words(self) -> Sequence[Range]:
         edges = (edge for span in self.spans for edge in span)
         return split_ranges(find_words(self.source), edges) or self.spans
+
+    @cached_property
+    def spellings(self) -> tuple[list[str], list[str]]:
+        """The source's words and the target's, as strings."""
+        source, target = self.source, self.target
+        return [source[a:b] for a, b in self.source_words], [target[a:b] for a, b in self.words]
+
+    @cached_property
+    def key(self) -> str:
+        """All that its links depend on."""
+        return ascii((self.source, self.target, tuple(self.spans), len(self.words)))
 
 
 class Draft(NamedTuple):
@@ -76,4 +89,4 @@ class Draft(NamedTuple):
 def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:
     """Those of the sorted ranges that lie in a sentence, counted from its start."""
     inside = ranges[bisect_left(ranges, (start, 0)) : bisect_left(ranges, (end, 0))]
-    return tuple((a - start, b - start) for a, b in inside if a < b <= end)
+    return tuple([(a - start, b - start) for a, b in inside if a < b <= end])

@@ -7,13 +7,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 
 import regex
 import spacy
+from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.vocab import Vocab, create_vocab
 
 from .. import languages
 from ..projection.record import Range
-from .words import LETTER, TINY, UNSPACED, find_words, split_ranges
+from .words import LETTER, TINY, UNSPACED, find_words, is_spaced, split_ranges
 
 # A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
 STALE = 50_000
@@ -98,7 +99,7 @@ def shared_vocab(lang: str) -> SharedVocab:
 
 
 def token_ranges(doc: Doc) -> list[Range]:
-    return [(token.idx, token.idx + len(token)) for token in doc]
+    return [(at, at + length) for at, length in doc.to_array([IDX, LENGTH]).tolist()]
 
 
 def tokenize(text: str, lang: str) -> list[Range]:
@@ -112,7 +113,7 @@ def tokenize(text: str, lang: str) -> list[Range]:
         tokenizer = blank("xx").tokenizer
         doc = tokenizer(text)
     tokens = token_ranges(doc)
-    if isinstance(tokenizer, spacy.tokenizer.Tokenizer) and UNSPACED.search(text):
+    if isinstance(tokenizer, spacy.tokenizer.Tokenizer) and not is_spaced(text):
         words = [word for word in find_words(text) if UNSPACED.match(text, word[0])]
         return split_ranges(tokens, (edge for word in words for edge in word))
     return tokens

@@ -1,9 +1,10 @@
 """Words and scripts, as every layer understands them. Offsets count characters."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 
 import regex
 from anyascii import anyascii
@@ -16,6 +17,7 @@ LETTERS = 1800  # About as much text as 512 subwords hold.
 UNSPACED_SCRIPTS = ("Hani", "Hira", "Kana", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
 _UNSPACED = "[ー" + "".join(rf"\p{{Script={name}}}" for name in UNSPACED_SCRIPTS) + "]"
 UNSPACED = regex.compile(_UNSPACED)
+_BEYOND_THAI = re.compile("[^\\0-\u0dff]")
 _UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
 _GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")
 _TOGETHER = regex.compile(rf"{_UNSPACED}\p{{M}}*+{_UNSPACED}")
@@ -23,21 +25,30 @@ LETTER = regex.compile(r"\p{L}")
 SELF_SPACED = regex.compile(
     r"[\u3000-\u303f\uff00-\uff65]"
 )  # Full-width marks need no space after.
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _WORD = regex.compile(
-    rf"{_UNSPACED}\p{{M}}*"
-    rf"|(?:(?!{_UNSPACED})[\p{{L}}\p{{N}}][\p{{M}}\u200c\u200d\xad]*|(?<=\d)[.,](?=\d))+"
-    r"|(?![\s\p{Cf}\p{Cc}])\X"
+    r"(?! )(?:[a-zA-Z]++(?=[ ,.])"  # Only a short cut: most words are like this.
+    rf"|{_UNSPACED}\p{{M}}*"
+    rf"|(?:{_SPACED}++[\p{{M}}\u200c\u200d\xad]*|(?<=\d)[.,](?=\d))+"
+    r"|(?![\s\p{Cf}\p{Cc}])\X)",
+    regex.VERSION1,
 )
 
 
-def find_words(text: str) -> list[Range]:
+@lru_cache(2000)
+def find_words(text: str) -> Sequence[Range]:
     """The units a span is made of: words, numbers, symbols, and characters of unspaced scripts."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
+def is_spaced(text: str) -> bool:
+    """Whether it has no character of an unspaced script. The first of those is Thai."""
+    return not (found := _BEYOND_THAI.search(text)) or not UNSPACED.search(text, found.start())
+
+
 def running(text: str) -> tuple[str, Sequence[int]]:
     """The text without spaces within unspaced scripts, and where each character came from."""
-    if not (gaps := {gap.start() for gap in _GAP.finditer(text)}):
+    if is_spaced(text) or not (gaps := {gap.start() for gap in _GAP.finditer(text)}):
         return text, range(len(text))
     origins = [at for at in range(len(text)) if at not in gaps]
     return "".join(text[at] for at in origins), origins
@@ -49,6 +60,8 @@ def dictionary_words(text: str) -> Sequence[Range]:
 
     A space ends a word, unless the text has one after every such character.
     """
+    if is_spaced(text):
+        return find_words(text)
     view, origins = (text, range(len(text))) if _TOGETHER.search(text) else running(text)
     inner: set[int] = set()
     for run in _UNSPACED_RUN.finditer(view):
@@ -60,26 +73,40 @@ def dictionary_words(text: str) -> Sequence[Range]:
     return words
 
 
+class _Romanisation(dict[int, str]):
+    """A table for `str.translate`, which is much faster than calling `anyascii` on each text."""
+
+    def __init__(self, is_wanted: Callable[[str], bool]) -> None:
+        self.is_wanted = is_wanted
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, "".join(filter(self.is_wanted, anyascii(chr(code)).lower())))
+
+
+_ALL, _ALPHANUMERIC, _ALPHABETIC = map(_Romanisation, (str.isascii, str.isalnum, str.isalpha))
+
+
 @lru_cache(100_000)
 def romanised(word: str) -> str:
-    return anyascii(word).lower()
+    return word.translate(_ALL)
 
 
+@lru_cache(20_000)
 def romanised_length(text: str) -> int:
     """In letters and digits, which compares fairly well between scripts."""
-    return sum(map(str.isalnum, anyascii(text)))
+    return len(text.translate(_ALPHANUMERIC))
 
 
 def romanised_letters(text: str) -> str:
-    return "".join(filter(str.isalpha, romanised(text)))
+    return text.translate(_ALPHABETIC)
 
 
 def rough_size(text: str) -> float:
     """The share of a model's length limit that a text takes, with no model to ask."""
-    return len(anyascii(text)) / LETTERS
+    return len(text if text.isascii() else text.translate(_ALL)) / LETTERS
 
 
-def trim(text: str, start: int, end: int) -> Range:
+def strip_range(text: str, start: int, end: int) -> Range:
     """Move a range's edges inwards past white space."""
     piece = text[start:end]
     start += len(piece) - len(piece.lstrip())
@@ -87,12 +114,12 @@ def trim(text: str, start: int, end: int) -> Range:
 
 
 def split_ranges(ranges: Sequence[Range], cuts: Iterable[int]) -> list[Range]:
-    """Split the ranges that have a cut inside them."""
-    ordered = sorted(set(cuts))
-    return [
-        piece
-        for start, end in ranges
-        for piece in pairwise(
-            [start, *ordered[bisect_right(ordered, start) : bisect_left(ordered, end)], end]
-        )
-    ]
+    """Split those of the sorted ranges that have a cut inside them."""
+    pieces: list[Range] = []
+    taken = 0
+    for cut in sorted(set(cuts)):
+        if (count := bisect_left(ranges, (cut,))) and cut < ranges[count - 1][1]:
+            pieces += ranges[taken:count]
+            (start, end), taken = pieces.pop(), count
+            pieces += (start, cut), (cut, end)
+    return [*pieces, *ranges[taken:]]

@@ -44,8 +44,8 @@ def _encode(
     ours, theirs = vocabulary.encode(source), vocabulary.encode(target, target=True)
     versions = [(ours.ids, theirs.ids)] + [
         (
-            vocabulary.mark(ours.ids, *ours.covering(*left)),
-            vocabulary.mark(theirs.ids, *theirs.covering(*right)),
+            vocabulary.with_markers(ours.ids, *ours.covering(*left)),
+            vocabulary.with_markers(theirs.ids, *theirs.covering(*right)),
         )
         for left, right in spans
     ]

@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from ..errors import CodecError
 from ..files.writing import publish, spare
-from ..models.hardware import fitting, has_bfloat16, out_of_memory
+from ..models.hardware import has_bfloat16, out_of_memory, within_memory
 from ..models.loading import quiet
 from ..models.model import Model
 from .pairs import Example
@@ -55,7 +55,7 @@ def tune(
             "source has spans and that --onto translates it, or try --method align."
         )
     torch.manual_seed(schedule.seed)
-    with fitting(model.name, model.device):
+    with within_memory(model.name, model.device):
         module = model.load_module().to(model.device).train()
     # Brackets need no new words, and the embeddings are 40% of NLLB-600M.
     for embeddings in (module.get_input_embeddings(), module.get_output_embeddings()):

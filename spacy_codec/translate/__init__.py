@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from ..memory import recall
 from ..projection.record import Range
 
 REMEMBERED = 20_000  # Translations kept for sentences that recur.
@@ -31,15 +32,17 @@ class Nobody:
 Translate = Callable[[Sequence[str]], list[Translation]]  # A translator, set to its languages.
 
 
+def copied(texts: Sequence[str]) -> list[Translation]:
+    return list(map(Translation, texts))
+
+
 def remembering(translate: Translate) -> Translate:
     """Translate a text only once, even if it recurs in a later call."""
     memory: dict[str, Translation] = {}
 
-    def recall(texts: Sequence[str]) -> list[Translation]:
+    def translate_once(texts: Sequence[str]) -> list[Translation]:
         if len(memory) > REMEMBERED:
             memory.clear()
-        if new := [text for text in dict.fromkeys(texts) if text not in memory]:
-            memory.update(zip(new, translate(new), strict=True))
-        return [memory[text] for text in texts]
+        return recall(memory, texts, translate)
 
-    return recall
+    return translate_once

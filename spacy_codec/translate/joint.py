@@ -10,7 +10,7 @@ from . import Translate
 LONGEST = 0.4  # Of the model's length limit, as for a sentence.
 RATIO, SLACK = 1.5, 12  # How far a part's length may be from the expected one; and in letters.
 # Models trained on single sentences merge or drop those that a full stop parts, but tend to copy
-# these marks. Each is tried on the records that the one before it failed on.
+# these. Each is tried on the records that the one before it failed on.
 SEPARATORS = ("/", "|")
 
 _CLOSED = regex.compile(r"\p{Sentence_Terminal}\p{P}*$")
@@ -22,26 +22,28 @@ def translate_together(
 ) -> dict[int, list[str]]:
     """The translations of each record's sentences, for the records where that works."""
     done: dict[int, list[str]] = {}
-    for mark in SEPARATORS:
-        texts = {n: join(sources, mark) for n, sources in records.items() if n not in done}
-        fitting = {n: text for n, text in texts.items() if text and size(text) <= LONGEST}
-        for n, whole in zip(fitting, translate(list(fitting.values())), strict=True):
-            if not whole.flag and (parts := split(records[n], whole.text, mark)):
+    for separator in SEPARATORS:
+        texts = {n: join(sources, separator) for n, sources in records.items() if n not in done}
+        short_enough = {n: text for n, text in texts.items() if text and size(text) <= LONGEST}
+        for n, whole in zip(short_enough, translate(list(short_enough.values())), strict=True):
+            if not whole.flag and (parts := split(records[n], whole.text, separator)):
                 done[n] = parts
     return done
 
 
-def join(sources: Sequence[str], mark: str) -> str:
-    """One text with no full stop before a separator; or none, if the mark is in use."""
-    if any(f" {mark} " in source for source in sources):
+def join(sources: Sequence[str], separator: str) -> str:
+    """One text with no full stop before a separator; or none, if the separator is in use."""
+    if any(f" {separator} " in source for source in sources):
         return ""
-    return f" {mark} ".join([*(source.removesuffix(".") for source in sources[:-1]), sources[-1]])
+    return f" {separator} ".join(
+        [*(source.removesuffix(".") for source in sources[:-1]), sources[-1]]
+    )
 
 
-def split(sources: Sequence[str], translation: str, mark: str) -> list[str] | None:
+def split(sources: Sequence[str], translation: str, separator: str) -> list[str] | None:
     """Each source's part, unless the parts' number or lengths leave doubt about it."""
-    spaces = " " * any(mark in source for source in sources)  # As in "km/h".
-    parts = [part.strip() for part in translation.split(f"{spaces}{mark}{spaces}")]
+    spaces = " " * any(separator in source for source in sources)  # As in "km/h".
+    parts = [part.strip() for part in translation.split(f"{spaces}{separator}{spaces}")]
     if len(parts) != len(sources) or not all(parts):
         return None
     # Lengths in ASCII letters are comparable between scripts.

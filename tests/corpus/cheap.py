@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import handmade
@@ -12,6 +12,7 @@ import handmade
 from spacy_codec import CodecError
 from spacy_codec.corpus import Input, Job, Output, Task, run
 from spacy_codec.corpus.outputs import Page
+from spacy_codec.pipeline.extensions import projection_of, store
 from spacy_codec.projection.record import Sentence
 from spacy_codec.report import Report
 from spacy_codec.segment.tokens import blank
@@ -84,6 +85,30 @@ class DiesOnce(Capitals):
 class Refuses(Capitals):
     def spring(self):
         raise CodecError("This record cannot be done.")
+
+
+@dataclass
+class Rescoring:
+    score: float
+
+    def __call__(self, job, docs):
+        for doc in docs:
+            if job.second_trap in doc.text.split():
+                raise KeyboardInterrupt
+            job.note(f"again {doc[2]}")
+            old = projection_of(doc)
+            store(doc, replace(old, placed=tuple(replace(x, score=self.score) for x in old.placed)))
+            yield doc
+
+
+@dataclass
+class Studious(Capitals):
+    """It gives every span a hundredth of the number of records as its score."""
+
+    second_trap: str | None = None
+
+    def study(self, results):
+        return Rescoring(sum(1 for _ in results) / 100)
 
 
 def write_corpus(path, count):

@@ -170,12 +170,11 @@ def test_a_run_resumes_after_an_upgrade_and_says_so(source, out, job, monkeypatc
     assert run_one(source, out, job) == manifest and len(job.noted()) == 3
 
 
-def test_input_that_changes_during_the_run_stops_it(source, out):
+def test_input_that_changes_during_the_run_is_read_again_by_the_next(source, out):
     job = Capitals(trap="n2")
     job.spring = lambda: write_corpus(source, 11)
-    with pytest.raises(CodecError, match="changed during the run"):
-        run_one(source, out, job)
-    assert not out.exists()
+    assert run_one(source, out, job)["counts"]["read"] == 10
+    assert run_one(source, out)["counts"]["read"] == 11
 
 
 def test_finished_output_is_made_again_only_if_something_changed(source, out, job):

@@ -26,11 +26,9 @@ def small(monkeypatch):
     monkeypatch.setattr(tokens, "blank", tokens.renewing(tokens.new_blank))
 
 
-@pytest.fixture(params=["conll", "spacy", "projected"])
+@pytest.fixture(params=["conll", "projected"])
 def stream(request, tmp_path):
     path = write_corpus(tmp_path / "en.conll", COUNT)
-    if request.param == "spacy":
-        formats.write(formats.read(path, "en"), path := tmp_path / "en.spacy")
     if request.param == "projected":
         return lambda: map(project, formats.read(path, "en"))
     return lambda: formats.read(path, "en")

@@ -12,9 +12,11 @@ from tiny import ENCODER
 
 from spacy_codec import CodecError
 from spacy_codec.evidence import Links
-from spacy_codec.evidence.order import UNLINKED, USUAL, walk
+from spacy_codec.evidence.hmm import UNLINKED, USUAL, forward_backward
+from spacy_codec.search import weights
 from spacy_codec.search.lattice import Lattice
-from spacy_codec.search.ranker import Ranker
+from spacy_codec.segment.texts import Pair
+from spacy_codec.segment.words import find_words
 from spacy_codec.settings import LABSE, MBERT, Settings
 
 T5 = "google-t5/t5-small"
@@ -65,11 +67,10 @@ def test_aligns_confidence_tells_a_translation_from_a_guess():
 )
 def test_text_that_a_source_cannot_read_gets_a_warning_and_no_weight(config, reader):
     projector, doc = prepared("Wake me on Monday", "ሰኞ ላይ ቀስቅሰኝ", "Monday", **config)
-    pools, find = [], projector.method.shortlist
-    projector.method.shortlist = lambda *given: pools.append(find(*given)) or pools[-1]
+    pair = Pair(doc.text, [(11, 17)], doc._.translation, find_words(doc._.translation))
     with pytest.warns(UserWarning, match=f"{reader} cannot read"):
-        projector(doc)
-    [names] = [pool.names for pool in pools]
+        [inquiry] = projector.method.cascade([pair], projector.method.evidence)
+    names = inquiry.spans[0].shortlist.names
     assert [name for name in names if name.endswith("_given")] == ["joint_given"]
 
 
@@ -85,7 +86,7 @@ class Guessing:
     def link(self, pair, rng):
         shape = len(pair.words), len(pair.source_words)
         forward, back = (0.4 * rng.dirichlet([0.2] * b, a) for a, b in (shape, shape[::-1]))
-        return Links(pair.source_words, pair.words, {"context": forward, "context_back": back.T})
+        return Links(pair.source_words, pair.words, {"encoder": forward, "encoder_back": back.T})
 
 
 def test_a_source_that_guesses_does_little_harm_and_is_spared_the_plain_cases():
@@ -121,10 +122,10 @@ def test_the_error_for_a_language_that_the_model_lacks_points_to_other_evidence(
 
 def test_weights_from_before_there_were_other_sources_keep_to_the_model():
     old = json.loads((Path(__file__).parents[1] / "releases/0.1.0/weights.json").read_bytes())
-    assert list(Lattice(Settings(model=T5), Ranker.load(old)).evidence) == ["model"]
+    assert list(Lattice(Settings(model=T5), weights.load(old)).evidence) == ["model"]
 
 
-def test_the_walk_agrees_with_trying_every_path():
+def test_forward_backward_agrees_with_trying_every_path():
     ratios, links = np.random.default_rng(0).gamma(0.5, size=(3, 4)), np.zeros((3, 5))
     for path in itertools.product(range(5), repeat=3):  # Place 0 is for an unlinked word.
         chance, here = 1.0, 0
@@ -134,7 +135,7 @@ def test_the_walk_agrees_with_trying_every_path():
             chance, here = chance * (linked if place else UNLINKED), place or here
         links[range(3), path] += chance
     padded = np.pad(ratios, ((0, 2), (0, 3)), constant_values=9)[None]
-    found = walk(padded, np.array([[3, 4]])).links[0, :3, :4]
+    found = forward_backward(padded, np.array([[3, 4]]), USUAL).links[0, :3, :4]
     np.testing.assert_allclose(found, links[:, 1:] / links[0].sum())
 
 

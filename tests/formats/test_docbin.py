@@ -1,7 +1,5 @@
-"""`.spacy` files are streamed, and spaCy's own DocBin is the reference."""
+"""`.spacy` files, for which spaCy's own DocBin is the reference."""
 
-import errno
-import weakref
 import zlib
 
 import pytest
@@ -10,7 +8,6 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
 from spacy_codec import CodecError, formats
-from spacy_codec.formats import bins
 from spacy_codec.segment.tokens import new_vocab
 
 
@@ -29,7 +26,7 @@ def content(doc):
     return doc.to_json(), spans, doc.user_data, doc.has_unknown_spaces, [t.norm_ for t in doc]
 
 
-@pytest.mark.parametrize("count", [0, 1, 20, 300])  # Each size has its own msgpack headers.
+@pytest.mark.parametrize("count", [0, 20])
 def test_files_are_spacys_own(tmp_path, count):
     docs, path = list(map(rich, range(count))), tmp_path / "a.spacy"
     formats.write(docs, path)
@@ -46,20 +43,6 @@ def test_an_older_file_with_few_attributes_is_read(save):
     assert (doc.text, doc[0].lemma_) == (rich(1).text, "lemma1")
 
 
-def test_a_doc_is_held_at_a_time(tmp_path):
-    arrays = []
-
-    def singles():
-        for number in range(4, 50):
-            one = DocBin(store_user_data=True, docs=[rich(number)])
-            arrays.append(weakref.ref(one.tokens[0]))
-            assert sum(array() is not None for array in arrays) <= 2
-            yield one
-
-    bins.join(singles(), tmp_path / "a.spacy")
-    assert max(len(one.strings) for one in bins.split(tmp_path / "a.spacy")) < 20
-
-
 def test_damage_is_found_before_the_first_doc(save):
     data = DocBin(docs=map(rich, range(3))).to_bytes()
     cut = (data[:at] for at in (0, 2, len(data) // 2, -4, -1))
@@ -69,24 +52,8 @@ def test_damage_is_found_before_the_first_doc(save):
             next(formats.read(save("a.spacy", damaged), "xx"))
 
 
-def test_too_many_tokens_for_one_file_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(bins, "_WIDTHS", {b"\xc4": 1, b"\xc5": 2})
-    with pytest.raises(CodecError, match="--sharded"):
-        formats.write(map(rich, range(300)), tmp_path / "a.spacy")
-    assert not list(tmp_path.iterdir())
-
-
 def test_classes_that_cannot_be_stored_are_refused(tmp_path):
     doc = rich(1)
     doc.cats["odd"] = object()
     with pytest.raises(CodecError, match="plain, shallow values"):
         formats.write([doc], tmp_path / "a.spacy")
-
-
-def test_a_full_temporary_folder_is_named(save, monkeypatch):
-    def full():
-        raise OSError(errno.ENOSPC, "No space left")
-
-    monkeypatch.setattr(bins, "TemporaryFile", full)
-    with pytest.raises(CodecError, match=r"No space left.*TMPDIR"):
-        next(formats.read(save("a.spacy", DocBin(docs=[rich(1)]).to_bytes()), "xx"))

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.formats import dialects
+from spacy_codec.formats.layouts import dialects
 from spacy_codec.segment.tokens import blank
 
 seeded = settings(

@@ -21,7 +21,7 @@ from spacy_codec.translate.translators import engines
 def test_an_unsupported_gpu_is_not_a_full_one(message):
     assert not hardware.out_of_memory(RuntimeError(message))
     advice = pytest.raises(CodecError, match="Install a torch for this GPU")
-    with advice, hardware.fitting("model", torch.device("cuda")):
+    with advice, hardware.within_memory("model", torch.device("cuda")):
         raise RuntimeError(message)
 
 

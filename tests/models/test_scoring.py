@@ -40,7 +40,7 @@ def branching_scores(model):
     paths = forest.grow([(Path(tree), ids) for tree, ids in enumerate(targets)])
     opened = forest.grow([(p.cut(at), [marks.open, 20, 21]) for p in paths for at in (2, 3)])
     forest.read([along(path, 1) for path in opened])
-    forest.keep(paths + opened[1::2])
+    forest.retain(paths + opened[1::2])
     paths += forest.grow([(path.cut(5), [marks.close, 22]) for path in opened[1::2]])
     scores = forest.read([along(path, 1) for path in paths])
     return [(sources[p.tree], p.tokens, found) for p, found in zip(paths, scores, strict=True)]

@@ -160,7 +160,9 @@ def test_a_doubtful_translation_is_flagged_where_it_stands(make_nlp, monkeypatch
 def sentences(doc, spans=(), limit=1000):
     return [
         doc.text[a:b]
-        for a, b in split_sentences(doc.text, boundaries_of(doc), spans, lambda t: len(t) / limit)
+        for a, b in split_sentences(
+            doc.text, boundaries_of(doc, doc.text), spans, lambda t: len(t) / limit
+        )
     ]
 
 

@@ -16,7 +16,7 @@ from spacy_codec.cli import make_app
 from spacy_codec.models.commits import pinned
 from spacy_codec.pipeline.extensions import get_projection
 from spacy_codec.report import show
-from spacy_codec.search.ranker import Ranker
+from spacy_codec.search import weights
 
 T5 = "google-t5/t5-small"
 COMMIT = "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"
@@ -64,8 +64,8 @@ def test_a_corpus_keeps_its_scores_and_losses():
 
 def test_a_pipeline_keeps_its_weights_and_projects():
     nlp = spacy.load("pipeline", exclude=["tokenizer", "vocab"])
-    weights = Ranker.load(json.loads(Path("weights.json").read_bytes()))
-    assert nlp.get_pipe("codec_projector").method.ranker == weights != Ranker.load()
+    own = weights.load(json.loads(Path("weights.json").read_bytes()))
+    assert nlp.get_pipe("codec_projector").method.ranker == own != weights.shipped()
     doc = nlp.make_doc("We flew to Italy.")
     doc.ents = [doc.char_span(11, 16, "LOC")]
     assert entities(nlp(doc)._.projected) == ENTITIES[:1]

@@ -9,13 +9,17 @@ from spacy.tokens import Doc
 from typer.testing import CliRunner
 
 from spacy_codec import CodecError, cli
-from spacy_codec.evidence import Links
+from spacy_codec.evidence import Links, Remembered
 from spacy_codec.models.model import Encoded
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.search.fitting import Case, fit
-from spacy_codec.search.lattice import Lattice, _squash
-from spacy_codec.search.ranker import Pool, Ranker
+from spacy_codec.search import weights
+from spacy_codec.search.cascade import Cascade
+from spacy_codec.search.fitting import LabelledSpans, fit
+from spacy_codec.search.lattice import Lattice
+from spacy_codec.search.marking import _squash
+from spacy_codec.search.ranker import Ranker
+from spacy_codec.search.shortlist import Shortlist
 from spacy_codec.segment.texts import Pair
 from spacy_codec.segment.words import find_words
 from spacy_codec.settings import Settings
@@ -44,6 +48,13 @@ def lattice(model, **settings):
     )
 
 
+def shortlists(method, pairs):
+    """For each pair, each span's candidates."""
+    inquiries = method.cascade(pairs, method.evidence)
+    own = [[span.own_shortlist for span in each.spans] for each in inquiries]
+    return [[x.columns(x.is_real.nonzero().T[1:]) for x in spans] for spans in own]
+
+
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
     method = lattice(checkpoint(family), precision="float32")
@@ -59,60 +70,61 @@ def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
         scores = module(**inputs).logits[0, len(prefix) - 1 :].log_softmax(-1)
         return scores[range(len(ids) + 1), [*ids, vocabulary.eos]].numpy()
 
-    for each, pools in zip(PAIRS, method.pools(PAIRS), strict=True):
+    for each, pools in zip(PAIRS, shortlists(method, PAIRS), strict=True):
         pair = Encoded(each, direction)
         for span, pool in zip(each.spans, pools, strict=True):
             unmarked = plain(pair.marked(span), pair.target.ids)
-            for n, candidate in enumerate(pool.places):
+            for n, candidate in enumerate(pool.places[0].tolist()):
                 a, b = pair.target.covering(*candidate)
-                marked = plain(pair.marked(span), vocabulary.mark(pair.target.ids, a, b))
+                marked = plain(pair.marked(span), vocabulary.with_markers(pair.target.ids, a, b))
                 after = marked[b + 2 : b + 4].sum() - unmarked[b : b + 2].sum()
-                found = [pool[name][n] for name in ("open", "close", "after")]
-                expected = _squash(np.array([marked[a], marked[b + 1], after]))
+                found = [pool[name][0, n] for name in ("open", "close", "after")]
+                expected = _squash(torch.tensor([marked[a], marked[b + 1], after]))
                 np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_batched_equals_unbatched_equals_plain_passes(checkpoint, family, monkeypatch):
     method = lattice(checkpoint(family), precision="float32")
-    together = method.pools(PAIRS)
-    apart = [method.pools([each])[0] for each in PAIRS]
+    together = shortlists(method, PAIRS)
+    apart = [shortlists(method, [each])[0] for each in PAIRS]
     monkeypatch.setattr(method.direction.model, "network", None)
-    for others in (apart, method.pools(PAIRS)):
+    for others in (apart, shortlists(method, PAIRS)):
         for ours, theirs in zip(sum(together, []), sum(others, []), strict=True):  # noqa: RUF017
-            assert ours.places == theirs.places
+            assert ours.places.tolist() == theirs.places.tolist()
             np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
 
 
 def test_a_batch_takes_four_decoder_calls(checkpoint):
     method = lattice(checkpoint("t5"))
-    method.propose(PAIRS[:1])  # The first use also weighs the attention heads.
+    method.search(PAIRS[:1])  # The first use also weighs the attention heads.
     work = method.direction.model.work
     work.clear()
-    method.propose(PAIRS * 3)
+    method.search(PAIRS * 3)
     assert work["calls"] == 4
 
 
 def test_only_doubtful_spans_get_markers():
     source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
     given = [paired(source, target, "in the end", "Anna Weber")]
-    [[doubtful, plain]] = Lattice(Settings(model=T5, evidence="model")).pools(given)
+    [[doubtful, plain]] = shortlists(Lattice(Settings(model=T5, evidence="model")), given)
     assert "close" in doubtful.names and "close" not in plain.names
-    assert plain.places[0] == (10, 20)
+    assert plain.places[0, 0].tolist() == [10, 20]
 
 
 def test_after_the_encoder_the_model_is_asked_only_in_greater_doubt():
     source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
     given, first = [paired(source, target, "in the end")], Lattice(Settings(evidence="encoder"))
-    _, chance = first.ranker.favourite(first.pools(given)[0][0])
+    chance = first.cascade(given, {"encoder": first.evidence["encoder"]})[0].spans[0].certainty
     for sure, asked in ((chance ** (1 / 5), False), (chance ** (1 / 7), True)):
-        [[pool]] = Lattice(Settings(model=T5, method_config={"sure": float(sure)})).pools(given)
-        assert ("writing_inside" in pool.names) == asked
+        method = Lattice(Settings(model=T5, method_config={"sure": sure}))
+        del method.evidence["embedding"]
+        assert ("model" in method.cascade(given, method.evidence)[0].links) == asked
 
 
 @pytest.mark.parametrize(("family", "two_way"), [("t5", False), ("nllb", True)])
 def test_only_two_way_models_give_a_reverse_score(checkpoint, family, two_way):
-    pool = lattice(checkpoint(family)).pools(PAIRS)[0][0]
+    pool = shortlists(lattice(checkpoint(family)), PAIRS)[0][0]
     assert ("back" in pool.names) == two_way
 
 
@@ -172,17 +184,62 @@ def test_a_span_that_was_left_out_is_declined():
     ]
 
 
-def test_fitting_finds_the_signal_that_matters():
-    rng, cases = np.random.default_rng(0), []
-    for n in range(200):
-        signals = {"useful": rng.normal(size=3) - 5 * (n % 4 == 0), "noise": rng.normal(size=3)}
-        right = {(int(signals["useful"].argmax()), 9)} if n % 4 else set()
-        cases.append(Case(Pool.of([(0, 9), (1, 9), (2, 9)], signals), right))
-    ranker = fit(cases, Ranker({}, {}, {}, {}, {}))
-    chosen = [
-        {(c.start, c.end) for c in ranker.proposal(x.pool, 0.5).candidates[:1]} for x in cases
-    ]
-    assert np.mean([found == case.right for found, case in zip(chosen, cases, strict=True)]) > 0.9
+def test_fitting_finds_the_feature_that_matters():
+    values = torch.randn(3, 200, 3, generator=torch.Generator().manual_seed(0))
+    is_absent = torch.arange(200) % 4 == 0
+    values[0, is_absent] -= 5
+    values[2] = 1
+    places = torch.tensor([[0, 9], [1, 9], [2, 9]]).expand(200, 3, 2)
+    shortlist = Shortlist(places, values[2] > 0, ("useful", "noise", "bias"), values)
+    best = values[0].argmax(1)
+    answers = [set() if n % 4 == 0 else {(int(best[n]), 9)} for n in range(200)]
+    ranking = fit(LabelledSpans.of(shortlist, answers), Ranker({}, {}, {}, {}, {})).rank(shortlist)
+    chosen = ranking.probability.argmax(1)
+    assert (chosen == best)[~is_absent].float().mean() > 0.9
+    assert ((ranking.absent[range(200), chosen] > 0.5) == is_absent).float().mean() > 0.9
+
+
+def test_every_tensor_is_made_on_the_cascades_device(checkpoint):
+    """One that is made with no device named lands on `meta` here, and mixes with no other."""
+    method = lattice(checkpoint("nllb"))
+    inquiries = method.cascade(PAIRS, method.evidence)
+    evidence = {"model": Remembered(None, {x.pair.key: x.links["model"] for x in inquiries})}
+
+    class Replayed:
+        def __init__(self, direction, sought):
+            self.sought = sought
+
+        def openings(self):
+            return [np.zeros(len(tokens.pair.words)) for tokens, _ in self.sought]
+
+        def scores(self, candidates):
+            return [-np.ones((len(own), 4)) for own in candidates]
+
+    ranker = weights.load(weights.dump(method.ranker))
+    cascade = Cascade(ranker, method.config, torch.device("cpu"), method.direction, Replayed)
+    with torch.device("meta"):
+        found = cascade(PAIRS, evidence)
+    assert all("back" in span.shortlist.names for each in found for span in each.spans)
+
+
+def test_links_and_states_that_are_kept_are_not_made_again(monkeypatch):
+    method, states = Lattice(Settings(evidence="encoder", method_config={"sure": 1})), {}
+    method.evidence["encoder"].states = states
+    method.memory = {"encoder": {}}
+    first = method.search(PAIRS)
+    assert set(states) == {text for pair in PAIRS for text in (pair.source, pair.target)}
+    monkeypatch.setattr(method.evidence["encoder"], "read", None)
+    swapped = paired(PAIRS[0].source, PAIRS[1].target, "Berlin")
+    assert method.search([swapped])[0].proposals
+    monkeypatch.setattr(method.evidence["encoder"], "links", None)
+    assert method.search(PAIRS) == first
+
+
+def test_the_search_knows_each_spans_label_after_renaming(monkeypatch):
+    seen, search = [], Lattice.search
+    monkeypatch.setattr(Lattice, "search", lambda self, x: seen.extend(x) or search(self, x))
+    onto("We flew to Italy.", "Wir flogen nach Italien.", ["Italy"], rename={"X": "LOC"})
+    assert [pair.labels for pair in seen] == [["LOC"]]
 
 
 PLACES = [("Italy", "Italien"), ("Spain", "Spanien"), ("Vienna", "Wien"), ("Poland", "Polen")]
@@ -216,18 +273,18 @@ def test_calibration_learns_a_habit_and_is_saved_with_the_pipeline(tmp_path):
 
 
 def test_calibration_leaves_the_docs_alone_and_reads_offsets_in_the_golds_text(tiny_nllb):
-    def weights(sources):
+    def fitted(sources):
         before = [doc.to_bytes() for doc in (*sources, *golds)]
         found = Projector(Settings(model=tiny_nllb)).calibrate(sources, golds)
         assert [doc.to_bytes() for doc in (*sources, *golds)] == before
         return found
 
     sources, golds = zip(*habit(spacy.blank("en").vocab), strict=True)
-    wanted = weights(sources)
+    wanted = fitted(sources)
     assert all(doc._.translation is None for doc in sources)
     for doc, gold in zip(sources, golds, strict=True):
         doc._.translation = f"Und heute {gold.text}"
-    assert weights(sources) == wanted
+    assert fitted(sources) == wanted
 
 
 def test_a_span_has_runners_up_even_if_it_is_settled_or_declined():
@@ -253,7 +310,7 @@ def test_the_calibrate_command(tmp_path, tiny_nllb):
         formats.write(docs, path)
     arguments = ["calibrate", *paths, "--to", "de", "--model", tiny_nllb]
     assert CliRunner().invoke(cli.make_app(), arguments).exit_code == 0
-    assert Ranker.load(json.loads((tmp_path / "weights.json").read_text())) != Ranker.load()
+    assert weights.load(json.loads((tmp_path / "weights.json").read_text())) != weights.shipped()
     refused = CliRunner().invoke(cli.make_app(), [*arguments, "--rename", "X=Y"])
     assert refused.exit_code == 1
     assert "name their labels alike" in refused.output
@@ -264,4 +321,4 @@ def test_the_calibrate_command(tmp_path, tiny_nllb):
 )
 def test_unreadable_weights_are_refused(data, message):
     with pytest.raises(CodecError, match=message):
-        Ranker.load(data)
+        weights.load(data)

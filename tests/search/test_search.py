@@ -32,7 +32,9 @@ def brute_force(pair, span):
     prefix, eos = direction.prefixes.target, pair.vocabulary.eos
     for first, last in product(set(pair.first.tolist()), set(pair.last.tolist())):
         if first < last:
-            ids = torch.tensor([*prefix, *pair.vocabulary.mark(pair.target.ids, first, last), eos])
+            ids = torch.tensor(
+                [*prefix, *pair.vocabulary.with_markers(pair.target.ids, first, last), eos]
+            )
             logits = direction.model.module(
                 input_ids=torch.tensor([pair.marked(span)]), decoder_input_ids=ids[None, :-1]
             ).logits[0]

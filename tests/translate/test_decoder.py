@@ -3,6 +3,7 @@ import tokenizers
 import torch
 import transformers
 from scripted import answers
+from spacy_codec.translate.translators.kinds import translator_for
 from tiny import LINES
 
 from spacy_codec import CodecError
@@ -10,7 +11,6 @@ from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
 from spacy_codec.translate.translators.chat import Request
 from spacy_codec.translate.translators.decoder import Decoder
-from spacy_codec.translate.translators.kinds import translator_for
 
 ROUTE = ("en", "de")
 PLAIN = "<|user|>{{ messages[0].content }}END<|bot|>"

@@ -36,8 +36,8 @@ def projector(**config):
 def test_fields_go_to_the_model_as_one_text_and_spans_are_still_placed():
     nlp = projector(beams=1)
     method, seen = nlp.get_pipe("codec_projector").method, []
-    translate = method.translator
-    method.translator = lambda texts, *route: seen.extend(texts) or translate(texts, *route)
+    translate = method.translate.backend
+    method.translate.backend = lambda texts, *route: seen.extend(texts) or translate(texts, *route)
     doc = nlp.make_doc("Anna lives in Germany.")
     doc.ents = [doc.char_span(14, 21, "LOC")]
     doc._.codec_fields = {"hypothesis": "She has a house."}

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 from scripted import answers
+from spacy_codec.translate.translators.kinds import translator_for
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate.translators.chat import Request
-from spacy_codec.translate.translators.kinds import translator_for
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROUTE = ("en", "fr")

@@ -7,12 +7,12 @@ import threading
 
 import pytest
 from scripted import DRIP, GERMAN, HANG, Raw, completion, serving
+from spacy_codec.translate.translators.kinds import translator_for
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.translators.kinds import translator_for
-from spacy_codec.translate.translators.replies import kept_in
+from spacy_codec.translate.translators.replies import saved_in
 
 (TEXT, RIGHT), *_ = GERMAN.items()
 KEY = "sk-never-to-be-shown"
@@ -189,7 +189,7 @@ def test_settings_that_cannot_work_are_refused(settings, said, monkeypatch):
 
 def test_kept_replies_serve_only_the_same_request_and_have_a_version(server, tmp_path):
     server.script[TEXT] = [f"Anna {KEY}"]
-    with kept_in(file := tmp_path / "kept" / "replies"):
+    with saved_in(file := tmp_path / "kept" / "replies"):
         assert translate(server) == translate(server, concurrency=1) == [Translation(RIGHT)]
         assert len(server.requests) == 2 and KEY.encode() not in file.read_bytes()
         translate(server, prompt="In German:\n\n{text}")

@@ -71,8 +71,8 @@ def test_the_transformer_config_trains_on_a_float16_checkpoint(encoder):
 
 def test_the_quick_tagger_trains_on_a_float16_checkpoint(encoder, monkeypatch):
     monkeypatch.syspath_prepend("project/benchmarks")
-    monkeypatch.setattr("quick_tagger.FROZEN", 0)
-    tagger = sys.modules["quick_tagger"].QuickTagger(str(encoder))
+    monkeypatch.setattr("harness.quick_tagger.FROZEN", 0)
+    tagger = sys.modules["harness.quick_tagger"].QuickTagger(str(encoder))
     tagger.fit([spacy.blank("en")("Anna left.")], 1, 0)
     assert tagger.lower.dtype == torch.float32
 

@@ -1,11 +1,13 @@
 """Projection by word alignment from a multilingual encoder, as in SimAlign and awesome-align."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
+from torch import Tensor
 
 from ...evidence import Links
+from ...memory import recall
 from ...models.encoder import Encoder, load_encoder
 from ...projection.record import Range
 from ...segment.texts import Pair
@@ -21,6 +23,10 @@ class Align(Method):
         settings, name = self.settings, self.config.encoder or self.settings.encoder or MBERT
         return load_encoder(name, settings.device, settings.precision, (self.config.layer,))
 
+    @cached_property
+    def _similarity(self) -> Callable[[Tensor, Tensor], np.ndarray]:
+        return self.encoder.similarity(self.encoder.states)
+
     def load(self) -> dict[str, str]:
         return self.encoder.describe("model")
 
@@ -28,12 +34,13 @@ class Align(Method):
         return self.encoder.size(text) / self.encoder.limit
 
     def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
-        states = self.encoder([text for pair in pairs for text in (pair.source, pair.target)])
-        results = []
+        texts = [text for pair in pairs for text in (pair.source, pair.target)]
+        states, results = recall({}, texts, self.encoder.states), []
         for pair, source, target in zip(pairs, states[::2], states[1::2], strict=True):
-            cosine = target.vectors @ source.vectors.T
+            cosine = (target.vectors @ source.vectors.T).cpu().numpy()
             matched = match((cosine + 1) / 2, self.config.rounds)
-            weights = {"matched": matched, "alike": matched * self.encoder.likeness(cosine).clip(0)}
+            similarity = self._similarity(target.vectors, source.vectors)
+            weights = {"matched": matched, "alike": matched * similarity.clip(0)}
             links = Links(source.ranges, target.ranges, weights).between_words(pair)
             results.append([self._repair(pair, links, span) for span in pair.spans])
         return results
@@ -59,8 +66,8 @@ class Align(Method):
         for run in runs:
             share = float(strength[run].sum() / strength.sum())
             start, end = pair.words[run[0]][0], pair.words[run[-1]][1]
-            likeness = min(float(alike[run[0] : run[-1] + 1].mean()), 1.0)
-            candidates.append(Candidate(start, end, share * likeness**0.5, share))
+            similarity = min(float(alike[run[0] : run[-1] + 1].mean()), 1.0)
+            candidates.append(Candidate(start, end, share * similarity**0.5, share))
         return Proposal(sorted(candidates, key=lambda c: -c.gain))
 
 

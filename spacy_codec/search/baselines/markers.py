@@ -71,8 +71,8 @@ def unbracket(marked: str) -> tuple[str, list[Range]]:
 
 def _flat(spans: Sequence[Range]) -> list[Range]:
     """Brackets cannot nest, so of overlapping spans the first and longest is marked."""
-    kept: list[Range] = []
+    flat: list[Range] = []
     for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if not kept or start >= kept[-1][1]:
-            kept.append((start, end))
-    return kept
+        if not flat or start >= flat[-1][1]:
+            flat.append((start, end))
+    return flat

@@ -120,7 +120,7 @@ class Paper(Method):
             # The worst of a batch is expanded first, which leaves the best on top of the stack.
             step.reverse()
             waiting = [hypothesis for search in searches for hypothesis in search.stack]
-            forest.keep(hypothesis.path for hypothesis in [*waiting, *(h for _, h in step)])
+            forest.retain(hypothesis.path for hypothesis in [*waiting, *(h for _, h in step)])
             paths = forest.grow([(hypothesis.path, hypothesis.pending) for _, hypothesis in step])
             tokens = [[token for token, _ in search.moves(h)] for search, h in step]
             queries = [Query(p, [-1] * len(t), t) for p, t in zip(paths, tokens, strict=True)]

@@ -26,18 +26,19 @@ TERSEST, SLACK = 4, 8  # No language needs so many times fewer letters, give or 
 # share a short translation, so it or they must have so many letters.
 STOCK_TEXTS, UNLIKE, STOCK_LETTERS = 3, 70, 20
 
-_INITIAL = regex.compile(r"\b\p{LC}\.")
+_INITIAL = regex.compile(r"(?r)\b\p{LC}\.")  # Backwards, which finds the stop at once.
 _CODE = regex.compile(r"[a-zA-Z_-]*\d[\w-]*", regex.ASCII)  # Such as the id of a request.
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
 
 
 def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
     """`untranslated`, `too_short`, `wrong_language`, `number_changed` or None, for one sentence."""
-    if _is_untranslated(source, translation, route):
+    words = _words(translation)
+    copied, new = _copied_and_new(source, words)
+    if _is_copy(translation, words, copied, route):
         return "untranslated"
     if TERSEST * len(romanised_letters(translation)) + SLACK < len(romanised_letters(source)):
         return "too_short"
-    copied, new = _copied_and_new(source, translation)
     if _is_foreign(new, copied, route[1]):
         return "wrong_language"
     return "number_changed" if changed(source, translation, route) else None
@@ -47,18 +48,14 @@ def supplied_fault(source: str, translation: str, route: tuple[str, str]) -> str
     """People convert numbers and know their own language, so only no text or a copy counts."""
     if source.strip() and not translation.strip():
         return "not_in_translations"
-    return "untranslated" if _is_untranslated(source, translation, route) else None
+    words = _words(translation)
+    copied, _ = _copied_and_new(source, words)
+    return "untranslated" if _is_copy(translation, words, copied, route) else None
 
 
-def _is_untranslated(source: str, translation: str, route: tuple[str, str]) -> bool:
-    origin, target = map(_language, route)
-    copied, _ = _copied_and_new(source, translation)
-    return origin != target and _is_copy(translation, _words(translation), copied, origin, target)
-
-
-def _copied_and_new(source: str, translation: str) -> tuple[list[str], list[str]]:
+def _copied_and_new(source: str, words: list[str]) -> tuple[list[str], list[str]]:
     """Of the translation's words. Names are not among the copied ones."""
-    words, known = _words(translation), set(map(str.casefold, _words(source)))
+    known = set(map(str.casefold, _words(source)))
     copied = [word for word in _without_names(words) if word.casefold() in known]
     return copied, [word for word in words if word.casefold() not in known]
 
@@ -84,13 +81,13 @@ def _are_unlike(texts: list[str]) -> bool:
 
 
 def is_english(text: str) -> bool:
-    return len(_words(text)) >= FEW and _chances(text)["en"] > 0.5
+    return len(_words(text)) >= FEW and _probabilities(text)["en"] > 0.5
 
 
 def _words(text: str) -> list[str]:
     text = _INITIAL.sub(" ", unicodedata.normalize("NFKC", text))
-    words = (text[start:end] for start, end in dictionary_words(text))
-    return list(filter(_WORDLIKE.fullmatch, words))
+    words = [text[start:end] for start, end in dictionary_words(text)]
+    return [word for word in words if word.isalpha() or _WORDLIKE.fullmatch(word)]
 
 
 def _without_names(words: list[str]) -> list[str]:
@@ -99,20 +96,20 @@ def _without_names(words: list[str]) -> list[str]:
     return words[:1] + [word for word in words[1:] if not word[0].isupper()]
 
 
-def _is_copy(text: str, words: list[str], copied: list[str], origin: str, target: str) -> bool:
+def _is_copy(text: str, words: list[str], copied: list[str], route: tuple[str, str]) -> bool:
     """Whether the words other than names are the source's, and unlike the target language."""
-    plain = _without_names(words)
+    plain, (origin, target) = _without_names(words), map(_language, route)
     may_be_a_name = len(copied) < FEW and len(plain) < len(words) <= NAME
-    if may_be_a_name or len(copied) < max(2, NEAR * len(plain)):
+    if origin == target or may_be_a_name or len(copied) < max(2, NEAR * len(plain)):
         return False
-    chances = _chances(text)
-    if origin in chances and target in chances:
+    probabilities = _probabilities(text)
+    if origin in probabilities and target in probabilities:
         odds = LIKELY if len(copied) >= FEW else CLEAR
-        return chances[origin] > odds * chances[target]
+        return probabilities[origin] > odds * probabilities[target]
     if len(copied) >= FEW:
         return len(copied) >= NEARER * len(plain)
     # A middling language stands in for a target that the identifier lacks.
-    return chances.get(origin, 0) > CLEAR * median(chances.values())
+    return probabilities.get(origin, 0) > CLEAR * median(probabilities.values())
 
 
 def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
@@ -120,26 +117,28 @@ def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
     if not new or len(new + copied) < 2:
         return False
     target, text = _language(code), " ".join(new)
-    chances = _chances(text)
-    best = max(chances, key=chances.__getitem__)
+    probabilities = _probabilities(text)
+    best = max(probabilities, key=probabilities.__getitem__)
     # Some languages have several scripts, so an unusual one must be another language's.
     if not _script(code).search(text) and _script(best).search(text):
-        unlikely = chances[best] > LIKELY * chances.get(target, 0)
+        unlikely = probabilities[best] > LIKELY * probabilities.get(target, 0)
         if (unlikely or languages.parse(code).script) and not all(map(str.isupper, new)):
             return True
     if len(new) < 2 or len(new + copied) < FEW:
         return False
-    whole = _chances(" ".join(new + copied)) if copied else chances
-    if target not in chances:
+    whole = _probabilities(" ".join(new + copied)) if copied else probabilities
+    if target not in probabilities:
         # It is taken for its nearest known relative, so only English can be told from it.
         return best == "en" and len(new) >= FEW and whole[best] > 0.5
-    return chances[best] > CLEAR * chances[target] and whole[best] > SURE * whole[target]
+    return (
+        probabilities[best] > CLEAR * probabilities[target] and whole[best] > SURE * whole[target]
+    )
 
 
-def _chances(text: str) -> dict[str, float]:
+def _probabilities(text: str) -> dict[str, float]:
     """The probability of each language that the identifier knows."""
     ranked = _identifier().rank(text.lower())
-    return {_language(label): chance for label, chance in reversed(ranked)}
+    return {_language(label): probability for label, probability in reversed(ranked)}
 
 
 @cache

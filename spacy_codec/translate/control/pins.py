@@ -26,8 +26,8 @@ def pinned(text: str, pins: Iterable[Pin]) -> str:
     return text
 
 
-def unpinned(marked: str) -> tuple[str, list[Pin]]:
-    text, *rest = _PIN.split(marked)
+def unpinned(with_pins: str) -> tuple[str, list[Pin]]:
+    text, *rest = _PIN.split(with_pins)
     pins = []
     for shown, other, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         pins.append(Pin(len(text), len(text) + len(shown), other))

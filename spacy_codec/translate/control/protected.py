@@ -50,7 +50,7 @@ def pins_in(
 
 
 def tags_in(text: str) -> list[Range]:
-    return [match.span() for match in _TAG.finditer(text)]
+    return [match.span() for match in _TAG.finditer(text)] if "<" in text else []
 
 
 def is_intact(source: str, translation: str) -> bool:

@@ -16,7 +16,7 @@ _QUOTATIONS = [
 _BEFORE, _AFTER = regex.compile(rf"(?r){_LETTER}*"), regex.compile(rf"{_LETTER}?")
 # Stops, commas and full-width forms belong to the source's way of writing, not to its content.
 _NATIVE = regex.compile(r"[\p{Terminal_Punctuation}¿¡\uff01-\uff5e]")
-_MARK = regex.compile(r"[\p{P}\p{S}]")
+_SIGN = regex.compile(r"[\p{P}\p{S}]")
 _TIGHT = "\0"  # Stands for a space that only the model's view had.
 
 
@@ -26,14 +26,14 @@ class Punctuation:
     def __init__(self, text: str, view: Callable[[str], str]) -> None:
         plain, originals = "", {}
         for match in regex.finditer(r"\X", text):
-            mark = match[0]
-            seen = view(mark) if _MARK.match(mark) else mark
-            if seen and seen != mark and not _NATIVE.match(mark):
+            sign = match[0]
+            seen = view(sign) if _SIGN.match(sign) else sign
+            if seen and seen != sign and not _NATIVE.match(sign):
                 start = len(plain) + seen.startswith(" ")
                 if seen != seen.strip():
                     before, after = text[: match.start()][-1:], text[match.end() :][:1]
-                    mark = _TIGHT * (before != " ") + mark + _TIGHT * (after != " ")
-                originals[start, start + len(seen.strip())] = mark
+                    sign = _TIGHT * (before != " ") + sign + _TIGHT * (after != " ")
+                originals[start, start + len(seen.strip())] = sign
             plain += seen
         self._plain = {plain[start:end] for start, end in originals}
         self._sources = {
@@ -48,31 +48,31 @@ class Punctuation:
         edits: dict[Range, str] = {}
         for kind, uses in _uses(translation, self._plain).items():
             sources = self._sources.get(kind, [])
-            written = [marks for _, marks in sources]
+            written = [signs for _, signs in sources]
             if len(set(written)) == 1:
                 written = written[:1] * len(uses)
             elif len(written) != len(uses):
                 written = []  # There is no telling which is which.
             for n, use in enumerate(uses):
                 # A quotation that was copied is known wherever it has moved.
-                copied = {marks for text, marks in sources if text == _extent(translation, use)}
-                marks = copied.pop() if len(copied) == 1 else written[n] if written else ()
-                edits.update(zip(use, marks, strict=False))
-        for (start, end), mark in sorted(edits.items(), reverse=True):
-            translation = translation[:start] + mark + translation[end:]
+                copied = {signs for text, signs in sources if text == _extent(translation, use)}
+                signs = copied.pop() if len(copied) == 1 else written[n] if written else ()
+                edits.update(zip(use, signs, strict=False))
+        for (start, end), sign in sorted(edits.items(), reverse=True):
+            translation = translation[:start] + sign + translation[end:]
         return regex.sub(f" ?{_TIGHT}+ ?", "", translation)
 
 
-def _uses(text: str, marks: Collection[str]) -> dict[str, list[list[Range]]]:
+def _uses(text: str, signs: Collection[str]) -> dict[str, list[list[Range]]]:
     """Where the ASCII marks stand, by kind. A use is a pair of quotes, or one mark."""
     uses: dict[str, list[list[Range]]] = defaultdict(list)
-    if not marks:
+    if not signs:
         return uses
     for pattern in _QUOTATIONS:
         for pair in pattern.finditer(text):
             uses[pair[1] + pair[2]].append([pair.span(1), pair.span(2)])
     paired = {at for kind in uses.values() for use in kind for at in use}
-    for match in regex.finditer(r"\L<marks>", text, marks=sorted(marks)):
+    for match in regex.finditer(r"\L<signs>", text, signs=sorted(signs)):
         if match.span() not in paired:
             kind = match[0]
             if kind in ("'", "-"):  # Words have these too, so only the same neighbours will do.

@@ -10,7 +10,7 @@ from jinja2 import TemplateError
 
 from ...errors import CodecError
 from ...models.batches import Budget, map_batches
-from ...models.hardware import choose_device, choose_precision, fitting
+from ...models.hardware import choose_device, choose_precision, within_memory
 from ...models.loading import pretrained, quiet, revision
 from ...settings import Settings
 from ..checks.unwrapping import Reply
@@ -49,9 +49,9 @@ class Decoder:
         config = self._module.config.get_text_config()
         room = getattr(config, "max_position_embeddings", torch.inf)
         prompted = [(self._encode(each.content, route), each) for each in requests]
-        fitting = [(ids, each) for ids, each in prompted if len(ids) < room]
-        found = map_batches(partial(self._generate, room), fitting, _size, self._budget)
-        replies = {each: reply for (_, each), reply in zip(fitting, found, strict=True)}
+        short_enough = [(ids, each) for ids, each in prompted if len(ids) < room]
+        found = map_batches(partial(self._generate, room), short_enough, _size, self._budget)
+        replies = {each: reply for (_, each), reply in zip(short_enough, found, strict=True)}
         yield {request: replies.get(request, Reply("", NO_REPLY)) for request in requests}
 
     def describe(self) -> dict[str, str]:
@@ -129,7 +129,7 @@ class Decoder:
 
 @lru_cache(1)  # One copy serves every language and both ways.
 def _load(name: str, revision: str, device: torch.device, precision: str) -> Any:
-    with fitting(name, device):
+    with within_memory(name, device):
         module = pretrained(transformers.AutoModelForCausalLM, name, "translator", dtype=precision)
         return module.to(device).eval()
 

@@ -13,7 +13,7 @@ import torch
 
 from ...errors import CodecError, say
 from ...models.batches import Budget
-from ...models.hardware import empty_cache, fitting, out_of_memory
+from ...models.hardware import empty_cache, out_of_memory, within_memory
 from ...models.loading import quiet
 from ...models.model import Model
 from .conversion import converted, names
@@ -119,7 +119,7 @@ class _Disagreement(ValueError):
 
 def engine_for(model: Model) -> CTranslate2 | Transformers:
     if model not in _running:
-        with fitting(model.name, model.device):
+        with within_memory(model.name, model.device):
             engine = _running[model] = _fast_engine(model) or Transformers(model)
         say(f"Translating with {engine.name} on {model.device}, in {engine.precision}.")
     return _running[model]

@@ -16,7 +16,7 @@ from .. import Translation
 from .replies import recalling
 
 LANGUAGES = ("source_lang", "target_lang")
-_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
+_LIBRARIES = (str(Path(__file__).parents[2]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 class FunctionTranslator:

@@ -23,7 +23,7 @@ _file: ContextVar[Path | None] = ContextVar("replies", default=None)
 
 
 @contextmanager
-def kept_in(file: Path | None) -> Iterator[None]:
+def saved_in(file: Path | None) -> Iterator[None]:
     """Within this, `recalling` keeps replies in `file`, which several processes may share."""
     before = _file.set(file)
     try:
@@ -52,20 +52,20 @@ def recalling(
         )
     subjects = [(text, keys[each]) for text, each in zip(about, questions, strict=False)]
     if file and file.exists():
-        with _opened(file) as kept:
+        with _opened(file) as database:
             for question, key in keys.items():
-                for [reply] in kept.execute("SELECT reply FROM replies WHERE key = ?", [key]):
+                for [reply] in database.execute("SELECT reply FROM replies WHERE key = ?", [key]):
                     found[question] = json.loads(reply)
-            kept.executemany(_ABOUT, subjects)
+            database.executemany(_ABOUT, subjects)
             subjects = []
     progress.advance(len(found))
     new = [question for question in keys if question not in found]
     for arrived in ask(new) if new else ():
         if file and arrived:
             rows = [(keys[question], json.dumps(reply)) for question, reply in arrived.items()]
-            with _opened(file) as kept:
-                kept.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
-                kept.executemany(_ABOUT, subjects)
+            with _opened(file) as database:
+                database.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
+                database.executemany(_ABOUT, subjects)
                 subjects = []
         found |= arrived
         progress.advance(len(arrived))
@@ -75,18 +75,18 @@ def recalling(
 def note_failed(reasons: Mapping[str, str]) -> None:
     """These texts got no translation, so all the replies about them are worth asking again."""
     if reasons and (file := _file.get()) and file.exists():
-        with _opened(file) as kept:
+        with _opened(file) as database:
             noting = "INSERT OR REPLACE INTO failed SELECT key, ?2 FROM subjects WHERE text = ?1"
-            kept.executemany(noting, reasons.items())
+            database.executemany(noting, reasons.items())
 
 
 def forget_failed(file: Path, reasons: Collection[str]) -> None:
     """Delete the replies that failed for one of these reasons."""
-    with _opened(file) as kept:
+    with _opened(file) as database:
         for reason in reasons:
             keys = "SELECT key FROM failed WHERE reason = ?"
-            kept.execute(f"DELETE FROM replies WHERE key IN ({keys})", [reason])
-            kept.execute("DELETE FROM failed WHERE reason = ?", [reason])
+            database.execute(f"DELETE FROM replies WHERE key IN ({keys})", [reason])
+            database.execute("DELETE FROM failed WHERE reason = ?", [reason])
 
 
 def is_reachable(file: Path) -> bool:
@@ -99,16 +99,18 @@ def _opened(file: Path) -> Iterator[sqlite3.Connection]:
     """One transaction."""
     file.parent.mkdir(exist_ok=True)
     try:
-        with closing(sqlite3.connect(file, timeout=60)) as kept, kept:
-            [[version]] = kept.execute("PRAGMA user_version")
+        with closing(sqlite3.connect(file, timeout=60)) as database, database:
+            [[version]] = database.execute("PRAGMA user_version")
             if version > FORMAT_VERSION:
                 raise CodecError(f"{file} is from a newer spacy-codec. Upgrade spacy-codec.")
-            kept.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply)")
-            kept.execute("CREATE TABLE IF NOT EXISTS failed (key BLOB PRIMARY KEY, reason)")
-            kept.execute("CREATE TABLE IF NOT EXISTS subjects (text, key, PRIMARY KEY (text, key))")
+            database.execute("CREATE TABLE IF NOT EXISTS replies (key BLOB PRIMARY KEY, reply)")
+            database.execute("CREATE TABLE IF NOT EXISTS failed (key BLOB PRIMARY KEY, reason)")
+            database.execute(
+                "CREATE TABLE IF NOT EXISTS subjects (text, key, PRIMARY KEY (text, key))"
+            )
             if not version:
-                kept.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            yield kept
+                database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield database
     except sqlite3.Error as error:
         raise CodecError(
             f"Cannot keep replies in {file}: {error}. Make room if the disk is full; if the file "

@@ -81,10 +81,10 @@ def _halves(text: str, whole: Translation) -> tuple[str, str] | None:
 
 def _join(source: str, head: Translation, tail: Translation) -> Translation:
     """A model ends half a sentence as it likes, so the mark that `source` was cut at goes back."""
-    text, mark = head.text, anyascii(source[-1])
+    text, sign = head.text, anyascii(source[-1])
     if not _CLOSED.search(source) and not UNSPACED.search(text):
         text = text.removesuffix(".")
-        text += mark if mark in (",", ";", ":") and text[-1:] not in ",;:،؛፣፤" else ""
+        text += sign if sign in (",", ";", ":") and text[-1:] not in ",;:،؛፣፤" else ""
     gap = "" if SELF_SPACED.match(text[-1:]) else " "
     flags = sorted(filter(None, (head.flag, tail.flag)), key=lambda flag: flag in _MILD)
     return Translation(text + gap + tail.text, flags[0] if flags else None)

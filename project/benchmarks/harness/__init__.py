@@ -1,0 +1,1 @@
+"""What the benchmarks share: data sets, a cache, timing and tables."""

@@ -1,0 +1,87 @@
+"""Timings that run as a script on any release, each in a process of its own: probe.py TASK DATA.
+
+So it imports nothing of the harness, and of the package only what every release has.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import spacy
+import torch
+
+from spacy_codec import formats
+from spacy_codec.evaluation import evaluate
+
+T5 = "google-t5/t5-small"
+EVERYTHING = {"output": "target", "incomplete": "keep", "flagged": "keep", "min_score": 0.0}
+
+
+def europarl(data: Path) -> tuple[list, list]:
+    files = (data / f"europarl-ner/{lang}-europarl.test.conll02" for lang in ("en", "de"))
+    sources, golds = map(list, map(formats.read, files, ("en", "de")))
+    return sources, golds
+
+
+def projector(**config):
+    return spacy.blank("en").add_pipe("codec_projector", config=EVERYTHING | config)
+
+
+def timed(component, docs: list, others: list) -> tuple[list, dict]:
+    """After every model has been used, on `others`."""
+    component.load()
+    list(component.pipe(others))
+    start = time.perf_counter()
+    found = list(component.pipe(docs))
+    return found, {"seconds": time.perf_counter() - start, "spans": sum(len(x.ents) for x in docs)}
+
+
+def lexicon(data: Path) -> dict:
+    """No model runs. The sentences that are timed were not among those last seen."""
+    torch.set_num_threads(1)
+    files = data / "conll-mt/en.conll", data / "conll-mt/zul/translated.conll"
+    pairs = zip(
+        range(4000), formats.read(files[0], "en"), formats.read(files[1], "zul"), strict=False
+    )
+    docs = [formats.pair(source, target) for _, source, target in pairs]
+    component = projector(target_lang="zul", evidence="lexicon")
+    component.learn_lexicon(docs)
+    return timed(component, docs[:2000], docs[-20:])[1]
+
+
+class Replayed:
+    def __init__(self, source) -> None:
+        self.source, self.known = source, {}
+
+    def links(self, pairs: list) -> list:
+        keys = [(pair.source, pair.target) for pair in pairs]
+        if not self.known.keys() >= set(keys):
+            self.known.update(zip(keys, self.source.links(pairs), strict=True))
+        return [self.known[key] for key in keys]
+
+
+def replayed(data: Path) -> dict:
+    """The encoder is asked once, and its links are then given again."""
+    torch.set_num_threads(1)
+    docs, component = list(map(formats.pair, *europarl(data))), projector(evidence="encoder")
+    evidence = component.method.evidence
+    evidence.update({name: Replayed(source) for name, source in evidence.items()})
+    return min((timed(component, docs, docs)[1] for _ in range(3)), key=lambda x: x["seconds"])
+
+
+def onto(data: Path, step: int = 1, **config) -> dict:
+    sources, golds = (docs[::step] for docs in europarl(data))
+    docs = list(map(formats.pair, sources, golds))
+    found, row = timed(projector(model=T5, **config), docs, [x for x in docs if x.ents][:8])
+    return row | {"f1": evaluate(found, golds, samples=0)["f1"]}
+
+
+def translating(data: Path, count: int, **config) -> dict:
+    sources = europarl(data)[0]
+    return timed(projector(model=T5, **config), sources[:count], sources[-12:])[1]
+
+
+if __name__ == "__main__":
+    task, data, options = sys.argv[1:]
+    print(json.dumps(globals()[task](Path(data), **json.loads(options))))

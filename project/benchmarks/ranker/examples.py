@@ -1,0 +1,160 @@
+"""What the ranker learns from: each set's spans, under many mixes of evidence.
+
+Nothing here depends on earlier weights.
+"""
+
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import NamedTuple
+
+import torch
+from harness.caching import CachedEvidence, behaviour
+from harness.gold import FLAN, RUNS, T5
+from harness.sets import Set
+from harness.tables import spread
+
+from spacy_codec.evidence import Evidence, Links
+from spacy_codec.evidence.learning import learn
+from spacy_codec.models.batches import by_shape, map_batches
+from spacy_codec.models.model import Encoded
+from spacy_codec.projection.record import Range
+from spacy_codec.search.cascade import Cascade, Doubt, Inquiry, shape_of
+from spacy_codec.search.fitting import LabelledSpans
+from spacy_codec.search.shortlist import Shortlist
+from spacy_codec.search.spans import Spans
+from spacy_codec.segment.texts import Pair
+from spacy_codec.settings import LABSE
+
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+TWINS, TWIN_LANGUAGES = ("mini-nllb", "mini-nllb-marked"), ("sw", "am", "ta", "th")
+FEW = 16  # Pairs in a very small lexicon.
+# Each pair comes with the best evidence and with three of these mixes, so that one ranker suits
+# all. `own` is a lexicon from the set alone, and `few` is one from a handful of its pairs.
+BEST = "lexicon labse"
+MIXES = ["lexicon", "lexicon", "own", "few", "labse", "labse", "few labse", "own labse"]
+MIXES += ["labse-embedding"] * 2 + [f"{x} labse-embedding" for x in ("lexicon", "own", "few")]
+MIXES += ["minilm", "lexicon minilm", "minilm-embedding", "own minilm-embedding"]
+WITH_MODEL = [
+    "model",
+    "model",
+    "labse model",
+    "few labse model",
+    "lexicon model",
+    "own labse model",
+]
+PAIRS_FOR_MODEL = {T5: 150, FLAN: 20}  # The twins are fast, and get 300.
+
+
+class Example(NamedTuple):
+    inquiry: Inquiry  # A pair, with the links of one mix.
+    answers: list[set[Range]]
+    kind: str  # "real"; "omitted", with a span's words cut out; or "slipped", with another's text.
+    mix: str
+
+
+class Described(NamedTuple):
+    """A batch of spans with their features, and the example that each is from."""
+
+    spans: LabelledSpans
+    examples: list[Example]
+
+
+class Handfuls(NamedTuple):
+    """Links from a lexicon that knows only a few neighbouring pairs."""
+
+    lang: str
+
+    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+        found = []
+        for handful in (pairs[at : at + FEW] for at in range(0, len(pairs), FEW)):
+            texts = [(pair.source, pair.target) for pair in handful]
+            found += learn(texts, ("en", self.lang)).links(handful)
+        return found
+
+
+def models_of(each: Set) -> list[str]:
+    if each.corpus == "MASSIVE" and each.lang in TWIN_LANGUAGES:
+        return [str(each.data.parent / "models" / twin) for twin in TWINS]
+    return [model for *where, model in RUNS if where == [each.corpus, each.lang]]
+
+
+@cache
+def examples(each: Set, model: str | None) -> list[Example]:
+    """MASSIVE would outweigh the other sets, and models are slow, so they give samples."""
+    labelled = [(kind, *x) for kind, own in each.kinds_of_pair().items() for x in own]
+    labelled = labelled[:: 2 if each.corpus == "MASSIVE" else 1]
+    draw = random.Random(f"{each} {model and model.rpartition('/')[2]}")
+    if model:
+        labelled = spread([x for x in labelled if x[1].spans], PAIRS_FOR_MODEL.get(model, 300))
+    found = [
+        Example(Inquiry(pair), answers, kind, mix)
+        for kind, pair, answers in labelled
+        for mix in (draw.sample(WITH_MODEL, 3) if model else [BEST, *draw.sample(MIXES, 3)])
+    ]
+    for name, source in _sources(each, model).items():
+        inquiries = [x.inquiry for x in found if name in x.mix.split()]
+        for inquiry, links in zip(
+            inquiries, source.links([x.pair for x in inquiries]), strict=True
+        ):
+            inquiry.links[_ROLES.get(name, name)] = links
+    return found
+
+
+_ROLES = dict.fromkeys(("own", "few"), "lexicon") | dict.fromkeys(("labse", "minilm"), "encoder")
+_ROLES |= dict.fromkeys(("labse-embedding", "minilm-embedding"), "embedding")
+
+
+def _sources(each: Set, model: str | None) -> dict[str, Evidence]:
+    own = each.lexicon(bitext=False)
+    sources = {"lexicon": each.lexicon(), "own": own}
+    sources["few"] = CachedEvidence(each.path("few"), Handfuls(each.lang), behaviour(own))
+    for short, name in (("labse", LABSE), ("minilm", MINILM)):
+        sources[short] = each.encoder(name)
+        sources[f"{short}-embedding"] = each.encoder(name, "embedding")
+    return sources | ({"model": each.model(model)} if model else {})
+
+
+def batches(given: Sequence[Example]) -> Iterator[list[Example]]:
+    for batch in by_shape([shape_of(example.inquiry) for example in given]):
+        yield [given[index] for index in batch]
+
+
+def spans_in(batch: Sequence[Example], cascade: Cascade) -> Spans:
+    sought = [(n, span) for n, x in enumerate(batch) for span in x.inquiry.pair.spans]
+    return Spans(cascade.align([example.inquiry for example in batch]), sought)
+
+
+def described(given: Sequence[Example], cascade: Cascade) -> Iterator[Described]:
+    for batch in batches([example for example in given if example.answers]):
+        shortlist = cascade.shortlist(spans_in(batch, cascade))
+        owners = [(example, right) for example in batch for right in example.answers]
+        yield _labelled(shortlist, owners)
+
+
+@torch.inference_mode()
+def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
+    """Each pair once: with the odds of `[`, and then its likeliest places with both markers."""
+    found, direction = [], cascade.direction
+    encoded = ((x, Encoded(x.inquiry.pair, direction)) for x in islice(given, 0, None, 3))
+    spans = [
+        (Doubt(example.inquiry, n, tokens), (example, right))
+        for example, tokens in encoded
+        for n, right in enumerate(example.answers if tokens.readable else ())
+    ]
+
+    def describe(batch: list) -> list:
+        doubts, owners = zip(*batch, strict=True)
+        found.extend(_labelled(shortlist, owners) for shortlist in cascade.with_markers(doubts))
+        return batch
+
+    map_batches(describe, spans, lambda span: span[0].tokens.size, direction.model.budget)
+    return found
+
+
+def _labelled(shortlist: Shortlist, owners: Sequence[tuple[Example, set[Range]]]) -> Described:
+    small = replace(shortlist, values=shortlist.values.half())
+    own, answers = zip(*owners, strict=True)
+    return Described(LabelledSpans.of(small, answers), list(own))

@@ -1,0 +1,1 @@
+"""Files that hold records of any layout: JSON, tables, Parquet and DocBin."""

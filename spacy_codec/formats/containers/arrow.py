@@ -1,0 +1,203 @@
+"""Parquet files and Hugging Face `datasets` folders, with their own label names."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from importlib.util import find_spec
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TextIO
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...segment import tags
+from .. import files, records
+from ..files import Entry
+from ..layouts import dialects, hf, offsets
+from ..options import Options
+from ..parsing import Parsing
+from ..records import Json, Mention
+
+BATCH = 1000
+_SHARD = "data-00000-of-00001.arrow"
+_UNLABELLED = -1  # The class of what has none.
+
+
+def parts_of(path: Path) -> list[Path]:
+    found = [*path.rglob("*.arrow"), *path.rglob("*.parquet")] if path.is_dir() else [path]
+    return sorted(part for part in found if not part.name.startswith(("cache-", ".")))
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    pyarrow, parts = _library(), parts_of(path)
+    splits = {
+        part.with_name(re.sub(r"[-_]?\d+(-of-\d+.*)?$", "", part.stem) or "-") for part in parts
+    }
+    if len(splits) > 1:
+        listed = ", ".join(str(part.relative_to(path)) for part in parts[:4])
+        raise CodecError(f"The folder holds several splits: {listed}. Name one's folder or file.")
+    parsing, number = Parsing(lang, options), 0
+    try:
+        for part in parts:
+            schema, batches = _open(pyarrow, part)
+            classes = _classes(_features(schema))
+            parsing.label_names = {
+                key: names
+                for key, names in classes.items()
+                if isinstance(names, list) and (any(map(tags.is_tag, names)) or key == "ner_tags")
+            }
+            for row in (row for batch in batches for row in batch.to_pylist()):
+                number += 1
+                yield f"record {number}", partial(_parse, row, classes, parsing)
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
+    parsing.finish(path)
+
+
+def _library() -> Any:
+    if not find_spec("pyarrow"):
+        raise CodecError("Parquet and datasets need pyarrow. Install it with: pip install pyarrow")
+    import pyarrow.parquet
+
+    return pyarrow
+
+
+def _open(pyarrow: Any, part: Path) -> tuple[Any, Iterable[Any]]:
+    if part.suffix == ".arrow":
+        stream = pyarrow.ipc.open_stream(pyarrow.memory_map(str(part)))
+        return stream.schema, stream
+    file = pyarrow.parquet.ParquetFile(part)
+    return file.schema_arrow, file.iter_batches(BATCH)
+
+
+def _features(schema: Any) -> Json:
+    match json.loads((schema.metadata or {}).get(b"huggingface", "{}")):
+        case {"info": {"features": dict() as features}}:
+            return features
+    return {}
+
+
+def _classes(fields: Json) -> Json:
+    """By field, a ClassLabel's names or a struct's own such table. Lists add no level."""
+    return {key: names for key, feature in fields.items() if (names := _names(feature))}
+
+
+def _names(feature: Any) -> list[str] | Json:
+    match feature:
+        case {"_type": str(), "names": list() as names}:
+            return list(map(str, names))
+        case {"_type": str(), "feature": inner} | [inner]:
+            return _names(inner)
+        case dict():
+            return _classes(feature)
+    return []
+
+
+def _relabelled(value: Any, names: Any, change: Callable[[Any, list[str]], Any]) -> Any:
+    """`value` with each class in it changed, wherever `names` has one."""
+    if isinstance(value, list):
+        return [_relabelled(each, names, change) for each in value]
+    if isinstance(value, dict) and isinstance(names, dict):
+        return {key: _relabelled(each, names.get(key), change) for key, each in value.items()}
+    return change(value, names) if isinstance(names, list) else value
+
+
+def _name(label: Any, names: list[str]) -> Any:
+    if type(label) is not int or label == _UNLABELLED:
+        return label
+    if not 0 <= label < len(names):
+        raise CodecError(f"The label {label} has no name. Add one to the dataset's ClassLabel.")
+    return names[label]
+
+
+def _number(label: Any, names: list[str]) -> Any:
+    """A new name is added to `names`, at the end, so that the others keep their numbers."""
+    if not isinstance(label, str):
+        return label
+    if label not in names:
+        if label == str(_UNLABELLED):
+            return _UNLABELLED
+        names.append(label)
+    return names.index(label)
+
+
+def _parse(row: Json, classes: Json, parsing: Parsing) -> Doc:
+    values = files.parse_json(json.dumps(row, default=_plain))
+    nested = (key for key, names in classes.items() if isinstance(names, dict))
+    if key := offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)}):
+        values[key] = _relabelled(values[key], classes[key], _name)
+    return dialects.parse(values, {"jsonl": {"classes": classes}}, parsing)
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, bytes):
+        raise CodecError("A column holds bytes, such as images or sound. Remove it first.")
+    return str(value)
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    pyarrow = _library()
+    classes: Json = {}
+    # Records can differ in their fields, so the schema is known only after the last.
+    with TemporaryFile("w+", encoding="utf-8") as spool:
+        for doc in docs:
+            record = records.record_of(doc)
+            own = record.get("jsonl", {})
+            dialect = dialects.named(options) or ("hf" if "conll" in record and not own else None)
+            values, lost = dialects.dump(doc, dialect, options)
+            yield from lost
+            classes |= own.get("classes", {})
+            if (dialect == "hf" or "tags" in own) and (names := hf.names_for(own, options)):
+                classes[hf.key_for(own)] = list(names)
+            if values:
+                spool.write(json.dumps(records.values_of(doc, values)) + "\n")
+        try:
+            _save(pyarrow, spool, classes, path, is_folder=options.format == "datasets")
+        except (pyarrow.ArrowException, OverflowError) as error:
+            raise CodecError(
+                f"The records do not fit one table ({error!s:.100}). Write .jsonl, or for Parquet "
+                "use --output-format hf or prodigy."
+            ) from None
+
+
+def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: bool) -> None:
+    classes = json.loads(json.dumps(classes))  # A copy, with lists where a saved Doc has tuples.
+    nested = {key: names for key, names in classes.items() if isinstance(names, dict)}
+
+    def batches() -> Iterator[list[Json]]:
+        spool.seek(0)
+        while rows := list(map(json.loads, islice(spool, BATCH))):
+            yield _relabelled(rows, nested, _number) if nested else rows
+
+    found = [pyarrow.schema(pyarrow.array(rows).type) for rows in batches()]
+    schema = pyarrow.unify_schemas(found or [pyarrow.schema([])], promote_options="permissive")
+    features = _feature(pyarrow, pyarrow.struct(schema), classes)
+    schema = schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    if is_folder:
+        path.mkdir(exist_ok=True)
+        (path / "dataset_info.json").write_text("{}")
+        unset = dict.fromkeys(("_format_columns", "_format_type", "_split", "_fingerprint"))
+        state: Json = {"_data_files": [{"filename": _SHARD}], "_format_kwargs": {}, **unset}
+        (path / "state.json").write_text(json.dumps({**state, "_output_all_columns": False}))
+    writer = pyarrow.ipc.new_stream if is_folder else pyarrow.parquet.ParquetWriter
+    with writer(str(path / _SHARD if is_folder else path), schema) as file:
+        for rows in batches():
+            file.write_table(pyarrow.Table.from_pylist(rows, schema))
+
+
+def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
+    """An Arrow type as `datasets` describes it, which ignores a column's names unless all fits."""
+    if pyarrow.types.is_struct(kind):
+        names = names if isinstance(names, dict) else {}
+        return {field.name: _feature(pyarrow, field.type, names.get(field.name)) for field in kind}
+    if pyarrow.types.is_list(kind):
+        inner = _feature(pyarrow, kind.value_type, names)
+        # A Sequence of structs would mean a struct of lists, and older releases know no List.
+        is_struct = pyarrow.types.is_struct(kind.value_type)
+        return [inner] if is_struct else {"feature": inner, "_type": "Sequence"}
+    if isinstance(names, list) and pyarrow.types.is_integer(kind):
+        return {"names": names, "_type": "ClassLabel"}
+    return {"dtype": str(kind), "_type": "Value"}

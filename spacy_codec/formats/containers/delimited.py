@@ -1,0 +1,190 @@
+"""Tables: a record a row, in CSV, TSV or a workbook."""
+
+import csv
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...files import tables, workbook
+from ...files import text as text_file
+from ...files.tables import Row
+from .. import fields, files, records, stale
+from ..files import Entry, LineError
+from ..layouts import dialects, hf, offsets
+from ..options import Options
+from ..parsing import Parsing
+from ..records import Json, Mention, Record
+from . import tokenrows
+
+_ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
+_QUOTED_JSON = re.compile(r'(^|\t)"[\[{].*""')
+KINDS = ("csv", "tsv", "xlsx")
+
+
+def _kind(path: Path, options: Options) -> str:
+    named = options.format if options.format in KINDS else files.suffix(path)[1:]
+    return named if named in KINDS else "csv"
+
+
+def _rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
+    """In TSV `"` is text, unless it wraps every cell of the first row, or a cell of JSON."""
+    if (kind := _kind(path, options)) == "xlsx":
+        return workbook.read(path), ","
+    head = [line for line in files.head(path, options) if line.strip()]
+    is_one_column = bool(head and fields.find(head[:1], None))
+    delimiter = "\t" if kind == "tsv" else "," if is_one_column else tables.delimiter(head)
+    quoted = any(map(_ALL_QUOTED.fullmatch, head[:1])) or any(map(_QUOTED_JSON.search, head))
+    lines = text_file.ended_lines(path, options)
+    return tables.rows(lines, delimiter, quoted or kind == "csv"), delimiter
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    rows, delimiter = _rows(path, options)
+    if not (start := list(islice(rows, 200))):
+        return
+    titles = next((n for n in range(5) if tokenrows.recognises(start[n:])), None)
+    if options.format == "token-rows" or (titles is not None and not options.fields):
+        yield from tokenrows.read(chain(start[titles:], rows), {"delimiter": delimiter}, lang)
+        return
+    header, names, chosen = _header(start, options.fields)
+    own, parsing = {"header": header is not None, "delimiter": delimiter}, Parsing(lang, options)
+    own |= {"typed": True} if _kind(path, options) == "xlsx" else {}
+    usual = Counter(len(cells) for _, cells in start).most_common(1)[0][0]
+    for number, cells in chain(start[0 if header is None else header + 1 :], rows):
+        if len(cells) == usual and not any(map(str.strip, cells[len(names) :])):
+            cells = cells[: len(names)]  # Spreadsheets pad every row alike.
+        yield number, partial(_parse, cells, names, chosen, own, parsing)
+    parsing.finish(path)
+
+
+def _header(
+    start: Sequence[Row], wanted: Sequence[str] | None
+) -> tuple[int | None, list[str], list[str]]:
+    """Which row is the header, the columns' names, and those of the text fields."""
+    numbers = [str(n) for n in range(1, len(start[0][1]) + 1)]
+    if wanted and all(name.isdecimal() for name in wanted):
+        return None, numbers, fields.choose(numbers, wanted)
+    for index, (number, names) in enumerate(start[:5]):  # A title can stand above the header.
+        tokens = [] if wanted else [name for name in names if name in hf.TOKENS[:2]]
+        if chosen := fields.find(names, wanted) or tokens[:1]:
+            while not names[-1].strip():
+                names = names[:-1]
+            if len(set(names)) < len(names):
+                raise LineError("Two columns have the same name. Rename one.", number)
+            return index, names, chosen
+        if index + 1 < len(start) and sum(map(bool, names)) >= len(start[index + 1][1]) > 1:
+            break
+    columns = list(zip(*(cells for _, cells in start if len(cells) == len(numbers)), strict=True))
+    prose = [n for n, column in zip(numbers, columns, strict=True) if _is_prose(column)]
+    # A first row is data if one of its values, such as a label, comes again below it.
+    if not wanted and prose and any(column[0] and column[0] in column[1:] for column in columns):
+        return None, numbers, prose
+    try:
+        return 0, start[0][1], fields.choose(start[0][1], wanted)
+    except CodecError as error:
+        raise LineError(str(error), start[0][0]) from None
+
+
+def _is_prose(column: Sequence[str]) -> bool:
+    return 2 * sum(len(cell.split()) > 2 for cell in column) > len(column)
+
+
+def _parse(
+    cells: list[str], names: list[str], chosen: list[str], own: Json, parsing: Parsing
+) -> Doc:
+    if len(cells) != len(names):
+        raise CodecError(
+            f"The row has {len(cells)} cells, and the table {len(names)} columns. "
+            "Look for a missing value, or a separator or line break inside one."
+        )
+    unguard = str if own.get("typed") else tables.unguarded
+    names, chosen, cells = (list(map(unguard, each)) for each in (names, chosen, cells))
+    meta = dict(zip(names, cells, strict=True))
+    record: Record = {"keys": names, "table": own}
+    texts = set(chosen) - set(hf.TOKENS)
+    values = {name: cell if name in texts else stale.decoded(cell) for name, cell in meta.items()}
+    if dialects.is_labelled(values, chosen):
+        return _parse_labelled(values, meta, chosen, record, parsing)
+    text, *others = (meta.pop(name).replace("\r\n", "\n") for name in chosen)
+    record.update({"meta": meta, "text_key": chosen[0]})
+    further = dict(zip(chosen[1:], others, strict=True))
+    return records.build(parsing.lang, text, record, fields=further)
+
+
+def _parse_labelled(
+    values: Json, cells: Json, chosen: list[str], record: Record, parsing: Parsing
+) -> Doc:
+    values = files.parse_json(json.dumps(values))
+    record["table"] = {**record["table"], "labelled": True}
+    doc = dialects.parse(values, record, parsing, chosen)
+    values.update({name: cells[name] for name in values})  # What passes through keeps its spelling.
+    return doc
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    docs = iter(docs)
+    first = list(islice(docs, 1))
+    own = records.record_of(first[0]).get("table", {}) if first else {}
+    lost: list[Mention] = []
+    kind, docs = _kind(path, options), chain(first, docs)
+    if options.format == "token-rows" or ("tokens" in own and not dialects.named(options)):
+        rows = tokenrows.rows_of(docs, options, lost)
+    else:
+        rows = _record_rows(docs, options, own.get("header", True), lost)
+    if kind == "xlsx":  # Its cells have types.
+        workbook.write(rows, path)
+    else:
+        with files.create(path) as file:
+            delimiter = own.get("delimiter", ",").replace("\t", ",")
+            writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+            for row in (list(map(tables.guarded, row)) for row in rows):
+                if kind == "tsv":
+                    file.write("\t".join(re.sub(r"[\t\r\n]", " ", cell) for cell in row) + "\n")
+                else:
+                    writer.writerow(row)
+    yield from lost
+
+
+def _record_rows(
+    docs: Iterable[Doc], options: Options, header: bool, lost: list[Mention]
+) -> Iterator[list[str]]:
+    """Records from JSON can differ in their fields, so the header is known only after the last."""
+    names: Json = {}
+    with TemporaryFile("w+", encoding="utf-8") as spool:
+        for doc in docs:
+            values, rest = _cells(doc, options)
+            lost += rest
+            if values:
+                names.update(dict.fromkeys(values))
+                spool.write(json.dumps(values) + "\n")
+        spool.seek(0)
+        if names and header:
+            yield list(names)
+        yield from ([values.get(name, "") for name in names] for values in map(json.loads, spool))
+
+
+def _cells(doc: Doc, options: Options) -> tuple[Json | None, list[Mention]]:
+    record, dialect = records.record_of(doc), dialects.named(options)
+    own: Json | None
+    if dialect or record.get("table", {}).get("labelled"):
+        flat = "label-studio-min" if dialect == "label-studio" else dialect  # As in its own CSV.
+        own, lost = dialects.dump(doc, flat, options)
+    else:
+        spans = {} if records.is_blank(doc) else offsets.dump(doc, {"key": "spans"}, None)
+        spans.pop("tokens", None)
+        cats = {"cats": doc.cats} if doc.cats else {}
+        own, lost = {record.get("text_key", "text"): doc.text, **spans, **cats}, []
+    values = own and records.values_of(doc, own)
+    return values and {name: _cell(value) for name, value in values.items()}, lost
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else files.to_json(value)

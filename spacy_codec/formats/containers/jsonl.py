@@ -1,0 +1,92 @@
+"""JSON lines, or an array of the same records. `dialects` knows their layouts."""
+
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+from spacy.tokens import Doc
+
+from ...pipeline.extensions import RESULT
+from .. import files, records
+from ..files import Entry
+from ..layouts import dialects
+from ..options import Options
+from ..parsing import Parsing
+from ..records import Json, Mention, Record
+
+# Holds what another format needs to write the record again. It is a string so that every line has
+# one schema, and it is ignored if its checksum shows that it was edited.
+_CARRIED = "codec_record"
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    parsing = Parsing(lang, options)
+    yield from files.json_entries(path, options, partial(_parse, parsing=parsing))
+    parsing.finish(path)
+
+
+def _parse(values: Any, in_array: bool, parsing: Parsing) -> Doc:
+    carried = _unseal(values.pop(_CARRIED, None)) if isinstance(values, dict) else {}
+    wanted = carried.pop("fields", None)
+    record = cast(Record, {**carried, "jsonl": {"array": in_array}})
+    return dialects.parse(values, record, parsing, wanted)
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    with files.create(path) as file:
+        in_array = None
+        for doc in docs:
+            values, lost = _dump(doc, options)
+            yield from lost
+            if values is None:
+                continue
+            if in_array is None:
+                layout = records.record_of(doc).get("jsonl", {})
+                as_read = options.format == "json" and layout.get("array", True)
+                in_array = as_read or _wants_array(path, options)
+                file.write("[\n" if in_array else "")
+            else:
+                file.write(",\n" if in_array else "\n")
+            file.write(files.to_json(values))
+        if in_array is not None:
+            file.write("\n]\n" if in_array else "\n")
+        elif options.format == "json":
+            file.write("[]\n")
+
+
+def _wants_array(path: Path, options: Options) -> bool:
+    """These tools import an array. The others take lines, whatever the file is called."""
+    takes_array = options.format in ("label-studio", "label-studio-min", "gliner", "spacy-pairs")
+    return takes_array and files.suffix(path) == ".json"
+
+
+def _dump(doc: Doc, options: Options) -> tuple[Any, list[Mention]]:
+    record, dialect = records.record_of(doc), dialects.named(options)
+    own, lost = dialects.dump(doc, dialect, options)
+    if own is None:
+        return None, lost
+    values, layout = records.values_of(doc, own), record.get("jsonl", {})
+    if dialect == "spacy-pairs" or (layout.get("pair") and not dialect):
+        return [values.pop("text"), values], lost
+    key = "text" if dialect else record.get("text_key", "text")
+    has_links = any(name in record for name in ("squad", "oneie", "brat", "pubtator"))
+    is_copy = not dialect and RESULT not in doc.user_data
+    is_carried = has_links or (is_copy and ("conll" in record or "table" in record)) or key == "1"
+    if is_carried and dialect in (None, "prodigy", "doccano", "hf"):
+        carried = {name: value for name, value in record.items() if name not in ("meta", "jsonl")}
+        carried["fields"] = [key, *(doc._.codec_fields or ())]
+        carried["verbatim"] = records.verbatim(doc)
+        values[_CARRIED] = _seal(files.to_json(carried))
+    return values, lost
+
+
+def _seal(text: str) -> str:
+    return f"{zlib.crc32(text.encode()):08x}{text}"
+
+
+def _unseal(sealed: object) -> Json:
+    is_whole = isinstance(sealed, str) and sealed[8:9] == "{" and _seal(sealed[8:]) == sealed
+    return json.loads(str(sealed)[8:]) if is_whole else {}

@@ -1,0 +1,130 @@
+"""brat's standoff files. A record is a `.txt` file with its `.ann`; a span's `id_` is its `T1`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...pipeline.extensions import missing_of
+from .. import files, records
+from ..files import Entry
+from ..options import Options
+from ..parsing import Parsing
+from ..records import Mention
+
+_SPAN = re.compile(r"(T[^\t]*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
+_LINK = re.compile(r"[REAMN#*][^\t]*\t.*")
+
+
+def pair_of(path: Path) -> list[Path]:
+    """A `.txt` or `.ann` file and its partner, if it has one."""
+    if path.suffix not in (".txt", ".ann"):
+        return []
+    both = [path.with_suffix(".txt"), path.with_suffix(".ann")]
+    return both if all(map(Path.is_file, both)) else []
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    parsing, folder = Parsing(lang, options), path if path.is_dir() else path.parent
+    found = [*path.rglob("*.txt"), *path.rglob("*.ann")] if path.is_dir() else [path]
+    for name in sorted({file.relative_to(folder).with_suffix(".ann") for file in found}):
+        if not any(part.startswith(".") for part in name.parts):
+            yield name.as_posix(), partial(_parse, folder, name, parsing)
+
+
+def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
+    """A text with no `.ann` is unannotated."""
+    source, notes = folder / name.with_suffix(".txt"), folder / name
+    if not source.is_file():
+        raise CodecError(f"It has no {source.name} beside it. Add that, or remove this file.")
+    records.check_size(source.stat().st_size // 4, 0)  # A character has at most four bytes.
+    mentions, links = [], []
+    try:
+        text = files.whole(source, parsing.options)
+        for number, line in files.lines(notes, parsing.options) if notes.is_file() else ():
+            if span := _SPAN.fullmatch(line):
+                mentions += _fragments(span, text, parsing)
+            elif _LINK.fullmatch(line):
+                links.append(line)
+            elif line.strip():
+                raise CodecError(
+                    f"Line {number} is no annotation: {files.brief(line)}. Correct it."
+                )
+    except files.LineError as error:
+        raise CodecError(f"Line {error.line} of it or of its text: {error}") from None
+    own = {"name": name.with_suffix("").as_posix(), "links": links}
+    grouped = records.grouped(mentions, parsing.options.spans_key) if notes.is_file() else None
+    return records.build(parsing.lang, text, {"brat": own}, grouped)
+
+
+def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[Mention]:
+    """Those that only white space parts are one span. Others share an id."""
+    id, label, offsets, rest = span.groups()
+    mentions: list[Mention] = []
+    pairs = [list(map(int, pair.split())) for pair in offsets.split(";")]
+    for start, end in pairs:
+        expected = rest if rest is None or len(pairs) == 1 else rest[: end - start]
+        rest = rest and rest[end - start + 1 :]
+        start, end = parsing.locate(text, start, end, expected)
+        if mentions and mentions[-1].end <= start and not text[mentions[-1].end : start].strip():
+            start = mentions.pop().start
+        mentions.append(Mention(start, end, label, id=id))
+    return mentions
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
+    path.mkdir(exist_ok=True)
+    for number, doc in enumerate(docs, 1):
+        own = records.record_of(doc).get("brat", {})
+        name = Path(own.get("name") or f"{number:07}")
+        if name.is_absolute() or ".." in name.parts or (path / f"{name}.txt").exists():
+            name = Path(f"{number:07}-{name.name}")
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        with files.create(path / f"{name}.txt") as text:
+            text.write(doc.text)
+        if missing_of(doc):
+            continue
+        with files.create(path / f"{name}.ann") as notes:
+            spans = _spans(doc, same_ids=bool(own))
+            lines = [*spans.values(), *_links(own.get("links", ()), set(spans))]
+            notes.writelines(line + "\n" for line in lines)
+    return ()
+
+
+def _spans(doc: Doc, same_ids: bool) -> dict[str, str]:
+    mentions, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
+    taken = {mention.id for mention in mentions if same_ids and mention.id.startswith("T")}
+    free = (f"T{n}" for n in count(1) if f"T{n}" not in taken)
+    for mention in mentions:
+        by_id[mention.id if mention.id in taken else next(free)].append(mention)
+    lines, text = {}, doc.text
+    for id, parts in by_id.items():
+        # A fragment cannot hold a line break.
+        found = [x for m in parts for x in re.compile(r"[^\r\n]+").finditer(text, m.start, m.end)]
+        offsets = ";".join(f"{each.start()} {each.end()}" for each in found)
+        label = "_".join(parts[0].label.split())
+        lines[id] = f"{id}\t{label} {offsets}\t{' '.join(each[0] for each in found)}"
+    return lines
+
+
+def _links(lines: Iterable[str], spans: set[str]) -> list[str]:
+    """The relations, events, attributes and notes that refer to nothing that is gone."""
+    as_read = list(lines)
+    while True:
+        ids = spans | {line.split("\t")[0] for line in as_read}
+        whole = [line for line in as_read if ids.issuperset(_targets(line))]
+        if len(whole) == len(as_read):
+            return as_read
+        as_read = whole
+
+
+def _targets(line: str) -> list[str]:
+    """An attribute or a link to a database has one, and after that a value."""
+    body = line.split("\t")[1]
+    found = re.findall(r"(?<=[ :])[TER]\d+(?!\S)", body)
+    return found[:1] if line[0] in "AMN" else found

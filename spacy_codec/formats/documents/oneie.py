@@ -1,0 +1,167 @@
+"""Events as OneIE, X-Gear and TextEE write them. A span's `id_` is its mention's or event's."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from .. import files, records
+from ..events import ARGUMENTS, MENTIONS, TRIGGERS, UNTYPED, with_links
+from ..files import Entry, brief, need, need_words
+from ..options import Options
+from ..records import Json, Mention, Record, Words
+
+_LINKED = ("relation_mentions", "entity_coreference", "event_coreference")
+_SUBWORDS = ("pieces", "token_lens")
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    return files.json_entries(path, options, partial(_parse, lang=lang))
+
+
+def _parse(values: Json, in_array: bool, lang: str) -> Doc:
+    files.need_object(values)
+    text_key = next((key for key in ("sentence", "text") if key in values), None)
+    words = Words(need_words(values, "tokens"), need(values, text_key or "text", str, ""))
+    entities, events = (need(values, f"{kind}_mentions", list, []) for kind in ("entity", "event"))
+    mentions = [_mention(m, m, "entity_type", MENTIONS, words) for m in entities]
+    ids = {mention.id for mention in mentions}
+    mentions += [
+        _mention(e, need(e, "trigger", dict), "event_type", TRIGGERS, words) for e in events
+    ]
+    if len({(mention.group, mention.id) for mention in mentions}) < len(mentions):
+        raise CodecError("Two mentions or two events have the same id. Give each its own.")
+    for argument in (a for event in events for a in need(event, "arguments", list, [])):
+        if not isinstance(argument, dict) or str(argument.get("entity_id")) not in ids:
+            raise CodecError(f"The argument {brief(argument)} names no entity mention. Add it.")
+    starts = [need({"start": n}, "start", int) for n in need(values, "sentence_starts", list, [])]
+    own = {
+        key: values[key] for key in ("entity_mentions", "event_mentions", *_LINKED) if key in values
+    }
+    as_read = {key: values[key] for key in (*_SUBWORDS, text_key) if key in values}
+    record: Record = {
+        "meta": {
+            key: value
+            for key, value in values.items()
+            if key not in (*own, *as_read, "tokens", "sentence_starts")
+        },
+        "keys": list(values),
+        "verbatim": {"values": as_read},
+        "oneie": {"links": own, "text_key": text_key},
+    }
+    offsets = [words.ranges[start][0] for start in starts if 0 <= start < len(words.ranges)]
+    return records.build(lang, words, record, mentions, sentence_starts=offsets)
+
+
+def _mention(owner: Any, span: Any, label_key: str, group: str, words: Words) -> Mention:
+    start, end = need(span, "start", int), need(span, "end", int)
+    if owner.get("id") in (None, ""):
+        raise CodecError(f"'id' is missing from {brief(owner)}. Add it.")
+    label = need(owner, label_key, str, "") or UNTYPED
+    mention = words.to_chars(Mention(start, end, label, group, str(owner["id"])))
+    found = words.text[mention.start : mention.end]
+    # Tokenisers rewrite quotes and dashes, and ACE gives a whole mention's text with its head.
+    ours, theirs = (_letters(text) for text in (found, need(span, "text", str, found)))
+    if ours not in theirs:
+        raise CodecError(
+            f"Tokens {start} to {end} are {brief(found)}, not {brief(span['text'])}. "
+            "Correct the offsets: they count tokens from 0, and the end is exclusive."
+        )
+    return mention
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    with files.create(path) as file:
+        for doc in docs:
+            values, lost = _dump(doc)
+            file.write(files.to_json(values) + "\n")
+            yield from lost
+
+
+def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
+    if "oneie" not in records.record_of(doc):
+        raise CodecError("Only records read from an event file can be written as one. Use .jsonl.")
+    doc = with_links(doc) if ARGUMENTS in doc.spans else doc
+    record = records.record_of(doc)
+    words, as_read = Words.of(doc), records.verbatim(doc).get("values")
+    links = record["oneie"]["links"]
+    mentions = records.mentions_of(doc)
+    found = {(mention.group, mention.id): mention for mention in mentions}
+
+    def moved(span: Json, mention: Mention) -> Json:
+        counted = words.to_words(mention)
+        if as_read is not None and (span["start"], span["end"]) == counted[:2]:
+            return span
+        text = {"text": doc.text[mention.start : mention.end]} if "text" in span else {}
+        return {**span, "start": counted.start, "end": counted.end, **text}
+
+    def typed(owner: Json, key: str, mention: Mention) -> Json:
+        return owner if mention.label == UNTYPED else {**owner, key: mention.label}
+
+    spans: dict[str, Json | None] = {}  # By id: where each is now, or None if it is gone.
+    entities, events = [], []
+    for entity in links.get("entity_mentions") or ():
+        mention = found.pop((MENTIONS, str(entity["id"])), None)
+        spans[str(entity["id"])] = new = mention and moved(entity, mention)
+        if mention and new:
+            entities.append(typed(new, "entity_type", mention))
+    triggers: dict[str, Json | None] = {}
+    for event in links.get("event_mentions") or ():
+        mention = found.pop((TRIGGERS, str(event["id"])), None)
+        triggers[str(event["id"])] = new = mention and moved(event["trigger"], mention)
+        if mention:
+            event = {**typed(event, "event_type", mention), "trigger": new}
+            if event.get("arguments"):
+                event["arguments"] = _relink(event["arguments"], spans, as_read is None)
+            events.append(event)
+    values = {"tokens": words.words, "entity_mentions": entities, "event_mentions": events}
+    for key in _LINKED:
+        if key in links:
+            ends = triggers if key == "event_coreference" else spans
+            values[key] = _links(
+                links[key], ends, as_read is None, whole=key == "relation_mentions"
+            )
+    if text_key := record["oneie"]["text_key"]:
+        values[text_key] = doc.text
+    if "sentence_starts" in record["keys"]:
+        starts = (Mention(t.idx, t.idx + 1, "") for t in doc if t.is_sent_start)
+        values["sentence_starts"] = sorted({words.to_words(start).start for start in starts})
+    values = records.values_of(doc, {**values, **(as_read or {})})
+    absent = {"entity_mentions", "event_mentions"} - set(links)
+    return {k: v for k, v in values.items() if k not in absent}, list(found.values())
+
+
+def _relink(members: Iterable[Any], spans: dict[str, Any], refresh: bool) -> list[Any]:
+    """Leave out references to spans that are gone, and refresh what the others repeat of theirs."""
+    result = []
+    for member in members:
+        is_object = isinstance(member, dict)
+        span = spans.get(
+            str(member.get("entity_id", member.get("id")) if is_object else member), {}
+        )
+        if span is not None:
+            repeated = ("text", "start", "end") if is_object and refresh else ()
+            news = {key: span[key] for key in repeated if key in member and key in span}
+            result.append({**member, **news} if news else member)
+    return result
+
+
+def _links(links: Any, spans: dict[str, Any], refresh: bool, whole: bool) -> Any:
+    """Relations need their `whole` list of members; a coreference chain needs any one."""
+    if not isinstance(links, list | tuple):
+        return links
+    result = []
+    for link in links:
+        holder = link if isinstance(link, dict) else {"": link}
+        lists = {key: value for key, value in holder.items() if isinstance(value, list | tuple)}
+        left = {key: _relink(members, spans, refresh) for key, members in lists.items()}
+        if all(len(left[k]) == len(lists[k]) or (left[k] and not whole) for k in lists):
+            result.append({**link, **left} if isinstance(link, dict) else left.get("", link))
+    return result

@@ -1,0 +1,74 @@
+"""SNIPS JSON: the benchmark's files, and Snips NLU's datasets. A record is an utterance."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ...pipeline.extensions import get_projection
+from .. import files, records
+from ..files import Entry, need, need_object
+from ..options import Options
+from ..records import Json, Mention
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    top = need_object(files.load_json(path, options))
+    is_dataset = isinstance(top.get("intents"), dict)
+    intents = top["intents"] if is_dataset else top
+    rest = {key: value for key, value in top.items() if is_dataset and key != "intents"}
+    for intent in intents:
+        holder = (intents[intent], "utterances") if is_dataset else (intents, intent)
+        for number, utterance in enumerate(need(*holder, list), 1):
+            own, rest = {"dataset": is_dataset, "rest": rest}, {}  # It travels with the first.
+            where = f"intent {intent}, utterance {number}"
+            yield where, partial(_parse, utterance, intent, own, lang)
+
+
+def _parse(utterance: Any, intent: str, own: Json, lang: str) -> Doc:
+    text, mentions, kinds = "", [], {}
+    for piece in need(utterance, "data", list):
+        start, text = len(text), text + need(piece, "text", str)
+        if label := need(piece, "slot_name", str, "") or need(piece, "entity", str, ""):
+            mentions.append(Mention(start, len(text), label))
+            if "slot_name" in piece:
+                kinds[label] = piece.get("entity", label)
+    meta = {key: value for key, value in utterance.items() if key != "data"}
+    doc = records.build(lang, text, {"meta": meta, "snips": {**own, "kinds": kinds}}, mentions)
+    return records.with_intent(doc, intent)
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    intents: dict[str, list[Json]] = {}
+    top: Json = {}
+    for doc in docs:
+        own = records.record_of(doc).get("snips", {})
+        flat, rest = records.flatten(records.mentions_of(doc))
+        yield from rest
+        utterance = {"data": list(_pieces(doc.text, flat, own.get("kinds", {})))}
+        intent = records.intent_of(doc) or "unknown"
+        intents.setdefault(intent, []).append(
+            records.values_of(doc, utterance) if own else utterance
+        )
+        if own.get("dataset"):
+            top |= {**own["rest"], "intents": None}
+            if projection := get_projection(doc):
+                top["language"] = projection["target_lang"]
+    if top:
+        top["intents"] = {name: {"utterances": found} for name, found in intents.items()}
+    with files.create(path) as file:
+        file.write(files.to_json(top or intents) + "\n")
+
+
+def _pieces(text: str, mentions: list[Mention], kinds: Json) -> Iterator[Json]:
+    done = 0
+    for start, end, label, *_ in mentions:
+        if done < start:
+            yield {"text": text[done:start]}
+        slot = {"slot_name": label} if kinds else {}
+        yield {"text": text[start:end], "entity": kinds.get(label, label), **slot}
+        done = end
+    if text[done:]:
+        yield {"text": text[done:]}

@@ -1,0 +1,71 @@
+"""spaCy 2's JSON for training. A record is a paragraph."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...segment import tags
+from .. import files, records
+from ..files import Entry, need
+from ..options import Options
+from ..records import Json, Mention, Words
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    top = files.load_json(path, options)
+    for d, document in enumerate(top if isinstance(top, list) else [top]):
+        for p, paragraph in enumerate(need(document, "paragraphs", list), 1):
+            own = {"n": d, "id": document.get("id", d)}
+            yield f"document {d + 1}, paragraph {p}", partial(_parse, paragraph, own, lang)
+
+
+def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
+    sentences = [need(each, "tokens", list) for each in need(paragraph, "sentences", list)]
+    tokens = [token for sentence in sentences for token in sentence]
+    words = Words([need(x, "orth", str) for x in tokens], need(paragraph, "raw", str, ""))
+    found = [tags.check(tags.normal(need(x, "ner", str, "") or tags.UNKNOWN)) for x in tokens]
+    mentions = [words.to_chars(mention) for mention in tags.decode(found)]
+    missing = [words.ranges[n] for n, tag in enumerate(found) if tag == tags.UNKNOWN]
+    firsts = {id(sentence[0]) for sentence in sentences if sentence}
+    starts = [words.ranges[n][0] for n, token in enumerate(tokens) if id(token) in firsts]
+    cats = {need(x, "label", str): x.get("value") for x in need(paragraph, "cats", list, [])}
+    if not all(isinstance(value, int | float) for value in cats.values()):
+        raise CodecError("Each of 'cats' needs a number as its 'value'.")
+    record: Any = {"spacy2": own, "verbatim": {"tokens2": tokens}}
+    doc = records.build(lang, words, record, mentions, missing=missing, sentence_starts=starts)
+    doc.cats = cats
+    return doc
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> list[Mention]:
+    lost: list[Mention] = []
+
+    def document_of(numbered: tuple[int, Doc]) -> tuple[Any, Any]:
+        own = records.record_of(numbered[1]).get("spacy2", dict.fromkeys(("n", "id"), numbered[0]))
+        return own["n"], own["id"]
+
+    documents = (
+        {"id": id, "paragraphs": [_paragraph(doc, lost) for _, doc in members]}
+        for (_, id), members in groupby(enumerate(docs), document_of)
+    )
+    files.write_array(documents, path)
+    return lost
+
+
+def _paragraph(doc: Doc, lost: list[Mention]) -> Json:
+    words, found, rest = records.to_tags(doc, "biluo")
+    lost += rest
+    old = records.verbatim(doc).get("tokens2") or [{}] * len(words)
+    opening = {token.idx for token in doc if token.is_sent_start}
+    sentences: list[Json] = []
+    for n, (start, _) in enumerate(Words.of(doc).ranges):
+        if not sentences or (start in opening and found[n][0] not in "IL"):
+            sentences.append({"tokens": [], "brackets": []})
+        sentences[-1]["tokens"].append({**old[n], "id": n, "orth": words[n], "ner": found[n]})
+    cats = [{"label": label, "value": value} for label, value in doc.cats.items()]
+    return {"raw": doc.text, "sentences": sentences, "cats": cats}

@@ -1,0 +1,137 @@
+"""SQuAD JSON. A Doc is a paragraph; an answer's `id_` and a field's name are the question's id."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...pipeline.hf.reader import ANSWER
+from ...projection.record import ANSWERS
+from .. import files, records
+from ..files import Entry, need, to_json
+from ..options import Options
+from ..parsing import Parsing
+from ..records import Json, Mention, Record
+
+GROUPS = (ANSWERS, "plausible_answers")
+
+
+def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    top, parsing = files.load_json(path, options), Parsing(lang, options)
+    for a, article in enumerate(need(top, "data", list), 1):
+        for p, paragraph in enumerate(need(article, "paragraphs", list), 1):
+            own = {"top": {**top, "data": None}, "article": {**article, "paragraphs": None}, "n": a}
+            yield f"article {a}, paragraph {p}", partial(_parse, paragraph, own, parsing)
+    parsing.finish(path)
+
+
+def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:
+    context = need(paragraph, "context", str)
+    questions, texts, mentions = {}, {}, []
+    for number, qa in enumerate(need(paragraph, "qas", list), 1):
+        question = need(qa, "question", str)
+        id = str(qa.get("id", f"#{number}"))
+        if id in questions:
+            raise CodecError(f"Two questions have the id {id!r}. Give each its own.")
+        questions[id], texts[id] = {**qa, "question": None}, question
+        try:
+            for group in GROUPS:
+                answers = need(qa, group, list, [])
+                mentions += parse_answers(answers, context, id, parsing, group)
+                if not all(map(_is_given, answers)):
+                    questions[id][group] = list(filter(_is_given, answers))
+        except CodecError as error:
+            raise CodecError(f"Question {id}: {error}") from None
+    record: Record = {
+        "meta": {key: value for key, value in paragraph.items() if key not in ("context", "qas")},
+        "keys": list(paragraph),
+        "squad": {**own, "questions": questions},
+    }
+    return records.build(parsing.lang, context, record, mentions, fields=texts)
+
+
+def parse_answers(
+    answers: list[Any], context: str, id: str, parsing: Parsing, group: str = ANSWERS
+) -> list[Mention]:
+    mentions = []
+    for answer in filter(_is_given, answers):
+        text = answer["text"]
+        start = need(answer, "answer_start", int) if answer.get("answer_start") != -1 else -1
+        place = parsing.locate(context, start, start + len(text), text, repair=True)
+        mentions.append(Mention(*place, ANSWER, group, id))
+    return mentions
+
+
+def _is_given(answer: Any) -> bool:
+    """Some tools write an empty answer where there is none."""
+    return bool(need(answer, "text", str).strip())
+
+
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    docs = iter(docs)
+    first = [doc for doc in [next(docs, None)] if doc is not None]
+    top = _own(first[0])["top"] if first else {"data": None}
+    with files.create(path) as file:
+        before, after = _around(top, "data")
+        file.write(before)
+        articles = groupby(chain(first, docs), lambda doc: (_own(doc)["n"], _own(doc)["article"]))
+        for a, ((_, article), paragraphs) in enumerate(articles):
+            opening, closing = _around(article, "paragraphs")
+            file.write((",\n" if a else "\n") + opening)
+            for p, doc in enumerate(paragraphs):
+                paragraph, lost = _dump(doc)
+                file.write((",\n" if p else "\n") + to_json(paragraph))
+                yield from lost
+            file.write(closing)
+        file.write(after + "\n")
+
+
+def _own(doc: Doc) -> Json:
+    if own := records.record_of(doc).get("squad"):
+        return own
+    raise CodecError(
+        "Only records read from SQuAD JSON can be written as it. Use .jsonl or .spacy."
+    )
+
+
+def _around(values: Json, key: str) -> tuple[str, str]:
+    """An object's JSON before and after the items of its list `key`, which are streamed."""
+    members = [f"{to_json(name)}: {to_json(value)}" for name, value in values.items()]
+    at = list(values).index(key)
+    before, after = [*members[:at], f"{to_json(key)}: ["], ["]", *members[at + 1 :]]
+    return "{" + ", ".join(before), ", ".join(after) + "}"
+
+
+def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
+    found = defaultdict(list)
+    for mention in records.mentions_of(doc):
+        found[mention.group, mention.id].append(mention)
+    texts, qas = doc._.codec_fields or {}, []
+    for id, original in _own(doc)["questions"].items():
+        if id not in texts:
+            continue
+        qa = {**original, "question": texts[id]}
+        for group in GROUPS:
+            mentions, old = found.pop((group, id), []), original.get(group) or []
+            if mentions or old:
+                extras = old if len(old) == len(mentions) else [{}] * len(mentions)
+                qa[group] = [_answer(doc, *both) for both in zip(mentions, extras, strict=True)]
+        if qa.get(ANSWERS) or not original.get(ANSWERS):  # Or it would pass for unanswerable.
+            qas.append(qa)
+    values = records.values_of(doc, {"context": doc.text, "qas": qas})
+    paragraph = {key: value for key, value in values.items() if key not in texts}
+    return {**paragraph, "context": doc.text, "qas": qas}, list(chain(*found.values()))
+
+
+def _answer(doc: Doc, mention: Mention, original: Json) -> Json:
+    answer = {
+        **original,
+        "text": doc.text[mention.start : mention.end],
+        "answer_start": mention.start,
+    }
+    return {**answer, "answer_end": mention.end} if "answer_end" in answer else answer

@@ -1,0 +1,1 @@
+"""Where a record has its text and spans, whichever of the `containers` holds it."""

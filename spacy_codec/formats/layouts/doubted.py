@@ -1,0 +1,49 @@
+"""What a record holds that is no gold label of its text: guesses, and what people turned down.
+
+Such fields are set aside. They are written back beside the text as it was read, and no other.
+"""
+
+import re
+import warnings
+
+from ...segment import tags
+from ..parsing import Parsing
+from ..records import Json
+from . import offsets
+
+_SUGGESTED = re.compile(r"(?i)(^|_)(pred(ict\w*|s)?|suggest\w*)($|_)")
+_HASHES = ("_input_hash", "_task_hash")  # By these, Prodigy would take a translation as seen.
+
+
+def set_aside(values: Json, parsing: Parsing) -> Json:
+    """Take them out of a record's fields."""
+    suggested = [
+        key for key, value in values.items() if _SUGGESTED.search(key) and _are_labels(value)
+    ]
+    aside = {key: values.pop(key) for key in (*_HASHES, *suggested) if key in values}
+    key = offsets.spans_key(values)
+    is_unseen = values.get("status") == "Default" and not values.get(key or "")  # In Argilla.
+    is_declined = values.get("answer") in offsets.DECLINED or values.get("status") == "Discarded"
+    if key and (is_declined or is_unseen):
+        aside[key] = values.pop(key)
+    is_labelled = (key and not is_unseen) or any(map(_are_labels, values.values()))
+    if suggested and not (is_labelled or is_declined) and takes_suggestions(parsing):
+        values[suggested[0]] = aside.pop(suggested[0])
+    return aside
+
+
+def takes_suggestions(parsing: Parsing) -> bool:
+    """For a record that has no other labels."""
+    if not parsing.options.suggestions:
+        warnings.warn(
+            "Some records have only a model's predictions, so they count as unannotated. "
+            "Add --suggestions to take those as labels.",
+            stacklevel=1,
+        )
+    return parsing.options.suggestions
+
+
+def _are_labels(value: object) -> bool:
+    if not (isinstance(value, list) and value):
+        return False
+    return tags.are_tags(value) or all(map(offsets.is_span, value))

@@ -1,0 +1,164 @@
+"""JSON records as Hugging Face datasets have them: tokens with tags, or a question with answers."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...segment import tags
+from .. import records
+from ..documents import squad
+from ..files import brief, need, need_words
+from ..options import Options
+from ..parsing import Parsing
+from ..records import Json, Mention, Record, Words
+
+_KEYS = ("ner_tags", "tags", "labels", "ner")
+TOKENS = ("tokens", "words", "token")
+_IGNORED = -100  # The integer tag that training passes over.
+
+
+def tokens_key(values: Json) -> str | None:
+    lists = (key for key in TOKENS if isinstance(values.get(key), list))
+    return next((key for key in lists if all(isinstance(x, str) for x in values[key])), None)
+
+
+def tags_key(values: Json, numbered: Collection[str] = ()) -> str | None:
+    """Where a record has its tags, if its tokens are plain strings. `numbered` keys have names."""
+    if not (tokens := tokens_key(values)):
+        return None
+    for key in _KEYS:
+        found = values.get(key)
+        is_flat = isinstance(found, list) and not any(isinstance(t, list | dict) for t in found)
+        if key in values and (key == _KEYS[0] or "text" not in values or (is_flat and found)):
+            return key if is_flat or key == _KEYS[0] else _other_key(values, tokens, numbered) or ""
+    is_only_text = tokens == TOKENS[0] and "text" not in values
+    return _other_key(values, tokens, numbered) or ("" if is_only_text else None)
+
+
+def _other_key(values: Json, tokens: str, numbered: Collection[str]) -> str | None:
+    lists = {k: v for k, v in values.items() if isinstance(v, list) and k != tokens}
+    found = (key for key, value in lists.items() if key in numbered or tags.are_tags(value))
+    return next((key for key in found if "chunk" not in key), None)
+
+
+def spaced_key(values: Json, text: str) -> str | None:
+    """Where a record has tags for the words between its text's spaces: in a string, or a list."""
+    for key, value in values.items():
+        found = records.unspaced(value) if isinstance(value, str) else value
+        if isinstance(found, list) and tags.are_tags(found):
+            is_sequence = len(found) > 1 and "O" in map(tags.normal, found)
+            fits = len(found) == len(records.unspaced(text))
+            if is_sequence or (fits and all(map(tags.TAG.fullmatch, found))):
+                return key
+    return None
+
+
+def parse_spaced(values: Json, key: str, text: str, record: Record, lang: str) -> Doc:
+    given = values.pop(key)
+    found = records.unspaced(given) if isinstance(given, str) else given
+    scheme = tags.guess_scheme(list(map(tags.normal, found)))
+    record["jsonl"].update(spaced=key, scheme=scheme, string=isinstance(given, str))
+    return records.from_tags(lang, Words(records.unspaced(text), text), found, record)
+
+
+def dump_spaced(doc: Doc, own: Json, text_key: str, options: Options) -> tuple[Json, list[Mention]]:
+    words, found, lost = records.to_tags(doc, options.scheme or own["scheme"])
+    tagged = records.spaced(found, "_") if own["string"] else found
+    return {text_key: records.spaced(words), own["spaced"]: tagged}, lost
+
+
+def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
+    """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
+    source = str(tokens_key(values))
+    tokens = need_words(values, source)
+    words = Words(tokens, need(values, "text", str, ""))
+    given = need(values, key, list) if key else []
+    names = parsing.options.label_names or parsing.label_names.get(key)
+    found = [_name(tag, names) for tag in given]
+    is_bare = not any(tags.normal(tag)[1:2] == "-" for tag in names or found)
+    found = [tags.prefixed(tag, "io" if is_bare else "") for tag in found]
+    scheme = "io" if is_bare and set(found) - {"O", "-"} else tags.guess_scheme(found)
+    own = {"tags": key, "scheme": scheme, "text": "text" in values, "words": source}
+    if names and not all(isinstance(tag, str) for tag in given or [0]):
+        own["names"] = list(names)
+    record["jsonl"].update(own)
+    as_read = {name: values.pop(name) for name in (source, "text", key) if name in values}
+    for name, value in list(values.items()):  # Parts of speech and the like.
+        is_parallel = isinstance(value, list) and len(value) == len(tokens)
+        if is_parallel and name.endswith(("pos_tags", "chunk_tags", "langs")):
+            as_read[name] = values.pop(name)
+    record["verbatim"] = {**record.get("verbatim", {}), "lists": as_read, "tags": found}
+    if not key:
+        return records.build(parsing.lang, words, record, sentence_starts=[0])
+    return records.from_tags(parsing.lang, words, found, record)
+
+
+def _name(tag: Any, names: Sequence[str] | None) -> str:
+    if isinstance(tag, str) and tag.strip() and not tag.isdecimal():
+        return tag
+    if tag == _IGNORED:
+        return tags.UNKNOWN
+    number = need({"tag": tag}, "tag", int)
+    if not names:
+        raise CodecError(
+            "The tags are integers. Say what they stand for, as in --label-names O,B-PER,I-PER."
+        )
+    if not 0 <= number < len(names):
+        raise CodecError(f"The tag {number} has no name: --label-names lists {len(names)}.")
+    return names[number]
+
+
+def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mention]]:
+    """The tokens and tags, and the spans that tags cannot hold."""
+    as_read = records.verbatim(doc)
+    words, found, lost = records.to_tags(doc, options.scheme or own.get("scheme"))
+    values = {**as_read.get("lists", {}), own.get("words", TOKENS[0]): words}
+    if own.get("text"):
+        values.setdefault("text", doc.text)
+    is_same = "tags" in as_read and tags.decode(as_read["tags"]) == tags.decode(found)
+    is_only_text = own.get("tags") == "" and records.is_blank(doc)
+    if (options.scheme or tags.UNKNOWN in found or not is_same) and not is_only_text:
+        names = names_for(own, options)
+        values[key_for(own)] = [_number(tag, names) for tag in found] if names else found
+    return values, lost
+
+
+def key_for(own: Json) -> str:
+    return own.get("tags") or _KEYS[0]
+
+
+def names_for(own: Json, options: Options) -> Sequence[str] | None:
+    """What the tags are numbered by. Those that were read as strings stay strings."""
+    return None if "tags" in own and "names" not in own else options.label_names or own.get("names")
+
+
+def _number(tag: str, names: Sequence[str]) -> int:
+    if tag == tags.UNKNOWN:
+        return _IGNORED
+    known = list(names) if tag in names else list(map(tags.normal, names))
+    if tag not in known:
+        longer = ",".join([*names, tag])
+        raise CodecError(f"The tag {tag} has no number. Add it at the end: --label-names {longer}")
+    return known.index(tag)
+
+
+def parse_answers(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
+    """SQuAD with a question a line, and its answers as parallel lists."""
+    answers = values.pop("answers")
+    texts, starts = need(answers, "text", list), need(answers, "answer_start", list)
+    if len(texts) != len(starts):
+        raise CodecError(f"Each answer needs a text and an answer_start: {brief(answers)}.")
+    given = [{"text": x, "answer_start": start} for x, start in zip(texts, starts, strict=True)]
+    mentions = squad.parse_answers(given, text, str(values.get("id", "")), parsing)
+    record["jsonl"]["answers"] = len(mentions)
+    return records.build(parsing.lang, text, record, mentions)
+
+
+def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[Mention]]:
+    """The answers, or None if all were dropped: the question must not pass for unanswerable."""
+    spans = doc.spans.get(squad.ANSWERS, ())
+    answers = {"text": [s.text for s in spans], "answer_start": [s.start_char for s in spans]}
+    rest = [mention for mention in records.mentions_of(doc) if mention.group != squad.ANSWERS]
+    return ({"answers": answers} if spans or not own["answers"] else None), rest

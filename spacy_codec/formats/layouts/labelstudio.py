@@ -1,0 +1,107 @@
+"""Label Studio's full JSON. A span's `id_` is its region's, which relations and the like name."""
+
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from spacy.tokens import Doc
+
+from .. import fields, records
+from ..files import need, need_words
+from ..parsing import Parsing
+from ..records import Json, Mention, Record
+from . import doubted
+
+_SOURCES = ("annotations", "completions", "predictions")
+_USUAL = {"from_name": "label", "to_name": "text", "type": "labels"}
+_EMPTY = {"start": 0, "end": 0, "text": "", "labels": ()}
+
+
+def recognises(values: Json) -> bool:
+    return isinstance(values.get("data"), dict)
+
+
+def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
+    data = values.pop("data")
+    source, chosen = _choose(values, parsing)
+    results = need(chosen, "result", list, [])
+    regions = [each for each in results if "start" in need(each, "value", dict, {})]
+    targets = [str(each.get("to_name")) for each in regions[:1]]
+    strings = [key for key, value in data.items() if isinstance(value, str)]
+    wanted = parsing.options.fields
+    guessed = fields.find(data, targets or None) or (strings if len(strings) == 1 else None)
+    key, *others = fields.choose(data, wanted or guessed)
+    text, mentions = need(data, key, str), []
+    for number, region in enumerate(regions):
+        value, region["id"] = region["value"], str(region.get("id") or f"r{number}")
+        start, end = need(value, "start", int), need(value, "end", int)
+        place = parsing.locate(text, start, end, value.get("text"))
+        labels = need_words(value, "labels") if "labels" in value else []
+        mentions += [Mention(*place, label, id=region["id"]) for label in labels]
+    texts = {name: need(data, name, str) for name in others}
+    # The other annotations hold only for the text as it was read.
+    given = {name: values.pop(name) for name in (*_SOURCES, "drafts") if name in values}
+    own = {"data": {**data, **dict.fromkeys([key, *others])}, "text": key, "source": source}
+    record["jsonl"].update(own, annotation=chosen, empty=[x for x in given if x != source])
+    record["verbatim"] = {"given": given, "marks": sorted(mention[:3] for mention in mentions)}
+    grouped = records.grouped(mentions, parsing.options.spans_key) if chosen else None
+    return records.build(parsing.lang, text, record, grouped, fields=texts)
+
+
+def _choose(values: Json, parsing: Parsing) -> tuple[str, Json]:
+    """The ground truth, or else the last annotation that was not skipped."""
+    for source in _SOURCES:
+        listed = [each for each in need(values, source, list, []) if isinstance(each, dict)]
+        usable = [each for each in listed if not each.get("was_cancelled")]
+        if usable := [each for each in usable if each.get("ground_truth")] or usable:
+            if source == "predictions" and not doubted.takes_suggestions(parsing):
+                break
+            if len(usable) > 1:
+                message = f"Some tasks have several {source}. The last of each is read."
+                warnings.warn(message, stacklevel=1)
+            return source, usable[-1]
+    return _SOURCES[0], {}
+
+
+def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
+    as_read, mentions = records.verbatim(doc), sorted(records.mentions_of(doc))
+    data = {**own.get("data", {}), own.get("text", "text"): doc.text, **(doc._.codec_fields or {})}
+    if "given" in as_read and list(map(tuple, as_read["marks"])) == [
+        mention[:3] for mention in mentions
+    ]:
+        return {"data": data, **as_read["given"]}, []
+    annotation = {**own.get("annotation", {})}
+    annotation.pop("prediction", None)  # The one that the annotator started from.
+    annotation["result"] = list(_results(annotation.get("result") or [], mentions, doc))
+    is_annotated = annotation["result"] or not records.is_blank(doc)
+    values: Json = {"data": data, **{name: [] for name in own.get("empty", ())}}
+    return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
+
+
+def _results(old: list[Json], mentions: list[Mention], doc: Doc) -> Iterator[Json]:
+    """Each region at its new place, and whatever else refers to none that is gone."""
+    known = {each["id"] for each in old if "start" in (each.get("value") or ())}
+    origins = records.origins_of(doc)
+    regions: dict[str, list[Mention]] = defaultdict(list)
+    for number, mention in enumerate(mentions):
+        regions[mention.id if mention.id in known else f"span{number}"].append(mention)
+    new: list[Any] = [{"id": id, **_USUAL, "value": _EMPTY} for id in regions if id not in known]
+    for result in (*new, *old):
+        value = result.get("value") or {}
+        if "start" not in value:
+            if all(str(result[end]) in regions for end in ("from_id", "to_id") if end in result):
+                yield result
+        elif found := regions.get(result["id"]):
+            start, end = found[0][:2]
+            value = {**value, "start": start, "end": end}
+            if isinstance(value.get("text", ""), str):  # A list is what was typed about the region.
+                value["text"] = doc.text[start:end]
+            if "labels" in value:
+                value["labels"] = [mention.label for mention in found]
+            origin = origins.get(found[0], {})
+            if origin:  # Label Studio shows this beside the region.
+                origin = origin | {
+                    "meta": {"text": [origin["source_text"]], **result.get("meta", {})}
+                }
+            yield {**result, "value": value, **origin}

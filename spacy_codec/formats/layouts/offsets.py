@@ -1,0 +1,286 @@
+"""JSON records with a text and character offsets: Prodigy's, spaCy's, doccano's and their like."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from spacy.tokens import Doc, Token
+
+from ...errors import CodecError
+from ...pipeline.extensions import missing_of
+from .. import records
+from ..files import WHOLE, brief, need
+from ..parsing import Parsing
+from ..records import ENTS, NESTED, Json, Mention, Record, Words
+
+_KEYS = ("spans", "entities", "ents", "label", "labels", "annotation")
+DECLINED = ("reject", "ignore")  # Prodigy's answers, to a record or to one span.
+_USUAL = ("start", "end", "label")
+_DOCCANO = ("start_offset", "end_offset", "label")
+# What tools call a span's start and end, and its label.
+_EDGES = [_DOCCANO[:2], _USUAL[:2], ("start_char", "end_char"), ("begin", "end"), ("from", "to")]
+_LABELS = ("label", "labels", "entity", "entity_group", "type", "tag", "kind")
+_REPEATS = ("word", "value", "mention")  # Like `text`, these may repeat the span.
+# How each dialect that can be asked for is laid out.
+LAYOUTS: dict[str, Json] = {
+    "prodigy": {"key": "spans"},
+    "doccano": {"key": "label", "triples": True},
+    "spacy-pairs": {"key": "entities", "triples": True},
+    "label-studio-min": {"key": "label", "span_keys": ("start", "end", "labels")},
+}
+
+
+def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
+    """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
+    key, group, is_annotated = spans_key(values), parsing.options.spans_key, is_judged(values)
+    items = [each for item in (values.pop(key) if key else []) for each in _one_label_each(item)]
+    records.check_size(len(text), len(items))
+    if declined := [x for x in items if isinstance(x, dict) and x.get("answer") in DECLINED]:
+        items = [item for item in items if item not in declined]
+        record["verbatim"] = {**record.get("verbatim", {}), "declined": declined}
+    mentions = [_mention(item, text, parsing) for item in items]
+    mentions, extras = _with_ids(mentions, items, bool(values.get("relations")))
+    own = record["jsonl"]
+    own.update(key=key, extras=extras, **_style_of(items, mentions, text), group=group)
+    content = _take_tokens(values, text, record)
+    gaps = [*need(values, "unannotated", list, []), *declined]
+    missing = [_mention(gap, text, parsing, "-")[:2] for gap in gaps]
+    if key and values.get("_view_id") == "ner":  # Prodigy asked only whether these spans are right.
+        missing = [(0, len(text))]
+    values.pop("unannotated", None)
+    if isinstance(values.get("relations"), list):
+        own["relations"] = values.pop("relations")
+    grouped = records.grouped(mentions, group) if key or is_annotated else None
+    return records.build(parsing.lang, content, record, grouped, missing=missing)
+
+
+def _with_ids(
+    mentions: list[Mention], items: list[Any], has_relations: bool
+) -> tuple[list[Mention], Json]:
+    """A span's order and other fields follow it by its id. One that needs an id gets `#n`."""
+    has_fields = any(isinstance(item, dict) and set(item) - {*_names(item)} for item in items)
+    if mentions == sorted(mentions) and not (has_fields or has_relations):
+        return mentions, {}
+    named = [each._replace(id=each.id or f"#{n}") for n, each in enumerate(mentions)]
+    extras: Json = {}
+    for mention, item in zip(named, items, strict=True):
+        extras.setdefault(mention.id, []).append(item if isinstance(item, dict) else {})
+    return named, extras
+
+
+def _style_of(items: list[Any], mentions: list[Mention], text: str) -> Json:
+    """Whether spans are lists or objects; and an object's keys, with those that repeat its text."""
+    spans = zip(items, mentions, strict=True)
+    objects = [(item, text[each.start : each.end]) for item, each in spans if type(item) is dict]
+    return {
+        "triples": any(isinstance(item, list) for item in items),
+        "span_keys": _names(objects[0][0]) if objects else _USUAL,
+        "repeats": [key for key in _REPEATS if all(item.get(key) == x for item, x in objects)],
+    }
+
+
+def _take_tokens(values: Json, text: str, record: Record) -> str | Words:
+    if not (tokens := need(values, "tokens", list, [])):
+        return text
+    words = Words([each if isinstance(each, str) else _word(each, text) for each in tokens], text)
+    if not words.fits:
+        raise CodecError("The tokens do not spell the text. Correct or remove 'tokens'.")
+    record["jsonl"]["strings"] = isinstance(tokens[0], str)
+    record["verbatim"] = {**record.get("verbatim", {}), "tokens": values.pop("tokens")}
+    return words
+
+
+def is_judged(values: Json) -> bool:
+    """Whether Prodigy or Label Studio says that a person went through it, finding spans or not."""
+    in_prodigy = values.get("answer") == "accept" and "accept" not in values  # Which has classes.
+    return in_prodigy or bool(values.get("annotation_id"))
+
+
+def _word(token: Any, text: str) -> str:
+    """spaCy's tokens have only their offsets."""
+    if isinstance(token, dict) and "text" not in token:
+        return text[need(token, "start", int) : need(token, "end", int)]
+    return need(token, "text", str, "")
+
+
+def spans_key(values: Json) -> str | None:
+    """A usual key, or else the only one whose items all have two offsets and a label."""
+    keys = [key for key in _KEYS if _holds_spans(key, values.get(key))]
+    lists = {key: value for key, value in values.items() if isinstance(value, list) and value}
+    others = [key for key in lists.keys() - {"tokens"} if all(map(is_span, lists[key]))]
+    filled = [key for key in keys if values[key]] or (others if len(others) == 1 else [])
+    return next(iter(filled or keys), None)
+
+
+def is_span(item: Any) -> bool:
+    if isinstance(item, dict):
+        *edges, label = map(item.get, _names(item))
+        return label is not None and all(WHOLE.fullmatch(str(edge)) for edge in edges)
+    return isinstance(item, list) and list(map(type, item)) == [int, int, str]
+
+
+def _names(item: Json) -> tuple[str, ...]:
+    edges = next((pair for pair in _EDGES if pair[0] in item), _USUAL[:2])
+    return *edges, next((name for name in _LABELS if name in item), "label")
+
+
+def _one_label_each(item: Any) -> list[Any]:
+    """Label Studio gives a span a list of labels."""
+    if isinstance(item, dict) and _names(item)[2] == "labels":
+        return [{**item, "labels": [label]} for label in need(item, "labels", list)]
+    return [item]
+
+
+def _holds_spans(key: str, value: Any) -> bool:
+    """Some of the keys can also hold a record's classes."""
+    if key == "annotation":
+        return isinstance(value, list) and all(map(is_span, value))
+    if key.startswith("label"):
+        return isinstance(value, list) and all(isinstance(item, list | dict) for item in value)
+    if value is not None and not isinstance(value, list):
+        raise CodecError(f"{key!r} must be a list of spans, not {brief(value)}.")
+    return value is not None
+
+
+def _mention(item: Any, text: str, parsing: Parsing, label: str | None = None) -> Mention:
+    if isinstance(item, list) and len(item) == 3:
+        item = dict(zip(_USUAL, item, strict=True))
+    first, last, name = _names(item) if isinstance(item, dict) else _USUAL
+    place = parsing.locate(text, need(item, first, int), need(item, last, int), item.get("text"))
+    given = {name: item[name][0] if name == "labels" else item[name]} if name in item else item
+    label = label or (str(given[name]) if type(given.get(name)) is int else need(given, name, str))
+    if not label.strip():
+        raise CodecError(f"The span {brief(item)} has an empty label. Give it one.")
+    id, kb_id = ("" if item.get(key) is None else str(item[key]) for key in ("id", "kb_id"))
+    group = ENTS if name == "entity" else need(item, "group", str, ENTS)  # Rasa has other groups.
+    return Mention(*place, label, group, id, kb_id)
+
+
+def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
+    """The spans and tokens, laid out as they were read (`own`) unless a `dialect` is named."""
+    record, as_read = records.record_of(doc), records.verbatim(doc)
+    order = {id: n for n, id in enumerate(own.get("extras", ()))}
+    mentions = sorted(
+        records.mentions_of(doc), key=lambda mention: (order.get(mention.id, 0), mention)
+    )
+    is_annotated = not records.is_blank(doc)
+    is_prodigy = dialect == "prodigy" or (not dialect and not own and is_annotated)
+    if is_new := bool(dialect and dialect != _dialect_of(own)):
+        own = LAYOUTS[str(dialect)]
+    is_implied = not mentions and not dialect and is_judged(record.get("meta", {}))
+    key = (own.get("key") or (None if is_implied else "spans")) if is_annotated else None
+    as_strings = own.get("strings") and not is_prodigy
+    tokens = [token.text for token in doc if token.text.strip() or not as_strings]
+    words = Words(tokens, doc.text)
+    values: Json = {}
+    if is_as_read := "tokens" in as_read and not is_new and not (is_prodigy and own.get("strings")):
+        values["tokens"] = as_read["tokens"]
+    elif is_prodigy or not (record.get("untokenized") or is_new):
+        values["tokens"] = tokens if as_strings else list(map(_token, doc))
+    if key:
+        values[key] = _items(mentions, doc, words, own, is_prodigy)
+    if key and not is_new and "declined" in as_read:
+        values[key] += as_read["declined"]
+    elif key and (gaps := missing_of(doc)):
+        values["unannotated"] = [{"start": start, "end": end} for start, end in gaps]
+    if "relations" in own:
+        values["relations"] = list(_relations(own, mentions, words, is_as_read))
+    return values
+
+
+def _items(
+    mentions: Sequence[Mention], doc: Doc, words: Words, own: Json, counts: bool
+) -> list[Any]:
+    """Each span with the fields that it was read with, and if it was projected, its origin."""
+    if own.get("triples"):
+        return [list(mention[:3]) for mention in mentions]
+    as_read = {id: iter(items) for id, items in own.get("extras", {}).items()}
+    origins, items = records.origins_of(doc), []
+    for mention in mentions:
+        original = next(as_read.get(mention.id, iter(())), None)
+        items.append(_item(mention, original, doc, words, own, counts) | origins.get(mention, {}))
+    return items
+
+
+def _own_names(own: Json) -> tuple[str, ...]:
+    return tuple(own.get("span_keys") or (_DOCCANO if own.get("doccano") else _USUAL))
+
+
+def _dialect_of(own: Json) -> str | None:
+    """The one that a record was read in, if it has a name."""
+    if not own.get("key"):
+        return None
+    if own.get("pair"):
+        return "spacy-pairs"
+    if own.get("triples") or _own_names(own) == _DOCCANO:
+        return "doccano"
+    if _own_names(own)[2] == "labels":
+        return "label-studio-min"
+    return "prodigy" if (own["key"], _own_names(own)) == ("spans", _USUAL) else None
+
+
+def _token(t: Token) -> Json:
+    place = {"start": t.idx, "end": t.idx + len(t)}
+    return {"text": t.text, **place, "id": t.i, "ws": bool(t.whitespace_)}
+
+
+def _item(
+    mention: Mention, original: Json | None, doc: Doc, words: Words, own: Json, counts: bool
+) -> Json:
+    """With `counts`, it gives its tokens' numbers too."""
+    item = dict(original or {})
+    first, last, name = _names(item) if item else _own_names(own)
+    item.update({first: mention.start, last: mention.end})
+    if name == "labels":
+        item.update(text="", labels=[mention.label])
+    elif str(item.get(name)) != mention.label:
+        item[name] = mention.label
+    for key in item.keys() & {"text", *own.get("repeats", ())}:
+        item[key] = doc.text[mention.start : mention.end]
+    if counts or "token_start" in item:
+        counted = words.to_words(mention)
+        item.update(token_start=counted.start, token_end=counted.end - 1)  # Prodigy's is inclusive.
+    if original is None:
+        ids = {
+            "id": "" if re.fullmatch(r"#\d+", mention.id) else mention.id,
+            "kb_id": mention.kb_id,
+        }
+        item.update({key: value for key, value in ids.items() if value})
+        if mention.group not in (ENTS, NESTED, own.get("group")):
+            item["group"] = mention.group
+    return item
+
+
+def _relations(own: Json, mentions: Sequence[Mention], words: Words, same: bool) -> Iterator[Any]:
+    """The relations whose ends are still there. `same` says that the tokens are those as read."""
+    now = {mention.id: mention for mention in mentions}
+    moved = {
+        str((item.get("start"), item.get("end"))): now[id]
+        for id, items in own["extras"].items()
+        for item in items
+        if id in now
+    }
+    for link in own["relations"]:
+        keys = link.keys() if isinstance(link, dict) else set()
+        if {"from_id", "to_id"} <= keys:  # doccano
+            if str(link["from_id"]) in now and str(link["to_id"]) in now:
+                yield link
+        elif same or not {"head_span", "child_span"} <= keys:
+            yield link
+        elif relinked := _relinked(link, moved, words):
+            yield relinked
+
+
+def _relinked(link: Json, moved: dict[str, Mention], words: Words) -> Json | None:
+    """Prodigy repeats both spans, and names their last tokens. `moved` goes by old offsets."""
+    link = dict(link)
+    for side in ("head", "child"):
+        old = link[f"{side}_span"]
+        mention = isinstance(old, dict) and moved.get(str((old.get("start"), old.get("end"))))
+        if not mention:
+            return None
+        first, end = words.to_words(mention)[:2]
+        new = {"start": mention.start, "end": mention.end, "label": mention.label}
+        link[f"{side}_span"] = {**old, **new, "token_start": first, "token_end": end - 1}
+        link[side] = end - 1
+    return link

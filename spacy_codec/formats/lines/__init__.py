@@ -1,0 +1,1 @@
+"""Text files with a token or a sentence a line."""

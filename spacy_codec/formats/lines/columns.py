@@ -1,0 +1,269 @@
+"""Working out which column of a CoNLL file is which."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from ...errors import CodecError
+from ...segment import tags
+from ..containers import tokenrows
+from ..options import Options
+
+DOCSTART = "-DOCSTART-"
+MISC = 9  # The last column of CoNLL-U.
+COMMENT = re.compile(r"# ?([^\s=][^=\t]*?) ?(:?=) ?(.*)")
+_QUOTED = re.compile(r'"(?:[^"]|"")+"')
+_CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
+_CHUNKS |= {"NC", "VC", "PC"}  # In its German part.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Columns count from 0."""
+
+    separator: str = "\t"
+    width: int = 2
+    first_index: int | None = None  # What the first column counts from, if it numbers the tokens.
+    tag_columns: Sequence[int] = (1,)  # The entities, then each level of nested spans.
+    scheme: str = "iob2"
+    index_column: int = 0
+    word_column: int | None = None  # Unless it is the first, or the first after the index.
+    tag_key: str | None = None  # If the tag is one of a cell's `key=value|key=value`.
+    quoted: bool = False  # As by a spreadsheet.
+    header: str | None = None
+    prefix: str = ""  # That every word has, as WikiANN's `en:`.
+
+    @property
+    def token_column(self) -> int:
+        usual = 0 if self.first_index is None else 1
+        return usual if self.word_column is None else self.word_column
+
+    @property
+    def is_conllu(self) -> bool:
+        """Whether it has CoNLL-U's columns, and after those nothing but tags."""
+        start = self.separator, self.first_index, self.index_column, self.token_column
+        later = set(range(MISC + 1, self.width)) - set(self.tag_columns)
+        return start == ("\t", 1, 0, 1) and self.width > MISC and not later and not self.header
+
+    def tag(self, cell: str) -> str:
+        return tags.prefixed(_value(cell, self.tag_key) if self.tag_key else cell, self.scheme)
+
+    def with_tag(self, cell: str, tag: str) -> str:
+        return with_value(cell, self.tag_key, tag) if self.tag_key else tag
+
+    def is_word(self, line: str) -> bool:
+        """CoNLL-U also has lines for contractions, numbered `1-2`, and for elided words, `1.1`."""
+        return self.first_index is None or not re.match(r"\d+[-.]\d+\t", line)
+
+    def cells(self, line: str) -> list[str]:
+        """A line's cells. Where spaces separate them, surplus ones are part of the token."""
+        cells, at = _split(line, self.quoted), self.token_column
+        surplus = len(cells) - self.width
+        if surplus > 0 and not _has_tabs(line):
+            pieces = cells[at : at + surplus + 1]
+            if not any(map(tags.TAG.fullmatch, pieces[1:])):  # Or two lines have run together.
+                cells[at : at + surplus + 1] = [" ".join(pieces)]
+        elif surplus == -1 and self.separator == " " and line.startswith("  "):
+            cells.insert(at, " ")
+        return cells
+
+    def is_comment(self, line: str) -> bool:
+        """Tell a comment from a token such as `#` or `#hashtag`."""
+        if not line.startswith("#"):
+            return False
+        if line.startswith("# ") and "\t" not in line and COMMENT.fullmatch(line):
+            return True
+        cells = _split(line, self.quoted)
+        if self.token_column or len(cells) != self.width:
+            return True
+        found = (self.tag(cells[column]) for column in self.tag_columns)
+        return not all(tag == tags.UNKNOWN or tags.TAG.fullmatch(tag) for tag in found)
+
+
+CONLLU = Layout(width=MISC + 1, first_index=1, tag_columns=(MISC,), tag_key="name")
+
+
+def _has_tabs(line: str) -> bool:
+    """Whether tabs separate a line's cells, the first of which can be blank."""
+    return "\t" in line.strip(" \t") or bool(re.fullmatch(r" *\t\S+\s*", line))
+
+
+def _split(line: str, quoted: bool = False) -> list[str]:
+    line = line.rstrip(" \t")
+    if not _has_tabs(line):
+        return re.split(" +", line.lstrip(" \t"))
+    cells = [cell.strip(" ") or cell for cell in line.split("\t")]
+    if not quoted:
+        return cells
+    # A word can have quotation marks of its own. A spreadsheet adds them only where it must.
+    is_all = bool(_QUOTED.fullmatch(cells[-1]))
+    needs = (_QUOTED.fullmatch(x) and (is_all or re.search('[",; ]', x[1:-1])) for x in cells)
+    return [x[1:-1].replace('""', '"') if need else x for x, need in zip(cells, needs, strict=True)]
+
+
+def _is_quoted(lines: Sequence[str]) -> bool:
+    return all(
+        _QUOTED.fullmatch(x) for line in lines if '"' in line for x in _split(line) if '"' in x
+    )
+
+
+def _value(cell: str, key: str) -> str:
+    values = dict(item.partition("=")[::2] for item in cell.split("|"))
+    return values.get(key, "O").replace(r"\p", "|")
+
+
+def with_value(cell: str, key: str, value: str | None) -> str:
+    """Set or remove one of a cell's `key=value|key=value`, in which CoNLL-U spells a bar `\\p`."""
+    others = [x for x in cell.split("|") if x != "_" and not x.startswith(f"{key}=")]
+    own = [f"{key}={value}".replace("|", r"\p")] if value else []
+    return "|".join(others + own) or "_"
+
+
+def _tag_key(column: Sequence[str]) -> str | None:
+    items = [item.partition("=")[::2] for cell in column if "=" in cell for item in cell.split("|")]
+    tagged = Counter(key for key, value in items if tags.TAG.fullmatch(value))
+    tagged.update(key for key, value in items if (key, value) == (CONLLU.tag_key, tags.UNKNOWN))
+    every = Counter(key for key, _ in items)
+    return next((key for key, count in tagged.most_common() if 2 * count > every[key]), None)
+
+
+def _header(body: Sequence[str]) -> str | None:
+    names = _split(body[0], quoted=True) if body else []
+    return body[0] if tokenrows.columns_in(names) else None
+
+
+def _body(lines: Sequence[str]) -> list[str]:
+    body = [line for line in lines if line.strip() and not line.startswith(DOCSTART)]
+    plain = [line for line in body if not line.startswith("#")]
+    return plain or [line for line in body if not COMMENT.fullmatch(line)]
+
+
+def _mostly(facts: Sequence[object]) -> bool:
+    return 2 * sum(map(bool, facts)) >= len(facts) > 0
+
+
+def looks_like_conll(lines: Sequence[str], extension: str) -> bool:
+    body = _body(lines)
+    rows = [_split(line, quoted=True) for line in body]
+    if _header(body) and (tokenrows.columns_in(rows.pop(0)) or [None])[0] is not None:
+        return False  # Its sentences are numbered, not set apart.
+    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 0
+    if width < 2:
+        return False
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))[:20]
+    has_words = not all(" " in row[0] for row in rows)
+
+    def is_tagged(n: int, cells: Sequence[str]) -> bool:
+        """`e-mail` and `o` are also words, so tags that are spelled oddly must show more."""
+        if n and _mostly([tags.TAG.fullmatch(cell) for cell in cells if cell != tags.UNKNOWN]):
+            return has_words or "O" in cells
+        return len(cells) > 2 and _holds_tags(cells) and {"O"} < set(map(tags.normal, cells))
+
+    return _mostly([len(row) == width for row in rows]) and any(
+        (is_tagged(n, cells) and not _is_prose(columns[n == 0]))
+        or (width == 10 and _tag_key(cells))
+        for n, cells in enumerate(columns)
+    )
+
+
+def _is_prose(column: Sequence[str]) -> bool:
+    return _mostly([cell.count(" ") > 2 for cell in column])
+
+
+def guess_layout(lines: Sequence[str], options: Options, suffix: str) -> Layout:
+    body = _body(lines)
+    if header := _header(body):
+        body = body[1:]
+    if not body:
+        return CONLLU if suffix == ".conllu" and not header else Layout(header=header)
+    separator = "\t" if _mostly([_has_tabs(line) for line in body]) else " "
+    quoted = separator == "\t" and _is_quoted(body)
+    rows = [_split(line, quoted) for line in body]
+    tagged = [row for row in rows if any(map(tags.is_tag, row[1:]))]
+    widths = Counter(map(len, tagged or rows))
+    width = min(widths, key=lambda width: (-widths[width], width))
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    # CoNLL-U's words are in the second column as they stand, even if they look like tags or ids.
+    if suffix == ".conllu" and width == CONLLU.width and _first_index(columns[0]) == 1:
+        columns[1], quoted = ("word",), False
+    found, key = _tag_columns(columns, options.tag_column)
+    others = [n for n in range(width) if n not in found]
+    firsts = {n: _first_index(columns[n]) for n in others[:-1]}
+    word = _word_column(columns, [n for n in others if n or firsts.get(0) is None])
+    index = max((n for n in others if n < word and firsts[n] is not None), default=0)
+    main = [_value(cell, key) if key else cell for cell in columns[found[0]]] if found else []
+    labelled = [tag for tag in main if tag not in ("O", tags.UNKNOWN)]
+    has_edges = any(tags.is_tag(x) or re.match(r"[BIESLUbi]([-_]|$)", x) for x in labelled)
+    scheme = tags.guess_scheme(list(map(tags.normal, main)))
+    scheme = "io" if len(labelled) > 1 and not has_edges else scheme
+    first = firsts.get(index) if index < word else None
+    details = index, word, key, quoted, header, _prefix(columns[word])
+    return Layout(separator, width, first, found, scheme, *details)
+
+
+def _prefix(words: Sequence[str]) -> str:
+    first = re.match("[a-z-]{2,12}:", words[0])
+    return first[0] if first and words[1:] and all(x.startswith(first[0]) for x in words) else ""
+
+
+def _tag_columns(
+    columns: Sequence[Sequence[str]], named: int | None
+) -> tuple[list[int], str | None]:
+    """And the key under which the first has its tags, if it holds more than those."""
+    width = len(columns)
+    if named == 0 or (width == 1 and not named):
+        return [], None
+    if named and not (1 <= named <= width and width > 1):
+        raise CodecError(f"--tag-column must name a column other than the token's, up to {width}.")
+    # The words stand first, unless no later column has tags.
+    later = [named - 1] if named else range(1, width)
+    for asked in (later, [] if named else [0]):
+        found = [n for n in asked if _holds_tags(columns[n])]
+        if found := [n for n in found if not _holds_chunks(columns[n])] or found:
+            return found, None
+        for n in asked:
+            if key := _tag_key(columns[n]):
+                return [n], key
+    if "O" in columns[later[-1]] or {*columns[later[-1]]} == {tags.UNKNOWN}:  # Bare labels.
+        return [later[-1]], None
+    if named:
+        shown = ", ".join(list(dict.fromkeys(columns[named - 1]))[:3])
+        raise CodecError(
+            f"Column {named} holds {shown:.80}, not tags such as O and B-PER. Name another with "
+            "--tag-column, or 0 if there is none."
+        )
+    raise CodecError(
+        "No column holds tags such as O and B-PER. Name it with --tag-column "
+        "(0 if there is none), or name another --format."
+    )
+
+
+def _word_column(columns: Sequence[Sequence[str]], candidates: Sequence[int]) -> int:
+    """The first that holds no ids: numbers, or a value that goes on from row to row."""
+
+    def holds_ids(cells: Sequence[str]) -> bool:
+        ids = sum(cell[-1:].isdecimal() or cell == before for before, cell in pairwise(cells))
+        return len(cells) > 2 and ids >= 0.9 * (len(cells) - 1)
+
+    return next((n for n in candidates if not holds_ids(columns[n])), candidates[0])
+
+
+def _first_index(column: Sequence[str]) -> int | None:
+    column = [cell for cell in column if not re.fullmatch(r"\d+[-.]\d+", cell)] or column
+    numbers = [int(cell) if re.fullmatch("[0-9]{1,7}", cell) else -1 for cell in column]
+    first = numbers[0]
+    counts = [after in (first, before + 1) and after >= 0 for before, after in pairwise(numbers)]
+    return first if first in (0, 1) and _mostly(counts or [True]) else None
+
+
+def _holds_tags(column: Sequence[str]) -> bool:
+    known = [cell for cell in column if cell != tags.UNKNOWN]
+    return _mostly(list(map(tags.is_tag, known)))
+
+
+def _holds_chunks(column: Sequence[str]) -> bool:
+    """CoNLL-2003 has phrase chunks, tagged like entities, in the column before them."""
+    labels = {tags.normal(cell)[2:] for cell in column} - {""}
+    return bool(labels) and labels <= _CHUNKS

@@ -1,0 +1,82 @@
+"""The translator that the settings name, set to their two languages."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import transformers
+
+from ..errors import CodecError
+from ..models.loading import pretrained
+from ..settings import NOBODY, Settings
+from . import Nobody, Translation, Translator
+from .control.guard import translate_guarded
+from .translators.chat import ChatTranslator
+from .translators.decoder import Decoder
+from .translators.function import FunctionTranslator
+from .translators.model import ModelTranslator
+from .translators.server import Server
+
+
+class RouteTranslator:
+    """`function` is the one that is registered under the `translator`'s name, if any is."""
+
+    def __init__(self, settings: Settings, function: Callable[..., Any] | None = None) -> None:
+        self.settings, self._function = settings, function
+
+    @cached_property
+    def backend(self) -> Translator:
+        settings, name = self.settings, self.settings.translator
+        if settings.served:
+            return ChatTranslator(Server(settings.served, settings), settings)
+        if name and name != NOBODY and not self._function and _is_decoder(name):
+            return ChatTranslator(Decoder(name, settings), settings)
+        if settings.asking.prompt:
+            raise CodecError(
+                f"{name or settings.model} takes no prompt. Leave it out of `translator_config`, "
+                "or name a chat model as the `translator`."
+            )
+        if self._function:
+            return FunctionTranslator(str(name), self._function, settings.asking.batch)
+        return Nobody() if name == NOBODY else ModelTranslator(settings)
+
+    def __call__(self, texts: Sequence[str]) -> list[Translation]:
+        return translate_guarded(texts, self.backend, self.settings.route) if texts else []
+
+    @property
+    def may_stray(self) -> bool:
+        """Whether it may reply anything at all. A translation model does not."""
+        return isinstance(self.backend, ChatTranslator | FunctionTranslator)
+
+    def load(self) -> None:
+        """This goes before the other models, because its first use takes the most memory."""
+        if not self.settings.translations:  # Which may leave it nothing to do.
+            self.backend([], *self.settings.route)
+
+    def describe(self, check: bool, is_named: bool = False) -> dict[str, str]:
+        """The engine, once it has translated, and its model unless that `is_named` elsewhere.
+
+        check: Whether to check the model's languages, and name it in any case.
+        """
+        translator, check = self.backend, check and not self.settings.translations
+        if isinstance(translator, ChatTranslator | FunctionTranslator):
+            return translator.describe()
+        if isinstance(translator, Nobody):
+            return {"engine": "none"}
+        if not isinstance(translator, ModelTranslator):
+            return {"engine": type(translator).__name__}
+        if not check and (is_named or translator.engine == "none"):
+            return {"engine": translator.engine}
+        model = translator.model.direction(*self.settings.route).model
+        return {"translator": f"{model.name} {model.revision}", "engine": translator.engine}
+
+
+def _is_decoder(name: str) -> bool:
+    try:
+        return not pretrained(transformers.AutoConfig, name, "translator").is_encoder_decoder
+    except CodecError as error:
+        error.add_note(
+            "If it is a function, register it with @spacy.registry.misc in a file that you import "
+            "or give as --code. A server's model is written openai:MODEL."
+        )
+        raise
