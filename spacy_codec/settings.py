@@ -96,7 +96,7 @@ METHODS: dict[str, Any] = {
 }
 MethodName = Literal["lattice", "paper", "exact", "beam", "markers", "align", "match", "prompt"]
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
-FLOOR = 0.25  # The confidence below which `lattice` is not believed: see docs/accuracy.md.
+FLOOR = 0.25  # The confidence below which `lattice` is not believed: see docs/results.md.
 SERVED = "openai:"  # Before a `translator` that is a model on a server.
 NOBODY = "none"  # The `translator` that does not translate what `translations` lacks.
 

@@ -26,14 +26,14 @@ HUMAN = {
     "PUD": "de ru zh",
     "MAFAND": "lug tsn twi",
 }
-Case = tuple[str, str, str]  # An English sentence, a translation, and the language asked for.
+Translated = tuple[str, str, str]  # An English sentence, a translation, and the language asked for.
 
 
 def texts(data: Path, corpus: str, lang: str) -> list[str]:
     return [doc.text for doc in read(data, corpus, lang)]
 
 
-def human(data: Path, corpus: str) -> Iterator[Case]:
+def human(data: Path, corpus: str) -> Iterator[Translated]:
     for lang in HUMAN[corpus].split():
         if corpus == "MAFAND":
             sources = (data / f"mafand/{lang}/dev.en.txt").read_text("utf-8").splitlines()
@@ -44,7 +44,7 @@ def human(data: Path, corpus: str) -> Iterator[Case]:
         yield from ((source, target, lang) for source, target in pairs)
 
 
-def planted(cases: list[Case]) -> dict[str, list[Case]]:
+def planted(cases: list[Translated]) -> dict[str, list[Translated]]:
     """Each kind of fault, made from good translations."""
     rng, kinds = random.Random(0), {}
     langs = sorted({lang for _, _, lang in cases})
@@ -64,22 +64,22 @@ def planted(cases: list[Case]) -> dict[str, list[Case]]:
     return kinds
 
 
-def outputs(data: Path, corpus: str, lang: str) -> dict[str, list[Case]]:
+def outputs(data: Path, corpus: str, lang: str) -> dict[str, list[Translated]]:
     sources, kinds = texts(data, corpus, "en"), {}
     translations = ModelTranslator(Settings(model=T5))(sources, "en", lang)
     for source, (output, *_) in zip(sources, translations, strict=True):
-        kinds.setdefault(likeness(source, output), []).append((source, output, lang))
+        kinds.setdefault(kind_of_output(source, output), []).append((source, output, lang))
     return kinds
 
 
-def likeness(source: str, output: str) -> str:
+def kind_of_output(source: str, output: str) -> str:
     source, output = source.lower(), output.lower()
     if re.findall(r"\w", source) == re.findall(r"\w", output):
         return "copies"
     return "near copies" if sentence_chrf(output, [source]).score >= NEAR else "others"
 
 
-def row(name: str, cases: list[Case]) -> list[str]:
+def row(name: str, cases: list[Translated]) -> list[str]:
     found = Counter(fault(source, target, ("en", lang)) for source, target, lang in cases)
     share = f"{1 - found[None] / len(cases):.1%}"
     return [name, str(len(cases)), share, *(str(found[each]) for each in FAULTS)]

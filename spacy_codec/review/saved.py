@@ -1,4 +1,4 @@
-"""The corrections file that the report saves. docs/report.md describes it."""
+"""The corrections file that the report saves. docs/review.md describes it."""
 
 from collections.abc import Iterator
 from pathlib import Path

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from spacy_codec import formats
 from spacy_codec.cli import make_app
-from spacy_codec.models.commits import pinned
+from spacy_codec.models.commits import at_commits
 from spacy_codec.pipeline.extensions import get_projection
 from spacy_codec.report import show
 from spacy_codec.search import weights
@@ -81,5 +81,5 @@ def test_a_half_finished_run_resumes_and_is_then_up_to_date():
         assert sorted(e.label_ for e in target.ents) == sorted(e.label_ for e in source.ents)
     models = json.loads(Path("half.conll.manifest.json").read_bytes())["models"]
     assert models["revision"] == COMMIT
-    with pinned({T5: COMMIT}):  # The hub may have a newer one.
+    with at_commits({T5: COMMIT}):  # The hub may have a newer one.
         assert "up to date" in CliRunner().invoke(make_app(), arguments).stderr

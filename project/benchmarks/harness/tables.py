@@ -1,6 +1,8 @@
 """Samples, intervals and tables for the benchmarks."""
 
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,12 @@ def spread(items: Sequence[Any], count: int) -> list[Any]:
     """At most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[n * len(items) // count] for n in range(count)]
+
+
+def progress(items: Sequence[Any], title: str) -> Iterator[Any]:
+    for item in items:
+        print(time.strftime("%X"), title, item, file=sys.stderr, flush=True)
+        yield item
 
 
 def resampled(counts: np.ndarray) -> np.ndarray:

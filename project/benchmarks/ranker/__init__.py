@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from harness.sets import Set, every_set
+from harness.tables import progress
 from torch import Tensor
 
 import spacy_codec
@@ -61,7 +62,8 @@ class Training:
     @cached_property
     def cuts(self) -> dict[Set, list[tuple[FirstCut, Tensor]]]:
         """For a sample of the spans, what the first cut reads and which runs are right."""
-        real = {each: [x for x in self.examples(each) if x.kind == "real"] for each in self.sets}
+        sets = progress(self.sets, "Linking")
+        real = {each: [x for x in self.examples(each) if x.kind == "real"] for each in sets}
         return {each: list(_cuts([x for x in own[::9] if x.answers])) for each, own in real.items()}
 
     def propose(self, without: Collection[str] = ()) -> Weights:
@@ -81,15 +83,16 @@ class Training:
     @cached_property
     def unmarked(self) -> dict[Set, list[Described]]:
         shortlisting = cascade(Ranker(self.first_cut, {}, {}, {}, {}))
-        return {each: list(described(self.examples(each), shortlisting)) for each in self.sets}
+        sets = progress(self.sets, "Describing")
+        return {each: list(described(self.examples(each), shortlisting)) for each in sets}
 
     @cached_property
     def spans(self) -> dict[Set, list[Described]]:
         """With markers too. A ranker that knows of none chooses the places that get them."""
         every = [part for own in self.unmarked.values() for part in own]
         marking, found = cascade(train(findable(every), self.first_cut)), {}
-        for each, own in self.unmarked.items():
-            found[each] = list(own)
+        for each in progress(self.sets, "Scoring markers"):
+            found[each] = list(self.unmarked[each])
             for model in models_of(each):
                 marking.direction = Method(each.settings(model=model)).direction
                 found[each] += with_markers(examples(each, model), marking)
@@ -203,5 +206,5 @@ def main(data: Path, output: Path, folds: bool = False) -> None:
     text = readable(training.fit())
     print(f"{SHIPPED} {'is as it was' if text == SHIPPED.read_text() else 'has changed'}.")
     SHIPPED.write_text(text)
-    for without in map(str.split, FOLDS if folds else ()):
+    for without in map(str.split, progress(FOLDS if folds else (), "Fitting without")):
         (output / f"without-{'-'.join(without)}.json").write_text(readable(training.fit(without)))
