@@ -125,7 +125,7 @@ def test_the_pipeline_runs_once_for_all_languages_and_each_keeps_its_translation
         ("en.conll de.spacy --to de --method magic", "lattice"),
         ("en.conll de.spacy --to de --rename GPE", "PERSON=PER"),
         ("en.conll de.spacy --to de --method-config [1]", "--method-config"),
-        ('en.conll de.spacy --to de --method-config {"pool":-1}', "pool must be at least 1"),
+        ('en.conll de.spacy --to de --method-config {"pool":-1}', "pool cannot be -1"),
         ("en.conll de.spacy --to de --translator ./absent", "absent"),
         ("en.conll de.spacy --to de --onto en.txt", "has 2 records, but en.txt has 1"),
         ("en.conll de.docx --to de", "--output-format"),

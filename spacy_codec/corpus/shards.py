@@ -76,6 +76,6 @@ def sharded(records: Iterable[tuple[int, Doc]], size: int) -> Iterator[Shard]:
     """No Doc is held in between, as that would keep its Vocab from being replaced."""
     records = iter(records)
     while batch := list(islice(records, size)):
-        shard = Shard.pack(*zip(*batch, strict=True))
+        shard = Shard.pack((number for number, _ in batch), (doc for _, doc in batch))
         batch.clear()
         yield shard

@@ -15,7 +15,7 @@ from huggingface_hub.utils._http import default_client_factory
 from safetensors.torch import load_file, save_file
 
 from spacy_codec import CodecError
-from spacy_codec.models.commits import pinned
+from spacy_codec.models.commits import at_commits
 from spacy_codec.models.loading import pretrained, revision
 
 NAME, OLD, NEW = "our/model", "a" * 40, "b" * 40
@@ -92,7 +92,7 @@ def test_a_tokenizer_that_cannot_be_downloaded_is_not_made_up(hub, monkeypatch):
 def test_a_pinned_commit_is_downloaded_once_beside_the_latest(hub):
     hub.latest = NEW
     load()
-    with pinned({NAME: OLD}):
+    with at_commits({NAME: OLD}):
         load()
         hub.requests.clear()
         load()

@@ -277,7 +277,7 @@ def test_spacy_checks_the_names_and_types_of_settings(make_nlp):
         ({"incomplete": "hide"}, "Choose from auto, mark"),
         ({"method": "match", "method_config": {"k": 1}}, "It has none"),
         ({"min_score": 2.0}, "from 0 to 1"),
-        ({"batch_size": 0}, "at least 1"),
+        ({"batch_size": 0}, "greater than or equal to 1"),
         ({"method": "paper", "method_config": {"depth": 1}}, "no setting 'depth'"),
         ({"method": "paper", "method_config": {"k": "5"}}, "k cannot be '5'"),
         ({"weights": "absent.json"}, "Cannot read the ranker weights"),

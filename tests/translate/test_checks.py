@@ -148,7 +148,7 @@ def test_a_number_may_be_written_in_another_way(source, translation, route):
 
 def test_the_language_of_the_machine_changes_nothing():
     code = (
-        "from spacy_codec.translate.numbers import changed\n"
+        "from spacy_codec.translate.checks.numbers import changed\n"
         "print([changed('35 rooms', 'Zimmer', ('en', lang)) for lang in ('de', 'en', 'lg')])"
     )
     env = os.environ | {"LC_ALL": "de_DE.UTF-8"}

@@ -78,10 +78,11 @@ import importlib, multiprocessing, pkgutil, sys
 import spacy_codec
 assert not {"spacy", "torch", "transformers", "numpy"} & set(sys.modules)
 for package in ("projection", "models", "translate", "evidence", "search"):
-    for module in pkgutil.iter_modules([f"{spacy_codec.__path__[0]}/{package}"]):
-        importlib.import_module(f"spacy_codec.{package}.{module.name}")
+    folder = f"{spacy_codec.__path__[0]}/{package}"
+    for module in pkgutil.walk_packages([folder], f"spacy_codec.{package}."):
+        importlib.import_module(module.name)
 from spacy_codec.models import model
-from spacy_codec.translate import engines
+from spacy_codec.translate.translators import engines
 
 def convert():
     together.wait()

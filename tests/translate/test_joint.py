@@ -35,9 +35,9 @@ def projector(**config):
 
 def test_fields_go_to_the_model_as_one_text_and_spans_are_still_placed():
     nlp = projector(beams=1)
-    method, seen = nlp.get_pipe("codec_projector").method, []
-    translate = method.translate.backend
-    method.translate.backend = lambda texts, *route: seen.extend(texts) or translate(texts, *route)
+    translator, seen = nlp.get_pipe("codec_projector").translator, []
+    translate = translator.backend
+    translator.backend = lambda texts, *route: seen.extend(texts) or translate(texts, *route)
     doc = nlp.make_doc("Anna lives in Germany.")
     doc.ents = [doc.char_span(14, 21, "LOC")]
     doc._.codec_fields = {"hypothesis": "She has a house."}

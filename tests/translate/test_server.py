@@ -7,11 +7,11 @@ import threading
 
 import pytest
 from scripted import DRIP, GERMAN, HANG, Raw, completion, serving
-from spacy_codec.translate.translators.kinds import translator_for
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
+from spacy_codec.translate.route import RouteTranslator
 from spacy_codec.translate.translators.replies import saved_in
 
 (TEXT, RIGHT), *_ = GERMAN.items()
@@ -30,7 +30,7 @@ def translate(server, texts=(TEXT,), **config):
     settings = Settings(
         translator="openai:tiny", translator_url=server.url, translator_config=config
     )
-    return translator_for(settings)(list(texts), "en", "de")
+    return RouteTranslator(settings).backend(list(texts), "en", "de")
 
 
 def test_requests_run_together_and_each_text_is_sent_once(server):
@@ -177,7 +177,7 @@ def test_text_stays_text_within_a_prompt(server, monkeypatch):
             "takes no 'api_key'. Put the server's key in OPENAI_API_KEY",
         ),
         ({"translator_config": {"options": {"extra": {"api_key": "abc"}}}}, "hold a secret"),
-        ({"translator_config": {"concurrency": 0}}, "at least 1"),
+        ({"translator_config": {"concurrency": 0}}, "greater than or equal to 1"),
     ],
 )
 def test_settings_that_cannot_work_are_refused(settings, said, monkeypatch):
@@ -206,8 +206,8 @@ def test_kept_replies_serve_only_the_same_request_and_have_a_version(server, tmp
 WAITING = """
 import sys
 from spacy_codec.settings import Settings
-from spacy_codec.translate.chat import Request
-from spacy_codec.translate.server import Server
+from spacy_codec.translate.translators.chat import Request
+from spacy_codec.translate.translators.server import Server
 
 server = Server("tiny", Settings(translator="openai:tiny", translator_url=sys.argv[1]))
 list(server([Request("Hello", 9, 0, 0)], ("en", "de")))
