@@ -56,6 +56,8 @@ def _migrated(data: dict[str, Any], version: int) -> dict[str, Any]:
     parts = {
         part: _substituted(older[part]) for part in ("choose", "absent", "confidence", "hidden")
     }
+    if version == 1:  # A sum may take in sources that these weights never knew.
+        parts = {part: _of_the_model(own) for part, own in parts.items()}
     unrelated = _substituted(older["unrelated"]) if version == 2 else shipped().unrelated
     return parts | {"propose": shipped().propose, "unrelated": unrelated}
 
@@ -66,6 +68,10 @@ def _substituted(weights: dict[str, Any]) -> dict[str, Any]:
         for name, factor in sums.get(old_name, {old_name: 1}).items():
             new[name] = new.get(name, 0) + factor * np.array(weight, float)
     return new
+
+
+def _of_the_model(weights: dict[str, Any]) -> dict[str, Any]:
+    return {k: v for k, v in weights.items() if not k.startswith(("encoder_", "lexicon_"))}
 
 
 def _resource(name: str) -> Any:

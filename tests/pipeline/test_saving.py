@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 from spacy_codec import CodecError
 from spacy_codec.pipeline.extensions import RESULT
-from spacy_codec.search.ranker import Ranker
+from spacy_codec.search.weights import dump, shipped
 
 TEXT = "Only France and Britain backed the proposal."
 CONFIG = """
@@ -137,7 +137,7 @@ def test_a_pickled_component_leaves_its_model_behind(make_nlp):
 
 
 def test_ranker_weights_are_saved_with_the_pipeline(make_nlp, tmp_path):
-    ranker = replace(Ranker.load(), absent={"bias": 9.0}).dump()
+    ranker = dump(replace(shipped(), absent={"bias": 9.0}))
     (weights := tmp_path / "weights.json").write_text(json.dumps(ranker))
     nlp = make_nlp(weights=str(weights))
     nlp.to_disk(tmp_path / "saved")
@@ -146,9 +146,9 @@ def test_ranker_weights_are_saved_with_the_pipeline(make_nlp, tmp_path):
         spacy.load(tmp_path / "saved"),
         make_nlp(weights=str(weights)).from_bytes(nlp.to_bytes()),
     ):
-        assert loaded.get_pipe("codec_projector").method.ranker.dump() == ranker
+        assert dump(loaded.get_pipe("codec_projector").method.ranker) == ranker
     loaded = spacy.load(tmp_path / "saved", config={"components.codec_projector.weights": None})
-    assert loaded.get_pipe("codec_projector").method.ranker == Ranker.load()
+    assert loaded.get_pipe("codec_projector").method.ranker == shipped()
 
 
 def test_what_a_newer_version_saved_is_refused(make_nlp):

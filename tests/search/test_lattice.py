@@ -203,7 +203,8 @@ def test_every_tensor_is_made_on_the_cascades_device(checkpoint):
     """One that is made with no device named lands on `meta` here, and mixes with no other."""
     method = lattice(checkpoint("nllb"))
     inquiries = method.cascade(PAIRS, method.evidence)
-    evidence = {"model": Remembered(None, {x.pair.key: x.links["model"] for x in inquiries})}
+    known = {x.pair.key: x.links["model"] for x in inquiries}
+    evidence = {"model": Remembered(method.evidence["model"], known)}
 
     class Replayed:
         def __init__(self, direction, sought):
