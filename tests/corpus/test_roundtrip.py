@@ -21,6 +21,8 @@ WORDS = {
 class Glossary(Method):
     """Translates word for word. It finds a span again if that is still capitalised."""
 
+    may_stray = False
+
     def __init__(self, settings):
         super().__init__(settings)
         lang = settings.target_lang
@@ -32,13 +34,13 @@ class Glossary(Method):
     def load(self):
         return {"model": "glossary"}
 
-    def load_translator(self):
-        pass
+    def describe(self, check, is_named):
+        return {}
 
     def size(self, text):
         return 0.0
 
-    def translate(self, texts):
+    def __call__(self, texts):
         flags = ["unknown_characters" if "Bern" in text else None for text in texts]
         return list(map(Translation, map(self.gloss, texts), flags))
 
@@ -57,7 +59,8 @@ def folder(tmp_path, monkeypatch):
 
 @pytest.fixture
 def glossary(monkeypatch):
-    monkeypatch.setattr(Projector, "method", property(lambda p: Glossary(p.settings)))
+    for part in ("method", "translator"):
+        monkeypatch.setattr(Projector, part, property(lambda p: Glossary(p.settings)))
 
 
 def backtranslate(line):

@@ -229,10 +229,10 @@ def test_contexts_survive_in_both_output_modes(make_nlp, echo, output, lang):
 
 def test_components_share_a_model_and_may_name_a_translator(make_nlp, checkpoint):
     settings = ({}, {"target_lang": "sw", "method": "paper"}, {"translator": checkpoint("t5")})
-    methods = [make_nlp(**c).get_pipe("codec_projector").method for c in settings]
-    assert len({id(each.direction.model) for each in methods}) == 1
-    assert methods[0].translator.model is methods[0].direction.model
-    assert methods[2].translator.model.name == checkpoint("t5")
+    own = [make_nlp(**c).get_pipe("codec_projector") for c in settings]
+    assert len({id(each.method.direction.model) for each in own}) == 1
+    assert own[0].translator.backend.model is own[0].method.direction.model
+    assert own[2].translator.backend.model.name == checkpoint("t5")
 
 
 def test_loading_covers_a_separate_translator(make_nlp, checkpoint, tmp_path):

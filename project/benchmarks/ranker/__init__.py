@@ -35,7 +35,7 @@ from .network import train
 
 SHIPPED = Path(spacy_codec.__file__).with_name("search") / "weights.json"
 FOLDS = ("de sw te fa", "es am ja tr", "ro ta zh bn ko", "it th ru hu my", "ar hi vi jv")
-# In log-odds, how much rarer omissions and wrong pairs are than among the made-up examples.
+# In log-odds, how much rarer omissions are than among the made-up examples.
 RARER = 1.0
 OF_PAIRS = ("given", "strength", "length_gap", "spelled_alike", "bias")  # What `unrelated` reads.
 CHUNK = 2000  # Spans that are expanded at a time.
@@ -117,9 +117,8 @@ class Training:
         unrelated = logistic_regression(
             table.names, table.values[..., 0], torch.cat(is_slipped), {}
         )
-        return replace(
-            ranker, confidence=confidence, absent=_rarer(absent), unrelated=_rarer(unrelated)
-        )
+        absent["bias"] = round(absent["bias"] - RARER, 3)
+        return replace(ranker, confidence=confidence, absent=absent, unrelated=unrelated)
 
 
 def chosen(parts: Sequence[Described], is_wanted: Callable[[int, Example], bool]) -> LabelledSpans:
@@ -179,10 +178,6 @@ def _pair_features(given: Sequence[Example]) -> Iterator[tuple[Shortlist, Tensor
             Shortlist(torch.zeros(len(batch), 1, 2), is_slipped[:, None], names, values),
             is_slipped,
         )
-
-
-def _rarer(part: Weights) -> Weights:
-    return part | {"bias": round(part["bias"] - RARER, 3)}
 
 
 def readable(ranker: Ranker) -> str:
