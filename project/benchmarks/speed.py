@@ -34,7 +34,7 @@ EARLIER, ROUNDS = "d7fa0dd", 2
 RECORDS, TRANSLATED = 4000, 200  # For the whole command, and for translating.
 BLANK = "import os, spacy; nlp = spacy.blank('en')"
 FIRST = f"""{BLANK}
-projector = nlp.add_pipe("codec_projector", config=dict(model={T5!r}))
+projector = nlp.add_pipe("codec_projector", config=dict(model={T5!r}, method_config=%r))
 doc = nlp.make_doc("Only France and Britain backed the proposal.")
 doc.ents = [doc.char_span(5, 11, "LOC")]
 assert projector(doc)._.projected.ents
@@ -148,12 +148,13 @@ def release(data: Path) -> None:
             lambda x: probe(x, "translating", data, count=TRANSLATED),
             partial(alone, ctranslate2, data),
         )
-        add(
-            "A first sentence, against `spacy.blank`",
-            lambda x: python(x, "-c", f"{FIRST}os._exit(0)"),
-            lambda: python(ROOT, "-c", f"{BLANK}; os._exit(0)"),
-            rounds=3,
-        )
+        for title, config in (("sentence", {}), ("sentence that needs every source", {"sure": 1})):
+            add(
+                f"A first {title}, against `spacy.blank`",
+                lambda x, code=FIRST % (config,): python(x, "-c", f"{code}os._exit(0)"),
+                lambda: python(ROOT, "-c", f"{BLANK}; os._exit(0)"),
+                rounds=3,
+            )
     print_table(["", EARLIER, "Now", "Times as fast", "Peak GB"], rows)
 
 

@@ -16,7 +16,7 @@ from ..segment.words import running
 from .batches import Budget, map_batches
 from .checkpoint import Checkpoint
 from .hardware import choose_device, choose_precision, within_memory
-from .loading import pretrained, quiet, revision
+from .loading import pretrained, quiet, revision, stored_embeddings
 from .matrices import Copier
 from .vocabulary import can_read
 
@@ -54,8 +54,9 @@ class Encoder:
         self.layers = layers or (round(depth * 5 / 12), round(depth * 2 / 3))
         self.name, self.revision, self.device = name, revision(name), choose_device(device)
         self.precision = choose_precision(precision, self.device)
-        module = load(transformers.AutoModel, num_hidden_layers=max(self.layers), dtype="float32")
-        self._checkpoint, self._table = Checkpoint(module), module.get_input_embeddings().weight
+        self._load = partial(load, num_hidden_layers=max(self.layers), dtype="float32")
+        table = stored_embeddings(name) or self._checkpoint.module.get_input_embeddings()
+        self._embed = partial(Checkpoint(table).rows, table.weight)
         # A token has a state in each layer, and passes through a few wider ones.
         self._budget = Budget(self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024)
         self.limit = min(512, self.tokenizer.model_max_length)
@@ -64,8 +65,13 @@ class Encoder:
             pieces.max_input_chars_per_word = 400
 
     @cached_property
+    def _checkpoint(self) -> Checkpoint:
+        """Importing its code takes seconds, which a text that the embeddings settle is spared."""
+        return Checkpoint(self._load(transformers.AutoModel))
+
+    @cached_property
     def module(self) -> Any:
-        """On the device. Its embeddings need none of this."""
+        """On the device."""
         with within_memory(self.name, self.device):
             return on_device(Copier(self._checkpoint, self.device, self.precision))
 
@@ -89,7 +95,7 @@ class Encoder:
         subwords = self._subwords(texts)
         ids = [each.ids[row] for each in subwords for row in each.rows]
         distinct, places = torch.tensor([0, *ids], device=self.device).unique(return_inverse=True)
-        vectors = normalize(self._checkpoint.rows(self._table, distinct))[places[1:]]
+        vectors = normalize(self._embed(distinct).float())[places[1:]]
         parts = vectors.split([len(each.rows) for each in subwords])
         return [States(each.ranges, part) for each, part in zip(subwords, parts, strict=True)]
 

@@ -10,7 +10,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import torch
 import transformers
+from safetensors import SafetensorError, safe_open
 
 from ..errors import CodecError, say
 from ..settings import NLLB
@@ -126,6 +128,15 @@ def _snapshot(name: str) -> Path | None:
                 name, "config.json", revision=chosen_commit(name), local_files_only=True
             )
             return Path(config).parent if config else None
+    return None
+
+
+def stored_embeddings(name: str) -> torch.nn.Embedding | None:
+    """A BERT-like model's table of subwords, if it is on disk in safetensors. It stays there."""
+    path = (_snapshot(name) or Path(name)) / "model.safetensors"
+    with suppress(OSError, SafetensorError, ValueError), safe_open(path, "pt") as file:
+        [key] = [key for key in file.keys() if key.endswith("word_embeddings.weight")]  # noqa: SIM118
+        return torch.nn.Embedding.from_pretrained(file.get_tensor(key))
     return None
 
 
