@@ -1,6 +1,8 @@
-"""Working a thing out once."""
+"""Working a thing out once, and keeping the garbage collector from going over it again."""
 
-from collections.abc import Callable, Hashable, Iterable, MutableMapping, Sequence
+import gc
+from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -18,3 +20,14 @@ def recall(
     if new := {each: item for each, item in zip(keys, items, strict=True) if each not in known}:
         known.update(zip(new, compute(list(new.values())), strict=True))
     return [known[each] for each in keys]
+
+
+@contextmanager
+def seldom_collecting() -> Iterator[None]:
+    """A batch's many small objects would set off collections that visit all of torch's too."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and 50_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

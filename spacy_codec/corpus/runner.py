@@ -20,6 +20,7 @@ from spacy.tokens import Doc, Span
 from .. import __version__, progress
 from ..errors import CodecError, say
 from ..files.writing import digest, refuse_overwriting
+from ..memory import seldom_collecting
 from ..pipeline.functions import refuse_one_way
 from ..projection.record import OUTAGES, UNUSABLE
 from ..translate.translators.replies import forget_failed
@@ -50,6 +51,7 @@ class Task:
     output: Output
 
 
+@seldom_collecting()
 def run(
     tasks: Sequence[Task],
     *,

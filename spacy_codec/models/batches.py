@@ -17,7 +17,7 @@ Result = TypeVar("Result")
 
 # A batch's room on a CPU does not follow the free memory, as results depend a little on batches.
 CPU_ROOM, USUAL_ROOM = "SPACY_CODEC_BATCH_MB", "200"
-CELLS = 100_000
+CELLS = 50_000
 GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
 _WORTH_FREEING = 50_000_000  # Bytes.
 # cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.

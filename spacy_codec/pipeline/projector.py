@@ -15,6 +15,7 @@ from spacy.util import minibatch
 
 from .. import progress
 from ..errors import CodecError
+from ..memory import seldom_collecting
 from ..projection import incomplete
 from ..projection.record import FAILED, Projection
 from ..segment.texts import Original
@@ -97,6 +98,7 @@ class Projector(Component, Saved):
                 store(doc, incomplete.treat(projection, *policies))
                 yield doc if self.settings.output == "source" else build_target(doc)
 
+    @seldom_collecting()
     def project(self, originals: list[Original], translate: Translate) -> list[Projection]:
         from .. import stages
         from ..models.hardware import choose_device

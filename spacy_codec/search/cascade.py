@@ -28,8 +28,9 @@ from .spans import Spans
 
 UNLIKELY = 0.01  # A less likely candidate is not worth having even when the best one is taken.
 SPARE = 3  # But so many more are shown to a reviewer.
-# The model costs far more than the encoder and seldom overrules it, so `sure` goes to this power.
-AFTER_ENCODER = 6
+# Each source costs far more than the last, and overrules it more seldom. So once a pair has these
+# links, `sure` goes to this power.
+POWERS = {"embedding": 3, "encoder": 6}
 
 
 class Ranked(NamedTuple):
@@ -108,8 +109,8 @@ class Cascade:
 
     def _sure(self, inquiry: Inquiry) -> float:
         """How likely a place must be, for its span to be left in peace."""
-        has_encoder = bool(inquiry.links.get("encoder", NO_LINKS).weights)
-        return self.config.sure ** (AFTER_ENCODER if has_encoder else 1)
+        given = (name for name, links in inquiry.links.items() if links.weights)
+        return self.config.sure ** max((POWERS.get(name, 1) for name in given), default=1)
 
     def align(self, inquiries: Sequence[Inquiry]) -> Alignment:
         sources = dict.fromkeys(name for each in inquiries for name in each.links)
