@@ -1,5 +1,6 @@
 """A checkpoint's layers as functions, copied once to a device in a precision."""
 
+import os
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import partial
@@ -73,6 +74,9 @@ class Int8:
     """
 
     def __init__(self, blocks: Iterable[Tensor], bias: Tensor | None) -> None:
+        # It would keep a kernel for each of the last 1,024 shapes of input, and few come again.
+        for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+            os.environ.setdefault(setting, "16")
         rows, scales, sums = zip(*map(_quantize, blocks), strict=True)
         self.weight = torch.ops.onednn.qlinear_prepack(torch.cat(rows), None)
         self.scale, self.bias = torch.cat(scales), bias
