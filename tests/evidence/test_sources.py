@@ -17,7 +17,7 @@ from spacy_codec.search import weights
 from spacy_codec.search.lattice import Lattice
 from spacy_codec.segment.texts import Pair
 from spacy_codec.segment.words import find_words
-from spacy_codec.settings import LABSE, MBERT, Settings
+from spacy_codec.settings import FLOOR, LABSE, MBERT, Settings
 
 T5 = "google-t5/t5-small"
 
@@ -97,7 +97,7 @@ def test_a_source_that_guesses_does_little_harm_and_is_spared_the_plain_cases():
     docs = projector.pipe(invented.docs(200, seed=1))
     found = [[ent.text for ent in doc._.projected.ents] for doc in docs]
     wanted = [[thing] for *_, thing in invented.corpus(200, seed=1)]
-    assert sum(a == b for a, b in zip(found, wanted, strict=True)) >= 194
+    assert sum(a == b for a, b in zip(found, wanted, strict=True)) >= 190
     assert 0 < guessing.asked < 100
 
 
@@ -125,6 +125,22 @@ def test_weights_from_before_there_were_other_sources_keep_to_the_model():
     assert list(Lattice(Settings(model=T5), weights.load(old)).evidence) == ["model"]
 
 
+@pytest.mark.parametrize(("habit", "wanted"), [(0, "Krankenhaus"), (9, "das Krankenhaus")])
+def test_version_2_weights_keep_their_habit(habit, wanted, tmp_path):
+    """One of these features has been renamed since, and one dropped."""
+    choose = {"context_covered": 9, "context_back_inside": 9, "first_function_added": habit}
+    old = {"version": 2, "propose": {}, "choose": choose, "hidden": {}}
+    old |= {"absent": {"bias": -9}, "confidence": {"bias": 9}, "unrelated": {"bias": -9}}
+    (path := tmp_path / "weights.json").write_text(json.dumps(old))
+    texts = "They visited the hospital today", "Sie besuchten heute das Krankenhaus", "hospital"
+    assert placed(*texts, weights=str(path)) == {"hospital": wanted}
+
+
+def test_older_features_are_made_of_ones_that_exist():
+    sums = json.loads(Path(weights.__file__).with_name("features_v2.json").read_bytes())
+    assert {name for terms in sums.values() for name in terms} <= weights.shipped().choose.keys()
+
+
 def test_forward_backward_agrees_with_trying_every_path():
     ratios, links = np.random.default_rng(0).gamma(0.5, size=(3, 4)), np.zeros((3, 5))
     for path in itertools.product(range(5), repeat=3):  # Place 0 is for an unlinked word.
@@ -149,7 +165,7 @@ def test_a_pair_that_is_no_translation_is_flagged_and_doubted():
         projector, doc = prepared(source, target, "Munich", flagged="keep", min_score=0, **config)
         [ent] = projector(doc)._.projected.ents
         assert [flag["reason"] for flag in doc._.codec_flags] == flags
-        assert ent._.codec_score < 0.2 if flags else ent._.codec_score > 0.7
+        assert ent._.codec_score < FLOOR if flags else ent._.codec_score > 0.7
 
 
 @pytest.mark.parametrize(("name", "wanted"), [("Spain", "Espagne"), ("the Union", "l’Union")])

@@ -33,9 +33,9 @@ def labelled(marked):
 @pytest.mark.parametrize(
     ("evidence", "langs", "f1", "confidence"),
     [
-        ("lexicon", "de fr sw ru tr", 0, 0),
-        ("encoder", "de fr sw ru tr zh ja th hi ar am", 0, 0),
-        ("model", "de fr", 0, 0),
+        ("lexicon", "de fr sw ru tr", 54.0, 0.3312),
+        ("encoder", "de fr sw ru tr zh ja th hi ar am", 96.1, 0.7856),
+        ("model", "de fr", 89.2, 0.7849),
     ],
 )
 def test_the_shipped_ranker_scores_as_it_did(evidence, langs, f1, confidence):
