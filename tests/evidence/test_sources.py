@@ -138,7 +138,9 @@ def test_version_2_weights_keep_their_habit(habit, wanted, tmp_path):
 
 def test_older_features_are_made_of_ones_that_exist():
     sums = json.loads(Path(weights.__file__).with_name("features_v2.json").read_bytes())
-    assert {name for terms in sums.values() for name in terms} <= weights.shipped().choose.keys()
+    assert {
+        name for terms in sums.values() for name in terms
+    } <= weights.shipped().confidence.keys()
 
 
 def test_forward_backward_agrees_with_trying_every_path():
