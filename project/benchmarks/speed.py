@@ -155,7 +155,7 @@ def release(data: Path) -> None:
                 lambda: python(ROOT, "-c", f"{BLANK}; os._exit(0)"),
                 rounds=3,
             )
-    print_table(["", EARLIER, "Now", "Times as fast", "Peak GB"], rows)
+    print_table(["", EARLIER, "Now", "Times as fast", "Peak GB, then and now"], rows)
 
 
 def methods(data: Path) -> None:

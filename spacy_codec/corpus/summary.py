@@ -68,7 +68,7 @@ def summarise(
         lines.append(f"  {heading + ':':<12}{text}")
 
     if spans:
-        gone = f"; {removed:,} of them are in sentences that were left out" if removed else ""
+        gone = f"; {removed:,} in sentences that were left out" if removed else ""
         add("Placed", f"{placed:,} of {spans:,} spans ({placed / spans:.1%}){gone}")
     else:
         add("Placed", "there were no spans to place")

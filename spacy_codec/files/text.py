@@ -92,8 +92,11 @@ def _opened(path: Path, options: Decoding | None) -> Iterator[TextIO]:
         raw.seek(0)
         shown = json.detect_encoding(start)  # UTF-8, unless its first bytes say otherwise.
         newline = "\r" if b"\r" in start and b"\n" not in start else "\n"
+        # One name serves all of a command's files, and would garble those that are plainly UTF-8.
+        sample = start.decode(errors="replace")[:-1]
+        is_plain = shown != "utf-8" or not (sample.isascii() or "\ufffd" in sample)
         try:
-            encoding = named if named and shown == "utf-8" else shown
+            encoding = shown if is_plain else named or shown
             file = io.TextIOWrapper(raw, encoding, "codec_mark", newline)
         except LookupError:
             raise CodecError(f"Unknown encoding {named!r}. Try cp1252.") from None

@@ -124,3 +124,10 @@ def test_ids_spacing_and_empty_records_pass_through_comments(load, dump):
     assert [doc.text for doc in docs] == ["a,\nb", ""]
     assert docs[0]._.codec_record["meta"] == {"id": 3, "note": "x = y"}
     assert docs[0].cats == {"A": 0.5}
+
+
+@pytest.mark.parametrize("saved_as", ["cp1252", "utf-8"])
+def test_a_named_encoding_does_not_garble_utf_8(saved_as, tmp_path):
+    (path := tmp_path / "a.conll").write_text("für O\nBrüssel B-LOC\n", saved_as)
+    [doc] = formats.read(path, "de", formats.Options(encoding="cp1252"))
+    assert [token.text for token in doc] == ["für", "Brüssel"]
