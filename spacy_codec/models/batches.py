@@ -62,13 +62,13 @@ def map_by_shape(
     return [results[index] for index in range(len(items))]
 
 
-def by_shape(shapes: Sequence[Sequence[int]]) -> Iterator[list[int]]:
-    """The indexes of matrices, in batches that need little padding and have about `CELLS`."""
+def by_shape(shapes: Sequence[Sequence[int]], cells: int = CELLS) -> Iterator[list[int]]:
+    """The indexes of matrices, in batches that need little padding and have about `cells`."""
     batch: list[int] = []
     height = width = 0
     for index in sorted(range(len(shapes)), key=lambda index: sum(shapes[index])):
         rows, columns = shapes[index]
-        if batch and (len(batch) + 1) * max(height, rows) * max(width, columns) > CELLS:
+        if batch and (len(batch) + 1) * max(height, rows) * max(width, columns) > cells:
             yield batch
             batch, height, width = [], 0, 0
         batch.append(index)

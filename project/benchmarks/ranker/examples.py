@@ -30,6 +30,7 @@ from spacy_codec.settings import LABSE
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TWINS, TWIN_LANGUAGES = ("mini-nllb", "mini-nllb-marked"), ("sw", "am", "ta", "th")
+CELLS = 100_000  # Its own, since batches decide the order of the examples, and so the weights.
 FEW = 16  # Pairs in a very small lexicon.
 # Each pair comes with the best evidence and with three of these mixes, so that one ranker suits
 # all. `own` is a lexicon from the set alone, and `few` is one from a handful of its pairs.
@@ -118,7 +119,7 @@ def _sources(each: Set, model: str | None) -> dict[str, Evidence]:
 
 
 def batches(given: Sequence[Example]) -> Iterator[list[Example]]:
-    for batch in by_shape([shape_of(example.inquiry) for example in given]):
+    for batch in by_shape([shape_of(example.inquiry) for example in given], CELLS):
         yield [given[index] for index in batch]
 
 
