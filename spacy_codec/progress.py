@@ -10,7 +10,7 @@ from tqdm import tqdm
 Listener = Callable[[float], object]
 
 _listener: ContextVar[Listener] = ContextVar("progress", default=lambda units: None)
-_LAYOUT = "{l_bar}{bar}| {n:,.0f}/{total:,} records [{elapsed}<{remaining}]"
+_LAYOUT = "{l_bar}{bar}| {n:,.0f}/{total:,} {unit} [{elapsed}<{remaining}]"
 
 
 def advance(units: float) -> None:
@@ -43,12 +43,14 @@ def step(worth: float, units: float) -> Iterator[None]:
 
 
 @contextmanager
-def bar(title: str, records: int, done: int = 0, delay: float = 0) -> Iterator[None]:
-    """Show the progress within this, in records. The time left goes by the mean rate."""
+def bar(
+    title: str, records: int, done: int = 0, delay: float = 0, unit: str = "records"
+) -> Iterator[None]:
+    """Show the progress within this. The time left goes by the mean rate."""
     every = 0.2 if sys.stderr.isatty() else 5  # Seconds.
     style = {"bar_format": _LAYOUT, "smoothing": 0, "miniters": 0, "mininterval": every}
     with (
-        tqdm(desc=title, total=records, initial=done, delay=delay, **style) as shown,
+        tqdm(desc=title, total=records, initial=done, delay=delay, unit=unit, **style) as shown,
         reporting(lambda units: shown.update(min(units, records - shown.n))),
     ):
         yield

@@ -36,6 +36,7 @@ class LatticeConfig:
     prune: Amount = 0.01  # none of them less likely than this.
     sure: Amount = 0.95  # A span needs no further evidence once one place is likelier than this.
     decline: Amount = 0.5  # Drop a span that is likelier than this to have no counterpart.
+    second_pass: bool = True  # Whether a run then judges its entities by each other.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,9 +16,9 @@ from spacy_codec import formats
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """memory credentials errors progress files languages settings projection segment models
-translate evidence search stages exchange pipeline formats corpus training evaluation artifacts
-review report cli __main__""".split()  # noqa: SIM905
-WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search")
+translate evidence search tagger stages exchange pipeline formats corpus training evaluation
+artifacts review report cli __main__""".split()  # noqa: SIM905
+WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search", "tagger")
 
 
 def name_of(path):

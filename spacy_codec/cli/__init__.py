@@ -29,11 +29,12 @@ from . import (
     lexicon,
     runs,
     sentences,
+    train,
 )
 from .options import items, named, renames
 
 COMMANDS: list[Callable[..., None]] = [init.init, runs.project, runs.annotate, runs.backtranslate]
-COMMANDS += [correct.correct]
+COMMANDS += [correct.correct, train.train, train.choose]
 COMMANDS += [calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 

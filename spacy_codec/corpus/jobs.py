@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -187,9 +187,22 @@ class ProjectJob(Job):
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         return self._projector.pipe(docs)
 
+    def study(self, results: Iterator[Doc]) -> Revise | None:
+        from ..search.habits import study
+
+        is_wanted = self.settings.method == "lattice" and self.settings.config.second_pass
+        habits = study(map(projection_of, results)) if is_wanted else None
+        return habits and partial(_reconsidered, habits)
+
     @cached_property
     def _projector(self) -> Projector:
         return Projector(replace(self.settings, output="target", **UNTREATED))
+
+
+def _reconsidered(
+    revise: Callable[[Projection], Projection], job: Job, docs: Iterable[Doc]
+) -> Iterator[Doc]:
+    return (job.revised(doc, revise(projection_of(doc)), "keep") for doc in docs)
 
 
 @dataclass

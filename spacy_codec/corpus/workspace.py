@@ -27,6 +27,7 @@ class Workspace:
         self.folder = folder
         self._state = folder / "state.json"
         self._shards = folder / "shards"
+        self.checkpoint = self._shards / "checkpoint"  # Training has this in place of shards.
         self.old_replies = folder / "replies"  # Of a run that release 0.1 began.
         self._stage = folder / ".stage"  # Hidden from `spacy train`, which searches folders.
 
@@ -97,10 +98,7 @@ class Workspace:
 
     def commits(self) -> dict[str, str]:
         """The revision of each model that the finished shards were made with."""
-        models = read_json(self._state).get("models", {}) if self.has_work() else {}
-        commits = {models[name]: models[key] for name, key in _REVISIONS.items() if key in models}
-        translator, _, commit = models.get("translator", "").rpartition(" ")
-        return commits | ({translator: commit} if translator else {})
+        return commits_in(read_json(self._state).get("models", {}) if self.has_work() else {})
 
     def save(self, index: int, shard: Shard, number: int = 1) -> None:
         """`number` is the pass's. A new shard in the first makes all of the second stale."""
@@ -140,6 +138,13 @@ class Workspace:
         staged.write_bytes(data)
         path.parent.mkdir(exist_ok=True)
         publish(staged, path)
+
+
+def commits_in(models: dict[str, Any]) -> dict[str, str]:
+    """From a manifest's `models`, each one's revision."""
+    commits = {models[name]: models[key] for name, key in _REVISIONS.items() if key in models}
+    translator, _, commit = models.get("translator", "").rpartition(" ")
+    return commits | ({translator: commit} if translator else {})
 
 
 def read_json(path: Path) -> dict[str, Any]:

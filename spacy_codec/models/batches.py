@@ -21,7 +21,7 @@ CELLS = 50_000
 GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
 _WORTH_FREEING = 50_000_000  # Bytes.
 # cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.
-_KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class Budget:
@@ -91,7 +91,7 @@ def map_batches(
     while (done := len(results)) < len(items):
         batch = waiting[done : done + max(1, budget.tokens // sizes[waiting[done]])]
         try:
-            with sdpa_kernel(_KERNELS):
+            with sdpa_kernel(KERNELS):
                 found = function([items[index] for index in batch])
             results.update(zip(batch, found, strict=True))
             progress.advance(len(items) * sum(sizes[index] for index in batch) / total)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from spacy.language import Language
-from spacy.scorer import Scorer, get_ner_prf
+from spacy.scorer import Scorer
 from spacy.tokens import Doc
 from spacy.training import Example
 from spacy.util import filter_spans
@@ -23,9 +23,9 @@ from .bias import is_exclusive
 from .component import factory, settings_from
 from .docs import original_of, treat
 from .functions import function_for
-from .hf import describe_pipeline, load_pipeline
+from .hf import describe_pipeline, load_pipeline, pipeline_labels
 from .projector import Projector
-from .spans import set_groups, spans_of
+from .spans import set_groups, span_scores, spans_of
 
 if TYPE_CHECKING:
     from ..evidence.lexicon import Lexicon
@@ -102,6 +102,12 @@ class Annotator(Projector):
     def nlp(self) -> Language:
         return load_pipeline(self.pipeline, self.settings.route[0], self.settings.device)
 
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """For `nlp.pipe_labels`. spaCy asks on saving too, so this loads no weights."""
+        kept = filter(self.settings.wants, pipeline_labels(self.pipeline))
+        return tuple(sorted(set(map(self.settings.renamed, kept))))
+
     def describe(self) -> dict[str, str]:
         """Load the models, check that they go both ways, and say what they are."""
         translator = self.out.translator.describe(check=True) | self.out._studied_with
@@ -174,14 +180,9 @@ class Annotator(Projector):
         """spaCy's usual scores for whatever was set: entities, each span group, and classes."""
         examples = list(examples)
         predicted = [example.predicted for example in examples]
-        scores = get_ner_prf(examples)
-        for key in {key for doc in predicted for key in doc.spans} - set(self.given):
-            scores |= Scorer.score_spans(
-                examples,
-                f"spans_{key}",
-                getter=lambda doc, attr: doc.spans.get(attr.removeprefix("spans_"), []),
-                allow_overlap=True,
-            )
+        scores = span_scores(
+            examples, {key for doc in predicted for key in doc.spans} - {*self.given}
+        )
         if labels := sorted({label for doc in predicted for label in doc.cats}):
             exclusive = all(is_exclusive(doc.cats) for doc in predicted)
             scores |= Scorer.score_cats(examples, "cats", labels=labels, multi_label=not exclusive)

@@ -143,10 +143,7 @@ class Cut:
 
     def apply(self) -> Projection:
         old = self.projection
-        placed, dropped = [], []
-        for lost in old.dropped:
-            others = self._places(lost.runners_up)
-            dropped.append(replace(lost, sentence=self.moved(*lost.sentence), runners_up=others))
+        placed, dropped = [], list(map(self._lost, old.dropped))
         for span in old.placed:
             (start, end), others = self.moved(span.start, span.end), self._places(span.runners_up)
             if start < end:
@@ -173,8 +170,13 @@ class Cut:
             ),
             placed=tuple(placed),
             dropped=tuple(dropped),
+            suggested=tuple(span for span in map(self._lost, old.suggested) if span.runners_up),
             flags=tuple(flags),
         )
+
+    def _lost(self, span: Dropped) -> Dropped:
+        places = self._places(span.runners_up)
+        return replace(span, sentence=self.moved(*span.sentence), runners_up=places)
 
     def _places(self, places: Iterable[Place]) -> tuple[Place, ...]:
         return tuple(Place(*self.moved(a, b), score) for a, b, score in places if self.spares(a, b))

@@ -11,6 +11,7 @@ Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
 
 ENTS = "ents"  # The group name that stands for `doc.ents`.
 FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
+SUGGESTED = "suggested"  # And of one that the source lacks, but the translation seems to have.
 APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
 INVENTED = "invented_text"  # The flag of words that have no counterpart in the source.
@@ -123,6 +124,7 @@ class Excerpt:
     placed: list[Placed] = field(default_factory=list)
     dropped: list[Dropped] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
+    suggested: list[Dropped] = field(default_factory=list)
 
     @property
     def spans(self) -> list[Placed | Dropped]:
@@ -148,10 +150,12 @@ class Excerpt:
 
     @property
     def confidence(self) -> float | None:
-        """The chance that all its spans are right, by their scores. With a lost span it is 0."""
+        """The chance that its spans are right and none is missing. With a lost span it is 0."""
         if self.lost:
             return 0.0
-        return prod(span.score for span in self.placed) if self.placed else None
+        chances = [span.score for span in self.placed]
+        chances += [1 - span.runners_up[0].score for span in self.suggested]
+        return prod(chances) if chances else None
 
     @property
     def trust(self) -> float:
@@ -172,6 +176,7 @@ class Projection:
     groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
     placed: tuple[Placed, ...] = ()
     dropped: tuple[Dropped, ...] = ()
+    suggested: tuple[Dropped, ...] = ()  # Only for a reviewer. Each has one place on offer.
     flags: tuple[Flag, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts, translated.
     incomplete: str = "keep"  # What is done about sentences that lost a span: see `incomplete.py`.
@@ -198,6 +203,8 @@ class Projection:
             holding(placed.source.start, sources).placed.append(placed)
         for dropped in self.dropped:
             holding(dropped.source.start, sources).dropped.append(dropped)
+        for span in self.suggested:
+            holding(span.source.start, sources).suggested.append(span)
         for flag in self.flags:
             holding(flag.start, targets).flags.append(flag.reason)
         return excerpts

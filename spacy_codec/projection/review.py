@@ -26,7 +26,7 @@ def revise(
     projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[Placed]
 ) -> Projection:
     """`verdicts` go by a sentence's index. `placed` are all the spans that those sentences keep."""
-    remaining, sentences, dropped = list(placed), [], []
+    remaining, sentences, dropped, suggested = list(placed), [], [], []
     sources = {span.source for span in placed}
     for index, excerpt in enumerate(projection.excerpts()):
         sentence = excerpt.sentence
@@ -34,6 +34,7 @@ def revise(
         dropped += [span for span in excerpt.dropped if span.source not in sources]
         if index not in verdicts:
             remaining += excerpt.placed
+            suggested += excerpt.suggested
             continue
         for span in (
             s for s in excerpt.placed if s.source not in sources and not s.source.is_added
@@ -47,6 +48,7 @@ def revise(
         sentences=tuple(sentences),
         placed=tuple(sorted(remaining, key=lambda span: (span.source.is_added, span.source.index))),
         dropped=tuple(dropped),
+        suggested=tuple(suggested),
     )
 
 

@@ -17,6 +17,7 @@ def dump(projection: Projection) -> Stored:
         "sentences": [(*each.source, *each.target) for each in projection.sentences],
         "placed": list(map(_dump_placed, projection.placed)),
         "dropped": list(map(_dump_dropped, projection.dropped)),
+        "suggested": list(map(_dump_dropped, projection.suggested)),
         "tokens": list(projection.tokens),
         "flags": [flag._asdict() for flag in projection.flags],
         "reviews": [each.review for each in projection.sentences],
@@ -35,6 +36,7 @@ def load(stored: Stored) -> Projection:
         sentences=tuple(Sentence((a, b), (c, d), review) for (a, b, c, d), review in sentences),
         placed=tuple(map(_load_placed, stored["placed"])),
         dropped=tuple(map(_load_dropped, stored["dropped"])),
+        suggested=tuple(map(_load_dropped, stored["suggested"])),
         flags=tuple(Flag(**flag) for flag in stored["flags"]),
         unannotated=tuple(map(tuple, stored["unannotated"])),
         left_out=tuple(map(_load_left_out, stored["left_out"])),
@@ -62,7 +64,7 @@ def migrate(stored: Stored) -> Stored:
         stored = stored | {"version": 3, "flagged": "keep"}
     if stored["version"] == 3:
         nothing_unknown = {"is_tagged": True, "unannotated": [], "is_classified": False}
-        stored = stored | {"version": 4, **nothing_unknown, "left_out": []}
+        stored = stored | {"version": 4, **nothing_unknown, "left_out": [], "suggested": []}
     return stored
 
 

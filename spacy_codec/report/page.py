@@ -90,7 +90,7 @@ def _described(record: int, projection: Projection, row: Row) -> Json:
         "flags": excerpt.flags,
         "source": source,
         "target": target,
-        "spans": [_span(span, start, excerpt.extent) for span in sought],
+        "spans": [_span(span, start, excerpt.extent) for span in (*sought, *excerpt.suggested)],
         "unsought": [_span(s, start, excerpt.extent) for s in excerpt.dropped if s not in sought],
     }
 

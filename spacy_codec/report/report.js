@@ -28,6 +28,10 @@ function drawRow(row) {
     const style = place ? `c${key % COLOURS}` : lost;
     const note = place ? "" : plain(span.reason ?? "removed");
     if (span.source) source.push({ range: span.source, label: span.was, key, style, note, group });
+    if (!place && span.reason === "suggested" && !decided) {
+      const range = span.offers[0].slice(0, 2);
+      target.push({ range, label: span.label, key, style, note: "suggested: N adds it", group });
+    }
     if (!place) return;
     const score = span.offers.find((offer) => isSame(offer.slice(0, 2), place))?.[2];
     target.push({ range: place, label: span.label, key, style, note: score?.toFixed(2), group });

@@ -78,10 +78,12 @@ def _decision(entry: dict[str, Any], projection: Projection, row: Row) -> Decisi
     damaged = CodecError(f"{brief(entry)} is damaged. Save the corrections from the report again.")
     if entry.get("verdict") == "rejected":
         return Decision("rejected", excerpt.placed, rank)
-    if entry.get("verdict") not in ("accepted", "corrected") or len(places) != len(excerpt.sought):
+    offered = [*excerpt.sought, *excerpt.suggested]  # Another run may have suggested others.
+    fits = len(excerpt.sought) <= len(places) and not any(places[len(offered) :])
+    if entry.get("verdict") not in ("accepted", "corrected") or not fits:
         raise damaged
     (at, stop), placed = excerpt.extent, []
-    for span, place in zip(excerpt.sought, places, strict=True):
+    for span, place in zip(offered, places, strict=False):
         match place:
             case None:
                 continue

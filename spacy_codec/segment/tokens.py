@@ -14,7 +14,7 @@ from spacy.vocab import Vocab, create_vocab
 
 from .. import languages
 from ..projection.record import Range
-from .words import LETTER, TINY, UNSPACED, find_words, is_spaced, split_ranges
+from .words import LETTER, TINY, UNSPACED, UNSPACED_SCRIPTS, find_words, is_spaced, split_ranges
 
 # A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
 STALE = 50_000
@@ -25,17 +25,24 @@ _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 _AFFIX = regex.compile(r"\b\p{Ll}{1,4}(?=\p{Lu})|\p{Latin}(?=\p{Lo})|\p{Lo}\p{M}*(?=\p{Latin})")
 
 
-def new_blank(lang: str) -> Language:
-    """A language's blank pipeline, with plain rules where spaCy's need an extra package."""
+def new_blank(lang: str, by_character: bool = False) -> Language:
+    """A language's blank pipeline, with plain rules where spaCy's need an extra package.
+
+    by_character: Whether each character is a token, if the language is written without spaces.
+    """
     code = languages.short(lang) if lang != "xx" else lang
     code = {"no": "nb", "fil": "tl"}.get(code, code)
     rules = {"nlp": {"tokenizer": {"@tokenizers": "spacy.Tokenizer.v1"}}}
-    for config in ({}, rules):
+    configs: list[dict] = [{}, rules]
+    if by_character and lang != "xx" and set(languages.scripts(lang)) & set(UNSPACED_SCRIPTS):
+        cutter = {"@tokenizers": "spacy.zh.ChineseTokenizer", "segmenter": "char"}
+        configs = [{"nlp": {"tokenizer": cutter}}]
+    for config in configs:
         try:
             return spacy.blank(code, config=config)
         except ImportError:
             continue
-    return spacy.blank("xx")
+    return spacy.blank("xx", config=configs[-1])
 
 
 def renewing(load: Callable[..., Language]) -> Callable[..., Language]:

@@ -1,6 +1,8 @@
 """Components that run a Hugging Face checkpoint, and pipelines by name."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +17,7 @@ from ...segment.tokens import new_blank
 from ..component import Component
 
 _FACTORIES = {"SequenceClassification": "codec_hf_textcat", "QuestionAnswering": "codec_hf_qa"}
+_OF_WORDS = ("tagger", "morphologizer", "parser", "senter", "trainable_lemmatizer")
 
 
 class Wrapper(Component):
@@ -28,6 +31,10 @@ class Wrapper(Component):
     ) -> None:
         super().__init__(batch_size, device)
         self.model = model
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        return pipeline_labels(f"hf:{self.model}")
 
     def load(self) -> tuple[Any, Any]:
         """The tokenizer and the model."""
@@ -91,6 +98,31 @@ def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
             "or name its language: --from, or for annotating --nlp-lang (`pipeline_lang`)."
         )
     return nlp
+
+
+def pipeline_labels(name: str) -> tuple[str, ...]:
+    """Those of its spans and classes, from its description alone. None if that is out of reach."""
+    with suppress(OSError, ValueError):
+        if name.startswith("hf:"):
+            return _labels_of(name[3:])
+        meta = spacy.util.get_model_meta(
+            spacy.util.get_package_path(name) if spacy.util.is_package(name) else name
+        )
+        own = meta.get("labels", {})
+        kept = (labels for pipe, labels in own.items() if pipe not in _OF_WORDS)
+        return tuple(sorted({label for labels in kept for label in labels}))
+    return ()
+
+
+def _labels_of(model: str) -> tuple[str, ...]:
+    from transformers import AutoConfig
+
+    from ...models.loading import pretrained
+
+    names = pretrained(AutoConfig, model, "nlp").id2label.values()
+    if (factory := _factory_for(model)) == "codec_hf_ner":
+        names = {re.sub("^.[-_]", "", tag) for tag in names} - {"O"}
+    return () if factory == "codec_hf_qa" else tuple(sorted(names))
 
 
 def describe_pipeline(nlp: Language) -> str:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from statistics import median
 from typing import Any
@@ -133,6 +133,12 @@ def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
     return (
         probabilities[best] > CLEAR * probabilities[target] and whole[best] > SURE * whole[target]
     )
+
+
+def is_mostly_in(texts: Sequence[str], code: str) -> bool:
+    """Whether nine in ten of the first texts are clearly in this language."""
+    verdicts = [_probabilities(text).get(_language(code), 0) > 0.5 for text in texts[:50]]
+    return sum(verdicts) >= 0.9 * len(verdicts) > 0
 
 
 def _probabilities(text: str) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""Training a tagger on projected data, and tagging with it. It needs no spaCy."""

@@ -1,0 +1,91 @@
+"""Sentences for people to label, written as a run's output is, so that `correct` takes them."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from spacy.tokens import Doc
+
+from .. import __version__, formats, progress
+from ..corpus.outputs import WORKSPACE, Output
+from ..corpus.shards import Shard
+from ..corpus.workspace import FORMAT_VERSION, Workspace
+from ..errors import CodecError
+from ..files.writing import refuse_overwriting
+from ..pipeline.examples import spelled, words_of
+from ..pipeline.extensions import build_target, store
+from ..pipeline.hf import load_pipeline
+from ..pipeline.tagger import TrainedTagger
+from ..projection.record import SUGGESTED, Dropped, Place, Placed, Projection, Sentence, Source
+from ..segment.tokens import blank, token_ranges
+from ..tagger.choosing import most_informative
+from ..tagger.layers import Layer
+from ..tagger.names import MOST_TEXTS
+from ..tagger.network import Tagged
+
+EAGER = 4  # Suggestions are what the tagger finds with the log-odds of `O` lowered by this.
+
+
+def choose(
+    tagger: Path, text: Path, output: Output, lang: str, count: int, options: formats.Options
+) -> int:
+    """Returns how many were written."""
+    output = output.checked()
+    refuse_overwriting([tagger, text], output.paths())
+    pipes = (pipe for _, pipe in load_pipeline(str(tagger), lang).pipeline)
+    if not (pipe := next((x for x in pipes if isinstance(x, TrainedTagger)), None)):
+        raise CodecError(f"{tagger} has no codec_tagger. Name what `spacy-codec train` wrote.")
+    docs = islice(formats.read(text, lang, options), MOST_TEXTS)
+    tokens = {doc.text: token_ranges(doc) for doc in docs if doc.text.strip()}
+    if not (texts := list(tokens)):
+        raise CodecError(f"{text} has no text. Name a file with a sentence a line.")
+    words = [spelled(each, words_of(each, tokens[each])) for each in texts]
+    with progress.bar("Reading the text", len(texts), delay=5):
+        tagged = pipe.network.tag(words)
+    chosen = [
+        _doc(texts[n], tokens[texts[n]], tagged[n], pipe.layers, lang)
+        for n in most_informative(words, tagged, count)
+    ]
+    output = output.suiting(chosen[0], is_own_text=True)
+    settings = {"target_lang": lang, **output.settings()}
+    plan = {"format_version": FORMAT_VERSION, "versions": {"spacy-codec": __version__}}
+    space = Workspace(output.beside(WORKSPACE))
+    with space.locked():
+        shard = Shard.pack(list(range(1, len(chosen) + 1)), chosen)
+        output.publish(output.draft([shard], space.stage(), plan | {"settings": settings}, []))
+    return len(chosen)
+
+
+def _doc(text: str, tokens: list, tagged: Tagged, layers: Sequence[Layer], lang: str) -> Doc:
+    """The tagger's spans have no source, like those that a person added."""
+    words, whole = words_of(text, tokens), (0, len(text))
+    placed, suggested = [], []
+    for number, mark in enumerate([*tagged.marks, *_near_misses(tagged, layers)]):
+        source = Source(
+            mark.group, number - 2 * len(words) * len(layers), "", mark.label, "", "", 0, 0
+        )
+        place = Place(words[mark.start][0], words[mark.end - 1][1], round(mark.score, 4))
+        if number < len(tagged.marks):
+            placed.append(Placed(source, mark.label, *place))
+        else:
+            suggested.append(Dropped(source, mark.label, SUGGESTED, whole, (place,)))
+    projection = Projection(
+        source_lang=lang,
+        target_lang=lang,
+        source="",
+        target=text,
+        tokens=tuple(tokens),
+        sentences=(Sentence((0, 0), whole),),
+        groups={layer.group: {} for layer in layers if layer.group != "ents"},
+        placed=tuple(placed),
+        suggested=tuple(suggested),
+    )
+    store(holder := Doc(blank(lang).vocab), projection)
+    return build_target(holder)
+
+
+def _near_misses(tagged: Tagged, layers: Sequence[Layer]) -> Iterator:
+    taken = {word for mark in tagged.marks for word in mark.words}
+    scores = tagged.scores[0] - EAGER * (np.arange(len(layers[0].tags)) == 0)
+    return (mark for mark in layers[0].decode(scores) if taken.isdisjoint(mark.words))

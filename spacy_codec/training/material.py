@@ -1,0 +1,184 @@
+"""Reading what a tagger is trained and scored on, and refusing what would mislead."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spacy.tokens import Doc
+
+from .. import formats, languages
+from ..corpus.archive import Archive
+from ..errors import CodecError, say
+from ..formats.records import is_blank
+from ..pipeline.examples import example_of, source_example
+from ..pipeline.extensions import RESULT, projection_of
+from ..projection.record import ANSWERS, FILTERED, Projection
+from ..tagger.examples import Example, labels_of
+from ..tagger.recipe import Material
+from ..translate.checks.faults import is_mostly_in
+
+COMMON = 4  # A text of so few words may be in two files by chance,
+CHANCE = 0.02  # and so may this share of the longer ones.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sources:
+    corpora: Sequence[Path]
+    lang: str
+    text: Path | None = None
+    gold: Path | None = None
+    dev: Path | None = None
+    test: Path | None = None
+    labels: Collection[str] | None = None
+    options: formats.Options = formats.DEFAULTS  # For the corpora.
+
+    def roles(self) -> dict[Path, str]:
+        named = {"text": self.text, "gold": self.gold, "dev": self.dev, "test": self.test}
+        return dict.fromkeys(self.corpora, "corpus") | {x: role for role, x in named.items() if x}
+
+    def read(self) -> tuple[Material, list[Example]]:
+        """And the test examples."""
+        by_file = {path: list(self._corpus(path)) for path in self.corpora}
+        for path, pairs in by_file.items():
+            if not any(example.marks for example, _ in pairs):
+                problem = "no spans to learn from" if pairs else "no labelled records"
+                raise CodecError(
+                    f"{path} has {problem}. Name a labelled corpus, such as what `spacy-codec "
+                    "project` wrote. Unlabelled text goes after --text."
+                )
+        corpus = [example for pairs in by_file.values() for example, _ in pairs]
+        sources = [source for pairs in by_file.values() for _, source in pairs if source]
+        labels = self._labels(labels_of(corpus))
+        corpus = _distinct(corpus, labels)
+        given = {example.words for example in corpus}
+        material = Material(
+            corpus,
+            [example for example in _distinct(sources, labels) if example.words not in given],
+            self._text(),
+            self._judged(self.gold, "--gold", labels),
+            self._judged(self.dev, "--dev", labels),
+        )
+        test = self._judged(self.test, "--test", labels)
+        taught = [*material.corpus, *material.source, *material.gold]
+        taught = _apart(taught, material.dev, self.dev, "--dev", "the training data")
+        _apart([*taught, *material.dev], test, self.test, "--test", "the training data or --dev")
+        held = {_key(example.words) for example in (*material.dev, *test)}
+        return replace(material, text=[x for x in material.text if _key(x) not in held]), test
+
+    def _records(
+        self, path: Path, options: formats.Options
+    ) -> Iterator[tuple[Doc, Projection | None]]:
+        """Each with the projection that made it, if that is in the file or beside it."""
+        archive, beside = Archive(path), {}
+        if archive.path != path and formats.guess(path, options) != "spacy":
+            projections = (projection_of(doc) for _, doc in archive.records())
+            beside = {"".join(each.target.split()): each for each in projections}
+        for doc in formats.read(path, self.lang, options):
+            own = projection_of(doc) if doc.user_data.get(RESULT) else None
+            projection = own or beside.get("".join(doc.text.split()))
+            yield doc, projection if not own or own.target == doc.text else None
+
+    def _corpus(self, path: Path) -> Iterator[tuple[Example, Example | None]]:
+        """Each record, with its source."""
+        for doc, projection in self._records(path, self.options):
+            if doc.text.strip() and not is_blank(doc):
+                example = _without_answers(example_of(doc, projection))
+                if projection and any(span.reason == FILTERED for span in projection.dropped):
+                    # Such a span was never sought, so any other word may be its translation.
+                    example = example._replace(unknown=tuple(range(len(example.words))))
+                has_source = projection and projection.source.strip()
+                yield (
+                    example,
+                    _without_answers(source_example(projection))
+                    if projection and has_source
+                    else None,
+                )
+
+    def _labels(self, found: set[str]) -> set[str]:
+        if absent := set(self.labels or ()) - found:
+            raise CodecError(
+                f"No span in the corpus has the label {_listed(absent)}, which --labels lists. "
+                f"It has {_listed(found)}."
+            )
+        return set(self.labels or found)
+
+    def _text(self) -> list[tuple[str, ...]]:
+        if not self.text:
+            return []
+        docs = formats.read(self.text, self.lang, formats.Options(encoding=self.options.encoding))
+        if texts := list(dict.fromkeys(filter(None, (example_of(doc).words for doc in docs)))):
+            return texts
+        raise CodecError(f"{self.text} has no text. Name another file, or leave out --text.")
+
+    def _judged(self, path: Path | None, flag: str, labels: set[str]) -> list[Example]:
+        """What people labelled. Their other labels do mean `O`: nothing was translated."""
+        if not path:
+            return []
+        records = [
+            x for x in self._records(path, replace(self.options, format=None)) if not is_blank(x[0])
+        ]
+        is_reviewed = not Archive(path).is_edited and any(
+            each.is_approved
+            for _, projection in records
+            if projection
+            for each in projection.sentences
+        )
+        if is_reviewed:
+            records = [x for x in records if x[1] and all(s.is_approved for s in x[1].sentences)]
+            say(f"{path}: Only its {len(records):,} reviewed records count, as {flag}.")
+        examples = [_without_answers(example_of(doc)) for doc, _ in records if doc.text.strip()]
+        found = labels_of(examples)
+        if not found & labels or (found - labels and not self.labels):
+            raise CodecError(
+                f"{path} has {'the labels ' + _listed(found) if found else 'no labels'}, but the "
+                f"corpus teaches {_listed(labels)}. Make them agree, or name those that they "
+                "share with --labels."
+            )
+        if absent := labels - found:
+            say(
+                f"Warning: {path} has no {_listed(absent)}. If its annotators did not mark that, "
+                "leave it out with --labels."
+            )
+        source_lang = "en"
+        if languages.short(self.lang) != source_lang and is_mostly_in(
+            [" ".join(example.words) for example in examples], source_lang
+        ):
+            raise CodecError(
+                f"{path} is in English, but {flag} needs {languages.name(self.lang)}. Name another "
+                f"file, or leave out {flag}. English sentences can be one more corpus."
+            )
+        return [x._replace(marks=x.keeping(labels).marks) for x in examples]
+
+
+def _distinct(examples: Iterable[Example], labels: Collection[str]) -> list[Example]:
+    return list({x.words: x.keeping(labels) for x in examples}.values())
+
+
+def _without_answers(example: Example) -> Example:
+    """They depend on a question, which a tagger is not given."""
+    return example._replace(marks=tuple(x for x in example.marks if not x.group.endswith(ANSWERS)))
+
+
+def _apart(
+    taught: list[Example], held: Sequence[Example], path: Path | None, flag: str, what: str
+) -> list[Example]:
+    known = {_key(example.words) for example in taught}
+    shared = [x for x in held if _key(x.words) in known]
+    telling = [x for x in shared if len(x.words) > COMMON]
+    if len(telling) > CHANCE * len(held) or len(shared) > len(held) / 2:
+        raise CodecError(
+            f"{len(shared):,} of the {len(held):,} records of {path} are also in {what}, such as "
+            f"{' '.join((telling or shared)[0].words)!r:.80}. Its scores would be too high. Take "
+            f"them out of one of the two, or leave out {flag}."
+        )
+    if shared:
+        say(f"Warning: {len(shared):,} of the {len(held):,} records of {path} are also in {what}.")
+    return taught
+
+
+def _key(words: Iterable[str]) -> str:
+    return "".join(words).casefold()
+
+
+def _listed(labels: Iterable[str]) -> str:
+    return ", ".join(sorted(labels))
