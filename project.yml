@@ -3,7 +3,7 @@ description: Translate span-labelled text and keep its labels.
 
 vars:
   # The GPU that `spacy train` uses, or -1 for the CPU. It needs CuPy: the workflows say which.
-  # Projection finds a GPU by itself.
+  # spacy-codec's own commands find a GPU by themselves.
   gpu: -1
 
   # Run a workflow with: python -m spacy project run translate-train
@@ -15,7 +15,6 @@ vars:
 
     # `translate-train` translates labelled English, and trains on both languages.
     train: project/samples/en-train.jsonl
-    dev: project/samples/en-dev.jsonl  # It chooses the best model.
     translator: ${vars.ner.model}  # It writes the translation, and may be a larger model.
     translated: output/ner/parts/target.spacy  # Or what `spacy-codec correct` made of it.
     name: tagger  # Of the package.
@@ -30,9 +29,13 @@ vars:
     translation: project/samples/de-parallel.txt
     projected: output/parallel/labelled.spacy  # Or what `spacy-codec correct` made of it.
 
-    # The tagger to train. project/configs/ner_transformer.cfg is the paper's, and needs a GPU.
-    config: project/configs/ner_cpu.cfg
-    encoder: microsoft/mdeberta-v3-base  # The pretrained model that that config tunes.
+    # Both train with `spacy-codec train`. Its options go here: --text news.txt --gold few.conll
+    encoder: sentence-transformers/LaBSE  # The pretrained model that is fine-tuned.
+    training: --seed 0
+
+    # `spacy-train` is translate-train with `spacy train` and spacy-transformers. It wants a GPU.
+    config: project/configs/ner_transformer.cfg
+    dev: project/samples/en-dev.jsonl  # English sentences that choose its best model.
     spacy_lang: xx  # spaCy's code for the language, to use its tokenizer.
 
   # <repository>
@@ -92,28 +95,21 @@ assets:
 # </repository>
 
 workflows:
-  translate-train: &translate-train
-    - check-gpu
-    - convert
-    - convert-dev
-    - convert-test
-    - project
-    - combine
-    - train
-    - evaluate
-    - package
+  translate-train: &translate-train [convert, convert-test, project, train, evaluate, package]
   translate-test: [convert-test, annotate]
-  parallel: [check-gpu, project-parallel, train-parallel, convert-test, evaluate-parallel]
+  parallel: [project-parallel, convert-test, train-parallel, evaluate-parallel]
+  spacy-train:
+    [check-gpu, convert, convert-dev, convert-test, project, combine, train-spacy, evaluate, package]
   # <repository>
   tagger: *translate-train
   demo: [project-samples, show-samples]
-  bt-tagger:
-    [check-gpu, convert, convert-dev, convert-test, backtranslate, train-english, annotate-bt]
+  bt-tagger: [convert, convert-dev, convert-test, backtranslate, train-english, annotate-bt]
   events: [check-gpu, project-events, train-events, annotate-events]
-  accuracy: [fit-ranker, compare-methods]
+  accuracy: [fit-ranker, compare-methods, second-pass]
   speed: [time-methods]
   control: [measure-control]
   review: [simulate-review]
+  recipe: [compare-recipes]
   african-taggers: [compare-parallel]
   slot-taggers: [compare-slots]
   transfer: [sample, compare-tuning]
@@ -171,7 +167,17 @@ commands:
     outputs: [output/ner/train.spacy]
 
   - name: train
-    help: Train a tagger on both languages.
+    help: Train a tagger on the translation and its English.
+    script:
+      - >-
+        python -m spacy_codec train "${vars.ner.translated}" output/ner/model-best --lang ${vars.ner.to}
+        --encoder "${vars.ner.encoder}" --test output/ner/test.spacy ${vars.ner.training}
+    deps: ["${vars.ner.translated}", output/ner/test.spacy]
+    outputs_no_cache: [output/ner/model-best]
+    no_skip: true  # The command knows by itself whether its output is up to date.
+
+  - name: train-spacy
+    help: Train a tagger on both languages, with spaCy's own trainer.
     script:
       - *check-gpu
       - >-
@@ -184,10 +190,9 @@ commands:
   - name: evaluate
     help: Score the tagger on the target language.
     script:
-      - *check-gpu
       - >-
         python -m spacy evaluate output/ner/model-best output/ner/test.spacy
-        --output output/ner/scores.json --gpu-id ${vars.gpu}
+        --output output/ner/scores.json
     deps: [output/ner/model-best, output/ner/test.spacy]
     outputs: [output/ner/scores.json]
 
@@ -198,7 +203,7 @@ commands:
         python -m spacy package output/ner/model-best output/packages
         --name ${vars.ner.name} --version 1.0.0 --force
     deps: [output/ner/model-best]
-    outputs_no_cache: ["output/packages/${vars.ner.spacy_lang}_${vars.ner.name}-1.0.0"]
+    outputs_no_cache: [output/packages]
 
   - name: annotate
     help: Tag the target language through an English tagger, and score it.
@@ -228,24 +233,19 @@ commands:
   - name: train-parallel
     help: Train a tagger on the labelled translation.
     script:
-      - *check-gpu
       - >-
-        python project/scripts/hold_out.py "${vars.ner.projected}"
-        output/parallel/train.spacy output/parallel/dev.spacy
-      - >-
-        python project/scripts/train.py "${vars.ner.config}" --output output/parallel --gpu-id ${vars.gpu}
-        --paths.train output/parallel/train.spacy --paths.dev output/parallel/dev.spacy
-        --paths.encoder "${vars.ner.encoder}" --nlp.lang ${vars.ner.spacy_lang}
-    deps: ["${vars.ner.config}", project/scripts/hold_out.py, "${vars.ner.projected}"]
-    outputs: [output/parallel/model-best]
+        python -m spacy_codec train "${vars.ner.projected}" output/parallel/model-best --lang ${vars.ner.to}
+        --encoder "${vars.ner.encoder}" --test output/ner/test.spacy ${vars.ner.training}
+    deps: ["${vars.ner.projected}", output/ner/test.spacy]
+    outputs_no_cache: [output/parallel/model-best]
+    no_skip: true
 
   - name: evaluate-parallel
     help: Score that tagger on the target language.
     script:
-      - *check-gpu
       - >-
         python -m spacy evaluate output/parallel/model-best output/ner/test.spacy
-        --output output/parallel/scores.json --gpu-id ${vars.gpu}
+        --output output/parallel/scores.json
     deps: [output/parallel/model-best, output/ner/test.spacy]
     outputs: [output/parallel/scores.json]
 
@@ -277,12 +277,10 @@ commands:
   - name: train-english
     help: Train an English tagger on the back-translated corpus.
     script:
-      - *check-gpu
       - >-
-        python project/scripts/train.py "${vars.ner.config}" --output output/bt --gpu-id ${vars.gpu}
-        --paths.train output/bt/train.spacy --paths.dev output/ner/dev.spacy
-        --paths.encoder "${vars.ner.encoder}" --nlp.lang en
-    deps: ["${vars.ner.config}", output/bt/train.spacy, output/ner/dev.spacy]
+        python -m spacy_codec train output/bt/train.spacy output/bt/model-best --lang en
+        --encoder "${vars.ner.encoder}" --dev output/ner/dev.spacy
+    deps: [output/bt/train.spacy, output/ner/dev.spacy]
     outputs: [output/bt/model-best]
 
   - name: annotate-bt
@@ -356,6 +354,19 @@ commands:
     script:
       - python project/benchmarks accuracy "${vars.data}" output/accuracy
       - python project/benchmarks premise "${vars.data}"
+    no_skip: true
+
+  - name: second-pass
+    help: Measure what a corpus and its reviewers teach.
+    script:
+      - python project/benchmarks second_pass "${vars.data}" output/accuracy
+    no_skip: true
+
+  - name: compare-recipes
+    help: Train taggers on CoNLL-2003's machine translations, and time the trainer.
+    script:
+      - python project/benchmarks translate_train "${vars.data}" output/recipe
+      - python project/benchmarks tagger_speed "${vars.data}"
     no_skip: true
 
   - name: time-methods

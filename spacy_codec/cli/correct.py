@@ -26,6 +26,9 @@ def correct(
     output_format: Annotated[str | None, named("The format, if not the corpus's.")] = None,
     incomplete: Treatment = None,
     flagged: Treatment = None,
+    spread: Annotated[
+        bool, Option("--spread", help="Also carry what the fixes teach to the unreviewed entities.")
+    ] = False,
     reading: Reading,
 ) -> None:
     """Apply people's corrections to a projected corpus. It needs no model.
@@ -59,5 +62,5 @@ def correct(
     ).checked()
     _, example = next(archive.records())
     written = written.suiting(example, is_own_text="given" in earlier)
-    manifest = correct(Corrections(archive, corrections, reading.options()), written)
+    manifest = correct(Corrections(archive, corrections, reading.options()), written, spread)
     say(summarise(manifest, written, []))

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..errors import say
-from ..settings import LABSE
 from .options import Reading, named, split
 
 Lang = Annotated[str, named("The tagger's language.", "LANG")]
@@ -23,11 +22,11 @@ def train(
     dev: Annotated[Path | None, named("Others, to choose the best weights on.", "FILE")] = None,
     test: Annotated[Path | None, named("Others, only to score the tagger on.", "FILE")] = None,
     labels: Annotated[str | None, named("Learn only these labels.", "LIST")] = None,
-    encoder: Annotated[str, named("The Hugging Face encoder to fine-tune.")] = LABSE,
+    encoder: Annotated[str | None, named("The encoder to fine-tune, if not LaBSE.")] = None,
     effort: Annotated[float, named("Train so many times as long.", "X", min=0.01, max=1000)] = 1,
     seed: Annotated[int, named("For all that is random.", "N", min=0, max=2**31)] = 0,
     device: Annotated[str, named("auto, cpu, cuda, cuda:N or mps.")] = "auto",
-    restart: Annotated[bool, Option("--restart", help="Discard an unfinished training.")] = False,
+    restart: Annotated[bool, Option("--restart", help="Train again, from the start.")] = False,
     reading: Reading,
 ) -> None:
     """Train a tagger, and write it as a spaCy pipeline. A stopped training resumes."""
@@ -76,6 +75,4 @@ def choose(
     options, page = reading.options(), Page(report, Report) if report else None
     written = Output(output, replace(options, format=output_format), report=page)
     count = choosing.choose(tagger, text, written, lang, count, options)
-    say(
-        f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold."
-    )
+    say(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")

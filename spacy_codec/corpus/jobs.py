@@ -192,7 +192,7 @@ class ProjectJob(Job):
 
         is_wanted = self.settings.method == "lattice" and self.settings.config.second_pass
         habits = study(map(projection_of, results)) if is_wanted else None
-        return habits and partial(_reconsidered, habits)
+        return partial(_reconsidered, habits) if habits else None
 
     @cached_property
     def _projector(self) -> Projector:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 import regex
 from spacy.tokens import Doc
 
-from ..projection.record import ENTS, Mention, Projection, Range
+from ..projection.record import ENTS, Dropped, Mention, Placed, Projection, Range
 from ..segment.tokens import token_ranges, tokenize
 from ..segment.words import UNSPACED, dictionary_words, is_spaced, split_ranges
 from ..tagger.examples import Example, Mark
@@ -54,7 +54,8 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
 
 def source_example(projection: Projection) -> Example:
     """The text that was translated, with all its spans: those that found no place too."""
-    text, spans = projection.source, (*projection.placed, *projection.dropped)
+    text = projection.source
+    spans: list[Placed | Dropped] = [*projection.placed, *projection.dropped]
     mentions = [
         Mention(span.source.start, span.source.end, span.label, span.source.group)
         for span in spans

@@ -16,12 +16,14 @@ from ..errors import CodecError, say
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
+from ..projection.incomplete import believed
 from ..projection.record import Excerpt
 from ..projection.review import revise
 from . import audit
 from .exports import Export
 from .rows import Rows
 from .saved import Decision, SavedDecisions, is_saved
+from .spreading import Fixes
 
 
 class Corrections:
@@ -103,7 +105,7 @@ class Corrections:
         return found
 
 
-def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
+def correct(corrections: Corrections, output: Output, spread: bool = False) -> dict[str, Any]:
     """Write the corpus as a run would, and return its manifest."""
     archive = corrections.archive
     inputs = [archive.corpus, archive.path, *corrections.paths]
@@ -115,6 +117,7 @@ def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
         )
     names = list(map(str, corrections.paths))
     settings: dict[str, Any] = archive.settings | output.settings() | {"corrections": names}
+    settings["spread"] = spread
     if asking := settings.get("translator_config"):  # Release 0.1 wrote it as it was given.
         settings["translator_config"] = credentials.without_secrets(asking)
     plan = {
@@ -125,10 +128,32 @@ def correct(corrections: Corrections, output: Output) -> dict[str, Any]:
     }
     space = Workspace(output.beside(WORKSPACE))
     with space.locked():
-        draft = output.draft(corrections.shards(), space.stage(), plan, [])
+        shards = corrections.shards()
+        draft = output.draft(
+            _spread(archive, shards) if spread else shards, space.stage(), plan, []
+        )
         draft.manifest["audit"] = corrections.audit()
         output.publish(draft)
     return draft.manifest
+
+
+def _spread(archive: Archive, corrected: Iterator[Shard]) -> Iterator[Shard]:
+    """With the unreviewed entities placed as the reviewed ones suggest."""
+    shards, changes = list(corrected), 0
+    before = (each for shard in archive.shards() for each in shard.projections())
+    after = (each for shard in shards for each in shard.projections())
+    fixes = Fixes(zip(before, after, strict=True))
+
+    def revised(doc: Doc) -> Doc:
+        nonlocal changes
+        old = projection_of(doc)
+        new = believed(fixes(old), archive.settings.get("min_score") or 0, "keep")
+        changes += len({x.mention for x in old.placed} - {x.mention for x in new.placed})
+        return doc if new == old else relabelled(doc, new)
+
+    for shard in shards:
+        yield Shard.pack(shard.records, map(revised, shard.docs()))._replace(models=shard.models)
+    say(f"The {fixes.spans:,} reviewed entities moved or removed {changes:,} of the others.")
 
 
 def _is_earlier_try(output: Output, inputs: list[Path]) -> bool:

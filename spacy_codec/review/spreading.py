@@ -35,17 +35,19 @@ class Fixes:
         self.model = EdgeModel(options, priors, right, weights, PENALTY) if right else None
 
     def __call__(self, projection: Projection) -> Projection:
-        return rescored(projection, partial(self._confidences, projection.target))
+        if not self.model:
+            return projection
+        return rescored(projection, partial(_confidences, self.model, projection.target))
 
-    def _confidences(self, text: str, span: Placed) -> list[float]:
-        """What the places do not get is the chance that people would have removed the span."""
-        places = places_of(span)
-        learned = self.model.scores(_options(text, span, places)) if self.model else 0
-        prior = special.softmax(_priors(places))
-        posterior = special.softmax(np.log(prior) + learned)
-        shift = special.logit(posterior) - special.logit(prior)
-        scores = np.clip([place.score for place in places], 1e-3, 1 - 1e-4)
-        return special.expit(special.logit(scores) + shift[:-1]).tolist()
+
+def _confidences(model: EdgeModel, text: str, span: Placed) -> list[float]:
+    """What the places do not get is the chance that people would have removed the span."""
+    places = places_of(span)
+    prior = special.softmax(_priors(places))
+    posterior = special.softmax(np.log(prior) + model.scores(_options(text, span, places)))
+    shift = special.logit(posterior) - special.logit(prior)
+    scores = np.clip([place.score for place in places], 1e-3, 1 - 1e-4)
+    return special.expit(special.logit(scores) + shift[:-1]).tolist()
 
 
 def _options(text: str, span: Placed, places: list[Place]) -> list[list[str]]:

@@ -122,11 +122,9 @@ class Habits:
     def _suggestions(self, projection: Projection) -> Iterator[Dropped]:
         """Phrases that no span covers, though elsewhere they are entities."""
         text, fold = projection.target, _fold(projection.target)
-        spans = (
-            *projection.placed,
-            *(x for span in projection.dropped for x in span.runners_up[:1]),
-        )
-        taken = {at for span in spans for at in range(span.start, span.end)}
+        places = [places_of(span)[0] for span in projection.placed]
+        places += [place for span in projection.dropped for place in span.runners_up[:1]]
+        taken = {at for start, end, _ in places for at in range(start, end)}
         for start, end in sorted(self._uses(text), key=lambda use: use[0] - use[1]):
             phrase = text[start:end]
             if (

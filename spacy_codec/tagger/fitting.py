@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,9 +33,9 @@ class Pacing:
     subwords: int = 512  # In a batch.
 
 
-def freeze(network: TagNetwork, share: float) -> None:
+def freeze(model: Any, share: float) -> None:
     """The embeddings, which are most of a multilingual encoder, and this share of its layers."""
-    encoder, depth = network.model.base_model, network.model.config.num_hidden_layers
+    encoder, depth = model.base_model, model.config.num_hidden_layers
     stacks = (x for x in encoder.modules() if isinstance(x, nn.ModuleList) and len(x) == depth)
     stack = next(stacks, None)  # ALBERT has none: it uses one layer throughout.
     encoder.requires_grad_(False)
@@ -70,7 +71,7 @@ class Fitting:
 
     def run(self, done: int = 0) -> Iterator[int]:
         """After each step, how many are done."""
-        for step, windows in islice(enumerate(self._batches()), done, self.steps):
+        for step, windows in islice(enumerate(self.batches()), done, self.steps):
             self.network.train()
             torch.manual_seed(self.seed * 1_000_003 + step)
             rising, falling = (step + 1) / (WARM_UP * self.steps), 1 - step / self.steps
@@ -95,7 +96,7 @@ class Fitting:
             losses.append(-(scores.gather(1, tags[:, None])[:, 0] * weights).mean())
         return torch.stack(losses).sum()
 
-    def _batches(self) -> Iterator[list[Window]]:
+    def batches(self) -> Iterator[list[Window]]:
         chance, windows = random.Random(self.seed), list(self.windows)
         while True:
             chance.shuffle(windows)

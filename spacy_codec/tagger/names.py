@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 
 import numpy as np
 
@@ -16,79 +16,79 @@ Words = tuple[str, ...]
 Names = Mapping[tuple[str, int], Sequence[Words]]  # By label and length.
 
 MOST_TEXTS = 10_000  # The tagger reads no more than these.
-EAGER = 1.0  # By how much the log-odds of `O` fall for a word that is written as names are.
-POOLED = 0.7  # The share of such a word's label that its other uses decide.
-LIKELY, SURE = 0.5, 0.9  # For a span to be taught as such, and a word as `O`.
+POOLED = 0.7  # The share of a capitalised word's label that its other uses decide.
+ORDINARY = 3.0  # By how much the log-odds of `O` rise for a title, or a word that is often small.
+LIKELY, SURE = 0.5, 0.7  # For a span to be taught as such, and a word as `O`.
+NAMES = False
+SWAPPED = 0.15  # The share of the corpus's names that give way to local ones.
 
 
 class Capitals:
-    """Which words the text writes as names, apart from those that the corpus has as `O`."""
+    """How a text uses capitals. In a script that has none, no word is a name or a title to it."""
 
-    def __init__(self, texts: Sequence[Words], corpus: Sequence[Example]) -> None:
-        self._lead: Counter[str] = Counter()  # Of capitals, where they do not start a text.
-        for word in chain.from_iterable(words[1:] for words in texts):
-            self._lead[word.lower()] += 1 if word != word.lower() else -1
-        self._outside: Counter[str] = Counter()
-        for example in corpus:
-            votes = dict.fromkeys(example.unknown, 0) | {
-                n: -1 for x in example.marks for n in x.words
-            }
-            for number, word in enumerate(example.words):
-                self._outside[word.lower()] += votes.get(number, 1)
+    def __init__(self, texts: Sequence[Words]) -> None:
+        self.small = Counter(word for words in texts for word in words if not _has_capital(word))
+        self.large, self._continuing = Counter[str](), Counter[str]()
+        self._followers: dict[str, set[str]] = defaultdict(set)
+        for words in texts:
+            for number, (before, word) in enumerate(pairwise(words)):
+                if _has_capital(word):
+                    self.large[word.lower()] += 1
+                    if _has_capital(before):
+                        self._followers[before.lower()].add(word)
+                        self._continuing[word.lower()] += number > 0
 
-    def __call__(self, words: Words) -> list[bool]:
-        lowered = ((word, word.lower()) for word in words)
-        return [a != b and self._lead[b] > 0 >= self._outside[b] for a, b in lowered]
+    def is_ordinary(self, word: str) -> bool:
+        """Whether it is often written small, or is a title: it opens many different names."""
+        word = word.lower()
+        opens = self._continuing[word] < 0.2 * self.large[word]
+        is_title = opens and len(self._followers.get(word, ())) >= 5
+        return is_title or self.small[word] > 0.15 * self.large[word]
+
+    def is_name(self, word: str) -> bool:
+        return _has_capital(word) and self.large[word.lower()] > 0 and not self.is_ordinary(word)
 
 
 def with_capitalised(
-    corpus: Sequence[Example], texts: Sequence[Words], chance: random.Random, share: float = 0.15
+    corpus: Sequence[Example], texts: Sequence[Words], chance: random.Random
 ) -> list[Example]:
     """The corpus, with some names replaced by capitalised runs of the text, whatever those name.
 
     It takes no tagger, and teaches that words which look like these can be names at all.
     """
-    capitals, runs = Capitals(texts, corpus), defaultdict(set)
+    capitals, runs = Capitals(texts), defaultdict(set)
     for words in texts:
-        for is_name, run in groupby(zip(capitals(words), words, strict=True), lambda x: x[0]):
-            if is_name:
-                name = tuple(word for _, word in run)
-                runs[len(name)].add(name)
+        for name in (tuple(run) for is_name, run in groupby(words, capitals.is_name) if is_name):
+            runs[len(name)].add(name)
     listed = {length: sorted(names) for length, names in runs.items()}
     sizes = {(x.label, len(x.words)) for example in corpus for x in example.marks}
     names = {(label, size): listed.get(size, ()) for label, size in sizes}
-    return [swapped(example, names, share, chance, only_capitalised=True) for example in corpus]
+    return [swapped(example, names, SWAPPED, chance, only_capitalised=True) for example in corpus]
 
 
 def self_labelled(
-    texts: Sequence[Words],
-    tagged: Sequence[Tagged],
-    layers: Sequence[Layer],
-    corpus: Sequence[Example],
+    texts: Sequence[Words], tagged: Sequence[Tagged], layers: Sequence[Layer]
 ) -> list[Example]:
-    """The tagger's own labels, where it is sure. Its misses must not be taught as `O`.
-
-    So a word that is written as a name is never `O`, and leans to its label in the whole text.
-    """
-    is_name = list(map(Capitals(texts, corpus), texts))
-    uses = defaultdict(list)
-    for words, flags, each in zip(texts, is_name, tagged, strict=True):
-        for number in np.flatnonzero(flags):
-            uses[words[number].lower()].append(_by_label(np.exp(each.scores[0][number])))
+    """The tagger's own labels, mended by what the whole text shows."""
+    capitals, uses = Capitals(texts), defaultdict(list)
+    for words, each in zip(texts, tagged, strict=True):
+        for word, scores in zip(words, each.scores[0], strict=True):
+            if _has_capital(word):
+                uses[word].append(_by_label(np.exp(scores)))
     usual = {word: np.mean(chances, 0) for word, chances in uses.items()}
     examples = []
-    for words, flags, each in zip(texts, is_name, tagged, strict=True):
+    for words, each in zip(texts, tagged, strict=True):
         chances = np.exp(each.scores[0].astype(float)) + 1e-12
-        for number in np.flatnonzero(flags):
-            own = _by_label(chances[number])
-            factors = 1 - POOLED + POOLED * usual[words[number].lower()] / own
-            chances[number] *= np.repeat(factors, 2)[1:]
-            chances[number, 0] *= np.exp(-EAGER)
+        for word, own in zip(words, chances, strict=True):
+            if word in usual:
+                own *= np.repeat(1 - POOLED + POOLED * usual[word] / _by_label(own), 2)[1:]
+                own[0] *= np.exp(ORDINARY * capitals.is_ordinary(word))
         scores = [np.log(chances / chances.sum(1, keepdims=True)), *each.scores[1:]]
         marks = list(chain(*map(Layer.decode, layers, scores)))
-        is_unknown = (Tagged(marks, scores).outside < SURE) | flags
-        likely = tuple(mark for mark in marks if mark.score >= LIKELY)
-        examples.append(Example(words, likely, tuple(np.flatnonzero(is_unknown).tolist())))
+        is_sure = Tagged(marks, scores).outside >= SURE
+        unknown = (n for n, word in enumerate(words) if not is_sure[n] or (NAMES and capitals.is_name(word)))
+        likely = (mark._replace(score=1.0) for mark in marks if mark.score >= LIKELY)
+        examples.append(Example(words, tuple(likely), tuple(unknown)))
     return examples
 
 
@@ -123,7 +123,7 @@ def swapped(
     words, covering = list(example.words), Counter(n for x in example.marks for n in x.words)
 
     def is_open(mark: Mark) -> bool:
-        is_capitalised = all(word != word.lower() for word in example.name(mark))
+        is_capitalised = all(map(_has_capital, example.name(mark)))
         is_alone = mark.group == ENTS and all(covering[n] == 1 for n in mark.words)
         return is_alone and (is_capitalised or not only_capitalised)
 
@@ -131,6 +131,10 @@ def swapped(
         if (others := names.get((mark.label, len(mark.words)))) and chance.random() < share:
             words[mark.start : mark.end] = chance.choice(others)
     return example._replace(words=tuple(words))
+
+
+def _has_capital(word: str) -> bool:
+    return word != word.lower()
 
 
 def _by_label(chances: np.ndarray) -> np.ndarray:

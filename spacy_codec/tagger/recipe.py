@@ -22,7 +22,7 @@ from .network import TagNetwork
 
 FROZEN = 2 / 3  # Of the encoder's layers.
 CORPUS = Pacing(epochs=1, least=100, most=600, rate=1e-4)
-TEXT = Pacing(epochs=1, least=20, most=300, rate=7e-5)
+TEXT = Pacing(epochs=1, least=20, most=200, rate=7e-5)
 GOLD = Pacing(epochs=4, least=40, most=300, rate=7e-5)
 SAVING = 120  # Seconds between checkpoints.
 # Dropout takes a sixth of a CPU's time, and so short a training does not need it.
@@ -65,7 +65,7 @@ def stages_for(material: Material) -> list[Stage]:
         sample = chance.sample(text, min(len(text), names.MOST_TEXTS))
         with progress.bar("Reading the text", len(sample), delay=5):
             tagged = network.snapshot().tag(sample)
-        labelled = names.self_labelled(sample, tagged, network.layers, corpus)
+        labelled = names.self_labelled(sample, tagged, network.layers)
         return [*labelled, *names.with_mined(corpus, labelled, chance), *gold]
 
     golden = [Stage("Gold", lambda *_: gold, GOLD)] if gold else []
@@ -80,7 +80,7 @@ def new_network(material: Material, encoder: str, device: str, seed: int) -> Tag
     if network.device.type == "cpu":  # Where the fused kernel is slow to go backwards.
         with quiet():
             network.model.set_attn_implementation("eager")
-    freeze(network, FROZEN)
+    freeze(network.model, FROZEN)
     return network
 
 

@@ -17,9 +17,20 @@ from ..pipeline.examples import spelled, words_of
 from ..pipeline.extensions import build_target, store
 from ..pipeline.hf import load_pipeline
 from ..pipeline.tagger import TrainedTagger
-from ..projection.record import SUGGESTED, Dropped, Place, Placed, Projection, Sentence, Source
+from ..projection.record import (
+    ENTS,
+    SUGGESTED,
+    Dropped,
+    Place,
+    Placed,
+    Projection,
+    Range,
+    Sentence,
+    Source,
+)
 from ..segment.tokens import blank, token_ranges
 from ..tagger.choosing import most_informative
+from ..tagger.examples import Mark
 from ..tagger.layers import Layer
 from ..tagger.names import MOST_TEXTS
 from ..tagger.network import Tagged
@@ -57,16 +68,15 @@ def choose(
     return len(chosen)
 
 
-def _doc(text: str, tokens: list, tagged: Tagged, layers: Sequence[Layer], lang: str) -> Doc:
+def _doc(text: str, tokens: list[Range], tagged: Tagged, layers: Sequence[Layer], lang: str) -> Doc:
     """The tagger's spans have no source, like those that a person added."""
     words, whole = words_of(text, tokens), (0, len(text))
+    marks = [*tagged.marks, *_near_misses(tagged, layers[0])]
     placed, suggested = [], []
-    for number, mark in enumerate([*tagged.marks, *_near_misses(tagged, layers)]):
-        source = Source(
-            mark.group, number - 2 * len(words) * len(layers), "", mark.label, "", "", 0, 0
-        )
+    for index, mark in enumerate(marks, -len(marks)):
+        source = Source(mark.group, index, "", mark.label, "", "", 0, 0)
         place = Place(words[mark.start][0], words[mark.end - 1][1], round(mark.score, 4))
-        if number < len(tagged.marks):
+        if mark in tagged.marks:
             placed.append(Placed(source, mark.label, *place))
         else:
             suggested.append(Dropped(source, mark.label, SUGGESTED, whole, (place,)))
@@ -77,7 +87,7 @@ def _doc(text: str, tokens: list, tagged: Tagged, layers: Sequence[Layer], lang:
         target=text,
         tokens=tuple(tokens),
         sentences=(Sentence((0, 0), whole),),
-        groups={layer.group: {} for layer in layers if layer.group != "ents"},
+        groups={layer.group: {} for layer in layers if layer.group != ENTS},
         placed=tuple(placed),
         suggested=tuple(suggested),
     )
@@ -85,7 +95,7 @@ def _doc(text: str, tokens: list, tagged: Tagged, layers: Sequence[Layer], lang:
     return build_target(holder)
 
 
-def _near_misses(tagged: Tagged, layers: Sequence[Layer]) -> Iterator:
+def _near_misses(tagged: Tagged, layer: Layer) -> Iterator[Mark]:
     taken = {word for mark in tagged.marks for word in mark.words}
-    scores = tagged.scores[0] - EAGER * (np.arange(len(layers[0].tags)) == 0)
-    return (mark for mark in layers[0].decode(scores) if taken.isdisjoint(mark.words))
+    scores = tagged.scores[0] - EAGER * (np.arange(len(layer.tags)) == 0)
+    return (mark for mark in layer.decode(scores) if taken.isdisjoint(mark.words))

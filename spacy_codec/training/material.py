@@ -114,40 +114,48 @@ class Sources:
         """What people labelled. Their other labels do mean `O`: nothing was translated."""
         if not path:
             return []
-        records = [
-            x for x in self._records(path, replace(self.options, format=None)) if not is_blank(x[0])
-        ]
-        is_reviewed = not Archive(path).is_edited and any(
-            each.is_approved
-            for _, projection in records
-            if projection
-            for each in projection.sentences
-        )
-        if is_reviewed:
-            records = [x for x in records if x[1] and all(s.is_approved for s in x[1].sentences)]
-            say(f"{path}: Only its {len(records):,} reviewed records count, as {flag}.")
-        examples = [_without_answers(example_of(doc)) for doc, _ in records if doc.text.strip()]
+        records = list(self._records(path, replace(self.options, format=None)))
+        docs = [doc for doc, _ in records if not is_blank(doc)]
+        guesses = [each for _, each in records if each]
+        # In a file that a run wrote and nobody has edited, only reviewed labels are people's.
+        if (
+            guesses
+            and not Archive(path).is_edited
+            and (flag == "--gold" or any(map(_is_approved, guesses)))
+        ):
+            docs = [doc for doc, each in records if each and _is_approved(each)]
+            if not docs:
+                raise CodecError(
+                    f"{path} holds a model's labels, which nobody has reviewed. Give {flag} what "
+                    "`spacy-codec correct` made of it, or your annotation tool's export."
+                )
+            say(f"{path}: Its {len(docs):,} reviewed records count as {flag}.")
+        examples = [_without_answers(example_of(doc)) for doc in docs if doc.text.strip()]
         found = labels_of(examples)
-        if not found & labels or (found - labels and not self.labels):
+        is_mixed = found - labels and flag == "--gold" and not self.labels
+        if is_mixed or not found & labels:
             raise CodecError(
                 f"{path} has {'the labels ' + _listed(found) if found else 'no labels'}, but the "
                 f"corpus teaches {_listed(labels)}. Make them agree, or name those that they "
                 "share with --labels."
             )
-        if absent := labels - found:
+        if found != labels and not (self.labels and labels <= found):
             say(
-                f"Warning: {path} has no {_listed(absent)}. If its annotators did not mark that, "
-                "leave it out with --labels."
+                f"Warning: {path} has the labels {_listed(found)}, and the tagger learns "
+                f"{_listed(labels)}. If its annotators left one out, do so too, with --labels."
             )
-        source_lang = "en"
-        if languages.short(self.lang) != source_lang and is_mostly_in(
-            [" ".join(example.words) for example in examples], source_lang
+        if languages.short(self.lang) != "en" and is_mostly_in(
+            [" ".join(example.words) for example in examples], "en"
         ):
             raise CodecError(
                 f"{path} is in English, but {flag} needs {languages.name(self.lang)}. Name another "
                 f"file, or leave out {flag}. English sentences can be one more corpus."
             )
         return [x._replace(marks=x.keeping(labels).marks) for x in examples]
+
+
+def _is_approved(projection: Projection) -> bool:
+    return all(sentence.is_approved for sentence in projection.sentences)
 
 
 def _distinct(examples: Iterable[Example], labels: Collection[str]) -> list[Example]:

@@ -1,61 +1,67 @@
 """From files to a saved pipeline."""
 
+import hashlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from spacy.language import Language
 
 from .. import __version__, languages
 from ..corpus.outputs import WORKSPACE
-from ..corpus.workspace import FORMAT_VERSION, Workspace
-from ..errors import CodecError
-from ..files.writing import digest, followed, replacing
+from ..corpus.workspace import FORMAT_VERSION, Workspace, read_json
+from ..errors import CodecError, say
+from ..files.writing import digest, followed, is_ours, refuse_overwriting, replacing
 from ..models.commits import at_commits
 from ..models.loading import revision
+from ..pipeline.tagger import TrainedTagger
 from ..projection.record import ENTS
 from ..segment.tokens import new_blank
+from ..settings import LABSE
 from ..tagger.recipe import Training, evaluate, new_network, stages_for
 from .material import Sources
 from .provenance import description, sources_of
 
-PIPE = "ner"
+PIPE, KIND = "ner", "tagger"
 
 
 def train(
     sources: Sources,
     output: Path,
     *,
-    encoder: str,
+    encoder: str | None = None,
     device: str = "auto",
     seed: int = 0,
     effort: float = 1,
     restart: bool = False,
 ) -> dict[str, Any]:
     """Returns the pipeline's meta."""
-    output, files = followed(output), sources.roles()
+    output, files, encoder = followed(output), sources.roles(), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
     nlp = new_blank(sources.lang, by_character=True)
     space = Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
-    with replacing(output, "tagger", *files, Path(encoder)) as draft, space.locked():
-        material, test = sources.read()
+    refuse_overwriting([*files, Path(encoder)], [output])
+    material, test = sources.read()
+    chosen: dict[str, Any] = {"lang": sources.lang, "labels": sorted(sources.labels or ())}
+    chosen |= {"seed": seed, "effort": effort}
+    plan = {
+        "format_version": FORMAT_VERSION,
+        "settings": chosen | {key: str(value) for key, value in asdict(sources.options).items()},
+        "checksums": {f"{role} {n}": digest(x) for n, (x, role) in enumerate(files.items())},
+    }
+    earlier = read_json(output / "meta.json")
+    is_same = earlier.get("spacy_codec", {}).get("fingerprint") == _fingerprint(plan, encoder)
+    if is_same and not restart and is_ours(output, KIND):
+        say(f"{output} is up to date. Add --restart to train it again.")
+        return earlier
+    with replacing(output, KIND) as draft, space.locked():
         if restart:
             space.clear()
         with at_commits(space.commits()):
             network = new_network(material, encoder, device, seed)
-            pinned = revision(encoder)
-        chosen = {"lang": sources.lang, "labels": sorted(sources.labels or ()), "seed": seed}
-        chosen |= {"effort": effort}
-        reading = {key: str(value) for key, value in asdict(sources.options).items()}
-        space.begin(
-            {
-                "format_version": FORMAT_VERSION,
-                "settings": chosen | reading,
-                "checksums": {f"{role} {x.name}": digest(x) for x, role in files.items()},
-                "models": {"encoder": encoder, "encoder_revision": pinned},
-            }
-        )
+            pinned, fingerprint = revision(encoder), _fingerprint(plan, encoder)
+        space.begin(plan | {"models": {"encoder": encoder, "encoder_revision": pinned}})
         try:
             Training(
                 network, stages_for(material), material.dev, seed, effort, space.checkpoint
@@ -75,7 +81,12 @@ def train(
             "description": description(languages.name(sources.lang), scores, role),
             "sources": sources_of(files, encoder, pinned),
             "performance": {f"{kind}_{key}": value for key, value in scores.items()},
-            "spacy_codec": {"version": __version__, **chosen, "records": counts},
+            "spacy_codec": {
+                "version": __version__,
+                **chosen,
+                "records": counts,
+                "fingerprint": fingerprint,
+            },
         }
         network.save(draft / PIPE)
         _save(nlp, draft)
@@ -84,8 +95,12 @@ def train(
     return nlp.meta
 
 
+def _fingerprint(plan: dict[str, Any], encoder: str) -> str:
+    return hashlib.sha256(ascii((plan, __version__, revision(encoder))).encode()).hexdigest()
+
+
 def _save(nlp: Language, folder: Path) -> None:
     """Around the weights, which are in place."""
-    component: Any = nlp.add_pipe("codec_tagger", PIPE)
+    component = cast(TrainedTagger, nlp.add_pipe("codec_tagger", PIPE))
     component.use(folder / PIPE)
     nlp.to_disk(folder)

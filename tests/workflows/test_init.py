@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import spacy
+import transformers
 from review.guesses import codec
 from weasel.util import load_project_config
 from workflows.running import python
@@ -42,19 +43,30 @@ def run(site, monkeypatch):
     return lambda *arguments: python("-m", "spacy", "project", "run", *arguments, path=site)
 
 
-def test_translate_train_ends_in_a_package_that_tags_german(run):
-    run("translate-train", ".", "--vars.ner.name", "german")
-    assert len(list(formats.read("output/ner/train.spacy", "xx"))) == 2 * 60
-    assert json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"] > 0.5
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """The variables for a short training of a cased encoder's first layer."""
+    folder, name = tmp_path_factory.mktemp("encoder"), "dslim/bert-base-NER"
+    transformers.AutoModel.from_pretrained(name, num_hidden_layers=1).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(name).save_pretrained(folder)
+    return "--vars.ner.encoder", folder, "--vars.ner.training=--effort 0.4"
+
+
+def test_translate_train_ends_in_a_package_that_tags_german(run, small):
+    run("translate-train", ".", "--vars.ner.name", "german", *small)
+    meta = json.loads(Path("output/ner/model-best/meta.json").read_bytes())
+    assert [meta["spacy_codec"]["records"][name] for name in ("corpus", "source")] == [60, 60]
+    assert {"apache-2.0"} <= {x.get("license") for x in meta["sources"] if x["name"] == T5}
+    scored = json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"]
+    assert scored == pytest.approx(meta["performance"]["ents_f"]) and scored > 0.5
     (package,) = Path("output/packages").glob("*/dist/*.tar.gz")
     python("-m", "pip", "install", "--no-deps", "--target", "site", package)
-    code = "import spacy; print(spacy.load('xx_german')('Anna Weber lebt in Italien.').ents)"
+    code = "import spacy; print(spacy.load('de_german')('Anna Weber lebt in Italien.').ents)"
     assert python("-c", code, path="site").strip() == "(Anna Weber, Italien)"
 
 
-def test_parallel_text_trains_a_tagger(run):
-    run("parallel")
-    assert len(list(formats.read("output/parallel/train.spacy", "de"))) == 27
+def test_parallel_text_trains_a_tagger(run, small):
+    run("parallel", ".", *small)
     assert json.loads(Path("output/parallel/scores.json").read_bytes())["ents_f"] > 0.2
 
 
@@ -62,7 +74,7 @@ def test_parallel_text_trains_a_tagger(run):
 def test_a_project_has_all_that_it_names(lang):
     codec(f"init mine --to {lang}")
     config = load_project_config(Path("mine"))
-    assert list(config["workflows"]) == ["translate-train", "translate-test", "parallel"]
+    assert list(config["workflows"]) == ["translate-train", "translate-test", "parallel", "spacy-train"]
     assert config["vars"]["ner"]["to"] == lang and "nllb" in config["vars"]["ner"]["translator"]
     scripts = " ".join(line for command in config["commands"] for line in command["script"])
     assert [
@@ -71,7 +83,7 @@ def test_a_project_has_all_that_it_names(lang):
     # spaCy joins two variables that are neighbours in a list into one string.
     assert [x for command in config["commands"] for x in command.get("deps", []) if "," in x] == []
     assert ("stand-ins" in scripts) == (lang != "sw")
-    training = spacy.util.load_config("mine/project/configs/ner_cpu.cfg")
+    training = spacy.util.load_config("mine/project/configs/ner_transformer.cfg")
     tokens = spacy.util.load_model_from_config(training, auto_fill=True).make_doc("ไปไหน")
     assert len(tokens) == (5 if lang == "th" else 1)
 
@@ -83,10 +95,24 @@ def test_init_leaves_a_used_folder_alone_and_refuses_an_unknown_language():
     assert os.listdir() == ["notes.txt"]
 
 
-def test_the_readmes_example_prints_what_it_says(capsys):
-    pytest.importorskip("en_core_web_sm")
+def example(page):
+    text = (ROOT / page).read_text("utf-8")
+    return re.search(r"```python\n([^`]*)```\s+```\n([^`]*)```", text).groups()
+
+
+def test_the_readmes_first_example_prints_what_it_says(capsys):
+    shutil.copytree(ROOT / "project/samples", "project/samples")
     readme = (ROOT / "README.md").read_text("utf-8")
-    code, printed = re.search(r"```python\n(.*?)```\s+```\n(.*?)```", readme, re.DOTALL).groups()
+    for command in re.findall(r"^spacy-codec ([^#\n]*)", readme, re.MULTILINE)[:2]:
+        codec(command + " --effort 0.5" * command.startswith("train"))
+    code, printed = example("README.md")
+    exec(code, {})
+    assert capsys.readouterr().out == printed
+
+
+def test_the_components_example_prints_what_it_says(capsys):
+    pytest.importorskip("en_core_web_sm")
+    code, printed = example("docs/component.md")
     assert "en_core_web_sm" in code
     exec(code, {})
     assert capsys.readouterr().out == printed

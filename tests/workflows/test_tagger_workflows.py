@@ -11,7 +11,6 @@ import spacy
 import thinc.util
 import tiny
 import torch
-from spacy.cli.train import train
 from weasel.util import load_project_config
 from workflows.running import python
 
@@ -60,11 +59,13 @@ def encoder(tmp_path):
     return tiny.bert(tmp_path / "encoder", layers=1, dtype=torch.float16)
 
 
-def test_the_transformer_config_trains_on_a_float16_checkpoint(encoder):
-    formats.write(formats.read("project/samples/en-dev.jsonl", "en"), "dev.spacy")
-    paths = {"paths.train": "dev.spacy", "paths.dev": "dev.spacy", "paths.encoder": str(encoder)}
-    train("project/configs/ner_transformer.cfg", "out", overrides=paths)
-    nlp = spacy.load("out/model-last")
+def test_spacy_transformers_trains_on_a_float16_checkpoint(encoder):
+    for name in ("parts/english", "dev"):
+        Path("output/ner/parts").mkdir(parents=True, exist_ok=True)
+        formats.write(formats.read("project/samples/en-dev.jsonl", "en"), f"output/ner/{name}.spacy")
+    run("combine", "ner", translated="project/samples/de-test.jsonl")
+    run("train-spacy", "ner", encoder=encoder)
+    nlp = spacy.load("output/ner/model-best")
     assert nlp.get_pipe("transformer").model.transformer.dtype == torch.float32
     assert nlp("Anna left.").has_annotation("ENT_IOB")
 
