@@ -36,7 +36,8 @@ ROWS = {
     "partial": "And the loss that skips unknown words",
     "source": "And the English",
     "capitalised": "And capitalised words of `--text` as names",
-    "recipe": "And self-training: **the recipe**",
+    "taught": "And self-training",
+    "recipe": "And the gazetteer: **the recipe**",
     "gold": "The recipe with 100 gold sentences",
     "chosen": "The same, with 100 that `choose` picks of the 1,000",
     "alone100": "100 gold sentences alone",
@@ -46,6 +47,8 @@ METHODS = {
     "lattice": {"evidence": "lexicon,encoder", "method_config": {"second_pass": False}},
     "align": {"method": "align"},
 }
+# The rows that go on from another's weights.
+FOLLOWS = {"taught": "capitalised", "recipe": "taught", "gold": "taught", "chosen": "taught"}
 ALONE = Pacing(epochs=4, least=100, most=1000)
 
 
@@ -100,6 +103,7 @@ class Language:
             "partial": lambda: only(self.ours.corpus),
             "source": lambda: stages_for(replace(self.ours, text=())),
             "capitalised": lambda: stages_for(self.ours)[:1],
+            "taught": lambda: stages_for(self.ours),
             "recipe": lambda: stages_for(self.ours),
             "gold": lambda: stages_for(replace(self.ours, gold=spread(self.given("few"), 100))),
             "chosen": lambda: stages_for(replace(self.ours, gold=chosen())),
@@ -114,12 +118,18 @@ class Language:
         checkpoint = self.path(row, "pt")
         if row == "english":
             checkpoint = self.output / checkpoint.name
-        if row in ("recipe", "gold", "chosen") and not checkpoint.exists():  # They begin alike.
-            self.score("capitalised", "dev")
-            shutil.copy(self.path("capitalised", "pt"), checkpoint)
+        if row in FOLLOWS and not checkpoint.exists():
+            if not self.path(FOLLOWS[row], "done").exists():
+                self.network(FOLLOWS[row])
+            shutil.copy(self.path(FOLLOWS[row], "pt"), checkpoint)
         stages = self.stages(row)
         network = recipe.new_network(Material(self.given("few")), self.encoder, "auto", self.seed)
-        return Training(network, stages, seed=self.seed, checkpoint=checkpoint).run()
+        Training(network, stages, seed=self.seed, checkpoint=checkpoint).run()
+        self.path(row, "done").touch()
+        if FOLLOWS.get(row) == "taught":
+            path = self.path(row, "gazetteer")
+            network.gazetteer = cached(path, lambda: recipe.gazetteer_of(network, self.ours.text))
+        return network
 
     def score(self, row: str, split: str) -> float:
         if not (path := self.path(row, f"{split}.json")).exists():

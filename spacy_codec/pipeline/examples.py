@@ -17,6 +17,7 @@ from .spans import mentions_of
 
 _ACCENT = regex.compile(r"\p{M}+")
 _LETTER = regex.compile(r"(?!\p{Han})\w\p{M}*")  # A Han character says enough by itself.
+_PREFIX = regex.compile(r"(?:\p{Ll}{1,7}|\p{Lu})([-'’])(?=\p{Lu})")  # As in `i-ANC` or `l'Italia`.
 _WITHIN = regex.compile(r"(?<=\p{L}\p{M}*)\p{L}|(?<=\d)\d")
 
 
@@ -48,8 +49,18 @@ def spelled(text: str, words: Iterable[Range]) -> tuple[str, ...]:
 
 def example_of(doc: Doc, projection: Projection | None = None) -> Example:
     """A span that `projection` placed has its confidence."""
-    scores = {span.mention[:4]: span.score for span in projection.placed} if projection else {}
-    return _example(doc.text, token_ranges(doc), mentions_of(doc), missing_of(doc), scores)
+    text, placed = doc.text, {x.mention[:4]: x for x in projection.placed} if projection else {}
+    mentions, scores, cuts = [], {}, []
+    for mention in mentions_of(doc):
+        if span := placed.get(mention[:4]):
+            # Tokens that were supplied are never cut, so such a span may have taken in a prefix.
+            prefix = _PREFIX.match(text, mention.start, mention.end)
+            if prefix and span.source.text and prefix[1] not in span.source.text[:8]:
+                mention = mention._replace(start=prefix.end())
+                cuts += prefix.span(1)
+            scores[mention[:4]] = span.score
+        mentions.append(mention)
+    return _example(text, split_ranges(token_ranges(doc), cuts), mentions, missing_of(doc), scores)
 
 
 def source_example(projection: Projection) -> Example:

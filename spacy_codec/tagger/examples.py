@@ -27,11 +27,14 @@ class Example(NamedTuple):
     def name(self, mark: Mark) -> tuple[str, ...]:
         return self.words[mark.start : mark.end]
 
+    def only(self, labels: Collection[str]) -> "Example":
+        """For a text that people labelled. A span of another label is known to be none of these."""
+        return self._replace(marks=tuple(mark for mark in self.marks if mark.label in labels))
+
     def keeping(self, labels: Collection[str]) -> "Example":
-        """A span of another label is no evidence for `O`: "Dutch" may be translated as a place."""
+        """For a translation, where it is not known: "Dutch" may have become a place's name."""
         others = (n for mark in self.marks if mark.label not in labels for n in mark.words)
-        kept = tuple(mark for mark in self.marks if mark.label in labels)
-        return Example(self.words, kept, tuple(sorted({*self.unknown, *others})))
+        return self.only(labels)._replace(unknown=tuple(sorted({*self.unknown, *others})))
 
 
 def labels_of(examples: Iterable[Example]) -> set[str]:

@@ -3,50 +3,20 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain, groupby, pairwise
+from itertools import groupby
 
 import numpy as np
 
 from ..projection.record import ENTS
 from .examples import Example, Mark
-from .layers import Layer
+from .gazetteer import Capitals, has_capital
 from .network import Tagged
 
 Words = tuple[str, ...]
 Names = Mapping[tuple[str, int], Sequence[Words]]  # By label and length.
 
-MOST_TEXTS = 10_000  # The tagger reads no more than these.
-POOLED = 0.7  # The share of a capitalised word's label that its other uses decide.
-ORDINARY = 3.0  # By how much the log-odds of `O` rise for a title, or a word that is often small.
-LIKELY, SURE = 0.5, 0.7  # For a span to be taught as such, and a word as `O`.
-NAMES = False
-SWAPPED = 0.15  # The share of the corpus's names that give way to local ones.
-
-
-class Capitals:
-    """How a text uses capitals. In a script that has none, no word is a name or a title to it."""
-
-    def __init__(self, texts: Sequence[Words]) -> None:
-        self.small = Counter(word for words in texts for word in words if not _has_capital(word))
-        self.large, self._continuing = Counter[str](), Counter[str]()
-        self._followers: dict[str, set[str]] = defaultdict(set)
-        for words in texts:
-            for number, (before, word) in enumerate(pairwise(words)):
-                if _has_capital(word):
-                    self.large[word.lower()] += 1
-                    if _has_capital(before):
-                        self._followers[before.lower()].add(word)
-                        self._continuing[word.lower()] += number > 0
-
-    def is_ordinary(self, word: str) -> bool:
-        """Whether it is often written small, or is a title: it opens many different names."""
-        word = word.lower()
-        opens = self._continuing[word] < 0.2 * self.large[word]
-        is_title = opens and len(self._followers.get(word, ())) >= 5
-        return is_title or self.small[word] > 0.15 * self.large[word]
-
-    def is_name(self, word: str) -> bool:
-        return _has_capital(word) and self.large[word.lower()] > 0 and not self.is_ordinary(word)
+LIKELY, SURE = 0.4, 0.7  # For a span to be taught as such, and a word as `O`.
+SWAPPED, MINED = 0.3, 0.5  # The shares of the corpus's names that give way to local ones.
 
 
 def with_capitalised(
@@ -66,37 +36,21 @@ def with_capitalised(
     return [swapped(example, names, SWAPPED, chance, only_capitalised=True) for example in corpus]
 
 
-def self_labelled(
-    texts: Sequence[Words], tagged: Sequence[Tagged], layers: Sequence[Layer]
-) -> list[Example]:
-    """The tagger's own labels, mended by what the whole text shows."""
-    capitals, uses = Capitals(texts), defaultdict(list)
+def self_labelled(texts: Sequence[Words], tagged: Sequence[Tagged]) -> list[Example]:
+    """The tagger's own labels, where it is sure. A word that is written as a name is never `O`.
+
+    Otherwise it would be taught the very names that it misses as no names.
+    """
+    capitals, examples = Capitals(texts), []
     for words, each in zip(texts, tagged, strict=True):
-        for word, scores in zip(words, each.scores[0], strict=True):
-            if _has_capital(word):
-                uses[word].append(_by_label(np.exp(scores)))
-    usual = {word: np.mean(chances, 0) for word, chances in uses.items()}
-    examples = []
-    for words, each in zip(texts, tagged, strict=True):
-        chances = np.exp(each.scores[0].astype(float)) + 1e-12
-        for word, own in zip(words, chances, strict=True):
-            if word in usual:
-                own *= np.repeat(1 - POOLED + POOLED * usual[word] / _by_label(own), 2)[1:]
-                own[0] *= np.exp(ORDINARY * capitals.is_ordinary(word))
-        scores = [np.log(chances / chances.sum(1, keepdims=True)), *each.scores[1:]]
-        marks = list(chain(*map(Layer.decode, layers, scores)))
-        is_sure = Tagged(marks, scores).outside >= SURE
-        unknown = (n for n, word in enumerate(words) if not is_sure[n] or (NAMES and capitals.is_name(word)))
-        likely = (mark._replace(score=1.0) for mark in marks if mark.score >= LIKELY)
-        examples.append(Example(words, tuple(likely), tuple(unknown)))
+        is_unknown = (each.outside < SURE) | list(map(capitals.is_name, words))
+        likely = (mark._replace(score=1.0) for mark in each.marks if mark.score >= LIKELY)
+        examples.append(Example(words, tuple(likely), tuple(np.flatnonzero(is_unknown).tolist())))
     return examples
 
 
 def with_mined(
-    corpus: Sequence[Example],
-    labelled: Sequence[Example],
-    chance: random.Random,
-    share: float = 0.5,
+    corpus: Sequence[Example], labelled: Sequence[Example], chance: random.Random
 ) -> list[Example]:
     """Some of the corpus, with names that the tagger found in the text and labelled alike."""
     votes: dict[Words, Counter] = defaultdict(Counter)
@@ -109,7 +63,7 @@ def with_mined(
         if weight >= 0.7 and weight > 0.6 * labels.total():
             names[label, len(name)].append(name)
     sample = chance.sample(corpus, min(len(corpus), max(len(labelled), 1000)))
-    return [swapped(example, names, share, chance) for example in sample]
+    return [swapped(example, names, MINED, chance) for example in sample]
 
 
 def swapped(
@@ -123,7 +77,7 @@ def swapped(
     words, covering = list(example.words), Counter(n for x in example.marks for n in x.words)
 
     def is_open(mark: Mark) -> bool:
-        is_capitalised = all(map(_has_capital, example.name(mark)))
+        is_capitalised = all(map(has_capital, example.name(mark)))
         is_alone = mark.group == ENTS and all(covering[n] == 1 for n in mark.words)
         return is_alone and (is_capitalised or not only_capitalised)
 
@@ -131,12 +85,3 @@ def swapped(
         if (others := names.get((mark.label, len(mark.words)))) and chance.random() < share:
             words[mark.start : mark.end] = chance.choice(others)
     return example._replace(words=tuple(words))
-
-
-def _has_capital(word: str) -> bool:
-    return word != word.lower()
-
-
-def _by_label(chances: np.ndarray) -> np.ndarray:
-    """From the probabilities of the tags, those of `O` and of each label."""
-    return np.r_[chances[0], chances[1::2] + chances[2::2]]

@@ -1,5 +1,6 @@
 """An encoder with a head for each layer of tags. The first layer's is transformers' own."""
 
+import json
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property
@@ -21,10 +22,11 @@ from ..models.hardware import choose_device, choose_precision, has_bfloat16, wit
 from ..models.loading import pretrained, quiet
 from ..models.matrices import Copier
 from .examples import Mark
+from .gazetteer import Gazetteer
 from .layers import Layer, load_layers, save_layers
 from .windows import Window, collate, windows_of
 
-HEADS = "heads.safetensors"  # Beside transformers' own files.
+HEADS, GAZETTEER = "heads.safetensors", "gazetteer.json"  # Beside transformers' own files.
 
 
 class Tagged(NamedTuple):
@@ -42,6 +44,7 @@ class TagNetwork(nn.Module):
         """Those of the `settings` that the encoder's config has replace its own."""
         super().__init__()
         self.name, self.layers, self.device = name, list(layers), choose_device(device)
+        self.gazetteer = Gazetteer()
         self.halves = has_bfloat16(self.device)  # Whether products are in bfloat16.
         own = pretrained(transformers.AutoConfig, name, "encoder")
         options = {"split_special_tokens": True, "add_prefix_space": True}
@@ -70,6 +73,7 @@ class TagNetwork(nn.Module):
         """For tagging only."""
         network = cls(str(folder), load_layers(folder), "cpu")
         network.heads.load_state_dict(load_file(folder / HEADS))
+        network.gazetteer = Gazetteer(json.loads((folder / GAZETTEER).read_bytes()))
         return network._packed(choose_device(device), precision)
 
     def snapshot(self) -> "TagNetwork":
@@ -88,6 +92,7 @@ class TagNetwork(nn.Module):
             self.model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
         save_file(self.heads.state_dict(), folder / HEADS)
+        (folder / GAZETTEER).write_text(json.dumps(self.gazetteer.entries))
         save_layers(self.layers, folder)
 
     def forward(self, windows: Sequence[Window]) -> list[Tensor]:
@@ -123,7 +128,11 @@ class TagNetwork(nn.Module):
         for window, parts in zip(windows, found, strict=True):
             for whole, part in zip(scores[window.text], parts, strict=True):
                 whole[window.words] = part
-        return [Tagged([*chain(*map(Layer.decode, self.layers, x))], x) for x in scores]
+        return list(map(self.decode, texts, scores))
+
+    def decode(self, words: Sequence[str], scores: Sequence[np.ndarray]) -> Tagged:
+        mended = [self.gazetteer.mend(words, scores[0]), *scores[1:]]
+        return Tagged([*chain(*map(Layer.decode, self.layers, mended))], mended)
 
     def _scores(self, windows: list[Window]) -> list[tuple[np.ndarray, ...]]:
         cuts = np.cumsum([len(window.edges) - 1 for window in windows[:-1]], dtype=int)

@@ -17,13 +17,15 @@ from ..models.loading import quiet
 from . import names
 from .examples import Example, Mark, score
 from .fitting import Fitting, Pacing, freeze, trained
+from .gazetteer import Gazetteer, has_capital
 from .layers import layers_of
-from .network import TagNetwork
+from .network import Tagged, TagNetwork
 
 FROZEN = 2 / 3  # Of the encoder's layers.
-CORPUS = Pacing(epochs=1, least=100, most=600, rate=1e-4)
-TEXT = Pacing(epochs=1, least=20, most=200, rate=7e-5)
-GOLD = Pacing(epochs=4, least=40, most=300, rate=7e-5)
+CORPUS = Pacing(epochs=1, least=100, most=300, rate=1e-4)
+TEXT = Pacing(epochs=1, least=20, most=120, rate=5e-5)
+GOLD = Pacing(epochs=4, least=40, most=500, rate=7e-5)
+TAUGHT, READ = 2500, 10_000  # The most records of the own text to learn from, and to read.
 SAVING = 120  # Seconds between checkpoints.
 # Dropout takes a sixth of a CPU's time, and so short a training does not need it.
 _DROPOUTS = ("attention_probs_dropout_prob", "hidden_dropout_prob")
@@ -62,15 +64,27 @@ def stages_for(material: Material) -> list[Stage]:
         return [*names.with_capitalised(corpus, text, chance), *material.source]
 
     def own_text(network: TagNetwork, chance: random.Random) -> list[Example]:
-        sample = chance.sample(text, min(len(text), names.MOST_TEXTS))
-        with progress.bar("Reading the text", len(sample), delay=5):
-            tagged = network.snapshot().tag(sample)
-        labelled = names.self_labelled(sample, tagged, network.layers)
-        return [*labelled, *names.with_mined(corpus, labelled, chance), *gold]
+        sample = chance.sample(text, min(len(text), TAUGHT))
+        tagged = _read(reader := network.snapshot(), sample)
+        reader.gazetteer = Gazetteer.learn(sample, [each.scores[0] for each in tagged])
+        mended = list(map(reader.decode, sample, (each.scores for each in tagged)))
+        labelled = names.self_labelled(sample, mended)
+        return [*labelled, *names.with_mined(corpus, labelled, chance)]
 
+    local = [Stage("Own text", own_text, TEXT)] if text else []
     golden = [Stage("Gold", lambda *_: gold, GOLD)] if gold else []
-    local = [Stage("Own text", own_text, TEXT), *golden] if text else []
-    return [Stage("Corpus", translated, CORPUS), *golden, *local]
+    return [Stage("Corpus", translated, CORPUS), *local, *golden]
+
+
+def gazetteer_of(network: TagNetwork, text: Sequence[tuple[str, ...]]) -> Gazetteer:
+    """For a trained network that has none yet."""
+    sample = [words for words in text if any(map(has_capital, words))][:READ]
+    return Gazetteer.learn(sample, [each.scores[0] for each in _read(network.snapshot(), sample)])
+
+
+def _read(reader: TagNetwork, texts: Sequence[tuple[str, ...]]) -> list[Tagged]:
+    with progress.bar("Reading the text", len(texts), delay=5):
+        return reader.tag(texts)
 
 
 def new_network(material: Material, encoder: str, device: str, seed: int) -> TagNetwork:

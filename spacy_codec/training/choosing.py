@@ -32,8 +32,8 @@ from ..segment.tokens import blank, token_ranges
 from ..tagger.choosing import most_informative
 from ..tagger.examples import Mark
 from ..tagger.layers import Layer
-from ..tagger.names import MOST_TEXTS
 from ..tagger.network import Tagged
+from ..tagger.recipe import READ
 
 EAGER = 4  # Suggestions are what the tagger finds with the log-odds of `O` lowered by this.
 
@@ -47,7 +47,7 @@ def choose(
     pipes = (pipe for _, pipe in load_pipeline(str(tagger), lang).pipeline)
     if not (pipe := next((x for x in pipes if isinstance(x, TrainedTagger)), None)):
         raise CodecError(f"{tagger} has no codec_tagger. Name what `spacy-codec train` wrote.")
-    docs = islice(formats.read(text, lang, options), MOST_TEXTS)
+    docs = islice(formats.read(text, lang, options), READ)
     tokens = {doc.text: token_ranges(doc) for doc in docs if doc.text.strip()}
     if not (texts := list(tokens)):
         raise CodecError(f"{text} has no text. Name a file with a sentence a line.")

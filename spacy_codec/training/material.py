@@ -49,11 +49,15 @@ class Sources:
         corpus = [example for pairs in by_file.values() for example, _ in pairs]
         sources = [source for pairs in by_file.values() for _, source in pairs if source]
         labels = self._labels(labels_of(corpus))
-        corpus = _distinct(corpus, labels)
+        corpus = _distinct(example.keeping(labels) for example in corpus)
         given = {example.words for example in corpus}
         material = Material(
             corpus,
-            [example for example in _distinct(sources, labels) if example.words not in given],
+            [
+                example
+                for example in _distinct(x.only(labels) for x in sources)
+                if example.words not in given
+            ],
             self._text(),
             self._judged(self.gold, "--gold", labels),
             self._judged(self.dev, "--dev", labels),
@@ -111,7 +115,7 @@ class Sources:
         raise CodecError(f"{self.text} has no text. Name another file, or leave out --text.")
 
     def _judged(self, path: Path | None, flag: str, labels: set[str]) -> list[Example]:
-        """What people labelled. Their other labels do mean `O`: nothing was translated."""
+        """What people labelled."""
         if not path:
             return []
         records = list(self._records(path, replace(self.options, format=None)))
@@ -151,15 +155,15 @@ class Sources:
                 f"{path} is in English, but {flag} needs {languages.name(self.lang)}. Name another "
                 f"file, or leave out {flag}. English sentences can be one more corpus."
             )
-        return [x._replace(marks=x.keeping(labels).marks) for x in examples]
+        return [x.only(labels) for x in examples]
 
 
 def _is_approved(projection: Projection) -> bool:
     return all(sentence.is_approved for sentence in projection.sentences)
 
 
-def _distinct(examples: Iterable[Example], labels: Collection[str]) -> list[Example]:
-    return list({x.words: x.keeping(labels) for x in examples}.values())
+def _distinct(examples: Iterable[Example]) -> list[Example]:
+    return list({example.words: example for example in examples}.values())
 
 
 def _without_answers(example: Example) -> Example:

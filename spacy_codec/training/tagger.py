@@ -18,7 +18,7 @@ from ..pipeline.tagger import TrainedTagger
 from ..projection.record import ENTS
 from ..segment.tokens import new_blank
 from ..settings import LABSE
-from ..tagger.recipe import Training, evaluate, new_network, stages_for
+from ..tagger.recipe import Training, evaluate, gazetteer_of, new_network, stages_for
 from .material import Sources
 from .provenance import description, sources_of
 
@@ -66,6 +66,8 @@ def train(
             Training(
                 network, stages_for(material), material.dev, seed, effort, space.checkpoint
             ).run()
+            if material.text:
+                network.gazetteer = gazetteer_of(network, material.text)
         except KeyboardInterrupt as error:
             error.add_note("The same command, without --restart, resumes the training.")
             raise

@@ -100,7 +100,8 @@ def test_gold_has_the_last_word_and_the_meta_says_what_went_in(train, encoder):
     write("dev.jsonl", ["and [Max|PER] in [Lima|LOC] left Oslo"])
     Path("own.txt").write_text("Eve met Ann\nand Max in Lima left Oslo\n")
     printed = train("--gold gold.jsonl --dev dev.jsonl --text own.txt")
-    meta = spacy.load("out").meta
+    meta = (nlp := spacy.load("out")).meta
+    assert len(nlp.get_pipe("ner").network.gazetteer.entries) == 2
     assert meta["performance"] == {"ents_p": 1, "ents_r": 1, "ents_f": 1}
     assert "100.0, on the dev file, which also chose its weights" in meta["description"]
     assert meta["spacy_codec"]["records"]["text"] == 1  # The other line is in --dev.
@@ -130,6 +131,12 @@ def test_any_format_brings_its_confidences_and_its_english(name):
         ("Bob", 1),
         ("Eve", 1),
     ]
+
+
+def test_a_prefix_that_a_supplied_token_brought_into_a_span_is_not_taught():
+    corpus("zu.spacy", [("[ANC|ORG] met [al-Qaeda|ORG]", "[i-ANC|0] ne [al-Qaeda|1]")])
+    [example] = Sources(corpora=[Path("zu.spacy")], lang="zu").read()[0].corpus
+    assert list(map(example.name, example.marks)) == [("ANC",), ("al-Qaeda",)]
 
 
 ENGLISH = ["[Ann|PER] said that they would be going to [Rome|LOC] with the other children"]

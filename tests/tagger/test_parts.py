@@ -15,6 +15,7 @@ from spacy_codec.tagger import names, recipe
 from spacy_codec.tagger.choosing import most_informative
 from spacy_codec.tagger.examples import Example, Mark, score
 from spacy_codec.tagger.fitting import Fitting, trained
+from spacy_codec.tagger.gazetteer import Gazetteer
 from spacy_codec.tagger.layers import Layer, best_path, layers_of
 from spacy_codec.tagger.network import Tagged, TagNetwork
 from spacy_codec.tagger.windows import WIDTH, windows_of
@@ -132,25 +133,29 @@ def test_a_stopped_training_ends_with_the_same_weights(encoder, monkeypatch, tmp
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
 
 
-TITLED = [("the", "Chief", name, "left") for name in ("Ade", "Bola", "Dapo", "Femi", "Gbenga")]
-
-
-def test_capitalised_names_are_swapped_in_but_not_titles_or_common_words(monkeypatch):
+def test_capitalised_names_are_swapped_in_but_not_common_words(monkeypatch):
     monkeypatch.setattr(names, "SWAPPED", 1)
-    texts = [*TITLED, ("a", "Market"), ("a", "market"), ("Start", "here")]
+    texts = [("saw", "Ade"), ("in", "Oyo"), ("a", "Market"), ("a", "market"), ("Start", "here")]
     swapped = names.with_capitalised([ANN] * 50, texts, random.Random(0))
     assert {each.marks for each in swapped} == {ANN.marks}
-    assert {each.words[0] for each in swapped} == {words[2] for words in TITLED}
+    assert {each.words[0] for each in swapped} == {"Ade", "Oyo"}
 
 
-def test_a_name_leans_to_its_label_in_the_whole_text_and_a_title_to_none():
-    outside, person, place = [1, 0, 0, 0, 0], [0.1, 0, 0, 0.9, 0], [0.1, 0.6, 0, 0.3, 0]
-    texts = [*TITLED, ("saw", "Ade"), ("saw", "Ade")]
-    found = [tagged(outside, [0.3, 0, 0, 0.7, 0], person, outside)] * 5
-    found += [tagged(outside, person), tagged(outside, place)]
-    labelled = names.self_labelled(texts, found, [LAYER])
-    assert [mark[:3] for mark in labelled[0].marks] == [(2, 3, "PER")]
-    assert [mark[:3] for mark in labelled[-1].marks] == [(1, 2, "PER")]
+OUTSIDE, PERSON, PLACE = [1, 0, 0, 0, 0], [0.3, 0, 0, 0.7, 0], [0.1, 0.6, 0, 0.3, 0]
+
+
+def test_a_name_leans_to_its_label_in_the_whole_text_and_a_common_word_to_none():
+    texts = [("the", "Chief", "Ade")] * 3 + [("a", "chief", "left")]
+    found = [tagged(OUTSIDE, PERSON, PERSON)] * 3 + [tagged(OUTSIDE, OUTSIDE, OUTSIDE)]
+    gazetteer = Gazetteer.learn(texts, [each.scores[0] for each in found])
+    mended = gazetteer.mend(("Chief", "Ade", "Oyo"), tagged(PERSON, PLACE, PLACE).scores[0])
+    assert [mark[:3] for mark in LAYER.decode(mended)] == [(1, 2, "PER"), (2, 3, "LOC")]
+    assert "Ade" not in repr(gazetteer)
+
+
+def test_a_name_that_the_tagger_missed_is_not_taught_as_outside():
+    [example] = names.self_labelled([("Ade", "saw", "Oyo")], [tagged(PERSON, OUTSIDE, OUTSIDE)])
+    assert example == Example(example.words, (Mark(0, 1, "PER"),), (0, 2))
 
 
 def test_the_chosen_sentences_are_doubtful_and_unlike_each_other():

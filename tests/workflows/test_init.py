@@ -14,8 +14,6 @@ from review.guesses import codec
 from weasel.util import load_project_config
 from workflows.running import python
 
-from spacy_codec import formats
-
 ROOT = Path(__file__).parents[2]
 T5 = "google-t5/t5-small"
 
@@ -74,7 +72,12 @@ def test_parallel_text_trains_a_tagger(run, small):
 def test_a_project_has_all_that_it_names(lang):
     codec(f"init mine --to {lang}")
     config = load_project_config(Path("mine"))
-    assert list(config["workflows"]) == ["translate-train", "translate-test", "parallel", "spacy-train"]
+    assert list(config["workflows"]) == [
+        "translate-train",
+        "translate-test",
+        "parallel",
+        "spacy-train",
+    ]
     assert config["vars"]["ner"]["to"] == lang and "nllb" in config["vars"]["ner"]["translator"]
     scripts = " ".join(line for command in config["commands"] for line in command["script"])
     assert [

@@ -62,7 +62,9 @@ def encoder(tmp_path):
 def test_spacy_transformers_trains_on_a_float16_checkpoint(encoder):
     for name in ("parts/english", "dev"):
         Path("output/ner/parts").mkdir(parents=True, exist_ok=True)
-        formats.write(formats.read("project/samples/en-dev.jsonl", "en"), f"output/ner/{name}.spacy")
+        formats.write(
+            formats.read("project/samples/en-dev.jsonl", "en"), f"output/ner/{name}.spacy"
+        )
     run("combine", "ner", translated="project/samples/de-test.jsonl")
     run("train-spacy", "ner", encoder=encoder)
     nlp = spacy.load("output/ner/model-best")
