@@ -17,7 +17,7 @@ from ..projection.record import ENTS, Mention, Range
 from ..segment.tokens import token_ranges
 from ..settings import Settings
 from ..tagger.examples import Mark
-from ..tagger.layers import Layer, load_layers
+from ..tagger.layers import TagLayer, load_layers
 from .component import Component
 from .examples import spelled, words_of
 from .spans import set_groups, span_scores, spans_of
@@ -41,7 +41,7 @@ class TrainedTagger(Component):
         super().__init__(batch_size, device)
         self.precision = Settings(precision=precision).precision  # type: ignore[arg-type]
         self.folder: Path | None = None
-        self.layers: list[Layer] = []
+        self.layers: list[TagLayer] = []
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -16,7 +16,7 @@ from .examples import Example, Mark
 FILE, VERSION = "layers.json", 1  # The version is that of the saved tagger.
 
 
-class Layer(NamedTuple):
+class TagLayer(NamedTuple):
     """The spans of a group that lie so deep under longer ones. Tag 0 is `O`; then B, I by label."""
 
     group: str
@@ -49,25 +49,25 @@ class Layer(NamedTuple):
             yield Mark(start, end, label, self.group, float(chances[start:end].min()))
 
 
-def layers_of(examples: Iterable[Example]) -> list[Layer]:
+def layers_of(examples: Iterable[Example]) -> list[TagLayer]:
     """Those that the examples need, the entities' first."""
     labels = defaultdict(set)
     for example in examples:
         for depth, mark in stacked(example.marks):
             labels[mark.group, depth].add(mark.label)
     order = sorted(labels, key=lambda key: (key[0] != ENTS, key))
-    return [Layer(*key, tuple(sorted(labels[key]))) for key in order]
+    return [TagLayer(*key, tuple(sorted(labels[key]))) for key in order]
 
 
-def save_layers(layers: Sequence[Layer], folder: Path) -> None:
+def save_layers(layers: Sequence[TagLayer], folder: Path) -> None:
     (folder / FILE).write_text(json.dumps({"version": VERSION, "layers": layers}))
 
 
-def load_layers(folder: Path) -> list[Layer]:
+def load_layers(folder: Path) -> list[TagLayer]:
     saved = json.loads((folder / FILE).read_bytes())
     if saved["version"] > VERSION:
         raise CodecError("This tagger was saved by a newer spacy-codec. Upgrade spacy-codec.")
-    return [Layer(group, depth, tuple(labels)) for group, depth, labels in saved["layers"]]
+    return [TagLayer(group, depth, tuple(labels)) for group, depth, labels in saved["layers"]]
 
 
 def stacked(marks: Sequence[Mark]) -> Iterator[tuple[int, Mark]]:

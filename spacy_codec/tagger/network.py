@@ -23,7 +23,7 @@ from ..models.loading import pretrained, quiet
 from ..models.matrices import Copier
 from .examples import Mark
 from .gazetteer import Gazetteer
-from .layers import Layer, load_layers, save_layers
+from .layers import TagLayer, load_layers, save_layers
 from .windows import Window, collate, windows_of
 
 HEADS, GAZETTEER = "heads.safetensors", "gazetteer.json"  # Beside transformers' own files.
@@ -40,7 +40,7 @@ class Tagged(NamedTuple):
 
 
 class TagNetwork(nn.Module):
-    def __init__(self, name: str, layers: Sequence[Layer], device: str, **settings: Any) -> None:
+    def __init__(self, name: str, layers: Sequence[TagLayer], device: str, **settings: Any) -> None:
         """Those of the `settings` that the encoder's config has replace its own."""
         super().__init__()
         self.name, self.layers, self.device = name, list(layers), choose_device(device)
@@ -132,7 +132,7 @@ class TagNetwork(nn.Module):
 
     def decode(self, words: Sequence[str], scores: Sequence[np.ndarray]) -> Tagged:
         mended = [self.gazetteer.mend(words, scores[0]), *scores[1:]]
-        return Tagged([*chain(*map(Layer.decode, self.layers, mended))], mended)
+        return Tagged([*chain(*map(TagLayer.decode, self.layers, mended))], mended)
 
     def _scores(self, windows: list[Window]) -> list[tuple[np.ndarray, ...]]:
         cuts = np.cumsum([len(window.edges) - 1 for window in windows[:-1]], dtype=int)

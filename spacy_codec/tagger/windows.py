@@ -19,7 +19,7 @@ class Window(NamedTuple):
     edges: list[int]  # Where in the ids each of those words starts, and the last one ends.
 
 
-class Batch(NamedTuple):
+class PaddedWindows(NamedTuple):
     """Windows side by side. The last three have a value for each subword of a tagged word."""
 
     inputs: dict[str, Tensor]
@@ -56,7 +56,7 @@ def windows_of(texts: Sequence[Sequence[str]], tokenizer: Any) -> Iterator[Windo
             start = end
 
 
-def collate(windows: Sequence[Window], padding: int, device: torch.device) -> Batch:
+def collate(windows: Sequence[Window], padding: int, device: torch.device) -> PaddedWindows:
     sizes = torch.tensor([len(window.ids) for window in windows])
     width = int(sizes.max())
     ids = torch.tensor([x.ids + [padding] * (width - len(x.ids)) for x in windows])
@@ -67,4 +67,6 @@ def collate(windows: Sequence[Window], padding: int, device: torch.device) -> Ba
     owners = torch.repeat_interleave(lengths)
     within = torch.arange(len(owners)) - (lengths.cumsum(0) - lengths)[owners]
     inputs = {"input_ids": ids.to(device), "attention_mask": mask.to(device)}
-    return Batch(inputs, *(x.to(device) for x in (starts[owners] + within, owners, within == 0)))
+    return PaddedWindows(
+        inputs, *(x.to(device) for x in (starts[owners] + within, owners, within == 0))
+    )

@@ -31,7 +31,7 @@ from ..projection.record import (
 from ..segment.tokens import blank, token_ranges
 from ..tagger.choosing import most_informative
 from ..tagger.examples import Mark
-from ..tagger.layers import Layer
+from ..tagger.layers import TagLayer
 from ..tagger.network import Tagged
 from ..tagger.recipe import READ
 
@@ -68,7 +68,9 @@ def choose(
     return len(chosen)
 
 
-def _doc(text: str, tokens: list[Range], tagged: Tagged, layers: Sequence[Layer], lang: str) -> Doc:
+def _doc(
+    text: str, tokens: list[Range], tagged: Tagged, layers: Sequence[TagLayer], lang: str
+) -> Doc:
     """The tagger's spans have no source, like those that a person added."""
     words, whole = words_of(text, tokens), (0, len(text))
     marks = [*tagged.marks, *_near_misses(tagged, layers[0])]
@@ -95,7 +97,7 @@ def _doc(text: str, tokens: list[Range], tagged: Tagged, layers: Sequence[Layer]
     return build_target(holder)
 
 
-def _near_misses(tagged: Tagged, layer: Layer) -> Iterator[Mark]:
+def _near_misses(tagged: Tagged, layer: TagLayer) -> Iterator[Mark]:
     taken = {word for mark in tagged.marks for word in mark.words}
     scores = tagged.scores[0] - EAGER * (np.arange(len(layer.tags)) == 0)
     return (mark for mark in layer.decode(scores) if taken.isdisjoint(mark.words))

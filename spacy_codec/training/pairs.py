@@ -7,7 +7,7 @@ from ..models.model import Direction, Model
 from ..projection.record import Projection, Range
 
 
-class Example(NamedTuple):
+class TuningPair(NamedTuple):
     """Token ids. The decoder is given the first `forced` of `target`, and learns the rest."""
 
     source: list[int]
@@ -16,7 +16,7 @@ class Example(NamedTuple):
     marked: bool
 
 
-def examples(projection: Projection, model: Model) -> Iterator[Example]:
+def examples(projection: Projection, model: Model) -> Iterator[TuningPair]:
     """Each sentence with a placed span: once plain, and once a span, in each of the model's ways.
 
     One span is marked at a time, with the token ids that the search will use.
@@ -39,7 +39,7 @@ def examples(projection: Projection, model: Model) -> Iterator[Example]:
 
 def _encode(
     direction: Direction, source: str, target: str, spans: list[tuple[Range, Range]]
-) -> Iterator[Example]:
+) -> Iterator[TuningPair]:
     vocabulary, prefix = direction.model.vocabulary, direction.prefixes.target
     ours, theirs = vocabulary.encode(source), vocabulary.encode(target, target=True)
     versions = [(ours.ids, theirs.ids)] + [
@@ -52,4 +52,4 @@ def _encode(
     for number, (read, written) in enumerate(versions):
         read, written = direction.source(read), [*prefix, *written, vocabulary.eos]
         if max(len(read), len(written)) <= direction.model.limit:
-            yield Example(read, written, len(prefix), marked=number > 0)
+            yield TuningPair(read, written, len(prefix), marked=number > 0)

@@ -20,7 +20,7 @@ from ..files.writing import publish, spare
 from ..models.hardware import has_bfloat16, out_of_memory, within_memory
 from ..models.loading import quiet
 from ..models.model import Model
-from .pairs import Example
+from .pairs import TuningPair
 
 FORMAT_VERSION = 1
 RECORD = "codec_finetune.json"
@@ -46,7 +46,7 @@ def check_folder(folder: Path, base: str) -> None:
 
 
 def tune(
-    model: Model, examples: Sequence[Example], schedule: Schedule, folder: Path
+    model: Model, examples: Sequence[TuningPair], schedule: Schedule, folder: Path
 ) -> list[float]:
     """Tune a copy of `model` and save it with its tokenizer. Returns each epoch's mean loss."""
     if not any(example.marked for example in examples):
@@ -82,7 +82,9 @@ def tune(
     return losses
 
 
-def _train(module: Any, examples: Sequence[Example], schedule: Schedule, half: bool) -> list[float]:
+def _train(
+    module: Any, examples: Sequence[TuningPair], schedule: Schedule, half: bool
+) -> list[float]:
     weights = [weight for weight in module.parameters() if weight.requires_grad]
     optimizer = torch.optim.AdamW(weights, schedule.learning_rate, weight_decay=0, fused=True)
     steps = schedule.epochs * math.ceil(len(examples) / schedule.batch_size)
@@ -109,8 +111,8 @@ def _train(module: Any, examples: Sequence[Example], schedule: Schedule, half: b
 
 
 def _batches(
-    examples: Sequence[Example], size: int, shuffler: random.Random
-) -> list[list[Example]]:
+    examples: Sequence[TuningPair], size: int, shuffler: random.Random
+) -> list[list[TuningPair]]:
     shuffled, ordered = shuffler.sample(examples, len(examples)), []
     for at in range(0, len(shuffled), size * SORTED):
         ordered += sorted(shuffled[at : at + size * SORTED], key=lambda each: len(each.target))
@@ -118,7 +120,7 @@ def _batches(
     return shuffler.sample(batches, len(batches))
 
 
-def _tensors(batch: list[Example], module: Any) -> dict[str, torch.Tensor]:
+def _tensors(batch: list[TuningPair], module: Any) -> dict[str, torch.Tensor]:
     def padded(rows: list[list[int]], value: int) -> torch.Tensor:
         return pad_sequence([torch.tensor(row) for row in rows], True, value).to(module.device)
 

@@ -16,11 +16,11 @@ from spacy_codec.tagger.choosing import most_informative
 from spacy_codec.tagger.examples import Example, Mark, score
 from spacy_codec.tagger.fitting import Fitting, trained
 from spacy_codec.tagger.gazetteer import Gazetteer
-from spacy_codec.tagger.layers import Layer, best_path, layers_of
+from spacy_codec.tagger.layers import TagLayer, best_path, layers_of
 from spacy_codec.tagger.network import Tagged, TagNetwork
 from spacy_codec.tagger.windows import WIDTH, windows_of
 
-LAYER = Layer("ents", 0, ("LOC", "PER"))
+LAYER = TagLayer("ents", 0, ("LOC", "PER"))
 ANN = Example(("Ann", "saw", "Rome"), (Mark(0, 1, "PER"), Mark(2, 3, "LOC")))
 
 

@@ -47,7 +47,7 @@ def small(tmp_path_factory):
     folder, name = tmp_path_factory.mktemp("encoder"), "dslim/bert-base-NER"
     transformers.AutoModel.from_pretrained(name, num_hidden_layers=1).save_pretrained(folder)
     transformers.AutoTokenizer.from_pretrained(name).save_pretrained(folder)
-    return "--vars.ner.encoder", folder, "--vars.ner.training=--effort 0.4"
+    return "--vars.ner.encoder", folder, "--vars.ner.training", " --effort 0.4"
 
 
 def test_translate_train_ends_in_a_package_that_tags_german(run, small):
