@@ -49,10 +49,12 @@ def spelled(text: str, words: Iterable[Range]) -> tuple[str, ...]:
 
 def example_of(doc: Doc, projection: Projection | None = None) -> Example:
     """A span that `projection` placed has its confidence."""
-    text, placed = doc.text, {x.mention[:4]: x for x in projection.placed} if projection else {}
+    text = doc.text
+    spans = projection.placed if projection else ()
+    placed = {_unspaced(projection.target, x.mention): x for x in spans if projection}
     mentions, scores, cuts = [], {}, []
     for mention in mentions_of(doc):
-        if span := placed.get(mention[:4]):
+        if span := placed.get(_unspaced(text, mention)):
             # Tokens that were supplied are never cut, so such a span may have taken in a prefix.
             prefix = _PREFIX.match(text, mention.start, mention.end)
             if prefix and span.source.text and prefix[1] not in span.source.text[:8]:
@@ -61,6 +63,12 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
             scores[mention[:4]] = span.score
         mentions.append(mention)
     return _example(text, split_ranges(token_ranges(doc), cuts), mentions, missing_of(doc), scores)
+
+
+def _unspaced(text: str, mention: Mention) -> tuple[object, ...]:
+    """It stays the same in a format that changes the white space."""
+    edges = (len("".join(text[:edge].split())) for edge in mention[:2])
+    return *edges, mention.label, mention.group
 
 
 def source_example(projection: Projection) -> Example:

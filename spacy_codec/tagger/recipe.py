@@ -3,7 +3,7 @@
 import random
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from ..files.writing import publish
 from ..models.hardware import out_of_memory
 from ..models.loading import quiet
 from . import names
-from .examples import Example, Mark, score
+from .examples import Example, Mark, labels_of, score
 from .fitting import Fitting, Pacing, freeze, trained
 from .gazetteer import Gazetteer, has_capital
 from .layers import layers_of
@@ -25,6 +25,7 @@ FROZEN = 2 / 3  # Of the encoder's layers.
 CORPUS = Pacing(epochs=1, least=100, most=300, rate=1e-4)
 TEXT = Pacing(epochs=1, least=20, most=120, rate=5e-5)
 GOLD = Pacing(epochs=4, least=40, most=500, rate=7e-5)
+FEW_LABELS = 4  # With more, the corpus is given longer: by the root of how many times as many.
 TAUGHT, READ = 2500, 10_000  # The most records of the own text to learn from, and to read.
 SAVING = 120  # Seconds between checkpoints.
 # Dropout takes a sixth of a CPU's time, and so short a training does not need it.
@@ -73,7 +74,9 @@ def stages_for(material: Material) -> list[Stage]:
 
     local = [Stage("Own text", own_text, TEXT)] if text else []
     golden = [Stage("Gold", lambda *_: gold, GOLD)] if gold else []
-    return [Stage("Corpus", translated, CORPUS), *local, *golden]
+    times = min(max(len(labels_of(corpus)) / FEW_LABELS, 1) ** 0.5, 4)
+    longer = replace(CORPUS, epochs=CORPUS.epochs * times, most=round(CORPUS.most * times))
+    return [Stage("Corpus", translated, longer), *local, *golden]
 
 
 def gazetteer_of(network: TagNetwork, text: Sequence[tuple[str, ...]]) -> Gazetteer:

@@ -51,23 +51,18 @@ class Sources:
         labels = self._labels(labels_of(corpus))
         corpus = _distinct(example.keeping(labels) for example in corpus)
         given = {example.words for example in corpus}
-        material = Material(
-            corpus,
-            [
-                example
-                for example in _distinct(x.only(labels) for x in sources)
-                if example.words not in given
-            ],
-            self._text(),
+        sources = _distinct(x.only(labels) for x in sources if x.words not in given)
+        gold, dev = (
             self._judged(self.gold, "--gold", labels),
             self._judged(self.dev, "--dev", labels),
         )
         test = self._judged(self.test, "--test", labels)
-        taught = [*material.corpus, *material.source, *material.gold]
-        taught = _apart(taught, material.dev, self.dev, "--dev", "the training data")
-        _apart([*taught, *material.dev], test, self.test, "--test", "the training data or --dev")
-        held = {_key(example.words) for example in (*material.dev, *test)}
-        return replace(material, text=[x for x in material.text if _key(x) not in held]), test
+        taught = [*corpus, *sources, *gold]
+        _check_apart(taught, dev, self.dev, "--dev", "the training data")
+        _check_apart([*taught, *dev], test, self.test, "--test", "the training data or --dev")
+        held = {_key(example.words) for example in (*dev, *test)}
+        text = [words for words in self._text() if _key(words) not in held]
+        return Material(corpus, sources, text, gold, dev), test
 
     def _records(
         self, path: Path, options: formats.Options
@@ -88,15 +83,13 @@ class Sources:
             if doc.text.strip() and not is_blank(doc):
                 example = _without_answers(example_of(doc, projection))
                 if projection and any(span.reason == FILTERED for span in projection.dropped):
-                    # Such a span was never sought, so any other word may be its translation.
-                    example = example._replace(unknown=tuple(range(len(example.words))))
-                has_source = projection and projection.source.strip()
-                yield (
-                    example,
-                    _without_answers(source_example(projection))
-                    if projection and has_source
-                    else None,
-                )
+                    # It was never sought, so any word that could be a name may be its translation.
+                    names = (n for n, word in enumerate(example.words) if not word.islower())
+                    example = example._replace(unknown=tuple(sorted({*example.unknown, *names})))
+                source = None
+                if projection and projection.source.strip():
+                    source = _without_answers(source_example(projection))
+                yield example, source
 
     def _labels(self, found: set[str]) -> set[str]:
         if absent := set(self.labels or ()) - found:
@@ -122,11 +115,10 @@ class Sources:
         docs = [doc for doc, _ in records if not is_blank(doc)]
         guesses = [each for _, each in records if each]
         # In a file that a run wrote and nobody has edited, only reviewed labels are people's.
-        if (
-            guesses
-            and not Archive(path).is_edited
-            and (flag == "--gold" or any(map(_is_approved, guesses)))
-        ):
+        is_ours = guesses and not Archive(path).is_edited
+        if is_ours and flag != "--gold" and not any(map(_is_approved, guesses)):
+            say(f"Warning: A model placed the labels of {path}, so scores on it mean little.")
+        elif is_ours:
             docs = [doc for doc, each in records if each and _is_approved(each)]
             if not docs:
                 raise CodecError(
@@ -163,7 +155,7 @@ def _is_approved(projection: Projection) -> bool:
 
 
 def _distinct(examples: Iterable[Example]) -> list[Example]:
-    return list({example.words: example for example in examples}.values())
+    return list({(x.words, *(mark[:4] for mark in x.marks)): x for x in examples}.values())
 
 
 def _without_answers(example: Example) -> Example:
@@ -171,9 +163,9 @@ def _without_answers(example: Example) -> Example:
     return example._replace(marks=tuple(x for x in example.marks if not x.group.endswith(ANSWERS)))
 
 
-def _apart(
+def _check_apart(
     taught: list[Example], held: Sequence[Example], path: Path | None, flag: str, what: str
-) -> list[Example]:
+) -> None:
     known = {_key(example.words) for example in taught}
     shared = [x for x in held if _key(x.words) in known]
     telling = [x for x in shared if len(x.words) > COMMON]
@@ -185,7 +177,6 @@ def _apart(
         )
     if shared:
         say(f"Warning: {len(shared):,} of the {len(held):,} records of {path} are also in {what}.")
-    return taught
 
 
 def _key(words: Iterable[str]) -> str:

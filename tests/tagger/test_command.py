@@ -133,6 +133,21 @@ def test_any_format_brings_its_confidences_and_its_english(name):
     ]
 
 
+def test_confidences_survive_a_format_that_changes_the_spacing():
+    corpus("de.conll", [("[Ann|PER] left", "da  ging [Ann|0]")])
+    [example] = Sources(corpora=[Path("de.conll")], lang="de").read()[0].corpus
+    assert example.marks[0].score == 0.5
+
+
+def test_a_span_that_the_projection_filtered_out_leaves_the_names_unknown():
+    corpus("de.spacy", [("[Ann|PER] likes [Dutch|MISC]", "[Ann|0] mag Holland")])
+    [doc] = formats.read("de.spacy", "de")
+    doc.user_data["codec"]["dropped"][0]["reason"] = "filtered"
+    formats.write([doc], "filtered.spacy")
+    [example] = Sources(corpora=[Path("filtered.spacy")], lang="de").read()[0].corpus
+    assert example.unknown == (0, 2)
+
+
 def test_a_prefix_that_a_supplied_token_brought_into_a_span_is_not_taught():
     corpus("zu.spacy", [("[ANC|ORG] met [al-Qaeda|ORG]", "[i-ANC|0] ne [al-Qaeda|1]")])
     [example] = Sources(corpora=[Path("zu.spacy")], lang="zu").read()[0].corpus
