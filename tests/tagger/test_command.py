@@ -13,6 +13,8 @@ from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from spacy_codec import formats
+from spacy_codec.pipeline.examples import example_of
+from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.tagger.fitting import Fitting
 from spacy_codec.training.material import Sources
 
@@ -134,9 +136,10 @@ def test_any_format_brings_its_confidences_and_its_english(name):
 
 
 def test_confidences_survive_a_format_that_changes_the_spacing():
-    corpus("de.conll", [("[Ann|PER] left", "da  ging [Ann|0]")])
-    [example] = Sources(corpora=[Path("de.conll")], lang="de").read()[0].corpus
-    assert example.marks[0].score == 0.5
+    corpus("de.spacy", [("[Ann|PER] left", "da, [Ann|0]")])
+    [doc] = formats.read("de.spacy", "de")
+    respaced = Doc(doc.vocab, ["da", ",", "Ann"], ents=["O", "O", "B-PER"])
+    assert example_of(respaced, projection_of(doc)).marks[0].score == 0.5
 
 
 def test_a_span_that_the_projection_filtered_out_leaves_the_names_unknown():
