@@ -33,10 +33,9 @@ ROWS = {
     "peer": "T-Projection's labels, plain",
     "align": "Word alignment's labels, plain",
     "plain": "Our labels, plain",
-    "partial": "And the loss that skips unknown words",
+    "partial": "With unknown words, confidences and no prefixes",
     "source": "And the English",
-    "capitalised": "And capitalised words of `--text` as names",
-    "taught": "And self-training",
+    "taught": "And `--text`: self-training and local names",
     "recipe": "And the gazetteer: **the recipe**",
     "gold": "The recipe with 100 gold sentences",
     "chosen": "The same, with 100 that `choose` picks of the 1,000",
@@ -48,7 +47,7 @@ METHODS = {
     "align": {"method": "align"},
 }
 # The rows that go on from another's weights.
-FOLLOWS = {"taught": "capitalised", "recipe": "taught", "gold": "taught", "chosen": "taught"}
+FOLLOWS = {"taught": "source", "recipe": "taught", "gold": "taught", "chosen": "taught"}
 ALONE = Pacing(epochs=4, least=100, most=1000)
 
 
@@ -80,7 +79,7 @@ class Language:
     def ours(self) -> Material:
         text = self.data / self.lang / "native.txt"
         sources = Sources(
-            corpora=[self.projected("lattice")], lang=self.lang, text=text, labels=LABELS
+            corpora=[self.projected("lattice")], lang=self.lang, text=[text], labels=LABELS
         )
         return cached(self.output / self.lang / "material", lambda: sources.read()[0])
 
@@ -102,7 +101,6 @@ class Language:
             "plain": lambda: only(self.read(self.projected("lattice"))),
             "partial": lambda: only(self.ours.corpus),
             "source": lambda: stages_for(replace(self.ours, text=())),
-            "capitalised": lambda: stages_for(self.ours)[:1],
             "taught": lambda: stages_for(self.ours),
             "recipe": lambda: stages_for(self.ours),
             "gold": lambda: stages_for(replace(self.ours, gold=spread(self.given("few"), 100))),

@@ -9,18 +9,20 @@ from typer import Argument, Option
 from ..errors import say
 from .options import Reading, named, split
 
-Lang = Annotated[str, named("The tagger's language.", "LANG")]
+Files = list[Path] | None
 
 
 def train(
     corpora: Annotated[list[Path], Argument(help="Labelled records, such as `project` wrote.")],
     output: Annotated[Path, Argument(help="The folder for the spaCy pipeline.")],
     *,
-    lang: Lang,
-    text: Annotated[Path | None, named("The language's own text, unlabelled.", "FILE")] = None,
-    gold: Annotated[Path | None, named("Sentences that people labelled.", "FILE")] = None,
-    dev: Annotated[Path | None, named("Others, to choose the best weights on.", "FILE")] = None,
-    test: Annotated[Path | None, named("Others, only to score the tagger on.", "FILE")] = None,
+    lang: Annotated[str, named("The tagger's language.", "LANG", "--lang")],
+    text: Annotated[Files, named("The language's own text, unlabelled.", "FILE")] = None,
+    gold: Annotated[Files, named("Sentences that people labelled.", "FILE")] = None,
+    dev: Annotated[
+        Path | None, named("Labelled ones to choose the best weights on.", "FILE")
+    ] = None,
+    test: Annotated[Path | None, named("Labelled ones only to score it on.", "FILE")] = None,
     labels: Annotated[str | None, named("Learn only these labels.", "LIST")] = None,
     encoder: Annotated[str | None, named("The encoder to fine-tune, if not LaBSE.")] = None,
     effort: Annotated[float, named("Train so many times as long.", "X", min=0.01, max=1000)] = 1,
@@ -33,7 +35,7 @@ def train(
     from ..training import tagger
     from ..training.material import Sources
 
-    files = {"text": text, "gold": gold, "dev": dev, "test": test}
+    files: dict[str, Any] = {"text": text or (), "gold": gold or (), "dev": dev, "test": test}
     sources = Sources(
         corpora=corpora, lang=lang, labels=split(labels), options=reading.options(), **files
     )
@@ -53,7 +55,7 @@ def _summary(meta: dict[str, Any], output: Path) -> str:
         "Use it": f"spacy.load({str(output)!r})",
     }
     lines = (f"  {heading + ':':<12}{text}" for heading, text in rows.items())
-    return "\n".join([f"Wrote {output}. {meta['description']}", *lines])
+    return "\n".join([f"{output}: {meta['description']}", *lines])
 
 
 def choose(
@@ -61,7 +63,7 @@ def choose(
     text: Annotated[Path, Argument(help="The language's own text, a sentence a record.")],
     output: Annotated[Path, Argument(help="Its extension gives the format.")],
     *,
-    lang: Lang,
+    without: Annotated[Files, named("Sentences that are labelled already.", "FILE")] = None,
     count: Annotated[int, named("How many sentences.", "N", min=1)] = 100,
     report: Annotated[Path | None, named("Also write a page to label them in.", "FILE")] = None,
     output_format: Annotated[str | None, named("The format, if not the extension's.")] = None,
@@ -74,5 +76,5 @@ def choose(
 
     options, page = reading.options(), Page(report, Report) if report else None
     written = Output(output, replace(options, format=output_format), report=page)
-    count = choosing.choose(tagger, text, written, lang, count, options)
+    count = choosing.choose(tagger, text, written, count, without or (), options)
     say(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")

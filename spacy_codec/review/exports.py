@@ -69,7 +69,7 @@ class Export:
         if is_subset and not any(is_stamped for _, is_stamped in self._records.values()):
             say(
                 f"{path} has {len(self._records):,} of the corpus's {written:,} records, so even "
-                "its unchanged ones count as reviewed. The others stay as they are."
+                "its unchanged ones count as reviewed. The others do not."
             )
         if new := {mention.label for each in exported for mention in each.mentions} - labels:
             say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")

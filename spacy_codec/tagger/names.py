@@ -3,37 +3,19 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import groupby
 
 import numpy as np
 
 from ..projection.record import ENTS
-from .examples import Example, Mark
-from .gazetteer import Capitals, has_capital
+from .examples import Example
+from .gazetteer import Capitals
 from .network import Tagged
 
 Words = tuple[str, ...]
 Names = Mapping[tuple[str, int], Sequence[Words]]  # By label and length.
 
 LIKELY, SURE = 0.4, 0.7  # For a span to be taught as such, and a word as `O`.
-SWAPPED, MINED = 0.3, 0.5  # The shares of the corpus's names that give way to local ones.
-
-
-def with_capitalised(
-    corpus: Sequence[Example], texts: Sequence[Words], chance: random.Random
-) -> list[Example]:
-    """The corpus, with some names replaced by capitalised runs of the text, whatever those name.
-
-    It takes no tagger, and teaches that words which look like these can be names at all.
-    """
-    capitals, runs = Capitals(texts), defaultdict(set)
-    for words in texts:
-        for name in (tuple(run) for is_name, run in groupby(words, capitals.is_name) if is_name):
-            runs[len(name)].add(name)
-    listed = {length: sorted(names) for length, names in runs.items()}
-    sizes = {(x.label, len(x.words)) for example in corpus for x in example.marks}
-    names = {(label, size): listed.get(size, ()) for label, size in sizes}
-    return [swapped(example, names, SWAPPED, chance, only_capitalised=True) for example in corpus]
+SWAPPED = 0.5  # The share of the corpus's names that give way to local ones.
 
 
 def self_labelled(texts: Sequence[Words], tagged: Sequence[Tagged]) -> list[Example]:
@@ -63,25 +45,15 @@ def with_mined(
         if weight >= 0.7 and weight > 0.6 * labels.total():
             names[label, len(name)].append(name)
     sample = chance.sample(corpus, min(len(corpus), max(len(labelled), 1000)))
-    return [swapped(example, names, MINED, chance) for example in sample]
+    return [swapped(example, names, chance) for example in sample]
 
 
-def swapped(
-    example: Example,
-    names: Names,
-    share: float,
-    chance: random.Random,
-    only_capitalised: bool = False,
-) -> Example:
-    """With this share of its entities replaced by names of as many words, so that nothing moves."""
+def swapped(example: Example, names: Names, chance: random.Random) -> Example:
+    """With some of its entities replaced by names of as many words, so that nothing moves."""
     words, covering = list(example.words), Counter(n for x in example.marks for n in x.words)
-
-    def is_open(mark: Mark) -> bool:
-        is_capitalised = all(map(has_capital, example.name(mark)))
+    for mark in example.marks:
         is_alone = mark.group == ENTS and all(covering[n] == 1 for n in mark.words)
-        return is_alone and (is_capitalised or not only_capitalised)
-
-    for mark in filter(is_open, example.marks):
-        if (others := names.get((mark.label, len(mark.words)))) and chance.random() < share:
+        others = names.get((mark.label, len(mark.words)))
+        if is_alone and others and chance.random() < SWAPPED:
             words[mark.start : mark.end] = chance.choice(others)
     return example._replace(words=tuple(words))

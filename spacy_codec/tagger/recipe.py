@@ -21,7 +21,7 @@ from .gazetteer import Gazetteer, has_capital
 from .layers import layers_of
 from .network import Tagged, TagNetwork
 
-FROZEN = 2 / 3  # Of the encoder's layers.
+FROZEN = 1 / 3  # Of the encoder's layers.
 CORPUS = Pacing(epochs=1, least=100, most=300, rate=1e-4)
 TEXT = Pacing(epochs=1, least=20, most=120, rate=5e-5)
 GOLD = Pacing(epochs=4, least=40, most=500, rate=7e-5)
@@ -61,9 +61,6 @@ class State:
 def stages_for(material: Material) -> list[Stage]:
     corpus, text, gold = material.corpus, material.text, material.gold
 
-    def translated(_: TagNetwork, chance: random.Random) -> list[Example]:
-        return [*names.with_capitalised(corpus, text, chance), *material.source]
-
     def own_text(network: TagNetwork, chance: random.Random) -> list[Example]:
         sample = chance.sample(text, min(len(text), TAUGHT))
         tagged = _read(reader := network.snapshot(), sample)
@@ -76,7 +73,7 @@ def stages_for(material: Material) -> list[Stage]:
     golden = [Stage("Gold", lambda *_: gold, GOLD)] if gold else []
     times = min(max(len(labels_of(corpus)) / FEW_LABELS, 1) ** 0.5, 4)
     longer = replace(CORPUS, epochs=CORPUS.epochs * times, most=round(CORPUS.most * times))
-    return [Stage("Corpus", translated, longer), *local, *golden]
+    return [Stage("Corpus", lambda *_: [*corpus, *material.source], longer), *local, *golden]
 
 
 def gazetteer_of(network: TagNetwork, text: Sequence[tuple[str, ...]]) -> Gazetteer:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 from spacy.tokens import Doc
@@ -10,7 +11,7 @@ from spacy.tokens import Doc
 from .. import __version__, formats, progress
 from ..corpus.outputs import WORKSPACE, Output
 from ..corpus.shards import Shard
-from ..corpus.workspace import FORMAT_VERSION, Workspace
+from ..corpus.workspace import FORMAT_VERSION, Workspace, read_json
 from ..errors import CodecError
 from ..files.writing import refuse_overwriting
 from ..pipeline.examples import spelled, words_of
@@ -34,23 +35,34 @@ from ..tagger.examples import Mark
 from ..tagger.layers import TagLayer
 from ..tagger.network import Tagged
 from ..tagger.recipe import READ
+from .tagger import PIPE
 
 EAGER = 4  # Suggestions are what the tagger finds with the log-odds of `O` lowered by this.
 
 
 def choose(
-    tagger: Path, text: Path, output: Output, lang: str, count: int, options: formats.Options
+    tagger: Path,
+    text: Path,
+    output: Output,
+    count: int,
+    done: Sequence[Path],
+    options: formats.Options,
 ) -> int:
-    """Returns how many were written."""
+    """Leaves out the records that are `done`. Returns how many were written."""
+    if not (lang := read_json(tagger / "meta.json").get("spacy_codec", {}).get("lang")):
+        raise CodecError(f"{tagger} is no tagger. The first argument is what `train` wrote.")
+    if output.path.exists():
+        raise CodecError(f"{output.path} exists. Name a new file as the last argument.")
     output = output.checked()
-    refuse_overwriting([tagger, text], output.paths())
-    pipes = (pipe for _, pipe in load_pipeline(str(tagger), lang).pipeline)
-    if not (pipe := next((x for x in pipes if isinstance(x, TrainedTagger)), None)):
-        raise CodecError(f"{tagger} has no codec_tagger. Name what `spacy-codec train` wrote.")
-    docs = islice(formats.read(text, lang, options), READ)
-    tokens = {doc.text: token_ranges(doc) for doc in docs if doc.text.strip()}
+    refuse_overwriting([tagger, text, *done], output.paths())
+    if not formats.writes_spans(Doc(blank(lang).vocab), output.options):
+        raise CodecError(f"{output.path} could hold no spans. Name a .jsonl or .conll file.")
+    pipe = cast(TrainedTagger, load_pipeline(str(tagger), lang).get_pipe(PIPE))
+    known = {"".join(doc.text.split()) for path in done for doc in formats.read(path, lang)}
+    docs = (x for x in formats.read(text, lang, options) if "".join(x.text.split()) not in known)
+    tokens = {doc.text: token_ranges(doc) for doc in islice(docs, READ) if doc.text.strip()}
     if not (texts := list(tokens)):
-        raise CodecError(f"{text} has no text. Name a file with a sentence a line.")
+        raise CodecError(f"{text} has no new text. Name a file with a sentence a line.")
     words = [spelled(each, words_of(each, tokens[each])) for each in texts]
     with progress.bar("Reading the text", len(texts), delay=5):
         tagged = pipe.network.tag(words)

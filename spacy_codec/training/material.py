@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from spacy.tokens import Doc
@@ -25,16 +26,17 @@ CHANCE = 0.02  # and so may this share of the longer ones.
 class Sources:
     corpora: Sequence[Path]
     lang: str
-    text: Path | None = None
-    gold: Path | None = None
+    text: Sequence[Path] = ()
+    gold: Sequence[Path] = ()
     dev: Path | None = None
     test: Path | None = None
     labels: Collection[str] | None = None
     options: formats.Options = formats.DEFAULTS  # For the corpora.
 
     def roles(self) -> dict[Path, str]:
-        named = {"text": self.text, "gold": self.gold, "dev": self.dev, "test": self.test}
-        return dict.fromkeys(self.corpora, "corpus") | {x: role for role, x in named.items() if x}
+        named = {"corpus": self.corpora, "text": self.text, "gold": self.gold}
+        held = {path: role for role, path in (("dev", self.dev), ("test", self.test)) if path}
+        return {path: role for role, paths in named.items() for path in paths} | held
 
     def read(self) -> tuple[Material, list[Example]]:
         """And the test examples."""
@@ -52,16 +54,14 @@ class Sources:
         corpus = _distinct(example.keeping(labels) for example in corpus)
         given = {example.words for example in corpus}
         sources = _distinct(x.only(labels) for x in sources if x.words not in given)
-        gold, dev = (
-            self._judged(self.gold, "--gold", labels),
-            self._judged(self.dev, "--dev", labels),
-        )
-        test = self._judged(self.test, "--test", labels)
+        judged = partial(self._judged, labels=labels, may_be_english=_is_english(corpus))
+        gold = _distinct(example for path in self.gold for example in judged(path, "--gold"))
+        dev, test = judged(self.dev, "--dev"), judged(self.test, "--test")
         taught = [*corpus, *sources, *gold]
         _check_apart(taught, dev, self.dev, "--dev", "the training data")
         _check_apart([*taught, *dev], test, self.test, "--test", "the training data or --dev")
         held = {_key(example.words) for example in (*dev, *test)}
-        text = [words for words in self._text() if _key(words) not in held]
+        text = list(dict.fromkeys(words for path in self.text for words in self._text(path, held)))
         return Material(corpus, sources, text, gold, dev), test
 
     def _records(
@@ -79,6 +79,9 @@ class Sources:
 
     def _corpus(self, path: Path) -> Iterator[tuple[Example, Example | None]]:
         """Each record, with its source."""
+        made_for = Archive(path).settings.get("target_lang", self.lang)
+        if languages.short(made_for) != languages.short(self.lang):
+            say(f"Warning: {path} is in {languages.name(made_for)}, but --lang is {self.lang}.")
         for doc, projection in self._records(path, self.options):
             if doc.text.strip() and not is_blank(doc):
                 example = _without_answers(example_of(doc, projection))
@@ -99,15 +102,17 @@ class Sources:
             )
         return set(self.labels or found)
 
-    def _text(self) -> list[tuple[str, ...]]:
-        if not self.text:
-            return []
-        docs = formats.read(self.text, self.lang, formats.Options(encoding=self.options.encoding))
-        if texts := list(dict.fromkeys(filter(None, (example_of(doc).words for doc in docs)))):
-            return texts
-        raise CodecError(f"{self.text} has no text. Name another file, or leave out --text.")
+    def _text(self, path: Path, held: set[str]) -> list[tuple[str, ...]]:
+        docs = formats.read(path, self.lang, formats.Options(encoding=self.options.encoding))
+        texts = filter(None, (example_of(doc).words for doc in docs))
+        if kept := [words for words in texts if _key(words) not in held]:
+            return kept
+        but = " but what --dev or --test has" * bool(held)
+        raise CodecError(f"{path} has no text{but}. Name another file, or leave out --text.")
 
-    def _judged(self, path: Path | None, flag: str, labels: set[str]) -> list[Example]:
+    def _judged(
+        self, path: Path | None, flag: str, labels: set[str], may_be_english: bool
+    ) -> list[Example]:
         """What people labelled."""
         if not path:
             return []
@@ -115,39 +120,41 @@ class Sources:
         docs = [doc for doc, _ in records if not is_blank(doc)]
         guesses = [each for _, each in records if each]
         # In a file that a run wrote and nobody has edited, only reviewed labels are people's.
-        is_ours = guesses and not Archive(path).is_edited
-        if is_ours and flag != "--gold" and not any(map(_is_approved, guesses)):
-            say(f"Warning: A model placed the labels of {path}, so scores on it mean little.")
-        elif is_ours:
+        if guesses and not Archive(path).is_edited:
             docs = [doc for doc, each in records if each and _is_approved(each)]
             if not docs:
                 raise CodecError(
-                    f"{path} holds a model's labels, which nobody has reviewed. Give {flag} what "
-                    "`spacy-codec correct` made of it, or your annotation tool's export."
+                    f"{path} holds a model's labels, which nobody has reviewed. Review them in "
+                    f"its report and apply that with `correct`, or give {flag} your tool's export."
                 )
-            say(f"{path}: Its {len(docs):,} reviewed records count as {flag}.")
+            say(f"{path}: Only its reviewed records count as {flag}: {len(docs):,}.")
         examples = [_without_answers(example_of(doc)) for doc in docs if doc.text.strip()]
         found = labels_of(examples)
+        if not found:
+            raise CodecError(f"{path} has no labels, which {flag} needs. Plain text is for --text.")
         is_mixed = found - labels and flag == "--gold" and not self.labels
         if is_mixed or not found & labels:
             raise CodecError(
-                f"{path} has {'the labels ' + _listed(found) if found else 'no labels'}, but the "
+                f"{path} has the labels {_listed(found)}, but the "
                 f"corpus teaches {_listed(labels)}. Make them agree, or name those that they "
                 "share with --labels."
             )
         if found != labels and not (self.labels and labels <= found):
             say(
                 f"Warning: {path} has the labels {_listed(found)}, and the tagger learns "
-                f"{_listed(labels)}. If its annotators left one out, do so too, with --labels."
+                f"{_listed(labels)}. Where they differ, the scores suffer or say nothing: see --labels."
             )
-        if languages.short(self.lang) != "en" and is_mostly_in(
-            [" ".join(example.words) for example in examples], "en"
-        ):
+        if not may_be_english and languages.short(self.lang) != "en" and _is_english(examples):
             raise CodecError(
                 f"{path} is in English, but {flag} needs {languages.name(self.lang)}. Name another "
                 f"file, or leave out {flag}. English sentences can be one more corpus."
             )
         return [x.only(labels) for x in examples]
+
+
+def _is_english(examples: Sequence[Example]) -> bool:
+    """Or a language that passes for it, as Nigerian Pidgin does."""
+    return is_mostly_in([" ".join(example.words) for example in examples[:50]], "en")
 
 
 def _is_approved(projection: Projection) -> bool:

@@ -39,6 +39,8 @@ def train(
     output, files, encoder = followed(output), sources.roles(), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
+    if encoder.startswith((".", "/")) and not Path(encoder).is_dir():
+        raise CodecError(f"{encoder}: There is no such folder. Check --encoder.")
     nlp = new_blank(sources.lang, by_character=True)
     space = Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
     refuse_overwriting([*files, Path(encoder)], [output])

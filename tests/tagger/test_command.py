@@ -18,6 +18,7 @@ from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.tagger.fitting import Fitting
 from spacy_codec.training.material import Sources
 
+SAMPLES = Path(__file__).parents[2] / "project/samples"
 LINES = [
     f"[{who}|PER] {verb} [{where}|LOC]"
     for who in ("Ann", "Bob", "Eve")
@@ -151,6 +152,18 @@ def test_a_span_that_the_projection_filtered_out_leaves_the_names_unknown():
     assert example.unknown == (0, 2)
 
 
+def test_every_gold_file_counts_and_english_is_told_by_short_sentences():
+    write("a.jsonl", LINES[:2])
+    write("b.jsonl", LINES[1:3])
+    corpora = [SAMPLES / "de-test.jsonl"]
+    material, _ = Sources(
+        corpora=corpora, lang="en", gold=[Path("a.jsonl"), Path("b.jsonl")]
+    ).read()
+    assert len(material.gold) == 3
+    with pytest.raises(ValueError, match="is in English"):
+        Sources(corpora=corpora, lang="de", dev=SAMPLES / "en-dev.jsonl").read()
+
+
 def test_a_prefix_that_a_supplied_token_brought_into_a_span_is_not_taught():
     corpus("zu.spacy", [("[ANC|ORG] met [al-Qaeda|ORG]", "[i-ANC|0] ne [al-Qaeda|1]")])
     [example] = Sources(corpora=[Path("zu.spacy")], lang="zu").read()[0].corpus
@@ -172,10 +185,13 @@ ENGLISH = ["[Ann|PER] said that they would be going to [Rome|LOC] with the other
         (ENGLISH, "--dev bad.jsonl", "is in English, but --dev needs Swahili"),
         ([], "--labels PER,GPE", "has the label GPE"),
         ([], "--gold absent.jsonl", "no such file"),
+        ([], "--encoder ./absent", "no such folder"),
         ([], "--device tpu", "Cannot use the device"),
     ],
 )
 def test_what_would_mislead_is_refused(train, lines, options, message):
+    if lines is ENGLISH:
+        shutil.copy(SAMPLES / "sw-test.jsonl", "train.jsonl")
     write("bad.jsonl", lines)
     assert message in train(options, 1)
     assert not list(Path().glob("out*"))
@@ -209,14 +225,21 @@ def test_no_work_is_lost_or_repeated(train, monkeypatch):
 def test_chosen_sentences_are_gold_only_once_they_are_reviewed(train):
     train()
     Path("own.txt").write_text("Ann saw Rome\nMax met Eve in Lima\nBob and the Dutch\n")
-    codec("choose out own.txt todo.jsonl --lang sw --count 2 --report todo.html")
+    codec("choose out own.txt todo.jsonl --count 2 --report todo.html")
     assert "Ann saw Rome" not in Path("todo.jsonl").read_text() + Path("todo.html").read_text()
-    assert "nobody has reviewed" in train("--gold todo.jsonl", 1)
+    for flag in ("--gold", "--dev"):
+        assert "nobody has reviewed" in train(f"{flag} todo.jsonl", 1)
+    assert "exists" in codec("choose out own.txt todo.jsonl", 1)
+    assert "no tagger" in codec("choose own.txt out new.jsonl", 1)
+    assert "no spans" in codec("choose out own.txt new.txt", 1)
+    assert "Wrote 1 " in codec("choose out own.txt next.jsonl --without todo.jsonl")
     assert "Eve" in sum(entities("todo.jsonl"), [])  # noqa: RUF017
     write("export.jsonl", ["[Max|PER] met [Eve|PER] in [Lima|LOC]"])
     codec("correct todo.jsonl export.jsonl gold.jsonl")
     assert len(list(formats.read("gold.jsonl", "sw"))) == 2
-    material, _ = Sources(corpora=[Path("train.jsonl")], lang="sw", gold=Path("gold.jsonl")).read()
+    material, _ = Sources(
+        corpora=[Path("train.jsonl")], lang="sw", gold=[Path("gold.jsonl")]
+    ).read()
     assert [[mark.label for mark in x.marks] for x in material.gold] == [["PER", "PER", "LOC"]]
 
 

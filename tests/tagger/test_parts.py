@@ -133,12 +133,12 @@ def test_a_stopped_training_ends_with_the_same_weights(encoder, monkeypatch, tmp
     assert all(torch.equal(whole[name], resumed[name]) for name in whole)
 
 
-def test_capitalised_names_are_swapped_in_but_not_common_words(monkeypatch):
+def test_names_that_were_labelled_alike_are_swapped_into_the_corpus(monkeypatch):
     monkeypatch.setattr(names, "SWAPPED", 1)
-    texts = [("saw", "Ade"), ("in", "Oyo"), ("a", "Market"), ("a", "market"), ("Start", "here")]
-    swapped = names.with_capitalised([ANN] * 50, texts, random.Random(0))
-    assert {each.marks for each in swapped} == {ANN.marks}
-    assert {each.words[0] for each in swapped} == {"Ade", "Oyo"}
+    found = [("Ade", "PER"), ("Oyo", "LOC"), ("Ede", "PER"), ("Ede", "LOC")]
+    labelled = [Example((word,), (Mark(0, 1, label),)) for word, label in found]
+    swapped = names.with_mined([ANN] * 20, labelled, random.Random(0))
+    assert set(swapped) == {ANN._replace(words=("Ade", "saw", "Oyo"))}
 
 
 OUTSIDE, PERSON, PLACE = [1, 0, 0, 0, 0], [0.3, 0, 0, 0.7, 0], [0.1, 0.6, 0, 0.3, 0]

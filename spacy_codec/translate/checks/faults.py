@@ -136,9 +136,9 @@ def _is_foreign(new: list[str], copied: list[str], code: str) -> bool:
 
 
 def is_mostly_in(texts: Sequence[str], code: str) -> bool:
-    """Whether nine in ten of the first texts are clearly in this language."""
-    verdicts = [_probabilities(text).get(_language(code), 0) > 0.5 for text in texts[:50]]
-    return sum(verdicts) >= 0.9 * len(verdicts) > 0
+    """Whether this is the likeliest language of most of the texts."""
+    likeliest = (max(each, key=each.__getitem__) for each in map(_probabilities, texts))
+    return sum(language == _language(code) for language in likeliest) > len(texts) / 2
 
 
 def _probabilities(text: str) -> dict[str, float]:
