@@ -49,7 +49,8 @@ def choose(
     options: formats.Options,
 ) -> int:
     """Leaves out the records that are `done`. Returns how many were written."""
-    if not (lang := read_json(tagger / "meta.json").get("spacy_codec", {}).get("lang")):
+    meta = read_json(tagger / "meta.json") if tagger.is_dir() else {}
+    if not (lang := meta.get("spacy_codec", {}).get("lang")):
         raise CodecError(f"{tagger} is no tagger. The first argument is what `train` wrote.")
     if output.path.exists():
         raise CodecError(f"{output.path} exists. Name a new file as the last argument.")

@@ -142,7 +142,7 @@ class Sources:
         if found != labels and not (self.labels and labels <= found):
             say(
                 f"Warning: {path} has the labels {_listed(found)}, and the tagger learns "
-                f"{_listed(labels)}. Where they differ, the scores suffer or say nothing: see --labels."
+                f"{_listed(labels)}. To learn only those that they share, give --labels."
             )
         if not may_be_english and languages.short(self.lang) != "en" and _is_english(examples):
             raise CodecError(
@@ -153,8 +153,9 @@ class Sources:
 
 
 def _is_english(examples: Sequence[Example]) -> bool:
-    """Or a language that passes for it, as Nigerian Pidgin does."""
-    return is_mostly_in([" ".join(example.words) for example in examples[:50]], "en")
+    """Or a language that passes for it, as Nigerian Pidgin does. A few sentences show nothing."""
+    texts = [" ".join(example.words) for example in examples[:50]]
+    return len(texts) >= 10 and is_mostly_in(texts, "en")
 
 
 def _is_approved(projection: Projection) -> bool:

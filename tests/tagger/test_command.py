@@ -170,7 +170,7 @@ def test_a_prefix_that_a_supplied_token_brought_into_a_span_is_not_taught():
     assert list(map(example.name, example.marks)) == [("ANC",), ("al-Qaeda",)]
 
 
-ENGLISH = ["[Ann|PER] said that they would be going to [Rome|LOC] with the other children"]
+ENGLISH = ["[Ann|PER] said that they would be going to [Rome|LOC] with the other children"] * 10
 
 
 @pytest.mark.parametrize(
