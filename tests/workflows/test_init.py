@@ -9,13 +9,14 @@ from pathlib import Path
 
 import pytest
 import spacy
-import transformers
+import tiny
 from review.guesses import codec
 from weasel.util import load_project_config
 from workflows.running import python
 
 ROOT = Path(__file__).parents[2]
 T5 = "google-t5/t5-small"
+SMALL = "--vars.ner.encoder", tiny.ENCODER, "--vars.ner.training", " --effort 0.5"
 
 
 @pytest.fixture(autouse=True)
@@ -41,17 +42,8 @@ def run(site, monkeypatch):
     return lambda *arguments: python("-m", "spacy", "project", "run", *arguments, path=site)
 
 
-@pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    """The variables for a short training of a cased encoder's first layer."""
-    folder, name = tmp_path_factory.mktemp("encoder"), "dslim/bert-base-NER"
-    transformers.AutoModel.from_pretrained(name, num_hidden_layers=1).save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(name).save_pretrained(folder)
-    return "--vars.ner.encoder", folder, "--vars.ner.training", " --effort 0.4"
-
-
-def test_translate_train_ends_in_a_package_that_tags_german(run, small):
-    run("translate-train", ".", "--vars.ner.name", "german", *small)
+def test_translate_train_ends_in_a_package_that_tags_german(run):
+    run("translate-train", ".", "--vars.ner.name", "german", *SMALL)
     meta = json.loads(Path("output/ner/model-best/meta.json").read_bytes())
     assert [meta["spacy_codec"]["records"][name] for name in ("corpus", "source")] == [60, 60]
     assert {"apache-2.0"} <= {x.get("license") for x in meta["sources"] if x["name"] == T5}
@@ -63,8 +55,8 @@ def test_translate_train_ends_in_a_package_that_tags_german(run, small):
     assert python("-c", code, path="site").strip() == "(Anna Weber, Italien)"
 
 
-def test_parallel_text_trains_a_tagger(run, small):
-    run("parallel", ".", *small)
+def test_parallel_text_trains_a_tagger(run):
+    run("parallel", ".", *SMALL)
     assert json.loads(Path("output/parallel/scores.json").read_bytes())["ents_f"] > 0.2
 
 
