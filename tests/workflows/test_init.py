@@ -50,9 +50,8 @@ def test_translate_train_ends_in_a_package_that_tags_german(run):
     scored = json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"]
     assert scored == pytest.approx(meta["performance"]["ents_f"]) and scored > 0.5
     (package,) = Path("output/packages").glob("*/dist/*.tar.gz")
-    python("-m", "pip", "install", "--no-deps", "--target", "site", package)
-    code = "import spacy; print(spacy.load('de_german')('Anna Weber lebt in Italien.').ents)"
-    assert python("-c", code, path="site").strip() == "(Anna Weber, Italien)"
+    code = "import de_german; print(de_german.load()('Anna Weber lebt in Italien.').ents)"
+    assert python("-c", code, path=package.parents[1]).strip() == "(Anna Weber, Italien)"
 
 
 def test_parallel_text_trains_a_tagger(run):
