@@ -216,6 +216,9 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
         is_tagged=original.is_tagged,
         unannotated=tuple(original.unannotated),
         is_classified=original.is_classified,
+        relations=tuple(original.relations),
+        notes=tuple(original.notes),
+        left_behind=tuple(original.left_behind),
     )
     draft = Draft(projection, original.spans, pairs, bool(given_tokens))
     if method.settings.trim:

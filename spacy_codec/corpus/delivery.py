@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of, store
-from ..projection import incomplete
+from ..projection import incomplete, relations
 from ..projection.record import UNANSWERED, UNUSABLE, Projection
 from ..projection.tally import Tally
 from .shards import Shard
@@ -91,6 +91,8 @@ class Delivery:
             )
         for span in rest.dropped:
             self.note(DROPPED, record=record, **vars(span.source), reason=span.reason)
+        for ends, reason in relations.dropped(rest):
+            self.note(DROPPED, record=record, **vars(ends), reason=reason)
 
 
 def _merged(values: list[Any]) -> Any:

@@ -13,7 +13,7 @@ from spacy.tokens import Doc
 
 from .. import languages
 from ..errors import CodecError
-from ..formats.records import record_of
+from ..formats.records import mentions_of, record_of
 from ..models.commits import at_commits
 from ..pipeline import packing
 from ..pipeline.annotator import Annotator
@@ -23,8 +23,10 @@ from ..pipeline.extensions import INPUTS, projection_of, store
 from ..pipeline.functions import function_for, import_code
 from ..pipeline.hf import describe_pipeline, load_pipeline
 from ..pipeline.projector import Projector
+from ..pipeline.relations import relations_of, set_relations
 from ..projection.chain import compose
 from ..projection.record import ENTS, FAILED, Projection
+from ..projection.relations import among
 from ..segment.tokens import make_doc, renewing, tokenize
 from ..settings import PACING, Settings
 from ..translate.translators.replies import is_reachable, saved_in
@@ -255,6 +257,8 @@ class AnnotateJob(Job):
         for name in set(doc.spans) - set(self.given):
             del doc.spans[name]
         doc.cats = {}
+        if doc._.codec_relations:
+            set_relations(doc, among(relations_of(doc), {x.id for x in mentions_of(doc)}))
         return doc
 
     @cached_property

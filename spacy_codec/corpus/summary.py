@@ -95,6 +95,12 @@ def summarise(
         add("Warning", f"No span has the label {label}, which --keep lists")
     if reasons:
         add("Dropped", f"{_listed(reasons)}; listed in {output.beside(DROPPED)}")
+    if relations := dict(counts.get("relations", {})):
+        total, kept = sum(relations.values()), relations.pop("kept", 0)
+        lost = f"; {_listed(relations)}, listed in {output.beside(DROPPED)}" if relations else ""
+        add("Relations", f"{kept:,} of {total:,} kept{lost}")
+    if behind := counts.get("left_behind"):
+        add("Not kept", f"{', '.join(behind)}, which cannot travel to this output")
     if counts["incomplete"]:
         treatment = _INCOMPLETE[manifest["settings"]["incomplete"]]
         add("Incomplete", f"{_count(counts['incomplete'], 'sentence')}; {treatment}")

@@ -11,6 +11,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..files.text import LineError, create, head, lines, located, suffix, whole
+from ..segment.pointers import WHOLE
 from .options import MAX_DEPTH, Options
 
 # A format finds all it needs here.
@@ -20,7 +21,6 @@ __all__ = ["LineError", "create", "head", "lines", "located", "suffix", "whole"]
 # A generator ends at its first error, so parsing is put off for the caller to skip bad records.
 Entry = tuple[int | str, Callable[[], Doc]]
 
-WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _TOO_DEEP = "The JSON is nested too deeply. Flatten it."
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}

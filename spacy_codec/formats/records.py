@@ -145,7 +145,7 @@ def build(
     pieces = split_ranges(tokens, (edge for mention in stripped for edge in mention[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
     sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
-    if unread := stale.take(record.get("meta", {}), text, sizes):
+    if unread := stale.take(record.get("meta", {}), text, sizes, stripped):
         as_read["stale"] = as_read.get("stale", {}) | unread
     shared = shared_vocab(lang)
     doc = make_doc(shared.vocab, text, pieces, sentence_starts)

@@ -1,4 +1,4 @@
-"""Fields that point into a record's text, and so must not pass to its translation."""
+"""Fields that point into a record's text or repeat it, and so must not pass to its translation."""
 
 import ast
 import json
@@ -8,33 +8,45 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..segment import tags
-from .files import WHOLE
+from ..projection.record import Mention
+from ..segment.pointers import edge_keys, points
 
-LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
-DEEPEST = 5  # Levels of lists and objects that are looked into.
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
-_START = re.compile(r"(?i)start|begin|^from$|offset$")
-_END = re.compile(r"(?i)end|stop|^to$|length")
-_PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
-_PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
-_UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that `decoded` cannot read.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s\[\]]+""")  # A string, or a number.
-_INLINE = re.compile(r"\[[^][]+ : [^][]+\]|\[[^][]+\][({]|<(\w+)[^<>]*>[^<>]+</\1>")
+FEW = 2  # So many words could be another field's too, by chance.
+_MARKS = re.compile(r"\[.+\]|<.+>|\{.+\}|\$\w+\$")
+_WORD = re.compile(r"[^\W_]+")
 
 
-def take(meta: dict[str, Any], text: str, sizes: Collection[int]) -> dict[str, Any]:
+def take(
+    meta: dict[str, Any], text: str, sizes: Collection[int], spans: Sequence[Mention] = ()
+) -> dict[str, Any]:
     """Take them out of a record's unknown fields. `sizes` are the ways to count its tokens."""
-    keys = [key for key, value in meta.items() if _points(key, decoded(value), text, sizes)]
-    keys += _edge_keys(meta, len(text))
+    keys = [key for key, value in meta.items() if points(key, decoded(value), text, sizes)]
+    copies = [key for key, value in meta.items() if _is_copy(value, text, spans)]
+    keys += edge_keys(meta, len(text))
+    keys += [key for key in copies if not spans and _MARKS.search(meta[key])]
     for key in keys:
         warnings.warn(
             f"The field {key!r:.60} looks like labels or offsets, but is not read as spans, so it "
             "is left out once the text is translated. docs/formats.md lists what is read.",
             stacklevel=1,
         )
-    return {key: meta.pop(key) for key in dict.fromkeys(keys)}
+    return {key: meta.pop(key) for key in dict.fromkeys(keys + copies)}
+
+
+def _is_copy(value: Any, text: str, spans: Sequence[Mention]) -> bool:
+    """Whether it is the text again: as it stands, parsed, or with its spans marked or masked."""
+    if not isinstance(value, str) or not (found := _WORD.findall(value)):
+        return False
+    words = list(_WORD.finditer(text))
+    inside = {at for span in spans for at in range(span.start, span.end)}
+    outside = [word[0] for word in words if word.start() not in inside]
+    is_marked = _MARKS.search(value) and (outside or words)
+    wanted = outside if outside and is_marked else [word[0] for word in words]
+    rest = iter(found)
+    return bool(is_marked or len(wanted) > FEW) and all(word in rest for word in wanted)
 
 
 def decoded(cell: Any) -> Any:
@@ -58,56 +70,3 @@ def _as_python(text: str) -> str:
     items = _ITEM.findall(source)
     has_commas = any("," in item for item in items if item[0] not in "'\"")
     return f"[{', '.join(items)}]" if text[0] == "[" and not has_commas else source
-
-
-def _points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
-    """Whether a value, or any within it, holds tags or offsets of the text."""
-    if isinstance(value, str):
-        is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
-        return is_tagged or bool(_UNREAD.search(value)) or _is_tagged_copy(value, text)
-    if depth >= DEEPEST or not value or not isinstance(value, dict | list | tuple):
-        return False
-    if isinstance(value, dict):
-        inner = (_points(name, each, text, sizes, depth + 1) for name, each in value.items())
-        return bool(_edge_keys(value, len(text))) or any(inner)
-    if key == "spans" or _is_per_token(key, value, sizes) or _holds_offsets(key, value, len(text)):
-        return True
-    inner_key = key if _PLACES.search(key) else ""
-    return any(_points(inner_key, each, text, sizes, depth + 1) for each in value)
-
-
-def _is_per_token(key: str, items: Sequence[Any], sizes: Collection[int]) -> bool:
-    may_be_classes = key.lower() == "tags" and isinstance(items[0], str)
-    is_no_accident = len(items) >= LONG or (bool(_PER_TOKEN.search(key)) and not may_be_classes)
-    return (len(items) in sizes and is_no_accident) or (len(items) > 1 and tags.are_tags(items))
-
-
-def _holds_offsets(key: str, items: Sequence[Any], length: int) -> bool:
-    """Under a name that says so; or as a start and an end, in a list within a list."""
-    numbers = [each for each in items[:3] if type(each) is int]
-    if key:
-        return bool(numbers and _PLACES.search(key)) and all(0 <= n <= length for n in numbers)
-    return len(numbers) > 1 and _is_range(numbers[0], numbers[1], length)
-
-
-def _edge_keys(values: dict[str, Any], length: int) -> list[str]:
-    """Those such as `subj_start` and `subj_end`, if their values could be a range of the text."""
-    numbers = {k: int(float(v)) for k, v in values.items() if WHOLE.fullmatch(_scalar(v))}
-    starts = [key for key in numbers if _START.search(key) and not _END.search(key)]
-    ends = [key for key in numbers if _END.search(key)]
-    pairs = [(a, b) for a in starts for b in ends if _is_range(numbers[a], numbers[b], length)]
-    pairs += [(key, key) for key in starts if key == "answer_start" or key.lower() == "offset"]
-    return [key for pair in pairs for key in pair if numbers[key] <= length]
-
-
-def _scalar(value: Any) -> str:
-    return str(value) if isinstance(value, int | float | str) else ""
-
-
-def _is_range(start: int, end: int, length: int) -> bool:
-    return 0 <= start <= end <= length
-
-
-def _is_tagged_copy(value: str, text: str) -> bool:
-    words = set(re.findall(r"\w+", text)) if _INLINE.search(value) else set()
-    return bool(words) and words <= set(re.findall(r"\w+", value))

@@ -14,7 +14,9 @@ from ..projection.record import ENTS, Dropped, Mention, Projection, Sentence, So
 from ..segment.sentences import boundaries_of
 from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
+from . import luggage
 from .extensions import SUPPLIED, build_target, missing_of, projection_of, store
+from .relations import relations_of
 from .spans import mentions_of, set_groups, spans_of, unannotate
 
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
@@ -39,10 +41,12 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     # Without spans, a record's further fields can only describe it as a whole.
     has_more = doc._.codec_fields or (doc._.codec_record or {}).get("meta")
     supplied = Supplied(translation or "", tokens, sentences, earlier)
+    spans = tuple(_sources(text, mentions_of(doc, attrs)))
+    notes, left_behind = luggage.sort(doc, spans)
     return Original(
         text,
         boundaries=tuple(boundaries_of(doc, text)),
-        spans=tuple(_sources(text, mentions_of(doc, attrs))),
+        spans=spans,
         groups=attrs,
         fields=dict(doc._.codec_fields or {}),
         supplied=None if translation is None else supplied,
@@ -50,6 +54,9 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
         is_tagged=is_tagged,
         unannotated=gaps,
         is_classified=bool(doc.cats or (has_more and not is_tagged and not doc.spans)),
+        relations=relations_of(doc),
+        notes=notes,
+        left_behind=left_behind,
     )
 
 
@@ -60,6 +67,7 @@ def treat(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") ->
         return _without_unwanted(doc, projection)
     unannotate(doc, incomplete.unannotated(projection))
     store(doc, projection)
+    luggage.attach(doc, projection)
     return doc
 
 
@@ -85,6 +93,7 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
     if spans[ENTS] or doc.has_annotation("ENT_IOB"):
         doc.set_ents(spans[ENTS])
     set_groups(doc, spans, groups)
+    luggage.attach(doc, projection)
     return doc
 
 

@@ -13,14 +13,15 @@ from spacy.attrs import ENT_IOB
 from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
-from ..projection import incomplete, stored
-from ..projection.record import ENTS, Projection, Range
+from ..projection import incomplete, relations, stored
+from ..projection.record import ENTS, Dropped, Projection, Range
 from ..segment.tokens import make_doc, shared_vocab
+from . import luggage
 from .spans import set_groups, spans_of, unannotate
 
 RESULT = "codec"
 SUPPLIED = "codec_supplied"
-GIVEN = ("translation", "codec_fields", "codec_record")  # Set before the component.
+GIVEN = ("translation", "codec_fields", "codec_record", "codec_relations")  # Set before it.
 INPUTS = [SUPPLIED, *(("._.", name, None, None) for name in GIVEN)]  # Their keys in `user_data`.
 _targets: WeakKeyDictionary[Doc, Doc] = WeakKeyDictionary()
 
@@ -80,6 +81,11 @@ def build_target(source: Doc) -> Doc:
             doc.vocab.strings.add(text)
     doc.cats = dict(source.cats)
     doc.user_data[RESULT] = source.user_data[RESULT]
+    luggage.copy_user_data(source, doc, projection)
+    luggage.attach(doc, projection)
+    if tags := {link.start: link.pos for link in projection.word_links if link.pos}:
+        for token in doc:
+            token.pos_ = tags.get(token.idx, "")
     if projection.fields:
         doc._.codec_fields = dict(projection.fields)
     if (record := source._.codec_record) is not None:
@@ -117,6 +123,19 @@ def _listed(doc: Doc, key: str) -> list[Any]:
     return list((get_projection(doc) or {}).get(key, ()))
 
 
+def _dropped(doc: Doc) -> list[dict[str, Any]]:
+    lost = relations.dropped(projection_of(doc)) if _listed(doc, "relations") else ()
+    ours = [Dropped(source, source.label, reason, (0, 0)) for source, reason in lost]
+    return [*_listed(doc, "dropped"), *map(stored.dump_dropped, ours)]
+
+
+def _alignment(doc: Doc) -> list[tuple[int, int]] | None:
+    if (projection := get_projection(doc)) is None:
+        return None
+    numbers = {start: number for number, (start, _) in enumerate(projection["tokens"])}
+    return sorted((source, numbers[start]) for source, start, _ in projection["word_links"])
+
+
 def _flags(doc: Doc) -> list[dict[str, Any]]:
     """Those of sentences that were left out have no range, so they give their texts."""
     source = (get_projection(doc) or {}).get("source", "")
@@ -140,7 +159,8 @@ def _placed(span: Span, key: str) -> Any:
 for _name in GIVEN:
     Doc.set_extension(_name, default=None, force=True)
 Doc.set_extension("projected", getter=_projected, force=True)
-Doc.set_extension("codec_dropped", getter=lambda doc: _listed(doc, "dropped"), force=True)
+Doc.set_extension("codec_dropped", getter=_dropped, force=True)
+Doc.set_extension("codec_alignment", getter=_alignment, force=True)
 Doc.set_extension("codec_flags", getter=_flags, force=True)
 Span.set_extension("codec_score", getter=lambda span: _placed(span, "score"), force=True)
 Span.set_extension("codec_source", getter=lambda span: _placed(span, "source"), force=True)

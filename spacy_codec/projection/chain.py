@@ -27,6 +27,14 @@ def compose(first: Projection, second: Projection) -> Projection:
         placed.append(replace(span, source=step.source, score=min(step.score, span.score)))
     dropped = [replace(d, sentence=carried(*d.sentence), runners_up=()) for d in first.dropped]
     dropped += [replace(d, source=earlier(d.source).source) for d in second.dropped]
+    origins = defaultdict(list)  # By where a pivot token starts.
+    for link in first.word_links:
+        origins[link.start].append(link.source)
+    word_links = {
+        link._replace(source=origin)
+        for link in second.word_links
+        for origin in origins[first.tokens[link.source][0]]
+    }
     outward = (Flag(*carried(start, end), reason) for start, end, reason in first.flags)
     return replace(
         second,
@@ -35,6 +43,10 @@ def compose(first: Projection, second: Projection) -> Projection:
         is_tagged=first.is_tagged,
         unannotated=first.unannotated,
         sentences=tuple(Sentence(each.source, carried(*each.target)) for each in first.sentences),
+        relations=first.relations,
+        word_links=tuple(sorted(word_links)),
+        notes=first.notes,
+        left_behind=first.left_behind,
         placed=tuple(placed),
         dropped=tuple(dropped),
         flags=(*second.flags, *(flag for flag in outward if flag not in second.flags)),

@@ -172,6 +172,11 @@ class Cut:
             dropped=tuple(dropped),
             suggested=tuple(span for span in map(self._lost, old.suggested) if span.runners_up),
             flags=tuple(flags),
+            word_links=tuple(
+                link._replace(start=self._offsets[link.start])
+                for link in old.word_links
+                if self._stays[link.start]
+            ),
         )
 
     def _lost(self, span: Dropped) -> Dropped:

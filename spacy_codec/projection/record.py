@@ -11,7 +11,9 @@ Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
 
 ENTS = "ents"  # The group name that stands for `doc.ents`.
 FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
-SUGGESTED = "suggested"  # And of one that the source lacks, but the translation seems to have.
+SUGGESTED = "suggested"  # Of one that the source lacks, but the translation seems to have.
+TAKEN_OUT = "removed_in_review"  # And of one that a reviewer removed.
+KINDS = RELATION, ARGUMENT, COREFERENCE = "relation", "argument", "coreference"
 APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
 INVENTED = "invented_text"  # The flag of words that have no counterpart in the source.
@@ -35,6 +37,37 @@ class Mention(NamedTuple):
     group: str = ENTS
     id: str = ""
     kb_id: str = ""
+
+
+class Relation(NamedTuple):
+    """A link between the spans with these ids. An `argument` leads from an event's trigger."""
+
+    label: str
+    head: str
+    child: str
+    kind: str = RELATION
+    more: Mapping[str, Any] = {}  # Its further fields in a file.
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        return self.head, self.child
+
+
+class WordLink(NamedTuple):
+    """Two tokens that translate each other."""
+
+    source: int  # The number of the source's token.
+    start: int  # Where the target's token starts.
+    pos: str = ""  # The part of speech that it carries, if that is sure.
+
+
+class Note(NamedTuple):
+    """The value of a user's own extension on a source span."""
+
+    group: str
+    number: int  # The span's index there.
+    name: str
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -185,6 +218,11 @@ class Projection:
     unannotated: tuple[Range, ...] = ()  # and the parts of it that it says nothing about.
     is_classified: bool = False  # Whether labels describe the whole text, which is then never cut.
     left_out: tuple[LeftOut, ...] = ()
+    relations: tuple[Relation, ...] = ()  # All the source's: see `relations.py`.
+    unlinked: tuple[int, ...] = ()  # The numbers of those that a reviewer removed.
+    word_links: tuple[WordLink, ...] = ()
+    notes: tuple[Note, ...] = ()
+    left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
 
     def texts(self, sentence: Sentence) -> tuple[str, str]:
         """A sentence's source and its translation."""

@@ -5,9 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ..errors import CodecError
-from .record import Dropped, Excerpt, Place, Placed, Projection, Range, Review, Source
-
-TAKEN_OUT = "removed_in_review"  # The reason of a span that a reviewer removed.
+from .record import TAKEN_OUT, Dropped, Excerpt, Place, Placed, Projection, Range, Review, Source
 
 
 def moved(span: Placed | Dropped, start: int, end: int) -> Placed:
@@ -68,7 +66,7 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
         verdicts[index] = old.sentence.review
         placed += old.placed
         reasons |= {span.source: span.reason for span in old.dropped}
-    new = replace(new, flags=earlier.flags)
+    new = replace(new, flags=earlier.flags, unlinked=earlier.unlinked)
     if not verdicts:
         return new
     new = revise(new, verdicts, placed)

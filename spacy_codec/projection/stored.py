@@ -3,11 +3,33 @@
 from typing import Any
 
 from ..errors import CodecError
-from .record import Dropped, Flag, LeftOut, Place, Placed, Projection, Sentence, Source
+from .record import (
+    Dropped,
+    Flag,
+    LeftOut,
+    Note,
+    Place,
+    Placed,
+    Projection,
+    Relation,
+    Sentence,
+    Source,
+    WordLink,
+)
 
 VERSION = 4
 
 Stored = dict[str, Any]
+_SINCE_4 = (
+    "unannotated",
+    "left_out",
+    "suggested",
+    "relations",
+    "unlinked",
+    "word_links",
+    "notes",
+    "left_behind",
+)
 
 
 def dump(projection: Projection) -> Stored:
@@ -16,12 +38,15 @@ def dump(projection: Projection) -> Stored:
         **vars(projection),
         "sentences": [(*each.source, *each.target) for each in projection.sentences],
         "placed": list(map(_dump_placed, projection.placed)),
-        "dropped": list(map(_dump_dropped, projection.dropped)),
-        "suggested": list(map(_dump_dropped, projection.suggested)),
+        "dropped": list(map(dump_dropped, projection.dropped)),
+        "suggested": list(map(dump_dropped, projection.suggested)),
         "tokens": list(projection.tokens),
         "flags": [flag._asdict() for flag in projection.flags],
         "reviews": [each.review for each in projection.sentences],
         "left_out": [each._asdict() for each in projection.left_out],
+        "relations": [each._asdict() for each in projection.relations],
+        "word_links": list(map(tuple, projection.word_links)),
+        "notes": list(map(tuple, projection.notes)),
     }
 
 
@@ -40,6 +65,11 @@ def load(stored: Stored) -> Projection:
         flags=tuple(Flag(**flag) for flag in stored["flags"]),
         unannotated=tuple(map(tuple, stored["unannotated"])),
         left_out=tuple(map(_load_left_out, stored["left_out"])),
+        relations=tuple(Relation(**each) for each in stored["relations"]),
+        unlinked=tuple(stored["unlinked"]),
+        word_links=tuple(map(WordLink._make, stored["word_links"])),
+        notes=tuple(map(Note._make, stored["notes"])),
+        left_behind=tuple(stored["left_behind"]),
     )
 
 
@@ -63,8 +93,8 @@ def migrate(stored: Stored) -> Stored:
     if stored["version"] == 2:
         stored = stored | {"version": 3, "flagged": "keep"}
     if stored["version"] == 3:
-        nothing_unknown = {"is_tagged": True, "unannotated": [], "is_classified": False}
-        stored = stored | {"version": 4, **nothing_unknown, "left_out": [], "suggested": []}
+        empty: Stored = {key: [] for key in _SINCE_4}
+        stored = stored | {"version": 4, "is_tagged": True, "is_classified": False, **empty}
     return stored
 
 
@@ -73,7 +103,7 @@ def _dump_placed(span: Placed) -> Stored:
     return vars(span) | {"source": {**vars(span.source)}, "runners_up": others}
 
 
-def _dump_dropped(span: Dropped) -> Stored:
+def dump_dropped(span: Dropped) -> Stored:
     why = {"reason": span.reason, "sentence": list(span.sentence), "new_label": span.label}
     return {**vars(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..projection.record import Projection, Range, Sentence, Source
+from ..projection.record import Note, Projection, Range, Relation, Sentence, Source
 from .words import find_words, split_ranges
 
 Segment = tuple[str, Sequence[Range]]  # A sentence to translate, with its labelled ranges.
@@ -36,6 +36,9 @@ class Original:
     is_tagged: bool = True
     unannotated: Sequence[Range] = ()
     is_classified: bool = False
+    relations: Sequence[Relation] = ()
+    notes: Sequence[Note] = ()
+    left_behind: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from spacy.tokens import Doc, Token
 
 from ...errors import CodecError
 from ...pipeline.extensions import missing_of
+from ...segment.pointers import WHOLE
 from .. import records
-from ..files import WHOLE, brief, need
+from ..files import brief, need
 from ..parsing import Parsing
 from ..records import ENTS, NESTED, Json, Mention, Record, Words
 

@@ -1,0 +1,62 @@
+"""What becomes of relations. They name their spans by id, so they need no placing of their own."""
+
+from collections.abc import Collection, Iterable, Iterator
+from itertools import pairwise
+
+from .record import COREFERENCE, FILTERED, TAKEN_OUT, Projection, Relation, Source
+
+GROUP = "relations"  # What stands for their group, in a list of dropped spans.
+END_LOST = "end_lost"
+
+
+def kept(projection: Projection) -> list[Relation]:
+    """Those that hold in the translation."""
+    standing = (x for n, x in enumerate(projection.relations) if n not in projection.unlinked)
+    return among(standing, {span.source.id for span in projection.placed})
+
+
+def among(relations: Iterable[Relation], ids: Collection[str]) -> list[Relation]:
+    """Those between these spans. A cluster that lost a member is joined up again."""
+    relations = list(relations)
+    whole = [each for each in relations if each.head in ids and each.child in ids]
+    labels = {end: x.label for x in relations if x.kind == COREFERENCE for end in x.ends}
+    part_of = {member: n for n, part in enumerate(clusters(whole)) for member in part}
+    for cluster in clusters(relations):
+        parts = {part_of.get(member, member): member for member in cluster if member in ids}
+        whole += [Relation(labels[a], a, b, COREFERENCE) for a, b in pairwise(parts.values())]
+    return whole
+
+
+def chained(members: Iterable[str], label: str = "COREF") -> list[Relation]:
+    """A cluster, as a link from each member to the next."""
+    return [Relation(label, a, b, COREFERENCE) for a, b in pairwise(dict.fromkeys(members))]
+
+
+def clusters(relations: Iterable[Relation]) -> list[list[str]]:
+    """The ids of each set of spans that name the same thing."""
+    cluster_of: dict[str, list[str]] = {}
+    for relation in (each for each in relations if each.kind == COREFERENCE):
+        first, second = (cluster_of.setdefault(end, [end]) for end in relation.ends)
+        if first is not second:
+            first += second
+            cluster_of |= dict.fromkeys(second, first)
+    return list({id(cluster): cluster for cluster in cluster_of.values()}.values())
+
+
+def dropped(projection: Projection) -> Iterator[tuple[Source, str]]:
+    """Each that does not hold, as a span from one end to the other, and why."""
+    if not projection.relations:
+        return
+    placed = {span.source.id: span.source for span in projection.placed}
+    lost = {span.source.id: span for span in projection.dropped if span.source.id not in placed}
+    sources = placed | {id: span.source for id, span in lost.items()}
+    for index, relation in enumerate(projection.relations):
+        missing = [end for end in relation.ends if end not in placed]
+        if not missing and index not in projection.unlinked:
+            continue
+        is_lost = any(end in lost and lost[end].reason != FILTERED for end in missing)
+        ends = [sources[end] for end in relation.ends if end in sources]
+        start, end = min((x.start for x in ends), default=0), max((x.end for x in ends), default=0)
+        text = " → ".join(sources[id].text if id in sources else id for id in relation.ends)
+        reason = END_LOST if is_lost else FILTERED if missing else TAKEN_OUT
+        yield Source(GROUP, index, text, relation.label, "", "", start, end), reason

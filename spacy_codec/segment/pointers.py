@@ -1,0 +1,64 @@
+"""Whether a value of unknown meaning points into a text, and so is void for its translation."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from . import tags
+
+WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
+LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
+DEEPEST = 5  # Levels of lists and objects that are looked into.
+_START = re.compile(r"(?i)start|begin|^from$|offset$")
+_END = re.compile(r"(?i)end|stop|^to$|length")
+_PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
+_PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
+_UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that could not be parsed.
+
+
+def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
+    """Whether a value, or any within it, holds tags or offsets of the text."""
+    if isinstance(value, str):
+        is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
+        return is_tagged or bool(_UNREAD.search(value))
+    if depth >= DEEPEST or not value or not isinstance(value, dict | list | tuple):
+        return False
+    if isinstance(value, dict):
+        inner = (points(str(name), each, text, sizes, depth + 1) for name, each in value.items())
+        return bool(edge_keys(value, len(text))) or any(inner)
+    if key == "spans" or _is_per_token(key, value, sizes) or _holds_offsets(key, value, len(text)):
+        return True
+    inner_key = key if _PLACES.search(key) else ""
+    return any(points(inner_key, each, text, sizes, depth + 1) for each in value)
+
+
+def _is_per_token(key: str, items: Sequence[Any], sizes: Collection[int]) -> bool:
+    may_be_classes = key.lower() == "tags" and isinstance(items[0], str)
+    is_no_accident = len(items) >= LONG or (bool(_PER_TOKEN.search(key)) and not may_be_classes)
+    return (len(items) in sizes and is_no_accident) or (len(items) > 1 and tags.are_tags(items))
+
+
+def _holds_offsets(key: str, items: Sequence[Any], length: int) -> bool:
+    """Under a name that says so; or as a start and an end, in a list within a list."""
+    numbers = [each for each in items[:3] if type(each) is int]
+    if key:
+        return bool(numbers and _PLACES.search(key)) and all(0 <= n <= length for n in numbers)
+    return len(numbers) > 1 and _is_range(numbers[0], numbers[1], length)
+
+
+def edge_keys(values: dict[str, Any], length: int) -> list[str]:
+    """Those such as `subj_start` and `subj_end`, if their values could be a range of the text."""
+    numbers = {str(k): int(float(v)) for k, v in values.items() if WHOLE.fullmatch(_scalar(v))}
+    starts = [key for key in numbers if _START.search(key) and not _END.search(key)]
+    ends = [key for key in numbers if _END.search(key)]
+    pairs = [(a, b) for a in starts for b in ends if _is_range(numbers[a], numbers[b], length)]
+    pairs += [(key, key) for key in starts if key == "answer_start" or key.lower() == "offset"]
+    return [key for pair in pairs for key in pair if numbers[key] <= length]
+
+
+def _scalar(value: Any) -> str:
+    return str(value) if isinstance(value, int | float | str) else ""
+
+
+def _is_range(start: int, end: int, length: int) -> bool:
+    return 0 <= start <= end <= length
