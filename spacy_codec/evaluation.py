@@ -12,6 +12,7 @@ from . import __version__
 from .errors import CodecError
 from .formats.documents.squad import GROUPS as ANSWER_GROUPS
 from .projection.record import ENTS
+from .segment.words import squeezed
 
 ERRORS = ("boundary", "label", "missed", "spurious")
 RAN = ("model", "translator", "evidence", "encoder")  # Of a run's manifest.
@@ -86,7 +87,7 @@ def _paired(predicted: Iterable[Doc], gold: Iterable[Doc]) -> Iterable[tuple[Doc
     pairs = zip_longest(predicted, gold)
     number = 0
     for number, (ours, theirs) in enumerate(pairs, 1):
-        texts = ["".join(doc.text.split()) for doc in (ours, theirs) if doc is not None]
+        texts = [squeezed(doc.text) for doc in (ours, theirs) if doc is not None]
         if len(texts) == 2 and texts[0] == texts[1]:
             yield ours, theirs
             continue

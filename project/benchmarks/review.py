@@ -58,7 +58,7 @@ def auditing(sentences: list[Judged]) -> list[object]:
     eligible = [x for x in sentences if audit.is_eligible(x.excerpt)]
     verdicts = [(len(x.excerpt.placed) - len(x.wrong), len(x.excerpt.placed)) for x in eligible]
     right, placed = map(sum, zip(*verdicts, strict=True))
-    expected = sum(span.score for x in eligible for span in x.excerpt.placed)
+    expected = sum(sum(x.excerpt.chances) for x in eligible)
     samples = (random.Random(seed).sample(verdicts, AUDITED) for seed in range(DRAWS))
     intervals = [audit.estimate(dict(enumerate(sample)))["interval"] for sample in samples]
     covered = sum(low <= 100 * right / placed <= high for low, high in intervals)

@@ -121,7 +121,7 @@ def judged(corpus: Corpus, projections: list[Projection]) -> list[float]:
     records = zip(projections, map(mentions_of, corpus.set.docs[1]), strict=True)
     sentences = sorted((x for each in records for x in judge(*each)), key=lambda x: x.excerpt.trust)
     errors = [len(x.wrong) + x.missed for x in sentences]
-    scores = [span.score for x in sentences for span in x.excerpt.placed]
+    scores = [chance for x in sentences for chance in x.excerpt.chances]
     precision = 1 - sum(len(x.wrong) for x in sentences) / len(scores)
     share = sum(errors[: len(errors) // 5]) / sum(errors)
     return [100 * share, 100 * precision, 100 * mean(scores)]

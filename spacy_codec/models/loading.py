@@ -72,6 +72,8 @@ def _failure(error: Exception, name: str, setting: str) -> CodecError:
         f"ask for access at https://huggingface.co/{name}, then log in with `hf auth login` or "
         "set HF_TOKEN."
     )
+    if name.startswith((".", "/")) and not os.path.isdir(name):
+        return CodecError(f"Cannot load {name!r}: There is no such folder. Check --{setting}.")
     if "gated repo" in str(error):
         return CodecError(f"Cannot load {name!r}: It is gated, so {access}")
     if commit := chosen_commit(name):

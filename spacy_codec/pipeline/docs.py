@@ -15,7 +15,7 @@ from ..segment.sentences import boundaries_of
 from ..segment.texts import Original, Supplied
 from ..segment.tokens import token_ranges
 from . import luggage
-from .extensions import SUPPLIED, build_target, missing_of, projection_of, store
+from .extensions import SCORES, SUPPLIED, build_target, missing_of, projection_of, store
 from .relations import relations_of
 from .spans import mentions_of, set_groups, spans_of, unannotate
 
@@ -41,7 +41,7 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     # Without spans, a record's further fields can only describe it as a whole.
     has_more = doc._.codec_fields or (doc._.codec_record or {}).get("meta")
     supplied = Supplied(translation or "", tokens, sentences, earlier)
-    spans = tuple(_sources(text, mentions_of(doc, attrs)))
+    spans = tuple(_sources(doc, mentions_of(doc, attrs)))
     notes, left_behind = luggage.sort(doc, spans)
     return Original(
         text,
@@ -103,7 +103,7 @@ def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     rest, projected = cut.apply(), {span.mention for span in projection.placed}
     removed = [
         Dropped(span, span.label, incomplete.REMOVED, (0, 0))
-        for span, mention in zip(_sources(doc.text, mentions), mentions, strict=True)
+        for span, mention in zip(_sources(doc, mentions), mentions, strict=True)
         if mention not in projected and not cut.spares(mention.start, mention.end)
     ]
     store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
@@ -122,7 +122,9 @@ def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     return new.from_array(_TOKEN_ATTRIBUTES, rows[remaining])
 
 
-def _sources(text: str, mentions: Iterable[Mention]) -> Iterator[Source]:
+def _sources(doc: Doc, mentions: Iterable[Mention]) -> Iterator[Source]:
+    text, scores = doc.text, {tuple(span): score for *span, score in doc.user_data.get(SCORES, ())}
     for _, members in groupby(mentions, lambda mention: mention.group):
         for index, (start, end, label, group, id, kb_id) in enumerate(members):
-            yield Source(group, index, text[start:end], label, kb_id, id, start, end)
+            score = scores.get((start, end, label), 1.0)
+            yield Source(group, index, text[start:end], label, kb_id, id, start, end, score)

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import accumulate
 from unicodedata import normalize
 
 import regex
@@ -9,7 +10,7 @@ from spacy.tokens import Doc
 
 from ..projection.record import ENTS, Dropped, Mention, Placed, Projection, Range
 from ..segment.tokens import token_ranges, tokenize
-from ..segment.words import UNSPACED, dictionary_words, is_spaced, split_ranges
+from ..segment.words import UNSPACED, dictionary_words, is_spaced, split_ranges, squeezed
 from ..tagger.examples import Example, Mark
 from ..tagger.layers import stacked
 from .extensions import missing_of
@@ -44,17 +45,18 @@ def words_of(text: str, tokens: Iterable[Range], edges: Collection[int] = ()) ->
 
 
 def spelled(text: str, words: Iterable[Range]) -> tuple[str, ...]:
-    return tuple(normalize("NFC", "".join(text[start:end].split())) for start, end in words)
+    return tuple(normalize("NFC", squeezed(text[start:end])) for start, end in words)
 
 
 def example_of(doc: Doc, projection: Projection | None = None) -> Example:
     """A span that `projection` placed has its confidence."""
     text = doc.text
     spans = projection.placed if projection else ()
-    placed = {_unspaced(projection.target, x.mention): x for x in spans if projection}
+    theirs, ours = _counted(projection.target if projection else ""), _counted(text)
+    placed = {(theirs[x.start], theirs[x.end], x.label, x.source.group): x for x in spans}
     mentions, scores, cuts = [], {}, []
     for mention in mentions_of(doc):
-        if span := placed.get(_unspaced(text, mention)):
+        if span := placed.get((ours[mention.start], ours[mention.end], *mention[2:4])):
             # Tokens that were supplied are never cut, so such a span may have taken in a prefix.
             prefix = _PREFIX.match(text, mention.start, mention.end)
             if prefix and span.source.text and prefix[1] not in span.source.text[:8]:
@@ -65,10 +67,9 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
     return _example(text, split_ranges(token_ranges(doc), cuts), mentions, missing_of(doc), scores)
 
 
-def _unspaced(text: str, mention: Mention) -> tuple[object, ...]:
-    """It stays the same in a format that changes the white space."""
-    edges = (len("".join(text[:edge].split())) for edge in mention[:2])
-    return *edges, mention.label, mention.group
+def _counted(text: str) -> list[int]:
+    """Each offset, as it stays in a format that changes the white space."""
+    return [0, *accumulate(not letter.isspace() for letter in text)]
 
 
 def source_example(projection: Projection) -> Example:

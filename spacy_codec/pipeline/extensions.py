@@ -21,8 +21,9 @@ from .spans import set_groups, spans_of, unannotate
 
 RESULT = "codec"
 SUPPLIED = "codec_supplied"
+SCORES = "codec_scores"  # A tagger's: each span's start, end, label and confidence.
 GIVEN = ("translation", "codec_fields", "codec_record", "codec_relations")  # Set before it.
-INPUTS = [SUPPLIED, *(("._.", name, None, None) for name in GIVEN)]  # Their keys in `user_data`.
+INPUTS = [SUPPLIED, SCORES, *(("._.", name, None, None) for name in GIVEN)]  # In `user_data`.
 _targets: WeakKeyDictionary[Doc, Doc] = WeakKeyDictionary()
 
 

@@ -51,7 +51,8 @@ def attach(target: Doc, projection: Projection) -> None:
         placed = {(span.source.group, span.source.index): span for span in projection.placed}
         for group, number, name, value in projection.notes:
             if span := placed.get((group, number)):
-                target.user_data[EXTENSION, name, span.start, span.end] = deepcopy(value)
+                moved: Any = EXTENSION, name, span.start, span.end
+                target.user_data[moved] = deepcopy(value)
 
 
 def _is_extension(key: Any) -> bool:

@@ -82,6 +82,7 @@ class Source:
     id: str
     start: int
     end: int
+    score: float = field(default=1.0, compare=False)  # The confidence of a tagger that found it.
 
     @property
     def is_added(self) -> bool:
@@ -182,12 +183,17 @@ class Excerpt:
         return is_open and any(span.reason != FILTERED for span in self.dropped)
 
     @property
+    def chances(self) -> list[float]:
+        """That each placed span is right: in its place, and in the source too."""
+        is_known = self.sentence.is_approved
+        return [span.score * (1 if is_known else span.source.score) for span in self.placed]
+
+    @property
     def confidence(self) -> float | None:
         """The chance that its spans are right and none is missing. With a lost span it is 0."""
         if self.lost:
             return 0.0
-        chances = [span.score for span in self.placed]
-        chances += [1 - span.runners_up[0].score for span in self.suggested]
+        chances = self.chances + [1 - span.runners_up[0].score for span in self.suggested]
         return prod(chances) if chances else None
 
     @property

@@ -95,6 +95,8 @@ def migrate(stored: Stored) -> Stored:
     if stored["version"] == 3:
         empty: Stored = {key: [] for key in _SINCE_4}
         stored = stored | {"version": 4, "is_tagged": True, "is_classified": False, **empty}
+        stored["placed"] = [x | {"source": {**x["source"], "score": 1.0}} for x in stored["placed"]]
+        stored["dropped"] = [span | {"score": 1.0} for span in stored["dropped"]]
     return stored
 
 

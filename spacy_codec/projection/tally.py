@@ -25,7 +25,7 @@ class Tally:
         for placed in projection.placed:
             self.placed[placed.label] += 1
             self.histogram[min(int(placed.score * BINS), BINS - 1)] += 1
-            self._expected += placed.score
+        self._expected += sum(sum(each.chances) for each in projection.excerpts())
         self.dropped.update(span.label for span in projection.dropped)
         self.reasons.update(span.reason for span in projection.dropped)
         self.flags.update(flag.reason for flag in projection.flags)

@@ -101,6 +101,11 @@ def romanised_letters(text: str) -> str:
     return text.translate(_ALPHABETIC)
 
 
+def squeezed(text: str) -> str:
+    """Without its white space, which formats and tools change."""
+    return "".join(text.split())
+
+
 def rough_size(text: str) -> float:
     """The share of a model's length limit that a text takes, with no model to ask."""
     return len(text if text.isascii() else text.translate(_ALL)) / LETTERS

@@ -15,6 +15,7 @@ Words = tuple[str, ...]
 Names = Mapping[tuple[str, int], Sequence[Words]]  # By label and length.
 
 LIKELY, SURE = 0.4, 0.7  # For a span to be taught as such, and a word as `O`.
+AGREED = 0.6  # A name is mined if more than this share of its uses have one label.
 SWAPPED = 0.5  # The share of the corpus's names that give way to local ones.
 
 
@@ -38,11 +39,11 @@ def with_mined(
     votes: dict[Words, Counter] = defaultdict(Counter)
     for example in labelled:
         for mark in (mark for mark in example.marks if mark.group == ENTS):
-            votes[example.name(mark)].update({mark.label: mark.score})
+            votes[example.name(mark)][mark.label] += 1
     names = defaultdict(list)
     for name, labels in votes.items():
-        [(label, weight)] = labels.most_common(1)
-        if weight >= 0.7 and weight > 0.6 * labels.total():
+        [(label, count)] = labels.most_common(1)
+        if count > AGREED * labels.total():
             names[label, len(name)].append(name)
     sample = chance.sample(corpus, min(len(corpus), max(len(labelled), 1000)))
     return [swapped(example, names, chance) for example in sample]

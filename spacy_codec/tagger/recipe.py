@@ -63,7 +63,7 @@ def stages_for(material: Material) -> list[Stage]:
 
     def own_text(network: TagNetwork, chance: random.Random) -> list[Example]:
         sample = chance.sample(text, min(len(text), TAUGHT))
-        tagged = _read(reader := network.snapshot(), sample)
+        tagged = read_text(reader := network.snapshot(), sample)
         reader.gazetteer = Gazetteer.learn(sample, [each.scores[0] for each in tagged])
         mended = list(map(reader.decode, sample, (each.scores for each in tagged)))
         labelled = names.self_labelled(sample, mended)
@@ -79,10 +79,12 @@ def stages_for(material: Material) -> list[Stage]:
 def gazetteer_of(network: TagNetwork, text: Sequence[tuple[str, ...]]) -> Gazetteer:
     """For a trained network that has none yet."""
     sample = [words for words in text if any(map(has_capital, words))][:READ]
-    return Gazetteer.learn(sample, [each.scores[0] for each in _read(network.snapshot(), sample)])
+    return Gazetteer.learn(
+        sample, [each.scores[0] for each in read_text(network.snapshot(), sample)]
+    )
 
 
-def _read(reader: TagNetwork, texts: Sequence[tuple[str, ...]]) -> list[Tagged]:
+def read_text(reader: TagNetwork, texts: Sequence[tuple[str, ...]]) -> list[Tagged]:
     with progress.bar("Reading the text", len(texts), delay=5):
         return reader.tag(texts)
 

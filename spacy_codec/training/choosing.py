@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from spacy.tokens import Doc
 
-from .. import __version__, formats, progress
+from .. import __version__, formats
 from ..corpus.outputs import WORKSPACE, Output
 from ..corpus.shards import Shard
 from ..corpus.workspace import FORMAT_VERSION, Workspace, read_json
@@ -30,11 +30,12 @@ from ..projection.record import (
     Source,
 )
 from ..segment.tokens import blank, token_ranges
+from ..segment.words import squeezed
 from ..tagger.choosing import most_informative
 from ..tagger.examples import Mark
 from ..tagger.layers import TagLayer
 from ..tagger.network import Tagged
-from ..tagger.recipe import READ
+from ..tagger.recipe import READ, read_text
 from .tagger import PIPE
 
 EAGER = 4  # Suggestions are what the tagger finds with the log-odds of `O` lowered by this.
@@ -59,14 +60,13 @@ def choose(
     if not formats.writes_spans(Doc(blank(lang).vocab), output.options):
         raise CodecError(f"{output.path} could hold no spans. Name a .jsonl or .conll file.")
     pipe = cast(TrainedTagger, load_pipeline(str(tagger), lang).get_pipe(PIPE))
-    known = {"".join(doc.text.split()) for path in done for doc in formats.read(path, lang)}
-    docs = (x for x in formats.read(text, lang, options) if "".join(x.text.split()) not in known)
+    known = {squeezed(doc.text) for path in done for doc in formats.read(path, lang)}
+    docs = (x for x in formats.read(text, lang, options) if squeezed(x.text) not in known)
     tokens = {doc.text: token_ranges(doc) for doc in islice(docs, READ) if doc.text.strip()}
     if not (texts := list(tokens)):
         raise CodecError(f"{text} has no new text. Name a file with a sentence a line.")
     words = [spelled(each, words_of(each, tokens[each])) for each in texts]
-    with progress.bar("Reading the text", len(texts), delay=5):
-        tagged = pipe.network.tag(words)
+    tagged = read_text(pipe.network, words)
     chosen = [
         _doc(texts[n], tokens[texts[n]], tagged[n], pipe.layers, lang)
         for n in most_informative(words, tagged, count)

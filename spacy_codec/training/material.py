@@ -14,6 +14,7 @@ from ..formats.records import is_blank
 from ..pipeline.examples import example_of, source_example
 from ..pipeline.extensions import RESULT, projection_of
 from ..projection.record import ANSWERS, FILTERED, Projection
+from ..segment.words import squeezed
 from ..tagger.examples import Example, labels_of
 from ..tagger.recipe import Material
 from ..translate.checks.faults import is_mostly_in
@@ -54,7 +55,7 @@ class Sources:
         corpus = _distinct(example.keeping(labels) for example in corpus)
         given = {example.words for example in corpus}
         sources = _distinct(x.only(labels) for x in sources if x.words not in given)
-        judged = partial(self._judged, labels=labels, may_be_english=_is_english(corpus))
+        judged = partial(self._judged, labels=labels, corpus=corpus)
         gold = _distinct(example for path in self.gold for example in judged(path, "--gold"))
         dev, test = judged(self.dev, "--dev"), judged(self.test, "--test")
         taught = [*corpus, *sources, *gold]
@@ -71,10 +72,10 @@ class Sources:
         archive, beside = Archive(path), {}
         if archive.path != path and formats.guess(path, options) != "spacy":
             projections = (projection_of(doc) for _, doc in archive.records())
-            beside = {"".join(each.target.split()): each for each in projections}
+            beside = {squeezed(each.target): each for each in projections}
         for doc in formats.read(path, self.lang, options):
             own = projection_of(doc) if doc.user_data.get(RESULT) else None
-            projection = own or beside.get("".join(doc.text.split()))
+            projection = own or beside.get(squeezed(doc.text))
             yield doc, projection if not own or own.target == doc.text else None
 
     def _corpus(self, path: Path) -> Iterator[tuple[Example, Example | None]]:
@@ -111,7 +112,7 @@ class Sources:
         raise CodecError(f"{path} has no text{but}. Name another file, or leave out --text.")
 
     def _judged(
-        self, path: Path | None, flag: str, labels: set[str], may_be_english: bool
+        self, path: Path | None, flag: str, labels: set[str], corpus: Sequence[Example]
     ) -> list[Example]:
         """What people labelled."""
         if not path:
@@ -144,7 +145,7 @@ class Sources:
                 f"Warning: {path} has the labels {_listed(found)}, and the tagger learns "
                 f"{_listed(labels)}. To learn only those that they share, give --labels."
             )
-        if not may_be_english and languages.short(self.lang) != "en" and _is_english(examples):
+        if languages.short(self.lang) != "en" and _is_english(examples) and not _is_english(corpus):
             raise CodecError(
                 f"{path} is in English, but {flag} needs {languages.name(self.lang)}. Name another "
                 f"file, or leave out {flag}. English sentences can be one more corpus."

@@ -39,12 +39,11 @@ def train(
     output, files, encoder = followed(output), sources.roles(), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
-    if encoder.startswith((".", "/")) and not Path(encoder).is_dir():
-        raise CodecError(f"{encoder}: There is no such folder. Check --encoder.")
     nlp = new_blank(sources.lang, by_character=True)
     space = Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
     refuse_overwriting([*files, Path(encoder)], [output])
-    material, test = sources.read()
+    if absent := next((path for path in files if not path.exists()), None):
+        raise CodecError(f"{absent}: There is no such file. Check the path.")
     chosen: dict[str, Any] = {"lang": sources.lang, "labels": sorted(sources.labels or ())}
     chosen |= {"seed": seed, "effort": effort}
     plan = {
@@ -57,6 +56,7 @@ def train(
     if is_same and not restart and is_ours(output, KIND):
         say(f"{output} is up to date. Add --restart to train it again.")
         return earlier
+    material, test = sources.read()
     with replacing(output, KIND) as draft, space.locked():
         if restart:
             space.clear()

@@ -8,8 +8,9 @@ from typer.testing import CliRunner
 
 from spacy_codec import CodecError
 from spacy_codec.cli import make_app
-from spacy_codec.pipeline.extensions import supply
+from spacy_codec.pipeline.extensions import projection_of, supply
 from spacy_codec.pipeline.hf import load_pipeline
+from spacy_codec.projection.tally import Tally
 
 READER = "distilbert/distilbert-base-cased-distilled-squad"
 
@@ -81,3 +82,18 @@ def test_translate_test_projects_answers_onto_the_original_context(tiny_nllb):
     doc = with_fields(nlp, "Anna lebt seit Jahren in Frankreich.", q="Wo lebt Anna?")
     supply(doc, "Anna has lived in France for years.", fields={"q": "Where does Anna live?"})
     assert [(s.id_, s.text) for s in nlp(doc).spans["answers"]] == [("q", "Frankreich")]
+
+
+def test_a_taggers_doubt_lowers_the_estimate_but_not_the_confidence_in_a_place():
+    nlp = load_pipeline("hf:dslim/bert-base-NER", "en")
+    nlp.add_pipe("codec_projector", config={"target_lang": "de", "method": "match"})
+    found = {}
+    for text in ("Angela Merkel lives there .", "we met at Zorp Vale ."):
+        supply(doc := nlp.make_doc(text), f"Ja , {text}")
+        projection = projection_of(nlp(doc))
+        (tally := Tally()).add(projection)
+        [span], [excerpt] = projection.placed, projection.excerpts()
+        assert excerpt.confidence == pytest.approx(span.score * span.source.score)
+        assert tally.to_dict()["estimated_precision"] == round(100 * excerpt.confidence, 1)
+        found[span.source.text] = span.source.score
+    assert found["Angela Merkel"] > 0.8 > found["Zorp Vale"]

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from spacy.tokens import Doc, DocBin
+from spacy.tokens import Doc
 
 from spacy_codec import formats, stages
 from spacy_codec.corpus.bitext import Bitext
@@ -17,6 +17,7 @@ from spacy_codec.evidence.learning import learn
 from spacy_codec.evidence.lexicon import Lexicon
 from spacy_codec.evidence.model import ModelEvidence
 from spacy_codec.models.encoder import load_encoder
+from spacy_codec.pipeline import packing
 from spacy_codec.pipeline.calibration import LabelledPair, labelled_pairs
 from spacy_codec.pipeline.docs import original_of
 from spacy_codec.pipeline.hf import load_pipeline
@@ -25,7 +26,6 @@ from spacy_codec.search.lattice import Lattice
 from spacy_codec.search.method import Method
 from spacy_codec.search.ranker import Ranker
 from spacy_codec.segment.texts import Pair
-from spacy_codec.segment.tokens import blank
 from spacy_codec.settings import LABSE, Settings
 from spacy_codec.translate import copied
 
@@ -74,9 +74,9 @@ class Set:
         for doc in golds:
             doc.ents = [ent for ent in doc.ents if ent.label_ in NAMES]
         lines = (self.data / "mafand" / self.lang / "dev.en.txt").read_text("utf-8").splitlines()
-        path = self.path("tagged", fingerprint(TAGGER, lines))
-        tagged = cached(path, lambda: DocBin(docs=_tagger(TAGGER, "en").pipe(lines)).to_bytes())
-        sources = DocBin().from_bytes(tagged).get_docs(blank("en").vocab)
+        path = self.path("scored", fingerprint(TAGGER, lines))
+        tagged = cached(path, lambda: packing.pack(_tagger(TAGGER, "en").pipe(lines)))
+        sources = packing.unpack(tagged, "en")
         return list(map(formats.pair, sources, golds)), golds
 
     @cached_property

@@ -6,6 +6,7 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...pipeline.extensions import get_projection
+from ...segment.words import squeezed
 from .. import inline, records
 from ..files import need
 from ..parsing import Parsing
@@ -25,7 +26,7 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     text = need(values, _KEYS[key], str, bare)
     # In unspaced scripts, the marked text has spaces that the plain one lacks.
     ours, theirs = ([at for at, x in enumerate(each) if not x.isspace()] for each in (bare, text))
-    if "".join(bare.split()).lower() != "".join(text.split()).lower() or len(ours) != len(theirs):
+    if squeezed(bare).lower() != squeezed(text).lower() or len(ours) != len(theirs):
         raise CodecError(f"{key!r} does not spell {_KEYS[key]!r}. Mark slots as [label : text].")
     places, mentions = dict(zip(ours, theirs, strict=True)), []
     for start, end, slot in slots:

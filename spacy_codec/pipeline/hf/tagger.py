@@ -1,14 +1,17 @@
 """`codec_hf_ner`: entities from a transformers token classifier, on the Doc's own tokens."""
 
 import re
+from math import prod
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from ...segment.tags import decode
+from ..extensions import SCORES
 from . import Wrapper
 
 MODEL = "dslim/bert-base-NER"
+TEMPERATURE = 2  # Taggers are too sure on new text. This fits MODEL's errors on four English sets.
 
 
 @Language.factory("codec_hf_ner", default_config={"model": MODEL}, assigns=["doc.ents"])
@@ -26,16 +29,24 @@ class Tagger(Wrapper):
             return_overflowing_tokens=True,
         )
         rows = [{"input_ids": ids} for ids in windows.input_ids]
-        best: list[dict[int, tuple[int, str]]] = [{} for _ in docs]
-        for row, labels in enumerate(self.run(rows, lambda output: output.logits.argmax(-1))):
+        best: list[dict[int, tuple[int, str, float]]] = [{} for _ in docs]
+        for row, logits in enumerate(self.run(rows, lambda output: output.logits)):
+            chances, labels = (x.tolist() for x in (logits / TEMPERATURE).softmax(-1).max(-1))
             words, tags = windows.word_ids(row), best[windows.overflow_to_sample_mapping[row]]
             for at, word in enumerate(words):
                 margin = min(at, len(words) - at)  # The window with the most context wins.
                 first = word is not None and (at == 0 or word != words[at - 1])
                 if first and margin > tags.get(word, (-1,))[0]:
-                    tags[word] = (margin, model.config.id2label[int(labels[at])])
+                    tags[word] = (margin, model.config.id2label[labels[at]], chances[at])
         for doc, tags in zip(docs, best, strict=True):
-            doc.set_ents(_entities(doc, {word: tag for word, (_, tag) in tags.items()}))
+            doc.set_ents(_entities(doc, {word: tag for word, (_, tag, _) in tags.items()}))
+            doc.user_data[SCORES] = [_scored(span, tags) for span in doc.ents]
+
+
+def _scored(span: Span, tags: dict[int, tuple[int, str, float]]) -> tuple[int, int, str, float]:
+    """An entity is right if its words' tags are, and those of the words beside it."""
+    chances = (tags[word][2] for word in range(span.start - 1, span.end + 1) if word in tags)
+    return span.start_char, span.end_char, span.label_, round(prod(chances), 4)
 
 
 def _entities(doc: Doc, tags: dict[int, str]) -> list[Span]:

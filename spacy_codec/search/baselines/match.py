@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...projection.record import Range
 from ...segment.texts import Pair
-from ...segment.words import find_words
+from ...segment.words import find_words, squeezed
 from ..method import Candidate, Method, Proposal
 
 
@@ -29,7 +29,7 @@ def _find(pair: Pair, span: Range, alone: dict[str, str]) -> Proposal:
 
 def _occurrences(wanted: str, text: str, words: Sequence[Range]) -> list[Range]:
     """The runs of words that spell `wanted`, but for case and spacing."""
-    wanted, found = "".join(wanted.split()).casefold(), []
+    wanted, found = squeezed(wanted).casefold(), []
     for first, (start, _) in enumerate(words):
         spelled = ""
         for edges in words[first:]:
