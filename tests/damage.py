@@ -13,6 +13,7 @@ import warnings
 from functools import cache
 from pathlib import Path
 
+import layout_samples
 import samples
 
 from spacy_codec import CodecError, formats
@@ -29,7 +30,7 @@ _LINKED = {
     },
 }
 _BINARY = {"a.spacy": None, "a.parquet": "hf", "a.xlsx": "hf", "a.jsonl.gz": None}
-SAMPLES = [*samples.NAMES, *_LINKED, *_BINARY]
+SAMPLES = [*samples.NAMES, *_LINKED, *_BINARY, *(f"layout-{x}" for x in layout_samples.FILES)]
 JUNK = [
     *(bytes([b]) for b in b"\n\t\r \"'#,;-:[]{}()|/=*&0\x00\xff"),
     *(b"null", b"[]", b"{}", b"[[]]", b'""', b"-1", b"1e999", b"true", b"9" * 30, b"B-", b""),
@@ -40,6 +41,11 @@ _VALUE = re.compile(rb'"[^"]*"|\d+|\[[^][]*\]|\{[^{}]*\}|[^\s,]+')
 
 @cache
 def clean(name):
+    if content := layout_samples.FILES.get(name.partition("layout-")[2]):
+        lines = content if isinstance(content, list) else [content]
+        return {
+            name: "".join(x if type(x) is str else f"{json.dumps(x)}\n" for x in lines).encode()
+        }
     if name in _LINKED:
         return {name: json.dumps(_LINKED[name]).encode()}
     if name not in _BINARY:

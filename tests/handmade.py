@@ -23,5 +23,6 @@ def project(doc, target, place, score=1.0, **known):
     spans = {"groups": original.groups, "placed": placed, "dropped": dropped}
     usual |= {"is_tagged": original.is_tagged, "is_classified": original.is_classified}
     usual |= {"unannotated": tuple(original.unannotated)}
+    usual |= {key: tuple(getattr(original, key)) for key in ("relations", "notes", "left_behind")}
     store(doc, Projection(**usual | known, **spans, tokens=tokens, sentences=sentences))
     return doc._.projected

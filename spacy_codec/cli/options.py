@@ -45,6 +45,9 @@ class Reading:
     offsets: Annotated[
         str | None, named("What offsets count: codepoints, utf16, crlf or inclusive.")
     ] = None
+    layout: Annotated[
+        str | None, named("Where records have their text and spans, if the guess is wrong.", "YAML")
+    ] = None
     tag_column: Annotated[int | None, named("CoNLL's tags, from 1; 0 for none.", "N")] = None
     suggestions: Annotated[
         bool,
@@ -69,7 +72,9 @@ class Converting(Reading):
     ] = False
     output_format: Annotated[str | None, named("The format, if not the extension's.")] = None
     spans_key: Annotated[str | None, named("Read JSON spans into this group.", "KEY")] = None
-    scheme: Annotated[str | None, named("The tags to write: iob2, iob1, bioes, biluo, io.")] = None
+    scheme: Annotated[
+        str | None, named("The tags to write: iob2, iob1, bioes, biluo, bmes, io.")
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,23 +4,27 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..projection.record import Relation
 from ..segment import tags
 from ..segment.tokens import blank
 from . import files, gaps
+from .layouts import dialects
 from .lines import paragraphs
+from .links import linked
 from .options import DEFAULTS, Options
 from .pairing import pair
-from .records import Record, record_of
+from .records import Record, links_of, record_of
 from .table import FORMATS, Format, Holds, candidates, companions, guess
 
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
 
+_WITH_RELATIONS = ("spacy", "brat", "oneie", "webanno")  # And most dialects.
 logger = logging.getLogger("spacy_codec")
 
 
@@ -57,7 +61,7 @@ def _entries(path: Path, lang: str, options: Options, chosen: Format) -> Iterato
             _warn_if_wrapped(path, options)
         for where, parse in chosen.read(path, lang, replace(options, format=chosen.name)):
             try:
-                yield parse()
+                yield linked(parse())
             except CodecError as error:
                 yield files.located(error, path, where)
     except (CodecError, OSError) as error:
@@ -81,16 +85,31 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
     name = guess(path, options, writing=True)
     if options.scheme not in (None, *tags.SCHEMES):
         raise CodecError(f"Unknown scheme {options.scheme!r}. Use {', '.join(tags.SCHEMES)}.")
-    docs = iter(docs)
+    docs = map(linked, docs)
+    if name == "doccano":  # Its files with relations have another layout, in all their records.
+        docs = _alike(docs)
     first = next(docs, None)
     chosen = _writer(name, Record() if first is None else record_of(first))
     options = replace(options, format=name)
     unfit: list[str] = []
     docs = gaps.writable(docs if first is None else chain([first], docs), chosen, options, unfit)
-    if lost := sum(1 for _ in chosen.write(docs, Path(path), options)):
+    roomless = 0
+
+    def counted(doc: Doc) -> Doc:
+        nonlocal roomless
+        if doc._.codec_relations:
+            roomless += len(without_room(doc, options))
+        return doc
+
+    if lost := sum(1 for _ in chosen.write(map(counted, docs), Path(path), options)):
         logger.warning(
             f"Warning: {lost:,} span{'s' * (lost > 1)} left out, as {name} output has no room "
             "for them. .spacy and .jsonl hold every span, overlapping ones too."
+        )
+    if roomless:
+        logger.warning(
+            f"Warning: {roomless:,} relation{'s' * (roomless > 1)} left out, as {name} output has "
+            "no room for them. .spacy and --output-format prodigy hold them all."
         )
     if unfit:
         logger.warning(
@@ -98,6 +117,27 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
             f"that they are not fully annotated: {', '.join(map(repr, unfit[:10]))}"
         )
     return len(unfit)
+
+
+def _alike(docs: Iterator[Doc]) -> Iterator[Doc]:
+    """If any of the first has relations, those that have none say so."""
+    start = list(islice(docs, 1000))
+    has_relations = any(doc._.codec_relations for doc in start)
+    for doc in chain(start, docs):
+        if has_relations and doc._.codec_relations is None:
+            doc = doc.copy()
+            doc._.codec_relations = []
+        yield doc
+
+
+def without_room(doc: Doc, options: Options) -> list[Relation]:
+    """Those of its relations that this output cannot hold."""
+    record, links = record_of(doc), links_of(doc)
+    chosen = _writer(options.format or "", record)
+    own = record.get("blocks", {}) if chosen.name == "blocks" else record.get("jsonl", {})
+    if not (chosen.has_dialects or chosen.name in (*dialects.NAMES, "blocks")):
+        return [] if chosen.name in _WITH_RELATIONS else [link.relation for link in links]
+    return dialects.without_room(doc, links, own, dialects.named(options))
 
 
 def writes_folder(options: Options) -> bool:

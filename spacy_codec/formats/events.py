@@ -6,15 +6,16 @@ labelled with its role. An argument has the `id_` of its trigger.
 
 from spacy.tokens import Doc, Span
 
+from ..projection.record import UNTYPED
 from .records import Json, record_of
 
 MENTIONS, TRIGGERS, ARGUMENTS = "mentions", "triggers", "arguments"
-UNTYPED = "MENTION"
 
 
 def with_links(doc: Doc) -> Doc:
     """A copy with linked mentions in place of `arguments`. Those that name no trigger stay."""
     doc = doc.copy()
+    doc._.codec_relations = None
     mentions: dict[str, Span] = {}
     events: dict[str, Json] = {}
     triggers = list(doc.spans.get(TRIGGERS, ()))

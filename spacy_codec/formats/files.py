@@ -61,6 +61,11 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
+def plain(value: Any) -> Any:
+    """A copy, with lists where a saved Doc has tuples."""
+    return json.loads(json.dumps(value))
+
+
 def load_json(path: Path, options: Options) -> Any:
     return parse_json(whole(path, options))
 
@@ -73,26 +78,18 @@ def json_layout(start: Iterable[str]) -> str:
     return "object" if first == "{" or first.endswith(("[", "{", ",")) else "lines"
 
 
-def json_entries(
-    path: Path, options: Options, parse: Callable[[Any, bool], Doc]
-) -> Iterator[Entry]:
-    """Each record of a JSON file, for `parse(record, whether the file is an array)`."""
-    layout = json_layout(head(path, options))
-
-    def build(value: Any) -> Doc:
-        return parse(value, layout == "array")
-
-    def build_line(line: str, number: int) -> Doc:
-        return build(parse_json(line, number))
-
-    if layout == "lines":
-        for number, line in lines(path, options):
-            if line.strip():
-                yield number, partial(build_line, line, number)
+def json_values(path: Path, options: Options) -> Iterator[tuple[int | str, Callable[[], Any]]]:
+    """Each record of a JSON file: where it is, and a call that gives it."""
+    if json_layout(head(path, options)) == "lines":
+        filled = (each for each in lines(path, options) if each[1].strip())
+        yield from ((number, partial(parse_json, line, number)) for number, line in filled)
     else:
         values = load_json(path, options)
-        for number, value in enumerate(values if isinstance(values, list) else [values], 1):
-            yield f"record {number}", partial(build, value)
+        yield from numbered(values if isinstance(values, list) else [values])
+
+
+def numbered(values: Iterable[Any]) -> Iterator[tuple[int | str, Callable[[], Any]]]:
+    return ((f"record {n}", partial(lambda x: x, value)) for n, value in enumerate(values, 1))
 
 
 def write_array(values: Iterable[Any], path: Path) -> None:

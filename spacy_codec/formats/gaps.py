@@ -57,13 +57,14 @@ def _gaps_of(doc: Doc) -> Gaps:
 def _room(doc: Doc, chosen: Format, options: Options) -> Gaps:
     """JSON files and tables hold a record in the dialect that it came in, unless one is named."""
     own = record_of(doc).get("jsonl", {}).get("dialect") if chosen.has_dialects else None
-    return FORMATS[dialects.named(options) or own or chosen.name].gaps
+    name = dialects.named(options) or own or chosen.name
+    return Gaps.RECORDS if name == dialects.DESCRIBED else FORMATS[name].gaps
 
 
 def _inheriting(record: Record, gone: Record) -> Record:
     """With what an earlier record carried for its whole file, or for its document."""
     record = record.copy()
-    for name in ("rasa", "snips"):
+    for name in ("rasa", "snips", "jsonl"):
         if name in record and (rest := gone.get(name, {}).get("rest")):
             record[name] = {**record[name], "rest": rest}
     opening = [x for x in gone.get("conll", {}).get("before", ()) if _opens_document(x)]

@@ -15,6 +15,7 @@ class Options:
     encoding: str | None = None  # Of input. Output is UTF-8.
     label_names: tuple[str, ...] | None = None  # What integer tags stand for, from 0.
     fields: tuple[str, ...] | None = None  # Text columns or keys; numbers if there is no header.
+    layout: str | None = None  # Where records have their text and spans: see docs/layouts.md.
     tag_column: int | None = None  # In CoNLL input; 0 for none.
     spans_key: str | None = None  # Read a JSON record's spans into this group, not `doc.ents`.
     offsets: str | None = None  # What character offsets count: see `parsing.CONVENTIONS`.

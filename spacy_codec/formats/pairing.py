@@ -8,7 +8,7 @@ from ..errors import CodecError
 from ..pipeline.extensions import supply
 from ..segment.tokens import token_ranges
 from .lines import conll
-from .records import record_of
+from .records import is_blank, record_of
 
 # Fields that label a record or link its spans. A bare number is a column with no header.
 _LABEL = re.compile(
@@ -27,7 +27,9 @@ def pair(source: Doc, target: Doc) -> Doc:
     tokens = None if theirs.get("untokenized") else token_ranges(target)
     supply(source, target.text, tokens=tokens, fields=_fields(source, target))
     if "conll" in theirs:
-        theirs = conll.without_labels(theirs, ours)
+        theirs = conll.without_labels(
+            theirs, ours, source.has_annotation("POS") and is_blank(source)
+        )
     record = ours.copy()
     record.pop("verbatim", None)
     meta = {key: value for key, value in theirs.get("meta", {}).items() if not _LABEL.search(key)}

@@ -15,6 +15,7 @@ from ..errors import CodecError
 from ..projection.record import Range
 from ..segment.words import find_words, strip_range
 from .files import brief
+from .layouts.description import Description
 from .options import Options
 
 USUAL = "codepoints"
@@ -33,6 +34,7 @@ class Parsing:
     def __init__(self, lang: str, options: Options) -> None:
         self.lang, self.options = lang, options
         self.label_names: dict[str, Sequence[str]] = {}  # By field, if the file has its own.
+        self.layout: Description | None = None  # Of its records, if they need one.
         self._convention = self._proven = (options.offsets or USUAL).replace(" ", "")
         if set(self._convention.split(",")) - set(CONVENTIONS):
             known = ", ".join(CONVENTIONS)
@@ -48,7 +50,7 @@ class Parsing:
         if isinstance(expected, str):
             return self._match(text, start, end, expected, repair)
         found = _read(text, start, end, self._convention)
-        if not _is_whole(text, found) and _is_whole(text, composed := _composed(text, start, end)):
+        if not is_whole(text, found) and is_whole(text, composed := _composed(text, start, end)):
             found = composed
         mending = None if self.options.offsets else self._vote(text, start, end, found)
         if not found:
@@ -106,20 +108,20 @@ class Parsing:
 
     def _vote(self, text: str, start: int, end: int, found: Range | None) -> str | None:
         """Gives a convention that makes the span whole, if it needs one."""
-        is_cut, mending = not _is_whole(text, found), None
+        is_cut, mending = not is_whole(text, found), None
         self._spans, self._cut = self._spans + 1, self._cut + is_cut
         for convention in _TRIED[1:]:
             other = _read(text, start, end, convention)
             if other == _read(text, start, end, USUAL):
                 continue
-            if is_cut and other and _is_whole(text, other):
+            if is_cut and other and is_whole(text, other):
                 self._votes[convention] += 1
                 example = (
                     f"{brief(text[slice(*other)])} that way, and else {brief(text[start:end])}"
                 )
                 self._examples.setdefault(convention, example)
                 mending = mending or convention
-            elif not (other and other == strip_range(text, *other) and _is_whole(text, other)):
+            elif not (other and other == strip_range(text, *other) and is_whole(text, other)):
                 self._votes[convention] -= 1
         return mending
 
@@ -137,8 +139,12 @@ def _explained(convention: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """In a span's text, Label Studio spells out line breaks, and PubTator has spaces for quotes."""
-    return " ".join(regex.sub(r'\\[nr]|"', " ", text).split())
+    """In a span's text, Label Studio spells out line breaks, and PubTator has spaces for quotes.
+
+    People who type an answer keep neither case nor the kind of dash or apostrophe.
+    """
+    text = regex.sub(r"\p{Pd}|−", "-", regex.sub(r'\\[nr]|["“”]', " ", text))
+    return " ".join(regex.sub("[‘’]", "'", text).casefold().split())
 
 
 def _read(text: str, start: int, end: int, convention: str) -> Range | None:
@@ -177,7 +183,7 @@ def _composed_places(text: str) -> dict[int, int]:
     return offsets
 
 
-def _is_whole(text: str, found: Range | None) -> bool:
+def is_whole(text: str, found: Range | None) -> bool:
     return found is not None and _word_edges(text).issuperset(strip_range(text, *found))
 
 

@@ -4,18 +4,21 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from hashlib import blake2b
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
+from spacy.parts_of_speech import IDS
 from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import RESULT, missing_of, projection_of
+from ..pipeline.relations import relations_of, set_relations
 from ..pipeline.spans import mentions_of as mentions_of
 from ..pipeline.spans import spans_of, unannotate
-from ..projection.record import ENTS, Mention, Range
+from ..projection.record import COREFERENCE, ENTS, RELATION, Mention, Range, Relation
+from ..projection.relations import among
 from ..segment import tags
 from ..segment.tokens import make_doc, shared_vocab, token_ranges, tokenize
-from ..segment.words import split_ranges, strip_range
+from ..segment.words import run_together, split_ranges, strip_range
 from . import stale
 from .files import check_depth, to_json
 from .options import MAX_SPANS, MAX_TEXT
@@ -33,10 +36,13 @@ class Record(TypedDict, total=False):
     partial: bool  # The file has labels, but left some or all of these tokens unannotated.
     untokenized: bool  # The Doc's tokens are not the file's own, but were cut to fit its spans.
     verbatim: Json  # What holds only for the text and tokens as read, with their `digest`.
+    behind: list[str]  # The names of annotation that it had, and that cannot travel.
     # How the record was laid out. Each is known to its own format alone.
+    blocks: Json
     brat: Json
     conll: Json
     jsonl: Json
+    mrqa: bool
     oneie: Json
     paragraphs: bool
     parallel: Json
@@ -47,18 +53,25 @@ class Record(TypedDict, total=False):
     spacy2: Json
     squad: Json
     table: Json
+    webanno: Json
+
+
+class Link(NamedTuple):
+    relation: Relation
+    head: Mention
+    child: Mention
 
 
 class Words:
     """A text's tokens as a file lists them: never the spaces between, but perhaps an empty one."""
 
     def __init__(self, words: Sequence[str], text: str | None = None) -> None:
-        """Take the spacing from `text` if the words spell it, or else use single spaces."""
+        """Take the spacing from `text` if the words spell it, or else as their script does."""
         self.words = list(words)
         ranges = None if text is None else self._locate(text)
         self.fits = ranges is not None
         if text is None or ranges is None:
-            text = " ".join(word.strip() for word in words if word.strip())
+            text = run_together([word.strip() for word in words if word.strip()])
             ranges = self._locate(text) or []
         self.text, self.ranges = text, ranges
         self._starts = [start for start, _ in ranges]
@@ -123,6 +136,7 @@ def build(
     missing: Sequence[Range] = (),
     fields: Mapping[str, str] | None = None,
     sentence_starts: Iterable[int] | None = None,
+    relations: Iterable[Relation] | None = None,
 ) -> Doc:
     """A record's Doc. With no `mentions` it is unannotated, as its `missing` ranges always are."""
     text = content if isinstance(content, str) else content.text
@@ -147,6 +161,7 @@ def build(
     sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
     if unread := stale.take(record.get("meta", {}), text, sizes, stripped):
         as_read["stale"] = as_read.get("stale", {}) | unread
+    behind = [*record.get("behind", ()), *(f"the field {x}" for x in as_read.get("stale", ()))]
     shared = shared_vocab(lang)
     doc = make_doc(shared.vocab, text, pieces, sentence_starts)
     if mentions is not None:
@@ -155,10 +170,13 @@ def build(
         doc.spans.update(spans)
         unannotate(doc, missing)
     as_read = {**as_read, "digest": digest(doc)} if as_read else {}
+    record = {**record, "behind": list(dict.fromkeys(behind))}
     record = {**record, "verbatim": as_read, "partial": bool(missing), "untokenized": untokenized}
     doc._.codec_record = {key: value for key, value in record.items() if value}
     if fields:
         doc._.codec_fields = dict(fields)
+    if relations is not None:
+        set_relations(doc, relations)
     return shared.track(doc)
 
 
@@ -166,13 +184,20 @@ def from_tags(
     lang: str, words: Words, given: Sequence[str], record: Record, scheme: str = ""
 ) -> Doc:
     """A sentence with a tag for each word."""
+    mentions, missing = tagged(words, given, scheme)
+    return build(lang, words, record, mentions, missing=missing, sentence_starts=[0])
+
+
+def tagged(
+    words: Words, given: Sequence[str], scheme: str = ""
+) -> tuple[list[Mention], list[Range]]:
+    """The spans, and the unannotated words."""
     if len(given) != len(words.words):
         counts = f"{len(words.words)} tokens but {len(given)} tags"
         raise CodecError(f"There are {counts}. Give each one.")
     found = [tags.check(tags.prefixed(tag, scheme)) for tag in given]
     mentions = [words.to_chars(mention) for mention in tags.decode(found)]
-    missing = [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
-    return build(lang, words, record, mentions, missing=missing, sentence_starts=[0])
+    return mentions, [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
 
 
 def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[Mention]]:
@@ -201,6 +226,42 @@ def grouped(mentions: Sequence[Mention], spans_key: str | None = None) -> list[M
         return named + [mention._replace(group=spans_key) for mention in loose]
     flat, rest = flatten(sorted(loose, key=lambda mention: mention.start - mention.end))
     return flat + [mention._replace(group=NESTED) for mention in sorted(rest)] + named
+
+
+def links_of(doc: Doc, is_own: bool = True) -> list[Link]:
+    """Its relations. They keep their further fields only in the layout that `is_own` to them."""
+    if not (relations := relations_of(doc)):
+        return []
+    by_id = {mention.id: mention for mention in reversed(mentions_of(doc))}
+    return [
+        Link(each if is_own else each._replace(more={}), by_id[each.head], by_id[each.child])
+        for each in among(relations, by_id)
+    ]
+
+
+def set_pos(doc: Doc, words: Words, given: Sequence[str]) -> None:
+    """Those of the words' parts of speech that are Universal Dependencies'."""
+    known = {at: pos for (at, _), pos in zip(words.ranges, given, strict=True) if pos in IDS}
+    for token in doc if known else ():
+        token.pos_ = known.get(token.idx, "")
+
+
+def pos_of(doc: Doc, words: Words) -> list[str]:
+    known = {token.idx: token.pos_ for token in doc if token.pos_ not in ("", "SPACE")}
+    return [known.get(start, "_") for start, _ in words.ranges]
+
+
+def kind_of(label: str) -> str:
+    """For a format that has one kind of link."""
+    return COREFERENCE if label.lower() in ("coref", "coreference", "same_as") else RELATION
+
+
+def sentence_edges(doc: Doc, words: Words) -> list[int]:
+    """The numbers of the words that start a sentence within no span, and the number of all."""
+    mentions = map(words.to_words, mentions_of(doc))
+    inner = {n for mention in mentions for n in range(mention.start + 1, mention.end)}
+    opening = (Mention(token.idx, token.idx + 1, "") for token in doc if token.is_sent_start)
+    return sorted({0, *(words.to_words(each).start for each in opening), len(words.words)} - inner)
 
 
 def with_intent(doc: Doc, intent: str) -> Doc:

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any
 
 from ..projection.record import Mention
@@ -47,6 +48,36 @@ def _is_copy(value: Any, text: str, spans: Sequence[Mention]) -> bool:
     wanted = outside if outside and is_marked else [word[0] for word in words]
     rest = iter(found)
     return bool(is_marked or len(wanted) > FEW) and all(word in rest for word in wanted)
+
+
+def holds_labels(meta: dict[str, Any], text: str) -> str | None:
+    """The first field that plainly does. A lone `start` and `end` could be anything."""
+    lists = (k for k, v in meta.items() if points(k, _lists_in(decoded(v)), text, ()))
+    marked = (k for k, v in meta.items() if _is_copy(v, text, ()) and _MARKS.search(v))
+    edges = (key for key in edge_keys(meta, len(text)) if re.search(r"[-_\d]|[a-z][A-Z]", key))
+    return next(chain(lists, marked, (key for key in edges if "time" not in key.lower())), None)
+
+
+def _lists_in(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: each for key, each in value.items() if isinstance(each, dict | list)}
+
+
+def pruned(value: Any, text: str) -> Any:
+    """Without whatever in it points into the text, or repeats it."""
+    if isinstance(value, list):
+        is_void = [isinstance(x, dict | list) and points("", x, text, ()) for x in value]
+        return [pruned(each, text) for each, void in zip(value, is_void, strict=True) if not void]
+    if not isinstance(value, dict):
+        return value
+    void = edge_keys(value, len(text))
+    inner = {key: pruned(each, text) for key, each in value.items() if key not in void}
+    return {
+        key: each
+        for key, each in inner.items()
+        if not (points(key, each, text, ()) or _is_copy(each, text, ()))
+    }
 
 
 def decoded(cell: Any) -> Any:

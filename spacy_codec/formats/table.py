@@ -14,15 +14,28 @@ from ..errors import CodecError
 from ..projection.record import Mention
 from . import files
 from .containers import arrow, delimited, docbin, jsonl
-from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad
+from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno
 from .layouts import dialects, offsets
-from .lines import columns, conll, paragraphs, parallel, pipes, text
+from .layouts.description import LAYOUTS, Description, given_layout
+from .lines import blocks, columns, conll, paragraphs, parallel, pipes, text
 from .options import DEFAULTS, Options
 
 # Each can hold what those before it can.
 Holds = IntEnum("Holds", ["TEXT", "SPANS", "OVERLAPS"])
 Gaps = IntEnum("Gaps", ["NONE", "RECORDS", "TOKENS"])  # What it can show to be unannotated.
-_WITHOUT_GAPS = ("squad", "oneie", "snips", "rasa", "pubtator", "gliner", "dygie", "massive")
+_WITHOUT_GAPS = (
+    "squad",
+    "oneie",
+    "snips",
+    "rasa",
+    "pubtator",
+    "dygie",
+    "massive",
+    "mrqa",
+    "webanno",
+    "blocks",
+    *LAYOUTS,
+)
 
 
 @dataclass(frozen=True)
@@ -58,9 +71,11 @@ def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
     return recognises
 
 
-def _holder(path: Path) -> Any:
+def _holder(path: Path, name: str) -> Any:
     """The kind of file that holds a dialect's records."""
     extension = files.suffix(path)[1:]
+    if extension == "txt" and LAYOUTS.get(name, Description()).lines:
+        return blocks
     return delimited if extension in delimited.KINDS else arrow if extension == "parquet" else jsonl
 
 
@@ -68,23 +83,25 @@ def _dialect(name: str) -> Format:
     return Format(
         name,
         "",
-        lambda path, lang, options: _holder(path).read(path, lang, options),
-        lambda docs, path, options: _holder(path).write(docs, path, options),
+        lambda path, lang, options: _holder(path, name).read(path, lang, options),
+        lambda docs, path, options: _holder(path, name).write(docs, path, options),
         Holds.SPANS if name in ("hf", "massive") else Holds.OVERLAPS,
     )
 
 
 _SQUAD = _json_with(r'"data"\s*:\s*\[', r'"paragraphs"\s*:\s*\[')
+_MRQA = _json_with(r'"qas"\s*:\s*\[', r'"char_spans"\s*:\s*\[')
 _ONEIE = _json_with(r'"(event|entity)_mentions"\s*:')
 _SPACY2 = _json_with(r'"paragraphs"\s*:\s*\[', r'"sentences"\s*:\s*\[')
 _SNIPS = _json_with(r"^\{", r'\[\s*\{\s*"data"\s*:\s*\[\s*\{\s*"(text|entity|slot_name)"')
-_CONLL = "conll* iob iob[12] bio bioes biluo ner txt tsv"
+_CONLL = "conll* iob iob[12] bio bioes biluo bmes ner txt tsv"
 _TABLE = [
     Format("spacy", "spacy", docbin.read, docbin.write, Holds.OVERLAPS),
     Format("squad", "json", squad.read, squad.write, Holds.OVERLAPS, _SQUAD),
     Format("spacy2", "json", spacy2.read, spacy2.write, Holds.SPANS, _SPACY2),
     Format("snips", "json", snips.read, snips.write, Holds.SPANS, _SNIPS),
     Format("oneie", "json jsonl", oneie.read, oneie.write, Holds.OVERLAPS, _ONEIE),
+    Format("mrqa", "json jsonl", squad.read_mrqa, squad.write_mrqa, Holds.OVERLAPS, _MRQA),
     Format("jsonl", "json jsonl", jsonl.read, jsonl.write, Holds.OVERLAPS, _json_with()),
     *map(_dialect, dialects.NAMES),
     Format("parquet", "parquet", arrow.read, arrow.write, Holds.OVERLAPS),
@@ -100,6 +117,8 @@ _TABLE = [
         Holds.OVERLAPS,
         pubtator.recognises,
     ),
+    Format("webanno", "tsv", webanno.read, webanno.write, Holds.OVERLAPS, webanno.recognises),
+    Format("blocks", "txt", blocks.read, blocks.write, Holds.OVERLAPS, blocks.recognises),
     Format("pipes", "iob txt", pipes.read, pipes.write, Holds.SPANS, pipes.recognises),
     Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),
     Format("token-rows", "", delimited.read, delimited.write, Holds.SPANS),
@@ -130,6 +149,13 @@ def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = Fals
         if not candidates(options.format):
             raise CodecError(f"Unknown format {options.format!r}. Use {', '.join(FORMATS)}.")
         return options.format
+    if (
+        not writing
+        and files.suffix(path) == ".txt"
+        and (given := given_layout(options))
+        and given.lines
+    ):
+        return "blocks"
     if not writing and (name := _of_several_files(path)):
         return name
     if path.is_dir():

@@ -83,6 +83,8 @@ def build_target(source: Doc) -> Doc:
     doc.cats = dict(source.cats)
     doc.user_data[RESULT] = source.user_data[RESULT]
     luggage.copy_user_data(source, doc, projection)
+    if source._.codec_relations is not None:  # Then it is known to have none but these.
+        doc._.codec_relations = []
     luggage.attach(doc, projection)
     if tags := {link.start: link.pos for link in projection.word_links if link.pos}:
         for token in doc:

@@ -20,8 +20,7 @@ def sort(doc: Doc, spans: Sequence[Source]) -> tuple[list[Note], list[str]]:
     """The values of extensions on these spans, and the names of all that cannot travel."""
     notes = []
     behind = [name for attribute, name in _STAYING.items() if doc.has_annotation(attribute)]
-    fields = (doc._.codec_record or {}).get("verbatim", {}).get("stale", ())
-    behind += [f"the field {name}" for name in fields]
+    behind += (doc._.codec_record or {}).get("behind", ())
     for key, value in doc.user_data.items():
         if _is_ours(key):
             continue

@@ -13,6 +13,7 @@ ENTS = "ents"  # The group name that stands for `doc.ents`.
 FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
 SUGGESTED = "suggested"  # Of one that the source lacks, but the translation seems to have.
 TAKEN_OUT = "removed_in_review"  # And of one that a reviewer removed.
+UNTYPED = "MENTION"  # The label of a span that its file gives none.
 KINDS = RELATION, ARGUMENT, COREFERENCE = "relation", "argument", "coreference"
 APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
@@ -51,6 +52,11 @@ class Relation(NamedTuple):
     @property
     def ends(self) -> tuple[str, str]:
         return self.head, self.child
+
+    @property
+    def is_of_cluster(self) -> bool:
+        """Whether it only strings a cluster together, and nobody drew it as a relation."""
+        return self.kind == COREFERENCE and "coref" not in self.label.lower()
 
 
 class WordLink(NamedTuple):
@@ -184,9 +190,9 @@ class Excerpt:
 
     @property
     def chances(self) -> list[float]:
-        """That each placed span is right: in its place, and in the source too."""
+        """That each placed span is right. It scores as its weaker step: tagging or placing."""
         is_known = self.sentence.is_approved
-        return [span.score * (1 if is_known else span.source.score) for span in self.placed]
+        return [min(span.score, 1 if is_known else span.source.score) for span in self.placed]
 
     @property
     def confidence(self) -> float | None:

@@ -27,7 +27,7 @@ def among(relations: Iterable[Relation], ids: Collection[str]) -> list[Relation]
     return whole
 
 
-def chained(members: Iterable[str], label: str = "COREF") -> list[Relation]:
+def chained(members: Iterable[str], label: str = "SAME_AS") -> list[Relation]:
     """A cluster, as a link from each member to the next."""
     return [Relation(label, a, b, COREFERENCE) for a, b in pairwise(dict.fromkeys(members))]
 

@@ -9,8 +9,8 @@ from . import tags
 WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
 LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
 DEEPEST = 5  # Levels of lists and objects that are looked into.
-_START = re.compile(r"(?i)start|begin|^from$|offset$")
-_END = re.compile(r"(?i)end|stop|^to$|length")
+START = re.compile(r"(?i)start|begin|^from$|offset$")
+END = re.compile(r"(?i)end|stop|^to$|length")
 _PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
 _UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that could not be parsed.
@@ -26,7 +26,11 @@ def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int =
     if isinstance(value, dict):
         inner = (points(str(name), each, text, sizes, depth + 1) for name, each in value.items())
         return bool(edge_keys(value, len(text))) or any(inner)
-    if key == "spans" or _is_per_token(key, value, sizes) or _holds_offsets(key, value, len(text)):
+    if (
+        _is_named(key, value)
+        or _is_per_token(key, value, sizes)
+        or _holds_offsets(key, value, len(text))
+    ):
         return True
     inner_key = key if _PLACES.search(key) else ""
     return any(points(inner_key, each, text, sizes, depth + 1) for each in value)
@@ -49,8 +53,8 @@ def _holds_offsets(key: str, items: Sequence[Any], length: int) -> bool:
 def edge_keys(values: dict[str, Any], length: int) -> list[str]:
     """Those such as `subj_start` and `subj_end`, if their values could be a range of the text."""
     numbers = {str(k): int(float(v)) for k, v in values.items() if WHOLE.fullmatch(_scalar(v))}
-    starts = [key for key in numbers if _START.search(key) and not _END.search(key)]
-    ends = [key for key in numbers if _END.search(key)]
+    starts = [key for key in numbers if START.search(key) and not END.search(key)]
+    ends = [key for key in numbers if END.search(key)]
     pairs = [(a, b) for a in starts for b in ends if _is_range(numbers[a], numbers[b], length)]
     pairs += [(key, key) for key in starts if key == "answer_start" or key.lower() == "offset"]
     return [key for pair in pairs for key in pair if numbers[key] <= length]
@@ -62,3 +66,7 @@ def _scalar(value: Any) -> str:
 
 def _is_range(start: int, end: int, length: int) -> bool:
     return 0 <= start <= end <= length
+
+
+def _is_named(key: str, items: Sequence[Any]) -> bool:
+    return key == "spans" or (key == "relations" and isinstance(items[0], dict | list | tuple))

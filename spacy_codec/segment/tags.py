@@ -9,11 +9,18 @@ from ..errors import CodecError
 from ..projection.record import Mention
 
 UNKNOWN = "-"  # spaCy's tag for an unannotated token.
-TAG = re.compile(r"O|[BIESLU]-\S.*")
+TAG = re.compile(r"O|[BIESLUM]-\S.*")
 _PREFIXED = re.compile(r"(?P<edge>[BIESLUbieslu])[-_](?P<label>\S.*)")
 _SUFFIXED = re.compile(r"(?P<label>\S.*)[-_](?P<edge>[BIESLU])")
 # The prefixes of a span's first, inner, last and only word.
-SCHEMES = {"iob2": "BIIB", "iob1": "IIII", "bioes": "BIES", "biluo": "BILU", "io": ""}
+SCHEMES = {
+    "iob2": "BIIB",
+    "iob1": "IIII",
+    "bioes": "BIES",
+    "biluo": "BILU",
+    "bmes": "BMES",
+    "io": "",
+}
 
 
 @lru_cache(10_000)
@@ -58,11 +65,11 @@ def decode(tags: Sequence[str]) -> list[Mention]:
     is_open = False
     for index, tag in enumerate(tags):
         prefix, label = tag[0], tag[2:]
-        if is_open and prefix in "IEL" and label == mentions[-1].label:
+        if is_open and prefix in "IMEL" and label == mentions[-1].label:
             mentions[-1] = mentions[-1]._replace(end=index + 1)
         elif label:
             mentions.append(Mention(index, index + 1, label))
-        is_open = prefix in "BI"
+        is_open = prefix in "BIM"
     return mentions
 
 
@@ -89,6 +96,6 @@ def guess_scheme(tags: Sequence[str]) -> str:
     if prefixes & set("LU"):
         return "biluo"
     if prefixes & set("ES"):
-        return "bioes"
+        return "bmes" if "M" in prefixes else "bioes"
     firsts = [tag[:2] for before, tag in pairwise(["O", *tags]) if tag[2:] != before[2:]]
     return "iob1" if firsts.count("I-") > firsts.count("B-") else "iob2"

@@ -20,6 +20,8 @@ UNSPACED = regex.compile(_UNSPACED)
 _BEYOND_THAI = re.compile("[^\\0-\u0dff]")
 _UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
 _GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")
+_TIGHT = rf"(?:{_UNSPACED}|[\u3001-\u303f\uff01-\uff65])"  # With their own punctuation.
+_BETWEEN = regex.compile(rf"(?<={_TIGHT}\p{{M}}*) (?={_TIGHT})")
 _TOGETHER = regex.compile(rf"{_UNSPACED}\p{{M}}*+{_UNSPACED}")
 LETTER = regex.compile(r"\p{L}")
 SELF_SPACED = regex.compile(
@@ -99,6 +101,14 @@ def romanised_length(text: str) -> int:
 
 def romanised_letters(text: str) -> str:
     return text.translate(_ALPHABETIC)
+
+
+def run_together(words: Sequence[str]) -> str:
+    """Tokens as a text: with a space between two, unless their script does without."""
+    text = " ".join(words)
+    if not UNSPACED.search(text):
+        return text
+    return "".join(words) if all(len(word) == 1 for word in words) else _BETWEEN.sub("", text)
 
 
 def squeezed(text: str) -> str:

@@ -1,4 +1,5 @@
 import pytest
+from layout_samples import LINKS_ONLY
 
 from spacy_codec import CodecError, formats
 from spacy_codec.cli.convert import convert as command
@@ -41,7 +42,10 @@ def test_bad_paths_are_refused(save, tmp_path, source, output, cause):
         convert(tmp_path / source, tmp_path / output)
 
 
-@pytest.mark.parametrize("name", sorted(formats.FORMATS.keys() - {"squad", "oneie"}))
+OWN_ONLY = {"squad", "mrqa", "oneie", "blocks"}  # They write only what was read as them.
+
+
+@pytest.mark.parametrize("name", sorted(formats.FORMATS.keys() - OWN_ONLY - LINKS_ONLY))
 def test_a_format_holds_what_the_table_says(load, tmp_path, name):
     spans = [{"start": 0, "end": 8, "label": "LOC"}, {"start": 4, "end": 8, "label": "CITY"}]
     format, docs = formats.FORMATS[name], load("in.jsonl", [{"text": "New York", "spans": spans}])

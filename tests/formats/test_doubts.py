@@ -1,6 +1,7 @@
 """What could be misread is read right, warned of, or refused."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 import samples
@@ -87,8 +88,9 @@ def test_answers_are_repaired_and_counted_and_an_empty_one_is_none(load, dump):
 @pytest.mark.parametrize("name", ["b.jsonl", "b.csv"])
 def test_unknown_labels_stay_with_the_text_that_they_point_into(load, dump, project, unknown, name):
     *_, key = unknown
-    with pytest.warns(UserWarning, match="looks like labels"):
-        [doc] = load("a.jsonl", [{"text": TEXT, "id": 3, **unknown}])
+    known = {} if "tokens" in unknown else {"spans": [{"start": 0, "end": 3, "label": "PER"}]}
+    with pytest.warns(UserWarning, match="looks like labels") if key != "tagged" else nullcontext():
+        [doc] = load("a.jsonl", [{"text": TEXT, "id": 3, **known, **unknown}])
     assert key in dump([doc], name)
     translated = dump([project(doc, {}, "Ada fuhr.")], name)
     assert key not in translated and "id" in translated

@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import random
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -12,6 +12,7 @@ import damage
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from layout_samples import LINKS_ONLY
 from spacy.tokens import Doc
 
 from spacy_codec import formats
@@ -35,7 +36,8 @@ corpora = st.lists(st.lists(phrases, min_size=1, max_size=4), min_size=1, max_si
 
 def make(sentence):
     words = [word for phrase, _ in sentence for word in phrase]
-    doc = Doc(blank("xx").vocab, words=words, spaces=[True] * (len(words) - 1) + [False])
+    spaces = [pair != ("北京", "北京") for pair in pairwise(words)]
+    doc = Doc(blank("xx").vocab, words=words, spaces=[*spaces, False])
     ends = accumulate(len(phrase) for phrase, _ in sentence)
     spans = [(label, end - len(ws), end) for (ws, label), end in zip(sentence, ends, strict=True)]
     doc.ents = [span for span in spans if span[0]]
@@ -76,7 +78,11 @@ def as_events(docs):
     [
         ("a.spacy", {}),
         *(("a.conll", {"scheme": scheme}) for scheme in ("iob1", "iob2", "bioes", "biluo")),
-        *(("a.jsonl", {"format": dialect}) for dialect in dialects.NAMES),
+        *(
+            ("a.jsonl", {"format": dialect})
+            for dialect in dialects.NAMES
+            if dialect not in LINKS_ONLY
+        ),
         *(
             ("a.json", {"format": name})
             for name in ("spacy-pairs", "label-studio", "spacy2", "snips")

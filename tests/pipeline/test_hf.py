@@ -2,6 +2,7 @@ import json
 
 import pytest
 import spacy
+import tiny
 import torch
 import transformers
 from typer.testing import CliRunner
@@ -86,14 +87,17 @@ def test_translate_test_projects_answers_onto_the_original_context(tiny_nllb):
 
 def test_a_taggers_doubt_lowers_the_estimate_but_not_the_confidence_in_a_place():
     nlp = load_pipeline("hf:dslim/bert-base-NER", "en")
-    nlp.add_pipe("codec_projector", config={"target_lang": "de", "method": "match"})
+    nlp.add_pipe(
+        "codec_projector",
+        config={"target_lang": "de", "evidence": "encoder", "encoder": tiny.ENCODER},
+    )
     found = {}
     for text in ("Angela Merkel lives there .", "we met at Zorp Vale ."):
         supply(doc := nlp.make_doc(text), f"Ja , {text}")
         projection = projection_of(nlp(doc))
         (tally := Tally()).add(projection)
         [span], [excerpt] = projection.placed, projection.excerpts()
-        assert excerpt.confidence == pytest.approx(span.score * span.source.score)
+        assert excerpt.confidence == min(span.score, span.source.score)
         assert tally.to_dict()["estimated_precision"] == round(100 * excerpt.confidence, 1)
         found[span.source.text] = span.source.score
     assert found["Angela Merkel"] > 0.8 > found["Zorp Vale"]

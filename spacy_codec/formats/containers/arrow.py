@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TextIO
@@ -16,7 +16,7 @@ from ...errors import CodecError
 from ...segment import tags
 from .. import files, records
 from ..files import Entry
-from ..layouts import dialects, hf, offsets
+from ..layouts import choosing, dialects, hf, offsets
 from ..options import Options
 from ..parsing import Parsing
 from ..records import Json, Mention
@@ -49,7 +49,12 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 for key, names in classes.items()
                 if isinstance(names, list) and (any(map(tags.is_tag, names)) or key == "ner_tags")
             }
-            for row in (row for batch in batches for row in batch.to_pylist()):
+            rows = (row for batch in batches for row in batch.to_pylist())
+            start = list(islice(rows, choosing.SAMPLE))
+            if not number:
+                sample = json.loads(json.dumps(start, default=str))
+                parsing.layout = choosing.layout_of(sample, options)
+            for row in chain(start, rows):
                 number += 1
                 yield f"record {number}", partial(_parse, row, classes, parsing)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -127,7 +132,9 @@ def _number(label: Any, names: list[str]) -> Any:
 def _parse(row: Json, classes: Json, parsing: Parsing) -> Doc:
     values = files.parse_json(json.dumps(row, default=_plain))
     nested = (key for key, names in classes.items() if isinstance(names, dict))
-    if key := offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)}):
+    usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
+    described = parsing.layout.keys if parsing.layout else ()
+    for key in {usual, "relations", *described} & classes.keys() & values.keys():
         values[key] = _relabelled(values[key], classes[key], _name)
     return dialects.parse(values, {"jsonl": {"classes": classes}}, parsing)
 
@@ -164,13 +171,12 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
 
 
 def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: bool) -> None:
-    classes = json.loads(json.dumps(classes))  # A copy, with lists where a saved Doc has tuples.
-    nested = {key: names for key, names in classes.items() if isinstance(names, dict)}
+    classes = files.plain(classes)
 
     def batches() -> Iterator[list[Json]]:
         spool.seek(0)
         while rows := list(map(json.loads, islice(spool, BATCH))):
-            yield _relabelled(rows, nested, _number) if nested else rows
+            yield _relabelled(rows, classes, _number) if classes else rows
 
     found = [pyarrow.schema(pyarrow.array(rows).type) for rows in batches()]
     schema = pyarrow.unify_schemas(found or [pyarrow.schema([])], promote_options="permissive")

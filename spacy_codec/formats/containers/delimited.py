@@ -18,7 +18,7 @@ from ...files import text as text_file
 from ...files.tables import Row
 from .. import fields, files, records, stale
 from ..files import Entry, LineError
-from ..layouts import dialects, hf, offsets
+from ..layouts import choosing, dialects, hf, offsets
 from ..options import Options
 from ..parsing import Parsing
 from ..records import Json, Mention, Record
@@ -54,8 +54,18 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     if options.format == "token-rows" or (titles is not None and not options.fields):
         yield from tokenrows.read(chain(start[titles:], rows), {"delimiter": delimiter}, lang)
         return
-    header, names, chosen = _header(start, options.fields)
-    own, parsing = {"header": header is not None, "delimiter": delimiter}, Parsing(lang, options)
+    parsing = Parsing(lang, options)
+    try:
+        header, names, chosen = _header(start, options.fields)
+        fault = None
+    except CodecError as error:  # The layout may yet know where the text is.
+        header, names, chosen, fault = 0, start[0][1], [], error
+    body = (cells for _, cells in start[0 if header is None else header + 1 :])
+    sample = [_decoded(dict(zip(names, x, strict=False)), chosen) for x in body]
+    parsing.layout = choosing.layout_of(sample, options)
+    if fault and not parsing.layout:
+        raise fault
+    own = {"header": header is not None, "delimiter": delimiter}
     own |= {"typed": True} if _kind(path, options) == "xlsx" else {}
     usual = Counter(len(cells) for _, cells in start).most_common(1)[0][0]
     for number, cells in chain(start[0 if header is None else header + 1 :], rows):
@@ -109,14 +119,18 @@ def _parse(
     names, chosen, cells = (list(map(unguard, each)) for each in (names, chosen, cells))
     meta = dict(zip(names, cells, strict=True))
     record: Record = {"keys": names, "table": own}
-    texts = set(chosen) - set(hf.TOKENS)
-    values = {name: cell if name in texts else stale.decoded(cell) for name, cell in meta.items()}
-    if dialects.is_labelled(values, chosen):
+    values = _decoded(meta, chosen)
+    if parsing.layout or dialects.is_labelled(values, chosen):
         return _parse_labelled(values, meta, chosen, record, parsing)
     text, *others = (meta.pop(name).replace("\r\n", "\n") for name in chosen)
     record.update({"meta": meta, "text_key": chosen[0]})
     further = dict(zip(chosen[1:], others, strict=True))
     return records.build(parsing.lang, text, record, fields=further)
+
+
+def _decoded(cells: Json, chosen: list[str]) -> Json:
+    texts = set(chosen) - set(hf.TOKENS)
+    return {name: cell if name in texts else stale.decoded(cell) for name, cell in cells.items()}
 
 
 def _parse_labelled(

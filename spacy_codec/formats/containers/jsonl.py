@@ -2,17 +2,21 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
 
 from spacy.tokens import Doc
 
+from ...errors import CodecError
 from ...pipeline.extensions import RESULT
 from .. import files, records
 from ..files import Entry
-from ..layouts import dialects
+from ..layouts import choosing, dialects, paths
+from ..layouts.description import LAYOUTS
 from ..options import Options
 from ..parsing import Parsing
 from ..records import Json, Mention, Record
@@ -20,24 +24,46 @@ from ..records import Json, Mention, Record
 # Holds what another format needs to write the record again. It is a string so that every line has
 # one schema, and it is ignored if its checksum shows that it was edited.
 _CARRIED = "codec_record"
+_HERE = "\0records"  # Stands for them, in an object that holds them and more.
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    parsing = Parsing(lang, options)
-    yield from files.json_entries(path, options, partial(_parse, parsing=parsing))
+    parsing, entries = Parsing(lang, options), files.json_values(path, options)
+    own: Json = {"array": files.json_layout(files.head(path, options)) == "array"}
+    start, first = list(islice(entries, choosing.SAMPLE)), {}
+    top = _sample(start) if len(start) == 1 and not own["array"] else None
+    if top and (way := choosing.records_within(top[0], options)):
+        entries = files.numbered(paths.get(top[0], way))
+        start, own["array"] = list(islice(entries, choosing.SAMPLE)), True
+        first = {"rest": paths.put(top[0], paths.steps_of(way), _HERE)}
+    sample = _sample(start)
+    if not any(isinstance(values, dict) and _CARRIED in values for values in sample):
+        parsing.layout = choosing.layout_of(sample, options)
+    for where, load in chain(start, entries):
+        yield where, partial(_parse, load, own | first, parsing)
+        first = {}
     parsing.finish(path)
 
 
-def _parse(values: Any, in_array: bool, parsing: Parsing) -> Doc:
+def _sample(entries: Iterable[tuple[object, Callable[[], Any]]]) -> list[Any]:
+    sample = []
+    for _, load in entries:
+        with suppress(CodecError):  # It is reported in its turn.
+            sample.append(load())
+    return sample
+
+
+def _parse(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
+    values = load()
     carried = _unseal(values.pop(_CARRIED, None)) if isinstance(values, dict) else {}
     wanted = carried.pop("fields", None)
-    record = cast(Record, {**carried, "jsonl": {"array": in_array}})
+    record = cast(Record, {**carried, "jsonl": own})
     return dialects.parse(values, record, parsing, wanted)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
     with files.create(path) as file:
-        in_array = None
+        in_array, before, after = None, "", ""
         for doc in docs:
             values, lost = _dump(doc, options)
             yield from lost
@@ -47,19 +73,21 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
                 layout = records.record_of(doc).get("jsonl", {})
                 as_read = options.format == "json" and layout.get("array", True)
                 in_array = as_read or _wants_array(path, options)
-                file.write("[\n" if in_array else "")
+                if as_read and "rest" in layout:
+                    before, after = files.to_json(layout["rest"]).split(files.to_json(_HERE))
+                file.write(f"{before}[\n" if in_array else "")
             else:
                 file.write(",\n" if in_array else "\n")
             file.write(files.to_json(values))
         if in_array is not None:
-            file.write("\n]\n" if in_array else "\n")
+            file.write(f"\n]{after}\n" if in_array else "\n")
         elif options.format == "json":
             file.write("[]\n")
 
 
 def _wants_array(path: Path, options: Options) -> bool:
     """These tools import an array. The others take lines, whatever the file is called."""
-    takes_array = options.format in ("label-studio", "label-studio-min", "gliner", "spacy-pairs")
+    takes_array = options.format in ("label-studio", "label-studio-min", "spacy-pairs", *LAYOUTS)
     return takes_array and files.suffix(path) == ".json"
 
 

@@ -2,16 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
 
 from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...pipeline.extensions import missing_of
+from ...projection.record import ARGUMENT, Relation
+from ...projection.relations import chained
 from .. import files, records
+from ..events import TRIGGERS
 from ..files import Entry
 from ..options import Options
 from ..parsing import Parsing
@@ -57,6 +60,11 @@ def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
                 )
     except files.LineError as error:
         raise CodecError(f"Line {error.line} of it or of its text: {error}") from None
+    ids = {*(mention.id for mention in mentions), *(line.split("\t")[0] for line in links)}
+    if broken := next((line for line in links if not ids.issuperset(_targets(line))), None):
+        raise CodecError(
+            f"{files.brief(broken)} names an id that is not there. Correct or remove it."
+        )
     own = {"name": name.with_suffix("").as_posix(), "links": links}
     grouped = records.grouped(mentions, parsing.options.spans_key) if notes.is_file() else None
     return records.build(parsing.lang, text, {"brat": own}, grouped)
@@ -77,6 +85,27 @@ def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[Mention
     return mentions
 
 
+def relations_in(lines: Sequence[str]) -> Iterator[Relation]:
+    """An end that is an event is that event's trigger."""
+    triggers = _triggers(lines)
+    return (each for line in lines for each in _relations(line, triggers))
+
+
+def _triggers(lines: Sequence[str]) -> dict[str, str]:
+    events = ((line.split("\t")[0], _targets(line)) for line in lines if line[0] == "E")
+    return {id: targets[0] for id, targets in events if targets}
+
+
+def _relations(line: str, triggers: dict[str, str]) -> list[Relation]:
+    label, *parts = line.split("\t")[1].split() or [""]
+    roles = [(role, triggers.get(id, id)) for role, _, id in (x.rpartition(":") for x in parts)]
+    if line[0] == "R" and len(roles) == 2:
+        return [Relation(label, roles[0][1], roles[1][1], records.kind_of(label))]
+    if line[0] == "E":
+        return [Relation(role, label.rpartition(":")[2], id, ARGUMENT) for role, id in roles]
+    return chained((id for _, id in roles), label) if line[0] == "*" else []
+
+
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
     path.mkdir(exist_ok=True)
     for number, doc in enumerate(docs, 1):
@@ -90,13 +119,15 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention
         if missing_of(doc):
             continue
         with files.create(path / f"{name}.ann") as notes:
-            spans = _spans(doc, same_ids=bool(own))
-            lines = [*spans.values(), *_links(own.get("links", ()), set(spans))]
+            spans, ids = _spans(doc, same_ids=bool(own))
+            links = _relinked(own.get("links", ()), doc, ids)
+            lines = [*spans.values(), *_links(links, set(spans))]
             notes.writelines(line + "\n" for line in lines)
     return ()
 
 
-def _spans(doc: Doc, same_ids: bool) -> dict[str, str]:
+def _spans(doc: Doc, same_ids: bool) -> tuple[dict[str, str], dict[Mention, str]]:
+    """Each one's line, by its id; and each mention's id."""
     mentions, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
     taken = {mention.id for mention in mentions if same_ids and mention.id.startswith("T")}
     free = (f"T{n}" for n in count(1) if f"T{n}" not in taken)
@@ -107,9 +138,46 @@ def _spans(doc: Doc, same_ids: bool) -> dict[str, str]:
         # A fragment cannot hold a line break.
         found = [x for m in parts for x in re.compile(r"[^\r\n]+").finditer(text, m.start, m.end)]
         offsets = ";".join(f"{each.start()} {each.end()}" for each in found)
-        label = "_".join(parts[0].label.split())
-        lines[id] = f"{id}\t{label} {offsets}\t{' '.join(each[0] for each in found)}"
-    return lines
+        lines[id] = (
+            f"{id}\t{_name(parts[0].label)} {offsets}\t{' '.join(each[0] for each in found)}"
+        )
+    return lines, {mention: id for id, parts in by_id.items() for mention in parts}
+
+
+def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterator[str]:
+    """The lines as read, less the relations that the Doc no longer has, and with its others."""
+    now = [x._replace(head=ids[a], child=ids[b], more={}) for x, a, b in records.links_of(doc)]
+    triggers, written = _triggers(lines), []
+    for line in lines:
+        found = _relations(line, triggers)
+        if line[0] == "E":  # An event may do without an argument.
+            id, event, *arguments = line.split()
+            kept = (x for x, each in zip(arguments, found, strict=False) if each in now)
+            yield f"{id}\t{' '.join([event, *kept])}"
+        elif all(each in now for each in found):
+            yield line
+        else:
+            continue
+        written += found
+    new, taken = [each for each in now if each not in written], {x.split("\t")[0] for x in lines}
+    events, pairs = (
+        filterfalse(taken.__contains__, map(x.format, count(1))) for x in ("E{}", "R{}")
+    )
+    heads = {each.head for each in new if each.kind == ARGUMENT}
+    for mention, id in ids.items():
+        if id in heads or (mention.group == TRIGGERS and id not in triggers.values()):
+            own = (x for x in new if x.kind == ARGUMENT and x.head == id)
+            roles = [f"{_name(mention.label)}:{id}", *(f"{_name(x.label)}:{x.child}" for x in own)]
+            yield f"{next(events)}\t{' '.join(roles)}"
+    for each in (each for each in new if each.kind != ARGUMENT):
+        if not each.is_of_cluster:
+            yield f"{next(pairs)}\t{_name(each.label)} Arg1:{each.head} Arg2:{each.child}"
+        else:
+            yield f"*\t{_name(each.label)} {each.head} {each.child}"
+
+
+def _name(label: str) -> str:
+    return "_".join(label.split()) or "Relation"
 
 
 def _links(lines: Iterable[str], spans: set[str]) -> list[str]:

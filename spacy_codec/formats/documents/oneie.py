@@ -1,6 +1,6 @@
 """Events as OneIE, X-Gear and TextEE write them. A span's `id_` is its mention's or event's."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,10 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
+from ...projection.record import ARGUMENT, UNTYPED, Relation
+from ...projection.relations import chained, clusters
 from .. import files, records
-from ..events import ARGUMENTS, MENTIONS, TRIGGERS, UNTYPED, with_links
+from ..events import ARGUMENTS, MENTIONS, TRIGGERS, with_links
 from ..files import Entry, brief, need, need_words
 from ..options import Options
 from ..records import Json, Mention, Record, Words
@@ -19,11 +21,11 @@ _SUBWORDS = ("pieces", "token_lens")
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    return files.json_entries(path, options, partial(_parse, lang=lang))
+    return ((where, partial(_parse, x, lang)) for where, x in files.json_values(path, options))
 
 
-def _parse(values: Json, in_array: bool, lang: str) -> Doc:
-    files.need_object(values)
+def _parse(load: Callable[[], Any], lang: str) -> Doc:
+    values = files.need_object(load())
     text_key = next((key for key in ("sentence", "text") if key in values), None)
     words = Words(need_words(values, "tokens"), need(values, text_key or "text", str, ""))
     entities, events = (need(values, f"{kind}_mentions", list, []) for kind in ("entity", "event"))
@@ -77,6 +79,62 @@ def _letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
+def relations_in(links: Json) -> Iterator[Relation]:
+    """None if a mention and an event share an id, as then only this format can tell them apart."""
+    entities, events = (links.get(f"{kind}_mentions") or () for kind in ("entity", "event"))
+    if not {str(x["id"]) for x in entities}.isdisjoint(str(x["id"]) for x in events):
+        return
+    for event in events:
+        yield from (_argument(event, each) for each in event.get("arguments") or ())
+    for key in _LINKED:
+        for link in links[key] if isinstance(links.get(key), list | tuple) else ():
+            yield from _relation(link) if key == _LINKED[0] else chained(_members(link))
+
+
+def _argument(event: Json, argument: Json) -> Relation:
+    role = str(argument.get("role", ""))
+    return Relation(role, str(event["id"]), str(argument["entity_id"]), ARGUMENT)
+
+
+def _relation(link: Any) -> list[Relation]:
+    label = (
+        link.get("relation_subtype") or link.get("relation_type") if isinstance(link, dict) else ""
+    )
+    return (
+        [Relation(str(label or ""), ends[0], ends[1])] if len(ends := _members(link)) == 2 else []
+    )
+
+
+def _members(link: Any) -> list[str]:
+    lists = link.values() if isinstance(link, dict) else [link]
+    return [_id(x) for each in lists if isinstance(each, list | tuple) for x in each]
+
+
+def _id(member: Any) -> str:
+    return str(member.get("entity_id", member.get("id")) if isinstance(member, dict) else member)
+
+
+def _standing(links: Json, doc: Doc) -> Json:
+    """Without the links that were taken off the Doc though their spans stay."""
+    if doc._.codec_relations is None:
+        return links
+    links, now = files.plain(links), [link.relation[:4] for link in records.links_of(doc)]
+    for event in links.get("event_mentions") or ():
+        if event.get("arguments"):
+            event["arguments"] = [x for x in event["arguments"] if _argument(event, x)[:4] in now]
+    if isinstance(pairs := links.get(_LINKED[0]), list):
+        links[_LINKED[0]] = [x for x in pairs if all(each[:4] in now for each in _relation(x))]
+    joined = clusters(Relation(*each) for each in now)
+    for key in (key for key in _LINKED[1:] if isinstance(links.get(key), list)):
+        for link in links[key]:
+            ids = set(_members(link))
+            largest = max((ids.intersection(each) for each in joined), key=len, default=set())
+            lists = link.values() if isinstance(link, dict) else [link]
+            for members in (each for each in lists if isinstance(each, list) and largest):
+                members[:] = [each for each in members if _id(each) in largest]
+    return links
+
+
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
     with files.create(path) as file:
         for doc in docs:
@@ -91,7 +149,7 @@ def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
     doc = with_links(doc) if ARGUMENTS in doc.spans else doc
     record = records.record_of(doc)
     words, as_read = Words.of(doc), records.verbatim(doc).get("values")
-    links = record["oneie"]["links"]
+    links = _standing(record["oneie"]["links"], doc)
     mentions = records.mentions_of(doc)
     found = {(mention.group, mention.id): mention for mention in mentions}
 
@@ -143,9 +201,7 @@ def _relink(members: Iterable[Any], spans: dict[str, Any], refresh: bool) -> lis
     result = []
     for member in members:
         is_object = isinstance(member, dict)
-        span = spans.get(
-            str(member.get("entity_id", member.get("id")) if is_object else member), {}
-        )
+        span = spans.get(_id(member), {})
         if span is not None:
             repeated = ("text", "start", "end") if is_object and refresh else ()
             news = {key: span[key] for key in repeated if key in member and key in span}

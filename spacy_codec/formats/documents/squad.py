@@ -1,7 +1,7 @@
 """SQuAD JSON. A Doc is a paragraph; an answer's `id_` and a field's name are the question's id."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -12,12 +12,15 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...pipeline.hf.reader import ANSWER
 from ...projection.record import ANSWERS
+from ...segment.tokens import tokenize
 from .. import files, records
 from ..files import Entry, need, to_json
+from ..layouts.ruler import value_at
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import Json, Mention, Record, Words
 
+_MRQA = ("id", "question_tokens", "answers", "detected_answers")  # What is written anew.
 GROUPS = (ANSWERS, "plausible_answers")
 
 
@@ -28,6 +31,63 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             own = {"top": {**top, "data": None}, "article": {**article, "paragraphs": None}, "n": a}
             yield f"article {a}, paragraph {p}", partial(_parse, paragraph, own, parsing)
     parsing.finish(path)
+
+
+def read_mrqa(path: Path, lang: str, options: Options) -> Iterator[Entry]:
+    """MRQA has a header, and then a paragraph a line."""
+    parsing, top = Parsing(lang, options), {"data": None}
+    for where, load in files.json_values(path, options):
+        if where == 1 and "header" in (values := files.need_object(load())):
+            top = {**values, **top}
+        else:
+            own = {"top": top, "article": {"title": "", "paragraphs": None}, "n": 1}
+            yield where, partial(_parse_mrqa, load, own, parsing)
+    parsing.finish(path)
+
+
+def _parse_mrqa(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
+    paragraph = files.need_object(load())
+    context, qas = need(paragraph, "context", str), []
+    for qa in need(paragraph, "qas", list):
+        found = (
+            x for each in need(qa, "detected_answers", list) for x in need(each, "char_spans", list)
+        )
+        edges = ([value_at(span, edge, int) for edge in "01"] for span in found)
+        answers = [{"text": context[a : b + 1], "answer_start": a} for a, b in edges]
+        if not all(each["text"] for each in answers):
+            raise CodecError(f"An answer to {files.brief(qa)} lies outside the text. Correct it.")
+        rest = {key: value for key, value in qa.items() if key not in _MRQA}
+        qas.append({"id": qa.get("qid"), **rest, "answers": answers})
+    paragraph.pop("context_tokens", None)
+    doc = _parse({**paragraph, "qas": qas}, own, parsing)
+    doc._.codec_record["mrqa"] = True
+    return doc
+
+
+def write_mrqa(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+    with files.create(path) as file:
+        for number, doc in enumerate(docs):
+            if not number:
+                file.write(to_json({"header": _own(doc)["top"].get("header", {})}) + "\n")
+            paragraph, lost = _dump(doc)
+            yield from lost
+            words = Words.of(doc)
+            tokens = [[x, at] for x, (at, _) in zip(words.words, words.ranges, strict=True)]
+            qas = [_mrqa_question(qa, words, doc.lang_ or "xx") for qa in paragraph["qas"]]
+            file.write(to_json(paragraph | {"context_tokens": tokens, "qas": qas}) + "\n")
+
+
+def _mrqa_question(qa: Json, words: Words, lang: str) -> Json:
+    found: dict[str, Json] = {}
+    for text, start in ((each["text"], each["answer_start"]) for each in qa[ANSWERS]):
+        first, end = words.to_words(Mention(start, start + len(text), ""))[:2]
+        answer = found.setdefault(text, {"text": text, "char_spans": [], "token_spans": []})
+        answer["char_spans"].append([start, start + len(text) - 1])
+        answer["token_spans"].append([first, end - 1])
+    question, id = qa["question"], qa.pop("id", None)
+    tokens = [[question[a:b], a] for a, b in tokenize(question, lang)]
+    own = {"question_tokens": tokens, "answers": list(found), "detected_answers": [*found.values()]}
+    return {"qid": id, **qa, **own}
 
 
 def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:

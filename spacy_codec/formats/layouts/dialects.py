@@ -5,21 +5,24 @@ from typing import Any
 
 from spacy.tokens import Doc
 
+from ...projection.record import Relation
 from .. import fields, records
 from ..files import need, need_object
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
-from . import doubted, dygie, gliner, hf, labelstudio, massive, offsets
+from ..records import Json, Link, Mention, Record
+from . import described, doubted, dygie, hf, labelstudio, massive, offsets
+from .description import LAYOUTS, Description
+from .linking import ENDS
 
 # Each has `recognises`, `parse` and `dump`. The others share their layouts, in `offsets` and `hf`.
 _DISTINCT: dict[str, Any] = {
     "label-studio": labelstudio,
-    "gliner": gliner,
     "dygie": dygie,
     "massive": massive,
 }
-NAMES = [*offsets.LAYOUTS, "hf", *_DISTINCT]
+NAMES = [*offsets.LAYOUTS, "hf", *_DISTINCT, *LAYOUTS]
+DESCRIBED = "described"  # The dialect of a layout that has no row.
 
 
 def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> Doc:
@@ -37,7 +40,15 @@ def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> 
     return doc
 
 
+def is_distinct(values: Json) -> bool:
+    return any(dialect.recognises(values) for dialect in _DISTINCT.values())
+
+
 def _parse(values: Json, record: Record, parsing: Parsing, wanted: Any) -> Doc:
+    if (layout := parsing.layout) and layout.texts:
+        rows = (name for name, row in LAYOUTS.items() if row is layout)
+        record["jsonl"]["dialect"] = next(rows, DESCRIBED)
+        return described.parse(values, record, record["jsonl"], layout, parsing)
     for name, dialect in _DISTINCT.items():
         if dialect.recognises(values):
             record["jsonl"]["dialect"] = name
@@ -50,6 +61,8 @@ def _parse(values: Json, record: Record, parsing: Parsing, wanted: Any) -> Doc:
         del values[name]
     record["text_key"] = next(iter(texts))
     text = texts.pop(record["text_key"])
+    if "annotation_id" in values:
+        labelstudio.refuse_path(text)
     records.check_size(len(text) + sum(map(len, texts.values())), 0)
     if isinstance(values.get("answers"), dict):
         doc = hf.parse_answers(values, text, record, parsing)
@@ -66,7 +79,7 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
     """Whether a table's row has spans in any dialect, beside the text fields `texts`."""
     others = {key: value for key, value in values.items() if key not in texts}
     return bool(
-        any(dialect.recognises(values) for dialect in (gliner, dygie, massive))
+        any(dialect.recognises(values) for dialect in (dygie, massive))
         or hf.tags_key(values) is not None
         or isinstance(others.get("answers"), dict)
         or offsets.is_judged(others)
@@ -83,7 +96,15 @@ def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, 
     cats = {"cats": doc.cats} if doc.cats else {}
     values: Json | None
     lost: list[Mention] = []
-    if (name := dialect or own.get("dialect")) in _DISTINCT:
+    name = dialect or own.get("dialect")
+    is_doccanos = "from_id" in str(own.get("linking"))
+    if name == "doccano" and doc._.codec_relations is not None and not is_doccanos:
+        name = "doccano-relations"
+    if name in LAYOUTS or name == DESCRIBED:
+        own = own if name == own.get("dialect") else {}
+        layout = Description.model_validate(own["layout"]) if "layout" in own else LAYOUTS[name]
+        values, lost = described.dump(doc, own, layout)
+    elif name in _DISTINCT:
         values, lost = _DISTINCT[name].dump(doc, own if name == own.get("dialect") else {})
         cats = {} if values and "intent" in values else cats
     elif dialect == "hf" or (not dialect and "tags" in own):
@@ -100,3 +121,21 @@ def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, 
 
 def named(options: Options) -> str | None:
     return options.format if options.format in NAMES else None
+
+
+def without_room(doc: Doc, links: list[Link], own: Json, dialect: str | None) -> list[Relation]:
+    """The relations that `dump` leaves out."""
+    name = dialect or own.get("dialect") or ("hf" if "tags" in own else None)
+    if name in LAYOUTS or (not dialect and "layout" in own):
+        layout = LAYOUTS[name] if dialect or "layout" not in own else Description(**own["layout"])
+        lists = layout.relations or ()
+        room = len(links) if any(each.at for each in lists) else len(lists)
+        return [link.relation for link in links[room:]]
+    if name == "hf" and not own.keys() >= {
+        "linking",
+        "tags",
+    }:  # It numbers the spans that tags can hold.
+        flat = records.flatten(x for x in records.mentions_of(doc) if x.group != ENDS)[0]
+        return [x.relation for x in links if x.head not in flat or x.child not in flat]
+    has_none = name == "massive" or (not dialect and own.keys() & ("spaced", "answers"))
+    return [link.relation for link in links] if has_none else []

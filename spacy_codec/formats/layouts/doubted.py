@@ -3,25 +3,24 @@
 Such fields are set aside. They are written back beside the text as it was read, and no other.
 """
 
-import re
 import warnings
 
 from ...segment import tags
 from ..parsing import Parsing
 from ..records import Json
 from . import offsets
+from .guessing import SUGGESTED
 
-_SUGGESTED = re.compile(r"(?i)(^|_)(pred(ict\w*|s)?|suggest\w*)($|_)")
 _HASHES = ("_input_hash", "_task_hash")  # By these, Prodigy would take a translation as seen.
 
 
 def set_aside(values: Json, parsing: Parsing) -> Json:
     """Take them out of a record's fields."""
     suggested = [
-        key for key, value in values.items() if _SUGGESTED.search(key) and _are_labels(value)
+        key for key, value in values.items() if SUGGESTED.search(key) and _are_labels(value)
     ]
     aside = {key: values.pop(key) for key in (*_HASHES, *suggested) if key in values}
-    key = offsets.spans_key(values)
+    key = offsets.spans_key({k: v for k, v in values.items() if isinstance(v, list)})
     is_unseen = values.get("status") == "Default" and not values.get(key or "")  # In Argilla.
     is_declined = values.get("answer") in offsets.DECLINED or values.get("status") == "Discarded"
     if key and (is_declined or is_unseen):

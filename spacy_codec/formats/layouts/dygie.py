@@ -8,12 +8,13 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
+from ...projection import relations
+from ...projection.record import ARGUMENT, RELATION, UNTYPED, Relation
 from .. import records
-from ..events import MENTIONS, UNTYPED
+from ..events import MENTIONS, TRIGGERS
 from ..files import brief, need
 from ..parsing import Parsing
 from ..records import Json, Mention, Record, Words
-from .gliner import mention_of
 
 _LINKS = ("relations", "events", "clusters")  # The last is not listed by sentence.
 
@@ -33,9 +34,13 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     mentions = [_named(item, words) for item in chain(*_lists(values, "ner"))]
     links = {key: _lists(values, key) for key in _LINKS if key in values}
     items = [item for key, lists in links.items() for item in _items(key, lists)]
-    linked = [_named([*place, UNTYPED], words) for item in items for place in _places(item)]
     known = {mention.id for mention in mentions}
-    mentions += dict.fromkeys(m._replace(group=MENTIONS) for m in linked if m.id not in known)
+    for item in items:
+        for place in _places(item):
+            label, group = (item[1], TRIGGERS) if isinstance(item[1], str) else (UNTYPED, MENTIONS)
+            if (mention := _named([*place, label], words)).id not in known:
+                mentions.append(mention._replace(group=group))
+                known.add(mention.id)
     for key in ("sentences", "ner", *links):
         values.pop(key, None)
     record["jsonl"]["links"] = links
@@ -53,7 +58,14 @@ def _lists(values: Json, key: str) -> list[list[Any]]:
 
 
 def _named(item: Any, words: Words) -> Mention:
-    return mention_of(item, words)._replace(id=f"{item[0]}-{item[1]}")
+    match item:
+        case [int() as first, int() as last, str() as label, *_] if first <= last:
+            if first >= 0 and last < len(words.words):
+                return words.to_chars(Mention(first, last + 1, label, id=f"{first}-{last}"))
+    raise CodecError(
+        f"{brief(item)} is no span of the {len(words.words)} tokens. Give its first token and its "
+        "last, counted from 0, and a label."
+    )
 
 
 def _items(key: str, lists: list[list[Any]]) -> Iterator[Any]:
@@ -73,25 +85,35 @@ def _places(item: Any) -> list[tuple[int, int]]:
     raise CodecError(f"{brief(item)} names no tokens. Give its first and its last.")
 
 
+def _ids(item: Any) -> list[str]:
+    return [f"{first}-{last}" for first, last in _places(item)]
+
+
+def _events(own: Json) -> list[Any]:
+    events = chain(*own.get("links", {}).get("events", ()))
+    return [event for event in events if event and isinstance(event[0], list | tuple)]
+
+
+def relations_in(own: Json) -> Iterator[Relation]:
+    for item in chain(*own["links"].get("relations", ())):
+        head, child, *_ = _ids(item) * 2
+        yield Relation(str([*item[4:], ""][0]), head, child, more={"rest": list(item[5:])})
+    for number, (trigger, *arguments) in enumerate(_events(own)):
+        for item in arguments:
+            more = {"event": number, "rest": list(item[3:])}
+            yield Relation(str([*item[2:], ""][0]), _ids(trigger)[0], _ids(item)[0], ARGUMENT, more)
+    for cluster in own["links"].get("clusters", ()):
+        yield from relations.chained(_ids(member)[0] for member in cluster)
+
+
 def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     words = Words.of(doc)
-    mentions = sorted(map(words.to_words, records.mentions_of(doc)))
-    inner = {n for mention in mentions for n in range(mention.start + 1, mention.end)}
-    opening = (Mention(token.idx, token.idx + 1, "") for token in doc if token.is_sent_start)
-    firsts = {words.to_words(mention).start for mention in opening}
-    edges = sorted({0, *firsts, len(words.words)} - inner)
-    now = {mention.id: (mention.start, mention.end - 1) for mention in mentions}
-
-    def moved(item: Any) -> list[Any] | None:
-        places = [now.get(f"{first}-{last}") for first, last in _places(item)]
-        if None in places:
-            return None
-        numbers = [number for place in places for number in place or ()]
-        return (
-            [numbers[0], *item[1:]]
-            if isinstance(item[1], str)
-            else numbers + list(item[len(numbers) :])
-        )
+    mentions, edges = (
+        sorted(map(words.to_words, records.mentions_of(doc))),
+        records.sentence_edges(doc, words),
+    )
+    now = {mention.id: [mention.start, mention.end - 1] for mention in mentions}
+    links = [link.relation for link in records.links_of(doc, is_own=bool(own))]
 
     def by_sentence(items: list[Any], first: Any) -> list[list[Any]]:
         lists: list[list[Any]] = [[] for _ in edges[1:]]
@@ -99,20 +121,30 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
             lists[bisect_right(edges, first(item)) - 1].append(item)
         return lists
 
-    entities = [[a, b - 1, label] for a, b, label, *_ in mentions if label != UNTYPED]
+    def item_of(link: Relation) -> list[Any]:
+        return [*now[link.child], link.label, *link.more.get("rest", ())]
+
+    triggers = [(_ids(event[0])[0], event[0][1:]) for event in _events(own)]
+    events: dict[object, list[Any]] = {
+        n: [[now[id][0], *x]] for n, (id, x) in enumerate(triggers) if id in now
+    }
+    heads = {link.head for link in links if link.kind == ARGUMENT}
+    for mention in () if own else (x for x in mentions if x.group == TRIGGERS or x.id in heads):
+        events[mention.id] = [[mention.start, mention.label]]
+    for link in (each for each in links if each.kind == ARGUMENT):
+        events.setdefault(link.more.get("event", link.head), [[now[link.head][0], ""]]).append(
+            item_of(link)
+        )
+    pairs = [[*now[each.head], *item_of(each)] for each in links if each.kind == RELATION]
+    found = {
+        "relations": by_sentence(pairs, lambda item: item[0]),
+        "events": by_sentence(list(events.values()), lambda event: event[0][0]),
+        "clusters": [[now[id] for id in cluster] for cluster in relations.clusters(links)],
+    }
+    typed = (x for x in mentions if x.label != UNTYPED and x.group != TRIGGERS)
     values: Json = (
         {} if "doc_key" in records.values_of(doc, {}) else {"doc_key": records.digest(doc)}
     )
     values["sentences"] = [words.words[start:end] for start, end in pairwise(edges)]
-    values["ner"] = by_sentence(entities, lambda item: item[0])
-    for key, lists in own.get("links", {}).items():
-        if key == "relations":
-            values[key] = by_sentence(list(filter(None, map(moved, chain(*lists)))), lambda x: x[0])
-        elif key == "events":
-            events = [list(map(moved, event)) for event in chain(*lists) if event]
-            as_read = [list(filter(None, event)) for event in events if event[0]]
-            values[key] = by_sentence(as_read, lambda event: event[0][0])
-        else:
-            clusters = [list(filter(None, map(moved, cluster))) for cluster in lists]
-            values[key] = [cluster for cluster in clusters if len(cluster) > 1]
-    return values, []
+    values["ner"] = by_sentence([[a, b - 1, x] for a, b, x, *_ in typed], lambda item: item[0])
+    return values | {k: v for k, v in found.items() if any(v) or k in own.get("links", ())}, []

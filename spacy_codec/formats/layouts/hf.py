@@ -13,9 +13,12 @@ from ..files import brief, need, need_words
 from ..options import Options
 from ..parsing import Parsing
 from ..records import Json, Mention, Record, Words
+from . import linking
+from .description import LAYOUTS, Description
 
 _KEYS = ("ner_tags", "tags", "labels", "ner")
 TOKENS = ("tokens", "words", "token")
+_RELATIONS = {"relations": LAYOUTS["spert"].relations}  # They number the spans from the left.
 _IGNORED = -100  # The integer tag that training passes over.
 
 
@@ -89,10 +92,21 @@ def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
         is_parallel = isinstance(value, list) and len(value) == len(tokens)
         if is_parallel and name.endswith(("pos_tags", "chunk_tags", "langs")):
             as_read[name] = values.pop(name)
+            record["behind"] = [*record.get("behind", ()), f"the field {name}"]
     record["verbatim"] = {**record.get("verbatim", {}), "lists": as_read, "tags": found}
     if not key:
         return records.build(parsing.lang, words, record, sentence_starts=[0])
-    return records.from_tags(parsing.lang, words, found, record)
+    mentions, missing = records.tagged(words, found)
+    relations = linking.take(values, record["jsonl"], mentions, words, parsing)
+    return records.build(
+        parsing.lang,
+        words,
+        record,
+        mentions,
+        missing=missing,
+        sentence_starts=[0],
+        relations=relations,
+    )
 
 
 def _name(tag: Any, names: Sequence[str] | None) -> str:
@@ -122,6 +136,13 @@ def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mention]]:
     if (options.scheme or tags.UNKNOWN in found or not is_same) and not is_only_text:
         names = names_for(own, options)
         values[key_for(own)] = [_number(tag, names) for tag in found] if names else found
+    if doc._.codec_relations is not None:
+        is_own = "linking" in own and "tags" in own
+        linked = Description.model_validate(own["linking"] if is_own else _RELATIONS)
+        flat = records.flatten(x for x in records.mentions_of(doc) if x.group != linking.ENDS)[0]
+        ends: Json = {x.id: {} for x in records.mentions_of(doc) if linked.spots[0].has_place}
+        numbers = ends | {mention.id: {"index": n} for n, mention in enumerate(flat)}
+        values |= linking.dump(doc, linked, is_own, Words.of(doc), numbers)
     return values, lost
 
 

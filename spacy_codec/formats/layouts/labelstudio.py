@@ -1,5 +1,6 @@
 """Label Studio's full JSON. A span's `id_` is its region's, which relations and the like name."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,19 +8,31 @@ from typing import Any
 
 from spacy.tokens import Doc
 
+from ...errors import CodecError
+from ...projection.record import Relation
 from .. import fields, records
-from ..files import need, need_words
+from ..files import brief, need, need_words
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import Json, Link, Mention, Record
 from . import doubted
 
 _SOURCES = ("annotations", "completions", "predictions")
 _USUAL = {"from_name": "label", "to_name": "text", "type": "labels"}
 _EMPTY = {"start": 0, "end": 0, "text": "", "labels": ()}
+_ELSEWHERE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://|https?://\S+\.txt)\S*")
+
+
+def refuse_path(text: str) -> None:
+    if _ELSEWHERE.fullmatch(text):
+        raise CodecError(
+            f"The task holds only the path of an uploaded file, {text!r:.80}, and not its text. "
+            "Put each file's content in place of its path."
+        )
 
 
 def recognises(values: Json) -> bool:
-    return isinstance(values.get("data"), dict)
+    data = values.get("data")
+    return isinstance(data, dict) and any(isinstance(each, str) for each in data.values())
 
 
 def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
@@ -33,12 +46,17 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     guessed = fields.find(data, targets or None) or (strings if len(strings) == 1 else None)
     key, *others = fields.choose(data, wanted or guessed)
     text, mentions = need(data, key, str), []
+    refuse_path(text)
     for number, region in enumerate(regions):
         value, region["id"] = region["value"], str(region.get("id") or f"r{number}")
         start, end = need(value, "start", int), need(value, "end", int)
         place = parsing.locate(text, start, end, value.get("text"))
         labels = need_words(value, "labels") if "labels" in value else []
         mentions += [Mention(*place, label, id=region["id"]) for label in labels]
+    ids = {result.get("id") for result in results}
+    for result in filter(_is_relation, results):
+        if not ids.issuperset((result["from_id"], result["to_id"])):
+            raise CodecError(f"The relation {brief(result)} names no region. Correct or remove it.")
     texts = {name: need(data, name, str) for name in others}
     # The other annotations hold only for the text as it was read.
     given = {name: values.pop(name) for name in (*_SOURCES, "drafts") if name in values}
@@ -64,23 +82,41 @@ def _choose(values: Json, parsing: Parsing) -> tuple[str, Json]:
     return _SOURCES[0], {}
 
 
+def _is_relation(result: Json) -> bool:
+    return isinstance(result.get("from_id"), str) and isinstance(result.get("to_id"), str)
+
+
+def relations_in(own: Json) -> Iterator[Relation]:
+    for result in filter(_is_relation, own["annotation"].get("result") or ()):
+        head, child = (result[end] for end in ("from_id", "to_id"))
+        ends = (child, head) if result.get("direction") == "left" else (head, child)
+        for label in map(str, result.get("labels") or [""]):
+            more = {"direction": "bi"} if result.get("direction") == "bi" else {}
+            yield Relation(label, *ends, records.kind_of(label), more)
+
+
 def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     as_read, mentions = records.verbatim(doc), sorted(records.mentions_of(doc))
     data = {**own.get("data", {}), own.get("text", "text"): doc.text, **(doc._.codec_fields or {})}
-    if "given" in as_read and list(map(tuple, as_read["marks"])) == [
-        mention[:3] for mention in mentions
-    ]:
+    links = records.links_of(doc, is_own=bool(own))
+    marks = [mention[:3] for mention in mentions], [link.relation[:3] for link in links]
+    if "given" in as_read and marks == (
+        list(map(tuple, as_read["marks"])),
+        [relation[:3] for relation in relations_in(own)],
+    ):
         return {"data": data, **as_read["given"]}, []
     annotation = {**own.get("annotation", {})}
     annotation.pop("prediction", None)  # The one that the annotator started from.
-    annotation["result"] = list(_results(annotation.get("result") or [], mentions, doc))
+    annotation["result"] = list(_results(annotation.get("result") or [], mentions, links, doc))
     is_annotated = annotation["result"] or not records.is_blank(doc)
     values: Json = {"data": data, **{name: [] for name in own.get("empty", ())}}
     return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
 
 
-def _results(old: list[Json], mentions: list[Mention], doc: Doc) -> Iterator[Json]:
-    """Each region at its new place, and whatever else refers to none that is gone."""
+def _results(
+    old: list[Json], mentions: list[Mention], links: list[Link], doc: Doc
+) -> Iterator[Json]:
+    """Each region at its new place, whatever is about the whole task, and the relations."""
     known = {each["id"] for each in old if "start" in (each.get("value") or ())}
     origins = records.origins_of(doc)
     regions: dict[str, list[Mention]] = defaultdict(list)
@@ -90,7 +126,7 @@ def _results(old: list[Json], mentions: list[Mention], doc: Doc) -> Iterator[Jso
     for result in (*new, *old):
         value = result.get("value") or {}
         if "start" not in value:
-            if all(str(result[end]) in regions for end in ("from_id", "to_id") if end in result):
+            if not _is_relation(result):
                 yield result
         elif found := regions.get(result["id"]):
             start, end = found[0][:2]
@@ -105,3 +141,7 @@ def _results(old: list[Json], mentions: list[Mention], doc: Doc) -> Iterator[Jso
                     "meta": {"text": [origin["source_text"]], **result.get("meta", {})}
                 }
             yield {**result, "value": value, **origin}
+    ids = {mention: id for id, members in regions.items() for mention in members}
+    for relation, head, child in links:
+        ends = {"from_id": ids[head], "to_id": ids[child], "type": "relation", "direction": "right"}
+        yield {**ends, **relation.more, "labels": [relation.label] if relation.label else []}

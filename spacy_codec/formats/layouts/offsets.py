@@ -1,18 +1,23 @@
 """JSON records with a text and character offsets: Prodigy's, spaCy's, doccano's and their like."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from spacy.tokens import Doc, Token
 
 from ...errors import CodecError
-from ...pipeline.extensions import missing_of
+from ...pipeline.extensions import get_projection, missing_of
+from ...projection.record import UNTYPED, Relation
 from ...segment.pointers import WHOLE
 from .. import records
-from ..files import brief, need
+from ..files import brief, need, plain
+from ..options import DEFAULTS
 from ..parsing import Parsing
 from ..records import ENTS, NESTED, Json, Mention, Record, Words
+from . import linking
+from .description import Description
 
 _KEYS = ("spans", "entities", "ents", "label", "labels", "annotation")
 DECLINED = ("reject", "ignore")  # Prodigy's answers, to a record or to one span.
@@ -29,6 +34,14 @@ LAYOUTS: dict[str, Json] = {
     "spacy-pairs": {"key": "entities", "triples": True},
     "label-studio-min": {"key": "label", "span_keys": ("start", "end", "labels")},
 }
+_ENDS = {end: {x: f"{end}_span.{x}" for x in (*_USUAL, "id")} for end in ("head", "child")}
+_PRODIGY = Description.model_validate(
+    {
+        "relations": [
+            {"at": at, "label": "label", **_ENDS} for at in ("relations.*", linking.CLUSTERS)
+        ]
+    }
+)
 
 
 def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
@@ -40,19 +53,22 @@ def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
         items = [item for item in items if item not in declined]
         record["verbatim"] = {**record.get("verbatim", {}), "declined": declined}
     mentions = [_mention(item, text, parsing) for item in items]
-    mentions, extras = _with_ids(mentions, items, bool(values.get("relations")))
     own = record["jsonl"]
-    own.update(key=key, extras=extras, **_style_of(items, mentions, text), group=group)
+    own.update(key=key, **_style_of(items, mentions, text), group=group)
+    relations = linking.take(values, own, mentions, text, parsing)
+    mentions[: len(items)], own["extras"] = _with_ids(
+        mentions[: len(items)], items, bool(relations)
+    )
     content = _take_tokens(values, text, record)
     gaps = [*need(values, "unannotated", list, []), *declined]
     missing = [_mention(gap, text, parsing, "-")[:2] for gap in gaps]
     if key and values.get("_view_id") == "ner":  # Prodigy asked only whether these spans are right.
         missing = [(0, len(text))]
     values.pop("unannotated", None)
-    if isinstance(values.get("relations"), list):
-        own["relations"] = values.pop("relations")
-    grouped = records.grouped(mentions, group) if key or is_annotated else None
-    return records.build(parsing.lang, content, record, grouped, missing=missing)
+    grouped = records.grouped(mentions, group) if key or is_annotated or mentions else None
+    return records.build(
+        parsing.lang, content, record, grouped, missing=missing, relations=relations
+    )
 
 
 def _with_ids(
@@ -168,13 +184,17 @@ def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
     is_prodigy = dialect == "prodigy" or (not dialect and not own and is_annotated)
     if is_new := bool(dialect and dialect != _dialect_of(own)):
         own = LAYOUTS[str(dialect)]
-    is_implied = not mentions and not dialect and is_judged(record.get("meta", {}))
+    is_own = "linking" in own and "tags" not in own and not is_prodigy
+    linked = Description.model_validate(own["linking"]) if is_own else _PRODIGY
+    ends = [x for x in mentions if x.group == linking.ENDS and linked.spots[0].has_place]
+    mentions = [mention for mention in mentions if mention not in ends]
+    is_implied = not mentions and not dialect and (ends or is_judged(record.get("meta", {})))
     key = (own.get("key") or (None if is_implied else "spans")) if is_annotated else None
     as_strings = own.get("strings") and not is_prodigy
     tokens = [token.text for token in doc if token.text.strip() or not as_strings]
     words = Words(tokens, doc.text)
     values: Json = {}
-    if is_as_read := "tokens" in as_read and not is_new and not (is_prodigy and own.get("strings")):
+    if "tokens" in as_read and not is_new and not (is_prodigy and own.get("strings")):
         values["tokens"] = as_read["tokens"]
     elif is_prodigy or not (record.get("untokenized") or is_new):
         values["tokens"] = tokens if as_strings else list(map(_token, doc))
@@ -184,9 +204,34 @@ def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
         values[key] += as_read["declined"]
     elif key and (gaps := missing_of(doc)):
         values["unannotated"] = [{"start": start, "end": end} for start, end in gaps]
-    if "relations" in own:
-        values["relations"] = list(_relations(own, mentions, words, is_as_read))
-    return values
+    items = zip(mentions, values.get(key or "", ()), strict=False)
+    names = {x.id: {"index": n, **_id_of(item)} for n, (x, item) in enumerate(items)}
+    names |= {mention.id: {} for mention in ends}
+    lists = linking.dump(doc, linked, is_own or _is_prodigys(own), doc.text, names)
+    if linked.spots[0].start == _PRODIGY.spots[0].start:
+        counts = not is_own or all("token_start" in x for x in values.get(key or "", ()))
+        for item in chain(*lists.values()):
+            _count_tokens(item, words, ends, counts)
+    return values | lists
+
+
+def _is_prodigys(own: Json) -> bool:
+    return "head_span.start" in str(own.get("linking"))
+
+
+def _id_of(item: Any) -> Json:
+    return {"id": item["id"]} if isinstance(item, dict) and "id" in item else {}
+
+
+def _count_tokens(relation: Json, words: Words, ends: list[Mention], counts: bool) -> None:
+    """Prodigy also names each end by its last token. One that is no span has no label."""
+    for side in ("head", "child"):
+        span = relation[f"{side}_span"]
+        first, end = words.to_words(Mention(span["start"], span["end"], ""))[:2]
+        span |= {"token_start": first, "token_end": end - 1} if counts else {}
+        relation[side] = end - 1
+        if (span["start"], span["end"], UNTYPED) in (mention[:3] for mention in ends):
+            span["label"] = None
 
 
 def _items(
@@ -252,36 +297,15 @@ def _item(
     return item
 
 
-def _relations(own: Json, mentions: Sequence[Mention], words: Words, same: bool) -> Iterator[Any]:
-    """The relations whose ends are still there. `same` says that the tokens are those as read."""
-    now = {mention.id: mention for mention in mentions}
-    moved = {
-        str((item.get("start"), item.get("end"))): now[id]
-        for id, items in own["extras"].items()
-        for item in items
-        if id in now
-    }
-    for link in own["relations"]:
-        keys = link.keys() if isinstance(link, dict) else set()
-        if {"from_id", "to_id"} <= keys:  # doccano
-            if str(link["from_id"]) in now and str(link["to_id"]) in now:
-                yield link
-        elif same or not {"head_span", "child_span"} <= keys:
-            yield link
-        elif relinked := _relinked(link, moved, words):
-            yield relinked
-
-
-def _relinked(link: Json, moved: dict[str, Mention], words: Words) -> Json | None:
-    """Prodigy repeats both spans, and names their last tokens. `moved` goes by old offsets."""
-    link = dict(link)
-    for side in ("head", "child"):
-        old = link[f"{side}_span"]
-        mention = isinstance(old, dict) and moved.get(str((old.get("start"), old.get("end"))))
-        if not mention:
-            return None
-        first, end = words.to_words(mention)[:2]
-        new = {"start": mention.start, "end": mention.end, "label": mention.label}
-        link[f"{side}_span"] = {**old, **new, "token_start": first, "token_end": end - 1}
-        link[side] = end - 1
-    return link
+def migrated_relations(own: Json, doc: Doc) -> list[Relation]:
+    """Earlier releases kept them as they were read, beside each span's item as read."""
+    values, source = {"relations": plain(own.pop("relations"))}, get_projection(doc) or {}
+    items = [(id, item) for id, each in own["extras"].items() for item in each]
+    parts = ((id, *(item.get(name, 0) for name in _names(item))) for id, item in items)
+    mentions = [Mention(start, end, label, id=id) for id, start, end, label in parts]
+    parsing = Parsing(doc.lang_, DEFAULTS)
+    try:
+        return linking.take(values, own, mentions, source.get("source", doc.text), parsing) or []
+    except CodecError:  # They still pass through, as they did then.
+        records.record_of(doc).setdefault("meta", {}).update(values)
+        return []

@@ -6,13 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from spacy.parts_of_speech import IDS
+
 from ...errors import CodecError
 from ...segment import tags
 from ..containers import tokenrows
 from ..options import Options
 
 DOCSTART = "-DOCSTART-"
-MISC = 9  # The last column of CoNLL-U.
+UPOS, MISC = 3, 9  # Columns of CoNLL-U,
+# and those that cannot travel.
+STAYING = {2: "lemmas", 4: "fine-grained tags", 5: "morphology", 6: "parse"}
 COMMENT = re.compile(r"# ?([^\s=][^=\t]*?) ?(:?=) ?(.*)")
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
@@ -163,7 +167,7 @@ def looks_like_conll(lines: Sequence[str], extension: str) -> bool:
 
     return _mostly([len(row) == width for row in rows]) and any(
         (is_tagged(n, cells) and not _is_prose(columns[n == 0]))
-        or (width == 10 and _tag_key(cells))
+        or (width == 10 and (_tag_key(cells) or set(cells) <= IDS.keys() - {""}))
         for n, cells in enumerate(columns)
     )
 
@@ -195,7 +199,7 @@ def guess_layout(lines: Sequence[str], options: Options, suffix: str) -> Layout:
     index = max((n for n in others if n < word and firsts[n] is not None), default=0)
     main = [_value(cell, key) if key else cell for cell in columns[found[0]]] if found else []
     labelled = [tag for tag in main if tag not in ("O", tags.UNKNOWN)]
-    has_edges = any(tags.is_tag(x) or re.match(r"[BIESLUbi]([-_]|$)", x) for x in labelled)
+    has_edges = any(tags.is_tag(x) or re.match(r"[BIESLUMbi]([-_]|$)", x) for x in labelled)
     scheme = tags.guess_scheme(list(map(tags.normal, main)))
     scheme = "io" if len(labelled) > 1 and not has_edges else scheme
     first = firsts.get(index) if index < word else None
@@ -228,6 +232,9 @@ def _tag_columns(
                 return [n], key
     if "O" in columns[later[-1]] or {*columns[later[-1]]} == {tags.UNKNOWN}:  # Bare labels.
         return [later[-1]], None
+    is_treebank = width == CONLLU.width and _first_index(columns[0]) == 1
+    if is_treebank and not named and not any("Entity=" in cell for cell in columns[MISC]):
+        return [], None
     if named:
         shown = ", ".join(list(dict.fromkeys(columns[named - 1]))[:3])
         raise CodecError(

@@ -19,7 +19,17 @@ from .. import files, records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options
 from ..records import ENTS, NESTED, Json, Mention, Record, Words
-from .columns import COMMENT, CONLLU, DOCSTART, MISC, Layout, guess_layout, with_value
+from .columns import (
+    COMMENT,
+    CONLLU,
+    DOCSTART,
+    MISC,
+    STAYING,
+    UPOS,
+    Layout,
+    guess_layout,
+    with_value,
+)
 
 _OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
 # A spreadsheet opens `.tsv`. Only a cell that could call something is guarded, so `@name` stays.
@@ -135,16 +145,24 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         "verbatim": as_read,
         "conll": {k: v for k, v in own.items() if v},
     }
+    filled = [
+        n for n in sorted(others) if any(row[n] not in ("_", "-", "", intent) for row in rows)
+    ]
+    names = [STAYING.get(n) if layout.is_conllu else f"column {n + 1}" for n in filled]
+    record["behind"] = list(filter(None, names))
     annotation = mentions if layout.tag_columns else None
     doc = records.build(lang, words, record, annotation, missing=missing, sentence_starts=[0])
     doc.cats = {intent: 1.0} if intent else cats
+    if layout.is_conllu:
+        records.set_pos(doc, words, [row[UPOS] for row in rows])
     return doc
 
 
-def without_labels(record: Record, source: Record) -> Record:
+def without_labels(record: Record, source: Record, has_only_pos: bool) -> Record:
     """A record with blank tag columns, as many as `source` needs.
 
-    The columns after the first tag, such as who annotated it, are blanked too.
+    The columns after the first tag, such as who annotated it, are blanked too. So are its
+    parts of speech, if the source `has_only_pos` to give.
     """
     own, as_read = dict(record["conll"]), dict(record.get("verbatim", {}))
     layout = Layout(**own["layout"])
@@ -156,6 +174,8 @@ def without_labels(record: Record, source: Record) -> Record:
     first = min(columns, default=width)
     blanks = {i: "O" if i in columns else own.get("filler", "_") for i in range(first, width)}
     blanks.pop(layout.token_column, None)
+    if has_only_pos and layout.is_conllu:
+        blanks[UPOS] = "_"
     if layout.tag_key:
         blanks[first] = layout.with_tag("_", "O")
     if "rows" in as_read:
@@ -213,7 +233,9 @@ def _conllu_lines(
     # A bare tag in MISC leaves no room for the spacing.
     if not layout.is_conllu or (MISC in columns and not layout.tag_key):
         columns, as_read = [], {}
+    is_plain = not columns and not _is_tagged(doc)
     layout = replace(layout, width=CONLLU.width, tag_columns=columns) if columns else CONLLU
+    layout = replace(layout, tag_columns=()) if is_plain else layout
     if not as_read:
         forms = (form for token in doc for form in _BREAK.split(token.text.strip()) if form)
         words = Words(list(forms), doc.text)
@@ -280,6 +302,8 @@ def _rows(doc: Doc, words: Words, layout: Layout, own: Json, as_read: Json) -> l
             row[layout.index_column] = str(layout.first_index + index)
         row[layout.token_column] = re.sub("[\t\r\n]", " ", word)
         rows.append(row)
+    for row, pos in zip(rows, records.pos_of(doc, words), strict=True) if layout.is_conllu else ():
+        row[UPOS] = pos if row[UPOS] == "_" else row[UPOS]
     for row in rows:
         for column in own.get("intent_columns", ()):
             row[column] = _intent(doc) or "_"
@@ -321,7 +345,7 @@ def _comments(doc: Doc, words: Words) -> Iterator[str]:
     values: Json = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
     if "conll" not in record:
         values = records.values_of(doc, values)
-        if RESULT not in doc.user_data and doc.text != " ".join(words.words):
+        if RESULT not in doc.user_data and doc.text != Words(words.words).text:
             values["text"] = doc.text
     if not words.words:  # Nothing else would keep an empty record's place.
         values["text"] = ""

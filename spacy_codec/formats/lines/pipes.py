@@ -12,9 +12,10 @@ from ...segment import tags
 from .. import files, records
 from ..files import Entry
 from ..options import Options
-from ..records import Json, Mention, Words, spaced, unspaced
+from ..records import Json, Mention, Record, Words, spaced, unspaced
 
-_SIGNS = ("|", "/", "\t")
+_SIGNS = ("|", "/", "\t", "=")
+_AFTER_TEXT = "####"  # Aspect sentiment sets have the plain text first, and then `word=T-POS`.
 
 
 def recognises(lines: Sequence[str], extension: str) -> bool:
@@ -40,7 +41,9 @@ def _split(line: str, sign: str) -> tuple[list[str], list[str], str]:
         if words[:1] + words[-1:] == ["BOS", "EOS"] and found:  # ATIS has the intent under EOS.
             return words[1:-1], found[1:-1], found[-1]
         return words, [] if any(rest) else found, " ".join(intent)
-    pattern = rf"(.+?){re.escape(sign)}(O|[BIESLU]-.+|-)"
+    if sign == "=":
+        line = re.sub(r"=T-(?=\S+(\s|$))", "=I-", line.partition(_AFTER_TEXT)[2])
+    pattern = rf"(.+?){re.escape(sign)}(O|[BIESLUM]-.+|-)"
     pairs = [re.fullmatch(pattern, item) for item in unspaced(line)]
     return [x[1] if x else "" for x in pairs], [x[2] if x else "" for x in pairs], ""
 
@@ -50,7 +53,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     sign = _sign(head) or _SIGNS[0]
     # Where every word has a further part, that is its part of speech.
     words = [word for line in head[:200] for word in _split(line, sign)[0]]
-    has_pos = sign != "\t" and all(
+    has_pos = sign in _SIGNS[:2] and all(
         sign in word.strip(sign) or word[:2] == 2 * sign for word in words
     )
     own = {"sign": sign, "pos": has_pos, "ends": sign == "\t" and head[0].startswith("BOS ")}
@@ -62,17 +65,18 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 def _parse(line: str, own: Json, lang: str) -> Doc:
     words, found, intent = _split(line, own["sign"])
     if "" in found:
-        item = unspaced(line)[found.index("")]
+        item = unspaced(line.rpartition(_AFTER_TEXT)[2])[found.index("")]
         raise CodecError(f"{files.brief(item)} has no tag. Write it as word{own['sign']}O.")
     parts = [word.rpartition(own["sign"]) for word in words] if own["pos"] else []
     if not all(word for word, _, _ in parts):
         raise CodecError("A word lacks the part of speech that the others have. Add it.")
     scheme = tags.guess_scheme(list(map(tags.normal, found)))
+    scheme = "iob1" if own["sign"] == "=" and "=B-" not in line else scheme
     as_read = {"pos": [pos for _, _, pos in parts]} if parts else {}
     content = Words([word for word, _, _ in parts] or words)
-    doc = records.from_tags(
-        lang, content, found, {"pipes": {**own, "scheme": scheme}, "verbatim": as_read}
-    )
+    record: Record = {"pipes": {**own, "scheme": scheme}, "verbatim": as_read}
+    record["behind"] = ["fine-grained tags"] if any(pos not in "_-" for *_, pos in parts) else []
+    doc = records.from_tags(lang, content, found, record)
     return records.with_intent(doc, intent)
 
 
@@ -91,4 +95,8 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
                 pos = [records.verbatim(doc).get("pos") or ["_"] * len(words)] * own["pos"]
                 columns = unspaced(spaced(words)), *pos, unspaced(spaced(found, "_"))
                 cells = [" ".join(map(sign.join, zip(*columns, strict=True)))]
+            if sign == "=":
+                tagged = re.sub(r"=[BI]-(?=\S+(\s|$))", "=T-", cells[0])
+                is_plain = own["scheme"] == "iob1" and not options.scheme
+                cells = [spaced(words) + _AFTER_TEXT + (tagged if is_plain else cells[0])]
             file.write("\t".join(cells) + "\n")

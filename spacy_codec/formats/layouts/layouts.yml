@@ -1,0 +1,76 @@
+# Each row is what `--layout` takes: docs/layouts.md explains the keys. The first that fits is used.
+# A file whose spans are objects with telling keys needs no row, as `guessing.py` finds them.
+gliner:
+  tokens: tokenized_text
+  inclusive: true
+  spans: {at: ner.*, start: 0, end: 1, label: 2}
+  relations: {at: relations.*, label: label, head: {index: head}, child: {index: tail}}
+spert:
+  tokens: tokens
+  spans: {at: entities.*, start: start, end: end, label: type}
+  relations: {at: relations.*, label: type, head: {index: head}, child: {index: tail}}
+doccano-relations:
+  text: text
+  spans: {at: entities.*, id: id, start: start_offset, end: end_offset, label: label}
+  relations: {at: relations.*, id: id, label: type, head: {id: from_id}, child: {id: to_id}}
+docred:
+  sentences: sents
+  spans:
+    {at: vertexSet.<cluster>.*, quote: name, sentence: sent_id, start: pos.0, end: pos.1, label: type}
+  relations: {at: labels.*, label: r, head: {cluster: h}, child: {cluster: t}}
+tacred:
+  tokens: token
+  inclusive: true
+  relations:
+    label: relation
+    head: {start: subj_start, end: subj_end, label: subj_type}
+    child: {start: obj_start, end: obj_end, label: obj_type}
+opennre:
+  tokens: token
+  relations:
+    label: relation
+    head: {quote: h.name, start: h.pos.0, end: h.pos.1}
+    child: {quote: t.name, start: t.pos.0, end: t.pos.1}
+semeval:
+  lines: "{id}\t\"{sentence}\"\n{relation}\nComment:{comment}\n"
+  text: sentence
+  relations:
+    label: relation
+    directions: ["(e1,e2)", "(e2,e1)"]
+    head: {marks: [<e1>, </e1>]}
+    child: {marks: [<e2>, </e2>]}
+gap:
+  text: Text
+  relations:
+    - label: A-coref
+      head: {quote: Pronoun, start: Pronoun-offset, named: PRONOUN}
+      child: {quote: A, start: A-offset, named: NAME}
+    - label: B-coref
+      head: {quote: Pronoun, start: Pronoun-offset, named: PRONOUN}
+      child: {quote: B, start: B-offset, named: NAME}
+aspect-triplets:
+  lines: "{sentence}####{triplets}"
+  tokens: sentence
+  spaced: true
+  relations:
+    {at: triplets.*, label: 2, head: {words: 0, named: ASPECT}, child: {words: 1, named: OPINION}}
+aspect-quads:
+  lines: "{sentence}####{quads}"
+  text: sentence
+  relations:
+    {at: quads.*, label: 2, head: {quote: 0, named: ASPECT}, child: {quote: 3, named: OPINION}}
+aspect-placeholder:
+  lines: "{sentence}\n{term}\n{polarity}"
+  text: sentence
+  spans: {marks: [$T$], quote: term, label: polarity}
+cluener:
+  text: text
+  inclusive: true
+  spans: {at: label.<label>.<quote>.*, start: 0, end: 1}
+luis:
+  text: text
+  inclusive: true
+  spans: {at: entities.*, start: startPos, end: endPos, label: entity}
+argilla:
+  text: fields.text
+  spans: {at: responses.*.0.value.*, start: start, end: end, label: label}

@@ -1,0 +1,191 @@
+"""Relations in a record of any layout. Their ends are spans' numbers, ids, places or texts."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ...errors import CodecError
+from ...projection.record import ENTS, KINDS, Mention, Relation
+from ...segment.words import strip_range
+from .. import stale
+from ..files import brief, plain
+from ..parsing import Parsing
+from ..records import Json, Link, Words, kind_of, links_of
+from . import guessing
+from .description import Description, RelationList, Spot
+from .paths import get, matches, members, put, steps_of
+from .ruler import Ruler, name_at, put_name
+
+Names = Mapping[str, Mapping[str, Any]]  # By a span's own id: its `index`, `id` and `cluster`.
+
+CLUSTERS = "coreference.*"  # Where a layout may keep those links apart from its relations.
+ENDS = "ends"  # The group of spans that a record has only as the ends of its relations.
+_IMPLICIT = ("NULL", [-1])  # An aspect or opinion that the text does not spell out.
+# Among a relation's further fields: which list it is from, and what stood for an implicit end.
+_LIST, _UNSPELLED = "#list", "#implicit"
+
+
+def with_ids(mentions: Sequence[Mention]) -> list[Mention]:
+    """Each with an id of its own. One that needs an id gets `#n`."""
+    uses = Counter(mention.id for mention in mentions)
+    return [
+        each if each.id and uses[each.id] == 1 else each._replace(id=f"#{n}")
+        for n, each in enumerate(mentions)
+    ]
+
+
+class Linker:
+    """It adds to `mentions`, which are as the record lists them, the ends that are not there."""
+
+    def __init__(
+        self,
+        ruler: Ruler,
+        parsing: Parsing,
+        mentions: list[Mention],
+        clusters: Sequence[Sequence[Mention]] = (),
+        group: str = ENDS,
+    ) -> None:
+        self.ruler, self.parsing, self.mentions, self.group = ruler, parsing, mentions, group
+        self.listed, self.clusters = list(mentions), clusters
+
+    def read(self, values: Json, lists: Sequence[RelationList]) -> list[Relation]:
+        return [
+            self._relation(each, item, {_LIST: number} if number else {})
+            for number, each in enumerate(lists)
+            for _, item in matches(values, steps_of(each.at))
+            if not is_implicit(each, item)
+        ]
+
+    def _relation(self, layout: RelationList, item: Any, more: Json) -> Relation:
+        spots, label = [layout.head, layout.child], name_at(item, layout.label)
+        for side in (0, 1):
+            if unspelled := _unspelled(spots[side], item):
+                more[_UNSPELLED], spots[side] = unspelled, spots[1 - side]
+        head, child = (self._end(spot, item) for spot in spots)
+        for is_reversed, direction in enumerate(layout.directions or ()):
+            if label.endswith(direction):
+                label, more["directed"] = label.removesuffix(direction), True
+                head, child = (child, head) if is_reversed else (head, child)
+        kind = item.get("kind") if isinstance(item, dict) else None
+        if layout.at:
+            own = [*layout.head.pointers, *layout.child.pointers]
+            rest = stale.pruned(blanked(item, own), self.ruler.text)
+            more |= {str(key): value for key, value in members(rest)}
+        return Relation(label, head.id, child.id, kind if kind in KINDS else kind_of(label), more)
+
+    def _end(self, spot: Spot, item: Any) -> Mention:
+        if path := spot.index or spot.cluster:
+            listed = self.listed if spot.index else [members[0] for members in self.clusters]
+            number = name_at(item, path)
+            if number.isdecimal() and int(number) < len(listed):
+                return listed[int(number)]
+            raise CodecError(
+                f"The relation {brief(item)} names span {number}, but there are {len(listed)}, "
+                "counted from 0. Correct or remove it."
+            )
+        id = str(get(item, spot.id))
+        named = [each for each in self.listed if spot.id and each.id == id]
+        if not (named or spot.has_place):
+            raise CodecError(
+                f"The relation {brief(item)} names no span's id. Correct or remove it."
+            )
+        return named[0] if not spot.has_place else self._placed(spot, item, named)
+
+    def _placed(self, spot: Spot, item: Any, named: list[Mention]) -> Mention:
+        text, quote = self.ruler.text, get(item, spot.quote)
+        quoted = [x for x in self.listed if not spot.start and text[x.start : x.end] == quote]
+        place = quoted[0][:2] if quoted else self.ruler.read(spot, item, self.parsing)
+        place, label = strip_range(text, *place), str(get(item, spot.label) or "")
+        there = [x for x in (*named, *self.mentions) if strip_range(text, *x[:2]) == place]
+        alike = [x for x in there if x.label == (label or spot.named)]
+        if found := alike or (there if self.group != ENTS else []):
+            return found[0]
+        id = f"#{len(self.mentions)}"
+        self.mentions.append(Mention(*place, label or spot.named, self.group, id))
+        return self.mentions[-1]
+
+
+def take(
+    values: Json, own: Json, mentions: list[Mention], content: str | Words, parsing: Parsing
+) -> list[Relation] | None:
+    """For a dialect that reads its own spans. `mentions` get ids if need be, and further ends."""
+    given = parsing.layout or Description()
+    named = with_ids(mentions)
+    lists = guessing.relations_in(values, named) if given.relations is None else given.relations
+    if not lists:
+        return values.pop("relations") if values.get("relations") == [] else None
+    mentions[:] = named
+    relations = Linker(Ruler(given, content), parsing, mentions).read(values, lists)
+    own["linking"] = given.model_validate(given.plain() | {"relations": lists}).plain()
+    for key in Description.model_validate(own["linking"]).keys:
+        values.pop(key, None)
+    return relations
+
+
+def dump(doc: Doc, layout: Description, is_own: bool, content: str | Words, names: Names) -> Json:
+    """The fields that `take` reads."""
+    if doc._.codec_relations is None:
+        return {}
+    lists = layout.relations or ()
+    values: Json = {steps_of(each.at)[0]: [] for each in lists[:1] if each.at}
+    links = [x for x in links_of(doc, is_own) if {x.head.id, x.child.id} <= names.keys()]
+    write(values, lists, links, Ruler(layout, content), names)
+    return values
+
+
+def is_implicit(layout: RelationList, item: Any) -> bool:
+    """Whether it has no span at all, and so can only pass through."""
+    return all(_unspelled(spot, item) for spot in (layout.head, layout.child))
+
+
+def _unspelled(spot: Spot, item: Any) -> list[Any] | None:
+    path = None if spot.start else spot.words or spot.quote
+    return [path, value] if (value := get(item, path)) in _IMPLICIT else None
+
+
+def blanked(item: Any, paths: Sequence[str]) -> Any:
+    item = deepcopy(item)
+    for path in paths:
+        item = put(item, steps_of(path), None) if get(item, path) is not None else item
+    return item
+
+
+def write(
+    values: Json,
+    lists: Sequence[RelationList],
+    links: Sequence[Link],
+    ruler: Ruler,
+    names: Names,
+) -> bool:
+    """False if the record is itself a relation, which is gone."""
+    done = set()
+    for count, (relation, *ends) in enumerate(links, 1):
+        more, label = plain(relation.more), relation.label
+        apart = (n for n, x in enumerate(lists) if x.at == CLUSTERS and relation.is_of_cluster)
+        layout = lists[number := next(apart, min(more.pop(_LIST, 0), len(lists) - 1))]
+        if number in done and not layout.at:
+            continue
+        done.add(number)
+        if layout.directions and more.pop("directed", False):
+            label += layout.directions[ends[1] < ends[0]]
+            ends.sort()
+        unspelled = more.pop(_UNSPELLED, None)
+        is_list = isinstance(steps_of(layout.label)[0], int)
+        item: Any = values if not layout.at else list(more.values()) if is_list else more
+        for spot, end in zip((layout.head, layout.child), ends, strict=True):
+            item = ruler.write(spot, item, end) if spot.has_place else item
+            for key, name in names.get(end.id, {}).items():
+                item = put_name(item, getattr(spot, key), name)
+        if unspelled:
+            item = put(item, steps_of(unspelled[0]), unspelled[1])
+        if layout.id and get(item, layout.id) is None:
+            item = put_name(item, layout.id, count)
+        if relation.kind != kind_of(relation.label) and layout.at and not is_list:
+            item["kind"] = relation.kind
+        item = put_name(item, layout.label, label)
+        if layout.at:
+            put(values, steps_of(layout.at), item)
+    return all(each.at or number in done for number, each in enumerate(lists))

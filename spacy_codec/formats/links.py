@@ -1,0 +1,31 @@
+"""The relations of a record whose format keeps its own account of them, beside its spans' ids."""
+
+from collections.abc import Iterable
+
+from spacy.tokens import Doc
+
+from ..pipeline.relations import set_relations
+from ..projection.record import Relation
+from .documents import brat, oneie
+from .layouts import dygie, labelstudio, offsets
+from .records import Record, record_of
+
+
+def linked(doc: Doc) -> Doc:
+    """With `codec_relations`. A Doc that an earlier release saved gets them in the same way."""
+    if doc._.codec_relations is None and (found := list(_relations_in(record_of(doc), doc))):
+        set_relations(doc, found)
+    return doc
+
+
+def _relations_in(record: Record, doc: Doc) -> Iterable[Relation]:
+    own = record.get("jsonl", {})
+    if "relations" in own:
+        return offsets.migrated_relations(own, doc)
+    if own.get("dialect") == "label-studio":
+        return labelstudio.relations_in(own)
+    if own.get("dialect") == "dygie":
+        return dygie.relations_in(own)
+    if "brat" in record:
+        return brat.relations_in(record["brat"]["links"])
+    return oneie.relations_in(record["oneie"]["links"]) if "oneie" in record else ()
