@@ -135,6 +135,9 @@ class Settings:
     encoder: Annotated[str | None, Help("A multilingual encoder's hub name or folder.")] = None
     lexicon: Annotated[str | None, Help("A saved lexicon.", "FILE")] = None
     trim: Annotated[bool, Help("Strip leading function words from the placed spans.")] = False
+    word_links: Annotated[
+        bool, Help("Link all the tokens, for doc._.codec_alignment. It takes longer.")
+    ] = False
     output: Literal["source", "target"] = "source"
     device: Annotated[str, Help("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
     precision: Annotated[Precision, Help("The type of the model's numbers.")] = "auto"

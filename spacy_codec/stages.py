@@ -1,5 +1,6 @@
 """The way through, in two stages: `translate` makes drafts, and `place` makes projections."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -7,7 +8,17 @@ from typing import Any, NamedTuple
 
 from . import progress
 from .evidence.lexicon import Lexicon
-from .projection.record import APART, INVENTED, UNRELATED, Flag, Projection, Range, Sentence
+from .projection.record import (
+    APART,
+    INVENTED,
+    POS,
+    UNRELATED,
+    Flag,
+    Projection,
+    Range,
+    Sentence,
+    WordLink,
+)
 from .projection.review import carry_over
 from .search import weights as stored_weights
 from .search.baselines.align import Align
@@ -18,6 +29,7 @@ from .search.baselines.prompt import Prompt
 from .search.lattice import Lattice
 from .search.method import Finding, Method
 from .search.settle import settle
+from .search.wordlinks import Tokens, token_links
 from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
 from .segment.texts import Draft, Original, Pair, Segment, Supplied, within
 from .segment.tokens import find_units, function_words, stop_words, tokenize
@@ -110,7 +122,10 @@ def translate(
 
 def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
     """An earlier run's sentences were judged then, so they only have their spans placed."""
-    asked = [[x for x in draft.pairs if x.searchable or not draft.earlier] for draft in drafts]
+    asked = [
+        [x for x in each.pairs if x.searchable or x.is_linked or not each.earlier]
+        for each in drafts
+    ]
     pairs = list(chain.from_iterable(asked))
     with progress.step(len(drafts), 3 * len(pairs)):  # A model or two read each pair's two texts.
         found = iter(method.search(pairs))
@@ -118,11 +133,28 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
         findings = list(islice(found, len(own)))
         proposals = (x.proposals for x, pair in zip(findings, own, strict=True) if pair.searchable)
         projection = settle(draft, proposals, method.settings)
+        if any(pair.is_linked for pair in own):
+            projection = replace(projection, word_links=tuple(_links(draft, projection, findings)))
         yield (
             carry_over(draft.earlier, projection)
             if draft.earlier
             else _doubted(projection, findings)
         )
+
+
+def _links(draft: Draft, projection: Projection, findings: Sequence[Finding]) -> Iterator[WordLink]:
+    languages = projection.source_lang, projection.target_lang
+    for sentence, finding in zip(projection.sentences, findings, strict=True):
+        sides, texts = [], projection.texts(sentence)
+        parts = zip(texts, (draft.tokens, projection.tokens), sentence[:2], languages, strict=True)
+        for text, tokens, (start, end), lang in parts:
+            ranges = [(a, b) for a, b in within(tokens, start, end) if text[a:b].strip()]
+            sides.append(Tokens(text, ranges, function_words((text[a:b] for a, b in ranges), lang)))
+        source, target = sides
+        for ours, theirs, is_sure in token_links(finding.links, source, target):
+            number = bisect_left(draft.tokens, (sentence.source[0] + source.ranges[ours][0], 0))
+            pos = draft.pos[number] if draft.pos and is_sure and not finding.is_unrelated else ""
+            yield WordLink(number, sentence.target[0] + target.ranges[theirs][0], pos)
 
 
 def _doubted(projection: Projection, findings: Sequence[Finding]) -> Projection:
@@ -182,6 +214,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
     tokens = given_tokens or _tokens_of(target, lang, sentences, own)
     units = _without_spaces(target, tokens) if given_tokens else find_units(target, tokens)
 
+    can_link = isinstance(method, Lattice)
     pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
     for sentence, part in zip(sentences, own, strict=True):
         source, offset = original.text[slice(*sentence.source)], sentence.source[0]
@@ -199,6 +232,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
             stop_words=stops,
             carried=part.carried,
             labels=[split.labels[start + offset, end + offset] for start, end in spans],
+            is_linked=can_link and bool(method.settings.word_links or original.pos),
             may_stray=part.supplied or (may_stray and not supplied),
         )
         pairs.append(pair)
@@ -218,9 +252,10 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
         is_classified=original.is_classified,
         relations=tuple(original.relations),
         notes=tuple(original.notes),
-        left_behind=tuple(original.left_behind),
+        left_behind=(*original.left_behind, *[POS] * bool(original.pos and not can_link)),
     )
     draft = Draft(projection, original.spans, pairs, bool(given_tokens))
+    draft = draft._replace(tokens=original.tokens, pos=original.pos)
     if method.settings.trim:
         ours = function_words(original.text.split(), source_lang)
         theirs = function_words((target[start:end] for start, end in tokens), lang)

@@ -18,6 +18,7 @@ from .. import __version__, credentials
 from ..errors import CodecError
 from ..settings import Settings, declared
 from . import (
+    align,
     artifacts,
     calibrate,
     check,
@@ -35,7 +36,7 @@ from .options import items, named, renames
 
 COMMANDS: list[Callable[..., None]] = [init.init, runs.project, runs.annotate, runs.backtranslate]
 COMMANDS += [correct.correct, train.train, train.choose]
-COMMANDS += [calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
+COMMANDS += [align.align, calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 
 

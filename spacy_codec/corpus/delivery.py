@@ -4,14 +4,17 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TextIO
 
 from spacy.tokens import Doc
 
+from .. import formats
 from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of, store
+from ..pipeline.relations import relations_of, set_relations
 from ..projection import incomplete, relations
-from ..projection.record import UNANSWERED, UNUSABLE, Projection
+from ..projection.record import POS, UNANSWERED, UNUSABLE, Projection
 from ..projection.tally import Tally
 from .shards import Shard
 
@@ -27,13 +30,21 @@ class Delivery:
     """`lists` has an open file for each of the `LISTS`."""
 
     def __init__(
-        self, incomplete: str, flagged: str, lists: Mapping[str, TextIO], report: Any = None
+        self,
+        path: Path,
+        options: formats.Options,
+        incomplete: str,
+        flagged: str,
+        lists: Mapping[str, TextIO],
+        report: Any = None,
     ) -> None:
+        self.path, self.options = path, options
         self.incomplete, self.flagged, self.lists, self.report = incomplete, flagged, lists, report
         self._tally = Tally()
         self._models: dict[str, list[Any]] = {}
         self._counts = Counter(read=0, written=0, incomplete=0, flagged=0)
         self._left_out, self._failed = Counter[str](), Counter[str]()
+        self._relations = Counter[str]()  # `all`, and the dropped ones by reason.
 
     def __call__(self, shard: Shard) -> Iterator[Doc]:
         for key, value in (shard.models or {}).items():
@@ -49,7 +60,11 @@ class Delivery:
 
     def counts(self) -> dict[str, Any]:
         """`left_out` and `failed` count sentences, by reason."""
-        reasons = {"left_out": self._left_out, "failed": self._failed}
+        reasons = {
+            "left_out": self._left_out,
+            "failed": self._failed,
+            "relations": +self._relations,
+        }
         ranked = {name: dict(counts.most_common()) for name, counts in reasons.items()}
         return {**self._counts, **ranked, **self._tally.to_dict()}
 
@@ -60,8 +75,18 @@ class Delivery:
             self.report.add(doc, record)
         doc = treat(doc, whole, self.incomplete, self.flagged)
         rest = projection_of(doc)
+        roomless = formats.without_room(doc, self.options) if rest.relations else []
+        if roomless:  # They are listed here, so the writer need not warn of them.
+            set_relations(doc, [each for each in relations_of(doc) if each not in roomless])
+        has_pos = any(link.pos for link in rest.word_links)
+        if has_pos and not formats.writes_pos(doc, self.path, self.options):
+            rest = replace(rest, left_behind=(*rest.left_behind, POS))
         self._count(whole, rest)
         self._list(record, whole, rest)
+        for ends, reason in relations.dropped(rest, roomless):
+            self.note(DROPPED, record=record, **vars(ends), reason=reason)
+            self._relations[reason] += 1
+        self._relations["all"] += len(rest.relations)
         return doc
 
     def _count(self, whole: Projection, rest: Projection) -> None:
@@ -91,8 +116,6 @@ class Delivery:
             )
         for span in rest.dropped:
             self.note(DROPPED, record=record, **vars(span.source), reason=span.reason)
-        for ends, reason in relations.dropped(rest):
-            self.note(DROPPED, record=record, **vars(ends), reason=reason)
 
 
 def _merged(values: list[Any]) -> Any:

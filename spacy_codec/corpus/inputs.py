@@ -32,6 +32,7 @@ class Survey:
     skipped: list[dict[str, Any]] = field(default_factory=list)
     translated: int = 0  # The records that come with a translation.
     labels: set[str] = field(default_factory=set)  # Of their spans.
+    has_pos: bool = False
     characters: int = 0
 
     def docs(self) -> Iterator[Doc]:
@@ -79,6 +80,7 @@ class Input:
                 found.records += 1
                 found.characters += len(text)
                 found.labels.update(mention.label for mention in mentions_of(doc))
+                found.has_pos = found.has_pos or doc.has_annotation("POS")
                 found.translated += translation is not None
                 if self.onto:
                     slips.add(record, text, translation)

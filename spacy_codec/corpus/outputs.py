@@ -144,7 +144,9 @@ class Output:
         report = self.report and self.report.view(self.path.name)
         with ExitStack() as stack:
             lists = {name: stack.enter_context(create(stage / name)) for name in LISTS}
-            delivery = Delivery(str(self.incomplete), str(self.flagged), lists, report)
+            delivery = Delivery(
+                self.path, self.options, str(self.incomplete), str(self.flagged), lists, report
+            )
             for entry in skipped:
                 delivery.note(SKIPPED, **entry)
             if self.sharded:

@@ -37,7 +37,7 @@ from .workspace import FORMAT_VERSION, Workspace
 
 LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
 # These settings decide where the spans go, and not what the translation is.
-PLACING = "method method_config evidence encoder lexicon weights trim".split()  # noqa: SIM905
+PLACING = "method method_config evidence encoder lexicon weights trim word_links".split()  # noqa: SIM905
 
 Tagged = MutableMapping[str, bytes]  # What `nlp` found in each shard, for the next language.
 
@@ -154,7 +154,7 @@ class _Run:
                 f"--labels keeps none of the labels in {self.input.path}, which are "
                 f"{', '.join(sorted(self.survey.labels))}. Name some, as they are after --rename."
             )
-        if labels == [] and not (self.survey.labels or doc._.codec_fields):
+        if labels == [] and not (self.survey.labels or self.survey.has_pos or doc._.codec_fields):
             say(
                 f"Warning: {self.input.path} has no spans, so its text is only translated. If it "
                 "is labelled, name its --format; to find spans, give --nlp."

@@ -96,7 +96,8 @@ def summarise(
     if reasons:
         add("Dropped", f"{_listed(reasons)}; listed in {output.beside(DROPPED)}")
     if relations := dict(counts.get("relations", {})):
-        total, kept = sum(relations.values()), relations.pop("kept", 0)
+        total = relations.pop("all")
+        kept = total - sum(relations.values())
         lost = f"; {_listed(relations)}, listed in {output.beside(DROPPED)}" if relations else ""
         add("Relations", f"{kept:,} of {total:,} kept{lost}")
     if behind := counts.get("left_behind"):

@@ -24,6 +24,7 @@ class Links(NamedTuple):
     # By kind, [target ranges, source ranges]. A row sums to about 1 if it has a counterpart.
     weights: Mapping[str, np.ndarray]
     common: np.ndarray | None = None  # How common each target range's word is, from 0 to 1.
+    similarity: np.ndarray | None = None  # Like the weights: how alike two ranges are in meaning.
 
     def between_words(self, pair: Pair) -> dict[str, np.ndarray]:
         """By kind, [target words, source words]."""

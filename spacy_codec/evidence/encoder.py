@@ -58,7 +58,7 @@ class EncoderEvidence:
         found = []
         for n, ((target, source), (height, width)) in enumerate(zip(batch, sizes, strict=True)):
             weights = {kind: x[n, :height, :width].astype(np.float32) for kind, x in kinds.items()}
-            found.append(
-                Links(source.ranges, target.ranges, weights) if height * width else NO_LINKS
-            )
+            own = Links(source.ranges, target.ranges, weights)
+            own = own._replace(similarity=similarity[n, :height, :width].astype(np.float32))
+            found.append(own if height * width else NO_LINKS)
         return found

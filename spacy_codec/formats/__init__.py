@@ -16,6 +16,7 @@ from ..segment.tokens import blank
 from . import files, gaps
 from .layouts import dialects
 from .lines import paragraphs
+from .lines.columns import Layout
 from .links import linked
 from .options import DEFAULTS, Options
 from .pairing import pair
@@ -138,6 +139,13 @@ def without_room(doc: Doc, options: Options) -> list[Relation]:
     if not (chosen.has_dialects or chosen.name in (*dialects.NAMES, "blocks")):
         return [] if chosen.name in _WITH_RELATIONS else [link.relation for link in links]
     return dialects.without_room(doc, links, own, dialects.named(options))
+
+
+def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
+    layout = Layout(**record_of(doc).get("conll", {}).get("layout", {}))
+    is_conllu = files.suffix(path) == ".conllu" or layout.is_conllu
+    name = _writer(options.format or "", record_of(doc)).name
+    return name == "spacy" or (name == "conll" and is_conllu)
 
 
 def writes_folder(options: Options) -> bool:

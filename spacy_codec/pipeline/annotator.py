@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @factory(
     "codec_annotator",
     Settings(incomplete="mark", flagged="mark"),  # The text is the user's own, so all of it stays.
-    without=("source_lang", "target_lang", "output"),
+    without=("source_lang", "target_lang", "output", "word_links"),
     assigns=["doc.ents", "doc.spans", "doc.cats"],
     default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None},
 )
@@ -133,7 +133,7 @@ class Annotator(Projector):
 
     def _leaving(self, doc: Doc) -> Original:
         original = original_of(doc, self.given)
-        return replace(original, spans=[s for s in original.spans if s.group in self.given])
+        return replace(original, spans=[s for s in original.spans if s.group in self.given], pos=())
 
     def _english(self, trip: Projection) -> Doc:
         """The translation in the pipeline's own tokens, with the given spans and further texts."""
@@ -163,7 +163,7 @@ class Annotator(Projector):
         sentences = [Sentence(each.target, each.source) for each in trip.sentences]
         supplied = Supplied(doc.text, token_ranges(doc), sentences)
         fields = {**original.fields, **(doc._.codec_fields or {})}
-        return replace(original, supplied=supplied, supplied_fields=fields)
+        return replace(original, supplied=supplied, supplied_fields=fields, pos=(), left_behind=())
 
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
         flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))

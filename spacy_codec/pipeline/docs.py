@@ -57,6 +57,8 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
         relations=relations_of(doc),
         notes=notes,
         left_behind=left_behind,
+        tokens=token_ranges(doc),
+        pos=[token.pos_ for token in doc] if doc.has_annotation("POS") else (),
     )
 
 

@@ -36,7 +36,7 @@ STUDIED = 5000  # The most sentences that are translated in order to learn a lex
 TRANSLATING = 0.8  # Its usual share of the time, for showing progress.
 
 
-@factory("codec_projector", Settings(), assigns=["doc._.projected"])
+@factory("codec_projector", Settings(word_links=True), assigns=["doc._.projected"])
 def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
     settings["source_lang"] = settings["source_lang"] or nlp.lang
     return Projector(settings_from(settings))
@@ -106,7 +106,9 @@ class Projector(Component, Saved):
         settings, count = self.settings, len(originals)
         translating = not all(original.supplied for original in originals)
         # On a CPU, batches do not go by the free memory, so a model can wait until it is needed.
-        has_spans = any(original.spans for original in originals)
+        has_spans = settings.word_links or any(
+            original.spans or original.pos for original in originals
+        )
         self.prepare(
             translating, placing=has_spans and choose_device(settings.device).type != "cpu"
         )

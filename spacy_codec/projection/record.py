@@ -14,6 +14,7 @@ FILTERED = "filtered"  # The reason of a span that the user's own label filter l
 SUGGESTED = "suggested"  # Of one that the source lacks, but the translation seems to have.
 TAKEN_OUT = "removed_in_review"  # And of one that a reviewer removed.
 UNTYPED = "MENTION"  # The label of a span that its file gives none.
+POS = "parts of speech"  # Among what is left behind.
 KINDS = RELATION, ARGUMENT, COREFERENCE = "relation", "argument", "coreference"
 APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
 ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.

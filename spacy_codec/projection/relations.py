@@ -6,7 +6,7 @@ from itertools import pairwise
 from .record import COREFERENCE, FILTERED, TAKEN_OUT, Projection, Relation, Source
 
 GROUP = "relations"  # What stands for their group, in a list of dropped spans.
-END_LOST = "end_lost"
+END_LOST, NO_ROOM = "end_lost", "no_room_in_format"
 
 
 def kept(projection: Projection) -> list[Relation]:
@@ -43,20 +43,25 @@ def clusters(relations: Iterable[Relation]) -> list[list[str]]:
     return list({id(cluster): cluster for cluster in cluster_of.values()}.values())
 
 
-def dropped(projection: Projection) -> Iterator[tuple[Source, str]]:
+def dropped(
+    projection: Projection, roomless: Collection[Relation] = ()
+) -> Iterator[tuple[Source, str]]:
     """Each that does not hold, as a span from one end to the other, and why."""
     if not projection.relations:
         return
     placed = {span.source.id: span.source for span in projection.placed}
     lost = {span.source.id: span for span in projection.dropped if span.source.id not in placed}
     sources = placed | {id: span.source for id, span in lost.items()}
+    unwritten = {each[:4] for each in roomless}
     for index, relation in enumerate(projection.relations):
         missing = [end for end in relation.ends if end not in placed]
-        if not missing and index not in projection.unlinked:
+        is_removed = index in projection.unlinked
+        if not (missing or is_removed or relation[:4] in unwritten):
             continue
         is_lost = any(end in lost and lost[end].reason != FILTERED for end in missing)
         ends = [sources[end] for end in relation.ends if end in sources]
         start, end = min((x.start for x in ends), default=0), max((x.end for x in ends), default=0)
         text = " → ".join(sources[id].text if id in sources else id for id in relation.ends)
-        reason = END_LOST if is_lost else FILTERED if missing else TAKEN_OUT
+        reasons = {END_LOST: is_lost, FILTERED: missing, TAKEN_OUT: is_removed, NO_ROOM: True}
+        reason = next(reason for reason, holds in reasons.items() if holds)
         yield Source(GROUP, index, text, relation.label, "", "", start, end), reason

@@ -3,7 +3,6 @@
 from collections import Counter
 from typing import Any
 
-from . import relations
 from .record import Projection
 
 BINS = 10
@@ -16,7 +15,6 @@ class Tally:
         self.reasons: Counter[str] = Counter()
         self.flags: Counter[str] = Counter()
         self.reviews: Counter[str] = Counter()
-        self.relations: Counter[str] = Counter()  # The `kept`, and the others by reason.
         self.left_behind: dict[str, None] = {}
         self.histogram = [0] * BINS
         self._expected = 0.0  # The spans that are right, going by their scores.
@@ -30,8 +28,6 @@ class Tally:
         self.reasons.update(span.reason for span in projection.dropped)
         self.flags.update(flag.reason for flag in projection.flags)
         self.reviews.update(each.review for each in projection.sentences)
-        lost = [reason for _, reason in relations.dropped(projection)]
-        self.relations.update(["kept"] * (len(projection.relations) - len(lost)) + lost)
         self.left_behind |= dict.fromkeys(projection.left_behind)
 
     def to_dict(self) -> dict[str, Any]:
@@ -47,6 +43,5 @@ class Tally:
             "reasons": dict(self.reasons.most_common()),
             "flags": dict(self.flags.most_common()),
             "reviews": dict(self.reviews),
-            "relations": dict(self.relations),
             "left_behind": list(self.left_behind),
         }

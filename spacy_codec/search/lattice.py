@@ -7,7 +7,7 @@ from functools import cached_property
 import torch
 
 from ..errors import CodecError
-from ..evidence import Evidence, Links, Remembered
+from ..evidence import NO_LINKS, Evidence, Links, Remembered
 from ..evidence.encoder import EncoderEvidence
 from ..evidence.invented import invented, is_long
 from ..evidence.lexicon import Lexicon
@@ -27,6 +27,7 @@ from .ranker import Ranker
 # The probability at which a pair is flagged as unrelated, with spans and without. The first kind
 # has names to link, so it is the easier to judge.
 LIKELY, EVIDENT = 0.5, 0.9
+LINKING = ("encoder", "model", "lexicon")  # The first that runs links the tokens. More add nothing.
 
 
 class Lattice(Method):
@@ -126,7 +127,8 @@ class Lattice(Method):
 
     def search(self, pairs: Sequence[Pair]) -> list[Finding]:
         asked = [x for x in pairs if x.searchable or (x.may_stray and x.words and x.source_words)]
-        if not (asked or any(map(is_long, pairs))):  # Then no source has to be loaded.
+        linked = [x for x in pairs if x.is_linked and x.words and x.source_words]
+        if not (asked or linked or any(map(is_long, pairs))):  # Then no source has to be loaded.
             return [Finding()] * len(pairs)
         evidence = {
             name: Remembered(source, self.memory.get(name, {}))
@@ -134,7 +136,15 @@ class Lattice(Method):
         }
         inquiries = {id(each.pair): each for each in self.cascade(asked, evidence)}
         made_up = invented(pairs, [source for name, source in evidence.items() if name != "model"])
-        return list(map(_finding, (inquiries.get(id(x)) or Inquiry(x) for x in pairs), made_up))
+        findings = map(_finding, (inquiries.get(id(x)) or Inquiry(x) for x in pairs), made_up)
+        best = next((evidence[name] for name in LINKING if name in evidence), None)
+        links = (
+            dict(zip(map(id, linked), best.links(linked), strict=True)) if best and linked else {}
+        )
+        return [
+            x._replace(links=links.get(id(y), NO_LINKS))
+            for x, y in zip(findings, pairs, strict=True)
+        ]
 
 
 def _finding(inquiry: Inquiry, made_up: Range | None) -> Finding:

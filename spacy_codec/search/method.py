@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..evidence import NO_LINKS, Links
 from ..evidence.invented import invented
 from ..models.model import Direction, load_model
 from ..projection.record import Range
@@ -42,6 +43,7 @@ class Finding(NamedTuple):
     proposals: Sequence[Proposal] = ()  # For each span, if the pair is searchable.
     is_unrelated: bool = False  # Whether it seems to be no translation at all.
     invented: Range | None = None  # Words of the target that have no counterpart in the source.
+    links: Links = NO_LINKS  # If the pair is to be linked, and the method can.
 
 
 class Method:

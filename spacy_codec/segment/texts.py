@@ -39,6 +39,8 @@ class Original:
     relations: Sequence[Relation] = ()
     notes: Sequence[Note] = ()
     left_behind: Sequence[str] = ()
+    tokens: Sequence[Range] = ()
+    pos: Sequence[str] = ()  # Each token's part of speech, if any has one.
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Pair:
     stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
     carried: Sequence[tuple[Range, Range]] = ()  # Spans whose places are known, and those places.
     labels: Sequence[str] = ()  # Each span's, after renaming. Of several on one range, the first.
+    is_linked: bool = False  # Whether all its tokens are to be linked.
     may_stray: bool = False  # A file may be out of step, and a service may reply anything.
 
     @property
@@ -87,6 +90,8 @@ class Draft(NamedTuple):
     fixed_tokens: bool
     function_words: Sequence[Collection[str]] = ((), ())  # For `trim`: source's, then target's.
     earlier: Projection | None = None
+    tokens: Sequence[Range] = ()  # The source's,
+    pos: Sequence[str] = ()  # and their parts of speech.
 
 
 def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:

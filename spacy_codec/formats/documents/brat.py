@@ -65,6 +65,8 @@ def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
         raise CodecError(
             f"{files.brief(broken)} names an id that is not there. Correct or remove it."
         )
+    if lost := next((x for x in relations_in(links) if not ids.issuperset(x.ends)), None):
+        raise CodecError(f"A link called {lost.label!r:.40} lacks one of its ends. Correct it.")
     own = {"name": name.with_suffix("").as_posix(), "links": links}
     grouped = records.grouped(mentions, parsing.options.spans_key) if notes.is_file() else None
     return records.build(parsing.lang, text, {"brat": own}, grouped)

@@ -117,11 +117,14 @@ def _annotation(
         behind += [f"the feature {each}" for each in others]
         group = short if spans else ENTS
         for token, start, end, cells in (row for row in rows if row[3][column] != "_"):
-            ends = _VALUE.findall(cells[last])
+            ends = _VALUE.findall(cells[last]) or [("", "", "")]
             for n, (value, number, _) in enumerate(_VALUE.findall(cells[column])):
                 value = (UNTYPED if kind != "RL" else "") if value == "*" else _unescaped(value)
                 if kind == "RL":
-                    base, (other, head, child) = features[-1][3:], ends[min(n, len(ends) - 1)]
+                    base, (other, head, child) = (
+                        "".join(features[-1:])[3:],
+                        ends[min(n, len(ends) - 1)],
+                    )
                     pair = _id(base, other, head), _id(base, token, child)
                     relations.append(Relation(value, *pair, records.kind_of(value)))
                     continue
