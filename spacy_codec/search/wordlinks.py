@@ -12,7 +12,6 @@ from .baselines.align import match
 MUTUAL = 0.5  # What it counts that two subwords are each other's likest, beside the soft links.
 # The strength that a link needs. Function words are alike in any sentence, so theirs need more.
 ENOUGH, FOR_FUNCTION_WORDS = 0.1, 0.4
-NEARLY = 0.06  # A function word joins the next word's link, if that is so nearly its likest.
 SURE = 0.5  # The strength at which a link carries a part of speech.
 
 
@@ -41,9 +40,12 @@ def token_links(links: Links, source: Tokens, target: Tokens) -> Iterator[tuple[
     linked = strength > np.where(is_minor, FOR_FUNCTION_WORDS, ENOUGH)
     joined = _joining(linked, similarity, target_small)
     joined |= _joining(linked.T, similarity.T, source_small).T
-    is_best = (strength == strength.max(0)) & (strength == strength.max(1, keepdims=True))
-    for row, column in np.argwhere(linked | joined).tolist():
-        yield column, row, bool(is_best[row, column] and strength[row, column] > SURE)
+    linked |= joined
+    # A word that became several, or a function word that became none, has often changed its class.
+    is_sure = (strength > SURE) & (strength == strength.max(1, keepdims=True))
+    is_sure &= (linked.sum(0) == 1) & (target_small[:, None] == source_small)
+    for row, column in np.argwhere(linked).tolist():
+        yield column, row, bool(is_sure[row, column])
 
 
 def _between(
@@ -68,6 +70,6 @@ def _between(
 def _joining(linked: np.ndarray, similarity: np.ndarray, is_small: np.ndarray) -> np.ndarray:
     """The links of rows such as articles, which the other language has as part of the next word."""
     is_free = is_small & ~linked.any(1)
-    is_likest = similarity >= similarity.max(1, keepdims=True) - NEARLY
+    is_likest = similarity == similarity.max(1, keepdims=True)
     following = np.pad(linked[1:], ((0, 1), (0, 0)))
     return following & is_free[:, None] & is_likest
