@@ -1,13 +1,22 @@
 """Translate span-labelled text and keep its labels."""
 
 from importlib import import_module
+from typing import Any
 
 from .errors import CodecError
 
 __version__ = "0.2.0"
-__all__ = ["CodecError", "__version__", "register_extensions"]
+__all__ = ["CodecError", "__version__", "project_dataset", "register_extensions"]
 
 
 def register_extensions() -> None:
     """Add `doc._.projected` and the other extensions, as making any pipeline also does."""
     import_module(".pipeline.extensions", __name__)
+
+
+def project_dataset(dataset: Any, to: str, **settings: Any) -> Any:
+    """From a Hugging Face `Dataset` or `DatasetDict`, the same in the language `to`.
+
+    `settings` are the component's, and `onto`, `nlp`, `fields`, `layout` and `label_names`.
+    """
+    return import_module(".corpus.splits", __name__).project_dataset(dataset, to, **settings)

@@ -75,8 +75,9 @@ class PromptConfig:
 
 @dataclass(frozen=True, kw_only=True)
 class TranslatorConfig:
-    prompt: str | None = None  # For a chat model, with {text}, {source} and {target}.
+    prompt: str | None = None  # For a chat model, with {text}, {source}, {target} and {context}.
     options: dict[str, Any] = field(default_factory=dict)  # Further fields of a server's requests.
+    context: Whole = 2  # Sentences before each that a translator is shown, if it can use them.
     concurrency: Count = 8
     timeout: Annotated[float, Field(ge=0.001)] = 120.0  # Seconds.
     retries: Whole = 5
@@ -114,7 +115,8 @@ class Settings:
     ] = None
     translator_url: Annotated[str | None, Help("The server for openai:MODEL.", "URL")] = None
     translator_config: Annotated[
-        dict[str, Any], Help("Its prompt, options, concurrency, timeout, retries, batch.", "JSON")
+        dict[str, Any],
+        Help("Its prompt, options, context, concurrency, timeout, retries, batch.", "JSON"),
     ] = field(default_factory=dict)
     code: Annotated[str | None, Help("Python code that registers functions.", "FILE")] = None
     translations: Annotated[

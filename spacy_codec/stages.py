@@ -37,6 +37,7 @@ from .segment.words import rough_size, split_ranges, strip_range
 from .settings import Settings
 from .translate import Translate, Translation, copied
 from .translate.checks.faults import supplied_fault
+from .translate.context import preceded
 from .translate.control.glossary import Glossary
 from .translate.control.pins import carried, pinned, unpinned
 from .translate.control.protected import pins_in, tags_in
@@ -94,10 +95,12 @@ def translate(
     into: Translate,
     glossary: Glossary | None = None,
     may_stray: bool = False,
+    context: int = 0,
 ) -> list[Draft]:
     """Give each text its translation, from the user or else from `into`, sentence by sentence.
 
     may_stray: Whether `into` may reply anything at all, so that its replies must be judged.
+    context: How many of the sentences before each `into` is shown.
     """
     size = rough_size if method.settings.translations else method.size
     splits = [_split(original, method.settings, size) for original in originals]
@@ -108,7 +111,13 @@ def translate(
         if method.settings.joint and splits[n].fields and len(record) > 1
     }
     together = translate_together(joint, into, lambda text: size(unpinned(text)[0]))
-    apart = [segment for n, record in enumerate(records) if n not in together for segment in record]
+    context *= not isinstance(method, Markers)
+    apart = [
+        segment
+        for n, record in enumerate(records)
+        if n not in together
+        for segment in _in_context(record, splits[n], context)
+    ]
     with progress.step(len(originals), len({text for text, _ in apart})):
         written, drafts = iter(method.write(apart, into)), []
     for n, (split, record) in enumerate(zip(splits, records, strict=True)):
@@ -197,6 +206,14 @@ def _segments(split: _Split, method: Method, glossary: Glossary | None) -> list[
         (pinned(text, pins_in(text, method.settings.route, kept, glossary)), spans)
         for (text, kept), (_, spans) in zip(split.segments(split.kept), segments, strict=True)
     ]
+
+
+def _in_context(record: list[Segment], split: _Split, count: int) -> Iterator[Segment]:
+    """The text's own sentences come first. Those of its further fields have no context."""
+    own = [] if split.original.supplied else split.sentences
+    for number, (text, spans) in enumerate(record):
+        before = own[max(number - count, 0) : number] if number < len(own) else []
+        yield preceded(text, " ".join(split.original.text[a:b] for a, b in before)), spans
 
 
 def _unpinned(segment: Segment, translation: Translation) -> Translation:

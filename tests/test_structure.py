@@ -67,7 +67,7 @@ def test_every_imported_package_is_declared():
     setup.read(ROOT / "setup.cfg")
     extras = setup["options.extras_require"]
     listed = setup["options"]["install_requires"] + "".join(
-        extras[name] for name in ("ray", "openai", "parquet")
+        extras[name] for name in ("ray", "openai", "parquet", "datasets")
     )
     declared = set(re.findall(r"^[\w-]+", listed, re.MULTILINE))
     imported = {name.split(".")[0] for found in IMPORTS.values() for name in found}

@@ -123,27 +123,29 @@ class Files(Converting):
 
         lang, options = job.settings.target_lang, self.options()
         reading = replace(options, scheme=None)
-        supplied = Input(_for(lang, onto), lang, replace(reading, format=format)) if onto else None
+        supplied = (
+            Input(for_language(lang, onto), lang, replace(reading, format=format)) if onto else None
+        )
         input_lang = lang if job.reads_target else job.settings.route[0]
-        bitext = self.bitext and Bitext(*(_for(lang, path) for path in self.bitext))
+        bitext = self.bitext and Bitext(*(for_language(lang, path) for path in self.bitext))
         checks: dict[str, Any] = {
             "skip_invalid": self.skip_invalid,
             "check_order": self.order_check,
         }
         records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
         if reuse:
-            (earlier := Archive(_for(lang, reuse))).check_reuse(job.settings)
+            (earlier := Archive(for_language(lang, reuse))).check_reuse(job.settings)
             may_ask = bool(job.settings.translator or job.settings.translations)
             records = replace(records, reuse=earlier, asks_again=may_ask)
-        page = Page(_for(lang, self.report), Report) if self.report else None
+        page = Page(for_language(lang, self.report), Report) if self.report else None
         writing = replace(options, format=self.output_format)
         written = Output(
-            _for(lang, output), writing, self.incomplete, self.sharded, page, self.flagged
+            for_language(lang, output), writing, self.incomplete, self.sharded, page, self.flagged
         )
         return Task(job, records, written)
 
 
-def _for(lang: str, path: Path) -> Path:
+def for_language(lang: str, path: Path) -> Path:
     return Path(str(path).replace(LANG, lang))
 
 
@@ -163,10 +165,10 @@ class Running:
         int | None, named("Try the first N records, and say how long all would take.", "N", min=1)
     ] = None
 
-    def run(self, tasks: Sequence["Task"]) -> None:
+    def run(self, tasks: Sequence["Task"]) -> list[dict[str, Any]]:
         from ..corpus import run
 
-        run(tasks, **asdict(self))
+        return run(tasks, **asdict(self))
 
 
 def each_language(

@@ -9,12 +9,15 @@ from typer import Argument
 from ..errors import CodecError
 from ..settings import Settings
 from .options import Files, From, Nlp, Onto, Running, To, each_language, named, split
+from .splits import project_splits, takes_splits
 
 SAMPLED = Settings(temperature=0.5)  # As in Artetxe, Labaka and Agirre (2020).
 
 
 def project(
-    source: Annotated[Path, Argument(help="Labelled records, or plain text with --nlp.")],
+    source: Annotated[
+        Path, Argument(help="Labelled records, a dataset or its hub id, or plain text with --nlp.")
+    ],
     output: Annotated[Path, Argument(help="Its extension gives the format. May hold {lang}.")],
     *,
     to: To,
@@ -25,6 +28,7 @@ def project(
     reuse: Annotated[
         Path | None, named("An earlier output: keep its translations and corrections.", "CORPUS")
     ] = None,
+    subset: Annotated[str | None, named("Which of a dataset's configurations.")] = None,
     settings: Settings,
     files: Files,
     running: Running,
@@ -37,6 +41,12 @@ def project(
     from ..corpus import ProjectJob
 
     routes = each_language(settings, source_lang, to, output, onto, reuse, *files.each_language)
+    if takes_splits(source, output, files):
+        return project_splits(
+            source, output, subset, onto, onto_format, reuse, routes, nlp, files, running
+        )
+    if (source / "state.json").is_file() and not (output.suffix or files.output_format):
+        files = replace(files, output_format=None if files.sharded else "datasets")
     jobs = [ProjectJob(each, nlp) for each in routes]
     tasks = [files.task(job, source, output, onto, onto_format, reuse) for job in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")

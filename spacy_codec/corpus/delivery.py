@@ -15,6 +15,7 @@ from ..pipeline.extensions import projection_of, store
 from ..pipeline.relations import relations_of, set_relations
 from ..projection import incomplete, relations
 from ..projection.record import POS, UNANSWERED, UNUSABLE, Projection
+from ..projection.stored import dump_source
 from ..projection.tally import Tally
 from .shards import Shard
 
@@ -84,7 +85,7 @@ class Delivery:
         self._count(whole, rest)
         self._list(record, whole, rest)
         for ends, reason in relations.dropped(rest, roomless):
-            self.note(DROPPED, record=record, **vars(ends), reason=reason)
+            self.note(DROPPED, record=record, **dump_source(ends), reason=reason)
             self._relations[reason] += 1
         self._relations["all"] += len(rest.relations)
         return doc
@@ -115,7 +116,7 @@ class Delivery:
                 LEFT_OUT, record=record, reason=reason, text=text, source=whole.source[start:end]
             )
         for span in rest.dropped:
-            self.note(DROPPED, record=record, **vars(span.source), reason=span.reason)
+            self.note(DROPPED, record=record, **dump_source(span.source), reason=span.reason)
 
 
 def _merged(values: list[Any]) -> Any:

@@ -1,6 +1,6 @@
 """What a run does to its Docs."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property, partial
@@ -97,10 +97,11 @@ class Job:
         """The first of them learns the lexicon that all use."""
         return []
 
-    def learn(self, survey: Survey, bitext: Bitext | None, limit: int) -> bool:
+    def learn(self, surveys: Sequence[Survey], bitext: Bitext | None, limit: int) -> bool:
         """Learn a lexicon, if one is wanted, before any worker gets its copy of the job.
 
-        No record beyond the first `limit` is translated for it.
+        The first of the `surveys` is its own, and the others are of the same dataset. No record
+        but its own first `limit` is translated for it.
         RETURNS: Whether it translated, and so did some of the run's work.
         """
         if not (projectors := self.projectors()):
@@ -117,9 +118,9 @@ class Job:
         must_translate = settings.insists and not (bitext or finished)
         if "lexicon" not in settings.sources or settings.lexicon:
             return False
-        if not (bitext or finished or survey.translated or must_translate):
+        if not (bitext or finished or any(each.translated for each in surveys) or must_translate):
             return False
-        numbered = enumerate(survey.docs())
+        numbered = enumerate(doc for survey in surveys for doc in survey.docs())
         docs = (doc for n, doc in numbered if doc._.translation or (must_translate and n < limit))
         given = chain(bitext or (), finished.items())
         pairs = ((b, a) if self.reads_target else (a, b) for a, b in given)
@@ -127,6 +128,11 @@ class Job:
         for projector in projectors[1:]:
             projector.use_lexicon(lexicon)
         return must_translate and self.translates
+
+    def learn_from(self, other: "Job") -> None:
+        """Take the lexicon that a job with the same settings has learned."""
+        for ours, theirs in zip(self.projectors(), other.projectors(), strict=True):
+            ours.use_lexicon(theirs.lexicon)
 
     def load(self) -> dict[str, Any]:
         """Load the models if need be, and describe them. It is asked again after each shard."""

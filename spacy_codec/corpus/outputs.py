@@ -18,6 +18,7 @@ from ..errors import CodecError
 from ..files.writing import digest, followed, publish, spare, written_as
 from ..formats.files import create
 from .archive import MANIFEST, PROJECTIONS
+from .card import name_data_files
 from .delivery import DROPPED, LISTS, SKIPPED, Delivery
 from .shards import Shard, saving
 from .workspace import read_json
@@ -190,6 +191,8 @@ class Output:
             path.unlink(missing_ok=True)
         for path, staged in draft.files.items():
             publish(staged, path, kinds[path])
+        if self.path.suffix == ".parquet":
+            name_data_files(self.path.parent)
 
     def _checksums(self) -> dict[str, str]:
         written = set(self.paths()) - {self.beside(MANIFEST), self.beside(WORKSPACE)}

@@ -90,8 +90,10 @@ def run(
             task.job.commits = {} if restart else begun
         # Even loading a job may cost money, if it learns a lexicon from its own translations.
         wanted = {n: work for n, work in enumerate(runs) if restart or not work.is_paid_up()}
-        for work in wanted.values():
-            work.learn(restart)
+        for number, work in wanted.items():  # A dataset's splits share one lexicon.
+            alike = [n for n, chosen in enumerate(settings) if chosen == settings[number]]
+            teacher = next((wanted[n].job for n in alike if n < number and n in wanted), None)
+            work.learn(restart, [runs[n].survey for n in alike if n != number], teacher)
         use_gpus = all(chosen.get("device") != "cpu" for chosen in settings)
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
@@ -186,7 +188,7 @@ class _Run:
     def is_paid_up(self) -> bool:
         return self.job.is_paid() and self._is_up_to_date()
 
-    def learn(self, restart: bool) -> None:
+    def learn(self, restart: bool, others: list[Survey], teacher: Job | None) -> None:
         job, survey = self.job, self.survey
         job.translates = survey.translated < survey.records
         job.replies = self.attempts.file(restart, self.space.old_replies)
@@ -196,10 +198,12 @@ class _Run:
         if job.replies.exists():
             forget_failed(job.replies, self.retried)
             say(f"Reusing the replies in {self.attempts.folder}. Add --restart to ask again.")
+        if teacher:
+            return job.learn_from(teacher)
         bar = progress.bar("Lexicon", self.records, delay=10)
         started = time.monotonic()
         with job.running(), self._resumable(restart), bar:
-            if job.learn(survey, self.input.bitext, self.records):
+            if job.learn([survey, *others], self.input.bitext, self.records):
                 self.head_start = time.monotonic() - started
 
     def begin(self, restart: bool) -> None:

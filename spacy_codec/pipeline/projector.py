@@ -21,6 +21,7 @@ from ..projection.record import FAILED, Projection
 from ..segment.texts import Original
 from ..settings import Settings
 from ..translate import Translate, Translation, remembering
+from ..translate.context import parted
 from .component import Component, Saved, factory, settings_from
 from .docs import original_of
 from .extensions import build_target, store
@@ -61,7 +62,7 @@ class Projector(Component, Saved):
     def method(self) -> "Method":
         from ..stages import make_method
 
-        return make_method(self.settings, self.translator, self._own_ranker(), self._own_lexicon())
+        return make_method(self.settings, self.translator, self._own_ranker(), self.lexicon)
 
     @property
     def out(self) -> "Projector":
@@ -114,14 +115,17 @@ class Projector(Component, Saved):
         )
         share = TRANSLATING if translating else 0
         glossary, may_stray = self.wording.glossary, translating and self.translator.may_stray
+        context = self.translator.context if translating else 0
         with progress.step(share * count, count):
-            drafts = stages.translate(originals, self.method, translate, glossary, may_stray)
+            drafts = stages.translate(
+                originals, self.method, translate, glossary, may_stray, context
+            )
         with progress.step((1 - share) * count, count):
             found = stages.place(drafts, self.method)
             return [incomplete.believed(each, settings.floor, settings.flagged) for each in found]
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        known = [self._studied.get(text) or self.wording.recall(text) for text in texts]
+        known = [self._studied.get(text) or self.wording.recall(parted(text)[0]) for text in texts]
         missing = [text for text, found in zip(texts, known, strict=True) if not found]
         new = iter(self.translator(missing))
         return [found or next(new) for found in known]
@@ -170,7 +174,10 @@ class Projector(Component, Saved):
         for batch in minibatch(docs, self.batch_size):
             originals = [replace(original_of(doc, ()), fields={}) for doc in batch]
             wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]
-            for draft in stages.translate(wanted, splitter, study, self.wording.glossary):
+            context = 0 if all(each.supplied for each in wanted) else self.translator.context
+            for draft in stages.translate(
+                wanted, splitter, study, self.wording.glossary, context=context
+            ):
                 doubtful = incomplete.flagged(draft.projection)
                 for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
                     if doubtful.get(sentence.target) not in FAILED:
@@ -180,7 +187,8 @@ class Projector(Component, Saved):
         self._lexicon = lexicon
         self.__dict__.pop("method", None)
 
-    def _own_lexicon(self) -> "Lexicon | None":
+    @property
+    def lexicon(self) -> "Lexicon | None":
         if self._lexicon is None and self.settings.lexicon:
             from ..evidence.lexicon import Lexicon
 
@@ -200,7 +208,7 @@ class Projector(Component, Saved):
 
     def state(self) -> dict[str, Any]:
         """The ranker's weights, the lexicon and the user's tables. The config names models."""
-        lexicon = self._own_lexicon()
+        lexicon = self.lexicon
         return {
             "weights": self.settings.weights,
             "ranker": self._own_ranker(),

@@ -95,19 +95,22 @@ def migrate(stored: Stored) -> Stored:
     if stored["version"] == 3:
         empty: Stored = {key: [] for key in _SINCE_4}
         stored = stored | {"version": 4, "is_tagged": True, "is_classified": False, **empty}
-        stored["placed"] = [x | {"source": {**x["source"], "score": 1.0}} for x in stored["placed"]]
-        stored["dropped"] = [span | {"score": 1.0} for span in stored["dropped"]]
     return stored
+
+
+def dump_source(source: Source) -> Stored:
+    """A span that no tagger doubted has no score."""
+    return {key: value for key, value in vars(source).items() if (key, value) != ("score", 1)}
 
 
 def _dump_placed(span: Placed) -> Stored:
     others = [list(place) for place in span.runners_up]
-    return vars(span) | {"source": {**vars(span.source)}, "runners_up": others}
+    return vars(span) | {"source": dump_source(span.source), "runners_up": others}
 
 
 def dump_dropped(span: Dropped) -> Stored:
     why = {"reason": span.reason, "sentence": list(span.sentence), "new_label": span.label}
-    return {**vars(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
+    return {**dump_source(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
 
 
 def _load_left_out(sentence: Stored) -> LeftOut:
@@ -120,6 +123,6 @@ def _load_placed(span: Stored) -> Placed:
 
 
 def _load_dropped(span: Stored) -> Dropped:
-    source = Source(**{key: span[key] for key in Source.__annotations__})
+    source = Source(**{key: span[key] for key in Source.__annotations__ if key in span})
     places = tuple(map(Place._make, span["runners_up"]))
     return Dropped(source, span["new_label"], span["reason"], tuple(span["sentence"]), places)

@@ -48,6 +48,13 @@ class RouteTranslator:
         """Whether it may reply anything at all. A translation model does not."""
         return isinstance(self.backend, ChatTranslator | FunctionTranslator)
 
+    @property
+    def context(self) -> int:
+        """How many of the sentences before each it should be shown."""
+        if not isinstance(backend := self.backend, ChatTranslator | FunctionTranslator):
+            return 0
+        return self.settings.asking.context * backend.takes_context(*self.settings.route)
+
     def load(self) -> None:
         """This goes before the other models, because its first use takes the most memory."""
         if not self.settings.translations:  # Which may leave it nothing to do.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -38,7 +39,10 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     }
     if len(splits) > 1:
         listed = ", ".join(str(part.relative_to(path)) for part in parts[:4])
-        raise CodecError(f"The folder holds several splits: {listed}. Name one's folder or file.")
+        raise CodecError(
+            f"The folder holds several splits: {listed}. Name one's folder or file, or "
+            "give `project` a folder as its output."
+        )
     parsing, number = Parsing(lang, options), 0
     try:
         for part in parts:
@@ -49,6 +53,10 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 for key, names in classes.items()
                 if isinstance(names, list) and (any(map(tags.is_tag, names)) or key == "ner_tags")
             }
+            own = {
+                "classes": classes,
+                "schema": b64encode(schema.remove_metadata().serialize()).decode(),
+            }
             rows = (row for batch in batches for row in batch.to_pylist())
             start = list(islice(rows, choosing.SAMPLE))
             if not number:
@@ -56,7 +64,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 parsing.layout = choosing.layout_of(sample, options)
             for row in chain(start, rows):
                 number += 1
-                yield f"record {number}", partial(_parse, row, classes, parsing)
+                yield f"record {number}", partial(_parse, row, own, parsing)
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
     parsing.finish(path)
@@ -129,14 +137,15 @@ def _number(label: Any, names: list[str]) -> Any:
     return names.index(label)
 
 
-def _parse(row: Json, classes: Json, parsing: Parsing) -> Doc:
+def _parse(row: Json, own: Json, parsing: Parsing) -> Doc:
+    classes = own["classes"]
     values = files.parse_json(json.dumps(row, default=_plain))
     nested = (key for key, names in classes.items() if isinstance(names, dict))
     usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
     described = parsing.layout.keys if parsing.layout else ()
     for key in {usual, "relations", *described} & classes.keys() & values.keys():
         values[key] = _relabelled(values[key], classes[key], _name)
-    return dialects.parse(values, {"jsonl": {"classes": classes}}, parsing)
+    return dialects.parse(values, {"jsonl": dict(own)}, parsing)
 
 
 def _plain(value: Any) -> str:
@@ -148,6 +157,7 @@ def _plain(value: Any) -> str:
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
     pyarrow = _library()
     classes: Json = {}
+    as_read = None  # The schema.
     # Records can differ in their fields, so the schema is known only after the last.
     with TemporaryFile("w+", encoding="utf-8") as spool:
         for doc in docs:
@@ -157,12 +167,13 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
             values, lost = dialects.dump(doc, dialect, options)
             yield from lost
             classes |= own.get("classes", {})
+            as_read = None if dialect else own.get("schema")
             if (dialect == "hf" or "tags" in own) and (names := hf.names_for(own, options)):
                 classes[hf.key_for(own)] = list(names)
             if values:
                 spool.write(json.dumps(records.values_of(doc, values)) + "\n")
         try:
-            _save(pyarrow, spool, classes, path, is_folder=options.format == "datasets")
+            _save(pyarrow, spool, classes, as_read, path, is_folder=options.format == "datasets")
         except (pyarrow.ArrowException, OverflowError) as error:
             raise CodecError(
                 f"The records do not fit one table ({error!s:.100}). Write .jsonl, or for Parquet "
@@ -170,7 +181,9 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
             ) from None
 
 
-def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: bool) -> None:
+def _save(
+    pyarrow: Any, spool: TextIO, classes: Json, as_read: str | None, path: Path, is_folder: bool
+) -> None:
     classes = files.plain(classes)
 
     def batches() -> Iterator[list[Json]]:
@@ -180,6 +193,14 @@ def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: boo
 
     found = [pyarrow.schema(pyarrow.array(rows).type) for rows in batches()]
     schema = pyarrow.unify_schemas(found or [pyarrow.schema([])], promote_options="permissive")
+    inferred = schema
+
+    def tables() -> Iterator[Any]:
+        return (pyarrow.Table.from_pylist(rows, inferred) for rows in batches())
+
+    if as_read:
+        original = pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(as_read)))
+        schema = _retyped(pyarrow, inferred, original, tables())
     features = _feature(pyarrow, pyarrow.struct(schema), classes)
     schema = schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
     if is_folder:
@@ -190,8 +211,20 @@ def _save(pyarrow: Any, spool: TextIO, classes: Json, path: Path, is_folder: boo
         (path / "state.json").write_text(json.dumps({**state, "_output_all_columns": False}))
     writer = pyarrow.ipc.new_stream if is_folder else pyarrow.parquet.ParquetWriter
     with writer(str(path / _SHARD if is_folder else path), schema) as file:
-        for rows in batches():
-            file.write_table(pyarrow.Table.from_pylist(rows, schema))
+        for table in tables():
+            file.write_table(table.cast(schema))
+
+
+def _retyped(pyarrow: Any, schema: Any, original: Any, tables: Iterable[Any]) -> Any:
+    """With each column's type as it was read, if its values still fit that."""
+    kinds = {field.name: field.type for field in original if field.name in schema.names}
+    for table in tables:
+        for name, kind in list(kinds.items()):
+            try:
+                table[name].cast(kind)
+            except pyarrow.ArrowException:
+                del kinds[name]
+    return pyarrow.schema([(field.name, kinds.get(field.name, field.type)) for field in schema])
 
 
 def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
@@ -199,11 +232,18 @@ def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
     if pyarrow.types.is_struct(kind):
         names = names if isinstance(names, dict) else {}
         return {field.name: _feature(pyarrow, field.type, names.get(field.name)) for field in kind}
-    if pyarrow.types.is_list(kind):
+    if hasattr(kind, "value_field"):
         inner = _feature(pyarrow, kind.value_type, names)
+        if not pyarrow.types.is_list(kind):
+            size = getattr(kind, "list_size", None)
+            own = {"_type": "LargeList"} if size is None else {"_type": "Sequence", "length": size}
+            return {"feature": inner, **own}
         # A Sequence of structs would mean a struct of lists, and older releases know no List.
         is_struct = pyarrow.types.is_struct(kind.value_type)
         return [inner] if is_struct else {"feature": inner, "_type": "Sequence"}
     if isinstance(names, list) and pyarrow.types.is_integer(kind):
         return {"names": names, "_type": "ClassLabel"}
-    return {"dtype": str(kind), "_type": "Value"}
+    dtype = {"halffloat": "float16", "float": "float32", "double": "float64"}.get(
+        str(kind), str(kind)
+    )
+    return {"dtype": dtype.removesuffix("[day]"), "_type": "Value"}

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import regex
+from anyascii import anyascii
 
 from ... import languages
 from ...models.vocabulary import Vocabulary
@@ -14,6 +15,7 @@ from ...segment.words import LETTER
 from .. import Translation, Translator, remembering
 from ..checks.faults import fault, stock_replies
 from ..checks.unwrapping import read
+from ..context import parted, preceded
 from ..translators.replies import note_failed
 from .pins import Pin, between, pinned, settled, unpinned
 from .protected import is_intact, pins_in
@@ -23,12 +25,15 @@ from .standins import NAMES, StandIns, Way, locate, whole
 WAYS = [Way("source"), Way("term"), Way("code"), *(Way("name", n) for n in range(len(NAMES)))]
 MENDABLE = ("untranslated", "wrong_language", "unknown_characters")  # Another way may cure these.
 MENDING = 3  # How many of the ways are tried once the pins have come through.
+LONG = 1.4  # Times its source's length.
+_STOP = regex.compile(r"\p{Sentence_Terminal}+\P{L}*\p{L}")  # Within a text.
 IN_PARTS, NOT_KEPT, NOT_ENFORCED = "translated_in_parts", "not_kept", "term_not_enforced"
 
 
 class _Sentence(NamedTuple):
     text: str
     pins: tuple[Pin, ...]
+    context: str = ""
 
 
 def translate_guarded(
@@ -36,10 +41,12 @@ def translate_guarded(
 ) -> list[Translation]:
     """A text with pins gives a translation with pins. One without is protected all the same."""
     guard = _Guard(translator, route)
-    sentences = [guard.prepared(*unpinned(text)) for text in texts]
+    given = [(*unpinned(text), context) for text, context in map(parted, texts)]
+    sentences = [guard.prepared(*each) for each in given]
     translations = []
-    for text, sentence, done in zip(texts, sentences, guard.translate(sentences), strict=True):
-        plain, pins = unpinned(text)
+    for (plain, pins, _), sentence, done in zip(
+        given, sentences, guard.translate(sentences), strict=True
+    ):
         if not _parts(sentence) and _parts(_Sentence(plain, tuple(pins or pins_in(plain, route)))):
             done = done._replace(flag="untranslated")  # The model can read none of its words.
         translations.append(done if pins else done._replace(text=unpinned(done.text)[0]))
@@ -72,16 +79,21 @@ class _Guard:
     def _ask(self, texts: Sequence[str]) -> list[Translation]:
         """Unwrapped replies. Where one holds no translation, the text itself stands in."""
         language, replies = languages.name(self.route[1]), {}
-        for text, reply in zip(texts, self.translator(texts, *self.route), strict=True):
+        for asked, reply in zip(texts, self.translator(texts, *self.route), strict=True):
+            text, _ = parted(asked)
             translation, failure = read(text, reply.text, language, may_chat=not self.vocabulary)
-            replies[text] = Translation(text if failure else translation, failure or reply.flag)
-        stock = stock_replies({text: reply.text for text, reply in replies.items()})
-        return [Translation(x, "repeated_reply") if x in stock else replies[x] for x in texts]
+            replies[asked] = Translation(text if failure else translation, failure or reply.flag)
+        bare = {text: parted(text)[0] for text in texts}
+        stock = stock_replies({bare[text]: reply.text for text, reply in replies.items()})
+        return [
+            Translation(bare[x], "repeated_reply") if bare[x] in stock else replies[x]
+            for x in texts
+        ]
 
-    def prepared(self, text: str, pins: Sequence[Pin]) -> _Sentence:
+    def prepared(self, text: str, pins: Sequence[Pin], context: str) -> _Sentence:
         pins = pins or pins_in(text, self.route)
         unreadable = Spelling(text, pins, self.vocabulary).unreadable() if self.vocabulary else ()
-        return _Sentence(text, tuple(sorted([*pins, *unreadable])))
+        return _Sentence(text, tuple(sorted([*pins, *unreadable])), context)
 
     @cached_property
     def written(self) -> dict[str, str]:
@@ -95,6 +107,11 @@ class _Guard:
         """Try each way in turn. If none works, translate the parts between the pins."""
         distinct = list(dict.fromkeys(sentences))
         done = {each: _joined(each, {}) for each in distinct if not _parts(each)}
+        # A translator may translate the context too, or answer it. Then it must do without.
+        in_context = self._attempt(
+            [x for x in distinct if x.context and x not in done], WAYS[0], True
+        )
+        done |= {x: found for x, found in in_context.items() if _is_alone(x.text, found)}
         waiting = [each for each in distinct if each not in done]
         for number, way in enumerate(WAYS):
             for sentence, found in self._attempt(waiting, way).items():
@@ -122,12 +139,21 @@ class _Guard:
             done[sentence] = _joined(sentence, texts)._replace(flag=failure)
         return done
 
-    def _attempt(self, sentences: Sequence[_Sentence], way: Way) -> dict[_Sentence, Translation]:
+    def _attempt(
+        self, sentences: Sequence[_Sentence], way: Way, in_context: bool = False
+    ) -> dict[_Sentence, Translation]:
         """The translations in which all the pins came through."""
         written = self.written if sentences and way.shows == "name" else {}
-        tries = [StandIns(*each, way, self.vocabulary, written) for each in sentences]
+        tries = [
+            StandIns(each.text, each.pins, way, self.vocabulary, written) for each in sentences
+        ]
         found = {}
-        replies = self.ask([each.text for each in tries])
+        replies = self.ask(
+            [
+                preceded(x.text, y.context * in_context)
+                for x, y in zip(tries, sentences, strict=True)
+            ]
+        )
         for sentence, stand_ins, reply in zip(sentences, tries, replies, strict=True):
             self._asked[sentence].append(stand_ins.text)
             if (text := stand_ins.restore(reply.text)) is not None:
@@ -137,10 +163,18 @@ class _Guard:
         return found
 
 
+def _is_alone(source: str, found: Translation) -> bool:
+    """Whether it is a good translation of no more than its source."""
+    ours, theirs = source, unpinned(found.text)[0]
+    has_more_sentences = len(_STOP.findall(theirs)) > len(_STOP.findall(ours))
+    is_long = len(anyascii(theirs)) > LONG * len(anyascii(ours))
+    return not (found.flag or (has_more_sentences and is_long))
+
+
 def _joined(sentence: _Sentence, parts: dict[str, str]) -> Translation:
     """The pins in the source's order, with the translations of the `parts` between them."""
     joined = ""
-    for gap, pin in zip(between(*sentence), (*sentence.pins, None), strict=True):
+    for gap, pin in zip(between(*sentence[:2]), (*sentence.pins, None), strict=True):
         if part := parts.get(own := gap.strip()):
             gap = gap.replace(own, part if own.endswith(".") else part.removesuffix("."))
         joined += gap + (settled(sentence.text, pin, opens=not pin.start) if pin else "")
@@ -149,12 +183,12 @@ def _joined(sentence: _Sentence, parts: dict[str, str]) -> Translation:
 
 def _parts(sentence: _Sentence) -> list[str]:
     """The text between the pins that needs translating."""
-    return [gap.strip() for gap in between(*sentence) if LETTER.search(gap)]
+    return [gap.strip() for gap in between(*sentence[:2]) if LETTER.search(gap)]
 
 
 def _fault(sentence: _Sentence, translation: str, route: tuple[str, str]) -> str | None:
     """Pins are no evidence of a translation's language or numbers, unless all of it is a copy."""
     text, pins = unpinned(translation)
-    found = fault(" ".join(between(*sentence)), " ".join(between(text, pins)), route)
+    found = fault(" ".join(between(*sentence[:2])), " ".join(between(text, pins)), route)
     is_copy = pins and _parts(sentence) and text.casefold() == sentence.text.casefold()
     return found or (fault(text, text, route) if is_copy else None)

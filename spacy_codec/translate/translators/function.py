@@ -13,9 +13,11 @@ from ...credentials import holds_secret
 from ...errors import CodecError
 from ...segment.words import LETTER
 from .. import Translation
+from ..context import parted
 from .replies import recalling
 
 LANGUAGES = ("source_lang", "target_lang")
+CONTEXT = "context"  # The parameter for what comes before each text.
 _LIBRARIES = (str(Path(__file__).parents[2]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
@@ -33,9 +35,14 @@ class FunctionTranslator:
 
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
         ask = partial(self._ask, self._for(source, target))
-        wanted = [text for text in texts if LETTER.search(text)]
-        replies = recalling([self.name, source, target], wanted, ask, about=wanted)
-        return [Translation(replies.get(text, text)) for text in texts]
+        bare = {text: parted(text)[0] for text in texts}
+        wanted = [text for text in texts if LETTER.search(bare[text])]
+        about = [bare[text] for text in wanted]
+        replies = recalling([self.name, source, target], wanted, ask, about)
+        return [Translation(replies.get(text, bare[text])) for text in texts]
+
+    def takes_context(self, source: str, target: str) -> bool:
+        return CONTEXT in signature(self._for(source, target)).parameters
 
     def describe(self) -> dict[str, str]:
         return {"translator": self.name, "engine": "function"}
@@ -58,8 +65,10 @@ class FunctionTranslator:
     def _ask(self, function: Callable[..., Any], texts: list[str]) -> Iterator[dict[str, str]]:
         for start in range(0, len(texts), self._batch):
             batch = texts[start : start + self._batch]
+            bare, contexts = map(list, zip(*map(parted, batch), strict=True))
+            more = {CONTEXT: contexts} if CONTEXT in signature(function).parameters else {}
             with blamed(self._title):
-                found = function(list(batch))
+                found = function(bare, **more)
                 found = list(found) if isinstance(found, Iterator) else found
             if fault := _fault(found, len(batch)):
                 raise CodecError(
