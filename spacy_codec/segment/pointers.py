@@ -37,6 +37,8 @@ def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int =
 
 
 def _is_per_token(key: str, items: Sequence[Any], sizes: Collection[int]) -> bool:
+    if all(isinstance(each, list | tuple) for each in items) and sum(map(len, items)) >= LONG:
+        return len(items) in sizes or sum(map(len, items)) in sizes  # Or it is by sentence.
     may_be_classes = key.lower() == "tags" and isinstance(items[0], str)
     is_no_accident = len(items) >= LONG or (bool(_PER_TOKEN.search(key)) and not may_be_classes)
     return (len(items) in sizes and is_no_accident) or (len(items) > 1 and tags.are_tags(items))

@@ -26,6 +26,7 @@ EVENT = {
     "sentences": [TEXT.split(), ["She", "said", "she", "would", "."]],
     "ner": [[[0, 1, "PER"], [4, 4, "LOC"]], []],
     "events": [[[[2, "Move"], [0, 1, "Who"], [4, 4, "Where"]]], []],
+    "speakers": [["-"] * 6, ["-"] * 5],
     "clusters": [[[0, 1], [6, 6], [8, 8]]],
 }
 
@@ -105,7 +106,7 @@ def test_a_cluster_outlives_a_member_and_an_event_an_argument(load, dump, projec
     places = {"Ada Obi": "Ada Obi", "sailed": "fuhr", "she": "sie"}
     line = json.loads(dump([project(doc, places, "Ada Obi fuhr , sagt sie")], "b.jsonl"))
     assert line["events"] == [[[[2, "Move"], [0, 1, "Who"]]]]
-    assert line["clusters"] == [[[0, 1], [5, 5]]]
+    assert line["clusters"] == [[[0, 1], [5, 5]]] and "speakers" not in line
 
 
 def test_removing_a_link_splits_its_cluster():

@@ -146,5 +146,8 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
         {} if "doc_key" in records.values_of(doc, {}) else {"doc_key": records.digest(doc)}
     )
     values["sentences"] = [words.words[start:end] for start, end in pairwise(edges)]
-    values["ner"] = by_sentence([[a, b - 1, x] for a, b, x, *_ in typed], lambda item: item[0])
-    return values | {k: v for k, v in found.items() if any(v) or k in own.get("links", ())}, []
+    found["ner"] = by_sentence([[a, b - 1, x] for a, b, x, *_ in typed], lambda item: item[0])
+    had = records.record_of(doc).get("keys", ()) if own else ["ner"]
+    return values | {
+        key: found[key] for key in ("ner", *_LINKS) if any(found[key]) or key in had
+    }, []

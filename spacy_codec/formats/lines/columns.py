@@ -166,7 +166,7 @@ def looks_like_conll(lines: Sequence[str], extension: str) -> bool:
         return len(cells) > 2 and _holds_tags(cells) and {"O"} < set(map(tags.normal, cells))
 
     return _mostly([len(row) == width for row in rows]) and any(
-        (is_tagged(n, cells) and not _is_prose(columns[n == 0]))
+        (is_tagged(n, cells) and not any(map(_is_prose, columns[:2] if n else columns[1:2])))
         or (width == 10 and (_tag_key(cells) or set(cells) <= IDS.keys() - {""}))
         for n, cells in enumerate(columns)
     )
