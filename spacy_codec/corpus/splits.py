@@ -135,7 +135,8 @@ def project_dataset(
     reading: dict[str, Any] = {
         k: settings.pop(k) for k in ("fields", "layout", "label_names") if k in settings
     }
-    options = formats.Options(**{k: tuple(v) if type(v) is list else v for k, v in reading.items()})
+    reading |= {name: tuple(given) for name, given in reading.items() if isinstance(given, list)}
+    options = formats.Options(**reading)
     policies = {key: settings.pop(key, None) for key in ("incomplete", "flagged")}
     for name in settings.keys() - declared().keys():
         raise CodecError(f"There is no setting {name!r}. docs/component.md lists them.")

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from ..projection.record import Mention
-from ..segment.pointers import edge_keys, points
+from ..segment.pointers import START, edge_keys, points
 
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")
@@ -55,7 +55,11 @@ def holds_labels(meta: dict[str, Any], text: str) -> str | None:
     lists = (k for k, v in meta.items() if points(k, _lists_in(decoded(v)), text, ()))
     marked = (k for k, v in meta.items() if _is_copy(v, text, ()) and _MARKS.search(v))
     edges = (key for key in edge_keys(meta, len(text)) if re.search(r"[-_\d]|[a-z][A-Z]", key))
-    return next(chain(lists, marked, (key for key in edges if "time" not in key.lower())), None)
+    edges = (key for key in edges if "time" not in key.lower())
+    quotes = tuple(value for value in meta.values() if isinstance(value, str) and value.strip())
+    offsets = ((k, str(v)) for k, v in meta.items() if START.search(k.strip()))
+    quoted = (key for key, at in offsets if at.isdecimal() and text.startswith(quotes, int(at[:9])))
+    return next(chain(lists, marked, edges, quoted), None)
 
 
 def _lists_in(value: Any) -> Any:

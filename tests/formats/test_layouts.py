@@ -75,6 +75,7 @@ def test_a_broken_relation_is_refused(load, name, content, message):
         ("a.jsonl", [{"words": WORDS, "e1_start": 0, "e1_end": 1}]),
         ("a.jsonl", [{"text": TEXT, "tagged": "<name>Ada Obi</name> sailed to Suez ."}]),
         ("a.jsonl", [{"text": "[PER Ada Obi] sailed to [LOC Suez] ."}]),
+        ("a.csv", f"text,name,name offset\n{TEXT},Suez,18\n"),
         ("a.csv", f'text,cell\n{TEXT},"[(0, 7), (18, 22)]"\n'),
     ],
 )
@@ -85,6 +86,19 @@ def test_labels_that_cannot_be_read_are_refused_with_advice_that_works(load, nam
     [layout] = shlex.split(str(caught.value).rpartition("--layout ")[2].rstrip("."))
     [doc] = load(name, content, layout=layout)
     assert "sailed" in doc.text and not doc.has_annotation("ENT_IOB")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", f"{TEXT}####[([0], [4], 'goes')] and so on\n{LINKED['triplets.txt']}"),
+        ("a.jsonl", [LINKED["tacred.jsonl"] | {"subj_start": "n/a"}, LINKED["tacred.jsonl"]]),
+    ],
+)
+def test_a_broken_first_record_does_not_hide_the_layout(save, name, content):
+    errors = []
+    [doc] = formats.read(save(name, content), "xx", on_invalid=errors.append)
+    assert found(doc) == list(PLACES) and f"{name}:1: " in str(errors[0])
 
 
 def test_users_describe_their_own_layout(load, dump, project, save):

@@ -78,8 +78,8 @@ def records_within(top: Any, options: Options) -> str | None:
 def _has_tags(values: Json) -> bool:
     """Or answers."""
     key = (fields.find(values, None) or [""])[0]
-    others = {name: value for name, value in values.items() if name != key}
-    is_spaced = hf.spaced_key(others, str(values.get(key)))
+    others = {name: value for name, value in values.items() if name not in (key, *hf.TOKENS)}
+    is_spaced = key and hf.spaced_key(others, str(values[key]))
     return bool(hf.tags_key(values) or is_spaced or "answer_start" in str(values.get("answers")))
 
 

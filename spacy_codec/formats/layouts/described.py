@@ -15,7 +15,7 @@ from ...errors import CodecError
 from ...projection import relations
 from ...projection.record import COREFERENCE, ENTS, Mention
 from .. import records, stale
-from ..files import need_words, plain, to_json
+from ..files import brief, need_words, plain
 from ..parsing import Parsing
 from ..records import Json, Record, Words
 from . import guessing, linking, paths
@@ -28,7 +28,14 @@ def parse(values: Json, record: Record, own: Json, layout: Description, parsing:
     """Build the Doc, taking what it holds out of `values`. `own` gets what writing needs."""
     opened, own["packed"] = guessing.unpacked(values)
     ruler = _ruler(layout, opened)
-    listed = [(each, *found) for each in layout.spans for found in _items(opened, each)]
+    for at in [each.at for each in layout.spans] + [each.at for each in layout.relations or ()]:
+        if odd := [
+            holder for _, holder in _holders(opened, at) if not isinstance(holder, list | dict)
+        ]:
+            raise CodecError(f"{at!r} must be a list, not {brief(odd[0])}. Correct it.")
+    listed = [
+        (each, *found) for each in layout.spans for found in matches(opened, steps_of(each.at))
+    ]
     records.check_size(len(ruler.text), len(listed))
     mentions = linking.with_ids([_mention(*each, ruler, parsing) for each in listed])
     own["items"], clusters = {}, defaultdict(list)
@@ -81,13 +88,6 @@ def _ruler(layout: Description, values: Json) -> Ruler:
     sentences = [need_words({name: each}, name) for each in lists]
     firsts = list(accumulate(map(len, sentences[:-1]), initial=0))
     return Ruler(layout, Words(list(chain(*sentences)), text), firsts)
-
-
-def _items(values: Json, spans: SpanList) -> list[tuple[paths.Steps, Any]]:
-    for _, holder in _holders(values, spans.at):
-        if not isinstance(holder, list | dict):
-            raise CodecError(f"{spans.at!r} must be a list of spans, not {to_json(holder):.70}.")
-    return list(matches(values, steps_of(spans.at)))
 
 
 def _holders(values: Json, at: str) -> list[tuple[paths.Steps, Any]]:

@@ -68,21 +68,20 @@ def packed(values: Json, packing: Json) -> Json:
 
 
 def fits(layout: Description, sample: Sequence[Json]) -> bool | None:
-    """Whether the records have all that it names. None if they have no items to show that."""
+    """Whether a record has all that it names. None if they have no items to show that."""
     kinds = [(layout.text, str), (layout.tokens, str if layout.spaced else list)]
     kinds.append((layout.sentences, list))
-    if not all(isinstance(get(sample[0], path), kind) for path, kind in kinds if path):
-        return False
+    sample = [x for x in sample if all(isinstance(get(x, at), kind) for at, kind in kinds if at)]
     [first] = layout.spans[:1] or (layout.relations or ())[:1]
     at, spot = first.at, first if isinstance(first, SpanList) else first.head
     if spot.marks:
-        return spot.marks[0] in get(sample[0], layout.text)
-    if not (items := _items(sample, at)):
+        return any(spot.marks[0] in get(values, layout.text) for values in sample)
+    if not (items := [item for _, item in _items(sample, at)]):
         return None if any(steps_of(at)[0] in values for values in sample) else False
-    _, item = items[0]
     if spot.start:
-        return _is_number(get(item, spot.start)) and (not spot.label or _has(item, spot.label))
-    return isinstance(get(item, spot.words or spot.quote), list if spot.words else str)
+        return any(_is_number(get(x, spot.start)) and _has(x, spot.label or "") for x in items)
+    kind = list if spot.words else str
+    return any(isinstance(get(item, spot.words or spot.quote), kind) for item in items)
 
 
 def _has(item: Any, path: str) -> bool:
@@ -193,7 +192,7 @@ def _fit(layout: Description, spans: SpanList, sample: Sequence[Json]) -> tuple[
     """2 if a key repeats what the offsets cover, and that key; 1 if that is whole words; or 0."""
     items, whole, quotes = _items(sample, spans.at), 0, defaultdict[str, int](int)
     for values, item in items:
-        with suppress(CodecError, TypeError, ValueError, AttributeError):
+        with suppress(CodecError, TypeError, ValueError, AttributeError, OverflowError):
             start = int(get(item, spans.start))
             end = int(get(item, spans.end or spans.length))
             end += start if spans.length else layout.inclusive

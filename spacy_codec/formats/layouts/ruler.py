@@ -112,7 +112,11 @@ def value_at(item: Any, path: str | None, kind: type) -> Any:
 
 def name_at(item: Any, path: str | None) -> str:
     """A label or an id, which may be a number."""
-    return str(value) if isinstance(value := get(item, path), int) else value_at(item, path, str)
+    return (
+        str(value)
+        if isinstance(value := get(item, path), int)
+        else value_at(item, path, str).strip()
+    )
 
 
 def put_name(item: Any, path: str | None, name: Any) -> Any:

@@ -28,7 +28,7 @@ def _layout(lines: Sequence[str]) -> Description | None:
     for layout in (each for each in LAYOUTS.values() if each.lines):
         size = _height(layout)
         found = (_values(filled[n : n + size], layout) for n in range(0, 20 * size, size))
-        if (first := next(found)) and guessing.fits(layout, [first, *filter(None, found)]):
+        if guessing.fits(layout, list(filter(None, found))):
             return layout
     return None
 
