@@ -21,7 +21,7 @@ WORDS = {
 class Glossary(Method):
     """Translates word for word. It finds a span again if that is still capitalised."""
 
-    may_stray = False
+    may_stray, context = False, 0
 
     def __init__(self, settings):
         super().__init__(settings)

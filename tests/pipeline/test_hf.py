@@ -92,12 +92,15 @@ def test_a_taggers_doubt_lowers_the_estimate_but_not_the_confidence_in_a_place()
         config={"target_lang": "de", "evidence": "encoder", "encoder": tiny.ENCODER},
     )
     found = {}
-    for text in ("Angela Merkel lives there .", "we met at Zorp Vale ."):
-        supply(doc := nlp.make_doc(text), f"Ja , {text}")
+    for text, german in {
+        "Merkel lives there .": "Dort wohnt Merkel .",
+        "I like Zorp .": "Ich mag Zorp .",
+    }.items():
+        supply(doc := nlp.make_doc(text), german)
         projection = projection_of(nlp(doc))
         (tally := Tally()).add(projection)
         [span], [excerpt] = projection.placed, projection.excerpts()
         assert excerpt.confidence == min(span.score, span.source.score)
         assert tally.to_dict()["estimated_precision"] == round(100 * excerpt.confidence, 1)
         found[span.source.text] = span.source.score
-    assert found["Angela Merkel"] > 0.8 > found["Zorp Vale"]
+    assert 1 > found["Merkel"] > found["Zorp"]

@@ -4,6 +4,7 @@ import json
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain, islice
@@ -151,6 +152,8 @@ def _parse(row: Json, own: Json, parsing: Parsing) -> Doc:
 def _plain(value: Any) -> str:
     if isinstance(value, bytes):
         raise CodecError("A column holds bytes, such as images or sound. Remove it first.")
+    if isinstance(value, datetime) and value.microsecond and not value.microsecond % 1000:
+        return value.isoformat(" ", "milliseconds")  # Or it would no longer fit such a column.
     return str(value)
 
 
