@@ -127,6 +127,8 @@ UNLINKED = {
             "context_tokens": [[word, TEXT.index(word)] for word in WORDS],
         },
     ],
+    "answers.jsonl": {"context": TEXT, "question": "?"}
+    | {"answers": [{"text": x, "answer_start": TEXT.index(x)} for x in PLACES]},
     "word-tags.txt": f"{TEXT}####Ada=T-PER Obi=T-PER sailed=O to=O Suez=T-LOC .=O\n",
 }
 FILES = {

@@ -1,8 +1,9 @@
 """The commands that run a job over a corpus: `project`, `annotate` and `backtranslate`."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -42,13 +43,13 @@ def project(
 
     routes = each_language(settings, source_lang, to, output, onto, reuse, *files.each_language)
     if takes_splits(source, output, files):
-        return project_splits(
-            source, output, subset, onto, onto_format, reuse, routes, nlp, files, running
-        )
+        given: Any = {"subset": subset, "onto": onto, "onto_format": onto_format, "reuse": reuse}
+        job = partial(ProjectJob, nlp=nlp)
+        return project_splits(job, routes, source, output, files, running, **given)
     if (source / "state.json").is_file() and not (output.suffix or files.output_format):
         files = replace(files, output_format=None if files.sharded else "datasets")
     jobs = [ProjectJob(each, nlp) for each in routes]
-    tasks = [files.task(job, source, output, onto, onto_format, reuse) for job in jobs]
+    tasks = [files.task(each, source, output, onto, onto_format, reuse) for each in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")
     is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
     if is_plain and not nlp and not writes_text:

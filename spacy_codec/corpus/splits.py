@@ -67,8 +67,10 @@ def is_dataset(source: Path) -> bool:
 
 
 @contextmanager
-def opened(source: Path, subset: str | None, scratch: Path) -> Iterator[Splits]:
-    """Splits in the hub's layout are copied into `scratch`, each as one file with its features."""
+def opened(source: Path, subset: str | None, output: Path, role: str) -> Iterator[Splits]:
+    """Splits in the hub's layout are copied to under `output`, each as one file with its features."""
+    if source.is_file():
+        raise CodecError(f"{source} is no dataset. Name one, or put {{split}} in the files' names.")
     origin = {"name": source.resolve().name, "license": licence_in(source / CARD)}
     if (source / _LISTING).is_file():
         names = library().load_from_disk(str(source))
@@ -83,6 +85,7 @@ def opened(source: Path, subset: str | None, scratch: Path) -> Iterator[Splits]:
             "Cannot load it" if source.exists() else "There is no such file, or dataset on the hub"
         )
         raise CodecError(f"{source}: {what} ({cause}). Check the name, and --subset.") from None
+    scratch = output / FOLDER / role
     paths = {name: scratch / f"{name}.parquet" for name in _filled(loaded)}
     try:
         scratch.mkdir(parents=True, exist_ok=True)
@@ -91,10 +94,6 @@ def opened(source: Path, subset: str | None, scratch: Path) -> Iterator[Splits]:
         yield Splits(paths, False, origin)
     finally:
         rmtree(scratch)
-
-
-def scratch_in(folder: Path, role: str) -> Path:
-    return folder / FOLDER / role
 
 
 def _filled(dataset: Any) -> list[str]:

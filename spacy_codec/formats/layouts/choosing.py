@@ -27,25 +27,27 @@ def layout_of(start: Sequence[Any], options: Options) -> Description | None:
         return given.model_validate(given.plain() | {"text": fields.choose(sample[0], None)[0]})
     if not sample or dialects.is_distinct(sample[0]) or any(map(_has_tags, sample)):
         return None
-    texts = fields.find(sample[0], options.fields)
-    is_usual = texts is not None and isinstance(sample[0][texts[0]], str)
-    key = next(filter(None, (_usual_key(x) for x in start if isinstance(x, dict))), None)
-    fitting = {name: guessing.fits(row, sample) for name, row in LAYOUTS.items()}
-    if is_usual and key:
-        # Unless its offsets turn out to count the tokens that it also has.
-        guessed = guessing.describe(sample, options.fields) if hf.tokens_key(sample[0]) else None
+    first, wanted = sample[0], options.fields
+    [key, *_] = fields.find(first, wanted) or wanted or [""]
+    has_usual_text = isinstance(first.get(key), str)
+    if has_usual_text and any(_has_usual_spans(x) for x in start if isinstance(x, dict)):
+        # Unless their offsets turn out to count the tokens that it also has.
+        guessed = guessing.describe(sample, wanted) if hf.tokens_key(first) else None
         return guessed if guessed and guessed.tokens else None
-    found = [LAYOUTS[name] for name, fits in fitting.items() if fits and not options.fields]
-    if layout := next(iter(found), None) or guessing.describe(sample, options.fields):
+    if layout := (None if wanted else _row(sample, True)) or guessing.describe(sample, wanted):
         return layout
-    if options.fields and get(sample[0], options.fields[0]) and not is_usual:
-        layout = Description(text=options.fields[0], fields=options.fields[1:])
-    elif not (is_usual or hf.tags_key(sample[0]) is not None):
-        layout = next((LAYOUTS[name] for name, fits in fitting.items() if fits is None), None)
-    is_empty = is_usual and any(offsets.spans_key(x) or offsets.is_judged(x) for x in sample)
-    if not (is_empty or (layout and layout.spots)):
-        _refuse_labels(sample, (texts or options.fields or [""])[0])
-    return layout
+    # So far, these records have no spans.
+    if has_usual_text and any(offsets.spans_key(x) or offsets.is_judged(x) for x in sample):
+        return None
+    if not (has_usual_text or wanted or hf.tokens_key(first)) and (layout := _row(sample, None)):
+        return layout
+    _refuse_labels(sample, key)
+    is_deep = wanted and not has_usual_text and get(first, key)
+    return Description(text=key, fields=wanted[1:]) if wanted and is_deep else None
+
+
+def _row(sample: Sequence[Json], fit: bool | None) -> Description | None:
+    return next((row for row in LAYOUTS.values() if guessing.fits(row, sample) is fit), None)
 
 
 def records_within(top: Any, options: Options) -> str | None:
@@ -80,16 +82,16 @@ def _has_tags(values: Json) -> bool:
     key = (fields.find(values, None) or [""])[0]
     others = {name: value for name, value in values.items() if name not in (key, *hf.TOKENS)}
     is_spaced = key and hf.spaced_key(others, str(values[key]))
-    return bool(hf.tags_key(values) or is_spaced or "answer_start" in str(values.get("answers")))
+    return bool(hf.tags_key(values) or is_spaced or hf.has_answers(values))
 
 
-def _usual_key(values: Json) -> str | None:
+def _has_usual_spans(values: Json) -> bool:
     key = offsets.spans_key({k: v for k, v in values.items() if isinstance(v, list)})
     items = values[key] if key else []
     is_other = (
         items and guessing.span_lists([{"spans": items}]) and not any(map(offsets.is_span, items))
     )
-    return key if items and not is_other else None
+    return bool(items) and not is_other
 
 
 def _refuse_labels(sample: Sequence[Json], key: str) -> None:

@@ -64,7 +64,7 @@ def _parse(values: Json, record: Record, parsing: Parsing, wanted: Any) -> Doc:
     if "annotation_id" in values:
         labelstudio.refuse_path(text)
     records.check_size(len(text) + sum(map(len, texts.values())), 0)
-    if isinstance(values.get("answers"), dict):
+    if hf.has_answers(values):
         doc = hf.parse_answers(values, text, record, parsing)
     elif key := hf.spaced_key(values, text):
         doc = hf.parse_spaced(values, key, text, record, parsing.lang)
@@ -81,7 +81,7 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
     return bool(
         any(dialect.recognises(values) for dialect in (dygie, massive))
         or hf.tags_key(values) is not None
-        or isinstance(others.get("answers"), dict)
+        or hf.has_answers(others)
         or offsets.is_judged(others)
         or hf.spaced_key(others, str(values[texts[0]]))
         or offsets.spans_key({k: v for k, v in others.items() if isinstance(v, list)})

@@ -19,6 +19,7 @@ from .description import LAYOUTS, Description
 _KEYS = ("ner_tags", "tags", "labels", "ner")
 TOKENS = ("tokens", "words", "token")
 _RELATIONS = {"relations": LAYOUTS["spert"].relations}  # They number the spans from the left.
+_ANSWER = {"text": str, "answer_start": int}
 _IGNORED = -100  # The integer tag that training passes over.
 
 
@@ -165,9 +166,19 @@ def _number(tag: str, names: Sequence[str]) -> int:
     return known.index(tag)
 
 
+def has_answers(values: Json) -> bool:
+    match values.get("answers"):
+        case {"answer_start": _} | [{"answer_start": _}, *_]:
+            return True
+    return False
+
+
 def parse_answers(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
-    """SQuAD with a question a line, and its answers as parallel lists."""
+    """SQuAD with a question a line, and its answers as parallel lists or a list of objects."""
     answers = values.pop("answers")
+    if isinstance(answers, list):
+        record["jsonl"]["listed"] = True
+        answers = {key: [need(x, key, kind) for x in answers] for key, kind in _ANSWER.items()}
     texts, starts = need(answers, "text", list), need(answers, "answer_start", list)
     if len(texts) != len(starts):
         raise CodecError(f"Each answer needs a text and an answer_start: {brief(answers)}.")
@@ -182,4 +193,9 @@ def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[Mention]]:
     spans = doc.spans.get(squad.ANSWERS, ())
     answers = {"text": [s.text for s in spans], "answer_start": [s.start_char for s in spans]}
     rest = [mention for mention in records.mentions_of(doc) if mention.group != squad.ANSWERS]
-    return ({"answers": answers} if spans or not own["answers"] else None), rest
+    listed = [{"text": span.text, "answer_start": span.start_char} for span in spans]
+    return (
+        {"answers": listed if own.get("listed") else answers}
+        if spans or not own["answers"]
+        else None
+    ), rest

@@ -63,6 +63,10 @@ aspect-placeholder:
   lines: "{sentence}\n{term}\n{polarity}"
   text: sentence
   spans: {marks: [$T$], quote: term, label: polarity}
+answer:
+  text: context
+  fields: [question]
+  spans: {quote: answer, start: answer_start, named: ANSWER, group: answers}
 cluener:
   text: text
   inclusive: true
