@@ -47,8 +47,16 @@ LINKED = {
         "relations": [GOES],
     },
     "numbered.jsonl": {"text": TEXT, "spans": USUAL, "relations": [GOES]},
+    "links.jsonl": {"tokens": WORDS, "entities": BY_TOKEN, "links": [GOES]},
+    "own-ids.jsonl": {
+        "text": TEXT,
+        "spans": [x | {"entity_id": 1 - n} for n, x in enumerate(USUAL)],
+    }
+    | {"relations": [GOES | {"head": 1, "tail": 0}]},
+    "chemprot.jsonl": {"text": "<< Ada Obi >> sailed to [[ Suez ]] .", "label": "goes"},
     "triples.jsonl": {"text": TEXT, "triple_list": [["Ada Obi", "goes", "Suez"]]},
     "crossre.jsonl": {
+        "domain": "A name that is longer than the sentence",
         "sentence": WORDS,
         "ner": [[0, 1, "PER"], [4, 4, "LOC"]],
         "relations": [[0, 1, 4, 4, "goes", "", False]],
@@ -129,6 +137,12 @@ UNLINKED = {
     ],
     "answers.jsonl": {"context": TEXT, "question": "?"}
     | {"answers": [{"text": x, "answer_start": TEXT.index(x)} for x in PLACES]},
+    "w2ner.jsonl": {"sentence": WORDS}
+    | {"ner": [{"index": [0, 1], "type": "PER"}, {"index": [4], "type": "LOC"}]},
+    "last-token.jsonl": {
+        "tokens": WORDS,
+        "entities": spans("start", "end", "type", [(0, 1), (4, 4)]),
+    },
     "word-tags.txt": f"{TEXT}####Ada=T-PER Obi=T-PER sailed=O to=O Suez=T-LOC .=O\n",
 }
 FILES = {

@@ -46,6 +46,8 @@ def project(
         given: Any = {"subset": subset, "onto": onto, "onto_format": onto_format, "reuse": reuse}
         job = partial(ProjectJob, nlp=nlp)
         return project_splits(job, routes, source, output, files, running, **given)
+    if not source.exists():
+        raise CodecError(f"{source}: There is no such file. Check the path.")
     if (source / "state.json").is_file() and not (output.suffix or files.output_format):
         files = replace(files, output_format=None if files.sharded else "datasets")
     jobs = [ProjectJob(each, nlp) for each in routes]

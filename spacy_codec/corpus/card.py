@@ -24,6 +24,7 @@ def card_of(
     """`patterns` has each split's files, and `manifests` its run."""
     settings = manifests[0]["settings"]
     source, target = settings["source_lang"] or "en", settings["target_lang"]
+    limit = max(each["settings"]["limit"] or 0 for each in manifests)
     licence = origin.get("license", UNKNOWN)
     header = {
         "language": [languages.short(target)],
@@ -46,8 +47,8 @@ def card_of(
             f"The source is {name}{revision}, in {languages.name(source)}. Its licence is "
             f"{_cell(licence)}. spacy-codec {__version__} carried its labels over to the "
             "translation. They are model-labelled, and nobody has reviewed them here."
-            + f" Not kept: {_cell(', '.join(behind))}."
-            * bool(behind),
+            + f" This is a trial, of each split's first {limit} records." * bool(limit)
+            + f" Not kept: {_cell(', '.join(behind))}." * bool(behind),
             "## Models",
             _table(["Role", "Name", "Revision", "Licence"], rows) if rows else "None was used.",
             "The source's licence and the models' may limit how this dataset can be used.",

@@ -68,7 +68,7 @@ def is_dataset(source: Path) -> bool:
 
 @contextmanager
 def opened(source: Path, subset: str | None, output: Path, role: str) -> Iterator[Splits]:
-    """Splits in the hub's layout are copied to under `output`, each as one file with its features."""
+    """A split in the hub's layout is copied to under `output`, as one file with its features."""
     if source.is_file():
         raise CodecError(f"{source} is no dataset. Name one, or put {{split}} in the files' names.")
     origin = {"name": source.resolve().name, "license": licence_in(source / CARD)}
@@ -145,14 +145,17 @@ def project_dataset(
         for given, folder in ((dataset, source), (onto, target)):
             if given is not None:
                 splits = datasets.DatasetDict({"train": given} if is_one else given)
-                splits.with_format(None).save_to_disk(folder)
+                filled = datasets.DatasetDict({name: splits[name] for name in _filled(splits)})
+                filled.with_format(None).save_to_disk(folder)
         tasks = {}
-        for name in _filled(datasets.load_from_disk(source)):
+        for name in datasets.load_from_disk(source):
             supplied = None if onto is None else Input(target / name, to, options)
             records = Input(source / name, chosen.route[0], options, onto=supplied)
             writing = formats.Options(format="datasets", label_names=options.label_names)
             written = Output(output / name, writing, **policies)
             tasks[name] = Task(ProjectJob(chosen, nlp), records, written)
+        if not tasks:
+            raise CodecError("The dataset has no records. Give one that has.")
         run(list(tasks.values()))
         done = {x: datasets.load_from_disk(output / x, keep_in_memory=True) for x in tasks}
     return done["train"] if is_one else datasets.DatasetDict(done)

@@ -145,7 +145,8 @@ def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
     layout = Layout(**record_of(doc).get("conll", {}).get("layout", {}))
     is_conllu = files.suffix(path) == ".conllu" or layout.is_conllu
     name = _writer(options.format or "", record_of(doc)).name
-    return name == "spacy" or (name == "conll" and is_conllu)
+    has_key = dialects.UPOS in record_of(doc).get("jsonl", {}) and FORMATS[name].has_dialects
+    return name == "spacy" or (name == "conll" and is_conllu) or has_key
 
 
 def writes_folder(options: Options) -> bool:

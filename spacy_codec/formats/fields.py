@@ -37,5 +37,6 @@ def choose(names: Collection[str], wanted: Sequence[str] | None) -> list[str]:
     problem = f"Not all of {', '.join(wanted)} are" if wanted else "No usual text field is"
     raise CodecError(
         f"{problem} among {listed}. Name the text fields with --fields, or number them from 1 "
-        "in a table with no header. If the text lies deeper, see docs/formats.md."
+        "in a table with no header. If the text lies deeper, or has labels, give a --layout: "
+        "see docs/layouts.md."
     )

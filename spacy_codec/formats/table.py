@@ -91,7 +91,7 @@ def _dialect(name: str) -> Format:
 
 _SQUAD = _json_with(r'"data"\s*:\s*\[', r'"paragraphs"\s*:\s*\[')
 _MRQA = _json_with(r'"qas"\s*:\s*\[', r'"char_spans"\s*:\s*\[')
-_ONEIE = _json_with(r'"(event|entity)_mentions"\s*:')
+_ONEIE = _json_with(r'"(event|entity)_mentions"\s*:', r'"tokens"\s*:')
 _SPACY2 = _json_with(r'"paragraphs"\s*:\s*\[', r'"sentences"\s*:\s*\[')
 _SNIPS = _json_with(r"^\{", r'\[\s*\{\s*"data"\s*:\s*\[\s*\{\s*"(text|entity|slot_name)"')
 _CONLL = "conll* iob iob[12] bio bioes biluo bmes ner txt tsv"
@@ -156,6 +156,8 @@ def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = Fals
         and given.lines
     ):
         return "blocks"
+    if not writing and options.layout and _named(files.suffix(path)) in ("json", "jsonl"):
+        return "jsonl"
     if not writing and (name := _of_several_files(path)):
         return name
     if path.is_dir():

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 
 from ..projection import relations
 from ..projection.record import Note, Projection, Source
-from ..segment.pointers import points
+from ..segment.pointers import edge_keys, points
 from .relations import set_relations
 
 EXTENSION = "._."  # spaCy keeps one in `user_data`, under this, its name, a start and an end.
@@ -21,12 +21,14 @@ def sort(doc: Doc, spans: Sequence[Source]) -> tuple[list[Note], list[str]]:
     notes = []
     behind = [name for attribute, name in _STAYING.items() if doc.has_annotation(attribute)]
     behind += (doc._.codec_record or {}).get("behind", ())
-    for key, value in doc.user_data.items():
-        if _is_ours(key):
-            continue
+    own = {key: value for key, value in doc.user_data.items() if not _is_ours(key)}
+    offsets = (
+        edge_keys({_name(key): value for key, value in own.items()}, len(doc.text)) if own else ()
+    )
+    for key, value in own.items():
         name, place = _name(key), _place(key)
         owners = [span for span in spans if (span.start, span.end) == place]
-        if (place and not owners) or _describes(value, name, doc):
+        if (place and not owners) or name in offsets or _describes(value, name, doc):
             behind.append(name)
         else:
             notes += [Note(span.group, span.index, key[1], value) for span in owners]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from ..projection.record import Mention
 from . import tags
 
 WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
@@ -11,16 +12,35 @@ LONG = 5  # A list of this many items is seldom as long as the sentence by chanc
 DEEPEST = 5  # Levels of lists and objects that are looked into.
 START = re.compile(r"(?i)start|begin|^from$|offset$")
 END = re.compile(r"(?i)end|stop|^to$|length")
+_LONE = re.compile(r"(?i)answer_start|^offset$|start_char|[- ]offset$|_start_index$")
 _PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
 _UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that could not be parsed.
+FEW = 2  # So many words could be another field's too, by chance.
+MARKS = re.compile(r"\[.+\]|<.+>|\{.+\}|\$\w+\$")
+_WORD = re.compile(r"[^\W_]+")
+RELATIONS = re.compile(r"(?i)(relation|rel|triple|triplet|spo)(s|_?list|_?mentions)?|coreference")
+
+
+def is_copy(value: Any, text: str, spans: Sequence[Mention] = ()) -> bool:
+    """Whether it is the text again: as it stands, parsed, or with its spans marked or masked."""
+    if not isinstance(value, str) or not (found := _WORD.findall(value)):
+        return False
+    words = list(_WORD.finditer(text))
+    inside = {at for span in spans for at in range(span.start, span.end)}
+    outside = [word[0] for word in words if word.start() not in inside]
+    is_marked = MARKS.search(value) and (outside or words)
+    wanted = outside if outside and is_marked else [word[0] for word in words]
+    rest = iter(found)
+    return bool(is_marked or len(wanted) > FEW) and all(word in rest for word in wanted)
 
 
 def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
     """Whether a value, or any within it, holds tags or offsets of the text."""
     if isinstance(value, str):
         is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
-        return is_tagged or bool(_UNREAD.search(value))
+        is_repeated = depth > 0 and value == text and len(items) > FEW
+        return is_tagged or is_repeated or bool(_UNREAD.search(value))
     if depth >= DEEPEST or not value or not isinstance(value, dict | list | tuple):
         return False
     if isinstance(value, dict):
@@ -58,7 +78,7 @@ def edge_keys(values: dict[str, Any], length: int) -> list[str]:
     starts = [key for key in numbers if START.search(key) and not END.search(key)]
     ends = [key for key in numbers if END.search(key)]
     pairs = [(a, b) for a in starts for b in ends if _is_range(numbers[a], numbers[b], length)]
-    pairs += [(key, key) for key in starts if key == "answer_start" or key.lower() == "offset"]
+    pairs += [(key, key) for key in starts if _LONE.search(key)]
     return [key for pair in pairs for key in pair if numbers[key] <= length]
 
 
@@ -71,4 +91,6 @@ def _is_range(start: int, end: int, length: int) -> bool:
 
 
 def _is_named(key: str, items: Sequence[Any]) -> bool:
-    return key == "spans" or (key == "relations" and isinstance(items[0], dict | list | tuple))
+    return key == "spans" or (
+        bool(RELATIONS.fullmatch(key)) and isinstance(items[0], dict | list | tuple)
+    )

@@ -129,3 +129,30 @@ def test_one_call_takes_a_dataset_and_returns_one():
     assert (one.features, one[:]) == (FEATURES, expected["train"][:])
     with pytest.raises(spacy_codec.CodecError, match="beems"):
         spacy_codec.project_dataset(dataset(), "de", beems=2)
+
+
+def test_a_test_split_may_hide_its_tags_and_parts_of_speech_travel():
+    names = {"ner_tags": ["O", "B-LOC", "I-LOC"], "upos": ["PROPN", "VERB", "ADP", "PUNCT", "_"]}
+    features = datasets.Features(
+        tokens=datasets.List(datasets.Value("string")),
+        **{key: datasets.List(datasets.ClassLabel(names=own)) for key, own in names.items()},
+    )
+    row = {"tokens": ["Anna", "lives", "in", "Berlin", "."], "upos": [0, 1, 2, 0, 3]}
+    tags = {"train": [[0, 0, 0, 1, 0]], "test": [[-1] * 5], "empty": []}
+    given = datasets.DatasetDict(
+        {
+            k: datasets.Dataset.from_dict(
+                {"ner_tags": v} | {x: [y] * len(v) for x, y in row.items()}, features
+            )
+            for k, v in tags.items()
+        }
+    )
+    settings = {"evidence": "encoder", "encoder": tiny.ENCODER}
+    done = spacy_codec.project_dataset(
+        given, "de", translator=lambda texts: ["Anna wohnt in Berlin ."] * len(texts), **settings
+    )
+    assert {name: rows["ner_tags"][0] for name, rows in done.items()} == {
+        "train": [0, 0, 0, 1, 0],
+        "test": [-1] * 5,
+    }
+    assert done["test"].features == features and done["test"][0]["upos"][::3] == [0, 0]

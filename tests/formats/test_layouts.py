@@ -5,7 +5,7 @@ import shlex
 
 import datasets
 import pytest
-from layout_samples import FILES, GERMAN, GOES, LINKED, PLACES, TEXT, WORDS, found, links
+from layout_samples import FILES, GERMAN, GOES, LINKED, PLACES, TEXT, USUAL, WORDS, found, links
 
 from spacy_codec import CodecError, formats
 from spacy_codec.formats import Options
@@ -70,9 +70,12 @@ def test_a_broken_relation_is_refused(load, name, content, message):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.jsonl", [{"text": TEXT, "marks": [{"startIndex": 1, "stopIndex": 6}]}]),
+        ("a.jsonl", [{"text": TEXT, "marks": [{"startIndex": 4, "stopIndex": 7}]}]),
         ("a.jsonl", [{"text": TEXT, "deep": {"by": [{"ranges": [[0, 7]]}]}}]),
-        ("a.jsonl", [{"words": WORDS, "e1_start": 0, "e1_end": 1}]),
+        ("a.jsonl", [{"words": WORDS, "e1_start": 1, "e1_end": 2}]),
+        ("a.jsonl", [{"context": TEXT, "question": "Where?", "answers": ["Suez"]}]),
+        ("a.jsonl", [{"text": TEXT, "entities": {"LOC": ["Suez"]}}]),
+        ("a.jsonl", [{"turns": [{"said": TEXT, "slots": [{"from": 18, "to": 22}]}]}]),
         ("a.jsonl", [{"text": TEXT, "tagged": "<name>Ada Obi</name> sailed to Suez ."}]),
         ("a.jsonl", [{"text": "[PER Ada Obi] sailed to [LOC Suez] ."}]),
         ("a.csv", f"text,name,name offset\n{TEXT},Suez,18\n"),
@@ -99,6 +102,34 @@ def test_a_broken_first_record_does_not_hide_the_layout(save, name, content):
     errors = []
     [doc] = formats.read(save(name, content), "xx", on_invalid=errors.append)
     assert found(doc) == list(PLACES) and f"{name}:1: " in str(errors[0])
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"start": 0, "end": 3, "speaker": "A"},
+        {"turns": [{"start": 2, "end": 5}, {"start": 5, "end": 11}]},
+        {"entities": ["company", "person"], "title": "Suez", "votes": [[1, 2], [5, 6]]},
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The field")
+def test_numbers_and_names_that_mark_nothing_are_no_labels(load, fields):
+    [doc] = load("a.jsonl", [{"text": TEXT, **fields}])
+    assert not doc.has_annotation("ENT_IOB")
+
+
+def test_what_a_layout_cannot_keep_is_named(load):
+    turns = [{"said": TEXT, "at": [x | {"tok_span": [0, 2]} for x in USUAL]}, {"at": USUAL}]
+    layout = "{text: turns.0.said, spans: {at: turns.0.at.*, start: start, end: end}}"
+    [doc] = load("a.jsonl", [{"turns": turns}], layout=layout)
+    assert doc._.codec_record["behind"] == ["the field tok_span", "the field turns.*"]
+    with pytest.raises(CodecError, match=r"None of the first records has 'turns\.0\.ta"):
+        load("a.jsonl", [{"turns": turns}], layout=layout.replace("0.at", "0.ta"))
+
+
+def test_a_copy_of_tacred_may_have_exclusive_ends(load):
+    record = LINKED["tacred.jsonl"] | {"subj_end": 2, "obj_end": 5}
+    assert found(load("a.jsonl", [record] * 3)[0]) == list(PLACES)
 
 
 def test_users_describe_their_own_layout(load, dump, project, save):

@@ -16,7 +16,7 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...segment import tags
-from .. import files, records
+from .. import files, records, stale
 from ..files import Entry
 from ..layouts import choosing, dialects, hf, offsets
 from ..options import Options
@@ -58,7 +58,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 "classes": classes,
                 "schema": b64encode(schema.remove_metadata().serialize()).decode(),
             }
-            rows = (row for batch in batches for row in batch.to_pylist())
+            rows = (_decoded(row) for batch in batches for row in batch.to_pylist())
             start = list(islice(rows, choosing.SAMPLE))
             if not number:
                 sample = json.loads(json.dumps(start, default=str))
@@ -66,9 +66,16 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             for row in chain(start, rows):
                 number += 1
                 yield f"record {number}", partial(_parse, row, own, parsing)
+    except CodecError:
+        raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
     parsing.finish(path)
+
+
+def _decoded(row: Json) -> Json:
+    """A dataset that was loaded from CSV has its lists as strings."""
+    return row | {key: stale.decoded(row[key]) for key in row.keys() & {*hf.TOKENS, *hf.TAGS}}
 
 
 def _library() -> Any:
@@ -144,7 +151,7 @@ def _parse(row: Json, own: Json, parsing: Parsing) -> Doc:
     nested = (key for key, names in classes.items() if isinstance(names, dict))
     usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
     described = parsing.layout.keys if parsing.layout else ()
-    for key in {usual, "relations", *described} & classes.keys() & values.keys():
+    for key in {usual, "relations", dialects.UPOS, *described} & classes.keys() & values.keys():
         values[key] = _relabelled(values[key], classes[key], _name)
     return dialects.parse(values, {"jsonl": dict(own)}, parsing)
 

@@ -63,9 +63,10 @@ def _parse(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
     with files.create(path) as file:
-        in_array, before, after = None, "", ""
+        in_array, before, after, is_any = None, "", "", False
         for doc in docs:
             values, lost = _dump(doc, options)
+            is_any = True
             yield from lost
             if values is None:
                 continue
@@ -81,6 +82,10 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
             file.write(files.to_json(values))
         if in_array is not None:
             file.write(f"\n]{after}\n" if in_array else "\n")
+        elif is_any and options.format in LAYOUTS:
+            raise CodecError(
+                f"No record has all that {options.format} needs. Write another format."
+            )
         elif options.format == "json":
             file.write("[]\n")
 

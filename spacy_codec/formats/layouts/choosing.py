@@ -1,30 +1,27 @@
 """Which layout a file's records have, from the first of them."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
 from ...errors import CodecError
-from .. import fields, stale
-from ..files import brief
-from ..lines.text import labelled_line
+from .. import fields
 from ..options import Options
 from ..records import Json
-from . import dialects, guessing, hf, offsets
+from . import dialects, dygie, guessing, hf, offsets
 from .description import LAYOUTS, Description, given_layout
-from .paths import ANY, get, joined, matches
+from .paths import ANY, get, joined, matches, members, stem, steps_of
+from .signs import refuse_labels
 
 SAMPLE = 200  # Records.
-RARE = 0.1  # In so few of them, a field may look like labels by chance.
 
 
 def layout_of(start: Sequence[Any], options: Options) -> Description | None:
     """None for the dialects that need no description. Labels that cannot be read are an error."""
     sample = [guessing.unpacked(values)[0] for values in start if isinstance(values, dict)]
     if given := given_layout(options):
-        if given.texts or not (given.spans and sample):
-            return given
-        return given.model_validate(given.plain() | {"text": fields.choose(sample[0], None)[0]})
+        return _completed(given, sample) if sample and options.layout else given
+    if sample and dygie.recognises(sample[0]) and not any(map(dygie.is_labelled, sample)):
+        refuse_labels(sample, "")
     if not sample or dialects.is_distinct(sample[0]) or any(map(_has_tags, sample)):
         return None
     first, wanted = sample[0], options.fields
@@ -37,17 +34,51 @@ def layout_of(start: Sequence[Any], options: Options) -> Description | None:
     if layout := (None if wanted else _row(sample, True)) or guessing.describe(sample, wanted):
         return layout
     # So far, these records have no spans.
-    if has_usual_text and any(offsets.spans_key(x) or offsets.is_judged(x) for x in sample):
+    lists = [{k: v for k, v in values.items() if isinstance(v, list)} for values in sample]
+    is_empty = any(not x[name] for x in lists if (name := offsets.spans_key(x)))
+    if has_usual_text and (is_empty or any(map(offsets.is_judged, sample))):
         return None
     if not (has_usual_text or wanted or hf.tokens_key(first)) and (layout := _row(sample, None)):
         return layout
-    _refuse_labels(sample, key)
-    is_deep = wanted and not has_usual_text and get(first, key)
-    return Description(text=key, fields=wanted[1:]) if wanted and is_deep else None
+    has_relations = any(guessing.relations_in(values, []) for values in sample)
+    if not (has_usual_text and has_relations):
+        refuse_labels(sample, key if get(first, key) else hf.tokens_key(first) or "")
+    # The usual dialects could not find this text, or would take a field of names for spans.
+    names = [first[name] for name in ("entities", "labels") if first.get(name)]
+    is_odd = (
+        has_usual_text and names and not any(map(_holds_numbers, names)) and "entities" in first
+    )
+    if key and (is_odd or (wanted and not has_usual_text and get(first, key))):
+        return Description(text=key, fields=tuple(fields.find(first, wanted) or wanted or ())[1:])
+    return None
+
+
+def _completed(layout: Description, sample: Sequence[Json]) -> Description:
+    """A user's own. Without a text, it has the usual one."""
+    for at in (spans.at for spans in layout.spans):
+        if at and not any(next(matches(values, stem(steps_of(at))), None) for values in sample):
+            raise CodecError(f"None of the first records has {at!r}. Correct `at` in --layout.")
+    if layout.texts or not layout.spans:
+        return layout
+    return layout.model_validate(layout.plain() | {"text": fields.choose(sample[0], None)[0]})
 
 
 def _row(sample: Sequence[Json], fit: bool | None) -> Description | None:
-    return next((row for row in LAYOUTS.values() if guessing.fits(row, sample) is fit), None)
+    """Copies of a set of relations may count their ends the other way."""
+    row = next((row for row in LAYOUTS.values() if guessing.fits(row, sample) is fit), None)
+    if (
+        row
+        and row.inclusive
+        and row.tokens
+        and not row.spans
+        and guessing.is_exclusive(row, sample)
+    ):
+        return row.model_validate(row.plain() | {"inclusive": False})
+    return row
+
+
+def _holds_numbers(value: Any) -> bool:
+    return type(value) is int or any(_holds_numbers(member) for _, member in members(value))
 
 
 def records_within(top: Any, options: Options) -> str | None:
@@ -56,7 +87,7 @@ def records_within(top: Any, options: Options) -> str | None:
 
     def is_record(values: Any) -> bool:
         if not isinstance(values, dict):
-            return False
+            return isinstance(values, list) and list(map(type, values)) == [str, dict]
         named = (given and given.texts) or options.fields or fields.find(values, None) or ()
         has_text = any(
             isinstance(get(values, x), list if given and not given.text else str) for x in named
@@ -87,34 +118,4 @@ def _has_tags(values: Json) -> bool:
 
 def _has_usual_spans(values: Json) -> bool:
     key = offsets.spans_key({k: v for k, v in values.items() if isinstance(v, list)})
-    items = values[key] if key else []
-    is_other = (
-        items and guessing.span_lists([{"spans": items}]) and not any(map(offsets.is_span, items))
-    )
-    return bool(items) and not is_other
-
-
-def _refuse_labels(sample: Sequence[Json], key: str) -> None:
-    strings = [name for name, value in sample[0].items() if isinstance(value, str)]
-    key = (
-        key or hf.tokens_key(sample[0]) or max(strings, key=lambda x: len(sample[0][x]), default="")
-    )
-    found = [each for values in sample if (each := _labels_in(values, key))]
-    seen = found[0] if len(found) > RARE * len(sample) else None
-    marked = [text for values in sample if labelled_line([text := str(get(values, key))])]
-    if not seen and isinstance(get(sample[0], key), str) and 2 * len(marked) > len(sample):
-        seen = f"The text holds labels, as in {brief(marked[0])}"
-    if seen:
-        plain = json.dumps({"tokens" if isinstance(get(sample[0], key), list) else "text": key})
-        raise CodecError(
-            f"{seen}, in a layout that is not known. Describe it with --layout, as docs/layouts.md "
-            f"shows. To read only the text, add --layout '{plain}'."
-        )
-
-
-def _labels_in(values: Json, key: str) -> str | None:
-    text = get(values, key) or ""
-    text = " ".join(map(str, text)) if isinstance(text, list) else str(text)
-    own = {k: v for k, v in values.items() if k != key and not guessing.NO_SPANS.search(k)}
-    name = stale.holds_labels(own, text)
-    return name and f"The field {name!r:.60} holds labels, such as {brief(own[name])}"
+    return any(map(offsets.is_span, values[key] if key else ()))

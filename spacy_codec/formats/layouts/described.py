@@ -38,9 +38,9 @@ def parse(values: Json, record: Record, own: Json, layout: Description, parsing:
     ]
     records.check_size(len(ruler.text), len(listed))
     mentions = linking.with_ids([_mention(*each, ruler, parsing) for each in listed])
-    own["items"], clusters = {}, defaultdict(list)
+    own["items"], clusters, gone = {}, defaultdict(list), list[str]()
     for mention, (spans, way, item) in zip(mentions, listed, strict=True):
-        own["items"][mention.id] = _template(spans, way, item, mention, ruler)
+        own["items"][mention.id] = _template(spans, way, item, mention, ruler, gone)
         if (cluster := _captured(spans, way).get(CLUSTER)) is not None:
             clusters[cluster].append(mention)
     if layout.relations is None or (layout.spans and parsing.options.layout is None):
@@ -57,7 +57,8 @@ def parse(values: Json, record: Record, own: Json, layout: Description, parsing:
     fields = {name: value_at(values, name, str) for name in layout.fields}
     as_read = {key: values.pop(key) for key in list(values) if key in (*layout.keys, *fields)}
     frame = _frame({key: opened[key] for key in as_read if key not in fields}, layout)
-    own |= {"layout": layout.plain(), "frame": stale.pruned(frame, ruler.text)}
+    own |= {"layout": layout.plain(), "frame": stale.pruned(frame, ruler.text, gone)}
+    record["behind"] = [f"the field {name}" for name in (*gone, *linker.gone)]
     own["sentences"] = len(ruler.firsts)
     record["verbatim"] = {**record.get("verbatim", {}), "described": as_read}
     ranges = ruler.content.ranges if isinstance(ruler.content, Words) and layout.sentences else ()
@@ -87,7 +88,10 @@ def _ruler(layout: Description, values: Json) -> Ruler:
     name = str(layout.sentences or layout.tokens)
     sentences = [need_words({name: each}, name) for each in lists]
     firsts = list(accumulate(map(len, sentences[:-1]), initial=0))
-    return Ruler(layout, Words(list(chain(*sentences)), text), firsts)
+    words = Words(list(chain(*sentences)), text)
+    if text is not None and not words.fits:
+        raise CodecError(f"The tokens do not spell {layout.text!r}. Correct one of the two.")
+    return Ruler(layout, words, firsts)
 
 
 def _holders(values: Json, at: str) -> list[tuple[paths.Steps, Any]]:
@@ -109,14 +113,16 @@ def _mention(
     return Mention(*place, str(label), spans.group or ENTS, id)
 
 
-def _template(spans: SpanList, way: paths.Steps, item: Any, mention: Mention, ruler: Ruler) -> Json:
+def _template(
+    spans: SpanList, way: paths.Steps, item: Any, mention: Mention, ruler: Ruler, gone: list[str]
+) -> Json:
     """An item with nothing that held only for the text as read. Some keys `repeat` the span."""
     if not spans.at:
         return {}
     quote = ruler.text[mention.start : mention.end]
     same = [paths.joined(key) for key, value in paths.members(item) if value == quote]
     repeats = [path for path in same if path != spans.label]
-    rest = stale.pruned(linking.blanked(item, [*spans.pointers, *repeats]), ruler.text)
+    rest = stale.pruned(linking.blanked(item, [*spans.pointers, *repeats]), ruler.text, gone)
     return {"at": spans.at, "way": way, "item": rest, "repeats": repeats}
 
 
@@ -144,6 +150,8 @@ def dump(doc: Doc, own: Json, layout: Description) -> tuple[Json | None, list[Me
     as_read = records.verbatim(doc)
     if "described" in as_read and own.get("checksum") == _checksum(doc):
         return plain(as_read["described"]), []
+    for name in set(layout.fields).difference(doc._.codec_fields or ()):
+        raise CodecError(f"The records have no {name}, which this layout needs. Write another.")
     values, links = plain(own.get("frame", {})), records.links_of(doc, is_own=bool(own))
     mentions = sorted(records.mentions_of(doc))
     ruler = _ruler_of(doc, layout, mentions)

@@ -10,7 +10,7 @@ from .. import fields, records
 from ..files import need, need_object
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Link, Mention, Record
+from ..records import Json, Link, Mention, Record, Words
 from . import described, doubted, dygie, hf, labelstudio, massive, offsets
 from .description import LAYOUTS, Description
 from .linking import ENDS
@@ -22,6 +22,7 @@ _DISTINCT: dict[str, Any] = {
     "massive": massive,
 }
 NAMES = [*offsets.LAYOUTS, "hf", *_DISTINCT, *LAYOUTS]
+UPOS = "upos"  # The key of the tokens' parts of speech.
 DESCRIBED = "described"  # The dialect of a layout that has no row.
 
 
@@ -35,9 +36,25 @@ def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> 
     record["meta"], cats = values, records.pop_cats(values)
     if aside := doubted.set_aside(values, parsing):
         record["verbatim"] = {**record.get("verbatim", {}), "stale": aside}
+    pos = _take_pos(values, own)
     doc = _parse(values, record, parsing, parsing.options.fields or wanted)
+    if pos:
+        records.set_pos(doc, Words.of(doc), pos)
     doc.cats = doc.cats or cats
     return doc
+
+
+def _take_pos(values: Json, own: Json) -> list[str]:
+    pos, tokens = values.get(UPOS), values.get(hf.tokens_key(values) or "")
+    if (
+        isinstance(pos, list)
+        and tokens
+        and len(pos) == len(tokens)
+        and all(type(x) is str for x in pos)
+    ):
+        own[UPOS] = True
+        return values.pop(UPOS)
+    return []
 
 
 def is_distinct(values: Json) -> bool:
@@ -116,7 +133,8 @@ def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, 
         values = answers and {key: doc.text, **answers}
     else:
         values = {key: doc.text, **offsets.dump(doc, own, dialect)}
-    return values and {**values, **cats}, lost
+    pos = {UPOS: records.pos_of(doc, Words.of(doc))} if UPOS in own and not dialect else {}
+    return values and {**values, **pos, **cats}, lost
 
 
 def named(options: Options) -> str | None:

@@ -26,6 +26,10 @@ def recognises(values: Json) -> bool:
     return False
 
 
+def is_labelled(values: Json) -> bool:
+    return not values.keys().isdisjoint(("ner", *_LINKS))
+
+
 def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     sentences = _lists(values, "sentences")
     if not all(isinstance(word, str) for word in chain(*sentences)):

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...errors import CodecError
 from ...projection.record import Mention
-from ...segment.pointers import END, START, WHOLE
+from ...segment.pointers import END, RELATIONS, START, WHOLE
 from ...segment.words import squeezed
 from .. import fields, stale
 from ..files import brief, to_json
@@ -25,12 +25,10 @@ _LABEL = re.compile(r"(?i)label|type|tag$|categ|class|kind|slot|polarity|display
 _PAIR = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")
 _LENGTH = re.compile(r"(?i)length|^len$")
 SUGGESTED = re.compile(r"(?i:(^|_)(pred(ict\w*|s)?|suggest\w*)($|_|\.))")
-NO_SPANS = re.compile(
+_NO_SPANS = re.compile(
     rf"(?i:token|word|sent(ence)?s|relat|triple|spo_|^unannotated)|{SUGGESTED.pattern}"
 )
-_RELATIONS = re.compile(
-    r"(?i)^(relation|rel|triple|triplet|spo)(s|_?list|_?mentions)$|^coreference$"
-)
+_IDS = ("id", "entity_id", "span_id", "mention_id", "ent_id")
 _ENDS = [  # The names of a relation's two ends.
     re.compile(rf"(?i)({names})(_?(span|id|idx|index|text))?")
     for names in (
@@ -47,7 +45,9 @@ def unpacked(values: Json) -> tuple[Json, Json]:
     for key, value in values.items():
         if isinstance(value, str) and value[:2] in ("[]", "[{", "[[", "[("):
             opened[key], packing[key] = stale.decoded(value), "string"
-        elif isinstance(value, dict) and any(map(START.search, value)):
+        elif isinstance(value, dict) and (
+            RELATIONS.fullmatch(key) or any(START.search(x) or _PAIR.search(x) for x in value)
+        ):
             lengths = {len(each) if isinstance(each, list) else -1 for each in value.values()}
             if len(lengths) == 1 and lengths != {-1}:
                 rows = zip(*value.values(), strict=True)
@@ -78,10 +78,27 @@ def fits(layout: Description, sample: Sequence[Json]) -> bool | None:
         return any(spot.marks[0] in get(values, layout.text) for values in sample)
     if not (items := [item for _, item in _items(sample, at)]):
         return None if any(steps_of(at)[0] in values for values in sample) else False
+    if spot.end and not layout.inclusive and any(_is_single(spot, item) for item in items):
+        return False
     if spot.start:
         return any(_is_number(get(x, spot.start)) and _has(x, spot.label or "") for x in items)
     kind = list if spot.words else str
     return any(isinstance(get(item, spot.words or spot.quote), kind) for item in items)
+
+
+def _is_single(spot: Spot, item: Any) -> bool:
+    return _is_number(start := get(item, spot.start)) and start == get(item, spot.end)
+
+
+def is_exclusive(layout: Description, sample: Sequence[Json]) -> bool:
+    """For records that are one relation each. If ends were inclusive, some would be starts too."""
+    return len(sample) > 2 and not any(
+        _is_single(x, values) for x in layout.spots for values in sample
+    )
+
+
+def id_key(item: Any) -> str | None:
+    return next((key for key in _IDS if _has(item, key)), None)
 
 
 def _has(item: Any, path: str) -> bool:
@@ -100,9 +117,9 @@ def span_lists(sample: Sequence[Json]) -> list[SpanList]:
     """Wherever the records have a list of what has two offsets and a label."""
     found: dict[str, SpanList] = {}
     for at, item in (each for values in sample for each in _listed(values, "", DEEPEST)):
-        place = _place_in(item) if at not in found and not NO_SPANS.search(at) else None
+        place = _place_in(item) if at not in found and not _NO_SPANS.search(at) else None
         if place and (label := _label_in(item, place)):
-            has_id = {"id": "id"} if _has(item, "id") else {}
+            has_id = {"id": id_key(item)}
             found[at] = SpanList.model_validate({"at": at, "label": label, **place, **has_id})
     return list(found.values())
 
@@ -155,8 +172,11 @@ def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Descriptio
     strings, tokens = _texts(sample[0])
     strings = usual[:1] if usual[:1] and usual[0] in strings else strings
     readings = [{"text": path} for path in strings]
-    spelled = {"text": strings[0]} if usual and strings else {}
-    readings += [{"tokens": path, **spelled} for path in tokens]
+    for path in tokens:
+        is_spelled = (
+            usual[:1] == strings[:1] != [] and Words(get(sample[0], path), sample[0][usual[0]]).fits
+        )
+        readings.append({"tokens": path, "text": usual[0]} if is_spelled else {"tokens": path})
     scored = []
     for reading, inclusive in product(readings, (False, True)):
         layout = Description.model_validate(
@@ -226,14 +246,19 @@ def relations_in(
             return own
     lists = []
     for key, items in values.items():
-        if _RELATIONS.match(key) and isinstance(items, list) and items and members(items[0]):
-            if not (found := _relation_list(f"{joined(key)}.*", items[0], mentions)):
-                raise CodecError(
-                    f"Cannot tell which spans the relation {brief(items[0])} joins. Describe it "
-                    "with --layout, as docs/layouts.md shows, or add --layout '{relations: []}' to "
-                    "leave the relations out."
-                )
+        if not (isinstance(items, list) and items and members(items[0])):
+            continue
+        found = _relation_list(f"{joined(key)}.*", items[0], mentions)
+        is_named = RELATIONS.fullmatch(key)
+        # Under any other name, it must have ends that name spans.
+        if found and (is_named or (mentions and type(items[0]) is dict and not found.head.quote)):
             lists.append(found)
+        elif is_named and mentions:
+            raise CodecError(
+                f"Cannot tell which spans the relation {brief(items[0])} joins. Describe it "
+                "with --layout, as docs/layouts.md shows, or add --layout '{relations: []}' to "
+                "leave the relations out."
+            )
     return lists or own or None
 
 

@@ -16,11 +16,11 @@ from ..records import Json, Mention, Record, Words
 from . import linking
 from .description import LAYOUTS, Description
 
-_KEYS = ("ner_tags", "tags", "labels", "ner")
+TAGS = ("ner_tags", "tags", "labels", "ner")
 TOKENS = ("tokens", "words", "token")
 _RELATIONS = {"relations": LAYOUTS["spert"].relations}  # They number the spans from the left.
 _ANSWER = {"text": str, "answer_start": int}
-_IGNORED = -100  # The integer tag that training passes over.
+_IGNORED = (-100, -1)  # The integer tags that training passes over, and that a test set has.
 
 
 def tokens_key(values: Json) -> str | None:
@@ -32,11 +32,11 @@ def tags_key(values: Json, numbered: Collection[str] = ()) -> str | None:
     """Where a record has its tags, if its tokens are plain strings. `numbered` keys have names."""
     if not (tokens := tokens_key(values)):
         return None
-    for key in _KEYS:
+    for key in TAGS:
         found = values.get(key)
         is_flat = isinstance(found, list) and not any(isinstance(t, list | dict) for t in found)
-        if key in values and (key == _KEYS[0] or "text" not in values or (is_flat and found)):
-            return key if is_flat or key == _KEYS[0] else _other_key(values, tokens, numbered) or ""
+        if key in values and (key == TAGS[0] or "text" not in values or (is_flat and found)):
+            return key if is_flat or key == TAGS[0] else _other_key(values, tokens, numbered) or ""
     is_only_text = tokens == TOKENS[0] and "text" not in values
     return _other_key(values, tokens, numbered) or ("" if is_only_text else None)
 
@@ -87,6 +87,8 @@ def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
     own = {"tags": key, "scheme": scheme, "text": "text" in values, "words": source}
     if names and not all(isinstance(tag, str) for tag in given or [0]):
         own["names"] = list(names)
+    if is_hidden := bool(given) and all(tag == _IGNORED[1] for tag in given):
+        own["ignored"] = _IGNORED[1]
     record["jsonl"].update(own)
     as_read = {name: values.pop(name) for name in (source, "text", key) if name in values}
     for name, value in list(values.items()):  # Parts of speech and the like.
@@ -95,7 +97,7 @@ def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
             as_read[name] = values.pop(name)
             record["behind"] = [*record.get("behind", ()), f"the field {name}"]
     record["verbatim"] = {**record.get("verbatim", {}), "lists": as_read, "tags": found}
-    if not key:
+    if is_hidden or not key:
         return records.build(parsing.lang, words, record, sentence_starts=[0])
     mentions, missing = records.tagged(words, found)
     relations = linking.take(values, record["jsonl"], mentions, words, parsing)
@@ -113,7 +115,7 @@ def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
 def _name(tag: Any, names: Sequence[str] | None) -> str:
     if isinstance(tag, str) and tag.strip() and not tag.isdecimal():
         return tag
-    if tag == _IGNORED:
+    if tag in _IGNORED:
         return tags.UNKNOWN
     number = need({"tag": tag}, "tag", int)
     if not names:
@@ -136,7 +138,7 @@ def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mention]]:
     is_only_text = own.get("tags") == "" and records.is_blank(doc)
     if (options.scheme or tags.UNKNOWN in found or not is_same) and not is_only_text:
         names = names_for(own, options)
-        values[key_for(own)] = [_number(tag, names) for tag in found] if names else found
+        values[key_for(own)] = [_number(tag, names, own) for tag in found] if names else found
     if doc._.codec_relations is not None:
         is_own = "linking" in own and "tags" in own
         linked = Description.model_validate(own["linking"] if is_own else _RELATIONS)
@@ -148,7 +150,7 @@ def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mention]]:
 
 
 def key_for(own: Json) -> str:
-    return own.get("tags") or _KEYS[0]
+    return own.get("tags") or TAGS[0]
 
 
 def names_for(own: Json, options: Options) -> Sequence[str] | None:
@@ -156,9 +158,9 @@ def names_for(own: Json, options: Options) -> Sequence[str] | None:
     return None if "tags" in own and "names" not in own else options.label_names or own.get("names")
 
 
-def _number(tag: str, names: Sequence[str]) -> int:
+def _number(tag: str, names: Sequence[str], own: Json) -> int:
     if tag == tags.UNKNOWN:
-        return _IGNORED
+        return own.get("ignored", _IGNORED[0])
     known = list(names) if tag in names else list(map(tags.normal, names))
     if tag not in known:
         longer = ",".join([*names, tag])

@@ -31,6 +31,24 @@ opennre:
     label: relation
     head: {quote: h.name, start: h.pos.0, end: h.pos.1}
     child: {quote: t.name, start: t.pos.0, end: t.pos.1}
+opennre-text:
+  text: text
+  relations:
+    label: relation
+    head: {quote: h.name, start: h.pos.0, end: h.pos.1}
+    child: {quote: t.name, start: t.pos.0, end: t.pos.1}
+klue:
+  text: sentence
+  inclusive: true
+  relations:
+    label: label
+    head:
+      {quote: subject_entity.word, start: subject_entity.start_idx, end: subject_entity.end_idx, label: subject_entity.type}
+    child:
+      {quote: object_entity.word, start: object_entity.start_idx, end: object_entity.end_idx, label: object_entity.type}
+chemprot:
+  text: text
+  relations: {label: label, head: {marks: ["<< ", " >>"]}, child: {marks: ["[[ ", " ]]"]}}
 semeval:
   lines: "{id}\t\"{sentence}\"\n{relation}\nComment:{comment}\n"
   text: sentence
@@ -67,6 +85,9 @@ answer:
   text: context
   fields: [question]
   spans: {quote: answer, start: answer_start, named: ANSWER, group: answers}
+w2ner:
+  tokens: sentence
+  spans: {at: ner.*, words: index, label: type}
 cluener:
   text: text
   inclusive: true

@@ -50,6 +50,7 @@ class Linker:
     ) -> None:
         self.ruler, self.parsing, self.mentions, self.group = ruler, parsing, mentions, group
         self.listed, self.clusters = list(mentions), clusters
+        self.gone: list[str] = []  # The keys of what cannot pass to a translation.
 
     def read(self, values: Json, lists: Sequence[RelationList]) -> list[Relation]:
         return [
@@ -72,7 +73,7 @@ class Linker:
         kind = item.get("kind") if isinstance(item, dict) else None
         if layout.at:
             own = [*layout.head.pointers, *layout.child.pointers]
-            rest = stale.pruned(blanked(item, own), self.ruler.text)
+            rest = stale.pruned(blanked(item, own), self.ruler.text, self.gone)
             more |= {str(key): value for key, value in members(rest)}
         return Relation(label, head.id, child.id, kind if kind in KINDS else kind_of(label), more)
 

@@ -10,13 +10,13 @@ from spacy.tokens import Doc, Token
 from ...errors import CodecError
 from ...pipeline.extensions import get_projection, missing_of
 from ...projection.record import UNTYPED, Relation
-from ...segment.pointers import WHOLE
+from ...segment.pointers import RELATIONS, WHOLE
 from .. import records
 from ..files import brief, need, plain
 from ..options import DEFAULTS
 from ..parsing import Parsing
 from ..records import ENTS, NESTED, Json, Mention, Record, Words
-from . import linking
+from . import guessing, linking
 from .description import Description
 
 _KEYS = ("spans", "entities", "ents", "label", "labels", "annotation")
@@ -55,6 +55,9 @@ def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
     mentions = [_mention(item, text, parsing) for item in items]
     own = record["jsonl"]
     own.update(key=key, **_style_of(items, mentions, text), group=group)
+    if any(map(RELATIONS.fullmatch, values)):  # They may name a span by any id that it has.
+        ids = (str(_id_of(item).get("id", "")) for item in items)
+        mentions = [each._replace(id=id) for each, id in zip(mentions, ids, strict=True)]
     relations = linking.take(values, own, mentions, text, parsing)
     mentions[: len(items)], own["extras"] = _with_ids(
         mentions[: len(items)], items, bool(relations)
@@ -220,7 +223,7 @@ def _is_prodigys(own: Json) -> bool:
 
 
 def _id_of(item: Any) -> Json:
-    return {"id": item["id"]} if isinstance(item, dict) and "id" in item else {}
+    return {"id": item[key]} if (key := guessing.id_key(item)) else {}
 
 
 def _count_tokens(relation: Json, words: Words, ends: list[Mention], counts: bool) -> None:

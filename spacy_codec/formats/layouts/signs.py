@@ -1,0 +1,133 @@
+"""Whether records hold labels that no layout reads. Such a file must not pass for plain text."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import mean
+from typing import Any
+
+from ...errors import CodecError
+from ...segment import tags
+from ...segment.pointers import MARKS, START, edge_keys, is_copy
+from .. import stale
+from ..files import brief
+from ..lines.text import labelled_line
+from ..parsing import is_whole
+from ..records import Json
+from .guessing import MOST, SUGGESTED
+from .paths import ANY, get, joined, members, steps_of
+
+RARE = 0.1  # In so few of the records, a field may look like labels by chance.
+_LABELS = re.compile(
+    r"(?i)entit|answer|aspect|term|span|select|target|trigger|arg|mention|slot|tripl|opinion|relat"
+    r"|^(h|t|head|tail|subj\w*|obj\w*)\.|\.(subj|obj)"
+)
+_PLACES = re.compile(r"(?i)span|offset|range|pos\b|indices|\*$")
+_NO_LABELS = re.compile(rf"(?i:^(\w*_)?(token|word|sent|unannotated))|{SUGGESTED.pattern}")
+
+
+def refuse_labels(sample: Sequence[Json], key: str) -> None:
+    """`key` is the path of the text, if that is known."""
+    key = key or _likeliest_text(sample[0])
+    votes, examples = defaultdict[str, list[bool]](list), dict[str, Any]()
+    for values in sample:
+        text, tokens = _text_at(values, key)
+        for path, value in _nodes(values, ""):
+            if path != key and (vote := _points(path, value, text, tokens)) is not None:
+                votes[path].append(vote)
+                examples.setdefault(path, value)
+    found = [x for x, own in votes.items() if mean(own) >= MOST and len(own) > RARE * len(sample)]
+    texts = (get(values, key) for values in sample)
+    marked = [text for text in texts if isinstance(text, str) and labelled_line([text])]
+    if found:
+        seen = f"The field {found[0]!r:.60}" if found[0] else "A record"
+        seen += f" holds labels, such as {brief(examples[found[0]])}"
+    elif 2 * len(marked) > len(sample):
+        seen = f"The text holds labels, as in {brief(marked[0])}"
+    else:
+        return
+    layout = {"tokens" if isinstance(get(sample[0], key), list) else "text": key}
+    remedy = "Describe it with --layout, as docs/layouts.md shows."
+    if spans := len(found) == 1 and _quotes(found[0], examples[found[0]], get(sample[0], key)):
+        remedy = f"To take it as the spans, add --layout '{json.dumps(layout | {'spans': spans})}'."
+    only = f" To read only the text, add --layout '{json.dumps(layout)}'." * bool(key)
+    raise CodecError(f"{seen}, in a layout that is not known. {remedy}{only}")
+
+
+def _quotes(path: str, example: Any, text: Any) -> Json | None:
+    """How to describe a field that is a part of the text, or a list of such."""
+    if not (isinstance(example, str) and isinstance(text, str) and example in text):
+        return None
+    _, *rest = steps_of(path)
+    return {"quote": path} if not rest else {"at": path, "quote": "."} if rest == [ANY] else None
+
+
+def _nodes(value: Any, path: str, depth: int = 6) -> Iterator[tuple[str, Any]]:
+    """It and all within it, each with its path."""
+    yield path, (value := stale.decoded(value))
+    for key, member in members(value) if depth else ():
+        inner = f"{path}.{ANY if isinstance(value, list) else joined(key)}".removeprefix(".")
+        if not _NO_LABELS.search(inner):
+            yield from _nodes(member, inner, depth - 1)
+
+
+def _likeliest_text(values: Json) -> str:
+    """The path of the longest string or list of words, if one is as long as a sentence."""
+
+    def found(value: Any, path: str) -> Iterator[tuple[int, str]]:
+        is_words = isinstance(value, list) and len(value) > 2 and all(type(x) is str for x in value)
+        if is_words or (isinstance(value, str) and len(value) > 2 * len(value.split()) > 4):
+            yield len(" ".join(value) if is_words else value), path
+        for key, member in () if is_words or path.count(".") > 3 else members(value)[:50]:
+            yield from found(member, f"{path}.{joined(key)}".removeprefix("."))
+
+    return max(found(values, ""), key=lambda each: each[0], default=(0, ""))[1]
+
+
+def _text_at(values: Json, key: str) -> tuple[str, int]:
+    """And the number of its tokens, if it is a list of them."""
+    text = get(values, key) if key else ""
+    return (" ".join(map(str, text)), len(text)) if isinstance(text, list) else (str(text or ""), 0)
+
+
+def _points(path: str, value: Any, text: str, tokens: int) -> bool | None:
+    """Whether it marks a part of the text. None if it is nothing that could."""
+
+    def is_place(start: int, end: int) -> bool:
+        is_part = start <= end and end - start < len(text) - 1
+        is_words = any(
+            x <= len(text) and start < x and is_whole(text, (start, x)) for x in (end, end + 1)
+        )
+        return is_part and (is_words or 0 < tokens >= end)
+
+    match value:
+        case dict() if keys := edge_keys(value, max(len(text), 10**9))[:2]:
+            start, end = (int(float(value[key])) for key in keys)
+            quotes = tuple(
+                x for x in value.values() if isinstance(x, str) and x.strip() and x != text
+            )
+            is_quoted = text.startswith(quotes, start)
+            if not (start or is_quoted):  # Anything may start at 0.
+                return None
+            return is_quoted or (keys[0] != keys[1] and is_place(start, end))
+        case [int(start)] if START.search(path) and start:
+            return start < len(text) and is_whole(text, (start, len(text)))
+        case [int(start), int(end), *_] if _PLACES.search(path):
+            return is_place(start, end)
+        case list() | str() if tags.are_tags(
+            items := value.split() if type(value) is str else value
+        ):
+            return True if len(items) > 1 else None
+        case str() if _PLACES.search(path) and (
+            found := re.match(r"(\d{1,9})[:-](\d{1,9})\b", value)
+        ):
+            return is_place(int(found[1]), int(found[2]))
+        case str() if is_copy(value, text):
+            return (
+                bool(MARKS.search(value) or re.search(r"[\\/|=][OBI]\b", value)) and value != text
+            )
+        case str() if _LABELS.search(path) and value.strip():
+            is_quote = re.search(rf"(?<![A-Za-z]){re.escape(value)}(?![A-Za-z])", text)
+            return bool(is_quote or MARKS.search(value))
+    return None
