@@ -107,7 +107,10 @@ def _points(path: str, value: Any, text: str, tokens: int) -> bool | None:
             quotes = tuple(
                 x for x in value.values() if isinstance(x, str) and x.strip() and x != text
             )
-            is_quoted = text.startswith(quotes, start)
+            is_quoted = any(
+                text.startswith(x, start) and is_whole(text, (start, start + len(x)))
+                for x in quotes
+            )
             if not (start or is_quoted):  # Anything may start at 0.
                 return None
             return is_quoted or (keys[0] != keys[1] and is_place(start, end))
