@@ -55,7 +55,7 @@ def reading(sentences: list[Judged]) -> list[object]:
 
 
 def auditing(sentences: list[Judged]) -> list[object]:
-    eligible = [x for x in sentences if audit.is_eligible(x.excerpt)]
+    eligible = [x for x in sentences if x.excerpt.placed]
     verdicts = [(len(x.excerpt.placed) - len(x.wrong), len(x.excerpt.placed)) for x in eligible]
     right, placed = map(sum, zip(*verdicts, strict=True))
     expected = sum(sum(x.excerpt.chances) for x in eligible)

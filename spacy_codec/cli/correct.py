@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from ..errors import say
-from .options import Reading, named
+from .options import Guidelines, Reading, named, page_for
 
 Treatment = Annotated[
     Literal["mark", "drop", "keep"] | None,
@@ -23,11 +23,15 @@ def correct(
     output: Annotated[Path, Argument(help="Its extension gives the format.")],
     *,
     report: Annotated[Path | None, named("Also write a new HTML report.", "FILE")] = None,
+    guidelines: Guidelines = None,
     output_format: Annotated[str | None, named("The format, if not the corpus's.")] = None,
     incomplete: Treatment = None,
     flagged: Treatment = None,
     spread: Annotated[
         bool, Option("--spread", help="Also carry what the fixes teach to the unreviewed entities.")
+    ] = False,
+    reworded: Annotated[
+        bool, Option("--reworded", help="Take an export even if most of its texts were changed.")
     ] = False,
     reading: Reading,
 ) -> None:
@@ -37,11 +41,9 @@ def correct(
     """
     from ..corpus import Output
     from ..corpus.archive import Archive
-    from ..corpus.outputs import Page
     from ..corpus.summary import summarise
     from ..formats import Options
     from ..formats.files import suffix
-    from ..report import Report
     from ..review.correcting import Corrections, correct
 
     archive = Archive(corpus)
@@ -57,10 +59,11 @@ def correct(
         options,
         incomplete or policies.get("incomplete"),
         is_alike and earlier.get("sharded", False),
-        Page(report, Report) if report else None,
+        page_for(report, guidelines, earlier.get("guidelines", "")),
         flagged or policies.get("flagged"),
     ).checked()
     _, example = next(archive.records())
     written = written.suiting(example, is_own_text="given" in earlier)
-    manifest = correct(Corrections(archive, corrections, reading.options()), written, spread)
+    decided = Corrections(archive, corrections, reading.options(), reworded=reworded)
+    manifest = correct(decided, written, spread)
     say(summarise(manifest, written, []))

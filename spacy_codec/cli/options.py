@@ -13,6 +13,7 @@ from ..settings import Settings
 
 if TYPE_CHECKING:
     from ..corpus import Job, Task
+    from ..corpus.outputs import Page
     from ..formats import Options
 
 LANG = "{lang}"
@@ -30,6 +31,22 @@ Parallel = Annotated[
     tuple[Path, Path] | None,
     named("Line-parallel text to learn a lexicon from. SOURCE is in --from.", "SOURCE TARGET"),
 ]
+Guidelines = Annotated[Path | None, named("Text for the report to show its reviewers.", "FILE")]
+
+
+def page_for(report: Path | None, guidelines: Path | None, earlier: str = "") -> "Page | None":
+    from ..corpus.outputs import Page
+    from ..files.text import located, whole
+    from ..report import Report
+
+    if not guidelines:
+        return Page(report, Report, earlier) if report else None
+    if not report:
+        raise CodecError("--guidelines are shown in the report. Add --report FILE.")
+    try:
+        return Page(report, Report, whole(guidelines))
+    except (CodecError, OSError) as error:
+        raise located(error, guidelines) from None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +97,7 @@ class Converting(Reading):
 @dataclass(frozen=True, kw_only=True)
 class Files(Converting):
     report: Annotated[Path | None, named("Also write an HTML report.", "FILE")] = None
+    guidelines: Guidelines = None
     incomplete: Annotated[
         Literal["mark", "drop", "keep"] | None,
         Option(
@@ -118,8 +136,6 @@ class Files(Converting):
         from ..corpus import Input, Output, Task
         from ..corpus.archive import Archive
         from ..corpus.bitext import Bitext
-        from ..corpus.outputs import Page
-        from ..report import Report
 
         lang, options = job.settings.target_lang, self.options()
         reading = replace(options, scheme=None)
@@ -137,7 +153,8 @@ class Files(Converting):
             (earlier := Archive(for_language(lang, reuse))).check_reuse(job.settings)
             may_ask = bool(job.settings.translator or job.settings.translations)
             records = replace(records, reuse=earlier, asks_again=may_ask)
-        page = Page(for_language(lang, self.report), Report) if self.report else None
+        report, guidelines = (x and for_language(lang, x) for x in (self.report, self.guidelines))
+        page = page_for(report, guidelines)
         writing = replace(options, format=self.output_format)
         written = Output(
             for_language(lang, output), writing, self.incomplete, self.sharded, page, self.flagged

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..errors import say
-from .options import Reading, named, split
+from .options import Guidelines, Reading, named, page_for, split
 
 Files = list[Path] | None
 
@@ -66,15 +66,15 @@ def choose(
     without: Annotated[Files, named("Sentences that are labelled already.", "FILE")] = None,
     count: Annotated[int, named("How many sentences.", "N", min=1)] = 100,
     report: Annotated[Path | None, named("Also write a page to label them in.", "FILE")] = None,
+    guidelines: Guidelines = None,
     output_format: Annotated[str | None, named("The format, if not the extension's.")] = None,
     reading: Reading,
 ) -> None:
     """Choose the sentences most worth labelling, and give them the tagger's guesses."""
-    from ..corpus.outputs import Output, Page
-    from ..report import Report
+    from ..corpus.outputs import Output
     from ..training import choosing
 
-    options, page = reading.options(), Page(report, Report) if report else None
+    options, page = reading.options(), page_for(report, guidelines)
     written = Output(output, replace(options, format=output_format), report=page)
     count = choosing.choose(tagger, text, written, count, without or (), options)
     say(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")

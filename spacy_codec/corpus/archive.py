@@ -33,6 +33,9 @@ class Archive:
         manifest = read_json(self.manifest)
         self._written: dict[str, str] = manifest.get("written", {})
         self.settings: dict[str, Any] = manifest.get("settings", {})
+        # Release 0.1 kept no decisions, so its audit cannot be worked out again.
+        audits = manifest.get("audits", [manifest.get("audit")])
+        self.old_audits: list[dict[str, Any]] = [x for x in audits if x and "round" not in x]
 
     def _beside(self, suffix: str) -> Path:
         return self._real.with_name(f"{self._real.name}.{suffix}")

@@ -107,14 +107,15 @@ class Input:
                 _, old = next(earlier, (None, None))
                 found = None if old is None else projection_of(old)
                 is_same = found and entry.text == found.source
-                if not (found and is_same and entry._.translation in (None, found.target)):
+                texts = (None, found.target, (found.unrevised or found).target) if found else ()
+                if not (found and is_same and entry._.translation in texts):
                     raise CodecError(
                         f"{self.path}, record {record}: {self.reuse.corpus} has another text here, "
                         "or none. --reuse needs a run on the same records, with the same --onto."
                     )
                 is_reviewed = any(each.review != "unreviewed" for each in found.sentences)
                 has_failed = any(flag.reason in UNUSABLE for flag in found.flags)
-                if is_reviewed or not (has_failed and self.asks_again):
+                if is_reviewed or found.dockets or not (has_failed and self.asks_again):
                     resupply(entry, found)
             yield record, entry
 

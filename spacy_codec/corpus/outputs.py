@@ -28,7 +28,8 @@ WORKSPACE = "partial"
 
 class Page(NamedTuple):
     path: Path
-    view: Callable[[str], Any]  # From a title, what has `add(doc, record)` and `write(path)`.
+    view: Callable[..., Any]  # The class `Report`.
+    guidelines: str = ""
 
 
 class Staged(NamedTuple):
@@ -58,6 +59,8 @@ class Output:
     def settings(self) -> dict[str, Any]:
         report = self.report and str(self.report.path)
         chosen = {"incomplete": self.incomplete, "sharded": self.sharded, "report": report}
+        if self.report and self.report.guidelines:
+            chosen["guidelines"] = self.report.guidelines
         return {"output": asdict(self.options), **chosen, "flagged": self.flagged}
 
     def checked(self) -> "Output":
@@ -142,7 +145,8 @@ class Output:
         corpus = stage / "corpus" / self.path.name
         corpus.parent.mkdir()
         shards = saving(shards, stage / PROJECTIONS)
-        report = self.report and self.report.view(self.path.name)
+        page, name = self.report, self.path.name
+        report = page and page.view(name, guidelines=page.guidelines, corpus=name)
         with ExitStack() as stack:
             lists = {name: stack.enter_context(create(stage / name)) for name in LISTS}
             delivery = Delivery(

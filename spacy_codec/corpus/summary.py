@@ -76,7 +76,7 @@ def summarise(
         is_fitted = manifest["settings"].get("method", "lattice") == "lattice"
         doubt = "" if is_fitted else ", which for this method only rank the spans"
         add("Precision", f"about {expected:.0f}%, an estimate from the confidences{doubt}")
-    if audit := manifest.get("audit"):
+    for audit in manifest.get("audits", ()):
         interval = "95% interval {:.1f} to {:.1f}".format(*audit["interval"])
         sample = (
             f"{_count(audit['spans'], 'span')} in {_count(audit['sentences'], 'random sentence')}"
@@ -87,6 +87,8 @@ def summarise(
         )
     if (reviews := counts.get("reviews", {})).keys() - {"unreviewed"}:
         add("Sentences", _listed(dict(sorted(reviews.items()))))
+    if disputed := manifest.get("disputed"):
+        add("Disputed", f"{_count(len(disputed), 'sentence')}, unchanged until someone chooses")
     if filtered:
         add("Filtered", f"{_count(filtered, 'span')} that --labels leaves out")
     if filtered and not spans:

@@ -44,6 +44,8 @@ def supply(
 def resupply(doc: Doc, earlier: Projection) -> None:
     """Give a Doc the translation and decisions of an earlier run on its text."""
     tokens = (doc.user_data.get(SUPPLIED) or {}).get("tokens")
+    if tokens and doc._.translation != earlier.target:  # A reviewer has changed its words.
+        tokens = earlier.tokens
     sentences = [(*each.source, *each.target) for each in earlier.sentences]
     supply(doc, earlier.target, tokens=tokens, sentences=sentences, fields=dict(earlier.fields))
     doc.user_data[SUPPLIED]["earlier"] = stored.dump(earlier)

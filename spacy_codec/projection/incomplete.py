@@ -15,6 +15,7 @@ from .record import (
     ENTS,
     FAILED,
     FILTERED,
+    TAKEN_OUT,
     Dropped,
     Flag,
     LeftOut,
@@ -43,7 +44,7 @@ def sentences(projection: Projection, entities: bool | None = None) -> Reasons:
     lost = [
         (span.source.start, span.source.end, LOST_SPAN)
         for span in projection.dropped
-        if span.reason not in (FILTERED, REMOVED)
+        if span.reason not in (FILTERED, REMOVED, TAKEN_OUT)
         and not span.source.group.endswith(ANSWERS)
         and projection.source[span.source.start : span.source.end].strip()
         and entities in (None, span.source.group == ENTS)

@@ -157,6 +157,14 @@ class Sentence(NamedTuple):
         return self.review in ("accepted", "corrected")
 
 
+class Docket(NamedTuple):
+    """All that people have decided on a sentence: see `review/decisions.py`."""
+
+    sentence: int
+    decisions: tuple[Mapping[str, Any], ...]
+    applied: str | None  # The id of the one that the sentence shows.
+
+
 @dataclass(frozen=True)
 class Excerpt:
     """One sentence, with its part of the spans and flags."""
@@ -179,15 +187,9 @@ class Excerpt:
         return sorted(spans, key=lambda s: (s.source.start, s.source.group, s.source.index))
 
     @property
-    def extent(self) -> Range:
-        """The translation's range, to the end of any span that a person drew beyond it."""
-        start, end = self.sentence.target
-        return start, max([end, *(span.end for span in self.placed)])
-
-    @property
     def lost(self) -> bool:
         is_open = self.sentence.review == "unreviewed"
-        return is_open and any(span.reason != FILTERED for span in self.dropped)
+        return is_open and any(span.reason not in (FILTERED, TAKEN_OUT) for span in self.dropped)
 
     @property
     def chances(self) -> list[float]:
@@ -236,6 +238,9 @@ class Projection:
     word_links: tuple[WordLink, ...] = ()
     notes: tuple[Note, ...] = ()
     left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
+    offered: tuple[tuple[str, str], ...] = ()  # Further groups and labels that a reviewer may use.
+    dockets: tuple[Docket, ...] = ()
+    unrevised: "Projection | None" = None  # As it was before those decisions.
 
     def texts(self, sentence: Sentence) -> tuple[str, str]:
         """A sentence's source and its translation."""
@@ -251,7 +256,9 @@ class Projection:
             return excerpts[max(bisect_right(starts, offset) - 1, 0)]
 
         for placed in self.placed:
-            holding(placed.source.start, sources).placed.append(placed)
+            is_added = placed.source.is_added  # Its sentence may have no source to be found by.
+            where = (placed.start, targets) if is_added else (placed.source.start, sources)
+            holding(*where).placed.append(placed)
         for dropped in self.dropped:
             holding(dropped.source.start, sources).dropped.append(dropped)
         for span in self.suggested:

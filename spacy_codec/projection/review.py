@@ -15,9 +15,9 @@ def moved(span: Placed | Dropped, start: int, end: int) -> Placed:
     return Placed(span.source, span.label, start, end, 1.0, others)
 
 
-def verdict_on(excerpt: Excerpt, placed: Sequence[Placed]) -> Review:
-    is_same = {span.mention for span in placed} == {span.mention for span in excerpt.placed}
-    return "accepted" if is_same and excerpt.sentence.review != "corrected" else "corrected"
+def held(projection: Projection) -> set[int]:
+    """The indices of the sentences that show a person's decision."""
+    return {docket.sentence for docket in projection.dockets if docket.applied}
 
 
 def revise(
@@ -52,10 +52,12 @@ def revise(
 
 def carry_over(earlier: Projection, new: Projection) -> Projection:
     """A new projection onto the same translation, with the earlier one's flags and decisions."""
-    verdicts, placed = {}, []
+    if not earlier.left_out:  # Or its sentences have other numbers now.
+        new = replace(new, dockets=earlier.dockets, unrevised=earlier.unrevised)
+    verdicts, placed, decided = {}, [], held(new)
     reasons: dict[Source, str] = {}
     for index, (old, own) in enumerate(zip(earlier.excerpts(), new.excerpts(), strict=True)):
-        if old.sentence.review == "unreviewed":
+        if old.sentence.review == "unreviewed" and index not in decided:
             continue
         if _sources(old) != _sources(own):
             text = earlier.source[slice(*old.sentence.source)]

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..errors import CodecError
 from .record import (
+    Docket,
     Dropped,
     Flag,
     LeftOut,
@@ -29,6 +30,8 @@ _SINCE_4 = (
     "word_links",
     "notes",
     "left_behind",
+    "offered",
+    "dockets",
 )
 
 
@@ -47,6 +50,8 @@ def dump(projection: Projection) -> Stored:
         "relations": [each._asdict() for each in projection.relations],
         "word_links": list(map(tuple, projection.word_links)),
         "notes": list(map(tuple, projection.notes)),
+        "dockets": list(map(tuple, projection.dockets)),
+        "unrevised": projection.unrevised and dump(projection.unrevised),
     }
 
 
@@ -70,6 +75,9 @@ def load(stored: Stored) -> Projection:
         word_links=tuple(map(WordLink._make, stored["word_links"])),
         notes=tuple(map(Note._make, stored["notes"])),
         left_behind=tuple(stored["left_behind"]),
+        offered=tuple(map(tuple, stored["offered"])),
+        dockets=tuple(map(Docket._make, stored["dockets"])),
+        unrevised=stored["unrevised"] and load(stored["unrevised"]),
     )
 
 
@@ -93,7 +101,7 @@ def migrate(stored: Stored) -> Stored:
     if stored["version"] == 2:
         stored = stored | {"version": 3, "flagged": "keep"}
     if stored["version"] == 3:
-        empty: Stored = {key: [] for key in _SINCE_4}
+        empty: Stored = {key: [] for key in _SINCE_4} | {"unrevised": None}
         stored = stored | {"version": 4, "is_tagged": True, "is_classified": False, **empty}
     return stored
 

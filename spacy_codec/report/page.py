@@ -1,117 +1,130 @@
 """The self-contained page, and its single-Doc form for notebooks."""
 
 import heapq
+import re
+import shlex
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import projection_of
-from ..projection.incomplete import unwanted
-from ..projection.record import Dropped, Placed, Projection, Range
+from ..projection.incomplete import Cut, unwanted
+from ..projection.record import ANSWERS
 from ..projection.tally import Tally
-from ..review import audit, saved
-from ..review.rows import Row, Rows
-from .drawing import direction, draw
+from ..review import saved
+from ..review.rows import Rows
+from .describing import Json, described, meanings
+from .drawing import draw
 
-Json = dict[str, Any]
+SCRIPT = Path(__file__).with_name("script")
 
 
 class Report:
-    """Collects projected Docs. It counts all, and lists a sample and the `limit` weakest."""
+    """Collects projected Docs. It counts all, and lists the `limit` weakest unreviewed sentences.
 
-    def __init__(self, title: str = "Projected spans", *, limit: int = 20_000) -> None:
-        self.title = title
-        self.limit = limit
+    A random sample and those that people have decided on are listed too.
+
+    guidelines: Shown as they are. A line such as `PER: People's names` explains that label.
+    corpus: The name of the Docs' file, for the command that applies the corrections.
+    """
+
+    def __init__(
+        self,
+        title: str = "Projected spans",
+        *,
+        limit: int = 20_000,
+        guidelines: str = "",
+        corpus: str | None = None,
+    ) -> None:
+        self.title, self.limit, self.guidelines, self.corpus = title, limit, guidelines, corpus
         self._tally = Tally()
         self._rows = Rows()
         self._languages = ("", "")
+        self._labels: set[tuple[str, str]] = set()  # Each after its group.
         self._records = self._sentences = 0
-        # Heaps, with the first to be given up on top.
-        self._weakest: list[tuple[tuple[float, int], Json]] = []
-        self._sample: list[tuple[bytes, tuple[float, int], Json]] = []
+        self._weakest: list[tuple[float, int, Json]] = []  # A heap, the first to give up on top.
+        self._decided: list[tuple[float, int, Json]] = []
 
     def add(self, doc: Doc, record: int | None = None) -> None:
         """Add the source or the target Doc of a projection, as record number `record`."""
         projection = projection_of(doc)
         self._records += 1
-        self._tally.add(projection)
         self._languages = (projection.source_lang, projection.target_lang)
-        record = record or self._records
-        left_out = unwanted(projection)
-        for row in self._rows.of(record, projection):
+        lenient = replace(projection, incomplete="keep", flagged="keep")  # Only rejection cuts.
+        self._tally.add(Cut(lenient).apply() if unwanted(lenient) else projection)
+        self._labels.update(projection.offered)
+        for row in self._rows.add(record or self._records, projection):
             self._sentences += 1
-            urgency = -row.excerpt.trust, -self._sentences
-            described = _described(record, projection, row)
-            _offer(self._weakest, (urgency, described), self.limit)
-            if audit.is_eligible(row.excerpt) and row.excerpt.sentence.target not in left_out:
-                _offer(self._sample, (row.lot, urgency, described), audit.SAMPLE)
+            spans = (*row.slots, *row.excerpt.suggested)
+            self._labels.update((span.source.group, span.label) for span in spans)
+            self._labels.update((row.group_of(x), x.label) for y in row.decisions for x in y.spans)
+            is_judged = row.applied.verdict != "unreviewed" if row.decisions else False
+            is_disputed = len(row.sides(row.decisions)) > 1
+            trust = -1 if is_disputed else 3 if is_judged else row.excerpt.trust
+            entry = -trust, -self._sentences, described(row)
+            if row.decisions:
+                self._decided.append(entry)
+            else:
+                is_full = len(self._weakest) >= self.limit
+                (heapq.heappushpop if is_full else heapq.heappush)(self._weakest, entry)
 
     def write(self, path: str | Path) -> None:
-        rows = dict(self._weakest)
-        for rank, (_, urgency, described) in enumerate(sorted(self._sample, reverse=True)):
-            rows[urgency] = described | {"audit": rank}
+        entries = sorted(self._weakest + self._decided, reverse=True)
+        rows = {row["key"]: row for *_, row in entries}
+        for rank, row in enumerate(self._rows.drawn):
+            rows[row.key] = described(row) | {"rank": rank}
+        explained, guidelines = meanings({label for _, label in self._labels}, self.guidelines)
+        labels = [
+            # An answer belongs to a question, so the page cannot add one.
+            {"name": name, "group": group, "meaning": explained.get(name, "")}
+            for group, name in sorted(self._labels)
+            if not group.endswith(ANSWERS)
+        ]
+        data = {
+            "header": saved.header(self._rows, self.title),
+            "round": self._rows.round,
+            "sample": self._rows.sample,
+            "command": self._command(),
+            "languages": self._languages,
+            "labels": labels,
+            "sentences": self._sentences,
+            "rows": list(rows.values()),
+        }
         page = _templates().get_template("report.html")
         html = page.render(
             title=self.title,
-            header=saved.header(self._rows.corpus, self.title),
-            languages=self._languages,
+            data=data,
+            has_source=any(row["source"] for row in rows.values()),
+            guidelines=guidelines,
             records=self._records,
-            sentences=self._sentences,
+            flags=sorted({flag for row in rows.values() for flag in row["flags"]}),
             limit=self.limit,
             counts=self._tally.to_dict(),
             histogram=self._tally.histogram,
-            rows=[rows[urgency] for urgency in sorted(rows, reverse=True)],
+            script=_script(),
         )
         Path(path).write_text(html, encoding="utf-8")
 
-
-def _offer(heap: list[Any], entry: Any, size: int) -> None:
-    (heapq.heappush if len(heap) < size else heapq.heappushpop)(heap, entry)
-
-
-def _described(record: int, projection: Projection, row: Row) -> Json:
-    """What the page's script needs. Offsets count from the start of the texts that it is given."""
-    excerpt, sought = row.excerpt, row.excerpt.sought
-    start, end = excerpt.sentence.source
-    start = min([start, *(span.source.start for span in excerpt.spans)])
-    end = max([end, *(span.source.end for span in excerpt.spans)])
-    texts = projection.source[start:end], projection.target[slice(*excerpt.extent)]
-    source, target = ({"text": text, "direction": direction(text)} for text in texts)
-    return {
-        "key": row.key,
-        "record": record,
-        "confidence": excerpt.confidence,
-        "review": excerpt.sentence.review,
-        "dropped": excerpt.lost,
-        "flags": excerpt.flags,
-        "source": source,
-        "target": target,
-        "spans": [_span(span, start, excerpt.extent) for span in (*sought, *excerpt.suggested)],
-        "unsought": [_span(s, start, excerpt.extent) for s in excerpt.dropped if s not in sought],
-    }
+    def _command(self) -> list[str] | None:
+        """Its words before and after the name of the corrections."""
+        if not self.corpus:
+            return None
+        stem = re.sub(r"^reviewed\d*-", "", self.corpus)
+        output = f"reviewed{self._rows.round if stem != self.corpus else ''}-{stem}"
+        output = f"reviewed-{output}" if output == self.corpus else output
+        corpus = f"./{self.corpus}" if self.corpus.startswith("-") else self.corpus
+        return [f"spacy-codec correct {shlex.quote(corpus)}", shlex.quote(output)]
 
 
-def _span(span: Placed | Dropped, source_start: int, extent: Range) -> Json:
-    old, (first, last) = span.source, extent
-    own = [(span.start, span.end, span.score)] if isinstance(span, Placed) else []
-    offers = [
-        [start - first, end - first, score]
-        for start, end, score in (*own, *span.runners_up)
-        if first <= start and end <= last
-    ]
-    return {
-        "label": span.label,
-        "was": old.label,
-        "group": old.group,
-        "source": None if old.is_added else [old.start - source_start, old.end - source_start],
-        "place": offers[0][:2] if own else None,
-        "offers": offers,
-        "reason": span.reason if isinstance(span, Dropped) else None,
-    }
+def _script() -> Markup:
+    """The modules as one, since a page that is a file can import none. Only `main` acts at once."""
+    paths = [*sorted(SCRIPT.glob("*/*.mjs")), SCRIPT / "main.mjs"]
+    code = "\n".join(path.read_text("utf-8") for path in paths)
+    return Markup(re.sub(r'^import [^;]+";\n|^export ', "", code, flags=re.MULTILINE))
 
 
 def show(doc: Doc) -> Markup:

@@ -1,33 +1,36 @@
 """Applying corrections to a corpus. It takes no model."""
 
-from collections import Counter, defaultdict
+from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from spacy.tokens import Doc
 
 from .. import __version__, credentials, formats
-from ..corpus.archive import Archive
+from ..corpus.archive import PROJECTIONS, Archive
 from ..corpus.outputs import WORKSPACE, Output
-from ..corpus.shards import Shard
+from ..corpus.shards import Shard, saved, saving
 from ..corpus.workspace import FORMAT_VERSION, Workspace
 from ..errors import CodecError, say
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
 from ..projection.incomplete import believed
-from ..projection.record import Excerpt
-from ..projection.review import revise
-from . import audit
+from .applying import applied
+from .audit import Audits
+from .decisions import Decision
 from .exports import Export
-from .rows import Rows
-from .saved import Decision, SavedDecisions, is_saved
+from .rewording import onto, redrafted, targets_of
+from .rows import Row, Rows, rows_of
+from .saved import SavedDecisions, is_saved
 from .spreading import Fixes
 
 
 class Corrections:
-    """Several files' decisions on one corpus. Where they differ, the later file's stand."""
+    """The decisions that a corpus has, together with those of some files, in any order."""
 
     def __init__(
         self,
@@ -35,6 +38,7 @@ class Corrections:
         paths: Sequence[Path],
         options: formats.Options = formats.DEFAULTS,
         trusting: bool = False,
+        reworded: bool = False,
     ) -> None:
         if archive.is_edited and archive.corpus.resolve() not in map(Path.resolve, paths):
             raise CodecError(
@@ -42,13 +46,17 @@ class Corrections:
                 "lost. Name it among the corrections too."
             )
         self.archive, self.paths = archive, paths
+        surveyed = cache(partial(_surveyed, archive))
         self._files = [
-            SavedDecisions(path) if is_saved(path) else Export(path, archive, options, trusting)
+            SavedDecisions(path, surveyed)
+            if is_saved(path)
+            else Export(path, archive, options, trusting, reworded)
             for path in paths
         ]
-        self._rows, self._disputed = Rows(), Counter[int]()
-        # For each corpus that an audit was drawn from: by rank, the right and the placed spans.
-        self._audits: dict[str | None, dict[int, tuple[int, int]]] = defaultdict(dict)
+        # These are whole once all the shards have been taken.
+        self.audits = Audits()
+        self.disputed: list[dict[str, Any]] = []
+        self.ids: set[tuple[int, str]] = set()
 
     def shards(self) -> Iterator[Shard]:
         """The corrected ones. Corrections that are left over are an error at the end."""
@@ -57,52 +65,52 @@ class Corrections:
             yield Shard.pack(shard.records, docs)._replace(models=shard.models)
         for file in self._files:
             file.finish(self.archive.corpus)
-            if file.corpus not in (None, self._rows.corpus):
-                say(
-                    f"Warning: {file.path} is from the report of another version of "
-                    f"{self.archive.corpus}. Its own decisions apply, but not that version's or "
-                    "its audit. For those, correct the corpus that its report was written with."
-                )
-        if self._disputed:
-            records = ", ".join(map(str, list(self._disputed)[:10]))
+        if self.disputed:
+            first = (f"{x['record']} ({', '.join(x['by'])})" for x in self.disputed[:5])
             say(
-                f"Warning: The files disagree on {self._disputed.total():,} of the sentences, and "
-                f"the later file's decisions stand. The first are in the records {records}."
+                f"Warning: Reviewers disagree on {len(self.disputed):,} of the sentences, which "
+                f"stay as {self.archive.corpus} has them. The first are in the records "
+                f"{'; '.join(first)}. Every side is kept: choose in the page that `correct "
+                "--report` writes."
             )
 
     def _corrected(self, record: int, doc: Doc) -> Doc:
         projection = projection_of(doc)
-        rows = list(self._rows.of(record, projection))
-        decided: dict[int, Decision] = {}
+        rows = rows_of(record, projection)
+        merged = [{each.id: each for each in row.decisions} for row in rows]
         for file in self._files:
-            for index, decision in file.decide(record, projection, rows):
-                if _outcome(decided.get(index, decision)) != _outcome(decision):
-                    self._disputed[record] += 1
-                decided[index] = decision
-                if decision.audit is not None and audit.is_eligible(rows[index].excerpt):
-                    self._audits[file.corpus][decision.audit] = _judged(
-                        rows[index].excerpt, decision
+            for row, decision in file.decide(projection, rows):
+                if merged[row.index].setdefault(decision.id, decision).outcome != decision.outcome:
+                    raise CodecError(
+                        f"{file.path}, record {record}: The decision {decision.id!r:.40} is not as "
+                        "another file or the corpus has it. Make changes in the report, and save "
+                        "the corrections again."
                     )
-        if not decided:
+        decisions = [list(each.values()) for each in merged]
+        for row, own in zip(rows, decisions, strict=True):
+            self._note(row, own)
+        if decisions == [row.decisions for row in rows]:
             return doc
-        verdicts = {index: decision.verdict for index, decision in decided.items()}
-        placed = [span for decision in decided.values() for span in decision.placed]
         try:
-            return relabelled(doc, revise(projection, verdicts, placed))
+            return redrafted(doc, applied(rows, decisions))
         except CodecError as error:
             names = ", ".join(map(str, self.paths))
             raise CodecError(f"{names}, for the corpus's record {record}: {error}") from None
 
-    def audit(self) -> dict[str, Any] | None:
-        """The precision before these corrections, once all the shards have been taken."""
-        verdicts = self._audits[self._rows.corpus]
-        found = audit.estimate(verdicts)
-        if (counted := found["sentences"] if found else 0) < len(verdicts):
-            say(
-                f"Warning: Sentence {counted + 1} of the random sample was skipped, so the audit "
-                f"leaves out the {len(verdicts) - counted:,} after it. Judge that one too."
-            )
-        return found
+    def _note(self, row: Row, decisions: list[Decision]) -> None:
+        self.audits.add(row, decisions)
+        self.ids.update((row.record, each.id) for each in decisions)
+        if len(sides := row.sides(decisions)) > 1:
+            names = sorted(each.by or "an earlier reviewer" for each in sides)
+            self.disputed.append({"record": row.record, "sentence": row.index + 1, "by": names})
+
+
+def _surveyed(archive: Archive) -> Rows:
+    rows = Rows()
+    for shard in archive.shards():
+        for record, projection in zip(shard.records, shard.projections(), strict=True):
+            rows.add(record, replace(projection, **archive.policies))  # type: ignore[arg-type]
+    return rows
 
 
 def correct(corrections: Corrections, output: Output, spread: bool = False) -> dict[str, Any]:
@@ -110,11 +118,6 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
     archive = corrections.archive
     inputs = [archive.corpus, archive.path, *corrections.paths]
     refuse_overwriting([*inputs, archive.manifest], output.paths())
-    if output.path.exists() and not _is_earlier_try(output, inputs):
-        raise CodecError(
-            f"{output.path} exists, and may hold work that these corrections lack. Name a new file "
-            "as the last argument, or delete that one."
-        )
     names = list(map(str, corrections.paths))
     settings: dict[str, Any] = archive.settings | output.settings() | {"corrections": names}
     settings["spread"] = spread
@@ -128,21 +131,31 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
     }
     space = Workspace(output.beside(WORKSPACE))
     with space.locked():
-        shards = corrections.shards()
-        draft = output.draft(
-            _spread(archive, shards) if spread else shards, space.stage(), plan, []
-        )
-        draft.manifest["audit"] = corrections.audit()
+        stage = space.stage()
+        corrected = stage / f"corrected.{PROJECTIONS}"
+        deque(saving(corrections.shards(), corrected), maxlen=0)
+        if output.path.exists() and not _is_earlier_try(output, inputs, corrections):
+            raise CodecError(
+                f"{output.path} exists, and may hold work that these corrections lack. Name a new "
+                "file as the last argument, or delete that one."
+            )
+        shards = _spread(archive, corrected) if spread else saved(corrected)
+        draft = output.draft(shards, stage, plan, [])
+        audits = archive.old_audits + corrections.audits.estimates()
+        draft.manifest.update(audit=next(iter(audits), None), audits=audits)
+        draft.manifest["disputed"] = corrections.disputed
         output.publish(draft)
     return draft.manifest
 
 
-def _spread(archive: Archive, corrected: Iterator[Shard]) -> Iterator[Shard]:
+def _spread(archive: Archive, corrected: Path) -> Iterator[Shard]:
     """With the unreviewed entities placed as the reviewed ones suggest."""
-    shards, changes = list(corrected), 0
     before = (each for shard in archive.shards() for each in shard.projections())
-    after = (each for shard in shards for each in shard.projections())
-    fixes = Fixes(zip(before, after, strict=True))
+    after = (each for shard in saved(corrected) for each in shard.projections())
+    pairs = zip(before, after, strict=True)
+    comparable = (pair for pair in pairs if len(pair[0].sentences) == len(pair[1].sentences))
+    fixes = Fixes((onto(old, new.target, targets_of(new)), new) for old, new in comparable)
+    changes = 0
 
     def revised(doc: Doc) -> Doc:
         nonlocal changes
@@ -151,23 +164,17 @@ def _spread(archive: Archive, corrected: Iterator[Shard]) -> Iterator[Shard]:
         changes += len({x.mention for x in old.placed} - {x.mention for x in new.placed})
         return doc if new == old else relabelled(doc, new)
 
-    for shard in shards:
+    for shard in saved(corrected):
         yield Shard.pack(shard.records, map(revised, shard.docs()))._replace(models=shard.models)
     say(f"The {fixes.spans:,} reviewed entities moved or removed {changes:,} of the others.")
 
 
-def _is_earlier_try(output: Output, inputs: list[Path]) -> bool:
-    """Whether it was made from some of the same files, and nobody has changed it since."""
-    used = output.earlier().get("checksums", {})
-    is_same = bool(used) and set(used) <= set(map(str, inputs))
-    return is_same and not Archive(output.path).is_edited
-
-
-def _outcome(decision: Decision) -> object:
-    return decision.verdict == "rejected", {span.mention for span in decision.placed}
-
-
-def _judged(excerpt: Excerpt, decision: Decision) -> tuple[int, int]:
-    """The right and the placed spans. None is right in a rejected sentence."""
-    right = set() if decision.verdict == "rejected" else {span.mention for span in decision.placed}
-    return sum(span.mention in right for span in excerpt.placed), len(excerpt.placed)
+def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
+    """Whether it is unchanged, and from some of the same files or of the same decisions."""
+    used, earlier = output.earlier().get("checksums", {}), Archive(output.path)
+    if str(corrections.archive.corpus) not in used or earlier.is_edited:
+        return False
+    if set(used) <= set(map(str, inputs)):
+        return True
+    rows = (row for record, doc in earlier.records() for row in rows_of(record, projection_of(doc)))
+    return all((row.record, each.id) in corrections.ids for row in rows for each in row.decisions)

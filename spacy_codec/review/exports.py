@@ -1,13 +1,14 @@
-"""Corrections from another tool: some of a corpus's records, with the spans that people left."""
+"""Corrections from another tool: some of a corpus's records, as people left them."""
 
-from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from itertools import accumulate
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from rapidfuzz.distance import Indel
 from spacy.tokens import Doc
 
 from .. import formats
@@ -16,12 +17,18 @@ from ..errors import CodecError, say
 from ..formats.records import is_blank
 from ..formats.table import Holds, candidates
 from ..pipeline.extensions import projection_of
+from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
-from ..projection import incomplete
-from ..projection.record import ENTS, Dropped, Excerpt, Mention, Placed, Projection, Source
-from ..projection.review import moved, verdict_on
-from .rows import Row
-from .saved import Decision
+from ..projection.incomplete import unwanted
+from ..projection.record import ENTS, RELATION, Mention, Projection, Relation
+from ..segment.words import squeezed
+from .decisions import Decision, standing
+from .matching import Known, match
+from .rewording import targets_of
+from .rows import Row, fingerprint, unrevised
+from .tracing import Tracing
+
+MANY = 20  # More reworded records than this, if they are most of a file, need confirming.
 
 
 class Exported(NamedTuple):
@@ -29,28 +36,31 @@ class Exported(NamedTuple):
 
     number: int
     text: str
-    id: object
+    id: str | None
     mentions: list[Mention]
+    relations: list[Relation] | None
     answer: str | None  # Prodigy's; or "ignore" where the record has no annotation.
     stamp: tuple[object, ...]  # What tools note when a person handles a record.
     is_timed: bool  # Whether the tool would have noted that.
+    by: str = ""
 
 
-class Candidates(NamedTuple):
-    """What one pass over the corpus finds."""
-
-    size: int
-    labels: set[str]
-    alike: dict[str, list[Exported]]  # For each exported text, the corpus's records that have it.
+class Paired(NamedTuple):
+    exported: Exported
+    is_stamped: bool
+    is_late: bool  # Whether its text is more like the run's than like the reviewed one.
 
 
 class Export:
     """With `trusting`, every record counts as reviewed, even if the file is the whole corpus."""
 
-    corpus = None  # It holds no audit.
-
     def __init__(
-        self, path: Path, archive: Archive, options: formats.Options, trusting: bool = False
+        self,
+        path: Path,
+        archive: Archive,
+        options: formats.Options,
+        trusting: bool = False,
+        reworded: bool = False,
     ) -> None:
         self.path, self._policies = path, archive.policies
         self._is_flat = candidates(formats.guess(path, options))[-1].holds < Holds.OVERLAPS
@@ -58,93 +68,127 @@ class Export:
         exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
         if not exported:
             raise CodecError(f"{path} has no records. Export the corrected ones again.")
-        written, labels, alike = self._candidates(
-            archive, {_squeezed(each.text) for each in exported}
-        )
-        self._records = self._pair_up(exported, alike, archive.corpus)
+        self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        linked = [each.relations for each in exported if each.relations is not None]
+        # A file says nothing of the kinds of relation that it has no room for.
+        self._kinds = {x.kind for each in linked for x in each} or ({RELATION} if linked else set())
+        self._round, self._counted = 1, 0
+        self._labels: set[str] = set()
+        self._own_groups: set[str] = set()  # Those that were not projected.
+        self._stamps: dict[int, tuple[object, ...]] = {}
+        known = [self._survey(record, doc) for record, doc in archive.records()]
+        self._paired = self._pair_up(exported, known, archive.corpus, reworded)
         # Records that are missing from the corpus itself were deleted, and from a copy, not chosen.
         self._is_corpus = path.resolve() == archive.corpus.resolve()
-        is_subset = len(self._records) < written and not self._is_corpus
+        lacks_some = any(all(x.texts) and x.number not in self._paired for x in known)
+        is_subset = lacks_some and not self._is_corpus
         self._is_chosen = trusting or is_subset
-        if is_subset and not any(is_stamped for _, is_stamped in self._records.values()):
+        if is_subset and not any(x.is_stamped for each in self._paired.values() for x in each):
+            written = sum(bool(record.texts[0]) for record in known)
             say(
-                f"{path} has {len(self._records):,} of the corpus's {written:,} records, so even "
+                f"{path} has {len(self._paired):,} of the corpus's {written:,} records, so even "
                 "its unchanged ones count as reviewed. The others do not."
             )
-        if new := {mention.label for each in exported for mention in each.mentions} - labels:
+        if new := {mention.label for each in exported for mention in each.mentions} - self._labels:
             say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
-    def _candidates(self, archive: Archive, wanted: set[str]) -> Candidates:
-        written = 0
-        alike: dict[str, list[Exported]] = defaultdict(list)
-        labels: set[str] = set()
-        for record, doc in archive.records():
-            projection = projection_of(doc)
-            labels.update(mention.label for mention in mentions_of(doc))
-            labels.update(span.label for span in projection.dropped)
-            text = "".join(projection.target[at] for at in self._visible(projection))
-            written += bool(text)
-            if text in wanted:
-                alike[text].append(_exported(record, doc))
-        return Candidates(written, labels, alike)
+    def _survey(self, record: int, doc: Doc) -> Known:
+        projection, ours = projection_of(doc), _exported(record, doc)
+        base, mentions = unrevised(projection), mentions_of(doc)
+        self._labels.update(mention.label for mention in mentions)
+        self._labels.update(span.label for each in base.excerpts() for span in each.spans)
+        self._labels.update(label for _, label in base.offered)
+        own = set(mentions) - {span.mention for span in projection.placed}
+        self._own_groups |= {mention.group for mention in own} - {ENTS}
+        rounds = (each["round"] + 1 for docket in base.dockets for each in docket.decisions)
+        self._round = max([self._round, *rounds])
+        self._stamps[record] = ours.stamp
+        now, before = (squeezed("".join(self._written(x).values())) for x in (projection, base))
+        return Known(record, ours.id, (now, before))
+
+    def _written(self, projection: Projection) -> dict[int, str]:
+        """The sentences that the corpus's file has, by index."""
+        gone = unwanted(replace(projection, **self._policies))  # type: ignore[arg-type]
+        places = enumerate(targets_of(projection))
+        texts = {n: projection.target[a:b] for n, (a, b) in places if (a, b) not in gone}
+        return {n: text for n, text in texts.items() if text.strip()}
 
     def _pair_up(
-        self, exported: list[Exported], alike: dict[str, list[Exported]], corpus: Path
-    ) -> dict[int, tuple[Exported, bool]]:
-        """Each by its number in the corpus, with whether a tool stamped it."""
-        paired: dict[int, tuple[Exported, bool]] = {}
-        for each in exported:
-            if not (found := alike.get(_squeezed(each.text))):
+        self, exported: list[Exported], known: list[Known], corpus: Path, reworded: bool
+    ) -> dict[int, list[Paired]]:
+        """By the corpus's numbers. Several people may have had the same record."""
+        texts = [squeezed(each.text) for each in exported]
+        found = match(texts, [each.id for each in exported], known)
+        paired: dict[int, list[Paired]] = {}
+        changed = 0
+        for each, text, ours in zip(exported, texts, found, strict=True):
+            if not ours:
                 raise CodecError(
-                    f"{self.path}, record {each.number}: {corpus} has no record "
-                    f"{each.text!r:.60}. Corrections must be for this corpus, with its texts "
-                    "unchanged. To change a translation, project again with --translations."
+                    f"{self.path}, record {each.number}: {corpus} has no one record that is like "
+                    f"{each.text!r:.60}. Corrections must be for this corpus. If the words were "
+                    "changed so much, export all the records, in order or with their ids."
                 )
-            named = [ours for ours in found if ours.id == each.id] or found
-            ours = next((ours for ours in named if ours.number not in paired), named[-1])
+            changed += text not in ours.texts
             # What the source's own annotators left passes through a run, and is no new verdict.
-            is_stamped = each.stamp != ours.stamp and any(each.stamp)
-            if not is_stamped and each.answer == ours.answer:
+            stamp = self._stamps[ours.number]
+            is_stamped = each.stamp != stamp and any(each.stamp)
+            if not is_stamped and each.answer == stamp[0]:
                 each = each._replace(answer=None)
-            paired[ours.number] = each, is_stamped
+            now, before = (Indel.distance(text, own) if own else inf for own in ours.texts)
+            paired.setdefault(ours.number, []).append(Paired(each, is_stamped, before < now))
+        if changed > max(1, len(exported) / 2, min(MANY, len(known) / 2)) and not reworded:
+            raise CodecError(
+                f"{self.path} has other words than {corpus} in {changed:,} of its "
+                f"{len(exported):,} records, so it may be for another translation. Name the corpus "
+                "that it was made from, or add --reworded if people changed them all."
+            )
+        if changed:
+            say(f"{self.path} changes the words of {changed:,} of the records.")
         return paired
 
-    def _visible(self, projection: Projection) -> list[int]:
-        """The offsets of the characters that the corpus has, but for white space."""
-        cut = incomplete.Cut(replace(projection, **self._policies))  # type: ignore[arg-type]
-        text = projection.target
-        return [at for at in range(len(text)) if not text[at].isspace() and cut.spares(at, at + 1)]
+    def decide(self, projection: Projection, rows: list[Row]) -> Iterator[tuple[Row, Decision]]:
+        record = rows[0].record
+        deleted = Paired(Exported(record, "", None, [], None, "reject", (), False), False, False)
+        for each in self._paired.get(record, [deleted] if self._is_corpus else []):
+            if each.exported.answer != "ignore":
+                decided = list(self._decided(each, projection, rows))
+                self._counted += bool(decided)
+                yield from decided
 
-    def decide(
-        self, record: int, projection: Projection, rows: list[Row]
-    ) -> Iterator[tuple[int, Decision]]:
-        exported, is_stamped = self._records.get(record, (None, False))
-        if not exported and self._is_corpus:
-            exported = Exported(record, "", None, [], "reject", (), False)
-        if not exported or exported.answer == "ignore":
+    def _decided(
+        self, paired: Paired, projection: Projection, rows: list[Row]
+    ) -> Iterator[tuple[Row, Decision]]:
+        exported, is_stamped, is_late = paired
+        version = rows[0].projection if is_late else projection
+        written = self._written(version)
+        shown = {n: rows[n].original if is_late else rows[n].applied for n in written}
+        mentions = [x for x in exported.mentions if x.group not in self._own_groups]
+        tracing = Tracing(version, rows, shown, self._is_flat)
+        text = "" if exported.answer == "reject" else exported.text
+        found = tracing.decisions(text, mentions, exported.relations or [], self._kinds)
+
+        def is_news(row: Row, decision: Decision) -> bool:
+            """A copy may be from before the last round, and then shows the run's own work."""
+            old = [row.applied] if self._is_corpus else [row.applied, row.original]
+            return all(decision.outcome != each.content for each in old)
+
+        news = {n for n, decision in found.items() if is_news(rows[n], decision)}
+        if not (news or is_stamped or (self._is_chosen and not exported.is_timed)):
             return
-        offsets, mentions = self._visible(projection), defaultdict(list)
-        starts = [row.excerpt.sentence.target[0] for row in rows]
-        for mention in exported.mentions:
-            mention = mention._replace(
-                start=offsets[mention.start], end=offsets[mention.end - 1] + 1
-            )
-            mentions[bisect_right(starts, mention.start) - 1].append(mention)
-        decisions = {}
-        for index, excerpt in enumerate(row.excerpt for row in rows):
-            start, end = excerpt.sentence.target
-            if not any(start <= at < end for at in offsets):
-                continue
-            placed = _traced(excerpt, mentions[index], self._is_flat)
-            decisions[index] = Decision(verdict_on(excerpt, placed), placed)
-            if exported.answer == "reject":
-                decisions[index] = Decision("rejected", excerpt.placed)
-        is_changed = any(each.verdict != "accepted" for each in decisions.values())
-        if is_changed or is_stamped or (self._is_chosen and not exported.is_timed):
-            yield from decisions.items()
+        for n, decision in found.items():
+            # Only of the corpus itself is it known which decisions its editor saw.
+            seen = standing(rows[n].decisions) if self._is_corpus and n in news else []
+            replaces = tuple(sorted(each.id for each in seen))
+            signed = {"by": exported.by or self.path.name, "at": self._at, "round": self._round}
+            named = {"id": fingerprint([decision.outcome, replaces]), "replaces": replaces}
+            yield rows[n], decision.model_copy(update=signed | named)
 
     def finish(self, corpus: Path) -> None:
-        """Every record has been found already."""
+        if not self._counted:
+            say(
+                f"Warning: No record of {self.path} counts as reviewed, as none was changed or has "
+                "a tool's verdict. To accept records as they are, export only those."
+            )
 
 
 def _exported(number: int, doc: Doc) -> Exported:
@@ -159,51 +203,15 @@ def _exported(number: int, doc: Doc) -> Exported:
     ]
     answer = "ignore" if is_unseen else meta.get("answer")
     answer = answer if answer in ("accept", "reject", "ignore") else None
-    stamp = answer, meta.get("_timestamp"), annotation.get("lead_time")
     name = studio.get("data", {}).get("id", meta.get("id"))
-    return Exported(number, doc.text, name, mentions, answer, stamp, "lead_time" in annotation)
-
-
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
-
-
-def _traced(excerpt: Excerpt, mentions: list[Mention], is_flat: bool) -> list[Placed]:
-    """Each mention as the source span that it most likely stands for, or else as a new one."""
-    spans, placed = excerpt.sought, []
-    if is_flat:  # Such a file says nothing of span groups.
-        placed = [span for span in excerpt.placed if span.source.group != ENTS]
-        spans = [span for span in spans if span.source.group == ENTS]
-        mentions = [mention for mention in mentions if mention.group == ENTS]
-    offers = [
-        (agreement, m, s)
-        for m, mention in enumerate(mentions)
-        for s, span in enumerate(spans)
-        if (agreement := _agreement(mention, span))
-    ]
-    free_mentions, free_spans = set(range(len(mentions))), set(range(len(spans)))
-    for _, m, s in sorted(offers, key=lambda offer: offer[0], reverse=True):
-        if m in free_mentions and s in free_spans:
-            free_mentions.remove(m)
-            free_spans.remove(s)
-            placed.append(replace(moved(spans[s], *mentions[m][:2]), label=mentions[m].label))
-    at, lowest = excerpt.sentence.source[0], min([0, *(span.source.index for span in spans)])
-    for number, m in enumerate(sorted(free_mentions), 1):
-        start, end, label, group, _, kb_id = mentions[m]
-        source = Source(group, lowest - number, "", label, kb_id, "", at, at)
-        placed.append(Placed(source, label, start, end, 1.0))
-    return placed
-
-
-def _agreement(mention: Mention, span: Placed | Dropped) -> tuple[int, ...] | None:
-    """Its id tells most, unless a reader made it up. Then its place, then its runners-up."""
-    is_named = mention.id == span.source.id and mention.id[:1] not in ("", "#")
-    shared, is_unmoved = 0, False
-    if isinstance(span, Placed):
-        shared = max(min(mention.end, span.end) - max(mention.start, span.start), 0)
-        is_unmoved = mention[:2] == (span.start, span.end)
-    is_alike = mention.label == span.label
-    is_runner_up = any(mention[:2] == place[:2] for place in span.runners_up)
-    return (
-        (is_alike, is_named, is_unmoved, shared, is_runner_up) if is_alike or is_unmoved else None
+    return Exported(
+        number,
+        doc.text,
+        None if name is None else str(name),
+        mentions,
+        None if doc._.codec_relations is None else relations_of(doc),
+        answer,
+        stamp=(answer, meta.get("_timestamp"), annotation.get("lead_time")),
+        is_timed="lead_time" in annotation,
+        by=str(meta.get("_annotator_id") or ""),
     )

@@ -1,31 +1,29 @@
 """The corrections file that the report saves. docs/review.md describes it."""
 
-from collections.abc import Iterator
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..errors import CodecError
+from pydantic import ValidationError
+
+from ..errors import CodecError, say
 from ..formats import DEFAULTS, files
 from ..formats.files import brief, need
-from ..projection.record import Placed, Projection, Review
-from ..projection.review import moved, verdict_on
-from ..segment.words import strip_range
-from .rows import Row
+from ..projection.record import Projection
+from .decisions import Decision
+from .rows import Row, Rows
 
-FORMAT, VERSION = "spacy-codec corrections", 1
+FORMAT, VERSION = "spacy-codec corrections", 2
 
-
-class Decision(NamedTuple):
-    """What a person made of a sentence."""
-
-    verdict: Review
-    placed: list[Placed]
-    audit: int | None = None  # Its rank in the random sample, if it was judged there.
+Json = dict[str, Any]
 
 
-def header(corpus: str, title: str) -> dict[str, Any]:
+def header(rows: Rows, title: str) -> Json:
     """What the file has before its decisions."""
-    return {"format": FORMAT, "version": VERSION, "corpus": corpus, "title": title}
+    names = {"corpus": rows.corpus, "translation": rows.translation, "title": title}
+    return {"format": FORMAT, "version": VERSION, **names}
 
 
 def is_saved(path: Path) -> bool:
@@ -39,58 +37,100 @@ def is_saved(path: Path) -> bool:
 
 
 class SavedDecisions:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """`surveyed` gives the names of the whole corpus, which only version 1 needs beforehand."""
+
+    def __init__(self, path: Path, surveyed: Callable[[], Rows] = Rows) -> None:
+        self.path, self._surveyed = path, surveyed
+        self._entries: dict[str, list[Json]] = defaultdict(list)
         try:
             content = files.load_json(path, DEFAULTS)
-            if (version := need(content, "version", int)) > VERSION:
-                raise CodecError(f"It has format version {version}. Upgrade spacy-codec.")
-            self.corpus, self.title = need(content, "corpus", str), need(content, "title", str, "")
-            listed = need(content, "decisions", list)
-            self._waiting = {need(each, "key", str): each for each in listed}
+            self._version = need(content, "version", int)
+            if self._version > VERSION:
+                raise CodecError(f"It has format version {self._version}. Upgrade spacy-codec.")
+            self._corpus, self.title = need(content, "corpus", str), need(content, "title", str, "")
+            for entry in need(content, "decisions", list):
+                self._entries[need(entry, "key", str)].append(entry)
         except CodecError as error:
             raise files.located(error, path) from None
-        self._count = len(self._waiting)
+        self._waiting = dict.fromkeys(self._entries)
 
-    def decide(
-        self, record: int, projection: Projection, rows: list[Row]
-    ) -> Iterator[tuple[int, Decision]]:
-        """For each of the record's sentences that the file has, by index."""
-        for index, row in enumerate(rows):
-            if entry := self._waiting.pop(row.key, None):
-                try:
-                    yield index, _decision(entry, projection, row)
-                except CodecError as error:
-                    raise files.located(error, self.path, f"record {record}") from None
+    def decide(self, projection: Projection, rows: list[Row]) -> Iterator[tuple[Row, Decision]]:
+        for row in rows:
+            self._waiting.pop(row.key, None)
+            for entry in self._entries.get(row.key, ()):
+                if not (decision := self._decision(entry, row)):
+                    raise CodecError(
+                        f"{self.path}, record {row.record}: {brief(entry)} is damaged. Save the "
+                        "corrections from the report again."
+                    )
+                yield row, decision
 
     def finish(self, corpus: Path) -> None:
-        if first := next(iter(self._waiting.values()), None):
+        if self._waiting:
+            first, *_ = self._entries[next(iter(self._waiting))]
             raise CodecError(
                 f"{self.path} was made for another corpus or translation ({self.title!r:.60}): "
-                f"{corpus} lacks {len(self._waiting):,} of its {self._count:,} sentences, such as "
-                f"{first.get('text')!r:.60}. Name the corpus that the report was written with."
+                f"{corpus} lacks {len(self._waiting):,} of its {len(self._entries):,} sentences, "
+                f"such as one in record {brief(first.get('record'))}. Name the corpus that the "
+                "report was written with."
             )
+        if not self._entries:
+            say(f"Warning: {self.path} holds no decisions. Judge some sentences, and save again.")
+
+    def _decision(self, entry: Json, row: Row) -> Decision | None:
+        try:
+            upgraded = self._upgraded(entry, row) if self._version == 1 else entry
+            decision = Decision.model_validate(upgraded)
+        except ValidationError:
+            return None
+        if decision.text == row.text:
+            decision = decision.model_copy(update={"text": None})
+        return decision if _fits(decision, row) else None
+
+    def _upgraded(self, entry: Json, row: Row) -> Json | None:
+        """Version 1 has a place for each span and suggestion, and not what it replaces."""
+        places, verdict, rank = entry.get("places"), entry.get("verdict"), entry.get("audit")
+        excerpt, spans = row.excerpt, []
+        offered = [*excerpt.sought, *excerpt.suggested]  # Another run may have suggested others.
+        if not isinstance(places, list) or verdict not in ("accepted", "corrected", "rejected"):
+            return None
+        if verdict != "rejected" and (
+            len(places) < len(excerpt.sought) or any(places[len(offered) :])
+        ):
+            return None
+        for n, (span, place) in enumerate(zip(offered, places, strict=False)):
+            origin = {"source": n} if n < len(excerpt.sought) else {"group": span.source.group}
+            match place:
+                case [start, end]:
+                    spans.append({"start": start, "end": end, "label": span.label, **origin})
+                case _ if place is not None:
+                    return None
+        corpus = self._surveyed()
+        is_own = self._corpus == corpus.corpus  # Then its author saw what the corpus shows.
+        shown = [(span.start, span.end, span.label) for span in row.original.spans]
+        is_drawn = is_own and rank is not None and shown
+        return row.original.plain() | {
+            "id": f"{self._corpus} {verdict} {_compact(places)} {_compact(rank)}",
+            "by": self.path.name,
+            "round": 1,
+            "replaces": [each.id for each in row.decisions if is_own and not each.round],
+            "verdict": verdict,
+            "spans": spans,
+            "audit": {"sample": corpus.sample, "rank": rank, "shown": shown} if is_drawn else None,
+        }
 
 
-def _decision(entry: dict[str, Any], projection: Projection, row: Row) -> Decision:
-    excerpt, places = row.excerpt, need(entry, "places", list)
-    rank = need(entry, "audit", int) if "audit" in entry else None
-    damaged = CodecError(f"{brief(entry)} is damaged. Save the corrections from the report again.")
-    if entry.get("verdict") == "rejected":
-        return Decision("rejected", excerpt.placed, rank)
-    offered = [*excerpt.sought, *excerpt.suggested]  # Another run may have suggested others.
-    fits = len(excerpt.sought) <= len(places) and not any(places[len(offered) :])
-    if entry.get("verdict") not in ("accepted", "corrected") or not fits:
-        raise damaged
-    (at, stop), placed = excerpt.extent, []
-    for span, place in zip(offered, places, strict=False):
-        match place:
-            case None:
-                continue
-            case [int(start), int(end)] if 0 <= start < end <= stop - at:
-                start, end = strip_range(projection.target, at + start, at + end)
-                if start < end:
-                    placed.append(moved(span, start, end))
-                    continue
-        raise damaged
-    return Decision(verdict_on(excerpt, placed), placed, rank)
+def _compact(value: object) -> str:
+    """As the page writes it, so that both give an old decision the same id."""
+    return json.dumps(value, separators=(",", ":"))
+
+
+def _fits(decision: Decision, row: Row) -> bool:
+    size, spans = len(decision.text or row.text), decision.spans
+    sources = [span.source for span in spans if span.source is not None]
+    return (
+        all(span.start < min(span.end, size) and span.end <= size + row.room for span in spans)
+        and len(set(sources)) == len(sources)
+        and all(source < len(row.slots) for source in sources)
+        and set(decision.unlinked) <= set(row.relations)
+    )

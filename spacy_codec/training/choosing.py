@@ -105,6 +105,7 @@ def _doc(
         groups={layer.group: {} for layer in layers if layer.group != ENTS},
         placed=tuple(placed),
         suggested=tuple(suggested),
+        offered=tuple(dict.fromkeys((x.group, label) for x in layers for label in x.labels)),
     )
     store(holder := Doc(blank(lang).vocab), projection)
     return build_target(holder)

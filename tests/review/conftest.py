@@ -1,6 +1,19 @@
-import shutil
+import os
+import runpy
+from pathlib import Path
 
 import pytest
+from review.browsing import Visit
+
+# A test marked `firefox` runs there too. `BROWSERS=firefox pytest` runs all of them there.
+BROWSERS = os.environ.get("BROWSERS", "chromium").split()
+HARNESS = Path(__file__).parents[2] / "project/benchmarks/harness/browsers.py"
+
+
+def pytest_generate_tests(metafunc):
+    if "visit" in metafunc.fixturenames:
+        also = ["firefox"] if metafunc.definition.get_closest_marker("firefox") else []
+        metafunc.parametrize("visit", dict.fromkeys(BROWSERS + also), indirect=True)
 
 
 @pytest.fixture(autouse=True)
@@ -8,31 +21,26 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (path := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        # Pages are files, so no host name ever needs to resolve.
-        arguments = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        yield driver.chromium.launch(executable_path=path, args=arguments)
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    """Each by its name, started once, with the folder of its downloads."""
+    harness, running = runpy.run_path(str(HARNESS)), {}
+
+    def get(name):
+        if not harness["is_installed"](name):
+            pytest.skip(f"needs {name} and {harness['DRIVERS'][name]} on PATH")
+        if name not in running:
+            downloads = tmp_path_factory.mktemp("downloads")
+            running[name] = harness["launch"](name, downloads), downloads
+        return running[name]
+
+    yield get
+    for driver, _ in running.values():
+        driver.quit()
 
 
 @pytest.fixture
-def visit(browser, tmp_path):
-    """Opens a page as a person of their own would. No page may fail, or ask for anything."""
-    pages, faults = [], []
-
-    def open_page(name):
-        address = (tmp_path / name).as_uri()
-        pages.append(page := browser.new_page())
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda r: r.url == address or faults.append(r.url))
-        page.goto(address)
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert faults == []
+def visit(browser, request):
+    page = Visit(*browser(request.param))
+    yield page.open
+    page.close()

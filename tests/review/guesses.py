@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.extensions import projection_of, store
-from spacy_codec.projection.record import Place
+from spacy_codec.projection.record import Place, Relation, Sentence, WordLink
 
 BRACKETS = re.compile(r"\[(.*?)\|(.*?)]")
 PAIRS = [
@@ -34,8 +34,8 @@ def parse(marked):
 class Guesses(Capitals):
     """Later records get higher scores."""
 
-    def __init__(self, targets):
-        self.targets = iter(enumerate(targets))
+    def __init__(self, targets, relates=False):
+        self.targets, self.relates = iter(enumerate(targets)), relates
 
     def __call__(self, docs):
         for doc, (number, marked) in zip(docs, self.targets, strict=False):
@@ -47,7 +47,11 @@ class Guesses(Capitals):
                 return at.get(str(span.index), "not_in_translation")
 
             score = (number + 1) / (number + 2)
-            handmade.project(doc, text, place, score, tokens=tokens, target_lang="de")
+            parts = (_sentences(each) for each in (doc.text, text))
+            known = {"sentences": list(map(Sentence, *parts)), "tokens": tokens}
+            words = range(min(len(doc), len(tokens)))
+            known["word_links"] = [WordLink(n, tokens[n][0]) for n in words]
+            handmade.project(doc, text, place, score, target_lang="de", **known)
             projection = projection_of(doc)
             placed = [
                 replace(span, runners_up=(Place(*other, 0.1),))
@@ -55,18 +59,30 @@ class Guesses(Capitals):
                 else span
                 for span in projection.placed
             ]
-            store(doc, replace(projection, placed=placed))
+            projection = replace(projection, placed=placed)
+            store(doc, _related(projection) if self.relates else projection)
             yield doc._.projected
 
 
-def corpus(name="de.jsonl", pairs=PAIRS, **settings):
+def _sentences(text):
+    return [each.span() for each in re.finditer(r"\S.*?(?:\.(?= )|$)", text)] or [(0, 0)]
+
+
+def _related(projection):
+    """With a relation from the first span to each other."""
+    placed = [replace(x, source=replace(x.source, id=f"T{x.source.index}")) for x in projection.placed]
+    relations = [Relation("SAW", placed[0].source.id, x.source.id) for x in placed[1:]]
+    return replace(projection, placed=placed, relations=relations)
+
+
+def corpus(name="de.jsonl", pairs=PAIRS, relates=False, **settings):
     """Writes it, and its report as NAME.html."""
     records = (
         {"text": text, "spans": [{"start": a, "end": b, "label": label} for a, b, label in spans]}
         for text, spans in (parse(source) for source, _ in pairs)
     )
     Path("en.jsonl").write_text("\n".join(map(json.dumps, records)))
-    job = Guesses([target for _, target in pairs])
+    job = Guesses([target for _, target in pairs], relates)
     settings = {"incomplete": "keep"} | settings
     return run_one(Path("en.jsonl"), Path(name), job, report=Path(f"{name}.html"), **settings)
 
@@ -79,3 +95,22 @@ def codec(line, exit_code=0):
 
 def entities(path):
     return [[ent.text for ent in doc.ents] for doc in formats.read(path, "de")]
+
+
+def labelled(path):
+    """Each record as it is written in `PAIRS`."""
+    records = []
+    for doc in formats.read(path, "de"):
+        records.append(doc.text)
+        for ent in reversed(doc.ents):
+            text = records.pop()
+            records.append(f"{text[: ent.start_char]}[{ent.text}|{ent.label_}]{text[ent.end_char :]}")
+    return records
+
+
+def manifest(path):
+    return json.loads(Path(f"{path}.manifest.json").read_bytes())
+
+
+def page_data(report):
+    return json.loads(re.search(r'id="corpus">(.*?)</script>', Path(report).read_text("utf-8"))[1])
