@@ -12,6 +12,8 @@ test: .venv/.installed-dev
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+	@if command -v npx >/dev/null; then npx --yes --package typescript@7.1.2 tsc -p spacy_codec/report/script; \
+	else echo "There is no Node.js: the types of the review page's script are not checked."; fi
 	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2 --dist loadfile
 
 .venv/.installed: setup.cfg

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..errors import CodecError
 from ..projection.record import Docket, Excerpt, Placed, Projection, Review, Source
 from ..projection.review import moved, revise
 from ..segment.words import strip_range
@@ -63,8 +62,6 @@ def _placed(row: Row, decision: Decision, excerpt: Excerpt, text: str) -> Iterat
     lowest = min([0, *(slot.source.index for slot in row.slots)])
     for number, span in enumerate(decision.spans, 1):
         start, end = strip_range(text, at + span.start, at + span.end)
-        if start == end:
-            raise CodecError(f"A {span.label} span holds nothing but white space. Remove it.")
         if span.source is None:
             names = span.label, span.kb_id, ""
             source = Source(span.group, lowest - number, "", *names, source_at, source_at)

@@ -126,10 +126,10 @@ def _compact(value: object) -> str:
 
 
 def _fits(decision: Decision, row: Row) -> bool:
-    size, spans = len(decision.text or row.text), decision.spans
+    text, spans = decision.text or row.text, decision.spans
     sources = [span.source for span in spans if span.source is not None]
     return (
-        all(span.start < min(span.end, size) and span.end <= size + row.room for span in spans)
+        all(text[x.start : x.end].strip() and x.end <= len(text) + row.room for x in spans)
         and len(set(sources)) == len(sources)
         and all(source < len(row.slots) for source in sources)
         and set(decision.unlinked) <= set(row.relations)

@@ -11,7 +11,9 @@ from selenium.webdriver.common.actions.pointer_input import PointerInput
 
 DESKTOP, PHONE = (1280, 1000), (390, 740)
 ROW = "main > [aria-current]"
-WATCH = "window.faults = []; onerror = onunhandledrejection = (e) => faults.push(String(e.reason ?? e))"
+WATCH = (
+    "window.faults = []; onerror = onunhandledrejection = (e) => faults.push(String(e.reason ?? e))"
+)
 # The middle of the nth thing that has this text, once it is clear of the tools.
 LOCATE = """
 const [selector, text, nth] = arguments;
@@ -74,7 +76,9 @@ class Visit:
         self.run(WATCH)
 
     def texts(self, selector):
-        return self.run("return [...document.querySelectorAll(arguments[0])].map((e) => e.innerText)", selector)
+        return self.run(
+            "return [...document.querySelectorAll(arguments[0])].map((e) => e.innerText)", selector
+        )
 
     def text(self, selector):
         return self.texts(selector)[0]
@@ -147,7 +151,12 @@ class Visit:
     def download(self):
         def finished():
             files = list(self.downloads.iterdir())
-            return len(files) == 1 and files[0].suffix == ".json" and files[0].stat().st_size and files[0]
+            return (
+                len(files) == 1
+                and files[0].suffix == ".json"
+                and files[0].stat().st_size
+                and files[0]
+            )
 
         return until(finished)
 

@@ -70,7 +70,9 @@ def _sentences(text):
 
 def _related(projection):
     """With a relation from the first span to each other."""
-    placed = [replace(x, source=replace(x.source, id=f"T{x.source.index}")) for x in projection.placed]
+    placed = [
+        replace(x, source=replace(x.source, id=f"T{x.source.index}")) for x in projection.placed
+    ]
     relations = [Relation("SAW", placed[0].source.id, x.source.id) for x in placed[1:]]
     return replace(projection, placed=placed, relations=relations)
 
@@ -104,7 +106,9 @@ def labelled(path):
         records.append(doc.text)
         for ent in reversed(doc.ents):
             text = records.pop()
-            records.append(f"{text[: ent.start_char]}[{ent.text}|{ent.label_}]{text[ent.end_char :]}")
+            records.append(
+                f"{text[: ent.start_char]}[{ent.text}|{ent.label_}]{text[ent.end_char :]}"
+            )
     return records
 
 
@@ -114,3 +118,11 @@ def manifest(path):
 
 def page_data(report):
     return json.loads(re.search(r'id="corpus">(.*?)</script>', Path(report).read_text("utf-8"))[1])
+
+
+def old_file(report, entries, name="fixes.json"):
+    """Save as a page of format version 1 did. `entries` go by their record's number."""
+    data = page_data(report)
+    keys = {row["record"]: row["key"] for row in data["rows"]}
+    listed = [{"key": keys[n], "verdict": "corrected", **entry} for n, entry in entries.items()]
+    Path(name).write_text(json.dumps(data["header"] | {"version": 1, "decisions": listed}))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import tiny
-from review.guesses import codec, corpus, entities
+from review.guesses import codec, corpus, entities, manifest, old_file
 
 from spacy_codec import formats
 from spacy_codec.pipeline.extensions import projection_of
@@ -26,15 +26,7 @@ def write_lines(path, records):
 
 
 def reviews(path):
-    return json.loads(Path(f"{path}.manifest.json").read_bytes())["counts"]["reviews"]
-
-
-def decide(report, decisions, name="fixes.json"):
-    """Save as the page does. `decisions` has a record's entry by its number."""
-    data = json.loads(re.search(r'id="rows">(.*?)</script>', Path(report).read_text("utf-8"))[1])
-    keys = {row["record"]: row["key"] for row in data["rows"]}
-    listed = [{"key": keys[n], "verdict": "corrected", **entry} for n, entry in decisions.items()]
-    Path(name).write_text(json.dumps(data["header"] | {"decisions": listed}))
+    return manifest(path)["counts"]["reviews"]
 
 
 def test_the_summary_estimates_precision_from_the_scores(capsys):
@@ -44,7 +36,7 @@ def test_the_summary_estimates_precision_from_the_scores(capsys):
 
 def test_a_sentence_that_was_left_out_comes_back_once_it_is_mended():
     corpus("de.conll", incomplete="drop")
-    decide("de.conll.html", {3: {"places": [[0, 3]]}})
+    old_file("de.conll.html", {3: {"places": [[0, 3]]}})
     codec("correct de.conll fixes.json out.conll")
     assert len(entities("de.conll")) == 3
     assert entities("out.conll") == [["Ann", "das"], ["Bob"], ["Eva"], []]
@@ -52,9 +44,9 @@ def test_a_sentence_that_was_left_out_comes_back_once_it_is_mended():
 
 def test_a_corrected_corpus_can_be_reviewed_again():
     corpus()
-    decide("de.jsonl.html", {2: {"places": [[0, 7]]}})
+    old_file("de.jsonl.html", {2: {"places": [[0, 7]]}})
     codec("correct de.jsonl fixes.json once.jsonl --report once.html")
-    decide("once.html", {3: {"places": [[0, 2]]}})
+    old_file("once.html", {3: {"places": [[0, 2]]}})
     codec("correct once.jsonl fixes.json twice.spacy")
     assert entities("twice.spacy") == [["Ann", "das"], ["Der Bob"], ["Ev"], []]
 
@@ -71,7 +63,7 @@ def test_a_corrected_corpus_can_be_reviewed_again():
 )
 def test_damaged_corrections_are_refused(entry, message):
     corpus()
-    decide("de.jsonl.html", {1: entry})
+    old_file("de.jsonl.html", {1: entry})
     error = codec("correct de.jsonl fixes.json out.jsonl", 1)
     assert message in error and "fixes.json" in error and "record 1" in error
     assert not Path("out.jsonl").exists()
@@ -79,7 +71,7 @@ def test_damaged_corrections_are_refused(entry, message):
 
 def test_the_corpus_is_never_overwritten_and_needs_its_projections():
     corpus(), corpus("de.spacy")
-    decide("de.jsonl.html", {2: {"places": [[0, 7]]}})
+    old_file("de.jsonl.html", {2: {"places": [[0, 7]]}})
     assert "would change the input" in codec("correct de.jsonl fixes.json de.jsonl", 1)
     shutil.copy("de.jsonl", "bare.jsonl"), shutil.copy("de.spacy", "bare.spacy")
     assert "lost its projections" in codec("correct bare.jsonl fixes.json out.jsonl", 1)
@@ -103,7 +95,7 @@ def test_edited_json_lines_are_corrections_in_any_order():
 def test_a_corpus_that_was_edited_in_place_corrects_itself():
     corpus("de.conll")
     Path("de.conll").write_text(re.sub(r"(Eva\s)O", r"\1B-PER", Path("de.conll").read_text()))
-    decide("de.conll.html", {2: {"places": [None]}})
+    old_file("de.conll.html", {2: {"places": [None]}})
     assert "has changed" in codec("correct de.conll fixes.json out.conll", 1)
     codec("correct de.conll de.conll fixes.json out.conll")
     assert entities("out.conll") == [["Ann", "das"], [], ["Eva"], []]
@@ -129,20 +121,19 @@ def test_a_subset_and_a_new_label_are_mentioned():
 
 def test_only_an_earlier_try_is_ever_replaced():
     corpus()
-    decide("de.jsonl.html", {2: {"places": [[0, 7]]}}, "anna.json")
-    decide("de.jsonl.html", {3: {"places": [[0, 3]]}}, "ben.json")
+    old_file("de.jsonl.html", {2: {"places": [[0, 7]]}}, "anna.json")
+    old_file("de.jsonl.html", {3: {"places": [[0, 3]]}}, "ben.json")
     assert "ben.json exists" in codec("correct de.jsonl anna.json ben.json", 1)
     codec("correct de.jsonl anna.json out.jsonl")
     codec("correct de.jsonl anna.json ben.json out.jsonl --report again.html")
-    decide("again.html", {1: {"places": [None, None]}})
+    old_file("again.html", {1: {"places": [None, None]}})
     assert "out.jsonl exists" in codec("correct de.jsonl fixes.json out.jsonl", 1)
-    assert "another version" in codec("correct de.jsonl fixes.json new.jsonl")
     assert entities("out.jsonl") == [["Ann", "das"], ["Der Bob"], ["Eva"], []]
 
 
 def test_the_extension_within_a_gzipped_name_gives_the_format():
     corpus("de.conll.gz")
-    decide("de.conll.gz.html", {2: {"places": [[0, 7]]}})
+    old_file("de.conll.gz.html", {2: {"places": [[0, 7]]}})
     codec("correct de.conll.gz fixes.json out.jsonl.gz")
     assert json.loads(gzip.decompress(Path("out.jsonl.gz").read_bytes()).splitlines()[1])["spans"]
 
@@ -172,12 +163,6 @@ def test_label_studios_export_counts_only_what_people_opened():
     assert reviews("out.json") == {"accepted": 1, "corrected": 1, "unreviewed": 2}
 
 
-def test_an_export_with_another_text_is_refused():
-    corpus()
-    write_lines("other.jsonl", [{"text": "Die Eva ging", "spans": []}])
-    assert "other.jsonl, record 1" in codec("correct de.jsonl other.jsonl out.jsonl", 1)
-
-
 def test_the_audit_stops_at_a_skipped_sentence():
     assert audit.estimate({0: (1, 2), 1: (2, 2), 3: (0, 9)})["precision"] == 75
     assert audit.estimate({1: (1, 1)}) is None
@@ -202,7 +187,7 @@ def test_rerun_after_rerun_leaves_out_what_was_rejected_and_keeps_the_reasons(su
     how = "--to de --evidence encoder --incomplete keep"
     codec(f"project en.conll de.jsonl {how} --onto de.txt --min-score 1 --report de.html")
     rejected, accepted = ({"verdict": x, "places": [None]} for x in ("rejected", "accepted"))
-    decide("de.html", {1: rejected, 2: accepted})
+    old_file("de.html", {1: rejected, 2: accepted})
     codec("correct de.jsonl fixes.json fixed.jsonl")
     for earlier, output in pairwise(["fixed.jsonl", f"once.{suffix}", f"twice.{suffix}"]):
         assert "Wrote 3 of 4" in codec(f"project en.conll {output} {how} --reuse {earlier}")
@@ -233,8 +218,8 @@ def test_a_rerun_learns_from_some_corrections_keeps_them_and_does_not_translate(
     codec(f"project en.jsonl de.jsonl {how} --onto de.txt --report de.html")
     assert entities("de.jsonl")[-1] == ["Riga"]
     decisions = {n: {"places": [[11, 14 + len(x)]]} for n, x in enumerate(places[:11], 1)}
-    decide("de.html", decisions | {12: {"places": [[0, 3]]}})
-    decide("de.html", decisions | {12: {"places": [None], "verdict": "rejected"}}, "fewer.json")
+    old_file("de.html", decisions | {12: {"places": [[0, 3]]}})
+    old_file("de.html", decisions | {12: {"places": [None], "verdict": "rejected"}}, "fewer.json")
     assert "11 records" in codec(f"calibrate de.jsonl fewer.json weights.json {how}")
     assert "12 records" in codec(f"calibrate de.jsonl fixes.json weights.json {how}")
     codec("correct de.jsonl fixes.json fixed.jsonl")

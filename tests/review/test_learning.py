@@ -6,7 +6,6 @@ import random
 from pathlib import Path
 
 from review.guesses import codec, corpus, entities
-from review.test_page import corrected, press
 
 from spacy_codec import formats
 from spacy_codec.corpus import ProjectJob
@@ -62,9 +61,9 @@ def test_a_run_suggests_an_entity_that_the_source_lacks_and_one_key_adds_it(visi
     assert entities("de.jsonl")[-1] == ["Ann"]
     assert Path("de.jsonl.dropped.jsonl").read_text() == ""
     page = visit("page.html")
-    assert "suggested" in page.inner_text("[aria-current]")
-    press(page, "n a")
-    assert corrected(page)[-1] == ["Ann", "Rom"]
+    assert "suggested" in page.text("[aria-current]")
+    page.press("n a")
+    assert page.corrected()[-1] == ["Ann", "Rom"]
 
 
 def test_fixes_spread_to_the_unreviewed_only_when_asked():

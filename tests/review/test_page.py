@@ -1,69 +1,60 @@
-"""Reviewing in a real browser, through to the corrected corpus."""
+"""Reviewing in real browsers, through to the corrected corpus."""
 
 import json
+import shlex
+import shutil
 from pathlib import Path
 
 import pytest
-from review.guesses import PAIRS, codec, corpus, entities
+from review.browsing import PHONE, ROW, until
+from review.guesses import PAIRS, codec, corpus, entities, labelled, manifest, old_file, page_data
+from typer.testing import CliRunner
 
 from spacy_codec import formats
+from spacy_codec.cli import make_app
+from spacy_codec.pipeline.relations import relations_of
 
 # The report lists PAIRS as records 3 (a dropped span), 1, 2 and 4 (no spans).
+SECOND = "main > :nth-child(2)"
+LONG = [("[Ann|PER] met [Eve|PER] there", "Dann traf [Ann|0] dort die [Eva|1] an")] * 2
+ALIKE = [(f"[Ann|PER] saw {n}", f"[Ann|0] sah {n}") for n in range(40)]
+firefox = pytest.mark.firefox
+
+# Fixing
 
 
-def press(page, keys):
-    for key in keys.split():
-        page.keyboard.press(key)
-
-
-def save(page, name="fixes.json"):
-    with page.expect_download() as download:
-        press(page, "Control+s")
-    download.value.save_as(name)
-    return json.loads(Path(name).read_bytes())
-
-
-def load(page, name):
-    page.set_input_files("#files", name)
-    page.wait_for_selector(f"#message:has-text('{name}')")
-    return page.inner_text("#message")
-
-
-def corrected(page):
-    save(page)
-    codec("correct de.jsonl fixes.json out.jsonl")
-    return entities("out.jsonl")
-
-
-def point(page, letter):
-    """Just inside that letter of the current translation, which has no span before it."""
-    script = """(side, n) => {
-        const range = new Range();
-        range.setStart(side.firstChild, n), range.setEnd(side.firstChild, n + 1);
-        const box = range.getBoundingClientRect();
-        return [box.left + 1, box.top + box.height / 2];
-    }"""
-    return page.locator("[aria-current] .entities").last.evaluate(script, letter)
-
-
-@pytest.mark.parametrize("name", ["de.jsonl", "de.conll", "de.spacy"])
-def test_the_keyboard_alone_places_moves_and_rejects(visit, name):
-    corpus(name)
-    page = visit(f"{name}.html")
-    press(page, "ArrowRight a  s n a  Shift+ArrowLeft a  x")
-    save(page)
-    output = f"out{Path(name).suffix}"
-    summary = codec(f"correct {name} fixes.json {output}")
-    assert entities(output) == [["Ann", "Rom"], ["Der Bob"], ["Eva"]]
+@firefox
+def test_the_keyboard_alone_does_every_kind_of_fix(visit):
+    corpus("de.conll")
+    page = visit("de.conll.html")
+    page.press("Right a  s n = p Enter a  Shift+Left + Enter l Enter  Enter")
+    page.type(" tief\n")
+    page.press("a x")
+    page.save()
+    summary = codec("correct de.conll fixes.json out.conll")
+    assert labelled("out.conll") == [
+        "[Ann|PER] sah das [Rom|PER]",
+        "[Der Bob|PER] [sank|LOC] tief",
+        "[Eva|PER] ging",
+    ]
     assert "3 corrected, 1 rejected" in summary
-    assert Path(f"{output}.dropped.jsonl").read_text() == ""
+    assert Path("out.conll.dropped.jsonl").read_text() == ""
+
+
+def test_keys_move_a_span_past_another_but_never_onto_it(visit):
+    corpus(pairs=LONG[:1])
+    page = visit()
+    page.press("Right Right Right")
+    assert "overlap “Eva”" in page.text("#message")
+    page.press("+" + " Shift+Right" * 6 + " Shift+Enter")
+    assert page.corrected() == [["Eva", "an"]]
 
 
 def test_removed_spans_are_listed_and_accepted_sentences_are_complete(visit):
     corpus("de.spacy", incomplete=None)
     page = visit("de.spacy.html")
-    press(page, "a Delete a x")
-    save(page)
+    page.press("a Delete a x")
+    page.save()
     codec("correct de.spacy fixes.json out.spacy")
     dropped = map(json.loads, Path("out.spacy.dropped.jsonl").read_text().splitlines())
     assert [(span["text"], span["reason"]) for span in dropped] == [
@@ -75,90 +66,353 @@ def test_removed_spans_are_listed_and_accepted_sentences_are_complete(visit):
     assert [token.ent_iob_ for token in list(formats.read("out.spacy", "de"))[1]] == ["O", "O"]
 
 
-def test_the_mouse_places_a_span_and_moves_its_edge(visit):
-    corpus(pairs=[("[Eve|PER] left", "Dann ging die Eva heim")])
-    page = visit("de.jsonl.html")
-    start, end = point(page, 11), point(page, 16)
-    page.mouse.move(*start), page.mouse.down(), page.mouse.move(*end), page.mouse.up()
-    assert corrected(page) == [["die Eva"]]
-    page.keyboard.down("Shift"), page.mouse.click(*point(page, 1)), page.keyboard.up("Shift")
-    assert corrected(page) == [["Dann ging die Eva"]]
-    page.click("#remove")
-    page.mouse.click(*point(page, 6))
-    assert corrected(page) == [["ging"]]
+@firefox
+def test_every_script_keeps_its_offsets(visit):
+    cases = [
+        ("😀 قالت [هيئة|0] الإذاعة ذلك", "Left", "هيئة الإذاعة"),
+        ("👩‍👩‍👧 [ฉัน|0]ไปกรุงเทพ", "Right", "ฉันไป"),
+        ("[ni|0] 🇳🇬 ọ̀yọ́", "Right", "ni 🇳🇬"),
+        ("𠮷[野|0]家で", "l Shift+Left Right", "𠮷野家"),
+        ("[O|0]ọ̀yọ́ 🇳🇬 ni", "Right", "Oọ̀"),
+    ]
+    corpus(pairs=[("😀 [it|X]", target) for target, _, _ in cases])
+    page = visit()
+    page.press(" a ".join(keys for _, keys, _ in cases))
+    assert page.corrected() == [[wanted] for *_, wanted in cases]
+    page.click(page.word("ق", "main > :first-child"), to=page.word("ة", "main > :first-child"))
+    assert page.spans() == ["قالت هيئة|X"]
 
 
-@pytest.mark.parametrize(
-    ("target", "keys", "wanted"),
-    [
-        ("😀 قالت [هيئة|0] الإذاعة ذلك", "ArrowLeft", "هيئة الإذاعة"),
-        ("👩‍👩‍👧 [ฉัน|0]ไปกรุงเทพ", "ArrowRight", "ฉันไป"),
-        ("𠮷[野|0]家で", "l Shift+ArrowLeft ArrowRight", "𠮷野家"),
-        ("[O|0]ọ̀yọ́ 🇳🇬 ni", "l ArrowRight", "Oọ̀"),
-        ("[ni|0] 🇳🇬 ọ̀yọ́", "ArrowRight", "ni 🇳🇬"),
-    ],
-)
-def test_every_script_keeps_its_offsets(visit, target, keys, wanted):
-    corpus(pairs=[("😀 [it|X]", target)])
-    page = visit("de.jsonl.html")
-    press(page, keys)
-    assert corrected(page) == [[wanted]]
+def test_a_record_of_many_sentences_takes_new_words_and_loses_a_relation(visit):
+    source = "[Ann|PER] saw [Rome|LOC]. It rained. [Bob|PER] left."
+    corpus(
+        "de.spacy",
+        [*PAIRS[1:2], (source, "[Ann|0] sah [Rom|1]. Es regnte. [Bob|2] ging.")],
+        relates=True,
+    )
+    page = visit("de.spacy.html")
+    page.fill("#record", "2")
+    assert page.records() == ["2.1", "2.2", "2.3"]
+    assert page.texts(".relation")[1] == "Ann (1) → SAW → Bob (another sentence) Remove"
+    page.press("Tab Enter Enter")
+    page.fill("textarea", "Gestern sah Anna Rom.")
+    page.press("a x")
+    assert page.spans("main > :first-child") == ["Anna|PER", "Rom|LOC"]
+    page.save()
+    codec("correct de.spacy fixes.json out.spacy")
+    assert labelled("out.spacy")[1] == "Gestern sah [Anna|PER] [Rom|LOC]. [Bob|PER] ging."
+    assert [x.ends for x in relations_of(list(formats.read("out.spacy", "de"))[1])] == [
+        ("T0", "T2")
+    ]
 
 
-def test_undo_and_a_reload(visit):
+# Finding
+
+
+def test_search_and_filters(visit):
+    corpus(pairs=[*PAIRS, ("[Zurich|LOC] is near", "[Zürich|0] ist nah")])
+    page = visit()
+    for words, records in (("SANK", ["2"]), ("nothing", ["4"]), ("zurich ist", ["5"]), ("", None)):
+        page.fill("#search", words)
+        assert page.records() == (records or ["3", "1", "2", "5", "4"])
+    page.press("x a")
+    for field, value, records in (
+        ("#status", "rejected", ["3"]),
+        ("#status", "unreviewed", ["2", "5", "4"]),
+        ("#label-filter", "LOC", ["5"]),
+        ("#status", "", ["1", "5"]),
+        ("#flag", ":missing", []),
+        ("#label-filter", "", ["3"]),
+    ):
+        page.choose(field, value)
+        assert page.records() == records
+
+
+def test_a_phrase_is_mended_everywhere_and_those_sentences_stay_unreviewed(visit):
+    pairs = [(f"[Bob|PER] saw [Rome|LOC] {n}", f"[Bob|0] sah [das|1] Rom {n}") for n in range(3)]
+    pairs += [("[ROME|LOC] fell", "[Ruhm|0] fiel"), ("[Rome|LOC] too", "[auch|0] Rom"), PAIRS[1]]
+    corpus("de.spacy", pairs)
+    page = visit("de.spacy.html")
+    page.fill("#record", "5")
+    page.press("a")
+    page.fill("#record", "1")
+    page.click(page.word("das"), to=page.word("Rom"))
+    page.press("Shift+Right *")
+    assert [text.splitlines()[0] for text in page.texts(".case")] == [
+        "“das” LOC in 2 places: move the span to those words",
+        "“Rom” LOC in 1 place: already so",
+        "“Ruhm” LOC in 1 place: rewrite the translation's words",
+        "“auch” LOC in 1 reviewed place: move the span to those words",
+    ]
+    page.click(page.at(".case input", nth=2))
+    page.click(page.at("dialog button", "Mend 3"))
+    page.press("*")
+    page.click(page.at("dialog button", "Show"))
+    assert sorted(page.records()) == ["1", "2", "3", "4", "5"]
+    page.save()
+    assert "1 accepted, 1 corrected, 4 unreviewed" in codec("correct de.spacy fixes.json out.spacy")
+    assert entities("out.spacy") == [*[["Bob", "Rom"]] * 3, ["Rom"], ["auch"], ["Bob"]]
+    second = list(formats.read("out.spacy", "de"))[1]
+    assert [ent._.codec_score for ent in second.ents] == [2 / 3, 1]
+
+
+# Accidents
+
+
+@firefox
+def test_clicks_change_nothing_and_a_drag_moves_the_span_that_is_dragged(visit):
+    corpus(pairs=LONG)
+    page = visit()
+    page.click(page.word("dort"), times=2)
+    page.press("Escape")
+    page.click(page.word("Eva"), times=2)
+    assert page.save() == []
+    page.click(page.word("Eva", SECOND), to=page.word("die", SECOND))
+    assert page.spans() == ["Ann|PER", "die Eva|PER"] and page.text("#progress")[0] == "1"
+    page.click(page.word("dort"), shift=True)
+    assert page.spans() == ["Ann|PER", "dort die Eva|PER"]
+    page.click(page.word("Ann"))
+    page.click(page.tool("remove"))
+    page.click(page.word("traf"))
+    assert page.corrected() == [["Ann", "Eva"], ["dort die Eva"]]
+    page.click(page.word("Dann"), to=page.word("traf"))
+    page.click(page.tool("place"))
+    assert page.spans() == ["Dann traf|PER", "dort die Eva|PER"]
+
+
+@firefox
+def test_typing_and_keys_in_fields_fire_no_shortcut(visit):
     corpus()
-    page = visit("de.jsonl.html")
-    press(page, "x Delete a z z s n")
+    page = visit()
+    page.click(page.tool("accept"), times=2)
+    page.press("Space Backspace Escape")
+    for words in ("Anna\n", "saxon king\n"):
+        page.click(page.at("h1"))
+        page.type(words)
+        assert "Typing changes nothing" in page.text("#message")
+    page.click(page.word("sah"))
+    page.press("x")
+    page.run("document.getElementById('label-filter').focus()")
+    page.press("a x Delete Left")
+    page.fill("#search", "a")
+    assert page.corrected() == entities("de.jsonl")
+    assert manifest("out.jsonl")["counts"]["reviews"] == {"accepted": 1, "unreviewed": 3}
+
+
+def test_only_a_sentence_in_sight_is_judged_and_the_tools_never_move(visit):
+    corpus(pairs=ALIKE)
+    page = visit()
+    accept, save = page.tool("accept"), page.tool("save")
+    page.press("x")
+    page.run("scrollTo(0, 9999)")
+    page.click(accept)
+    assert "Press again" in page.text("#message") and page.text("#progress").startswith("1 of")
+    page.press("a Right Left  Up Up Right")
+    assert page.texts(".about strong")[:3] == ["✗ Rejected", "✓ Accepted", ""]
+    page.press("Down Right Left  Up")
+    assert page.texts(".about strong")[:3] == ["✗ Rejected", "✓ Accepted", ""]
+    assert page.tool("accept") == accept
+    page.run("document.body.style.paddingTop = '900px'; scrollTo(0, 0)")
+    page.run(
+        f"scrollBy(0, document.querySelector('{ROW}').getBoundingClientRect().y + 20 - {save[1]})"
+    )
+    page.click(save)  # The rejected row lies beneath it.
+    page.download().unlink()
+
+
+# Teams and rounds
+
+
+@firefox
+def test_two_tabs_share_their_work_and_a_reload_keeps_it(visit):
+    corpus()
+    page = visit()
+    page.driver.switch_to.new_window("tab")
+    page.driver.get(Path("de.jsonl.html").absolute().as_uri())
+    page.press("Up x Delete a z z s n")
+    page.driver.switch_to.window(page.driver.window_handles[0])
+    until(lambda: page.spans(SECOND) == ["Ann|PER", "Rom|LOC"])
+    page.press("j j Shift+Left")
     page.reload()
-    assert page.inner_text("#progress") == "2 reviewed"
-    assert corrected(page) == [["Ann", "Rom"], ["Bob"], []]
+    assert page.text("#progress") == "3 of 4 reviewed"
+    assert page.corrected() == [["Ann", "Rom"], ["Der Bob"], []]
 
 
-def test_overlapping_entities_cannot_be_accepted_or_saved(visit):
+@firefox
+def test_a_dispute_is_kept_until_someone_chooses(visit):
     corpus()
-    page = visit("de.jsonl.html")
-    press(page, "j ArrowRight ArrowRight a")
-    assert "overlap" in page.inner_text("#message")
-    press(page, "j Control+s")
-    assert page.inner_text("#message").startswith("Not saved")
+    for name, keys in (("Ben", "j s n a x"), ("Cy", "j j j a")):
+        page = visit(by=name)
+        page.press(keys)
+        page.save(f"{name}.json")
+    page = visit(by="Anna")
+    page.press("Right a a")
+    assert "disagree on 1 sentence" in page.load("Ben.json", "Cy.json")
+    assert page.text("#progress") == "3 of 4 reviewed · ⚠ 1 disputed"
+    page.press("z")
+    assert page.text("#progress") == "2 of 4 reviewed"
+    page.load("Ben.json")
+    page.press("k a")
+    assert "First keep one" in page.text("#message")
+    assert sorted(text.split(",")[0] for text in page.texts(".side small")) == ["Anna", "Ben"]
+    assert page.corrected() == [["Ann", "das"], ["Eva"], []]
+    assert manifest("out.jsonl")["disputed"] == [
+        {"record": 1, "sentence": 1, "by": ["Anna", "Ben"]}
+    ]
+    bens = [text[:3] for text in page.texts(".side small")].index("Ben")
+    page.click(page.at(".side button", nth=bens))
+    page.save()
+    assert "disagree" not in codec("correct de.jsonl fixes.json Ben.json both.jsonl")
+    assert entities("both.jsonl")[0] == ["Ann", "Rom"]
 
 
-def test_colleagues_merge_their_work_and_hear_of_disputes(visit):
+def test_a_late_file_undoes_nothing_and_round_two_counts_round_one(visit):
     corpus()
-    first, second = visit("de.jsonl.html"), visit("de.jsonl.html")
-    press(first, "ArrowRight a a")
-    press(second, "j s n a x")
-    save(first, "first.json"), save(second, "second.json")
-    assert "overruled decisions in the records 1." in load(first, "second.json")
-    assert corrected(first) == [["Ann", "Rom"], ["Eva"], []]
-    assert "disagree on 1" in codec("correct de.jsonl first.json second.json both.jsonl")
-    assert entities("both.jsonl") == entities("out.jsonl")
+    for name, keys in (("Anna", "Right a s n a x"), ("Ben", "j a")):
+        page = visit(by=name)
+        page.press(keys)
+        page.save(f"{name}.json")
+    codec("correct de.jsonl Anna.json one.jsonl")
+    assert "records 1 (Anna, Ben)" in codec(
+        "correct one.jsonl Ben.json late.jsonl --report two.html"
+    )
+    assert labelled("late.jsonl") == labelled("one.jsonl")
+    page = visit("two.html", by="Cy")
+    assert page.text("#progress") == "2 of 4 reviewed · ⚠ 1 disputed"
+    assert "Spans placed: 3 · Dropped: 1" in page.text("#statistics summary")
+    assert page.records()[:2] == ["1", "4"]
+    page.press("Tab Enter j a")
+    assert {(x["by"], x["round"]) for x in page.save()} == {("Anna", 1), ("Ben", 1), ("Cy", 2)}
+    codec("correct late.jsonl fixes.json Anna.json Ben.json two.jsonl")
+    assert not manifest("two.jsonl")["disputed"]
+    assert "unreviewed" not in manifest("two.jsonl")["counts"]["reviews"]
 
 
-def test_corrections_for_another_translation_are_refused(visit):
+def test_the_audit_survives_a_reload_a_merge_and_a_second_round(visit):
+    corpus(pairs=ALIKE)
+    page = visit(by="Anna")
+    page.click(page.at("#sample"))
+    page.press("a a")
+    page.reload()
+    page.press("a Delete a j a")
+    assert "Sample: 4 judged · ⚠ its sentence 5 is skipped" in page.text("#progress")
+    page.save("Anna.json")
+    sample = page.records()
+    page = visit(by="Ben")
+    for record in (sample[0], sample[4]):  # He does not come to them by chance.
+        page.fill("#record", record)
+        page.press("x")
+    page.save("Ben.json")
+    page.load("Anna.json")
+    page.save("both.json")
+    said = "50.0% precision before correcting (95% interval 15.0 to 85.0), from 4 spans"
+    assert said in codec("correct de.jsonl both.json merged.jsonl")
+    assert said in codec("correct de.jsonl Anna.json Ben.json one.jsonl --spread --report two.html")
+    page = visit("two.html", by="Cy")
+    page.press("j a")
+    page.save()
+    codec("correct one.jsonl fixes.json two.jsonl")
+    assert manifest("two.jsonl")["audit"] == manifest("merged.jsonl")["audit"]
+
+
+def test_files_for_another_translation_and_damaged_ones_are_refused(visit):
     corpus()
-    page = visit("de.jsonl.html")
-    press(page, "a a")
-    save(page)
+    page = visit()
+    page.press("a a")
+    page.save()
+    Path("cut.json").write_text(Path("fixes.json").read_text()[:-9])
+    Path("bad.json").write_text(Path("fixes.json").read_text().replace('"end":3', '"end":99'))
+    said = page.load("cut.json", "bad.json")
+    assert "not whole JSON" in said and "record 1 is damaged" in said
     corpus("other.jsonl", [(PAIRS[0][0], "[Ann|0] sah [ein|1] Rom"), *PAIRS[1:]])
-    other = visit("other.jsonl.html")
-    assert "another corpus or translation" in load(other, "fixes.json")
-    assert other.inner_text("#progress") == "0 reviewed"
+    page = visit("other.jsonl.html")
+    assert "another corpus or translation" in page.load("fixes.json")
+    assert page.text("#progress") == "0 of 4 reviewed"
     assert "another corpus or translation" in codec("correct other.jsonl fixes.json out.jsonl", 1)
     assert not list(Path().glob("out*"))
 
 
-def test_only_the_random_sample_counts_in_the_audit(visit):
-    corpus(pairs=[(f"[Ann|PER] saw {n}", f"[Ann|0] sah {n}") for n in range(30)])
-    page = visit("de.jsonl.html")
-    page.check("#audit")
-    press(page, "a a a Delete a")
-    page.uncheck("#audit")
-    for _ in range(10):  # The least confident.
-        if "unreviewed" in page.get_attribute("[aria-current]", "class"):
-            press(page, "x")
-        else:
-            press(page, "j")
-    save(page)
-    summary = codec("correct de.jsonl fixes.json out.jsonl")
-    assert "75.0% precision before correcting (95% interval 30.1 to 95.4), from 4 spans" in summary
+def test_the_first_releases_file_and_unsaved_work_are_taken_up(visit):
+    corpus()
+    old_file(
+        "de.jsonl.html",
+        {2: {"places": [[0, 7]]}, 4: {"verdict": "rejected", "places": []}},
+        "old.json",
+    )
+    page, data = visit(), page_data("de.jsonl.html")
+    name = f"spacy-codec:{data['header']['corpus']}:{data['rows'][0]['key']}"
+    page.run("localStorage.setItem(...arguments)", name, '{"verdict":"corrected","places":[[0,3]]}')
+    page.reload()
+    page.load("old.json")
+    page.press("j Shift+Right")
+    page.save()
+    assert "disagree" not in codec("correct de.jsonl old.json fixes.json out.jsonl")
+    assert entities("out.jsonl") == [["Ann", "das"], ["Bob"], ["Eva"]]
+
+
+@firefox
+def test_work_can_be_saved_where_storage_is_blocked_or_full(visit):
+    corpus()
+    frame = (
+        '<iframe sandbox="allow-scripts allow-downloads" src="de.jsonl.html" width=1200 height=900>'
+    )
+    Path("blocked.html").write_text(frame)
+    page = visit("blocked.html")
+    page.driver.switch_to.frame(0)
+    page.click(page.tool("reject"))
+    assert "not keeping your work" in page.text("#dock")
+    assert [each["verdict"] for each in page.save()] == ["rejected"]
+    page.driver.switch_to.default_content()
+    page = visit()
+    assert "not keeping" not in page.text("#dock")
+    page.run(
+        "for (let n = 2 ** 23; n >= 1; n /= 2) try { localStorage[n] = 'x'.repeat(n) } catch {}"
+    )
+    page.press("a")
+    assert "not keeping your work" in page.text("#dock") and len(page.save()) == 1
+
+
+# A newcomer
+
+
+@firefox
+def test_everything_can_be_done_by_touch_on_a_phone(visit):
+    corpus(pairs=LONG, relates=True)
+    page = visit(size=PHONE)
+    assert page.run("return document.documentElement.scrollWidth <= innerWidth")
+    sizes = page.run(
+        "return [...dock.querySelectorAll('button')].map((e) => [e.offsetWidth, e.offsetHeight])"
+    )
+    assert min(map(min, sizes)) >= 44
+    for words in ("Dann", "traf"):
+        page.tap(page.word(words))
+    page.tap(page.tool("add"))
+    page.tap(page.at("dialog button", "PER"))
+    page.tap(page.word("Eva"))
+    page.tap(page.tool("startLeft"))
+    page.tap(page.at(".relation button"))
+    page.tap(page.tool("words"))
+    page.type(" heute")
+    page.tap(page.at("dialog button", "Use"))
+    page.tap(page.tool("accept"))
+    page.tap(page.tool("reject"))
+    page.tap(page.tool("save"))
+    shutil.move(page.download(), "fixes.json")
+    assert "0 of 2 kept" in codec("correct de.jsonl fixes.json out.jsonl")
+    assert labelled("out.jsonl") == ["[Dann traf|PER] [Ann|PER] dort [die Eva|PER] an heute"]
+
+
+def test_the_command_can_be_pasted_after_every_save_and_success_is_not_red(visit):
+    corpus("-it's $HOME.jsonl")
+    page = visit("-it's $HOME.jsonl.html", by="Zoë; O'Neil")
+    for keys in ("Right a", "s n"):
+        page.press(f"{keys} Control+s")
+        shutil.move(page.download(), ".")
+        program, *words = shlex.split(page.text("#message code"))
+        assert program == "spacy-codec" and CliRunner().invoke(make_app(), words).exit_code == 0
+        Path(words[2]).unlink()
+    assert entities("reviewed--it's $HOME.jsonl") == [["Ann", "Rom"], ["Bob"], ["Eva"], []]
+    colour = page.run(
+        "return getComputedStyle(message.firstChild).color.match(/\\d+/g).map(Number)"
+    )
+    assert page.text("#message").startswith("✓") and colour[0] < colour[1]

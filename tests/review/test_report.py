@@ -32,11 +32,7 @@ def view(visit, tmp_path):
     return open_report
 
 
-def records(page):
-    return [int(text.split()[1]) for text in page.locator("main .about").all_inner_texts()]
-
-
-def test_the_weakest_come_first_and_can_be_filtered(view):
+def test_the_weakest_come_first_and_are_counted(view):
     flagged = pair("again again")
     get_projection(flagged)["flags"] = [{"start": 0, "end": 5, "reason": "looping"}]
     page = view(
@@ -48,56 +44,78 @@ def test_the_weakest_come_first_and_can_be_filtered(view):
             flagged,
         ]
     )
-    assert records(page) == [4, 5, 3, 2, 1]
-    assert "PER\t2\t0" in page.inner_text("#labels")
-    assert "no place\t1" in page.inner_text("#reasons")
-    bars = page.locator("#histogram div").all_inner_texts()
-    assert bars == ["", "", "1", "", "", "", "", "", "", "2"]
-    page.select_option("#label", "PER")
-    assert records(page) == [4, 2]
-    page.check("#dropped")
-    assert records(page) == [4]
-    page.check("#flagged")
-    assert page.inner_text("#status") == "No sentence matches"
-    page.select_option("#label", index=0)
-    page.uncheck("#dropped")
-    assert records(page) == [5] and "looping" in page.inner_text("main")
+    assert page.records() == ["4", "5", "3", "2", "1"]
+    page.click(page.at("#statistics summary"))
+    assert "PER\t2\t0" in page.text("#labels")
+    assert "no place\t1" in page.text("#reasons")
+    assert page.texts("#histogram div") == ["", "", "1", "", "", "", "", "", "", "2"]
+    page.choose("#flag", "looping")
+    assert page.records() == ["5"] and "looping" in page.text("main")
+    page.choose("#label-filter", "PER")
+    assert page.text("#listing") == "No sentence matches"
 
 
-def test_matching_spans_share_a_colour_and_light_up_together(view):
+def test_matching_spans_share_a_number_and_a_colour_and_light_up_together(view):
     page = view([pair("Ann met Bob", (0, 1, "PER"), (2, 3, "PER"))])
-    marks = page.locator("main mark")
-    ann, bob, *target = marks.evaluate_all("m => m.map(e => getComputedStyle(e).backgroundColor)")
+    ann, bob, *target = styles(page, "main mark", "backgroundColor")
     assert ann != bob and target == [ann, bob]
-    marks.nth(1).hover()
-    assert [text[:3] for text in page.locator(".linked").all_inner_texts()] == ["Bob", "BOB"]
+    assert page.texts("main b bdi") == ["1 PER", "2 PER"] * 2
+    page.click(page.at("main mark", "Bob"), times=0)
+    assert [text[:3] for text in page.texts(".linked")] == ["Bob", "BOB"]
+
+
+def styles(page, selector, name):
+    script = "return [...document.querySelectorAll(arguments[0])].map((e) => getComputedStyle(e))"
+    return page.run(f"{script}.map((style) => style.{name})", selector)
 
 
 def test_users_text_stays_text(view):
-    page = view([pair([MARKUP, MARKUP], (1, 2, MARKUP))], title=MARKUP)
-    assert page.title() == MARKUP and page.locator("img").count() == 0
-    page.select_option("#label", MARKUP)
-    assert page.locator("main .entities").first.text_content().count(MARKUP) == 3
+    settings = {"title": MARKUP, "guidelines": f"{MARKUP}: {MARKUP}\n{MARKUP}", "corpus": MARKUP}
+    page = view([pair([MARKUP, MARKUP], (1, 2, MARKUP))], **settings)
+    page.choose("#label-filter", MARKUP)
+    page.fill("#name", MARKUP)
+    page.press("Shift+Left")
+    page.save()
+    for key in "*=":
+        page.press(f"Escape {key}")
+        assert MARKUP in page.text("dialog") and page.texts("img") == []
+    assert page.driver.title == page.text("#guidelines") == MARKUP
+    assert page.text("main .entities").count(MARKUP) == 3
+
+
+def test_labels_are_explained_by_the_sender_or_else_by_us_and_by_examples(view):
+    docs = [pair("Ann saw Rome today", (0, 1, "PER"), (2, 3, "LOC"), (3, 4, "agent"))]
+    page = view(docs, guidelines="PER: Without titles\nNote: Ask if unsure.")
+    assert page.texts("#meanings dd") == [
+        "The name of a place, such as a country, town or river “Rome”",
+        "Without titles “Ann”",
+        "“today”",
+    ]
+    assert page.text("#guidelines") == "Note: Ask if unsure."
 
 
 def test_each_side_runs_in_its_own_direction(view):
     doc = pair("BBC said so today", (0, 1, "ORG"))
     get_projection(doc)["target"] = "BBC قالت ذلك اليوم"
-    sides = view([doc]).locator("main .entities")
-    assert sides.evaluate_all("s => s.map(e => getComputedStyle(e).direction)") == ["ltr", "rtl"]
+    assert styles(view([doc]), "main .entities", "direction") == ["ltr", "rtl"]
 
 
-def test_a_large_corpus_is_drawn_a_page_at_a_time_and_reviewed_by_keyboard(view):
-    docs = [pair("Ann left", (0, 1, "PER"), score=score) for score in (0.9, 0.1)] * 8000
-    page = view(docs, limit=15_000)
-    assert "Only the 15,000 least confident" in page.inner_text("header")
-    assert "PER\t16,000" in page.inner_text("#labels")
-    assert records(page) == list(range(2, 101, 2))
-    for key in ("PageDown", "a", "x", "ArrowRight"):
-        page.keyboard.press(key)
-    assert records(page) == list(range(102, 201, 2))
+def test_of_over_20_000_sentences_the_weakest_are_listed_a_page_at_a_time(view):
+    doc = Doc(VOCAB, ["Ann"] * 101, sent_starts=[True] * 101)
+    doc.spans["sc"] = [spacy.tokens.Span(doc, n, n + 1, "PER") for n in range(101)]
+    docs = [project(doc.copy(), score) for score in (0.9, 0.1)] * 100
+    page = view(docs)
+    assert "Only the 20,000 least confident" in page.text("#partial")
+    assert page.records() == [f"2.{n}" for n in range(1, 31)]
+    page.press("Page_Down a x Right Delete")
+    assert page.records() == [f"2.{n}" for n in range(31, 61)]
+    decisions = page.save()
+    # A colleague's page may list sentences that this one does not.
+    page = view(docs, limit=10)
+    page.run("localStorage.clear()")
     page.reload()
-    assert page.inner_text("#progress") == "3 reviewed"
+    assert "news of 3 sentences" in page.load("fixes.json")
+    assert page.save() == decisions
 
 
 def test_a_notebook_shows_each_sentence_with_its_overlapping_spans():

@@ -32,6 +32,8 @@ def launch(name: str, downloads: Path) -> webdriver.Remote:
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         options.add_argument("--no-sandbox")  # It does not start as root otherwise.
     allowed = {"profile.default_content_setting_values.automatic_downloads": 1}
-    options.add_experimental_option("prefs", {"download.default_directory": str(downloads), **allowed})
+    options.add_experimental_option(
+        "prefs", {"download.default_directory": str(downloads), **allowed}
+    )
     options.binary_location = program
     return webdriver.Chrome(options, webdriver.ChromeService(driver))

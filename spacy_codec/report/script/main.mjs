@@ -84,7 +84,7 @@ byId("phrase").addEventListener("click", () => {
  * @param {KeyboardEvent} event
  * @param {string | undefined} name */
 function isTyped(event, name) {
-  if (!isCharacter(event)) return name === "enter" && typing.isAt(event.timeStamp);
+  if (!isCharacter(event)) return event.key === "Enter" && typing.isAt(event.timeStamp);
   // Someone who has clicked on a word and types means to change it.
   const isShortcut = name !== undefined && (!editor.picked || ["add", "letters"].includes(name));
   const steps = typing.press(event.timeStamp, isShortcut, ledger.steps);

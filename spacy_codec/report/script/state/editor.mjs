@@ -245,10 +245,12 @@ export class Editor {
 
   /** A tap or a click, which never changes anything: it outlines a span or picks words.
    * @param {Extent} unit
-   * @param {boolean} isArriving Whether it is what made this row the current one. */
-  tap(unit, isArriving) {
+   * @param {boolean} isArriving Whether it is what made this row the current one.
+   * @param {boolean} isRepeated Whether it is the second of a double-click. */
+  tap(unit, isArriving, isRepeated) {
     const [touched] = this.#itemsAt(unit);
-    if (this.picked) this.picked = overlaps(this.picked, unit) ? null : joined(this.picked, unit);
+    const isReleasing = this.picked && overlaps(this.picked, unit) && !isRepeated;
+    if (this.picked) this.picked = isReleasing ? null : joined(this.picked, unit);
     else if (touched !== undefined && (isArriving || touched !== this.active))
       this.active = touched;
     else if (!isArriving) this.picked = unit;

@@ -2,7 +2,7 @@
 /** @import {Corpus, Decision, Row, Span} from "../types.mjs" */
 /** @import {Ledger} from "./ledger.mjs" */
 import { ENTS, outcomeOf } from "./decisions.mjs";
-import { isBlank, lengthOf } from "./text.mjs";
+import { extentOf, isBlank, lengthOf, sliceOf } from "./text.mjs";
 
 const JUDGEMENTS = ["accepted", "corrected", "rejected"];
 
@@ -139,7 +139,7 @@ function fits({ text, spans, unlinked }, row) {
   const size = lengthOf(text ?? row.text);
   const sources = spans.flatMap((span) => span.source ?? []);
   const isInside = (/** @type {Span} */ x) =>
-    x.start < Math.min(x.end, size) && x.end <= size + row.room;
+    !isBlank(sliceOf(text ?? row.text, extentOf(x))) && x.end <= size + row.room;
   return (
     spans.every(isInside) &&
     new Set(sources).size === sources.length &&

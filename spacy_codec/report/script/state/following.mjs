@@ -1,6 +1,6 @@
 // Where spans go when the words of their text are changed.
 /** @import {Extent} from "../types.mjs" */
-import { joined, lengthOf, overlaps, placesOf, sliceOf, unitsOf } from "./text.mjs";
+import { joined, lengthOf, overlaps, sliceOf, unitsOf } from "./text.mjs";
 
 /** A stretch of the old text, and what stands for it in the new one.
  * @typedef {{from: Extent, to: Extent | null, isKept: boolean}} Step */
@@ -69,18 +69,17 @@ function stepsOf(old, fresh) {
 export function follower(old, fresh) {
   if (old === fresh) return (range) => range;
   const steps = stepsOf(old, fresh);
-  const kept = steps.filter((step) => step.isKept);
 
   /** Of a step that reaches beyond the range, only the range's own letters if they are there.
    * @type {(step: Step, range: Extent) => Extent | null} */
-  function share({ from, to }, range) {
+  function share({ from, to, isKept }, range) {
     /** @type {Extent} */
     const inside = [Math.max(from[0], range[0]), Math.min(from[1], range[1])];
     if (!to || inside[1] - inside[0] === from[1] - from[0]) return to;
     const [before, after] = [sliceOf(old, from), sliceOf(fresh, to)];
     const words = sliceOf(old, inside);
     const found = after.indexOf(words);
-    if (found < 0) return to;
+    if (found < 0) return isKept ? to : null;
     const start =
       to[0] + (before === after ? inside[0] - from[0] : lengthOf(after.slice(0, found)));
     return [start, start + lengthOf(words)];
@@ -92,10 +91,21 @@ export function follower(old, fresh) {
     const parts = own.flatMap((step) => [share(step, range)].filter((part) => part !== null));
     const place = parts.length ? parts.reduce(joined) : null;
     if (place && sliceOf(fresh, place) === words) return place;
+    if (own.every((step) => step.isKept)) return place;
     // The words may have been moved, past others that then seem to have stayed.
-    const others = kept.filter((step) => !own.includes(step));
-    const isFree = (/** @type {Extent} */ at) => !others.some(({ to }) => to && overlaps(to, at));
-    const isInPlace = own.every((step) => step.isKept);
-    return (isInPlace ? place : null) ?? placesOf(words, fresh).find(isFree) ?? place;
+    const taken = steps.filter((step) => step.isKept && !own.includes(step));
+    const isFree = (/** @type {Extent} */ at) => !taken.some(({ to }) => to && overlaps(to, at));
+    const least = own.some((step) => step.isKept) ? 1 : Number.MIN_VALUE;
+    const runs = runsOf(fresh, unitsOf(words).length).filter(isFree);
+    const scores = runs.map((run) => likeness(words, sliceOf(fresh, run)));
+    const best = Math.max(...scores);
+    return best >= least ? runs[scores.indexOf(best)] : place;
   };
+}
+
+/** Every run of so many words.
+ * @type {(text: string, count: number) => Extent[]} */
+function runsOf(text, count) {
+  const units = unitsOf(text);
+  return units.slice(count - 1).map((last, n) => joined(units[n], last));
 }

@@ -21,6 +21,7 @@ const KEYS = {
   "Ctrl+s": "save",
   "Ctrl+o": "load",
   Enter: "enter",
+  "Shift+Enter": "place",
   Escape: "escape",
   Delete: "remove",
   ArrowUp: "up",

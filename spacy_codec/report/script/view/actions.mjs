@@ -54,7 +54,10 @@ export function actionsOf(editor, perform) {
         later((label) => editor.add(label, picked)),
       );
     editor.picked = editor.freeUnit();
-    return told("hint", "Choose the words with the arrows. Then press “Add span” again, or Enter.");
+    return told(
+      "hint",
+      "Choose the words with the arrows. Then press “Add span” again, or “Move here”.",
+    );
   }
 
   function label() {

@@ -128,7 +128,8 @@ export function askMending(phrase, model, cases, ledger, onDone) {
     const { version } = ledger.stateOf(uses[0].row);
     const span = version.spans.find(({ source }) => source === uses[0].source);
     const [start, end] = span ? extentOf(span) : [0, 40];
-    const example = sliceOf(version.text, [Math.max(0, start - 40), end + 40]);
+    const near = sliceOf(version.text, [Math.max(0, start - 40), end + 40]);
+    const example = near === version.text ? near : `…${near}…`;
     const what = `${counted(uses.length, isReviewed ? "reviewed place" : "place")}: ${REMEDIES[remedy]}`;
     const about = [
       element("strong", "", ...drawLook(look)),

@@ -39,6 +39,7 @@ function drawRows(editor) {
     const isCurrent = first + n === editor.position;
     if (!isCurrent && !pair.ariaCurrent) return;
     pair.ariaCurrent = isCurrent ? "true" : null;
+    for (const each of pair.querySelectorAll("button")) each.tabIndex = isCurrent ? 0 : -1;
     showPicked(pair, isCurrent ? editor.picked : null);
     for (const mark of pair.querySelectorAll(":scope > .entities mark")) {
       mark.classList.toggle(
@@ -76,6 +77,8 @@ export function draw(editor) {
   byId("filters").disabled = editor.isSampling;
   byId("letters").checked = editor.isByLetters;
   byId("dock").classList.toggle("picking", editor.picked !== null);
+  const item = editor.picked && editor.items[editor.active];
+  byId("moved").textContent = item ? `span ${editor.active + 1}` : "";
   byId("unstored").hidden = editor.ledger.shelf.isWorking;
   document.body.style.paddingBottom = `${byId("dock").offsetHeight + 16}px`;
 }

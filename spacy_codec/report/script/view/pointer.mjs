@@ -83,8 +83,10 @@ export function watchPointer(editor, perform) {
   main.addEventListener("click", (event) => {
     const target = /** @type {HTMLElement} */ (event.target);
     const isAfterDrag = wasDrag && event.detail > 0; // A key can press a button too.
-    if (isAfterDrag || event.detail > 1 || target === main || !main.contains(target)) return;
+    if (isAfterDrag || target === main || !main.contains(target)) return;
     const { keep, relink } = target.closest("button")?.dataset ?? {};
+    const isRepeated = event.detail > 1;
+    if (isRepeated && (keep || relink)) return;
     const word = target.closest("[data-unit]");
     const item = parseInt(
       target.closest(".codec-pair > .entities [data-items]")?.getAttribute("data-items") ?? "",
@@ -94,9 +96,10 @@ export function watchPointer(editor, perform) {
       if (keep) editor.keep(editor.ledger.stateOf(editor.row).sides[Number(keep)]);
       else if (relink) editor.relink(Number(relink));
       else if (word && event.shiftKey && !isArriving) editor.reach(unitOf(word));
-      else if (word) editor.tap(unitOf(word), isArriving);
-      else if (item >= 0 && editor.picked && !target.closest(".target")) editor.active = item;
-      else editor.outline(item >= 0 ? item : editor.active);
+      else if (word) editor.tap(unitOf(word), isArriving, isRepeated);
+      else if (item >= 0)
+        editor.active = item; // Picked words stay so, to move it there.
+      else editor.picked = null;
     });
   });
 

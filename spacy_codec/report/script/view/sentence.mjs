@@ -147,5 +147,6 @@ export function drawRow(row, editor) {
     pair.append(element("small", "note", "Before: ", isolated(row.text)));
   if (status === "disputed") pair.append(...sides.map((side, n) => drawSide(row, side, n)));
   else pair.append(...row.relations.map((link) => drawRelation(link, version)));
+  for (const each of pair.querySelectorAll("button")) each.tabIndex = -1; // Until it is current.
   return pair;
 }

@@ -1,0 +1,87 @@
+"""How soon the review page shows a key press, with every sentence of a large corpus listed."""
+
+import random
+import statistics
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from harness.browsers import DRIVERS, is_installed, launch
+from harness.tables import print_table
+from selenium.webdriver import ActionChains, Keys, Remote
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+
+from spacy_codec.pipeline.extensions import store
+from spacy_codec.projection.record import ENTS, Place, Placed, Projection, Sentence, Source
+from spacy_codec.report import Report
+
+WORDS, LETTERS, ROUNDS = 25, 6, 20
+PRESSES = {
+    "Accept": ["a"] * 5,
+    "Move an edge": [Keys.RIGHT, Keys.LEFT],
+    "Undo": ["z"],
+    "Next page": [Keys.PAGE_DOWN],
+}
+# From the key's own time until the frame that shows it has been drawn.
+TIMER = """
+window.times = [];
+addEventListener("keydown", ({timeStamp}) => requestAnimationFrame(() =>
+    setTimeout(() => times.push(performance.now() - timeStamp))), true);
+"""
+
+
+def write_report(path: Path, sentences: int) -> None:
+    """Of made-up sentences with three entities each."""
+    draw, report = random.Random(0), Report(limit=sentences)
+    vocabulary = ["".join(draw.choices("aeiouäöbdklmnrst", k=LETTERS)) for _ in range(5000)]
+    tokens = tuple((at, at + LETTERS) for at in range(0, WORDS * (LETTERS + 1), LETTERS + 1))
+    holder = Doc(Vocab())
+    for _ in range(sentences):
+        source, target = (" ".join(draw.choices(vocabulary, k=WORDS)) for _ in range(2))
+        placed = []
+        for index, label in enumerate(("PER", "ORG", "LOC")):
+            start, end = tokens[7 * index]
+            span = Source(ENTS, index, source[start:end], label, "", "", start, end)
+            others = tuple(Place(*tokens[7 * index + n], 0.1) for n in (1, 2, 3))
+            placed.append(Placed(span, label, start, end, draw.random(), others))
+        whole = (0, len(source))
+        texts = {"source_lang": "en", "target_lang": "de", "source": source, "target": target}
+        projection = Projection(**texts, tokens=tokens, sentences=(Sentence(whole, whole),))
+        store(holder, replace(projection, placed=tuple(placed)))
+        report.add(holder)
+    report.write(path)
+
+
+def timed(driver: Remote, keys: list[str]) -> str:
+    """The median and the longest, in milliseconds."""
+    times = []
+    for key in keys:
+        ActionChains(driver).send_keys(key).perform()
+        while not (found := driver.execute_script("return times.splice(0)")):
+            time.sleep(0.05)
+        times += found
+    return f"{statistics.median(times):.0f} ({max(times):.0f})"
+
+
+def measure(name: str, page: Path) -> list[object]:
+    with launch(name, page.parent) as driver:
+        driver.set_window_size(1280, 1000)
+        start = time.perf_counter()
+        driver.get(page.as_uri())
+        driver.find_element("css selector", "main [aria-current]")
+        opening = time.perf_counter() - start
+        driver.execute_script(TIMER)
+        cells = [timed(driver, keys * ROUNDS) for keys in PRESSES.values()]
+        driver.find_element("id", "search").click()
+        cells.append(timed(driver, [*"mas", *[Keys.BACKSPACE] * 3] * (ROUNDS // 4)))
+        return [f"{name} {driver.capabilities['browserVersion'].split('.')[0]}", opening, *cells]
+
+
+def main(sentences: int = 25_000) -> None:
+    with TemporaryDirectory() as folder:
+        write_report(page := Path(folder, "report.html"), sentences)
+        print(f"{sentences:,} sentences, in {page.stat().st_size / 1e6:.0f} MB\n")
+        rows = [measure(name, page) for name in DRIVERS if is_installed(name)]
+    print_table(["Browser", "Seconds to open", *PRESSES, "A letter in Search"], rows)

@@ -1,0 +1,209 @@
+"""Other tools' exports that change words, labels and relations, and decisions over rounds."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import spacy
+from review.guesses import PAIRS, codec, corpus, labelled, manifest, old_file, parse
+
+from spacy_codec import formats
+from spacy_codec.corpus.archive import Archive
+from spacy_codec.pipeline.extensions import projection_of
+from spacy_codec.pipeline.relations import relations_of
+from spacy_codec.review.matching import Known, match
+from spacy_codec.review.retelling import divided, respaced
+
+AS_RUN = ["[Ann|PER] sah [das|LOC] Rom", "Der [Bob|PER] sank", "Eva ging", "nichts hier"]
+
+
+def export(name, *records):
+    parsed = map(parse, records)
+    lines = (json.dumps({"text": text, "entities": spans}) for text, spans in parsed)
+    Path(name).write_text("\n".join(lines))
+
+
+def projections(path):
+    return [projection_of(doc) for _, doc in Archive(Path(path)).records()]
+
+
+def test_an_export_changes_words_labels_and_spans():
+    corpus()
+    fixed = ["Gestern sah [Ann|ORG] das [Rom|LOC]", AS_RUN[1], "Sie ist [fort|LOC]", AS_RUN[3]]
+    export("all.jsonl", *fixed)
+    assert "changes the words of 2" in codec("correct de.jsonl all.jsonl out.jsonl")
+    assert labelled("out.jsonl") == fixed
+    assert manifest("out.jsonl")["counts"]["reviews"] == {"corrected": 2, "unreviewed": 2}
+    first, _, third, _ = projections("out.jsonl")
+    assert [span.source.text for span in first.placed] == ["Ann", "Rome"]
+    assert [(link.source, first.target[link.start :][:3]) for link in first.word_links][-1] == (
+        2,
+        "das",
+    )
+    assert third.word_links == ()
+
+
+def test_a_conll_file_that_was_edited_in_place_keeps_the_translations_own_spacing():
+    pairs = [
+        (
+            "[Ann|PER] left. It rained. [Bob|PER] came.",
+            "[Ann|0] ging, ja. Es regnte. [Bob|1]s Rad kam.",
+        )
+    ]
+    corpus("de.conll", pairs + PAIRS)
+    text = Path("de.conll").read_text()
+    Path("de.conll").write_text(text.replace("regnte", "regnete"))
+    codec("correct de.conll de.conll out.jsonl")
+    assert labelled("out.jsonl")[0] == "[Ann|PER] ging, ja. Es regnete. [Bob|PER]s Rad kam."
+    assert [x.review for x in projections("out.jsonl")[0].sentences] == [
+        "accepted",
+        "corrected",
+        "accepted",
+    ]
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        ["Der Mann ging heim.", "Der Mann kam.", "Es regnet."],
+        ["Der Mann ging.", "Dann kam der Mann.", "Es regnet sehr."],
+        ["", "Der Mann kam.", "Es regnet."],
+        ["Der Mann ging.", "", "Es regnet."],
+        ["Der Mann ging.", "Der Mann kam.", ""],
+    ],
+)
+def test_new_words_go_to_their_own_sentence(parts):
+    old = ["Der Mann ging.", "Der Mann kam.", "Es regnet."]
+    assert list(divided(" ".join(parts), old)) == parts
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "wanted"),
+    [
+        ("Ja , ( Rom ) .", "Ja, (Rom).", "Ja, (Rom)."),
+        ("Ja , nein , Rom .", "Ja, Rom.", "Ja, nein, Rom."),
+        ("die Weltbank", "die Welt bank", "die Weltbank"),
+        ("in Rom", "inRom", "in Rom"),
+        ("我 去 上 海", "我去北京", "我去上海"),
+    ],
+)
+def test_white_space_changes_only_where_a_person_must_have_meant_it(theirs, ours, wanted):
+    starts = {token.start() for token in re.finditer(r"[a-zA-Z]+|\S", ours)}
+    assert respaced(theirs, ours, starts) == wanted
+
+
+@pytest.mark.parametrize(
+    ("texts", "ids", "numbers"),
+    [
+        (["play jazz", "anything", "play rock"], "...", [1, 2, 3]),
+        (["play jazz", "play rock", "play rock"], "...", [1, 2, 3]),
+        (["anything", "play jazz"], "ca", [3, 1]),
+        (["anything", "play jazz"], "ab", [None, 1]),
+        (["stop it now"], "a", [2]),
+        (["play jack"], ".", [None]),
+        (["stop it", "stop it"], "..", [2, 2]),
+    ],
+)
+def test_a_reworded_record_is_found_only_by_signs_that_hold(texts, ids, numbers):
+    corpus = zip("abc", ["play jazz", "stop it", "play rock"], strict=True)
+    known = [Known(n, id, (text, text)) for n, (id, text) in enumerate(corpus, 1)]
+    assert [each and each.number for each in match(texts, list(ids), known)] == numbers
+
+
+def test_an_export_of_another_corpus_or_translation_is_refused():
+    corpus()
+    export("other.jsonl", "Ganz was anderes")
+    assert "other.jsonl, record 1" in codec("correct de.jsonl other.jsonl out.jsonl", 1)
+    others = ["[Ann|PER] sah mal [Rom|LOC]", "Der [Bob|PER] sinkt", "Eva geht", "nichts hier"]
+    export("other.jsonl", *others)
+    assert "another translation" in codec("correct de.jsonl other.jsonl out.jsonl", 1)
+    codec("correct de.jsonl other.jsonl out.jsonl --reworded")
+    assert labelled("out.jsonl") == others
+
+
+def test_corrections_that_say_nothing_are_mentioned():
+    corpus()
+    export("same.jsonl", *AS_RUN)
+    old_file("de.jsonl.html", {})
+    said = codec("correct de.jsonl same.jsonl fixes.json out.jsonl")
+    assert "No record of same.jsonl counts as reviewed" in said
+    assert "fixes.json holds no decisions" in said
+
+
+def test_an_export_removes_a_relation_only_if_it_has_room_for_it():
+    pair = "[Ann|PER] saw [Rome|LOC] and [Bob|PER]", "[Ann|0] sah [Rom|1] und [Bob|2]"
+    corpus("de.spacy", [pair], relates=True)
+    doc = spacy.blank("de")("Ann sah Rom und Bob")
+    doc.ents = [
+        spacy.tokens.Span(doc, n, n + 1, x, span_id=f"e{n}")
+        for n, x in ((0, "PER"), (2, "LOC"), (4, "PER"))
+    ]
+    doc._.codec_relations = [{"label": "SAW", "head": "e0", "child": "e4"}]
+    formats.write([doc], "tool.spacy")
+    Path("flat.conll").write_text("Ann B-PER\nsah O\nRom B-ORG\nund O\nBob B-PER\n")
+    for name, kept in (("tool.spacy", ["T2"]), ("flat.conll", ["T1", "T2"])):
+        codec(f"correct de.spacy {name} {name}.out.spacy")
+        [fixed] = formats.read(f"{name}.out.spacy", "de")
+        assert [relation.child for relation in relations_of(fixed)] == kept
+
+
+def test_a_late_export_undoes_nothing_and_editing_the_corpus_settles_a_dispute():
+    corpus()
+    export("anna.jsonl", "[Ann|PER] sah doch [Rom|LOC]", "[Der Bob|PER] sank")
+    old_file("de.jsonl.html", {4: {"verdict": "rejected", "places": []}})
+    codec("correct de.jsonl anna.jsonl fixes.json one.jsonl")
+    export("ben.jsonl", AS_RUN[0], "Der [Bob|LOC] sank", "[Eva|PER] ging", AS_RUN[3])
+    assert "records 2 (anna.jsonl, ben.jsonl)" in codec("correct one.jsonl ben.jsonl two.jsonl")
+    assert labelled("two.jsonl") == [*labelled("one.jsonl")[:2], "[Eva|PER] ging"]
+    export("two.jsonl", *labelled("two.jsonl")[::2], AS_RUN[1])
+    assert "disagree" not in codec("correct two.jsonl two.jsonl three.jsonl")
+    assert labelled("three.jsonl")[1] == AS_RUN[1]
+
+
+def test_a_corpus_that_the_first_release_corrected_keeps_its_verdicts_and_audit():
+    corpus("de.spacy")
+    old_file("de.spacy.html", {2: {"places": [[0, 7]], "audit": 0}}, "anna.json")
+    old_file("de.spacy.html", {2: {"places": [None]}}, "late.json")
+    codec("correct de.spacy anna.json new.spacy")
+    docs, audit = list(formats.read("new.spacy", "de")), manifest("new.spacy")["audit"]
+    for doc in docs:
+        doc.user_data["codec"].update(dockets=(), unrevised=None)
+    formats.write(docs, "old.spacy")
+    del audit["round"]
+    Path("old.spacy.manifest.json").write_text(json.dumps({"audit": audit}))
+    assert "disagree on 1" in codec("correct old.spacy late.json out.spacy --report out.html")
+    assert labelled("out.spacy")[1] == "[Der Bob|PER] sank"
+    assert manifest("out.spacy")["audit"] == audit
+    old_file("out.html", {2: {"places": [[4, 7]]}}, "next.json")
+    assert "disagree" not in codec("correct old.spacy next.json next.spacy")
+    assert labelled("next.spacy")[1] == AS_RUN[1]
+
+
+def test_reuse_keeps_new_words_and_what_a_late_file_needs():
+    places = ("Oslo", "Lima", "Riga")
+    Path("en.conll").write_text("\n".join(f"We O\nlove O\n{x} B-LOC\n" for x in places))
+    Path("onto.conll").write_text("\n".join(f"Wir O\nliben O\n{x} O\n" for x in places))
+    how = "--to de --evidence encoder --incomplete keep"
+    codec(f"project en.conll de.jsonl {how} --onto onto.conll --report de.html")
+    export("fix.jsonl", "[Wir|ORG] lieben [Oslo|CITY]")
+    codec("correct de.jsonl fix.jsonl fixed.jsonl")
+    for name, more in (("plain", ""), ("onto", "--onto onto.conll")):
+        codec(f"project en.conll {name}.jsonl {how} {more} --reuse fixed.jsonl")
+        assert labelled(f"{name}.jsonl") == labelled("fixed.jsonl")
+    assert labelled("onto.jsonl")[0] == "[Wir|ORG] lieben [Oslo|CITY]"
+    old_file("de.html", {1: {"places": [None]}, 2: {"places": [[0, 3]]}})
+    assert "disagree on 1" in codec("correct onto.jsonl fixes.json late.jsonl")
+    assert labelled("late.jsonl")[:2] == [labelled("fixed.jsonl")[0], "[Wir|LOC] liben Lima"]
+
+
+def test_guidelines_reach_the_page_and_its_next_round():
+    corpus()
+    old_file("de.jsonl.html", {2: {"places": [[0, 7]]}})
+    line = "correct de.jsonl fixes.json one.jsonl --guidelines rules.txt"
+    assert "rules.txt: Cannot read" in codec(f"{line} --report one.html", 1)
+    Path("rules.txt").write_text("Leave titles out.")
+    assert "Add --report" in codec(line, 1)
+    codec(f"{line} --report one.html")
+    codec("correct one.jsonl fixes.json two.jsonl --report two.html")
+    assert "Leave titles out." in Path("two.html").read_text("utf-8")
