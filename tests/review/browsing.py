@@ -11,9 +11,8 @@ from selenium.webdriver.common.actions.pointer_input import PointerInput
 
 DESKTOP, PHONE = (1280, 1000), (390, 740)
 ROW = "main > [aria-current]"
-WATCH = (
-    "window.faults = []; onerror = onunhandledrejection = (e) => faults.push(String(e.reason ?? e))"
-)
+WATCH = """window.faults = [];
+window.onerror = window.onunhandledrejection = (e) => void faults.push(String(e.reason ?? e))"""
 # The middle of the nth thing that has this text, once it is clear of the tools.
 LOCATE = """
 const [selector, text, nth] = arguments;
@@ -52,7 +51,7 @@ class Visit:
 
     def resize(self, width, height):
         self.driver.size = width, height
-        if self.driver.name == "firefox":
+        if self.driver.name == "firefox":  # Its window is never narrower than 500.
             return self.driver.set_window_size(width, height + 85)
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 500}
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
@@ -106,7 +105,7 @@ class Visit:
         chain.perform()
 
     def type(self, text):
-        ActionChains(self.driver).send_keys(text).perform()
+        ActionChains(self.driver).send_keys(text.replace("\n", Keys.ENTER)).perform()
 
     def fill(self, selector, text):
         """And press Enter."""
@@ -144,7 +143,7 @@ class Visit:
             ActionChains(self.driver).key_up(Keys.SHIFT).perform()
 
     def tap(self, point):
-        self.run("window.taps = 0; onclick = () => taps++")
+        self.run("window.taps = 0; window.onclick = () => void taps++")
         self.click(point, kind="touch")
         until(lambda: self.run("return taps"))  # A browser may wait to see if it is a gesture.
 

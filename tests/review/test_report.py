@@ -106,9 +106,9 @@ def test_of_over_20_000_sentences_the_weakest_are_listed_a_page_at_a_time(view):
     docs = [project(doc.copy(), score) for score in (0.9, 0.1)] * 100
     page = view(docs)
     assert "Only the 20,000 least confident" in page.text("#partial")
-    assert page.records() == [f"2.{n}" for n in range(1, 31)]
+    assert page.records() == [f"2.{n}" for n in range(1, 21)]
     page.press("Page_Down a x Right Delete")
-    assert page.records() == [f"2.{n}" for n in range(31, 61)]
+    assert page.records() == [f"2.{n}" for n in range(21, 41)]
     decisions = page.save()
     # A colleague's page may list sentences that this one does not.
     page = view(docs, limit=10)

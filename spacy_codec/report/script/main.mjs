@@ -104,7 +104,7 @@ addEventListener("keydown", (event) => {
   const name = event.altKey ? undefined : actionOf(event);
   const isField = target.matches("select, textarea, input:not([type=checkbox])");
   const isOwnKey = target.matches("button, summary, input") && [" ", "Enter"].includes(event.key);
-  if (theDialog().open) return;
+  if (theDialog().open && name !== "save") return;
   if (isField && ["enter", "escape"].includes(String(name)) && !event.isComposing) {
     event.preventDefault();
     return focusRows();

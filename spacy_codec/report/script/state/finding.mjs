@@ -60,7 +60,8 @@ export class Finder {
     );
   }
 
-  /** @returns {Record<Status, number>} */
+  /** Of the rows that have decisions.
+   * @returns {Record<Status, number>} */
   counts() {
     const counts = {
       unreviewed: 0,
@@ -70,7 +71,7 @@ export class Finder {
       mended: 0,
       disputed: 0,
     };
-    for (const row of this.#ledger.corpus.rows) counts[this.#ledger.stateOf(row).status]++;
+    for (const row of this.#ledger.decided) counts[this.#ledger.stateOf(row).status]++;
     return counts;
   }
 

@@ -39,6 +39,11 @@ export class Ledger {
     return [...this.#known.values()].flatMap((own) => [...own.values()]);
   }
 
+  /** The listed rows that have decisions. */
+  get decided() {
+    return [...this.#known.keys()].flatMap((key) => this.rows.get(key) ?? []);
+  }
+
   get steps() {
     return this.#steps.length;
   }

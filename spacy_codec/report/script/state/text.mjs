@@ -7,6 +7,7 @@ const SEGMENTERS = {
 };
 const RIGHT_TO_LEFT =
   /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/gu;
+const SURROGATE = /[\ud800-\udfff]/;
 const BLANK = /^[\s\x1c-\x1f\x85]*$/; // As Python has it.
 
 /** @param {string} text */
@@ -16,7 +17,8 @@ export const lengthOf = (text) => [...text].length;
 export const isBlank = (text) => BLANK.test(text);
 
 /** @type {(text: string, range: Extent) => string} */
-export const sliceOf = (text, range) => [...text].slice(...range).join("");
+export const sliceOf = (text, range) =>
+  SURROGATE.test(text) ? [...text].slice(...range).join("") : text.slice(...range);
 
 /** @type {(span: Span) => Extent} */
 export const extentOf = ({ start, end }) => [start, end];

@@ -5,7 +5,7 @@ import { overlaps } from "../state/text.mjs";
 import { byId, element, unitOf } from "./elements.mjs";
 import { drawRow } from "./sentence.mjs";
 
-export const PAGE = 30;
+export const PAGE = 20;
 
 /** @type {Map<Row, {pair: HTMLElement, shows: unknown[]}>} */
 let drawn = new Map();

@@ -47,7 +47,7 @@ export async function loadFiles(files, ledger) {
   const keys = new Set(
     ledger.merge(loaded.flatMap(({ decisions }) => decisions)).map(({ key }) => key),
   );
-  const disputed = [...ledger.rows.values()].filter(
+  const disputed = ledger.decided.filter(
     (row) => ledger.stateOf(row).status === "disputed",
   );
   const news = `Loaded ${loaded.map(({ name }) => name).join(", ")}: news of ${counted(keys.size, "sentence")}.`;
