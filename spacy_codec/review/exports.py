@@ -20,7 +20,7 @@ from ..pipeline.extensions import projection_of
 from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
 from ..projection.incomplete import unwanted
-from ..projection.record import ENTS, RELATION, Mention, Projection, Relation
+from ..projection.record import ARGUMENT, ENTS, RELATION, Mention, Projection, Relation
 from ..segment.words import squeezed
 from .decisions import Decision, standing
 from .matching import Known, match
@@ -70,8 +70,11 @@ class Export:
             raise CodecError(f"{path} has no records. Export the corrected ones again.")
         self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         linked = [each.relations for each in exported if each.relations is not None]
-        # A file says nothing of the kinds of relation that it has no room for.
-        self._kinds = {x.kind for each in linked for x in each} or ({RELATION} if linked else set())
+        # The kinds and labels of relation that the file is seen to have room for.
+        self._room = {name for each in linked for x in each for name in (x.kind, x.label)}
+        self._room |= {RELATION, ARGUMENT} if linked else set()
+        self._writing = formats.Options(**archive.settings.get("output", {"format": "spacy"}))
+        self._unwritten: set[tuple[int, int]] = set()  # Records, and the numbers of relations.
         self._round, self._counted = 1, 0
         self._labels: set[str] = set()
         self._own_groups: set[str] = set()  # Those that were not projected.
@@ -103,6 +106,9 @@ class Export:
         rounds = (each["round"] + 1 for docket in base.dockets for each in docket.decisions)
         self._round = max([self._round, *rounds])
         self._stamps[record] = ours.stamp
+        if roomless := {each[:3] for each in formats.without_room(doc, self._writing)}:
+            numbered = enumerate(projection.relations)
+            self._unwritten.update((record, n) for n, each in numbered if each[:3] in roomless)
         now, before = (squeezed("".join(self._written(x).values())) for x in (projection, base))
         return Known(record, ours.id, (now, before))
 
@@ -140,7 +146,7 @@ class Export:
             raise CodecError(
                 f"{self.path} has other words than {corpus} in {changed:,} of its "
                 f"{len(exported):,} records, so it may be for another translation. Name the corpus "
-                "that it was made from, or add --reworded if people changed them all."
+                "that it was made from, or use `correct --reworded` if people changed them all."
             )
         if changed:
             say(f"{self.path} changes the words of {changed:,} of the records.")
@@ -165,7 +171,13 @@ class Export:
         mentions = [x for x in exported.mentions if x.group not in self._own_groups]
         tracing = Tracing(version, rows, shown, self._is_flat)
         text = "" if exported.answer == "reject" else exported.text
-        found = tracing.decisions(text, mentions, exported.relations or [], self._kinds)
+        removable = {
+            number
+            for number, each in enumerate(version.relations)
+            if self._room & {each.kind, each.label}
+            and (rows[0].record, number) not in self._unwritten
+        }
+        found = tracing.decisions(text, mentions, exported.relations or [], removable)
 
         def is_news(row: Row, decision: Decision) -> bool:
             """A copy may be from before the last round, and then shows the run's own work."""
@@ -204,12 +216,18 @@ def _exported(number: int, doc: Doc) -> Exported:
     answer = "ignore" if is_unseen else meta.get("answer")
     answer = answer if answer in ("accept", "reject", "ignore") else None
     name = studio.get("data", {}).get("id", meta.get("id"))
+    # These formats have room for relations, but do not say so when there are none.
+    is_roomy = record.keys() & {"brat", "oneie"} or studio.get("dialect") in (
+        "label-studio",
+        "dygie",
+    )
+    has_relations = is_roomy or doc._.codec_relations is not None
     return Exported(
         number,
         doc.text,
         None if name is None else str(name),
         mentions,
-        None if doc._.codec_relations is None else relations_of(doc),
+        relations_of(doc) if has_relations else None,
         answer,
         stamp=(answer, meta.get("_timestamp"), annotation.get("lead_time")),
         is_timed="lead_time" in annotation,

@@ -21,9 +21,13 @@ class Tracing:
         self._ids: dict[str, str] = {}  # For the source's id of a span, the export's.
 
     def decisions(
-        self, text: str, mentions: list[Mention], relations: list[Relation], kinds: Collection[str]
+        self,
+        text: str,
+        mentions: list[Mention],
+        relations: list[Relation],
+        removable: Collection[int],
     ) -> dict[int, Decision]:
-        """The mentions' offsets skip white space. Only relations of these `kinds` are removed."""
+        """The mentions' offsets skip white space. `removable` numbers the source's relations."""
         texts, decisions = self._texts(text), {}
         offsets = [at + offset for at, words in texts.values() for offset in letters(words)]
         placed = [
@@ -43,7 +47,7 @@ class Tracing:
             )
         for n, decision in decisions.items():
             was = self.shown[n].unlinked
-            lacking = ((x, self._lacks(x, relations, kinds)) for x in self.rows[n].relations)
+            lacking = ((x, self._lacks(x, relations, removable)) for x in self.rows[n].relations)
             unlinked = tuple(x for x, lacks in lacking if (x in was if lacks is None else lacks))
             decisions[n] = decision.model_copy(update={"unlinked": unlinked})
         return decisions
@@ -95,15 +99,18 @@ class Tracing:
             else:
                 yield DecidedSpan(start=start, end=end, label=label, group=group, kb_id=kb_id)
 
-    def _lacks(self, number: int, relations: list[Relation], kinds: Collection[str]) -> bool | None:
+    def _lacks(
+        self, number: int, relations: list[Relation], removable: Collection[int]
+    ) -> bool | None:
         """Whether the export has this relation's ends but not the link, if it could have both."""
         relation = self.version.relations[number]
         given = {span.source.id for span in self.version.placed} & self._ids.keys()
-        if relation.kind not in kinds or not given.issuperset(relation.ends):
+        if number not in removable or not given.issuperset(relation.ends):
             return None
         ends = [self._ids[end] for end in relation.ends]
-        if relation.kind == COREFERENCE:  # A format may chain a cluster in any order.
-            return not any(set(ends) <= set(cluster) for cluster in clusters(relations))
+        together = clusters(relations) if relation.kind == COREFERENCE else []
+        if any(set(ends) <= set(cluster) for cluster in together):  # Chained in any order.
+            return False
         return not any(x.label == relation.label and [*x.ends] == ends for x in relations)
 
 

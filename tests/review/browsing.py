@@ -12,13 +12,19 @@ from selenium.webdriver.common.actions.pointer_input import PointerInput
 DESKTOP, PHONE = (1280, 1000), (390, 740)
 ROW = "main > [aria-current]"
 WATCH = """window.faults = [];
-window.onerror = window.onunhandledrejection = (e) => void faults.push(String(e.reason ?? e))"""
+for (const name of ["error", "unhandledrejection"])
+    addEventListener(name, (event) => window.faults.push(event.message ?? name))"""
 # The middle of the nth thing that has this text, once it is clear of the tools.
 LOCATE = """
 const [selector, text, nth] = arguments;
-const found = [...document.querySelectorAll(selector)].filter((e) => !text || e.textContent.startsWith(text));
-const middle = () => { const b = found[nth].getClientRects()[0]; return [b.x + b.width / 2, b.y + b.height / 2]; };
-if (!found[nth].contains(document.elementFromPoint(...middle()))) found[nth].scrollIntoView({block: "center"});
+const found = [...document.querySelectorAll(selector)]
+    .filter((e) => !text || e.textContent.startsWith(text));
+const middle = () => {
+    const box = found[nth].getClientRects()[0];
+    return [box.x + box.width / 2, box.y + box.height / 2];
+};
+if (!found[nth].contains(document.elementFromPoint(...middle())))
+    found[nth].scrollIntoView({block: "center"});
 return middle().map(Math.round);
 """
 
@@ -58,8 +64,10 @@ class Visit:
 
     def leave(self, forgetting):
         """No page may fail, or ask for anything."""
-        script = "if (arguments[0]) localStorage.clear(); return [window.faults ?? [], performance.getEntriesByType('resource')]"
-        assert self.run(script, forgetting) == [[], []]
+        script = """if (arguments[0]) localStorage.clear();
+            return [window.faults, performance.getEntriesByType("resource").map((e) => e.name)]"""
+        faults, requests = self.run(script, forgetting)
+        assert faults == [] and all(name.startswith("file:") for name in requests)
 
     def close(self):
         for handle in self.driver.window_handles[1:]:
@@ -88,7 +96,8 @@ class Visit:
     def spans(self, row=ROW):
         """The words and tag of each span in a translation."""
         script = """return [...document.querySelectorAll(arguments[0])].map((mark) =>
-            [...mark.childNodes].map((e) => e.nodeName === "B" ? "|" + e.firstChild.textContent.split(" ")[1] : e.textContent).join(""))"""
+            [...mark.childNodes].map((e) => e.nodeName === "B"
+                ? "|" + e.firstChild.textContent.split(" ")[1] : e.textContent).join(""))"""
         return self.run(script, f"{row} > .target mark")
 
     def press(self, keys):
@@ -143,9 +152,11 @@ class Visit:
             ActionChains(self.driver).key_up(Keys.SHIFT).perform()
 
     def tap(self, point):
-        self.run("window.taps = 0; window.onclick = () => void taps++")
+        self.run("window.taps = []; addEventListener('click', () => window.taps.push(1))")
         self.click(point, kind="touch")
-        until(lambda: self.run("return taps"))  # A browser may wait to see if it is a gesture.
+        until(
+            lambda: self.run("return window.taps")
+        )  # A browser may wait to see if it is a gesture.
 
     def download(self):
         def finished():

@@ -207,3 +207,29 @@ def test_guidelines_reach_the_page_and_its_next_round():
     codec(f"{line} --report one.html")
     codec("correct one.jsonl fixes.json two.jsonl --report two.html")
     assert "Leave titles out." in Path("two.html").read_text("utf-8")
+
+
+def test_a_docs_own_spans_tags_and_tokens_outlast_new_words():
+    corpus("run.spacy", [("[Bob|PER] left Rome", "[Bob|0] verlis New-York")])
+    [doc] = formats.read("run.spacy", "de")
+    doc.spans["own"] = [spacy.tokens.Span(doc, 2, 3, "PLACE")]
+    doc[2].tag_ = "NE"
+    formats.write([doc], "de.spacy")
+    export("fix.jsonl", "Dann verließ [Bob|PER] New-York")
+    codec("correct de.spacy fix.jsonl out.spacy")
+    [fixed] = formats.read("out.spacy", "de")
+    assert [(token.text, token.tag_) for token in fixed][2:] == [("Bob", ""), ("New-York", "NE")]
+    assert [span.text for span in fixed.spans["own"]] == ["New-York"]
+
+
+@pytest.mark.parametrize("name", ["prodigy", "label-studio", "brat"])
+def test_a_formats_only_relation_is_removed_but_not_if_the_tool_never_had_it(name):
+    options, suffix = formats.Options(format=name), "" if name == "brat" else ".json"
+    corpus(f"de{suffix}", PAIRS[:1], relates=True, options=options)
+    corpus("flat.conll", PAIRS[:1], relates=True)
+    [(_, doc)] = Archive(Path(f"de{suffix}")).records()
+    doc._.codec_relations = []
+    formats.write([doc], f"tool{suffix}", options)
+    for source, unlinked in ((f"de{suffix}", (0,)), ("flat.conll", ())):
+        codec(f"correct {source} tool{suffix} {source}.spacy")
+        assert projections(f"{source}.spacy")[0].unlinked == unlinked

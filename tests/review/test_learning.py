@@ -3,16 +3,22 @@
 import json
 import pickle
 import random
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
-from review.guesses import codec, corpus, entities
+import numpy as np
+from review.guesses import codec, corpus, entities, labelled
 
 from spacy_codec import formats
 from spacy_codec.corpus import ProjectJob
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.projection.record import Place, Placed, Projection, Sentence, Source
+from spacy_codec.report import Report
 from spacy_codec.search import habits
 from spacy_codec.settings import Settings
+from spacy_codec.tagger.layers import TagLayer
+from spacy_codec.training import choosing
 
 NAMES = ["".join(random.Random(n).choices("abcdefgh", k=5)).title() for n in range(150)]
 
@@ -81,3 +87,25 @@ def test_fixes_spread_to_the_unreviewed_only_when_asked():
     assert entities("spread.spacy") == [[name] for name in NAMES[:12]]
     first = projection_of(next(formats.read("spread.spacy", "de")))
     assert first.sentences[0].review == "unreviewed" and first.placed[0].score < 1
+
+
+def test_chosen_sentences_are_labelled_in_the_page_with_any_of_the_taggers_labels(visit):
+    def guessless(text):
+        tokens = [word.span() for word in re.finditer(r"\S+", text)]
+        scores = [np.tile([9.0, 0, 0, 0, 0], (len(tokens), 1))]
+        layers = [TagLayer("ents", 0, ("LOC", "PER"))]
+        return choosing._doc(text, tokens, SimpleNamespace(marks=[], scores=scores), layers, "sw")
+
+    formats.write(docs := [guessless("Juma yuko Dar es Salaam"), guessless("Asha")], "todo.spacy")
+    report = Report()
+    for doc in docs:
+        report.add(doc)
+    report.write("todo.html")
+    page = visit("todo.html")
+    assert "translation" not in page.text("#help")
+    page.click(page.word("Dar"), to=page.word("Salaam"))
+    page.press("Enter Enter + Enter Down Enter a")
+    page.save()
+    Path("tool.conll").write_text("Asha B-PER\n")
+    assert "Warning" not in codec("correct todo.spacy fixes.json tool.conll done.jsonl")
+    assert labelled("done.jsonl") == ["[Juma|PER] yuko [Dar es Salaam|LOC]", "[Asha|PER]"]

@@ -186,9 +186,9 @@ def test_typing_and_keys_in_fields_fire_no_shortcut(visit):
     page = visit()
     page.click(page.tool("accept"), times=2)
     page.press("Space Backspace Escape")
-    for words in ("Anna\n", "saxon king\n"):
+    for keys in ("Shift+a n n a Enter", "s a x o n Space z u m Enter"):
         page.click(page.at("h1"))
-        page.type(words)
+        page.press(keys)
         assert "Typing changes nothing" in page.text("#message")
     page.click(page.word("sah"))
     page.press("x")
@@ -229,7 +229,7 @@ def test_two_tabs_share_their_work_and_a_reload_keeps_it(visit):
     page = visit()
     page.driver.switch_to.new_window("tab")
     page.driver.get(Path("de.jsonl.html").absolute().as_uri())
-    page.press("Up x Delete a z z s n")
+    page.press("Up x Delete a Control+z Control+z s n")
     page.driver.switch_to.window(page.driver.window_handles[0])
     until(lambda: page.spans(SECOND) == ["Ann|PER", "Rom|LOC"])
     page.press("j j Shift+Left")
@@ -249,7 +249,7 @@ def test_a_dispute_is_kept_until_someone_chooses(visit):
     page.press("Right a a")
     assert "disagree on 1 sentence" in page.load("Ben.json", "Cy.json")
     assert page.text("#progress") == "3 of 4 reviewed · ⚠ 1 disputed"
-    page.press("z")
+    page.press("Control+z")
     assert page.text("#progress") == "2 of 4 reviewed"
     page.load("Ben.json")
     page.press("k a")

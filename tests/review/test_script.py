@@ -25,7 +25,8 @@ TEAMWORK = f"""
 import {{ readFileSync }} from "node:fs";
 import {{ load, open, seeded, shown, teamwork }} from "{HERE.as_uri()}/simulation.mjs";
 const corpus = JSON.parse(readFileSync("corpus.json"));
-const files = teamwork(corpus, seeded(Number(process.argv[1])), 45).slice(-4), editor = open(corpus);
+const files = teamwork(corpus, seeded(Number(process.argv[1])), 45).slice(-4);
+const editor = open(corpus);
 load(editor, ...files);
 console.log(JSON.stringify([files, shown(editor), editor.finder.audited().inOrder]));
 """

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import spacy
 import transformers
-from review.guesses import codec, corpus, entities, parse
+from review.guesses import codec, corpus, entities, page_data, parse
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
@@ -234,8 +234,10 @@ def test_chosen_sentences_are_gold_only_once_they_are_reviewed(train):
     assert "no spans" in codec("choose out own.txt new.txt", 1)
     assert "Wrote 1 " in codec("choose out own.txt next.jsonl --without todo.jsonl")
     assert "Eve" in sum(entities("todo.jsonl"), [])  # noqa: RUF017
+    offered = {label["name"] for label in page_data("todo.html")["labels"]}
+    assert offered == set(*spacy.load("out").pipe_labels.values())
     write("export.jsonl", ["[Max|PER] met [Eve|PER] in [Lima|LOC]"])
-    codec("correct todo.jsonl export.jsonl gold.jsonl")
+    assert "Warning" not in codec("correct todo.jsonl export.jsonl gold.jsonl")
     assert len(list(formats.read("gold.jsonl", "sw"))) == 2
     material, _ = Sources(
         corpora=[Path("train.jsonl")], lang="sw", gold=[Path("gold.jsonl")]

@@ -90,11 +90,9 @@ function isTyped(event, name) {
   const steps = typing.press(event.timeStamp, isShortcut, ledger.steps);
   if (steps === null) return false;
   perform(() => {
+    const undone = ledger.steps > steps ? " What the keys just before did is undone." : "";
     while (ledger.steps > steps) editor.undo();
-    return told(
-      "hint",
-      "Typing changes nothing here. To change the translation, press “Edit words”.",
-    );
+    return told("hint", `Typing changes nothing here.${undone} To type, press “Edit words”.`);
   });
   return true;
 }

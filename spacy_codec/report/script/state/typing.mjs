@@ -1,8 +1,10 @@
 // Which action a key stands for. Someone who types words has asked for none.
 
-const PAUSE = 1000; // Milliseconds. Keys that are closer together may be the letters of a word.
+// Milliseconds. Keys so close together may be a word's letters, which go on until a longer pause.
+const [CLOSE, PAUSE] = [600, 1200];
 
-/** @type {Record<string, string>} */
+/** A word's letters can be undone, but an undo cannot. So it has no plain letter.
+ * @type {Record<string, string>} */
 const KEYS = {
   a: "accept",
   x: "reject",
@@ -10,7 +12,6 @@ const KEYS = {
   s: "span",
   c: "clear",
   l: "letters",
-  z: "undo",
   k: "up",
   j: "down",
   "+": "add",
@@ -63,7 +64,8 @@ export class Typing {
    * @param {boolean} isShortcut
    * @param {number} steps That could be undone now. */
   press(time, isShortcut, steps) {
-    if (time - this.#last > PAUSE) [this.#steps, this.#isTyping] = [steps, false];
+    if (time - this.#last > (this.#isTyping ? PAUSE : CLOSE))
+      [this.#steps, this.#isTyping] = [steps, false];
     this.#last = time;
     this.#isTyping ||= !isShortcut;
     return this.#isTyping ? this.#steps : null;

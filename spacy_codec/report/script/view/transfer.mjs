@@ -47,9 +47,7 @@ export async function loadFiles(files, ledger) {
   const keys = new Set(
     ledger.merge(loaded.flatMap(({ decisions }) => decisions)).map(({ key }) => key),
   );
-  const disputed = ledger.decided.filter(
-    (row) => ledger.stateOf(row).status === "disputed",
-  );
+  const disputed = ledger.decided.filter((row) => ledger.stateOf(row).status === "disputed");
   const news = `Loaded ${loaded.map(({ name }) => name).join(", ")}: news of ${counted(keys.size, "sentence")}.`;
   const dispute = `Reviewers disagree on ${counted(disputed.length, "sentence")}. Set Status to “Disputed”, and choose.`;
   if (disputed.length) faults.push({ kind: "fault", parts: [dispute] });
