@@ -29,6 +29,8 @@ from .rows import Row, fingerprint, unrevised
 from .tracing import Tracing
 
 MANY = 20  # More reworded records than this, if they are most of a file, need confirming.
+# These formats have room for relations, but do not say so when there are none.
+_ROOMY = {"brat", "oneie", "label-studio", "dygie"}
 
 
 class Exported(NamedTuple):
@@ -124,9 +126,16 @@ class Export:
     ) -> dict[int, list[Paired]]:
         """By the corpus's numbers. Several people may have had the same record."""
         texts = [squeezed(each.text) for each in exported]
+        unchanged = {text for record in known for text in record.texts}
+        changed = sum(text not in unchanged for text in texts)
+        if changed > max(1, len(exported) / 2, min(MANY, len(known) / 2)) and not reworded:
+            raise CodecError(
+                f"{self.path} has other words than {corpus} in {changed:,} of its "
+                f"{len(exported):,} records, so it may be for another translation. Name the corpus "
+                "that it was made from, or use `correct --reworded` if people changed them all."
+            )
         found = match(texts, [each.id for each in exported], known)
         paired: dict[int, list[Paired]] = {}
-        changed = 0
         for each, text, ours in zip(exported, texts, found, strict=True):
             if not ours:
                 raise CodecError(
@@ -134,7 +143,6 @@ class Export:
                     f"{each.text!r:.60}. Corrections must be for this corpus. If the words were "
                     "changed so much, export all the records, in order or with their ids."
                 )
-            changed += text not in ours.texts
             # What the source's own annotators left passes through a run, and is no new verdict.
             stamp = self._stamps[ours.number]
             is_stamped = each.stamp != stamp and any(each.stamp)
@@ -142,12 +150,6 @@ class Export:
                 each = each._replace(answer=None)
             now, before = (Indel.distance(text, own) if own else inf for own in ours.texts)
             paired.setdefault(ours.number, []).append(Paired(each, is_stamped, before < now))
-        if changed > max(1, len(exported) / 2, min(MANY, len(known) / 2)) and not reworded:
-            raise CodecError(
-                f"{self.path} has other words than {corpus} in {changed:,} of its "
-                f"{len(exported):,} records, so it may be for another translation. Name the corpus "
-                "that it was made from, or use `correct --reworded` if people changed them all."
-            )
         if changed:
             say(f"{self.path} changes the words of {changed:,} of the records.")
         return paired
@@ -216,11 +218,7 @@ def _exported(number: int, doc: Doc) -> Exported:
     answer = "ignore" if is_unseen else meta.get("answer")
     answer = answer if answer in ("accept", "reject", "ignore") else None
     name = studio.get("data", {}).get("id", meta.get("id"))
-    # These formats have room for relations, but do not say so when there are none.
-    is_roomy = record.keys() & {"brat", "oneie"} or studio.get("dialect") in (
-        "label-studio",
-        "dygie",
-    )
+    is_roomy = _ROOMY.intersection([*record, studio.get("dialect")])
     has_relations = is_roomy or doc._.codec_relations is not None
     return Exported(
         number,

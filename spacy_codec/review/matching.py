@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz, process
 
 ALIKE, CLEARLY = 60, 10  # The least likeness, of 100, and the least lead over the next record.
+RIVALS = 20
 
 
 class Known(NamedTuple):
@@ -42,13 +43,9 @@ def match(
         take(n, by_text.get(text, ()))
     for n, guess in enumerate(named):
         take(n, [guess])
-    free = {(x.number, text): text for x in known if x.number not in taken for text in x.texts}
-    by_number = {record.number: record for record in known}
     for n, text in enumerate(texts):
-        if found[n] or text in by_text:
-            found[n] = found[n] or by_text[text][-1]
-        elif number := _likeliest(text, free):
-            found[n] = by_number[number]
+        if not found[n] and by_text:
+            found[n] = by_text[text][-1] if text in by_text else _likeliest(text, by_text, taken)
     return found
 
 
@@ -60,7 +57,7 @@ def _named(
 ) -> list[Known | None]:
     """Tools renumber and reorder, so ids or positions count only if the unchanged texts agree."""
     uses = Counter(record.id for record in known)
-    by_id = {record.id: record for record in known if record.id and uses[record.id] == 1}
+    by_id = {record.id: record for record in known if uses[record.id] == 1 and any(record.texts)}
     guesses: list[list[Known | None]] = [[by_id.get(id) if id else None for id in ids]]
     guesses += [[record for record in known if record.texts[version]] for version in (0, 1)]
     for guess in (each for each in guesses if len(each) == len(texts)):
@@ -73,9 +70,12 @@ def _named(
     return [None] * len(texts)
 
 
-def _likeliest(text: str, free: dict[tuple[int, str], str]) -> int | None:
-    best: dict[int, float] = {}
-    for _, score, (number, _) in process.extract(text, free, scorer=fuzz.ratio, limit=3):
-        best.setdefault(number, score)
-    first, second, *_ = [*best.values(), 0, 0]
-    return next(iter(best)) if first >= max(ALIKE, second + CLEARLY) else None
+def _likeliest(text: str, by_text: dict[str, list[Known]], taken: set[int]) -> Known | None:
+    """A record that the export has already is no rival to one that it lacks."""
+    scores: dict[Known, float] = {}
+    for other, score, _ in process.extract(text, list(by_text), scorer=fuzz.ratio, limit=RIVALS):
+        for record in sorted(by_text[other], key=lambda each: each.number in taken):
+            scores.setdefault(record, score)
+    (best, score), *others = scores.items()
+    rivals = [x for record, x in others if record.number not in taken or best.number in taken]
+    return best if score >= max(ALIKE, max(rivals, default=0) + CLEARLY) else None

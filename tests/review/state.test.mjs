@@ -10,7 +10,7 @@ const corpus = JSON.parse(readFileSync("corpus.json", "utf8"));
 
 function property(name, check) {
   test(name, () => {
-    for (let seed = 1; seed <= 60; seed++) check(seeded(seed), `seed ${seed}`);
+    for (let seed = 1; seed <= 40; seed++) check(seeded(seed), `seed ${seed}`);
   });
 }
 

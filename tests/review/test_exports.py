@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import spacy
-from review.guesses import PAIRS, codec, corpus, labelled, manifest, old_file, parse
+from review.guesses import PAIRS, codec, corpus, labelled, manifest, old_file, page_data, parse
 
 from spacy_codec import formats
 from spacy_codec.corpus.archive import Archive
@@ -102,6 +102,7 @@ def test_white_space_changes_only_where_a_person_must_have_meant_it(theirs, ours
         (["anything", "play jazz"], "ab", [None, 1]),
         (["stop it now"], "a", [2]),
         (["play jack"], ".", [None]),
+        (["play jazz", "play jazzy"], "..", [1, 1]),
         (["stop it", "stop it"], "..", [2, 2]),
     ],
 )
@@ -233,3 +234,39 @@ def test_a_formats_only_relation_is_removed_but_not_if_the_tool_never_had_it(nam
     for source, unlinked in ((f"de{suffix}", (0,)), ("flat.conll", ())):
         codec(f"correct {source} tool{suffix} {source}.spacy")
         assert projections(f"{source}.spacy")[0].unlinked == unlinked
+
+
+def decide(report, record, sentence, **decision):
+    """Save one decision as the page does."""
+    data = page_data(report)
+    [row] = (x for x in data["rows"] if (x["record"], x["sentence"]) == (record, sentence))
+    usual = {"id": "a", "by": "", "at": "", "round": 1, "replaces": [], "unlinked": []}
+    listed = [{"key": row["key"], "record": record, "verdict": "corrected", **usual, **decision}]
+    Path("page.json").write_text(json.dumps(data["header"] | {"decisions": listed}))
+
+
+def test_a_missing_translation_is_written_and_a_mended_span_outlasts_reuse():
+    export("en.jsonl", "We love [Oslo|LOC] and [Lima|LOC]", "We love [Riga|LOC]")
+    Path("de.txt").write_text("Wir lieben Oslo und Lima\n\n")
+    how = "--to de --evidence encoder"
+    codec(f"project en.jsonl de.jsonl {how} --onto de.txt --report de.html")
+    spans = [{"start": 0, "end": 4, "label": "LOC", "source": 0}]
+    decide("de.html", 2, 0, text="Riga mögen wir", spans=spans)
+    codec("correct de.jsonl page.json one.jsonl")
+    decide("de.html", 1, 0, verdict="unreviewed", spans=[spans[0] | {"end": 3}])
+    assert "1 corrected, 1 unreviewed" in codec("correct one.jsonl page.json two.jsonl")
+    codec(f"project en.jsonl new.jsonl {how} --reuse two.jsonl")
+    wanted = ["[Wir|LOC] lieben Oslo und Lima", "[Riga|LOC] mögen wir"]
+    assert labelled("two.jsonl") == labelled("new.jsonl") == wanted
+    decide("de.html", 1, 0, verdict="unreviewed", spans=spans)
+    assert "is not as another file" in codec("correct new.jsonl page.json no.jsonl", 1)
+
+
+def test_a_span_drawn_across_sentences_outlasts_the_next_round():
+    corpus(pairs=[("In [St|LOC]. Louis. It rained.", "In [St|0]. Louis. Es regnte."), *PAIRS])
+    export("fix.jsonl", "Dort in [St. Louis|LOC]. Es regnte.")
+    codec("correct de.jsonl fix.jsonl one.jsonl --report one.html")
+    [seen] = next(x for x in page_data("one.html")["rows"] if x["sentence"] == 3)["decisions"]
+    decide("one.html", 1, 3, text="Es regnete.", spans=[], replaces=[seen["id"]])
+    codec("correct one.jsonl page.json two.jsonl")
+    assert labelled("two.jsonl")[0] == "Dort in [St. Louis|LOC]. Es regnete."

@@ -384,7 +384,9 @@ def test_everything_can_be_done_by_touch_on_a_phone(visit):
         "return [...dock.querySelectorAll('button')].map((e) => [e.offsetWidth, e.offsetHeight])"
     )
     assert min(map(min, sizes)) >= 44
-    for words in ("Dann", "traf"):
+    page.tap(page.tool("accept"))  # The instructions fill the screen, so it only scrolls.
+    page.tap(page.tool("add"))
+    for words in ("traf", "Dann"):
         page.tap(page.word(words))
     page.tap(page.tool("add"))
     page.tap(page.at("dialog button", "PER"))

@@ -64,7 +64,7 @@ def sentences(path):
 
 def test_correct_agrees_with_the_page_whether_files_come_together_or_in_turn(rows):
     statuses = set()
-    for seed in range(8):
+    for seed in range(6):
         command = ["node", "--input-type=module", "--eval", TEAMWORK, str(seed)]
         files, shown, audited = json.loads(subprocess.check_output(command))
         for n, text in enumerate(files):

@@ -34,6 +34,8 @@ export class Editor {
   active = 0; // Among the current row's items: the outlined one.
   /** @type {Extent | null} Words that are picked. That alone changes nothing. */
   picked = null;
+  /** @type {Extent | null} A pick that is only there for the arrows to start from. */
+  #provisional = null;
   isSampling = false;
   isByLetters = false;
 
@@ -201,8 +203,12 @@ export class Editor {
     this.edit(relinked(this.state.version, number));
   }
 
+  beginPicking() {
+    this.picked = this.#provisional = this.#freeUnit();
+  }
+
   /** The first word that no span has. */
-  freeUnit() {
+  #freeUnit() {
     const { text, spans } = this.state.version;
     const units = this.unitsOf(text);
     if (!units.length)
@@ -223,7 +229,7 @@ export class Editor {
       const moved = step(this.picked, side);
       this.picked = isSame(moved, this.picked) ? step(step(moved, side ? 0 : 1), side) : moved;
     } else {
-      this.move(this.item.span ? step(extentOf(this.item.span), side) : this.freeUnit());
+      this.move(this.item.span ? step(extentOf(this.item.span), side) : this.#freeUnit());
     }
   }
 
@@ -250,7 +256,8 @@ export class Editor {
   tap(unit, isArriving, isRepeated) {
     const [touched] = this.#itemsAt(unit);
     const isReleasing = this.picked && overlaps(this.picked, unit) && !isRepeated;
-    if (this.picked) this.picked = isReleasing ? null : joined(this.picked, unit);
+    if (this.picked && this.picked === this.#provisional) this.picked = unit;
+    else if (this.picked) this.picked = isReleasing ? null : joined(this.picked, unit);
     else if (touched !== undefined && (isArriving || touched !== this.active))
       this.active = touched;
     else if (!isArriving) this.picked = unit;

@@ -53,10 +53,10 @@ export function actionsOf(editor, perform) {
         undefined,
         later((label) => editor.add(label, picked)),
       );
-    editor.picked = editor.freeUnit();
+    editor.beginPicking();
     return told(
       "hint",
-      "Choose the words with the arrows. Then press “Add span” again, or “Move here”.",
+      "Tap the words, or use the arrows. Then press “Add span” again, or “Move here”.",
     );
   }
 
@@ -64,6 +64,7 @@ export function actionsOf(editor, perform) {
     const { span, group } = editor.item;
     if (!span) throw new Refusal("The outlined span has no place yet. Place it first.");
     const own = labels.filter((each) => each.group === group);
+    if (!own.length) throw new Refusal("This span's label cannot be changed.");
     askLabel(
       sliceOf(editor.state.version.text, extentOf(span)),
       own,

@@ -37,6 +37,9 @@ function ask(heading, body, buttons, onAnswer) {
     byId("rows").focus({ preventScroll: true });
     if (answer) onAnswer(answer);
   };
+  dialog.onkeydown = (event) => {
+    if (event.repeat && event.key === "Enter") event.preventDefault(); // Nor is the key that did.
+  };
   dialog.showModal();
 }
 

@@ -78,7 +78,7 @@ export function draw(editor) {
   byId("letters").checked = editor.isByLetters;
   byId("dock").classList.toggle("picking", editor.picked !== null);
   const item = editor.picked && editor.items[editor.active];
-  byId("moved").textContent = item ? `span ${editor.active + 1}` : "";
+  byId("moved").textContent = item ? String(editor.active + 1) : "";
   byId("unstored").hidden = editor.ledger.shelf.isWorking;
   document.body.style.paddingBottom = `${byId("dock").offsetHeight + 16}px`;
 }
