@@ -21,15 +21,16 @@ WORDS, LETTERS, ROUNDS = 25, 6, 20
 PRESSES = {
     "Accept": ["a"] * 5,
     "Move an edge": [Keys.RIGHT, Keys.LEFT],
-    "Undo": ["z"],
+    "Undo": [Keys.CONTROL + "z"],
     "Next page": [Keys.PAGE_DOWN],
 }
 # From the key's own time until the frame that shows it has been drawn.
 TIMER = """
 window.times = [];
-addEventListener("keydown", ({timeStamp}) => requestAnimationFrame(() =>
+addEventListener("keydown", ({key, timeStamp}) => key === "Control" || requestAnimationFrame(() =>
     setTimeout(() => times.push(performance.now() - timeStamp))), true);
 """
+SHOWN = "return rows.innerHTML + search.value"
 
 
 def write_report(path: Path, sentences: int) -> None:
@@ -58,10 +59,14 @@ def timed(driver: Remote, keys: list[str]) -> str:
     """The median and the longest, in milliseconds."""
     times = []
     for key in keys:
-        ActionChains(driver).send_keys(key).perform()
+        before = driver.execute_script(SHOWN)
+        chain, held = ActionChains(driver), key[:-1]
+        (chain.key_down(held) if held else chain).send_keys(key[-1])
+        (chain.key_up(held) if held else chain).perform()
         while not (found := driver.execute_script("return times.splice(0)")):
             time.sleep(0.05)
         times += found
+        assert driver.execute_script(SHOWN) != before, f"{key!r} did nothing"
     return f"{statistics.median(times):.0f} ({max(times):.0f})"
 
 

@@ -115,7 +115,12 @@ def test_search_and_filters(visit):
     for words, records in (("SANK", ["2"]), ("nothing", ["4"]), ("zurich ist", ["5"]), ("", None)):
         page.fill("#search", words)
         assert page.records() == (records or ["3", "1", "2", "5", "4"])
-    page.press("x a")
+    page.press("Enter")
+    page.type(" fort\n")
+    page.fill("#search", "fort")
+    assert page.records() == ["3"]
+    page.fill("#search", "")
+    page.press("Up x a")
     for field, value, records in (
         ("#status", "rejected", ["3"]),
         ("#status", "unreviewed", ["2", "5", "4"]),

@@ -13,8 +13,8 @@ export function phraseOf(row, { range, offers: [offer] }) {
 
 export class Finder {
   #ledger;
-  /** @type {Map<Row, string>} */
-  #texts = new Map();
+  /** @type {string[]} For each row. */
+  #texts = [];
   /** @type {Map<string, {row: Row, source: number}[]>} */
   #uses = new Map();
 
@@ -26,7 +26,7 @@ export class Finder {
       .filter((row) => row.rank !== undefined)
       .sort((a, b) => Number(a.rank) - Number(b.rank));
     for (const row of rows) {
-      this.#texts.set(row, folded(`${row.source}\n${row.text}`));
+      this.#texts.push(folded(`${row.source}\n${row.text}`));
       row.slots.forEach((slot, source) => {
         const phrase = phraseOf(row, slot).toLowerCase();
         if (!this.#uses.has(phrase)) this.#uses.set(phrase, []);
@@ -50,10 +50,10 @@ export class Finder {
         .filter((row) => row.record === Number(record))
         .sort((a, b) => a.sentence - b.sentence);
     const words = folded(search.trim());
-    const among = phrase ? [...new Set(this.usesOf(phrase).map(({ row }) => row))] : rows;
-    return among.filter(
+    const using = new Set(phrase ? this.usesOf(phrase).map(({ row }) => row) : []);
+    return (words ? this.#saying(words) : rows).filter(
       (row) =>
-        (!words || this.#says(row, words)) &&
+        (!phrase || using.has(row)) &&
         (!label || this.#hasLabel(row, label)) &&
         (!status || this.#hasStatus(row, status)) &&
         (!flag || this.#hasFlag(row, flag)),
@@ -94,13 +94,16 @@ export class Finder {
     return examples;
   }
 
-  /** @type {(row: Row, words: string) => boolean} */
-  #says(row, words) {
-    const { text } = this.#ledger.stateOf(row).version;
-    return (
-      Boolean(this.#texts.get(row)?.includes(words)) ||
-      (text !== row.text && folded(text).includes(words))
-    );
+  /** The rows that have these words in either language, before or after editing.
+   * @param {string} words */
+  #saying(words) {
+    const edited = this.#ledger.decided.filter((row) => {
+      const { text } = this.#ledger.stateOf(row).version;
+      return text !== row.text && folded(text).includes(words);
+    });
+    const { rows } = this.#ledger.corpus;
+    const found = new Set(edited);
+    return rows.filter((row, n) => this.#texts[n].includes(words) || found.has(row));
   }
 
   /** @type {(row: Row, label: string) => boolean} */
