@@ -21,6 +21,7 @@ COMMANDS = {
     "de.lexicon": "lexicon en.txt de.txt de.lexicon --to de",
     "plots.html": "artifacts en.conll en.conll --report plots.html",
 }
+NOTE = "=SUM(A1)"
 FORMULA = '=HYPERLINK("http://example.org","Anna")'
 
 
@@ -75,13 +76,13 @@ def test_correct_does_not_write_over_the_manifest_that_it_reads():
 def test_no_cell_is_a_formula_and_offsets_read_back(sign):
     text = sign + FORMULA[1:]
     span = {"start": text.index("Anna"), "end": text.index("Anna") + 4, "label": "PER"}
-    Path("en.jsonl").write_text(json.dumps({"text": text, "note": FORMULA, "spans": [span]}))
+    Path("en.jsonl").write_text(json.dumps({"text": text, "note": NOTE, "spans": [span]}))
     command("convert en.jsonl out.csv")
     with Path("out.csv").open(encoding="utf-8-sig", newline="") as file:
         assert not any(cell.startswith(tuple("=+-@")) for row in csv.reader(file) for cell in row)
     [doc] = formats.read("out.csv", "en")
     assert (doc.text, doc.ents[0].text) == (text, "Anna")
-    assert doc._.codec_record["meta"]["note"] == FORMULA
+    assert doc._.codec_record["meta"]["note"] == NOTE
 
 
 def test_a_token_is_no_formula_where_a_spreadsheet_would_open_it():

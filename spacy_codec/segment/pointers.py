@@ -16,6 +16,7 @@ _LONE = re.compile(r"(?i)answer_start|^offset$|start_char|[- ]offset$|_start_ind
 _PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
 _UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that could not be parsed.
+SWOLLEN = 4  # A parse has up to so many words and tags for each word.
 FEW = 2  # So many words could be another field's too, by chance.
 MARKS = re.compile(r"\[.+\]|<.+>|\{.+\}|\$\w+\$")
 _WORD = re.compile(r"[^\W_]+")
@@ -27,6 +28,8 @@ def is_copy(value: Any, text: str, spans: Sequence[Mention] = ()) -> bool:
     if not isinstance(value, str) or not (found := _WORD.findall(value)):
         return False
     words = list(_WORD.finditer(text))
+    if len(found) > SWOLLEN * (len(words) + 1):  # It is another text, which may hold this one.
+        return False
     inside = {at for span in spans for at in range(span.start, span.end)}
     outside = [word[0] for word in words if word.start() not in inside]
     is_marked = MARKS.search(value) and (outside or words)

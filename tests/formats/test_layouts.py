@@ -207,3 +207,10 @@ def test_an_answer_may_differ_by_case_or_a_dash(load):
 def test_an_uploads_path_is_no_text(load, task):
     with pytest.raises(CodecError, match="only the path of an uploaded file"):
         load("a.jsonl", [task({"text": "/data/upload/3/a1b2-report.txt"})])
+
+
+def test_a_field_that_repeats_the_text_stays_behind_but_not_one_that_only_holds_it(load):
+    parse = "(ROOT (S (NP (NNP Ada) (NNP Obi)) (VP (VBD sailed) (PP (TO to) (NP (NNP Suez))))))"
+    fields = {"parse": parse, "raw": TEXT, "article": f"{'It was late . ' * 10}{TEXT}"}
+    [doc] = load("a.jsonl", [{"text": TEXT, **fields}])
+    assert list(doc._.codec_record["meta"]) == ["article"]
