@@ -138,7 +138,7 @@ class Settings:
     lexicon: Annotated[str | None, Help("A saved lexicon.", "FILE")] = None
     trim: Annotated[bool, Help("Strip leading function words from the placed spans.")] = False
     word_links: Annotated[
-        bool, Help("Link all the tokens, for doc._.codec_alignment. It takes longer.")
+        bool | None, Help("Store doc._.codec_alignment now, not when it is first read.")
     ] = False
     output: Literal["source", "target"] = "source"
     device: Annotated[str, Help("auto, cpu, cuda, cuda:1 or mps.")] = "auto"

@@ -7,7 +7,9 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from . import progress
+from .evidence.encoder import EncoderEvidence
 from .evidence.lexicon import Lexicon
+from .models.encoder import load_encoder
 from .projection.record import (
     APART,
     INVENTED,
@@ -34,7 +36,7 @@ from .segment.sentences import Size, boundaries_in, join, pair_with, split_sente
 from .segment.texts import Draft, Original, Pair, Segment, Supplied, within
 from .segment.tokens import find_units, function_words, stop_words, tokenize
 from .segment.words import rough_size, split_ranges, strip_range
-from .settings import Settings
+from .settings import LABSE, Settings
 from .translate import Translate, Translation, copied
 from .translate.checks.faults import supplied_fault
 from .translate.context import preceded
@@ -143,7 +145,7 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
         proposals = (x.proposals for x, pair in zip(findings, own, strict=True) if pair.searchable)
         projection = settle(draft, proposals, method.settings)
         if any(pair.is_linked for pair in own):
-            projection = replace(projection, word_links=tuple(_links(draft, projection, findings)))
+            projection = replace(projection, word_links=(*_links(projection, findings, draft.pos),))
         yield (
             carry_over(draft.earlier, projection)
             if draft.earlier
@@ -151,18 +153,30 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
         )
 
 
-def _links(draft: Draft, projection: Projection, findings: Sequence[Finding]) -> Iterator[WordLink]:
+def link_later(projection: Projection) -> list[WordLink]:
+    """For one that was made without them. Few users want them, and they double the work."""
+    evidence = EncoderEvidence(load_encoder(projection.linker, "auto", "auto"))
+    pairs = [Pair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
+    return list(
+        _links(projection, [Finding(links=x) for x in evidence.links(pairs)] if pairs else [])
+    )
+
+
+def _links(
+    projection: Projection, findings: Sequence[Finding], tags: Sequence[str] = ()
+) -> Iterator[WordLink]:
+    all_tokens = projection.source_tokens, projection.tokens
     languages = projection.source_lang, projection.target_lang
     for sentence, finding in zip(projection.sentences, findings, strict=True):
         sides, texts = [], projection.texts(sentence)
-        parts = zip(texts, (draft.tokens, projection.tokens), sentence[:2], languages, strict=True)
+        parts = zip(texts, all_tokens, sentence[:2], languages, strict=True)
         for text, tokens, (start, end), lang in parts:
             ranges = [(a, b) for a, b in within(tokens, start, end) if text[a:b].strip()]
             sides.append(Tokens(text, ranges, function_words((text[a:b] for a, b in ranges), lang)))
         source, target = sides
         for ours, theirs, is_sure in token_links(finding.links, source, target):
-            number = bisect_left(draft.tokens, (sentence.source[0] + source.ranges[ours][0], 0))
-            pos = draft.pos[number] if draft.pos and is_sure and not finding.is_unrelated else ""
+            number = bisect_left(all_tokens[0], (sentence.source[0] + source.ranges[ours][0], 0))
+            pos = tags[number] if tags and is_sure and not finding.is_unrelated else ""
             yield WordLink(number, sentence.target[0] + target.ranges[theirs][0], pos)
 
 
@@ -231,7 +245,9 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
     tokens = given_tokens or _tokens_of(target, lang, sentences, own)
     units = _without_spaces(target, tokens) if given_tokens else find_units(target, tokens)
 
-    can_link = isinstance(method, Lattice)
+    can_link, wanted = isinstance(method, Lattice), method.settings.word_links
+    has_encoder = isinstance(method, Lattice) and "encoder" in method.sources
+    is_linked = can_link and bool(original.pos or (not has_encoder if wanted is None else wanted))
     pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
     for sentence, part in zip(sentences, own, strict=True):
         source, offset = original.text[slice(*sentence.source)], sentence.source[0]
@@ -249,7 +265,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
             stop_words=stops,
             carried=part.carried,
             labels=[split.labels[start + offset, end + offset] for start, end in spans],
-            is_linked=can_link and bool(method.settings.word_links or original.pos),
+            is_linked=is_linked,
             may_stray=part.supplied or (may_stray and not supplied),
         )
         pairs.append(pair)
@@ -268,11 +284,13 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
         unannotated=tuple(original.unannotated),
         is_classified=original.is_classified,
         relations=tuple(original.relations),
+        source_tokens=tuple(original.tokens),
+        linker=(method.settings.encoder or LABSE) * (has_encoder and not is_linked),
         notes=tuple(original.notes),
         left_behind=(*original.left_behind, *[POS] * bool(original.pos and not can_link)),
     )
     draft = Draft(projection, original.spans, pairs, bool(given_tokens))
-    draft = draft._replace(tokens=original.tokens, pos=original.pos)
+    draft = draft._replace(pos=original.pos)
     if method.settings.trim:
         ours = function_words(original.text.split(), source_lang)
         theirs = function_words((target[start:end] for start, end in tokens), lang)

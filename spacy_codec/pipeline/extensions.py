@@ -137,6 +137,10 @@ def _dropped(doc: Doc) -> list[dict[str, Any]]:
 def _alignment(doc: Doc) -> list[tuple[int, int]] | None:
     if (projection := get_projection(doc)) is None:
         return None
+    if projection["linker"] and not projection["word_links"]:
+        from ..stages import link_later
+
+        projection["word_links"] = list(map(tuple, link_later(stored.load(projection))))
     numbers = {start: number for number, (start, _) in enumerate(projection["tokens"])}
     return sorted((source, numbers[start]) for source, start, _ in projection["word_links"])
 

@@ -37,7 +37,7 @@ STUDIED = 5000  # The most sentences that are translated in order to learn a lex
 TRANSLATING = 0.8  # Its usual share of the time, for showing progress.
 
 
-@factory("codec_projector", Settings(word_links=True), assigns=["doc._.projected"])
+@factory("codec_projector", Settings(word_links=None), assigns=["doc._.projected"])
 def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
     settings["source_lang"] = settings["source_lang"] or nlp.lang
     return Projector(settings_from(settings))

@@ -44,6 +44,7 @@ def compose(first: Projection, second: Projection) -> Projection:
         unannotated=first.unannotated,
         sentences=tuple(Sentence(each.source, carried(*each.target)) for each in first.sentences),
         relations=first.relations,
+        source_tokens=first.source_tokens,
         word_links=tuple(sorted(word_links)),
         notes=first.notes,
         left_behind=first.left_behind,

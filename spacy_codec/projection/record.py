@@ -235,7 +235,9 @@ class Projection:
     left_out: tuple[LeftOut, ...] = ()
     relations: tuple[Relation, ...] = ()  # All the source's: see `relations.py`.
     unlinked: tuple[int, ...] = ()  # The numbers of those that a reviewer removed.
+    source_tokens: tuple[Range, ...] = ()
     word_links: tuple[WordLink, ...] = ()
+    linker: str = ""  # The encoder that can give those later, if there are none yet.
     notes: tuple[Note, ...] = ()
     left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
     offered: tuple[tuple[str, str], ...] = ()  # Further groups and labels that a reviewer may use.

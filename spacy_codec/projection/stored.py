@@ -27,6 +27,7 @@ _SINCE_4 = (
     "suggested",
     "relations",
     "unlinked",
+    "source_tokens",
     "word_links",
     "notes",
     "left_behind",
@@ -57,7 +58,7 @@ def dump(projection: Projection) -> Stored:
 
 def load(stored: Stored) -> Projection:
     stored = migrate(stored)
-    unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields")
+    unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields", "linker")
     treatment = ("incomplete", "flagged", "is_tagged", "is_classified")
     sentences = zip(stored["sentences"], stored["reviews"], strict=True)
     return Projection(
@@ -72,6 +73,7 @@ def load(stored: Stored) -> Projection:
         left_out=tuple(map(_load_left_out, stored["left_out"])),
         relations=tuple(Relation(**each) for each in stored["relations"]),
         unlinked=tuple(stored["unlinked"]),
+        source_tokens=tuple(map(tuple, stored["source_tokens"])),
         word_links=tuple(map(WordLink._make, stored["word_links"])),
         notes=tuple(map(Note._make, stored["notes"])),
         left_behind=tuple(stored["left_behind"]),
@@ -102,7 +104,13 @@ def migrate(stored: Stored) -> Stored:
         stored = stored | {"version": 3, "flagged": "keep"}
     if stored["version"] == 3:
         empty: Stored = {key: [] for key in _SINCE_4} | {"unrevised": None}
-        stored = stored | {"version": 4, "is_tagged": True, "is_classified": False, **empty}
+        stored = stored | {
+            "version": 4,
+            "is_tagged": True,
+            "is_classified": False,
+            "linker": "",
+            **empty,
+        }
     return stored
 
 

@@ -90,8 +90,7 @@ class Draft(NamedTuple):
     fixed_tokens: bool
     function_words: Sequence[Collection[str]] = ((), ())  # For `trim`: source's, then target's.
     earlier: Projection | None = None
-    tokens: Sequence[Range] = ()  # The source's,
-    pos: Sequence[str] = ()  # and their parts of speech.
+    pos: Sequence[str] = ()  # Of the source's tokens.
 
 
 def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:

@@ -47,13 +47,20 @@ def source(nlp, **annotation):
     return doc
 
 
-def test_word_links_number_both_docs_tokens_and_survive_a_docbin():
-    nlp = pipeline()
+@pytest.mark.parametrize("word_links", [None, True])
+def test_word_links_number_both_docs_tokens_and_survive_a_docbin(word_links):
+    nlp = pipeline(word_links=word_links)
     doc = nlp(source(nlp))
-    assert doc._.codec_alignment == doc._.projected._.codec_alignment == LINKS
     saved = DocBin(docs=[doc._.projected], store_user_data=True).to_bytes()
+    assert bool(doc.user_data["codec"]["word_links"]) == bool(word_links)
+    assert doc._.codec_alignment == doc._.projected._.codec_alignment == LINKS
     assert next(DocBin().from_bytes(saved).get_docs(nlp.vocab))._.codec_alignment == LINKS
-    assert pipeline(word_links=False)(source(nlp))._.codec_alignment == []
+
+
+def test_a_lexicon_links_words_at_once_as_no_one_could_load_it_later():
+    nlp = pipeline(evidence="lexicon")
+    nlp.get_pipe("codec_projector").learn_lexicon([(ENGLISH, GERMAN)] * 3)
+    assert {(0, 0), (6, 3)} <= set(nlp(source(nlp))._.codec_alignment)
 
 
 def test_links_and_tags_follow_the_text_when_a_sentence_is_cut():

@@ -13,6 +13,7 @@ import torch
 
 from spacy_codec import formats
 from spacy_codec.evaluation import evaluate
+from spacy_codec.settings import Settings
 
 T5 = "google-t5/t5-small"
 EVERYTHING = {"output": "target", "incomplete": "keep", "flagged": "keep", "min_score": 0.0}
@@ -45,7 +46,8 @@ def lexicon(data: Path) -> dict:
         range(4000), formats.read(files[0], "en"), formats.read(files[1], "zul"), strict=False
     )
     docs = [formats.pair(source, target) for _, source, target in pairs]
-    component = projector(target_lang="zul", evidence="lexicon")
+    unlinked = {"word_links": False} if hasattr(Settings, "word_links") else {}  # As the command.
+    component = projector(target_lang="zul", evidence="lexicon", **unlinked)
     component.learn_lexicon(docs)
     return timed(component, docs[:2000], docs[-20:])[1]
 
