@@ -136,8 +136,8 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
         deque(saving(corrections.shards(), corrected), maxlen=0)
         if output.path.exists() and not _is_earlier_try(output, inputs, corrections):
             raise CodecError(
-                f"{output.path} exists, and may hold work that these corrections lack. Name a new "
-                "file as the last argument, or delete that one."
+                f"{output.path} exists, and may hold work that these corrections lack. Name all "
+                "the reviewers' files in one command, or a new file as the last argument."
             )
         shards = _spread(archive, corrected) if spread else saved(corrected)
         draft = output.draft(shards, stage, plan, [])

@@ -80,6 +80,7 @@ class Export:
         self._round, self._counted = 1, 0
         self._labels: set[str] = set()
         self._own_groups: set[str] = set()  # Those that were not projected.
+        self._with_own_relations: set[int] = set()  # Records whose relations were not projected.
         self._stamps: dict[int, tuple[object, ...]] = {}
         known = [self._survey(record, doc) for record, doc in archive.records()]
         self._paired = self._pair_up(exported, known, archive.corpus, reworded)
@@ -108,6 +109,8 @@ class Export:
         rounds = (each["round"] + 1 for docket in base.dockets for each in docket.decisions)
         self._round = max([self._round, *rounds])
         self._stamps[record] = ours.stamp
+        if ours.relations and not projection.relations:
+            self._with_own_relations.add(record)
         if roomless := {each[:3] for each in formats.without_room(doc, self._writing)}:
             numbered = enumerate(projection.relations)
             self._unwritten.update((record, n) for n, each in numbered if each[:3] in roomless)
@@ -180,6 +183,13 @@ class Export:
             and (rows[0].record, number) not in self._unwritten
         }
         found = tracing.decisions(text, mentions, exported.relations or [], removable)
+        added = tracing.added(exported.relations or []) if text else []
+        if added and rows[0].record not in self._with_own_relations:
+            raise CodecError(
+                f"{self.path}, record {exported.number}: The relation {added[0].label!r:.40} is "
+                "new or changed, but only removing one can be applied. Take that change back, or "
+                "use this file as it is, in place of the corpus."
+            )
 
         def is_news(row: Row, decision: Decision) -> bool:
             """A copy may be from before the last round, and then shows the run's own work."""

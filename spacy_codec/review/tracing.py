@@ -52,6 +52,12 @@ class Tracing:
             decisions[n] = decision.model_copy(update={"unlinked": unlinked})
         return decisions
 
+    def added(self, relations: list[Relation]) -> list[Relation]:
+        """After `decisions`, those of the export's that the source lacks, or has otherwise."""
+        known = {(_plain(x.label), *map(self._ids.get, x.ends)) for x in self.version.relations}
+        drawn = (each for each in relations if each.kind != COREFERENCE)
+        return [each for each in drawn if (_plain(each.label), *each.ends) not in known]
+
     def _old(self, index: int) -> str:
         return self.version.target[slice(*self._places[index])]
 
@@ -111,7 +117,14 @@ class Tracing:
         together = clusters(relations) if relation.kind == COREFERENCE else []
         if any(set(ends) <= set(cluster) for cluster in together):  # Chained in any order.
             return False
-        return not any(x.label == relation.label and [*x.ends] == ends for x in relations)
+        return not any(
+            _plain(x.label) == _plain(relation.label) and [*x.ends] == ends for x in relations
+        )
+
+
+def _plain(label: str) -> str:
+    """As brat must write it."""
+    return "_".join(label.split()) or "Relation"
 
 
 def _at(span: DecidedSpan, place: Range) -> DecidedSpan:

@@ -128,13 +128,19 @@ test("a letter goes by its position on another script's keyboard", () => {
 test("shortcuts work again after a pause in typing", () => {
   const typing = new Typing();
   const presses = [
-    [0, true, 4],
-    [200, false, 5],
-    [400, true, 4],
-    [2000, true, 4],
+    [0, "accept", 4],
+    [200, undefined, 5],
+    [400, "span", 4],
+    [2000, "accept", 4],
   ];
   assert.deepEqual(
     presses.map((press) => typing.press(...press)),
     [null, 4, 4, null],
   );
+});
+
+test("a stray key after a run of verdicts takes back only the last", () => {
+  const typing = new Typing();
+  for (let n = 0; n < 4; n++) typing.press(400 * n, "accept", n);
+  assert.equal(typing.press(1600, undefined, 4), 3);
 });

@@ -147,6 +147,9 @@ def test_an_export_removes_a_relation_only_if_it_has_room_for_it():
         codec(f"correct de.spacy {name} {name}.out.spacy")
         [fixed] = formats.read(f"{name}.out.spacy", "de")
         assert [relation.child for relation in relations_of(fixed)] == kept
+    doc._.codec_relations[0]["label"] = "MET"
+    formats.write([doc], "tool.spacy")
+    assert "'MET' is new or changed" in codec("correct de.spacy tool.spacy other.spacy", 1)
 
 
 def test_a_late_export_undoes_nothing_and_editing_the_corpus_settles_a_dispute():

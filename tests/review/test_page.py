@@ -27,7 +27,7 @@ firefox = pytest.mark.firefox
 def test_the_keyboard_alone_does_every_kind_of_fix(visit):
     corpus("de.conll")
     page = visit("de.conll.html")
-    page.press("Right a  s n = p Enter a  Shift+Left + Enter l Enter  Enter")
+    page.press("Right Shift+Enter a  s n = p Enter a  Shift+Left + Enter l Enter  Enter")
     page.type(" tief\n")
     page.press("a x")
     page.save()
@@ -145,12 +145,12 @@ def test_a_phrase_is_mended_everywhere_and_those_sentences_stay_unreviewed(visit
     page.press("Shift+Right *")
     assert [text.splitlines()[0] for text in page.texts(".case")] == [
         "“das” LOC in 2 places: move the span to those words",
-        "“Rom” LOC in 1 place: already so",
+        "“Rom” LOC in 1 place: nothing to change",
         "“Ruhm” LOC in 1 place: rewrite the translation's words",
         "“auch” LOC in 1 reviewed place: move the span to those words",
     ]
     page.click(page.at(".case input", nth=2))
-    page.click(page.at("dialog button", "Mend 3"))
+    page.click(page.at("dialog button", "Fix 3"))
     page.press("*")
     page.click(page.at("dialog button", "Show"))
     assert sorted(page.records()) == ["1", "2", "3", "4", "5"]
@@ -204,6 +204,41 @@ def test_typing_and_keys_in_fields_fire_no_shortcut(visit):
     assert manifest("out.jsonl")["counts"]["reviews"] == {"accepted": 1, "unreviewed": 3}
 
 
+def test_a_tap_on_the_outlined_span_lets_its_edges_move_and_a_pick_is_never_accepted(visit):
+    corpus(pairs=[("[Ann|PER] came", "Dann kam [Ann|0] an"), ("[Bob|PER] left", "Er ging")])
+    page = visit()
+    page.press("Right Escape Down")  # An arrow puts no missing span on a word.
+    page.click(page.word("Ann"))
+    page.click(page.tool("startLeft"))
+    page.click(page.word("Dann"))
+    page.click(page.tool("accept"))
+    assert "Not accepted yet" in page.text("#message")
+    assert page.corrected() == [["kam Ann"], []]
+
+
+def test_a_double_tap_on_a_dialog_and_escape_in_the_editor_lose_nothing(visit):
+    corpus(pairs=LONG)
+    page = visit()
+    page.press("Enter")
+    page.type(" heute")
+    page.press("Escape")
+    page.run("window.reached = 0; rows.onclick = dock.onclick = help.onclick = () => reached++")
+    page.click(page.at("dialog button", "Use"), times=2)
+    assert page.run("return reached") == 0 and page.text(f"{ROW} > .target").endswith("heute")
+
+
+def test_a_phrase_can_be_rewritten_twice_in_a_sentence(visit):
+    corpus(
+        pairs=[("[Bo|PER] left", "[Bo|0] ging"), ("[Bo|PER] met [Bo|PER]", "[Bau|0] traf [Bau|1]")]
+    )
+    page = visit()
+    page.fill("#record", "1")
+    page.press("*")
+    page.click(page.at(".case input"))
+    page.click(page.at("dialog button", "Fix 2"))
+    assert page.corrected() == [["Bo"], ["Bo", "Bo"]]
+
+
 def test_only_a_sentence_in_sight_is_judged_and_the_tools_never_move(visit):
     corpus(pairs=ALIKE)
     page = visit()
@@ -251,7 +286,7 @@ def test_a_dispute_is_kept_until_someone_chooses(visit):
         page.press(keys)
         page.save(f"{name}.json")
     page = visit(by="Anna")
-    page.press("Right a a")
+    page.press("Right Shift+Enter a a")
     assert "disagree on 1 sentence" in page.load("Ben.json", "Cy.json")
     assert page.text("#progress") == "3 of 4 reviewed · ⚠ 1 disputed"
     page.press("Control+z")
@@ -273,7 +308,7 @@ def test_a_dispute_is_kept_until_someone_chooses(visit):
 
 def test_a_late_file_undoes_nothing_and_round_two_counts_round_one(visit):
     corpus()
-    for name, keys in (("Anna", "Right a s n a x"), ("Ben", "j a")):
+    for name, keys in (("Anna", "Right Shift+Enter a s n a x"), ("Ben", "j a")):
         page = visit(by=name)
         page.press(keys)
         page.save(f"{name}.json")
@@ -300,7 +335,9 @@ def test_the_audit_survives_a_reload_a_merge_and_a_second_round(visit):
     page.press("a a")
     page.reload()
     page.press("a Delete a j a")
-    assert "Sample: 4 judged · ⚠ its sentence 5 is skipped" in page.text("#progress")
+    assert "Sample: 4 judged · ⚠ 1 more will count once you judge number 5" in page.text(
+        "#progress"
+    )
     page.save("Anna.json")
     sample = page.records()
     page = visit(by="Ben")
@@ -412,7 +449,7 @@ def test_everything_can_be_done_by_touch_on_a_phone(visit):
 def test_the_command_can_be_pasted_after_every_save_and_success_is_not_red(visit):
     corpus("-it's $HOME.jsonl")
     page = visit("-it's $HOME.jsonl.html", by="Zoë; O'Neil")
-    for keys in ("Right a", "s n"):
+    for keys in ("Right Shift+Enter a", "s n"):
         page.press(f"{keys} Control+s")
         shutil.move(page.download(), ".")
         program, *words = shlex.split(page.text("#message code"))

@@ -114,7 +114,7 @@ def test_of_over_20_000_sentences_the_weakest_are_listed_a_page_at_a_time(view):
     page = view(docs, limit=10)
     page.run("localStorage.clear()")
     page.reload()
-    assert "news of 3 sentences" in page.load("fixes.json")
+    assert "new decisions on 3 sentences" in page.load("fixes.json")
     assert page.save() == decisions
 
 

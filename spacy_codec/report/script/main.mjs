@@ -9,7 +9,7 @@ import { Shelf } from "./state/shelf.mjs";
 import { Typing, actionOf, isCharacter } from "./state/typing.mjs";
 import { actionsOf, told } from "./view/actions.mjs";
 import { theDialog } from "./view/dialogs.mjs";
-import { byId, element, isolated } from "./view/elements.mjs";
+import { byId, counted, element, isolated } from "./view/elements.mjs";
 import { bringIntoSight, draw, isInSight, say } from "./view/list.mjs";
 import { watchPointer } from "./view/pointer.mjs";
 import { loadFiles } from "./view/transfer.mjs";
@@ -41,7 +41,7 @@ function perform(action) {
 /** @param {string} name */
 function act(name) {
   const isUnseen = name in actions.onRow && !isInSight();
-  const instead = () => told("hint", "This is the sentence. Press again if you mean it.");
+  const instead = () => told("hint", "This sentence was off the screen. Press again to change it.");
   perform(
     isUnseen ? instead : (actions.onRow[name] ?? actions.moving[name] ?? actions.anywhere[name]),
   );
@@ -87,10 +87,11 @@ function isTyped(event, name) {
   if (!isCharacter(event)) return event.key === "Enter" && typing.isAt(event.timeStamp);
   // Someone who has clicked on a word and types means to change it.
   const isShortcut = name !== undefined && (!editor.picked || ["add", "letters"].includes(name));
-  const steps = typing.press(event.timeStamp, isShortcut, ledger.steps);
+  const steps = typing.press(event.timeStamp, isShortcut ? name : undefined, ledger.steps);
   if (steps === null) return false;
   perform(() => {
-    const undone = ledger.steps > steps ? " What the keys just before did is undone." : "";
+    const count = ledger.steps - steps;
+    const undone = count ? ` Undid ${counted(count, "change")} that its first letters made.` : "";
     while (ledger.steps > steps) editor.undo();
     return told("hint", `Typing changes nothing here.${undone} To type, press “Edit words”.`);
   });

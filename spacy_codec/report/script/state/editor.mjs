@@ -127,6 +127,12 @@ export class Editor {
   /** Gives whether there is a next sentence.
    * @param {"accepted" | "rejected"} verdict */
   judge(verdict) {
+    if (this.picked && verdict === "accepted") {
+      this.picked = null;
+      throw new Refusal(
+        "Not accepted yet: the words that you picked are in no span. To use such words, press “Move here” or “Add span”.",
+      );
+    }
     const isLast = this.position === this.listed.length - 1;
     this.#decide(verdict, this.state.version);
     this.goTo(this.position + 1);
@@ -216,7 +222,7 @@ export class Editor {
     return units.find((unit) => !spans.some((span) => overlaps(extentOf(span), unit))) ?? units[0];
   }
 
-  /** Moves an edge of the picked words, or else of the outlined span.
+  /** Moves an edge of the picked words, or else of the outlined span. That may have no place yet.
    * @param {0 | 1} side
    * @param {boolean} isRightward */
   nudge(side, isRightward) {
@@ -228,9 +234,8 @@ export class Editor {
       // A lone word slides along, which is the quick way to one far off.
       const moved = step(this.picked, side);
       this.picked = isSame(moved, this.picked) ? step(step(moved, side ? 0 : 1), side) : moved;
-    } else {
-      this.move(this.item.span ? step(extentOf(this.item.span), side) : this.#freeUnit());
-    }
+    } else if (this.item.span) this.move(step(extentOf(this.item.span), side));
+    else this.beginPicking();
   }
 
   // Pointing
@@ -258,8 +263,7 @@ export class Editor {
     const isReleasing = this.picked && overlaps(this.picked, unit) && !isRepeated;
     if (this.picked && this.picked === this.#provisional) this.picked = unit;
     else if (this.picked) this.picked = isReleasing ? null : joined(this.picked, unit);
-    else if (touched !== undefined && (isArriving || touched !== this.active))
-      this.active = touched;
+    else if (touched !== undefined) this.active = touched;
     else if (!isArriving) this.picked = unit;
   }
 

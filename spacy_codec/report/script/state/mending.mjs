@@ -2,7 +2,7 @@
 /** @import {Change, Extent, Row, Span, Version} from "../types.mjs" */
 /** @import {Ledger} from "./ledger.mjs" */
 import { obstacle, swapped } from "./editing.mjs";
-import { extentOf, lengthOf, overlaps, placesOf, sliceOf } from "./text.mjs";
+import { extentOf, isSame, lengthOf, overlaps, placesOf, sliceOf } from "./text.mjs";
 
 /** @typedef {{words: string, label: string} | null} Look How a use is translated, if it has a place. */
 /** @typedef {{row: Row, source: number}} Use */
@@ -49,7 +49,9 @@ function remedied({ row, source }, version, model) {
   }
   const isCut = (/** @type {Span} */ x) =>
     old && overlaps(extentOf(x), extentOf(old)) && (x.start > old.start || x.end < old.end);
-  if (!old || places.length || version.spans.some(isCut)) return { remedy: "stuck", version };
+  // The words are there, but in the way of another span. One that is just those is another use.
+  const isBlocked = places.some((x) => !version.spans.some((span) => isSame(extentOf(span), x)));
+  if (!old || isBlocked || version.spans.some(isCut)) return { remedy: "stuck", version };
   return { remedy: "rewrite", version: rewritten(version, old, model) };
 }
 

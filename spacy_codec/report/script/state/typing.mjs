@@ -2,6 +2,7 @@
 
 // Milliseconds. Keys so close together may be a word's letters, which go on until a longer pause.
 const [CLOSE, PAUSE] = [600, 1200];
+const LONGEST = 5; // More shortcuts in a row than this are work, and no word's first letters.
 
 /** A word's letters can be undone, but an undo cannot. So it has no plain letter.
  * @type {Record<string, string>} */
@@ -58,16 +59,21 @@ export class Typing {
   #last = -Infinity;
   #steps = 0;
   #isTyping = false;
+  /** @type {(string | undefined)[]} */
+  #run = [];
 
   /** Gives null for a shortcut. Otherwise, the number of steps that there were before the word.
    * @param {number} time
-   * @param {boolean} isShortcut
+   * @param {string | undefined} name That of its action, if it is a shortcut.
    * @param {number} steps That could be undone now. */
-  press(time, isShortcut, steps) {
-    if (time - this.#last > (this.#isTyping ? PAUSE : CLOSE))
-      [this.#steps, this.#isTyping] = [steps, false];
+  press(time, name, steps) {
+    const isRepeated = (name === "accept" || name === "reject") && name === this.#run.at(-1);
+    const isWork = !this.#isTyping && (isRepeated || this.#run.length > LONGEST);
+    if (isWork || time - this.#last > (this.#isTyping ? PAUSE : CLOSE))
+      [this.#steps, this.#isTyping, this.#run] = [steps, false, []];
     this.#last = time;
-    this.#isTyping ||= !isShortcut;
+    this.#run.push(name);
+    this.#isTyping ||= !name;
     return this.#isTyping ? this.#steps : null;
   }
 

@@ -26,20 +26,23 @@ export function actionsOf(editor, perform) {
   /** Another tab may decide on the sentence while a dialog is open.
    * @template T
    * @param {(answer: T) => Message | void} use
+   * @param {(answer: T) => string} recall So that no typed words are lost.
    * @returns {(answer: T) => void} */
-  function later(use) {
+  function later(use, recall = () => "") {
     const asked = JSON.stringify(editor.state.sides);
     return (answer) =>
       perform(() => {
         if (JSON.stringify(editor.state.sides) === asked) return use(answer);
-        throw new Refusal("Another tab has just changed this sentence. Look at it again.");
+        throw new Refusal(
+          `Another tab has just changed this sentence. Look at it again.${recall(answer)}`,
+        );
       });
   }
 
   /** @param {"accepted" | "rejected"} verdict */
   function judge(verdict) {
     if (!editor.judge(verdict))
-      return told("done", "That was the last sentence here. Press “Save”.");
+      return told("done", "That was the last sentence in this list. Clear any search to see others, or press “Save”.");
   }
 
   function add() {
@@ -87,7 +90,7 @@ export function actionsOf(editor, perform) {
       if (changes.length) ledger.decide(changes);
       return told(
         "done",
-        `Mended ${counted(changes.length, "sentence")}. “Undo” takes them all back.`,
+        `Fixed the phrase in ${counted(changes.length, "sentence")}. “Undo” takes them all back.`,
       );
     });
     askMending(phrase, model, casesOf(finder.usesOf(phrase), model, ledger), ledger, onDone);
@@ -111,7 +114,10 @@ export function actionsOf(editor, perform) {
     askWords(
       editor.row,
       editor.state.version,
-      later((version) => editor.edit(version)),
+      later(
+        (version) => editor.edit(version),
+        ({ text }) => ` You wrote: ${text}`,
+      ),
     );
   return {
     onRow: {

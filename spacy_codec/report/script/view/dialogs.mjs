@@ -10,16 +10,26 @@ import { drawTarget } from "./sentence.mjs";
 
 /** @type {Record<Remedy, string>} */
 const REMEDIES = {
-  same: "already so",
+  same: "nothing to change",
   move: "move the span to those words",
   label: "change the label",
   remove: "remove the span",
   rewrite: "rewrite the translation's words",
-  stuck: "no free place has those words",
+  stuck: "fix it by hand, as those words are missing or taken",
   closed: "rejected or disputed",
 };
 
 export const theDialog = () => /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
+
+/** The second half of a double tap would land on whatever lay under the dialog.
+ * @param {MouseEvent} first */
+function absorbEcho(first) {
+  const absorb = (/** @type {MouseEvent} */ event) => {
+    const away = Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY);
+    if (first.detail && event.detail && away < 20) event.stopPropagation();
+  };
+  addEventListener("click", absorb, { capture: true, signal: AbortSignal.timeout(400) });
+}
 
 /** @param {(Node | string)[]} heading
  * @param {HTMLElement[]} body
@@ -34,12 +44,14 @@ function ask(heading, body, buttons, onAnswer) {
     // The second half of the double-click that opened it is no answer.
     if (answer === undefined || event.detail > 1) return;
     dialog.close();
+    absorbEcho(event);
     byId("rows").focus({ preventScroll: true });
     if (answer) onAnswer(answer);
   };
   dialog.onkeydown = (event) => {
     if (event.repeat && event.key === "Enter") event.preventDefault(); // Nor is the key that did.
   };
+  dialog.oncancel = null;
   dialog.showModal();
 }
 
@@ -106,8 +118,9 @@ export function askWords(row, version, onDone) {
     if (!event.repeat) done.click();
   };
   field.dispatchEvent(new Event("input"));
-  const source = Object.assign(element("p", "", row.source), { dir: "auto" });
+  const source = Object.assign(element("p", "source", row.source), { dir: "auto" });
   ask(["Edit the translation"], [source, field, preview], [done], () => onDone(result));
+  theDialog().oncancel = (event) => field.value === untouched || event.preventDefault();
   field.setSelectionRange(field.value.length, field.value.length);
 }
 
@@ -146,14 +159,14 @@ export function askMending(phrase, model, cases, ledger, onDone) {
   const list = element("div", "", ...entries);
   list.onchange = () => {
     const count = chosen().reduce((sum, { uses }) => sum + uses.length, 0);
-    mend.textContent = `Mend ${counted(count, "place")}`;
+    mend.textContent = `Fix ${counted(count, "place")}`;
     mend.toggleAttribute("disabled", !count);
   };
   list.dispatchEvent(new Event("change"));
   const intro = element(
     "p",
     "",
-    "Here it has ",
+    "In this sentence it is ",
     element("strong", "", ...drawLook(model)),
     ". Make the ticked places the same:",
   );

@@ -59,7 +59,7 @@ function progressOf({ finder, ledger, isSampling }) {
     `${number(accepted + corrected + rejected)} of ${number(ledger.corpus.sentences)} reviewed`,
     disputed && `⚠ ${number(disputed)} disputed`,
     (isSampling || inOrder + beyond) && `Sample: ${inOrder} judged`,
-    beyond && `⚠ its sentence ${inOrder + 1} is skipped, so ${beyond} more do not count`,
+    beyond && `⚠ ${beyond} more will count once you judge number ${inOrder + 1}`,
   ].filter(Boolean);
 }
 

@@ -14,7 +14,7 @@ const STATUSES = {
   accepted: "✓ Accepted",
   corrected: "✓ Corrected",
   rejected: "✗ Rejected",
-  mended: "Mended, not yet read",
+  mended: "One phrase fixed, not yet read",
   disputed: "⚠ Disputed",
 };
 
@@ -82,7 +82,7 @@ function drawRelation({ number, label, ends }, version) {
     " → ",
     child,
   );
-  const note = isRemoved ? " removed " : isLost ? " an end is missing " : " ";
+  const note = isRemoved ? " removed " : isLost ? " one of its spans is missing " : " ";
   return element(
     "div",
     "relation",

@@ -15,9 +15,10 @@ export function saveFile(ledger) {
   const parts = ["Saved to your downloads. Send that file back."];
   if (!command) return { kind: "done", parts };
   const line = element("code", "", command.join(` ${download} `));
+  const where = " To apply it, put it beside the corpus and run this, with any colleagues' files: ";
   return {
     kind: "done",
-    parts: [...parts, " To apply it, put it beside the corpus and run there: ", line],
+    parts: [...parts, element("span", "command", where, line)],
   };
 }
 
@@ -48,7 +49,7 @@ export async function loadFiles(files, ledger) {
     ledger.merge(loaded.flatMap(({ decisions }) => decisions)).map(({ key }) => key),
   );
   const disputed = ledger.decided.filter((row) => ledger.stateOf(row).status === "disputed");
-  const news = `Loaded ${loaded.map(({ name }) => name).join(", ")}: news of ${counted(keys.size, "sentence")}.`;
+  const news = `Loaded ${loaded.map(({ name }) => name).join(", ")}, with new decisions on ${counted(keys.size, "sentence")}.`;
   const dispute = `Reviewers disagree on ${counted(disputed.length, "sentence")}. Set Status to “Disputed”, and choose.`;
   if (disputed.length) faults.push({ kind: "fault", parts: [dispute] });
   return [{ kind: "done", parts: [news] }, ...faults];
