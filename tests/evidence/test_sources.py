@@ -90,7 +90,7 @@ class Guessing:
 
 
 def test_a_source_that_guesses_does_little_harm_and_is_spared_the_plain_cases():
-    config = {"target_lang": "luo", "evidence": "lexicon"}
+    config = {"target_lang": "luo", "evidence": "lexicon", "word_links": False}
     projector = spacy.blank("en").add_pipe("codec_projector", config=config)
     projector.learn_lexicon(invented.docs(200))
     projector.method.evidence["encoder"] = guessing = Guessing()

@@ -115,12 +115,13 @@ def test_gold_has_the_last_word_and_the_meta_says_what_went_in(train, encoder):
 
 
 def test_the_models_behind_a_corpus_are_named_with_their_revisions(train, monkeypatch):
-    monkeypatch.setattr("spacy_codec.training.provenance._licence", lambda name, *_: f"of {name}")
+    Path("card.md").write_text("---\nlicense: mit\n---\n")
+    monkeypatch.setattr("transformers.utils.cached_file", lambda *_, **__: "card.md")
     models = {"model": "a/b", "revision": "1" * 40, "translator": "c/d " + "2" * 40}
     Path("train.jsonl.manifest.json").write_text(json.dumps({"models": models}))
     train("--effort 0.1")
     sources = {each["name"]: each for each in spacy.load("out").meta["sources"]}
-    assert (sources["a/b"]["revision"], sources["a/b"]["license"]) == ("1" * 40, "of a/b")
+    assert (sources["a/b"]["revision"], sources["a/b"]["license"]) == ("1" * 40, "mit")
     assert sources["c/d"]["revision"] == "2" * 40
 
 
