@@ -100,6 +100,9 @@ def release(data: Path) -> None:
             ["git", "archive", EARLIER], cwd=ROOT, capture_output=True, check=True
         )
         subprocess.run(["tar", "-x", "-C", name], input=archive.stdout, check=True)
+        # Its own entry points, which take the place of the installed package's.
+        describe = [sys.executable, "-c", "import setuptools; setuptools.setup()", "egg_info"]
+        subprocess.run(describe, cwd=name, capture_output=True, check=True)
         checkouts, files = (Path(name), ROOT), [Path(name, f"{x}.conll") for x in ("en", "zul")]
         for file, given in zip(files, ("en.conll", "zul/translated.conll"), strict=True):
             formats.write(islice(formats.read(data / "conll-mt" / given, file.stem), RECORDS), file)

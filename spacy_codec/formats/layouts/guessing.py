@@ -21,7 +21,8 @@ from .paths import get, joined, matches, members, steps_of
 
 DEEPEST = 4  # Levels of a record that are looked into.
 MOST = 0.9  # Of a sample's spans must fit.
-_LABEL = re.compile(r"(?i)label|type|tag$|categ|class|kind|slot|polarity|displayname|^entity$")
+# What a label's key holds, the likeliest first.
+_LABEL_KEYS = "label|type|tag$|categ|class|kind|slot|polarity|displayname|^entity$"
 _PAIR = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")
 _LENGTH = re.compile(r"(?i)length|^len$")
 SUGGESTED = re.compile(r"(?i:(^|_)(pred(ict\w*|s)?|suggest\w*)($|_|\.))")
@@ -158,10 +159,11 @@ def _label_in(item: Any, place: Json) -> str | None:
     names = {
         f"{joined(key)}.0" if isinstance(value, list) else joined(key)
         for key, value in members(item)
-        if isinstance(item, list) or _LABEL.search(key)
+        if isinstance(item, list) or re.search(_LABEL_KEYS, key, re.I)
     }
-    found = [x for x in names - set(place.values()) if isinstance(get(item, x), str | int)]
-    return min(found, key=lambda x: (_LABEL.pattern.find(x[:3].lower()) % 999, x), default=None)
+    found = sorted(x for x in names - set(place.values()) if isinstance(get(item, x), str | int))
+    named = (x for sign in _LABEL_KEYS.split("|") for x in found if re.match(sign, x, re.I))
+    return next(named, min(found, default=None))
 
 
 def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
