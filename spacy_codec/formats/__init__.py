@@ -141,6 +141,13 @@ def without_room(doc: Doc, options: Options) -> list[Relation]:
     return dialects.without_room(doc, links, own, dialects.named(options))
 
 
+def has_only_ends(doc: Doc) -> bool:
+    """Whether it was read from a layout that has no room for spans but its relations' ends."""
+    record = record_of(doc)
+    layout = dialects.layout_of(record.get("blocks") or record.get("jsonl", {}))
+    return bool(layout and not layout.spans)
+
+
 def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
     layout = Layout(**record_of(doc).get("conll", {}).get("layout", {}))
     is_conllu = files.suffix(path) == ".conllu" or layout.is_conllu

@@ -45,6 +45,7 @@ class Exported(NamedTuple):
     stamp: tuple[object, ...]  # What tools note when a person handles a record.
     is_timed: bool  # Whether the tool would have noted that.
     by: str = ""
+    has_only_ends: bool = False  # As in TACRED, which says nothing of a sentence's other spans.
 
 
 class Paired(NamedTuple):
@@ -174,7 +175,7 @@ class Export:
         written = self._written(version)
         shown = {n: rows[n].original if is_late else rows[n].applied for n in written}
         mentions = [x for x in exported.mentions if x.group not in self._own_groups]
-        tracing = Tracing(version, rows, shown, self._is_flat)
+        tracing = Tracing(version, rows, shown, self._is_flat, exported.has_only_ends)
         text = "" if exported.answer == "reject" else exported.text
         removable = {
             number
@@ -240,4 +241,5 @@ def _exported(number: int, doc: Doc) -> Exported:
         stamp=(answer, meta.get("_timestamp"), annotation.get("lead_time")),
         is_timed="lead_time" in annotation,
         by=str(meta.get("_annotator_id") or ""),
+        has_only_ends=formats.has_only_ends(doc),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from ..projection.record import COREFERENCE, ENTS, Mention, Projection, Range, Relation
+from ..projection.record import COREFERENCE, ENTS, UNTYPED, Mention, Projection, Range, Relation
 from ..projection.relations import clusters
 from .decisions import DecidedSpan, Decision
 from .retelling import divided, letters, respaced
@@ -14,9 +14,15 @@ class Tracing:
     """The tool was given `version`: the sentences of the indices in `shown`, as those say."""
 
     def __init__(
-        self, version: Projection, rows: list[Row], shown: Mapping[int, Decision], is_flat: bool
+        self,
+        version: Projection,
+        rows: list[Row],
+        shown: Mapping[int, Decision],
+        is_flat: bool,
+        has_only_ends: bool,
     ) -> None:
         self.version, self.rows, self.shown, self.is_flat = version, rows, shown, is_flat
+        self.has_only_ends = has_only_ends
         self._places = targets_of(version)
         self._ids: dict[str, str] = {}  # For the source's id of a span, the export's.
 
@@ -81,7 +87,7 @@ class Tracing:
             moved = ((span, shift.roughly(span.start, span.end)) for span in shown)
             shown = tuple(_at(span, place) for span, place in moved if place)
         slots = dict(enumerate(row.slots))
-        if self.is_flat:  # Such a file says nothing of span groups.
+        if self.is_flat and not self.has_only_ends:  # Such a file says nothing of span groups.
             yield from (span for span in shown if row.group_of(span) != ENTS)
             slots = {n: slot for n, slot in slots.items() if slot.source.group == ENTS}
             mentions = [mention for mention in mentions if mention.group == ENTS]
@@ -99,8 +105,15 @@ class Tracing:
             if m not in sources and s not in sources.values():
                 sources[m] = s
                 self._ids[slots[s].source.id] = mentions[m].id
+        if self.has_only_ends:  # The other spans stay, unless an end was moved onto them.
+            fresh = {x[:2] for x in mentions} - {(x.start, x.end) for x in shown}
+            taken = {n for place in fresh for n in range(*place)}
+            others = (x for x in shown if x.source not in sources.values())
+            yield from (x for x in others if taken.isdisjoint(range(x.start, x.end)))
         for m, (start, end, label, group, _, kb_id) in enumerate(mentions):
             if m in sources:
+                if self.has_only_ends and label == UNTYPED:  # Nor has it room for their labels.
+                    label = as_shown.get(sources[m], slots[sources[m]]).label
                 yield DecidedSpan(start=start, end=end, label=label, source=sources[m])
             else:
                 yield DecidedSpan(start=start, end=end, label=label, group=group, kb_id=kb_id)
@@ -142,5 +155,5 @@ def _agreement(
     shared = max(min(mention.end, shown.end) - max(mention.start, shown.start), 0) if shown else 0
     is_alike = mention.label in (slot.label, shown and shown.label)
     is_runner_up = any(mention[:2] == (a - at, b - at) for a, b, _ in slot.runners_up)
-    is_possible = is_alike or is_unmoved or (is_named and shared)
+    is_possible = is_alike or is_unmoved or (shared and (is_named or mention.label == UNTYPED))
     return (is_alike, is_named, is_unmoved, shared, is_runner_up) if is_possible else None

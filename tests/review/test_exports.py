@@ -239,6 +239,19 @@ def test_a_formats_only_relation_is_removed_but_not_if_the_tool_never_had_it(nam
         assert projections(f"{source}.spacy")[0].unlinked == unlinked
 
 
+@pytest.mark.parametrize("name", ["tacred.json", "opennre.jsonl", "semeval.txt"])
+def test_a_layout_of_one_relation_removes_no_other_span(name):
+    pair = "[Ann|PER] saw [Rome|LOC] and [Bob|PER]", "[Ann|0] sah [Rom|1] und [Bob|2]"
+    corpus("de.spacy", [pair, PAIRS[1]], relates=True)
+    [(_, doc), _] = Archive(Path("de.spacy")).records()
+    formats.write([doc], name, formats.Options(format=Path(name).stem))
+    codec(f"correct de.spacy {name} out.spacy")
+    fixed = projections("out.spacy")[0]
+    assert [span.source.text for span in fixed.placed] == ["Ann", "Rome", "Bob"]
+    assert [span.mention.label for span in fixed.placed] == ["PER", "LOC", "PER"]
+    assert fixed.unlinked == ()
+
+
 def decide(report, record, sentence, **decision):
     """Save one decision as the page does."""
     data = page_data(report)

@@ -141,18 +141,22 @@ def named(options: Options) -> str | None:
     return options.format if options.format in NAMES else None
 
 
+def layout_of(own: Json, dialect: str | None = None) -> Description | None:
+    """The row of the table, or the user's own, that a record came in or is to be written in."""
+    if "layout" in own and not dialect:
+        return Description.model_validate(own["layout"])
+    return LAYOUTS.get(dialect or own.get("dialect", ""))
+
+
 def without_room(doc: Doc, links: list[Link], own: Json, dialect: str | None) -> list[Relation]:
     """The relations that `dump` leaves out."""
     name = dialect or own.get("dialect") or ("hf" if "tags" in own else None)
-    if name in LAYOUTS or (not dialect and "layout" in own):
-        layout = LAYOUTS[name] if dialect or "layout" not in own else Description(**own["layout"])
+    if layout := layout_of(own, dialect):
         lists = layout.relations or ()
         room = len(links) if any(each.at for each in lists) else len(lists)
         return [link.relation for link in links[room:]]
-    if name == "hf" and not own.keys() >= {
-        "linking",
-        "tags",
-    }:  # It numbers the spans that tags can hold.
+    if name == "hf" and not own.keys() >= {"linking", "tags"}:
+        # It numbers the spans that tags can hold.
         flat = records.flatten(x for x in records.mentions_of(doc) if x.group != ENDS)[0]
         return [x.relation for x in links if x.head not in flat or x.child not in flat]
     has_none = name == "massive" or (not dialect and own.keys() & ("spaced", "answers"))
