@@ -87,8 +87,18 @@ class TrainedTagger(Component):
         self.folder, self.layers = folder.resolve(), load_layers(folder)
         vars(self).pop("network", None)
 
+    def _files(self) -> list[Path]:
+        """The weights in memory are rounded for speed, so saving copies these."""
+        files = list(self.folder.glob("*")) if self.folder else []
+        if self.folder and not files:
+            raise CodecError(
+                f"The tagger cannot be saved, as its files in {self.folder} are gone. Keep them "
+                "until it is saved, or load it from another copy."
+            )
+        return files
+
     def to_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> None:
-        if self.folder and self.folder != Path(path).resolve():
+        if self._files() and self.folder and self.folder != Path(path).resolve():
             shutil.copytree(self.folder, path, dirs_exist_ok=True)
 
     def from_disk(self, path: str | Path, *, exclude: Iterable[str] = ()) -> Self:
@@ -98,8 +108,7 @@ class TrainedTagger(Component):
         return self
 
     def to_bytes(self, *, exclude: Iterable[str] = ()) -> bytes:
-        files = self.folder.iterdir() if self.folder else ()
-        return srsly.msgpack_dumps({file.name: file.read_bytes() for file in files})
+        return srsly.msgpack_dumps({file.name: file.read_bytes() for file in self._files()})
 
     def from_bytes(self, data: bytes, *, exclude: Iterable[str] = ()) -> Self:
         if files := srsly.msgpack_loads(data):

@@ -12,7 +12,7 @@ from review.guesses import codec, corpus, entities, page_data, parse
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_codec import formats
+from spacy_codec import CodecError, formats
 from spacy_codec.pipeline.examples import example_of
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.tagger.fitting import Fitting
@@ -76,6 +76,9 @@ def test_it_is_saved_again_in_every_way_and_transformers_opens_it(train):
     shutil.rmtree("out")
     for each in (nlp, fresh, spacy.load("copy")):
         assert [ent.text for ent in each("Eve left Rome").ents] == ["Eve", "Rome"]
+    for save in (nlp.to_bytes, lambda: nlp.to_disk("out"), lambda: nlp.to_disk("again")):
+        with pytest.raises(CodecError, match="are gone"):
+            save()
     found = transformers.pipeline("ner", "copy/ner", aggregation_strategy="first")("Eve left Rome")
     assert [(x["word"], x["entity_group"]) for x in found] == [("Eve", "PER"), ("Rome", "LOC")]
     Path("copy/ner/layers.json").write_text('{"version": 99}')
