@@ -20,7 +20,7 @@ from ..pipeline.extensions import projection_of
 from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
 from ..projection.incomplete import unwanted
-from ..projection.record import ARGUMENT, ENTS, RELATION, Mention, Projection, Relation
+from ..projection.record import ARGUMENT, COREFERENCE, ENTS, RELATION, Mention, Projection, Relation
 from ..segment.words import squeezed
 from .decisions import Decision, standing
 from .matching import Known, match
@@ -45,6 +45,7 @@ class Exported(NamedTuple):
     stamp: tuple[object, ...]  # What tools note when a person handles a record.
     is_timed: bool  # Whether the tool would have noted that.
     by: str = ""
+    has_clusters: bool = False  # Whether it has a list for them, though that may be empty.
     has_only_ends: bool = False  # As in TACRED, which says nothing of a sentence's other spans.
 
 
@@ -76,6 +77,7 @@ class Export:
         # The kinds and labels of relation that the file is seen to have room for.
         self._room = {name for each in linked for x in each for name in (x.kind, x.label)}
         self._room |= {RELATION, ARGUMENT} if linked else set()
+        self._room |= {COREFERENCE for each in exported if each.has_clusters}
         self._writing = formats.Options(**archive.settings.get("output", {"format": "spacy"}))
         self._unwritten: set[tuple[int, int]] = set()  # Records, and the numbers of relations.
         self._round, self._counted = 1, 0
@@ -241,5 +243,6 @@ def _exported(number: int, doc: Doc) -> Exported:
         stamp=(answer, meta.get("_timestamp"), annotation.get("lead_time")),
         is_timed="lead_time" in annotation,
         by=str(meta.get("_annotator_id") or ""),
+        has_clusters=not {"clusters", "coreference"}.isdisjoint(record.get("keys", ())),
         has_only_ends=formats.has_only_ends(doc),
     )

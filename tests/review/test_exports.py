@@ -6,7 +6,18 @@ from pathlib import Path
 
 import pytest
 import spacy
-from review.guesses import PAIRS, codec, corpus, labelled, manifest, old_file, page_data, parse
+from corpus.cheap import run_one
+from review.guesses import (
+    PAIRS,
+    Guesses,
+    codec,
+    corpus,
+    labelled,
+    manifest,
+    old_file,
+    page_data,
+    parse,
+)
 
 from spacy_codec import formats
 from spacy_codec.corpus.archive import Archive
@@ -237,6 +248,18 @@ def test_a_formats_only_relation_is_removed_but_not_if_the_tool_never_had_it(nam
     for source, unlinked in ((f"de{suffix}", (0,)), ("flat.conll", ())):
         codec(f"correct {source} tool{suffix} {source}.spacy")
         assert projections(f"{source}.spacy")[0].unlinked == unlinked
+
+
+def test_the_only_cluster_of_an_export_is_removed():
+    record = {"doc_key": "a", "sentences": [["Ann", "said", "she", "left"]], "ner": [[]]}
+    Path("en.json").write_text(json.dumps(record | {"clusters": [[[0, 0], [2, 2]]]}))
+    job = Guesses(["[Ann|0] sagte [sie|1] ging"])
+    run_one(Path("en.json"), Path("de.json"), job)
+    written = json.loads(Path("de.json").read_text())
+    assert written["clusters"] == [[[0, 0], [2, 2]]]
+    Path("tool.json").write_text(json.dumps(written | {"clusters": [[[0, 0]], [[2, 2]]]}))
+    codec("correct de.json tool.json out.spacy")
+    assert projections("out.spacy")[0].unlinked == (0,)
 
 
 @pytest.mark.parametrize("name", ["tacred.json", "opennre.jsonl", "semeval.txt"])
