@@ -52,6 +52,18 @@ def name(code: str) -> str:
     return Language.get(short(code)).language_name()
 
 
+@cache
+def restated(value: str, source: str, target: str) -> str:
+    """`value` for the target language, if it is a code or the name of the source language."""
+    if short(source) == short(target):
+        return value
+    if value.casefold() == name(source).casefold():
+        return name(target).lower() if value.islower() else name(target)
+    with suppress(CodecError):
+        return target if short(value) == short(source) else value
+    return value
+
+
 def match(code: str, known: Collection[str], model: str) -> str:
     """Choose, among a model's `known` codes, the one that `code` means."""
     typed = code.lower().replace("-", "_")

@@ -13,6 +13,7 @@ from spacy.tokens import Doc
 
 from .. import languages
 from ..errors import CodecError
+from ..formats.classes import rename_classes
 from ..formats.records import mentions_of, record_of
 from ..models.commits import at_commits
 from ..pipeline import packing
@@ -193,7 +194,7 @@ class ProjectJob(Job):
         return _pipeline(self.nlp, settings.route[0], settings.device) if self.nlp else None
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
-        return self._projector.pipe(docs)
+        return (rename_classes(doc, self.settings.rename) for doc in self._projector.pipe(docs))
 
     def study(self, results: Iterator[Doc]) -> Revise | None:
         from ..search.habits import study

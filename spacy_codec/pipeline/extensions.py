@@ -95,6 +95,7 @@ def build_target(source: Doc) -> Doc:
         doc._.codec_fields = dict(projection.fields)
     if (record := source._.codec_record) is not None:
         doc._.codec_record = pickle.loads(pickle.dumps(record))  # A deep copy, but quick.
+        luggage.restate_language(doc._.codec_record, projection)
     doc._context = source._context  # How `as_tuples` finds each Doc's context.
     return shared.track(doc)
 

@@ -1,5 +1,6 @@
 """What a Doc holds beside its spans. It travels to the translation, or is named as left behind."""
 
+import re
 from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 from spacy.tokens import Doc
 
+from .. import languages
 from ..projection import relations
 from ..projection.record import Note, Projection, Source
 from ..segment.pointers import edge_keys, points
@@ -14,6 +16,8 @@ from .relations import set_relations
 
 EXTENSION = "._."  # spaCy keeps one in `user_data`, under this, its name, a start and an end.
 _STAYING = {"LEMMA": "lemmas", "TAG": "fine-grained tags", "MORPH": "morphology", "DEP": "parse"}
+_LANGUAGE = re.compile(r"(lang|language|locale)(_?code)?", re.IGNORECASE)
+_ABOUT = ("meta", "metadata", "jsonl", "data")  # Under these, fields are about the whole record.
 
 
 def sort(doc: Doc, spans: Sequence[Source]) -> tuple[list[Note], list[str]]:
@@ -40,6 +44,15 @@ def copy_user_data(source: Doc, target: Doc, projection: Projection) -> None:
     for key, value in source.user_data.items():
         if not (_is_ours(key) or _place(key) or _name(key) in projection.left_behind):
             target.user_data[key] = deepcopy(value)
+
+
+def restate_language(fields: dict[Any, Any], projection: Projection) -> None:
+    """A record's field that names the source's language is made to name the target's."""
+    for key, value in fields.items():
+        if key in _ABOUT and isinstance(value, dict):
+            restate_language(value, projection)
+        elif isinstance(value, str) and _LANGUAGE.fullmatch(str(key)):
+            fields[key] = languages.restated(value, projection.source_lang, projection.target_lang)
 
 
 def attach(target: Doc, projection: Projection) -> None:

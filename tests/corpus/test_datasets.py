@@ -156,3 +156,40 @@ def test_a_test_split_may_hide_its_tags_and_parts_of_speech_travel():
         "test": [-1] * 5,
     }
     assert done["test"].features == features and done["test"][0]["upos"][::3] == [0, 0]
+
+
+def test_classes_follow_renamed_labels_in_every_split():
+    settings = {"evidence": "encoder", "encoder": tiny.ENCODER, "flagged": "keep"}
+    settings |= {"translator": lambda texts: list(map(translated, texts))}
+    rename = {"LOC": "PLACE", "travel": "trip"}
+    for rows in spacy_codec.project_dataset(dataset(), "de", rename=rename, **settings).values():
+        assert rows.features["spans"].feature["label"].names == ["ORG", "PLACE"]
+        assert rows.features["topic"] == FEATURES["topic"]
+        assert rows[0]["spans"][0]["label"] == 1
+
+    names = ["O", "B-GPE", "I-GPE", "B-LOC", "I-LOC", "B-PER", "I-PER"]
+    features = datasets.Features(
+        tokens=datasets.List(datasets.Value("string")),
+        ner_tags=datasets.List(datasets.ClassLabel(names=names)),
+    )
+    rows = {"tokens": [["Anna"], ["Berlin"], ["Oslo"]], "ner_tags": [[5], [1], [3]]}
+    given, rename = datasets.Dataset.from_dict(rows, features), {"GPE": "LOC"}
+    merged = spacy_codec.project_dataset(given, "de", rename=rename, **settings)
+    assert merged.features["ner_tags"].feature.names == ["O", *names[3:]]
+    assert merged[:]["ner_tags"] == [[3], [1], [1]]
+
+
+@pytest.mark.parametrize(
+    "before, after",
+    [("en", "de"), ("eng", "de"), ("en-US", "de"), ("English", "German"), ("english", "german")]
+    + [(other, other) for other in ("fr", "Python", "", 3, None)],
+)
+def test_a_field_that_named_the_sources_language_names_the_translations(before, after):
+    def record(text, language):
+        about = {"language": language, "meta": {"lang": language}}
+        return {"text": text, **about, "asked_in": before, "slots": {"language": before}}
+
+    english, german = next(iter(GERMAN.items()))
+    Path("en.jsonl").write_text(json.dumps(record(english, before)))
+    assert project(f"en.jsonl de.jsonl {ASKING}").exit_code == 0
+    assert json.loads(Path("de.jsonl").read_text()) == record(german, after)

@@ -5,7 +5,6 @@ import re
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...pipeline.extensions import get_projection
 from ...segment.words import squeezed
 from .. import inline, records
 from ..files import need
@@ -44,8 +43,6 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     values = {_KEYS[key]: text, key: bracketed}
     if doc.cats and (intent := records.intent_of(doc)):
         values["intent"] = intent
-    if (projection := get_projection(doc)) and "locale" in records.values_of(doc, {}):
-        values["locale"] = projection["target_lang"]
     return values, lost
 
 
