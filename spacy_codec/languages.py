@@ -55,12 +55,13 @@ def name(code: str) -> str:
 @cache
 def restated(value: str, source: str, target: str) -> str:
     """`value` for the target language, if it is a code or the name of the source language."""
-    if short(source) == short(target):
-        return value
-    if value.casefold() == name(source).casefold():
-        return name(target).lower() if value.islower() else name(target)
     with suppress(CodecError):
-        return target if short(value) == short(source) else value
+        if short(source) == short(target):
+            return value
+        if value.casefold() == name(source).casefold():
+            return name(target).lower() if value.islower() else name(target)
+        if short(value) == short(source):
+            return target
     return value
 
 
