@@ -14,7 +14,7 @@ test: .venv/.installed-dev
 	$(RUN) mypy
 	@if command -v npx >/dev/null; then npx --yes --package typescript@7.1.2 tsc -p spacy_codec/report/script; \
 	else echo "There is no Node.js: the types of the review page's script are not checked."; fi
-	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(RUN) pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 .venv/.installed: setup.cfg
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed. Name one, as in: make PYTHON=python3.12")'

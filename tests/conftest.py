@@ -4,6 +4,11 @@ import pytest
 import tiny
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, or one worker would end alone."""
+    items.sort(key=lambda item: item.path.parent.name != "workflows")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def small_encoder():
     """It stands in for the default, which the tests of whole workflows run."""
