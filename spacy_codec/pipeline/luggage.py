@@ -16,7 +16,7 @@ from .relations import set_relations
 
 EXTENSION = "._."  # spaCy keeps one in `user_data`, under this, its name, a start and an end.
 _STAYING = {"LEMMA": "lemmas", "TAG": "fine-grained tags", "MORPH": "morphology", "DEP": "parse"}
-_LANGUAGE = re.compile(r"(lang|language|locale)(_?code)?", re.IGNORECASE)
+LANGUAGE_KEY = re.compile(r"(lang|language|locale)(_?code)?", re.IGNORECASE)
 _ABOUT = ("meta", "metadata", "jsonl", "data")  # Under these, fields are about the whole record.
 
 
@@ -51,7 +51,7 @@ def restate_language(fields: dict[Any, Any], projection: Projection) -> None:
     for key, value in fields.items():
         if key in _ABOUT and isinstance(value, dict):
             restate_language(value, projection)
-        elif isinstance(value, str) and _LANGUAGE.fullmatch(str(key)):
+        elif isinstance(value, str) and LANGUAGE_KEY.fullmatch(str(key)):
             fields[key] = languages.restated(value, projection.source_lang, projection.target_lang)
 
 

@@ -193,3 +193,10 @@ def test_a_field_that_named_the_sources_language_names_the_translations(before, 
     Path("en.jsonl").write_text(json.dumps(record(english, before)))
     assert project(f"en.jsonl de.jsonl {ASKING}").exit_code == 0
     assert json.loads(Path("de.jsonl").read_text()) == record(german, after)
+
+
+def test_a_conll_comment_names_the_translations_language():
+    Path("en.conll").write_text("# lang = en\nAnna B-PER\nlives O\nin O\nBerlin B-LOC\n. O\n")
+    Path("de.txt").write_text("Anna wohnt in Berlin.")
+    assert project("en.conll de.conll --to de --onto de.txt --evidence encoder").exit_code == 0
+    assert Path("de.conll").read_text().startswith("# lang = de\n")

@@ -14,6 +14,7 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...files.tables import guarded, unguarded
 from ...pipeline.extensions import RESULT, missing_of
+from ...pipeline.luggage import LANGUAGE_KEY
 from ...segment import tags
 from .. import files, records
 from ..files import Entry, LineError
@@ -350,6 +351,8 @@ def _comments(doc: Doc, words: Words) -> Iterator[str]:
     if not words.words:  # Nothing else would keep an empty record's place.
         values["text"] = ""
     stale = record.get("verbatim", {}).get("stale", ())
+    meta = record.get("meta", {}) if RESULT in doc.user_data else {}
+    restated = {key: value for key, value in meta.items() if LANGUAGE_KEY.fullmatch(key)}
     has_text = False
     for line in record.get("conll", {}).get("before", ()):
         key = match[1] if (match := COMMENT.fullmatch(line)) else None
@@ -361,6 +364,8 @@ def _comments(doc: Doc, words: Words) -> Iterator[str]:
         elif key in ("intent", "cats"):
             if key in values:
                 yield _comment(key, values.pop(key))
+        elif key in restated:
+            yield _comment(key, restated[key])
         elif unchanged or not (_OFFSETS.match(line) or key in stale):
             yield line
     yield from (_comment(key, value) for key, value in values.items())
