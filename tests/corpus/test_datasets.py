@@ -200,3 +200,16 @@ def test_a_conll_comment_names_the_translations_language():
     Path("de.txt").write_text("Anna wohnt in Berlin.")
     assert project("en.conll de.conll --to de --onto de.txt --evidence encoder").exit_code == 0
     assert Path("de.conll").read_text().startswith("# lang = de\n")
+
+
+@pytest.mark.parametrize("names, number", [(["en", "fr"], 2), (["en", "de", "fr"], 1)])
+def test_so_does_a_language_that_is_stored_as_a_class(names, number):
+    language = datasets.ClassLabel(names=names)
+    features = datasets.Features(FEATURES, lang=language, meta={"locale": language})
+    given = dataset().map(lambda _: {"lang": 0, "meta": {"locale": 0}}, features=features)
+    given.save_to_disk("en")
+    assert project(f"en de {ASKING} --flagged keep").exit_code == 0
+    for rows in datasets.load_from_disk("de").values():
+        assert (rows[0]["lang"], rows[0]["meta"]) == (number, {"locale": number})
+        assert rows.features["lang"].names == list(dict.fromkeys([*names, "de"]))
+        assert rows.features["meta"]["locale"] == rows.features["lang"]

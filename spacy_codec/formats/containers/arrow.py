@@ -15,6 +15,7 @@ from typing import Any, TextIO
 from spacy.tokens import Doc
 
 from ...errors import CodecError
+from ...pipeline.luggage import LANGUAGE_KEY
 from ...segment import tags
 from .. import files, records, stale
 from ..files import Entry
@@ -153,7 +154,17 @@ def _parse(row: Json, own: Json, parsing: Parsing) -> Doc:
     described = parsing.layout.keys if parsing.layout else ()
     for key in {usual, "relations", dialects.UPOS, *described} & classes.keys() & values.keys():
         values[key] = _relabelled(values[key], classes[key], _name)
+    values = _relabelled(values, _of_languages(classes), _name)
     return dialects.parse(values, {"jsonl": dict(own)}, parsing)
+
+
+def _of_languages(classes: Json) -> Json:
+    """The classes that are languages. They are read by name, for a translation to change."""
+    return {
+        key: _of_languages(names) if isinstance(names, dict) else names
+        for key, names in classes.items()
+        if isinstance(names, dict) or LANGUAGE_KEY.fullmatch(key)
+    }
 
 
 def _plain(value: Any) -> str:
