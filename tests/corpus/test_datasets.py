@@ -203,7 +203,7 @@ def test_a_conll_comment_names_the_translations_language():
 
 
 @pytest.mark.parametrize("names, number", [(["en", "fr"], 2), (["en", "de", "fr"], 1)])
-def test_so_does_a_language_that_is_stored_as_a_class(names, number):
+def test_a_language_stored_as_a_class_becomes_the_translations(names, number):
     language = datasets.ClassLabel(names=names)
     features = datasets.Features(FEATURES, lang=language, meta={"locale": language})
     given = dataset().map(lambda _: {"lang": 0, "meta": {"locale": 0}}, features=features)

@@ -50,6 +50,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         for part in parts:
             schema, batches = _open(pyarrow, part)
             classes = _classes(_features(schema))
+            languages = _of_languages(classes)
             parsing.label_names = {
                 key: names
                 for key, names in classes.items()
@@ -66,7 +67,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 parsing.layout = choosing.layout_of(sample, options)
             for row in chain(start, rows):
                 number += 1
-                yield f"record {number}", partial(_parse, row, own, parsing)
+                yield f"record {number}", partial(_parse, row, own, languages, parsing)
     except CodecError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
@@ -146,15 +147,16 @@ def _number(label: Any, names: list[str]) -> Any:
     return names.index(label)
 
 
-def _parse(row: Json, own: Json, parsing: Parsing) -> Doc:
+def _parse(row: Json, own: Json, languages: Json, parsing: Parsing) -> Doc:
     classes = own["classes"]
     values = files.parse_json(json.dumps(row, default=_plain))
     nested = (key for key, names in classes.items() if isinstance(names, dict))
     usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
     described = parsing.layout.keys if parsing.layout else ()
-    for key in {usual, "relations", dialects.UPOS, *described} & classes.keys() & values.keys():
-        values[key] = _relabelled(values[key], classes[key], _name)
-    values = _relabelled(values, _of_languages(classes), _name)
+    labelled = {usual, "relations", dialects.UPOS, *described} & classes.keys()
+    by_name = languages | {key: classes[key] for key in labelled}
+    for key in by_name.keys() & values.keys():
+        values[key] = _relabelled(values[key], by_name[key], _name)
     return dialects.parse(values, {"jsonl": dict(own)}, parsing)
 
 
