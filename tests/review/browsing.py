@@ -11,6 +11,7 @@ from selenium.webdriver.common.actions.pointer_input import PointerInput
 
 DESKTOP, PHONE = (1280, 1000), (390, 740)
 ROW = "main > [aria-current]"
+SECOND = "main > :nth-child(2)"
 WATCH = """window.faults = [];
 for (const name of ["error", "unhandledrejection"])
     addEventListener(name, (event) => window.faults.push(event.message ?? name))"""

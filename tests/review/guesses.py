@@ -21,6 +21,7 @@ PAIRS = [
     ("[Eve|PER] left", "Eva ging"),
     ("nothing here", "nichts hier"),
 ]
+ALIKE = [(f"[Ann|PER] saw {n}", f"[Ann|0] sah {n}") for n in range(40)]
 
 
 def parse(marked):
