@@ -14,7 +14,7 @@ from ..errors import CodecError
 from ..projection.record import Mention
 from . import files
 from .containers import arrow, delimited, docbin, jsonl
-from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno
+from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer
 from .layouts import dialects, offsets
 from .layouts.description import LAYOUTS, Description, given_layout
 from .lines import blocks, columns, conll, paragraphs, parallel, pipes, text
@@ -117,7 +117,9 @@ _TABLE = [
         Holds.OVERLAPS,
         pubtator.recognises,
     ),
-    Format("webanno", "tsv", webanno.read, webanno.write, Holds.OVERLAPS, webanno.recognises),
+    Format(
+        "webanno", "tsv", webanno.read, webanno_writer.write, Holds.OVERLAPS, webanno.recognises
+    ),
     Format("blocks", "txt", blocks.read, blocks.write, Holds.OVERLAPS, blocks.recognises),
     Format("pipes", "iob txt", pipes.read, pipes.write, Holds.SPANS, pipes.recognises),
     Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),

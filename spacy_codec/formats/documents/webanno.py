@@ -1,195 +1,293 @@
-"""WebAnno TSV 3, as INCEpTION exports it. A record is a whole file. Offsets are UTF-16."""
+"""WebAnno TSV 3, as INCEpTION exports it. A record is a whole file. Offsets are UTF-16.
+
+A span's `id_` starts with the short name of its layer, so that it is written to that layer again.
+"""
 
 import re
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection.record import ENTS, Mention, Relation
-from ...projection.relations import chained
+from ...projection.record import ARGUMENT, COREFERENCE, ENTS, UNTYPED, Mention, Relation
 from .. import files, records
-from ..events import UNTYPED
 from ..files import Entry, LineError
-from ..options import Options
-from ..records import Json, Record, Words
+from ..layouts.linking import ENDS
+from ..options import MAX_TEXT, Options
+from ..records import Record, Words
 
-_HEAD = "#FORMAT=WebAnno TSV 3"
-_USUAL = {"SP": "webanno.custom.Span|value", "RL": "webanno.custom.Relation|value"}
+HEAD = "#FORMAT=WebAnno TSV 3"
+SPANS, CHAINS, RELATIONS = "SP", "CH", "RL"
+NO_VALUE, NO_ANNOTATION = "*", "_"
+TOKEN = "Token"  # Stands for the layer of a relation's end that is a bare token.
+SAME_AS = "SAME_AS"
+CHAIN_FEATURES = ("referenceRelation", "referenceType")
 _OF_TOKENS = ("lexmorph", "segmentation", "syntax")  # DKPro's packages for tags, lemmas and parses.
-_ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d+)-(\d+)\t")
-_VALUE = re.compile(r"((?:\\.|[^\\|[])+)(?:\[(\d+)(?:_(\d+))?\])?")
-_RESERVED = re.compile(r"[][\\|_;*]|->")
+_LABELS = ("value", "label", "referenceType")
+_ROW = re.compile(r"(\d+)-\d+(\.\d+)?\t(\d{1,9})-(\d{1,9})\t")
+_NUMBERED = re.compile(r"(.*?)(?:(?<!\\)\[(\d+)(?:_(\d+))?\])?")
+_CHAIN_LINK = re.compile(r"(.*)->(\d+)-(\d+)")
+_ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
+
+
+@dataclass(frozen=True)
+class TsvLayer:
+    """One line of the header. Each feature has a column."""
+
+    kind: str
+    name: str
+    features: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, declaration: str) -> "TsvLayer":
+        kind, _, about = declaration.strip().partition("=")
+        name, *features = about.split("|")
+        return cls(kind, name, tuple(features) or ("",))
+
+    def __str__(self) -> str:
+        return f"{self.kind}={self.name}|{'|'.join(self.features)}"
+
+    @property
+    def short_name(self) -> str:
+        return short_name(self.name)
+
+    @property
+    def slots(self) -> list[tuple[str, str]]:
+        """The pairs of features that hold a link's roles and its targets."""
+        return [pair for pair in pairwise(self.features) if pair[0].startswith("ROLE_")]
+
+    @property
+    def base(self) -> str:
+        """The layer whose spans a layer of relations joins."""
+        return next((name[3:] for name in self.features if name.startswith("BT_")), "")
+
+    @property
+    def plain_features(self) -> list[str]:
+        links = {f"BT_{self.base}", CHAIN_FEATURES[0], *(x for pair in self.slots for x in pair)}
+        return [name for name in self.features if name not in links]
+
+
+class _Row(NamedTuple):
+    token: str  # Such as 3-1, or 3-1.1 for a part of it.
+    start: int
+    end: int
+    cells: list[str]
+
+
+def short_name(layer: str) -> str:
+    return layer.rpartition(".")[2]
+
+
+def is_of_tokens(layer: str) -> bool:
+    return any(f".{package}." in layer for package in _OF_TOKENS)
 
 
 def recognises(lines: Sequence[str], extension: str) -> bool:
-    return bool(lines) and lines[0].startswith(_HEAD)
+    return bool(lines) and lines[0].startswith(HEAD)
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     yield 1, partial(_parse, list(files.lines(path, options)), lang)
 
 
+def utf16_offsets(text: str) -> list[int]:
+    """Return the offset in UTF-16 units of each character, and of the end."""
+    return list(accumulate((1 + (letter > "\uffff") for letter in text), initial=0))
+
+
 def _unescaped(cell: str) -> str:
-    return re.sub(
-        r"\\(.)", lambda found: {"t": "\t", "n": "\n", "r": "\r"}.get(found[1], found[1]), cell
-    )
+    return re.sub(r"\\(.)", lambda found: _ESCAPES.get(found[1], found[1]), cell)
 
 
-def _text(lines: list[tuple[int, str]]) -> bytes:
-    """In UTF-16. Line breaks fill the gaps between sentences, of which the file knows nothing."""
-    text, waiting = b"", []
+def _split(cell: str, separator: str) -> list[str]:
+    return re.findall(rf"(?:\\.|[^\\{separator}])+", cell)
+
+
+def _numbered(value: str) -> tuple[str, str, str]:
+    """Split `PER[2]` or `1-1[2_0]` into the value and its numbers, of which 0 means none."""
+    found = _NUMBERED.fullmatch(value)
+    assert found
+    return found[1], (found[2] or "").lstrip("0"), (found[3] or "").lstrip("0")
+
+
+def _text(lines: list[tuple[int, str]]) -> str:
+    """Line breaks fill the gaps between sentences, of which the file knows nothing."""
+    pieces, length, waiting = [], 0, []
     for _, line in lines:
         if line.startswith("#Text="):
             waiting.append(_unescaped(line.removeprefix("#Text=")))
         elif waiting and (row := _ROW.match(line)):
-            gap = min(int(row[3]) - len(text) // 2, 1000)
-            text += ("\n" * gap + "\n".join(waiting)).encode("utf-16-le")
-            waiting = []
-    return text
+            gap = min(int(row[3]), MAX_TEXT) - length
+            pieces.append("\n" * gap + "\n".join(waiting))
+            length, waiting = length + utf16_offsets(pieces[-1])[-1], []
+    return "".join(pieces)
 
 
-def _parse(lines: list[tuple[int, str]], lang: str) -> Doc:
-    layers = [x[3:].split("=", 1) for _, x in lines if re.match("#T_(SP|CH|RL)=", x)]
-    layers = [[kind, *about.split("|")] for kind, about in layers]
-    units = _text(lines)
-    text, rows, tokens, starts = units.decode("utf-16-le"), [], [], dict[str, int]()
+def _rows(lines: list[tuple[int, str]], text: str, width: int) -> Iterator[_Row]:
+    places = {offset: at for at, offset in enumerate(utf16_offsets(text))}
     for number, line in lines:
         if not line.strip() or line.startswith("#"):
             continue
-        row, cells = _ROW.match(line), line.rstrip("\t").split("\t")
-        if not row or len(cells) < 3 + sum(max(len(layer) - 2, 1) for layer in layers):
+        row, cells = _ROW.match(line), line.split("\t")
+        if not row or sum(map(bool, cells[3:])) < width:
             raise LineError("The line lacks some of its columns. Export the file again.", number)
-        start, end = (
-            len(units[: 2 * int(x)].decode("utf-16-le", "ignore")) for x in row.groups()[2:]
-        )
-        if text[start:end] != _unescaped(cells[2]):
+        start, end = places.get(int(row[3]), -1), places.get(int(row[4]), -1)
+        spellings = cells[2].split(), _unescaped(cells[2]).split()  # WebAnno escaped its tokens.
+        if not 0 <= start <= end or text[start:end].split() not in spellings:
             raise LineError("The token is not at its offsets in #Text. Export it again.", number)
-        rows.append((cells[0], start, end, cells[3:]))
-        starts.setdefault(row[1], start)
-        tokens += [] if row[2] else [text[start:end]]
-    mentions, relations, behind = _annotation(layers, rows)
-    kept = [x for x in reversed(layers) if not _is_of_tokens(x)]
-    names = {kind: "|".join([name, _label_of(features)]) for kind, name, *features in kept}
-    record: Record = {"webanno": names or _USUAL, "behind": behind}
-    mentions = records.grouped(mentions)
+        yield _Row(cells[0], start, end, cells[3:])
+
+
+def _parse(lines: list[tuple[int, str]], lang: str) -> Doc:
+    layers = [TsvLayer.parse(line[3:]) for _, line in lines if re.match("#T_(SP|CH|RL)=", line)]
+    text = _text(lines)
+    rows = list(_rows(lines, text, sum(len(layer.features) for layer in layers)))
+    annotation, first = _Annotation(rows), 0
+    for layer in layers:
+        annotation.read_layer(layer, first)
+        first += len(layer.features)
+    mentions, relations = annotation.finish(text)
+    tokens = [row for row in rows if "." not in row.token]
+    words = Words([text[row.start : row.end] for row in tokens], text)
+    starts = {row.token.partition("-")[0]: row.start for row in reversed(tokens)}
+    record: Record = {
+        "webanno": {"layers": list(map(str, annotation.layers))},
+        "behind": annotation.behind,
+    }
+    can_link = any(layer.kind == RELATIONS for layer in annotation.layers)
     return records.build(
         lang,
-        words if (words := Words(tokens, text)).fits else text,
+        words if words.fits else text,
         record,
-        mentions if kept else None,
-        sentence_starts=starts.values(),
-        relations=relations if "RL" in names or relations else None,
+        records.grouped(mentions) if annotation.layers else None,
+        sentence_starts=sorted(starts.values()),
+        relations=relations if can_link or relations else None,
     )
 
 
-def _is_of_tokens(layer: list[str]) -> bool:
-    return any(f".{package}." in layer[1] for package in _OF_TOKENS)
+class _End(NamedTuple):
+    """How a cell names a span: by its number, or else by its layer and its only token."""
+
+    layer: str
+    token: str
+    number: str
 
 
-def _label_of(features: list[str]) -> str:
-    plain = [each for each in features if not each.startswith("BT_")]
-    return "value" if "value" in plain or not plain else plain[0]
+class _Annotation:
+    """The spans and links of a file's layers, which are read one after the other."""
+
+    def __init__(self, rows: list[_Row]) -> None:
+        self.rows = {row.token: row for row in rows}
+        self.layers: list[TsvLayer] = []  # With only the features that are read.
+        self.behind: list[str] = []  # The names of the other layers and features.
+        self.spans: dict[str, Mention] = {}
+        self.ids: dict[tuple[str, str], list[str]] = defaultdict(list)  # By token and number.
+        self.links: dict[tuple[str, _End, _End, str, str], None] = {}  # An ordered set.
+        self.chains: dict[tuple[str, str], dict[int, tuple[str, str]]] = defaultdict(dict)
+
+    def read_layer(self, layer: TsvLayer, first: int) -> None:
+        """Read the layer whose columns start at `first`."""
+        if is_of_tokens(layer.name):
+            self.behind.append(f"the layer {layer.short_name}")
+            return
+        entries = list(self._entries(layer, first))
+        label = _label_feature(layer, [values for _, values in entries])
+        unread = [name for name in layer.plain_features if name != label]
+        self.behind += [f"the feature {name}" for name in unread]
+        kept = tuple(name for name in layer.features if name not in unread)
+        self.layers.append(replace(layer, features=kept))
+        group = layer.short_name if self.spans else ENTS
+        for row, values in entries:
+            name = _label(values.get(label, NO_VALUE))
+            if layer.kind == RELATIONS:
+                token, head, child = _numbered(values.get(f"BT_{layer.base}", ""))
+                ends = _End(layer.base, token, head), _End(layer.base, row.token, child)
+                self.links[name, *ends, records.kind_of(name), layer.name] = None
+            elif layer.kind == CHAINS:
+                self._read_chain_link(layer, row, values, Mention(0, 0, name or UNTYPED, group))
+            else:
+                number = _numbered(values[layer.features[0]])[1]
+                self._extend(layer, row, number, Mention(0, 0, name or UNTYPED, group))
+                self._read_slots(layer, row, number, values)
+
+    def _entries(self, layer: TsvLayer, first: int) -> Iterator[tuple[_Row, dict[str, str]]]:
+        """Yield each annotation on each row, with its value for each feature."""
+        for row in self.rows.values():
+            cells = row.cells[first : first + len(layer.features)]
+            if set(cells) != {NO_ANNOTATION}:
+                stacks = [_split(cell, "|") or [NO_VALUE] for cell in cells]
+                for level in range(max(map(len, stacks))):
+                    values = (stack[min(level, len(stack) - 1)] for stack in stacks)
+                    yield row, dict(zip(layer.features, values, strict=True))
+
+    def _extend(self, layer: TsvLayer, row: _Row, number: str, span: Mention) -> str:
+        """Add a row to the span with this number, and return the span's id."""
+        id = f"{layer.short_name} " + (f"[{number}]" if number else row.token)
+        span = self.spans.get(id) or span._replace(start=row.start, id=id)
+        self.spans[id] = span._replace(start=min(span.start, row.start), end=max(span.end, row.end))
+        self.ids["" if number else row.token, number].append(id)
+        return id
+
+    def _read_chain_link(
+        self, layer: TsvLayer, row: _Row, values: dict[str, str], span: Mention
+    ) -> None:
+        if not (link := _CHAIN_LINK.fullmatch(values.get(CHAIN_FEATURES[0], ""))):
+            raise CodecError(f"The token {row.token} names no place in a chain. Export it again.")
+        id = self._extend(layer, row, f"{link[2]}-{link[3]}", span)
+        self.chains[layer.name, link[2]][int(link[3])] = id, _label(link[1]) or SAME_AS
+
+    def _read_slots(self, layer: TsvLayer, row: _Row, number: str, values: dict[str, str]) -> None:
+        host = _End(layer.name, "" if number else row.token, number)
+        for roles, targets in layer.slots:
+            pairs = zip(_split(values[roles], ";"), _split(values[targets], ";"), strict=False)
+            for role, target in pairs:
+                if target not in (NO_VALUE, NO_ANNOTATION):
+                    filler = _End(targets, *_numbered(target)[:2])
+                    self.links[_label(role), host, filler, ARGUMENT, roles] = None
+
+    def _id_of(self, end: _End) -> str:
+        if is_of_tokens(end.layer) and (row := self.rows.get(end.token)):
+            id = f"{TOKEN} {end.token}"
+            self.spans[id] = Mention(row.start, row.end, UNTYPED, ENDS, id)
+            return id
+        if not (ids := self.ids.get(("" if end.number else end.token, end.number))):
+            raise CodecError(f"A link names a span at {end.token}, but none is. Export it again.")
+        return next((id for id in ids if id.startswith(f"{short_name(end.layer)} ")), ids[0])
+
+    def finish(self, text: str) -> tuple[list[Mention], list[Relation]]:
+        """Return the spans and their links, less the spans that cover no text."""
+        relations = [
+            Relation(label, self._id_of(head), self._id_of(child), kind, {"layer": source})
+            for label, head, child, kind, source in self.links
+        ]
+        spans = {id: span for id, span in self.spans.items() if text[span.start : span.end].strip()}
+        for chain in self.chains.values():
+            members = [chain[place] for place in sorted(chain) if chain[place][0] in spans]
+            relations += [
+                Relation(label, head, child, COREFERENCE)
+                for (head, label), (child, _) in pairwise(members)
+            ]
+        if empty := len(self.spans) - len(spans):
+            self.behind.append("spans that cover no text")
+            message = f"Spans that cover no text are left out, with their relations: {empty:,}."
+            warnings.warn(message, stacklevel=1)
+        return list(spans.values()), [x for x in relations if spans.keys() >= set(x.ends)]
 
 
-def _annotation(
-    layers: list[list[str]], rows: list[tuple[str, int, int, list[str]]]
-) -> tuple[list[Mention], list[Relation], list[str]]:
-    """And the names of the layers and features that are not read."""
-    spans: dict[str, Mention] = {}
-    chains: dict[str, list[str]] = defaultdict(list)
-    relations, behind, first = [], [], 0
-    for kind, name, *features in layers:
-        label, width = _label_of(features), max(len(features), 1)
-        column, last = (
-            first + (features.index(label) if label in features else 0),
-            first + width - 1,
-        )
-        first, short = first + width, name.rpartition(".")[2]
-        if _is_of_tokens([kind, name]):
-            behind.append(f"the layer {short}")
-            continue
-        others = (x for x in features if x != label and not x.startswith("BT_") and kind != "CH")
-        behind += [f"the feature {each}" for each in others]
-        group = short if spans else ENTS
-        for token, start, end, cells in (row for row in rows if row[3][column] != "_"):
-            ends = _VALUE.findall(cells[last]) or [("", "", "")]
-            for n, (value, number, _) in enumerate(_VALUE.findall(cells[column])):
-                value = (UNTYPED if kind != "RL" else "") if value == "*" else _unescaped(value)
-                if kind == "RL":
-                    base, (other, head, child) = (
-                        "".join(features[-1:])[3:],
-                        ends[min(n, len(ends) - 1)],
-                    )
-                    pair = _id(base, other, head), _id(base, token, child)
-                    relations.append(Relation(value, *pair, records.kind_of(value)))
-                    continue
-                link = ends[min(n, len(ends) - 1)][0].rpartition("->")[2] if kind == "CH" else ""
-                id = _id(name, token, link or number)
-                spans[id] = Mention(
-                    spans[id].start if id in spans else start, end, value, group, id
-                )
-                chains[link.partition("-")[0]] += [id] * bool(link)
-    if lost := next((end for each in relations for end in each.ends if end not in spans), None):
-        raise CodecError(f"A relation names the span {lost}, which is not there. Export it again.")
-    relations += [link for members in chains.values() for link in chained(members)]
-    return list(spans.values()), relations, behind
+def _label(value: str) -> str:
+    name = _numbered(value)[0]
+    return "" if name in (NO_VALUE, NO_ANNOTATION) else _unescaped(name)
 
 
-def _id(layer: str, token: str, number: str) -> str:
-    """A span of one token needs no number."""
-    return f"{layer.rpartition('.')[2]} " + (token if number in ("", "0") else f"[{number}]")
-
-
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
-    """All records make one document, with one layer of spans and one of relations."""
-    offset = sentences = spans = 0
-    with files.create(path) as file:
-        for number, doc in enumerate(docs):
-            if not number:
-                names: Json = _USUAL | records.record_of(doc).get("webanno", {})
-                base = names["SP"].partition("|")[0]
-                file.write(f"{_HEAD}.3\n#T_SP={names['SP']}\n#T_RL={names['RL']}|BT_{base}\n\n")
-            file.writelines(line + "\n" for line in _lines(doc, offset, sentences, spans))
-            offset += _length(doc.text) + 1
-            sentences += len(records.sentence_edges(doc, Words.of(doc))) - 1
-            spans += len(records.mentions_of(doc))
-    return ()
-
-
-def _length(text: str) -> int:
-    return len(text.encode("utf-16-le", "replace")) // 2
-
-
-def _escaped(text: str) -> str:
-    return _RESERVED.sub(r"\\\g<0>", text).replace("\t", r"\t").replace("\n", r"\n")
-
-
-def _lines(doc: Doc, offset: int, sentences: int, spans: int) -> Iterator[str]:
-    """The numbers count what earlier records took."""
-    words, text = Words.of(doc), doc.text
-    edges = list(pairwise(records.sentence_edges(doc, words)))
-    names = [
-        f"{sentences + s}-{n - a + 1}" for s, (a, b) in enumerate(edges, 1) for n in range(a, b)
-    ]
-    numbers = {mention: n for n, mention in enumerate(records.mentions_of(doc), spans + 1)}
-    cells: dict[tuple[int, int], list[str]] = defaultdict(list)  # By token and column.
-    for mention, number in numbers.items():
-        for token in range(*words.to_words(mention)[:2]):
-            cells[token, 0].append(f"{_escaped(mention.label)}[{number}]")
-    for relation, head, child in records.links_of(doc):
-        first, token = words.to_words(head).start, words.to_words(child).start
-        cells[token, 1].append(_escaped(relation.label) or "*")
-        cells[token, 2].append(f"{names[first]}[{numbers[head]}_{numbers[child]}]")
-    for first, last in edges:
-        sentence = text[words.ranges[first][0] : words.ranges[last - 1][1]]
-        plain = sentence.replace("\\", "\\\\").replace("\t", r"\t").replace("\r", r"\r")
-        yield from ("", *(f"#Text={line}" for line in plain.split("\n")))
-        for token, (start, end) in enumerate(words.ranges[first:last], first):
-            place = "-".join(str(offset + _length(text[:edge])) for edge in (start, end))
-            columns = ("|".join(cells[token, column]) or "_" for column in range(3))
-            yield "\t".join([names[token], place, _escaped(text[start:end]), *columns, ""])
+def _label_feature(layer: TsvLayer, entries: Sequence[dict[str, str]]) -> str:
+    """Choose among the features that have values: one with a usual name, or else the first."""
+    plain = layer.plain_features
+    used = [name for name in plain if any(_label(values[name]) for values in entries)] or plain
+    return next((name for name in used if name in _LABELS), used[0] if used else "")
