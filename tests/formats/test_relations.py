@@ -136,3 +136,13 @@ def test_and_so_does_one_that_kept_them_as_they_were_read(load, project, through
     doc._.codec_record["jsonl"]["relations"] = [{"label": "goes", **ends}]
     [again] = through([project(doc, PLACES, GERMAN)], "brat")
     assert links(again) == [("Ada Obi", "goes", "Sues")]
+
+
+def test_brat_gets_one_colon_in_each_part_of_an_event(load, tmp_path):
+    events = [[[[2, "Movement:Transport"], [0, 1, "arg:who"]]], []]
+    docs = load("a.jsonl", [EVENT | {"events": events}])
+    formats.write(docs, tmp_path / "out", Options(format="brat"))
+    lines = next((tmp_path / "out").glob("*.ann")).read_text().splitlines()
+    assert {"T2\tMovement_Transport 8 14\tsailed", "E1\tMovement_Transport:T2 arg_who:T1"} < {
+        *lines
+    }

@@ -18,7 +18,7 @@ from ..events import TRIGGERS
 from ..files import Entry
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Mention
+from ..records import Json, Mention
 
 _SPAN = re.compile(r"(T[^\t]*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
 _LINK = re.compile(r"[REAMN#*][^\t]*\t.*")
@@ -121,17 +121,19 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention
         if missing_of(doc):
             continue
         with files.create(path / f"{name}.ann") as notes:
-            spans, ids = _spans(doc, same_ids=bool(own))
+            spans, ids = _spans(doc, own)
             links = _relinked(own.get("links", ()), doc, ids)
             lines = [*spans.values(), *_links(links, set(spans))]
             notes.writelines(line + "\n" for line in lines)
     return ()
 
 
-def _spans(doc: Doc, same_ids: bool) -> tuple[dict[str, str], dict[Mention, str]]:
+def _spans(doc: Doc, own: Json) -> tuple[dict[str, str], dict[Mention, str]]:
     """Each one's line, by its id; and each mention's id."""
     mentions, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
-    taken = {mention.id for mention in mentions if same_ids and mention.id.startswith("T")}
+    taken = {mention.id for mention in mentions if own and mention.id.startswith("T")}
+    triggers = set(_triggers(own.get("links", ())).values())
+    triggers |= {x.head.id for x in records.links_of(doc) if x.relation.kind == ARGUMENT}
     free = (f"T{n}" for n in count(1) if f"T{n}" not in taken)
     for mention in mentions:
         by_id[mention.id if mention.id in taken else next(free)].append(mention)
@@ -140,9 +142,9 @@ def _spans(doc: Doc, same_ids: bool) -> tuple[dict[str, str], dict[Mention, str]
         # A fragment cannot hold a line break.
         found = [x for m in parts for x in re.compile(r"[^\r\n]+").finditer(text, m.start, m.end)]
         offsets = ";".join(f"{each.start()} {each.end()}" for each in found)
-        lines[id] = (
-            f"{id}\t{_name(parts[0].label)} {offsets}\t{' '.join(each[0] for each in found)}"
-        )
+        is_trigger = parts[0].group == TRIGGERS or parts[0].id in triggers
+        label = (_event_name if is_trigger else _name)(parts[0].label)
+        lines[id] = f"{id}\t{label} {offsets}\t{' '.join(each[0] for each in found)}"
     return lines, {mention: id for id, parts in by_id.items() for mention in parts}
 
 
@@ -150,12 +152,15 @@ def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterat
     """The lines as read, less the relations that the Doc no longer has, and with its others."""
     now = [x._replace(head=ids[a], child=ids[b], more={}) for x, a, b in records.links_of(doc)]
     triggers, written = _triggers(lines), []
+    labels = {id: mention.label for mention, id in ids.items()}
     for line in lines:
         found = _relations(line, triggers)
         if line[0] == "E":  # An event may do without an argument.
             id, event, *arguments = line.split()
+            label, _, trigger = event.rpartition(":")
             kept = (x for x, each in zip(arguments, found, strict=False) if each in now)
-            yield f"{id}\t{' '.join([event, *kept])}"
+            roles = [x.rpartition(":")[::2] for x in kept]
+            yield _event(id, [(labels.get(trigger, label), trigger), *roles])
         elif all(each in now for each in found):
             yield line
         else:
@@ -169,8 +174,7 @@ def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterat
     for mention, id in ids.items():
         if id in heads or (mention.group == TRIGGERS and id not in triggers.values()):
             own = (x for x in new if x.kind == ARGUMENT and x.head == id)
-            roles = [f"{_name(mention.label)}:{id}", *(f"{_name(x.label)}:{x.child}" for x in own)]
-            yield f"{next(events)}\t{' '.join(roles)}"
+            yield _event(next(events), [(mention.label, id), *((x.label, x.child) for x in own)])
     for each in (each for each in new if each.kind != ARGUMENT):
         if not each.is_of_cluster:
             yield f"{next(pairs)}\t{_name(each.label)} Arg1:{each.head} Arg2:{each.child}"
@@ -180,6 +184,16 @@ def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterat
 
 def _name(label: str) -> str:
     return "_".join(label.split()) or "Relation"
+
+
+def _event_name(label: str) -> str:
+    """Replace colons, at which brat splits an event's type or role from its span."""
+    return _name(label).replace(":", "_")
+
+
+def _event(id: str, parts: Iterable[tuple[str, str]]) -> str:
+    """Return the line of an event, from its type and trigger and then its roles and arguments."""
+    return f"{id}\t" + " ".join(f"{_event_name(label)}:{target}" for label, target in parts)
 
 
 def _links(lines: Iterable[str], spans: set[str]) -> list[str]:
