@@ -59,9 +59,9 @@ def test_a_taggers_label_with_no_number_costs_no_work():
     nlp.add_pipe("entity_ruler").add_patterns([{"label": "PER", "pattern": "Ada"}])
     nlp.to_disk("sailors")
     Path("in.txt").write_text("Ada sailed to Suez.\nThey sailed to Aden.\n")
-    line = "in.txt out.jsonl --nlp sailors --shard-size 1 --output-format hf --label-names O,I-PER"
-    assert "B-PER has no number" in project(line).stderr and "Aden" not in "".join(ASKED)
-    assert "1 of 2 records are done" in project(f"{line},B-PER").stderr
+    line = "in.txt out.jsonl --nlp sailors --shard-size 1 --output-format hf --label-names O,I-LOC"
+    assert "I-PER has no number" in project(line).stderr and "Aden" not in "".join(ASKED)
+    assert "1 of 2 records are done" in project(f"{line},I-PER").stderr
 
 
 def test_a_run_with_no_spans_says_so_first():

@@ -1,5 +1,6 @@
 """Label names at any depth of a dataset's features, as `datasets` itself reads them."""
 
+import datetime
 import json
 
 import datasets
@@ -74,3 +75,35 @@ def test_a_number_with_no_name_is_refused(tmp_path):
     pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
     with pytest.raises(CodecError, match=r"a.parquet, record 1: The label 1 has no name"):
         list(formats.read(tmp_path / "a.parquet", "xx"))
+
+
+ODD_COLUMNS = {
+    "grid": (datasets.Array2D((1, 2), "float32"), [[0.5, 1.0]]),
+    "meta": (datasets.Json(), {"a": [1, "x"], "b": None}),
+    "votes": (List({"mood": MOODS, "more": datasets.Json()}), [{"mood": 1, "more": {"a": 1}}]),
+    "spans": (List(datasets.Json()), [{"start": 9, "end": 13, "label": "LOC"}]),
+    "day": (Value("date64"), datetime.date(2020, 1, 2)),
+}
+
+
+@pytest.mark.parametrize("name", [*ODD_COLUMNS, "categorical"])
+@pytest.mark.parametrize("output", ["out.parquet", "out"])
+def test_datasets_loads_any_type_of_column_that_it_saved(tmp_path, name, output):
+    source, out = tmp_path / "in.parquet", tmp_path / output
+    kind, value = ODD_COLUMNS.get(name, (Value("string"), "news"))
+    row = {"text": ROW["text"], name: value}
+    if name in ODD_COLUMNS:
+        features = datasets.Features({"text": Value("string"), name: kind})
+        datasets.Dataset.from_list([row], features).to_parquet(str(source))
+    else:
+        column = pyarrow.array([value]).dictionary_encode()
+        pyarrow.parquet.write_table(pyarrow.table({"text": [row["text"]], name: column}), source)
+    [doc] = formats.read(source, "xx")
+    assert [ent.text for ent in doc.ents] == (["Oslo"] if name == "spans" else [])
+    formats.write([doc], out, formats.Options(format=None if out.suffix else "datasets"))
+    if out.suffix:
+        again = datasets.load_dataset("parquet", data_files=str(out), cache_dir=str(tmp_path))
+    else:
+        again = {"train": datasets.load_from_disk(str(out))}
+    assert again["train"][0] == row
+    assert name == "day" or again["train"].features[name] == kind

@@ -4,6 +4,7 @@ import json
 import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from importlib.util import find_spec
@@ -15,6 +16,7 @@ from typing import Any, TextIO
 from spacy.tokens import Doc
 
 from ...errors import CodecError
+from ...pipeline.extensions import RESULT
 from ...pipeline.luggage import LANGUAGE_KEY
 from ...segment import tags
 from .. import files, records, stale
@@ -26,6 +28,7 @@ from ..records import Json, Mention
 
 BATCH = 1000
 _SHARD = "data-00000-of-00001.arrow"
+_JSON = "arrow.json"  # The type of a Json feature, which `datasets` also infers for uneven objects.
 _UNLABELLED = -1  # The class of what has none.
 
 
@@ -60,7 +63,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 "classes": classes,
                 "schema": b64encode(schema.remove_metadata().serialize()).decode(),
             }
-            rows = (_decoded(row) for batch in batches for row in batch.to_pylist())
+            rows = _rows(pyarrow, schema, batches)
             start = list(islice(rows, choosing.SAMPLE))
             if not number:
                 sample = json.loads(json.dumps(start, default=str))
@@ -73,6 +76,26 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
     parsing.finish(path)
+
+
+def _rows(pyarrow: Any, schema: Any, batches: Iterable[Any]) -> Iterator[Json]:
+    kind = pyarrow.struct(schema)
+    for batch in batches:
+        yield from (_decoded(_recoded(row, kind, json.loads)) for row in batch.to_pylist())
+
+
+def _recoded(value: Any, kind: Any, recode: Callable[[Any], Any]) -> Any:
+    """Return `value` with `recode` applied to each part whose Arrow type is JSON."""
+    if value is None or _JSON not in str(kind):
+        return value
+    if getattr(kind, "extension_name", None) == _JSON:
+        return recode(value)
+    if isinstance(value, list) and hasattr(kind, "value_field"):
+        return [_recoded(item, kind.value_type, recode) for item in value]
+    if isinstance(value, dict):
+        kinds = {kind.field(n).name: kind.field(n).type for n in range(kind.num_fields)}
+        return {key: _recoded(item, kinds.get(key), recode) for key, item in value.items()}
+    return value
 
 
 def _decoded(row: Json) -> Json:
@@ -181,18 +204,25 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
     pyarrow = _library()
     classes: Json = {}
     as_read = None  # The schema.
+    needs_all = False  # Whether the tags' names are completed with those that they lack.
     # Records can differ in their fields, so the schema is known only after the last.
     with TemporaryFile("w+", encoding="utf-8") as spool:
         for doc in docs:
             record = records.record_of(doc)
             own = record.get("jsonl", {})
             dialect = dialects.named(options) or ("hf" if "conll" in record and not own else None)
-            values, lost = dialects.dump(doc, dialect, options)
+            values, lost = dialects.dump(doc, dialect, replace(options, format="parquet"))
             yield from lost
             classes |= own.get("classes", {})
             as_read = None if dialect else own.get("schema")
             if (dialect == "hf" or "tags" in own) and (names := hf.names_for(own, options)):
-                classes[hf.key_for(own)] = list(names)
+                key = hf.key_for(own)
+                # Every split of a translated dataset gets the same list, whichever tags it uses.
+                used = (tag for tag in (values or {}).get(key, ()) if isinstance(tag, int))
+                needs_all = (
+                    needs_all or RESULT in doc.user_data or max(used, default=0) >= len(names)
+                )
+                classes[key] = hf.with_all_tags(names, options) if needs_all else list(names)
             if values:
                 spool.write(json.dumps(records.values_of(doc, values)) + "\n")
         try:
@@ -208,11 +238,16 @@ def _save(
     pyarrow: Any, spool: TextIO, classes: Json, as_read: str | None, path: Path, is_folder: bool
 ) -> None:
     classes = files.plain(classes)
+    original = pyarrow.schema([])
+    if as_read:
+        original = pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(as_read)))
+    kind = pyarrow.struct(original)
 
     def batches() -> Iterator[list[Json]]:
         spool.seek(0)
         while rows := list(map(json.loads, islice(spool, BATCH))):
-            yield _relabelled(rows, classes, _number) if classes else rows
+            rows = _relabelled(rows, classes, _number) if classes else rows
+            yield [_recoded(row, kind, files.to_json) for row in rows]
 
     found = [pyarrow.schema(pyarrow.array(rows).type) for rows in batches()]
     schema = pyarrow.unify_schemas(found or [pyarrow.schema([])], promote_options="permissive")
@@ -222,9 +257,10 @@ def _save(
         return (pyarrow.Table.from_pylist(rows, inferred) for rows in batches())
 
     if as_read:
-        original = pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(as_read)))
         schema = _retyped(pyarrow, inferred, original, tables())
-    features = _feature(pyarrow, pyarrow.struct(schema), classes)
+    # `datasets` works out every other column's feature from its Arrow type.
+    with_classes = [field for field in schema if field.name in classes]
+    features = _feature(pyarrow, pyarrow.struct(with_classes), classes)
     schema = schema.with_metadata({"huggingface": json.dumps({"info": {"features": features}})})
     if is_folder:
         path.mkdir(exist_ok=True)
@@ -240,14 +276,14 @@ def _save(
 
 def _retyped(pyarrow: Any, schema: Any, original: Any, tables: Iterable[Any]) -> Any:
     """With each column's type as it was read, if its values still fit that."""
-    kinds = {field.name: field.type for field in original if field.name in schema.names}
+    kept = {field.name: field for field in original if field.name in schema.names}
     for table in tables:
-        for name, kind in list(kinds.items()):
+        for name, field in list(kept.items()):
             try:
-                table[name].cast(kind)
+                table[name].cast(field.type)
             except pyarrow.ArrowException:
-                del kinds[name]
-    return pyarrow.schema([(field.name, kinds.get(field.name, field.type)) for field in schema])
+                del kept[name]
+    return pyarrow.schema([kept.get(field.name, field).with_nullable(True) for field in schema])
 
 
 def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
@@ -266,7 +302,10 @@ def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
         return [inner] if is_struct else {"feature": inner, "_type": "Sequence"}
     if isinstance(names, list) and pyarrow.types.is_integer(kind):
         return {"names": names, "_type": "ClassLabel"}
-    dtype = {"halffloat": "float16", "float": "float32", "double": "float64"}.get(
-        str(kind), str(kind)
-    )
-    return {"dtype": dtype.removesuffix("[day]"), "_type": "Value"}
+    if getattr(kind, "extension_name", None) == _JSON:
+        return {"_type": "Json"}
+    if hasattr(kind, "ndims"):  # One of Array2D to Array5D.
+        return {"shape": kind.shape, "dtype": kind.value_type, "_type": f"Array{kind.ndims}D"}
+    name = str(kind.value_type if pyarrow.types.is_dictionary(kind) else kind)
+    dtype = {"halffloat": "float16", "float": "float32", "double": "float64"}.get(name, name)
+    return {"dtype": re.sub(r"(?<=date\d\d)\[.*", "", dtype), "_type": "Value"}

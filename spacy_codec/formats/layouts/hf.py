@@ -1,11 +1,14 @@
 """JSON records as Hugging Face datasets have them: tokens with tags, or a question with answers."""
 
+import warnings
 from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Any
 
 from spacy.tokens import Doc
 
 from ...errors import CodecError
+from ...pipeline.extensions import RESULT
 from ...segment import tags
 from .. import records
 from ..documents import squad
@@ -130,15 +133,18 @@ def _name(tag: Any, names: Sequence[str] | None) -> str:
 def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mention]]:
     """The tokens and tags, and the spans that tags cannot hold."""
     as_read = records.verbatim(doc)
-    words, found, lost = records.to_tags(doc, options.scheme or own.get("scheme"))
+    names = names_for(own, options)
+    scheme = options.scheme or (_scheme_of(names) if names else own.get("scheme"))
+    if scheme == "iob2" and own.get("scheme") == "iob1" and not options.scheme:
+        scheme = "iob1"  # It has the same tags.
+    words, found, lost = records.to_tags(doc, scheme)
     values = {**as_read.get("lists", {}), own.get("words", TOKENS[0]): words}
     if own.get("text"):
         values.setdefault("text", doc.text)
     is_same = "tags" in as_read and tags.decode(as_read["tags"]) == tags.decode(found)
     is_only_text = own.get("tags") == "" and records.is_blank(doc)
     if (options.scheme or tags.UNKNOWN in found or not is_same) and not is_only_text:
-        names = names_for(own, options)
-        values[key_for(own)] = [_number(tag, names, own) for tag in found] if names else found
+        values[key_for(own)] = _numbers(found, names, doc, options) if names else found
     if doc._.codec_relations is not None:
         is_own = "linking" in own and "tags" in own
         linked = Description.model_validate(own["linking"] if is_own else _RELATIONS)
@@ -158,14 +164,51 @@ def names_for(own: Json, options: Options) -> Sequence[str] | None:
     return None if "tags" in own and "names" not in own else options.label_names or own.get("names")
 
 
-def _number(tag: str, names: Sequence[str], own: Json) -> int:
-    if tag == tags.UNKNOWN:
-        return own.get("ignored", _IGNORED[0])
-    known = list(names) if tag in names else list(map(tags.normal, names))
-    if tag not in known:
-        longer = ",".join([*names, tag])
-        raise CodecError(f"The tag {tag} has no number. Add it at the end: --label-names {longer}")
-    return known.index(tag)
+def _scheme_of(names: Sequence[str]) -> str:
+    """Return the scheme that a list of classes was made for."""
+    found = [tags.normal(name) for name in names if tags.is_tag(name) and tags.normal(name) != "O"]
+    prefixes = {tag[0] for tag in found}
+    if not prefixes - {"B", "I"}:
+        return "iob2" if "B" in prefixes else "iob1" if prefixes else "io"
+    return tags.guess_scheme(found)
+
+
+def with_all_tags(names: Sequence[str], options: Options) -> list[str]:
+    """Add the tags that a label lacks at the end, so that the others keep their numbers.
+
+    A label whose spans are all one word long may have no `I-` tag, and a translation can need it.
+    """
+    known = list(map(tags.normal, names))
+    labels = dict.fromkeys(tag[2:] for tag in known if tags.TAG.fullmatch(tag) and tag != "O")
+    prefixes = dict.fromkeys(tags.SCHEMES[options.scheme or _scheme_of(names)])
+    needed = (f"{prefix}-{label}" for label in labels for prefix in prefixes)
+    return [*names, *(tag for tag in needed if tag not in known)]
+
+
+def _numbers(found: Sequence[str], names: Sequence[str], doc: Doc, options: Options) -> list[int]:
+    """Number tags. Only where the user gave the names, and no file stores them, is none added."""
+    is_stored = options.format == "parquet"
+    listed = names if options.label_names and not is_stored else with_all_tags(names, options)
+    numbers = {tags.normal(name): n for n, name in enumerate(listed)}
+    numbers |= {name: n for n, name in enumerate(listed)}
+    numbers[tags.UNKNOWN] = records.record_of(doc).get("jsonl", {}).get("ignored", _IGNORED[0])
+    has_no_edges = _scheme_of(names) in ("io", "iob1")
+    for before, tag in pairwise(["O", *found]):
+        if tag not in numbers and has_no_edges and tag == f"B-{before.removeprefix('I-')}":
+            numbers[tag] = numbers[before]
+            message = "Neighbouring spans of one label are joined, as the classes have no B- tags."
+        elif tag not in numbers:
+            longer = ",".join([*names, tag])
+            raise CodecError(
+                f"The tag {tag} has no number. Add it at the end: --label-names {longer}"
+            )
+        elif numbers[tag] >= len(names) and not is_stored:
+            message = f"The dataset's classes lack {tag}, so it is written as {numbers[tag]}."
+        else:
+            continue
+        if RESULT in doc.user_data:  # And not for the examples with which a run tries its output.
+            warnings.warn(message, stacklevel=1)
+    return [numbers[tag] for tag in found]
 
 
 def has_answers(values: Json) -> bool:
