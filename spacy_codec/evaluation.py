@@ -1,5 +1,7 @@
 """Exact-span scores. Offsets here skip white space, so that spacing and tokens do not matter."""
 
+import unicodedata
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import accumulate, chain, zip_longest
@@ -87,7 +89,7 @@ def _paired(predicted: Iterable[Doc], gold: Iterable[Doc]) -> Iterable[tuple[Doc
     pairs = zip_longest(predicted, gold)
     number = 0
     for number, (ours, theirs) in enumerate(pairs, 1):
-        texts = [squeezed(doc.text) for doc in (ours, theirs) if doc is not None]
+        texts = [_letters(doc.text) for doc in (ours, theirs) if doc is not None]
         if len(texts) == 2 and texts[0] == texts[1]:
             yield ours, theirs
             continue
@@ -112,12 +114,17 @@ def _paired(predicted: Iterable[Doc], gold: Iterable[Doc]) -> Iterable[tuple[Doc
         raise CodecError("There are no records to score.")
 
 
+def _letters(text: str) -> str:
+    """Remove what formats change: white space, and whether accents are composed."""
+    return unicodedata.normalize("NFD", squeezed(text))
+
+
 def _offsets(text: str) -> list[int]:
-    return [0, *accumulate(int(not character.isspace()) for character in text)]
+    return [0, *accumulate(len(_letters(character)) for character in text)]
 
 
 def _near(text: str, offset: int) -> str:
-    at = _offsets(text).index(offset)
+    at = bisect_left(_offsets(text), offset)
     return text[max(at - 20, 0) : at + 30]
 
 

@@ -25,6 +25,7 @@ from .options import MAX_SPANS, MAX_TEXT
 
 Json = dict[str, Any]
 NESTED = "nested"  # The group for spans that `doc.ents` has no room for.
+INTENT_JOINER = "#"  # Between a sentence's several intents, as in ATIS.
 
 
 class Record(TypedDict, total=False):
@@ -270,8 +271,8 @@ def with_intent(doc: Doc, intent: str) -> Doc:
 
 
 def intent_of(doc: Doc) -> str:
-    if list(doc.cats.values()) == [1.0]:
-        return next(iter(doc.cats))
+    if set(doc.cats.values()) == {1.0}:
+        return INTENT_JOINER.join(doc.cats)
     return str(record_of(doc).get("meta", {}).get("intent") or "")
 
 

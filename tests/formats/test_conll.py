@@ -131,3 +131,27 @@ def test_a_named_encoding_does_not_garble_utf_8(saved_as, tmp_path):
     (path := tmp_path / "a.conll").write_text("für O\nBrüssel B-LOC\n", saved_as)
     [doc] = formats.read(path, "de", formats.Options(encoding="cp1252"))
     assert [token.text for token in doc] == ["für", "Brüssel"]
+
+
+@pytest.mark.parametrize("layout", ["{rows}{intent}\n\n", "{intent}\n{rows}\n"])
+@pytest.mark.parametrize("name", ["a.txt", "a.conll"])
+def test_a_line_of_its_own_may_give_the_intents(load, dump, project, layout, name):
+    def content(*sentences):
+        return "".join(layout.format(rows=rows, intent=intent) for rows, intent in sentences)
+
+    given = content(("to O\nOslo B-LOC\n", "fly#book"), ("ring O\nAda B-PER\n", "call"))
+    docs = load(name, given)
+    assert [(doc.text, doc.cats) for doc in docs] == [
+        ("to Oslo", {"fly": 1, "book": 1}),
+        ("ring Ada", {"call": 1}),
+    ]
+    assert dump(docs, f"out-{name}") == given
+    translated = project(docs[0], {"Oslo": "Oslo"}, "nach Oslo")
+    assert dump([translated], f"out-{name}") == content(("nach O\nOslo B-LOC\n", "fly#book"))
+
+
+def test_spans_in_brackets_are_not_taken_for_none(load):
+    content = "doc 0 0 Ada NNP - (PERSON* -\ndoc 0 1 Obi NNP - *) -\ndoc 0 2 left VBD - * -\n"
+    with pytest.raises(CodecError, match="in brackets"):
+        load("a.conll", content)
+    assert load("a.conll", content, tag_column=0)[0].text == "Ada Obi left"

@@ -1,12 +1,14 @@
 """Whatever is written to a `.conllu` file is CoNLL-U."""
 
 import re
+import unicodedata
 
 import pytest
 import samples
 from spacy.tokens import Doc
 
 from spacy_codec import formats
+from spacy_codec.evaluation import evaluate
 from spacy_codec.segment.tokens import blank
 
 BLANKS = "\t_" * 7
@@ -119,3 +121,10 @@ def test_onto_keeps_a_treebanks_columns(load, dump, project, target, column, key
     )
     doc = project(formats.pair(source, target), {"Oslo": "Oslo"})
     assert dump([doc], "c.conllu") == TREEBANK.replace("NE=", f"{key}=")
+
+
+def test_accents_are_composed_and_still_score_against_the_source(save, load, dump):
+    docs = load("a.conll", "si O\nO\u0300yo\u0301 B-LOC\n")
+    written = check(dump(docs, "a.conllu"))
+    assert unicodedata.is_normalized("NFC", written) and "Òyó" in written
+    assert evaluate(load("b.conllu", written), docs)["f1"] == 100

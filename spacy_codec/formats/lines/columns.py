@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from spacy.parts_of_speech import IDS
 
@@ -19,6 +19,8 @@ UPOS, MISC = 3, 9  # Columns of CoNLL-U,
 STAYING = {2: "lemmas", 4: "fine-grained tags", 5: "morphology", 6: "parse"}
 COMMENT = re.compile(r"# ?([^\s=][^=\t]*?) ?(:?=) ?(.*)")
 _QUOTED = re.compile(r'"(?:[^"]|"")+"')
+_INTENT = re.compile(r"[^\W\d_]\S+")
+_BRACKETED = re.compile(r"\([A-Z][A-Z_]+[*)]")  # As CoNLL-2012 opens an entity.
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _CHUNKS |= {"NC", "VC", "PC"}  # In its German part.
 
@@ -38,6 +40,7 @@ class Layout:
     quoted: bool = False  # As by a spreadsheet.
     header: str | None = None
     prefix: str = ""  # That every word has, as WikiANN's `en:`.
+    intent_line: int | None = None  # 0 or -1, if a sentence's first or last line is its intent.
 
     @property
     def token_column(self) -> int:
@@ -135,7 +138,9 @@ def _tag_key(column: Sequence[str]) -> str | None:
 
 def _header(body: Sequence[str]) -> str | None:
     names = _split(body[0], quoted=True) if body else []
-    return body[0] if tokenrows.columns_in(names) else None
+    names_words = names[1:] and tokenrows.WORD.fullmatch(names[0])
+    is_over_tags = names_words and names[0].isupper() and not any(map(tags.is_tag, names))
+    return body[0] if tokenrows.columns_in(names) or is_over_tags else None
 
 
 def _body(lines: Sequence[str]) -> list[str]:
@@ -204,7 +209,21 @@ def guess_layout(lines: Sequence[str], options: Options, suffix: str) -> Layout:
     scheme = "io" if len(labelled) > 1 and not has_edges else scheme
     first = firsts.get(index) if index < word else None
     details = index, word, key, quoted, header, _prefix(columns[word])
-    return Layout(separator, width, first, found, scheme, *details)
+    intent_line = _intent_line(lines) if found else None
+    return Layout(separator, width, first, found, scheme, *details, intent_line)
+
+
+def _intent_line(lines: Sequence[str]) -> int | None:
+    """Return whether sentences end (-1) or start (0) with a name that has no tag beside it."""
+    runs = (list(run) for is_filled, run in groupby(lines, lambda x: bool(x.strip())) if is_filled)
+    sentences = [body for run in runs if len(body := _body(run)) > 1]
+    for at in (-1, 0):
+        names = [body[at].strip() for body in sentences if _INTENT.fullmatch(body[at].strip())]
+        # In a single sentence, a plain word is more likely a token that has lost its tag.
+        is_clear = len(names) > 1 or any(re.search("[_#]|[a-z][A-Z]", name) for name in names)
+        if is_clear and len(names) >= 0.8 * len(sentences):
+            return at
+    return None
 
 
 def _prefix(words: Sequence[str]) -> str:
@@ -230,6 +249,11 @@ def _tag_columns(
         for n in asked:
             if key := _tag_key(columns[n]):
                 return [n], key
+    if not named and any(_holds_brackets(column) for column in columns):
+        raise CodecError(
+            "Its spans are in brackets, as in (PERSON* and *), which are not read. Convert them to "
+            "tags such as B-PERSON, or add --tag-column 0 to read only the text."
+        )
     if "O" in columns[later[-1]] or {*columns[later[-1]]} == {tags.UNKNOWN}:  # Bare labels.
         return [later[-1]], None
     is_treebank = width == CONLLU.width and _first_index(columns[0]) == 1
@@ -268,6 +292,10 @@ def _first_index(column: Sequence[str]) -> int | None:
 def _holds_tags(column: Sequence[str]) -> bool:
     known = [cell for cell in column if cell != tags.UNKNOWN]
     return _mostly(list(map(tags.is_tag, known)))
+
+
+def _holds_brackets(column: Sequence[str]) -> bool:
+    return "*" in column and any(map(_BRACKETED.fullmatch, column))
 
 
 def _holds_chunks(column: Sequence[str]) -> bool:

@@ -1,6 +1,7 @@
 """CoNLL: a token a line, a blank line after each sentence."""
 
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -103,7 +104,17 @@ def _group(level: int) -> str:
     return ENTS if level == 0 else NESTED if level == 1 else f"{NESTED}{level}"
 
 
+def _take_intent(block: _Block, layout: Layout) -> tuple[_Block, str]:
+    """Return the sentence without the line that has only its intent, and that intent."""
+    rows = list(block.rows)
+    if layout.intent_line is None or not rows or len(rows[layout.intent_line][1].split()) > 1:
+        return block, ""
+    intent = rows.pop(layout.intent_line)[1].strip()
+    return replace(block, rows=rows), intent
+
+
 def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
+    block, intent_line = _take_intent(block, layout)
     rows = [_row(number, line, layout) for number, line in block.rows if layout.is_word(line)]
     meta: Json = {}
     for number, line in block.before:
@@ -153,7 +164,8 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     record["behind"] = list(filter(None, names))
     annotation = mentions if layout.tag_columns else None
     doc = records.build(lang, words, record, annotation, missing=missing, sentence_starts=[0])
-    doc.cats = {intent: 1.0} if intent else cats
+    intents = [intent] if intent else list(filter(None, intent_line.split(records.INTENT_JOINER)))
+    doc.cats = dict.fromkeys(intents, 1.0) or cats
     if layout.is_conllu:
         records.set_pos(doc, words, [row[UPOS] for row in rows])
     return doc
@@ -198,6 +210,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
                 lines, lost = _lines(doc, own, layout, options.scheme)
             elif doc.text.strip():
                 lines, lost = _conllu_lines(doc, own, layout, options.scheme, ids)
+                lines = [unicodedata.normalize("NFC", line) for line in lines]  # As UD demands.
             else:
                 warnings.warn("CoNLL-U has no empty sentences, so they are left out.", stacklevel=1)
                 continue
@@ -214,12 +227,10 @@ def _lines(
     words, as_read = Words.of(doc), records.verbatim(doc)
     rows = _rows(doc, words, layout, own, as_read)
     lost = _tag(rows, doc, words, layout, scheme)
-    return [
-        *_comments(doc, words),
-        *_joined(rows, layout, as_read),
-        "",
-        *own.get("after", ()),
-    ], lost
+    body, has_line = _joined(rows, layout, as_read), False
+    if layout.intent_line is not None and (intent := "_".join(records.intent_of(doc).split())):
+        body, has_line = [*body, intent] if layout.intent_line else [intent, *body], True
+    return [*_comments(doc, words, not has_line), *body, "", *own.get("after", ())], lost
 
 
 def _conllu_lines(
@@ -267,7 +278,7 @@ def _conllu_comments(lines: Iterable[str], spelled: str, text: str, ids: set[str
     for line in lines:
         key, _, value = match.groups() if (match := COMMENT.fullmatch(line)) else ("", "", "")
         if key == "sent_id":
-            id = "_".join(value.split())
+            id = "_".join(value.replace("/", " ").split())  # UD keeps the slash for parallel data.
         elif key != "text" and line.startswith(("#", DOCSTART)):
             others.append(line if line.startswith("#") else "# newdoc")
     while not id or id in ids:
@@ -341,9 +352,10 @@ def _tag(
     return mentions
 
 
-def _comments(doc: Doc, words: Words) -> Iterator[str]:
+def _comments(doc: Doc, words: Words, with_cats: bool = True) -> Iterator[str]:
     record, intent, unchanged = records.record_of(doc), _intent(doc), bool(records.verbatim(doc))
     values: Json = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
+    values = values if with_cats else {}
     if "conll" not in record:
         values = records.values_of(doc, values)
         if RESULT not in doc.user_data and doc.text != Words(words.words).text:
