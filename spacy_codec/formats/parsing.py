@@ -22,11 +22,13 @@ USUAL = "codepoints"
 CONVENTIONS = {
     USUAL: "count characters, with an exclusive end",
     "utf16": "count UTF-16 units, in which an emoji is two",
+    "utf8": "count the bytes of UTF-8",
     "crlf": "count CRLF as one character",
     "inclusive": "have an inclusive end",
+    "from1": "count from 1",
 }
 # Browsers' tools can combine them.
-_TRIED = [*CONVENTIONS, "utf16,crlf", "utf16,inclusive", "crlf,inclusive"]
+_TRIED = [*CONVENTIONS, "utf16,crlf", "utf16,inclusive", "crlf,inclusive", "from1,inclusive"]
 _UNEVEN = regex.compile("[\r\U00010000-\U0010ffff]")
 
 
@@ -49,7 +51,7 @@ class Parsing:
         """The `expected` text decides, if there is one. To `repair`, its only place will do."""
         if isinstance(expected, str):
             return self._match(text, start, end, expected, repair)
-        found = _read(text, start, end, self._convention)
+        found = converted(text, start, end, self._convention)
         if not is_whole(text, found) and is_whole(text, composed := _composed(text, start, end)):
             found = composed
         mending = None if self.options.offsets else self._vote(text, start, end, found)
@@ -68,7 +70,7 @@ class Parsing:
         if self._cut > max(2, self._spans / 2):
             raise CodecError(
                 f"{self._cut:,} of its {self._spans:,} spans cut a word. Offsets must count "
-                f"characters, not tokens or bytes. If they do, add --offsets {USUAL}."
+                f"characters, not tokens. If they do, add --offsets {USUAL}."
             )
         if self._repaired:
             warnings.warn(
@@ -86,7 +88,7 @@ class Parsing:
         if repair and first >= 0 and text.find(expected, first + 1) < 0:
             self._repaired += 1
             return first, first + len(expected)
-        if not _read(text, start, end, USUAL):
+        if not converted(text, start, end, USUAL):
             raise _outside(text, start, end, None)
         hint = f"It first occurs at {first}." if first >= 0 else "It is nowhere in the text."
         raise CodecError(
@@ -99,9 +101,9 @@ class Parsing:
     ) -> Iterator[tuple[str, Range | None]]:
         """An end may have been worked out from the expected text's `length`, in any units."""
         for convention in (self._proven, *_TRIED):
-            yield convention, _read(text, start, end, convention)
+            yield convention, converted(text, start, end, convention)
         for convention in _TRIED:
-            if first := _read(text, start, start + 1, convention):
+            if first := converted(text, start, start + 1, convention):
                 yield convention, (first[0], first[0] + length) if end - start == length else None
         if first := _composed(text, start, start + 1):
             yield self._proven, (first[0], first[0] + length)
@@ -111,8 +113,8 @@ class Parsing:
         is_cut, mending = not is_whole(text, found), None
         self._spans, self._cut = self._spans + 1, self._cut + is_cut
         for convention in _TRIED[1:]:
-            other = _read(text, start, end, convention)
-            if other == _read(text, start, end, USUAL):
+            other = converted(text, start, end, convention)
+            if other == converted(text, start, end, USUAL):
                 continue
             if is_cut and other and is_whole(text, other):
                 self._votes[convention] += 1
@@ -147,9 +149,15 @@ def _plain(text: str) -> str:
     return " ".join(regex.sub("[‘’]", "'", text).casefold().split())
 
 
-def _read(text: str, start: int, end: int, convention: str) -> Range | None:
-    end += "inclusive" in convention
-    if places := _places(text, "utf16" in convention, "crlf" in convention):
+def converted(text: str, start: int, end: int, convention: str) -> Range | None:
+    """Return the range of characters that offsets mean, or None if it is not within the text."""
+    first = int("from1" in convention)
+    start, end = start - first, end - first + ("inclusive" in convention)
+    if "utf8" in convention:
+        places = _byte_places(text)
+    else:
+        places = _places(text, "utf16" in convention, "crlf" in convention)
+    if places:
         start, end = places.get(start, -1), places.get(end, -1)
     return (start, end) if 0 <= start < end <= len(text) else None
 
@@ -163,6 +171,14 @@ def _places(text: str, utf16: bool, crlf: bool) -> dict[int, int]:
         0 if crlf and text[at - 1 : at + 1] == "\r\n" else 1 + (utf16 and letter > "\uffff")
         for at, letter in enumerate(text)
     )
+    return {offset: at for at, offset in enumerate(accumulate(widths, initial=0))}
+
+
+@lru_cache(1)
+def _byte_places(text: str) -> dict[int, int]:
+    if text.isascii():
+        return {}
+    widths = map(len, map(str.encode, text))
     return {offset: at for at, offset in enumerate(accumulate(widths, initial=0))}
 
 

@@ -25,6 +25,7 @@ from .options import MAX_SPANS, MAX_TEXT
 
 Json = dict[str, Any]
 NESTED = "nested"  # The group for spans that `doc.ents` has no room for.
+OMITTED = object()  # As a format's own value, it keeps a passed-through field from being written.
 INTENT_JOINER = "#"  # Between a sentence's several intents, as in ATIS.
 
 
@@ -326,8 +327,16 @@ def flatten(mentions: Iterable[Mention]) -> tuple[list[Mention], list[Mention]]:
 def values_of(doc: Doc, own: Mapping[str, Any]) -> Json:
     """A format's `own` values, the further texts and the passed-through ones, in order as read."""
     record = record_of(doc)
-    passing = {**verbatim(doc).get("stale", {}), **record.get("meta", {})}
-    values = {**own, **passing, **(doc._.codec_fields or {}), **own}
+    aside = verbatim(doc).get("stale", {})
+    values = {
+        **own,
+        **aside,
+        **record.get("meta", {}),
+        **aside,
+        **(doc._.codec_fields or {}),
+        **own,
+    }
+    values = {key: value for key, value in values.items() if value is not OMITTED}
     return {**{key: values[key] for key in record.get("keys", ()) if key in values}, **values}
 
 

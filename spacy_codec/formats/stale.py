@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..projection.record import Mention
-from ..segment.pointers import MARKS, edge_keys, is_copy, points
+from ..segment.pointers import MARKS, edge_keys, is_copy, lists_spans, points
 
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")
@@ -24,6 +24,7 @@ def take(
     copies = [key for key, value in meta.items() if is_copy(value, text, spans)]
     keys += edge_keys(meta, len(text))
     keys += [key for key in copies if not spans and MARKS.search(meta[key])]
+    copies += [key for key, value in meta.items() if lists_spans(value, text, spans)]
     for key in keys:
         warnings.warn(
             f"The field {key!r:.60} looks like labels or offsets, but is not read as spans, so it "

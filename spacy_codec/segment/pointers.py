@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ..projection.record import Mention
@@ -10,8 +11,10 @@ from . import tags
 WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
 LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
 DEEPEST = 5  # Levels of lists and objects that are looked into.
-START = re.compile(r"(?i)start|begin|^from$|offset$")
-END = re.compile(r"(?i)end|stop|^to$|length")
+_UNIT = "(_?(token|word|char|byte|index|idx|pos))?$"
+START = re.compile(rf"(?i)start|begin|offset$|^(from|first){_UNIT}")
+END = re.compile(rf"(?i)end|stop|length|limit|^(to|last){_UNIT}")
+PLACE = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")  # Both in one value.
 _LONE = re.compile(r"(?i)answer_start|^offset$|start_char|[- ]offset$|_start_index$")
 _PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
@@ -23,11 +26,27 @@ _WORD = re.compile(r"[^\W_]+")
 RELATIONS = re.compile(r"(?i)(relation|rel|triple|triplet|spo)(s|_?list|_?mentions)?|coreference")
 
 
+@lru_cache(1)  # Each of a record's fields is compared with the same text.
+def _words(text: str) -> list[re.Match[str]]:
+    return list(_WORD.finditer(text))
+
+
+def lists_spans(value: Any, text: str, spans: Sequence[Mention]) -> bool:
+    """Return whether a string spells out every span with its label, as in `PER: Ada`."""
+    if not (isinstance(value, str) and spans and re.search(r"[:=|\[<]", value)):
+        return False
+    parts = {part for span in spans for part in (span.label, text[span.start : span.end])}
+    is_short = len(value) <= 2 * len(text) + sum(len(span.label) + 10 for span in spans)
+    return is_short and value not in parts and all(part in value for part in parts)
+
+
 def is_copy(value: Any, text: str, spans: Sequence[Mention] = ()) -> bool:
     """Whether it is the text again: as it stands, parsed, or with its spans marked or masked."""
     if not isinstance(value, str) or not (found := _WORD.findall(value)):
         return False
-    words = list(_WORD.finditer(text))
+    words = _words(text)
+    if len(found) < len(words) and not spans:
+        return False
     if len(found) > SWOLLEN * (len(words) + 1):  # It is another text, which may hold this one.
         return False
     inside = {at for span in spans for at in range(span.start, span.end)}

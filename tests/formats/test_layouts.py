@@ -214,3 +214,56 @@ def test_a_field_that_repeats_the_text_stays_behind_but_not_one_that_only_holds_
     fields = {"parse": parse, "raw": TEXT, "article": f"{'It was late . ' * 10}{TEXT}"}
     [doc] = load("a.jsonl", [{"text": TEXT, **fields}])
     assert list(doc._.codec_record["meta"]) == ["article"]
+
+
+@pytest.mark.parametrize(
+    ("label", "translated", "expected"),
+    [
+        ("goes(e1,e2)", "goes(e2,e1)", ("Ada Obi", "goes", "Suez")),
+        ("goes(e2,e1)", "goes(e1,e2)", ("Suez", "goes", "Ada Obi")),
+        ("no_relation", "no_relation", ("Ada Obi", "no_relation", "Suez")),
+        ("Other", "Other", ("Ada Obi", "Other", "Suez")),
+    ],
+)
+def test_marked_sentences_may_be_padded_and_have_no_comment(
+    load, dump, project, label, translated, expected
+):
+    content = f'7\t" <e1> Ada Obi </e1> sailed to <e2> Suez </e2> . "\n{label}\n\n\n' * 2
+    docs = load("a.txt", content)
+    assert (docs[1].text, links(docs[1]), dump(docs, "b.txt")) == (TEXT, [expected], content)
+    target = project(docs[0], PLACES, GERMAN)
+    sentence = "Nach <e1> Sues </e1> fuhr <e2> Ada Obi </e2> ."
+    assert dump([target], "b.txt") == f'7\t"{sentence}"\n{translated}\n\n\n'
+    again = load("c.jsonl", dump([target], "c.jsonl", format="prodigy"))
+    assert dump(again, "d.txt", format="kbp37").splitlines()[1] == translated
+
+
+def test_a_sentence_without_its_class_does_not_take_the_next_for_one(load):
+    with pytest.raises(CodecError, match="looks like labelled text"):
+        load("a.txt", '7\t"<e1>Ada</e1> left <e2>Suez</e2>"\n' * 2)
+
+
+def test_fewrel_has_its_labels_as_keys_and_every_mention_of_an_end(load, dump, project):
+    record = {
+        "tokens": [*WORDS, "She"],
+        "h": ["ada obi", "Q1", [[0, 1], [6]]],
+        "t": ["suez", "Q2", [[4]]],
+    }
+    [doc] = load("a.json", {"goes": [record]})
+    assert (found(doc), links(doc)) == ([*PLACES, "She"], [("Ada Obi", "goes", "Suez")])
+    assert json.loads(dump([doc], "b.json")) == {"goes": [record]}
+    target = project(doc, PLACES | {"She": "Sie"}, f"Sie {GERMAN}")
+    ends = {"h": ["Ada Obi", "Q1", [[4, 5], [0]]], "t": ["Sues", "Q2", [[2]]]}
+    assert json.loads(dump([target], "b.json")) == {
+        "goes": [{"tokens": ["Sie", *GERMAN.split()], **ends}]
+    }
+
+
+def test_a_record_with_an_empty_end_has_no_relation_but_keeps_its_place(load, dump, project):
+    content = '7\t"Then <e1> </e1> sailed to <e2> Suez </e2> ."\ngoes(e1,e2)\n\n\n'
+    with pytest.warns(UserWarning, match="marks is empty"):
+        [doc] = load("a.txt", content)
+    assert (doc.text, found(doc), links(doc)) == ("Then sailed to Suez .", ["Suez"], [])
+    assert dump([doc], "b.txt") == content
+    written = dump([project(doc, PLACES, "Nach Sues .")], "b.txt")
+    assert written == '7\t"<e1> </e1>Nach <e2> Sues </e2> ."\ngoes(e1,e2)\n\n\n'

@@ -66,8 +66,8 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             rows = _rows(pyarrow, schema, batches)
             start = list(islice(rows, choosing.SAMPLE))
             if not number:
-                sample = json.loads(json.dumps(start, default=str))
-                parsing.layout = choosing.layout_of(sample, options)
+                later = islice(_rows(pyarrow, *_open(pyarrow, part)), len(start), None)
+                parsing.layout = choosing.layout_of(_as_json(start), options, map(_as_json, later))
             for row in chain(start, rows):
                 number += 1
                 yield f"record {number}", partial(_parse, row, own, languages, parsing)
@@ -82,6 +82,10 @@ def _rows(pyarrow: Any, schema: Any, batches: Iterable[Any]) -> Iterator[Json]:
     kind = pyarrow.struct(schema)
     for batch in batches:
         yield from (_decoded(_recoded(row, kind, json.loads)) for row in batch.to_pylist())
+
+
+def _as_json(value: Any) -> Any:
+    return json.loads(json.dumps(value, default=str))
 
 
 def _recoded(value: Any, kind: Any, recode: Callable[[Any], Any]) -> Any:

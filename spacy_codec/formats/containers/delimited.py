@@ -48,7 +48,7 @@ def _rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     rows, delimiter = _rows(path, options)
-    if not (start := list(islice(rows, 200))):
+    if not (start := list(islice(rows, choosing.SAMPLE + 5))):
         return
     titles = next((n for n in range(5) if tokenrows.recognises(start[n:])), None)
     if options.format == "token-rows" or (titles is not None and not options.fields):
@@ -62,8 +62,13 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         header, names, chosen, fault = 0, start[0][1], [], error
     body = (cells for _, cells in start[0 if header is None else header + 1 :])
     sample = [_decoded(dict(zip(names, x, strict=False)), chosen) for x in body]
-    parsing.layout = choosing.layout_of(sample, options)
-    if fault and not parsing.layout:
+    later = (
+        _decoded(dict(zip(names, cells, strict=False)), chosen)
+        for _, cells in _later_rows(path, options, len(start))
+    )
+    parsing.layout = choosing.layout_of(sample, options, later)
+    # A first row that has a whole sentence for the text's name is no header.
+    if fault and not (parsing.layout and len(str(parsing.layout.text).split()) <= 3):
         raise fault
     own = {"header": header is not None, "delimiter": delimiter}
     own |= {"typed": True} if _kind(path, options) == "xlsx" else {}
@@ -73,6 +78,10 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             cells = cells[: len(names)]  # Spreadsheets pad every row alike.
         yield number, partial(_parse, cells, names, chosen, own, parsing)
     parsing.finish(path)
+
+
+def _later_rows(path: Path, options: Options, first: int) -> Iterator[Row]:
+    yield from islice(_rows(path, options)[0], first, None)
 
 
 def _header(

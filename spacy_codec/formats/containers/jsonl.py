@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any, cast
 
@@ -15,42 +15,45 @@ from ...errors import CodecError
 from ...pipeline.extensions import RESULT
 from .. import files, records
 from ..files import Entry
-from ..layouts import choosing, dialects, paths
+from ..layouts import choosing, dialects
 from ..layouts.description import LAYOUTS
 from ..options import Options
 from ..parsing import Parsing
 from ..records import Json, Mention, Record
+from . import wrappers
 
 # Holds what another format needs to write the record again. It is a string so that every line has
 # one schema, and it is ignored if its checksum shows that it was edited.
 _CARRIED = "codec_record"
-_HERE = "\0records"  # Stands for them, in an object that holds them and more.
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     parsing, entries = Parsing(lang, options), files.json_values(path, options)
-    own: Json = {"array": files.json_layout(files.head(path, options)) == "array"}
-    start, first = list(islice(entries, choosing.SAMPLE)), {}
-    top = _sample(start) if len(start) == 1 and not own["array"] else None
-    if top and (way := choosing.records_within(top[0], options)):
-        entries = files.numbered(paths.get(top[0], way))
-        start, own["array"] = list(islice(entries, choosing.SAMPLE)), True
-        first = {"rest": paths.put(top[0], paths.steps_of(way), _HERE)}
-    sample = _sample(start)
+    layout = files.json_layout(files.head(path, options))
+    start, own = list(islice(entries, choosing.SAMPLE)), {"array": layout == "array"}
+    places: Iterable[Json] = repeat({})
+    if layout == "lines" and start[1:]:
+        later = _loaded(islice(files.json_values(path, options), len(start), None))
+    else:  # It was parsed whole.
+        values = list(_loaded(start := [*start, *entries]))
+        top = values if own["array"] else next(iter(values), None)
+        if inner := top and wrappers.unwrapped(top, options):
+            values, places = [x for x, _ in inner.records], [x for _, x in inner.records]
+            places[0] |= {} if inner.rest is None else {"rest": inner.rest}
+            start, own["array"] = list(files.numbered(values)), True
+        later = iter(values[choosing.SAMPLE :])
+    sample = list(_loaded(start[: choosing.SAMPLE]))
     if not any(isinstance(values, dict) and _CARRIED in values for values in sample):
-        parsing.layout = choosing.layout_of(sample, options)
-    for where, load in chain(start, entries):
-        yield where, partial(_parse, load, own | first, parsing)
-        first = {}
+        parsing.layout = choosing.layout_of(sample, options, later)
+    for (where, load), place in zip(chain(start, entries), places, strict=False):
+        yield where, partial(_parse, load, own | place, parsing)
     parsing.finish(path)
 
 
-def _sample(entries: Iterable[tuple[object, Callable[[], Any]]]) -> list[Any]:
-    sample = []
+def _loaded(entries: Iterable[tuple[object, Callable[[], Any]]]) -> Iterator[Any]:
     for _, load in entries:
         with suppress(CodecError):  # It is reported in its turn.
-            sample.append(load())
-    return sample
+            yield load()
 
 
 def _parse(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
@@ -62,32 +65,44 @@ def _parse(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
-    with files.create(path) as file:
-        in_array, before, after, is_any = None, "", "", False
-        for doc in docs:
-            values, lost = _dump(doc, options)
-            is_any = True
-            yield from lost
-            if values is None:
-                continue
-            if in_array is None:
+    docs = iter(docs)
+    first = list(islice(docs, 1))
+    own = records.record_of(first[0]).get("jsonl", {}) if first else {}
+    as_read = options.format == "json" and own.get("array", True)
+    is_wrapped = as_read and "rest" in own
+    lost: list[Mention] = []
+
+    def dumped() -> Iterator[tuple[Any, Json, Json]]:
+        for doc in chain(first, docs):
+            values, unwritten = _dump(doc, options)
+            lost.extend(unwritten)
+            if values is not None:
                 layout = records.record_of(doc).get("jsonl", {})
-                as_read = options.format == "json" and layout.get("array", True)
-                in_array = as_read or _wants_array(path, options)
-                if as_read and "rest" in layout:
-                    before, after = files.to_json(layout["rest"]).split(files.to_json(_HERE))
-                file.write(f"{before}[\n" if in_array else "")
-            else:
-                file.write(",\n" if in_array else "\n")
-            file.write(files.to_json(values))
-        if in_array is not None:
-            file.write(f"\n]{after}\n" if in_array else "\n")
-        elif is_any and options.format in LAYOUTS:
-            raise CodecError(
-                f"No record has all that {options.format} needs. Write another format."
-            )
-        elif options.format == "json":
-            file.write("[]\n")
+                names = layout.get("added", ()) if is_wrapped else ()
+                added = {name: values.pop(name) for name in names if name in values}
+                yield _shaped(values, layout, options), added, layout
+
+    rows = dumped()
+    start = list(islice(rows, 1))
+    if first and not start and options.format in LAYOUTS:
+        raise CodecError(f"No record has all that {options.format} needs. Write another format.")
+    if is_wrapped:
+        with files.create(path) as file:
+            whole = wrappers.wrapped(files.plain(own["rest"]), chain(start, rows))
+            file.write(files.to_json(whole) + "\n")
+    elif as_read or _wants_array(path, options):
+        files.write_array((values for values, _, _ in chain(start, rows)), path)
+    else:
+        with files.create(path) as file:
+            file.writelines(files.to_json(values) + "\n" for values, _, _ in chain(start, rows))
+    yield from lost
+
+
+def _shaped(values: Json, own: Json, options: Options) -> Any:
+    """Return a record as a pair of its text and labels, if it is to be written as one."""
+    dialect = dialects.named(options)
+    kind = dialect == "spacy-pairs" if dialect else own.get("pair")
+    return dialects.as_pair(values, kind) if kind else values
 
 
 def _wants_array(path: Path, options: Options) -> bool:
@@ -101,9 +116,7 @@ def _dump(doc: Doc, options: Options) -> tuple[Any, list[Mention]]:
     own, lost = dialects.dump(doc, dialect, options)
     if own is None:
         return None, lost
-    values, layout = records.values_of(doc, own), record.get("jsonl", {})
-    if dialect == "spacy-pairs" or (layout.get("pair") and not dialect):
-        return [values.pop("text"), values], lost
+    values = records.values_of(doc, own)
     key = "text" if dialect else record.get("text_key", "text")
     has_links = any(name in record for name in ("squad", "oneie", "brat", "pubtator"))
     is_copy = not dialect and RESULT not in doc.user_data

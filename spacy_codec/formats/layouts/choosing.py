@@ -1,41 +1,114 @@
 """Which layout a file's records have, from the first of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from ...errors import CodecError
 from .. import fields
 from ..options import Options
 from ..records import Json
-from . import dialects, dygie, guessing, hf, offsets
+from . import argilla, counting, dialects, dygie, finding, guessing, hf, offsets, packing
 from .description import LAYOUTS, Description, given_layout
-from .paths import ANY, get, joined, matches, members, stem, steps_of
+from .paths import ANY, get, matches, members, stem, steps_of
 from .signs import refuse_labels
 
 SAMPLE = 200  # Records.
+_DYGIE = Description.model_validate(
+    {"sentences": "sentences", "inclusive": True}
+    | {"spans": {"at": "ner.*.*", "start": "0", "end": "1", "label": "2"}}
+)
 
 
-def layout_of(start: Sequence[Any], options: Options) -> Description | None:
-    """None for the dialects that need no description. Labels that cannot be read are an error."""
-    sample = [guessing.unpacked(values)[0] for values in start if isinstance(values, dict)]
+def layout_of(
+    start: Sequence[Any], options: Options, later: Iterable[Any] = ()
+) -> Description | None:
+    """None for the dialects that need no description. Labels that cannot be read are an error.
+
+    The `later` records are read only if the first ones have no spans.
+    """
+    sample = _opened(start)
     if given := given_layout(options):
         return _completed(given, sample) if sample and options.layout else given
-    if sample and dygie.recognises(sample[0]) and not any(map(dygie.is_labelled, sample)):
-        refuse_labels(sample, "")
+    if sample and dygie.recognises(sample[0]):
+        _check_dygie(sample, options)
     if not sample or dialects.is_distinct(sample[0]) or any(map(_has_tags, sample)):
         return None
-    first, wanted = sample[0], options.fields
-    [key, *_] = fields.find(first, wanted) or wanted or [""]
+    if _have_usual_spans(start, options):
+        layout = _beyond_the_usual(sample, options.fields)
+    elif not (layout := _with_spans(sample, options.fields)):
+        is_whole = len(start) < SAMPLE
+        layout = None if is_whole else _of_later_records(sample, later, options)
+        layout = layout or guessing.describe_plainly(sample, options.fields)
+        layout = layout or _without_spans(sample, options.fields)
+    return layout and _less_given_offsets(layout, options)
+
+
+def _of_later_records(
+    sample: Sequence[Json], later: Iterable[Any], options: Options
+) -> Description | None:
+    """Return the layout of the records that fill a list or object which the sample leaves empty."""
+    filled = {key for values in sample for key, value in values.items() if _is_filled(value)}
+
+    def is_fuller(record: Any) -> bool:
+        return any(_is_filled(x[key]) for x in _opened([record]) for key in x.keys() - filled)
+
+    found = list(islice(filter(is_fuller, later), SAMPLE))
+    if not found or _have_usual_spans(found, options):
+        return None
+    return _with_spans(_opened(found), options.fields)
+
+
+def _opened(start: Sequence[Any]) -> list[Json]:
+    records = (values for values in start if isinstance(values, dict))
+    return [argilla.as_answered(packing.unpacked(values)[0]) for values in records]
+
+
+def _is_filled(value: Any) -> bool:
+    return isinstance(value, dict | list) and bool(value)
+
+
+def _text_key(values: Json, wanted: Sequence[str] | None) -> str:
+    return (fields.find(values, wanted) or wanted or [""])[0]
+
+
+def _check_dygie(sample: Sequence[Json], options: Options) -> None:
+    if not any(map(dygie.is_labelled, sample)):
+        refuse_labels(sample, "")
+    if options.format != "dygie":
+        with suppress(CodecError):
+            if counting.recounted(_DYGIE, sample) is _DYGIE:
+                return
+        raise CodecError(
+            "In DyGIE's layout, tokens count from 0 and an end is inclusive, but these spans seem "
+            "to count otherwise. Correct them, or add --format dygie if they are right."
+        )
+
+
+def _with_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+    return (None if wanted else _row(sample, True)) or guessing.describe(sample, wanted)
+
+
+def _beyond_the_usual(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+    """Return a layout for records whose usual spans count tokens, or are not their only ones."""
+    guessed = guessing.describe(sample, wanted)
+    lists = guessed.spans if guessed else ()
+    # Prodigy keeps other people's versions in further lists, and its own gaps and verdicts.
+    is_prodigys = any(values.keys() & {"answer", "unannotated"} for values in sample)
+    side_by_side = [spans for spans in lists if steps_of(spans.at).count(ANY) == 1]
+    return (
+        guessed if guessed and (guessed.tokens or (side_by_side[1:] and not is_prodigys)) else None
+    )
+
+
+def _without_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+    first = sample[0]
+    key = _text_key(first, wanted)
     has_usual_text = isinstance(first.get(key), str)
-    if has_usual_text and any(_has_usual_spans(x) for x in start if isinstance(x, dict)):
-        # Unless their offsets turn out to count the tokens that it also has.
-        guessed = guessing.describe(sample, wanted) if hf.tokens_key(first) else None
-        return guessed if guessed and guessed.tokens else None
-    if layout := (None if wanted else _row(sample, True)) or guessing.describe(sample, wanted):
-        return layout
-    # So far, these records have no spans.
     lists = [{k: v for k, v in values.items() if isinstance(v, list)} for values in sample]
-    is_empty = any(not x[name] for x in lists if (name := offsets.spans_key(x)))
+    usual = [values[name] for values in lists if (name := offsets.spans_key(values))]
+    is_empty = not all(usual)
     if has_usual_text and (is_empty or any(map(offsets.is_judged, sample))):
         return None
     if not (has_usual_text or wanted or hf.tokens_key(first)) and (layout := _row(sample, None)):
@@ -53,6 +126,13 @@ def layout_of(start: Sequence[Any], options: Options) -> Description | None:
     return None
 
 
+def _less_given_offsets(layout: Description, options: Options) -> Description:
+    """Leave to `--offsets` what it names, or that would be applied twice."""
+    names = {"inclusive": "inclusive", "from1": "from_one", "utf8": "bytes"}
+    given = {key: False for name, key in names.items() if name in (options.offsets or "")}
+    return layout.changed(**given) if given and not layout.counts_tokens else layout
+
+
 def _completed(layout: Description, sample: Sequence[Json]) -> Description:
     """A user's own. Without a text, it has the usual one."""
     for at in (spans.at for spans in layout.spans):
@@ -60,52 +140,47 @@ def _completed(layout: Description, sample: Sequence[Json]) -> Description:
             raise CodecError(f"None of the first records has {at!r}. Correct `at` in --layout.")
     if layout.texts or not layout.spans:
         return layout
-    return layout.model_validate(layout.plain() | {"text": fields.choose(sample[0], None)[0]})
+    return layout.changed(text=fields.choose(sample[0], None)[0])
 
 
 def _row(sample: Sequence[Json], fit: bool | None) -> Description | None:
     """Copies of a set of relations may count their ends the other way."""
     row = next((row for row in LAYOUTS.values() if guessing.fits(row, sample) is fit), None)
-    if (
-        row
-        and row.inclusive
-        and row.tokens
-        and not row.spans
-        and guessing.is_exclusive(row, sample)
-    ):
-        return row.model_validate(row.plain() | {"inclusive": False})
-    return row
+    if not row:
+        return None
+    if row.inclusive and row.tokens and not row.spans and guessing.is_exclusive(row, sample):
+        row = row.changed(inclusive=False)
+    return counting.recounted(row, sample)
 
 
 def _holds_numbers(value: Any) -> bool:
     return type(value) is int or any(_holds_numbers(member) for _, member in members(value))
 
 
-def records_within(top: Any, options: Options) -> str | None:
-    """The path of the records, in a file that is one object but no record itself."""
+def are_named_records(items: Sequence[Any], options: Options) -> bool:
+    """Return whether the first items are records, by their shape or the names of their keys."""
     given = given_layout(options)
 
     def is_record(values: Any) -> bool:
         if not isinstance(values, dict):
-            return isinstance(values, list) and list(map(type, values)) == [str, dict]
+            return dialects.as_object(values) is not None
         named = (given and given.texts) or options.fields or fields.find(values, None) or ()
         has_text = any(
             isinstance(get(values, x), list if given and not given.text else str) for x in named
         )
-        is_known = hf.tokens_key(values) or any(
-            guessing.fits(x, [values]) for x in LAYOUTS.values()
-        )
-        return bool(has_text or is_known or dialects.is_distinct(values))
+        if has_text or hf.tokens_key(values) or dialects.is_distinct(values):
+            return True
+        return any(guessing.fits(layout, [values]) for layout in LAYOUTS.values())
 
-    if not isinstance(top, dict) or is_record(top) or guessing.describe([top], options.fields):
-        return None
-    inner = [(way, x) for steps in ((ANY,), (ANY, ANY)) for way, x in matches(top, steps)]
-    found = [joined(*way) for way, x in inner if isinstance(x, list) and x and is_record(x[0])]
-    if found[1:]:
-        raise CodecError(
-            f"It has several lists of records: {', '.join(found[:5])}. Save each apart."
-        )
-    return found[0] if found else None
+    return any(map(is_record, items[:3]))
+
+
+def have_spans(items: Sequence[Any], options: Options) -> bool:
+    """Return whether the items are records with tags, or with spans that fit a text of theirs."""
+    sample = _opened(items)
+    return bool(sample) and bool(
+        any(map(_has_tags, sample)) or guessing.describe(sample, options.fields)
+    )
 
 
 def _has_tags(values: Json) -> bool:
@@ -116,6 +191,14 @@ def _has_tags(values: Json) -> bool:
     return bool(hf.tags_key(values) or is_spaced or hf.has_answers(values))
 
 
-def _has_usual_spans(values: Json) -> bool:
-    key = offsets.spans_key({k: v for k, v in values.items() if isinstance(v, list)})
-    return any(map(offsets.is_span, values[key] if key else ()))
+def _have_usual_spans(start: Sequence[Any], options: Options) -> bool:
+    """Return whether records have a usual text, and spans under the keys that `offsets` reads."""
+    are_labelled = []
+    for values in (each for each in start if isinstance(each, dict)):
+        text = values.get(_text_key(values, options.fields))
+        lists = {k: v for k, v in values.items() if isinstance(v, list)}
+        key = offsets.spans_key({k: v for k, v in lists.items() if not finding.SUGGESTED.search(k)})
+        if key and isinstance(text, str):
+            spans = filter(offsets.is_span, values[key])
+            are_labelled += [offsets.has_own_label(span, text) for span in spans]
+    return 2 * sum(are_labelled) > len(are_labelled)

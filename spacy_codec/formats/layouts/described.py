@@ -4,9 +4,10 @@ What the description does not name passes through. A translation is written into
 `frame`, which is what is left of it without its text, spans and relations.
 """
 
+import warnings
 import zlib
 from collections import defaultdict
-from itertools import accumulate, chain, pairwise
+from itertools import pairwise
 from typing import Any
 
 from spacy.tokens import Doc
@@ -15,40 +16,46 @@ from ...errors import CodecError
 from ...projection import relations
 from ...projection.record import COREFERENCE, ENTS, Mention
 from .. import records, stale
-from ..files import brief, need_words, plain
+from ..files import brief, plain
 from ..parsing import Parsing
 from ..records import Json, Record, Words
-from . import guessing, linking, paths
+from . import finding, guessing, linking, packing, paths
 from .description import Description, SpanList
 from .paths import CLUSTER, LABEL, QUOTE, get, matches, put, steps_of
-from .ruler import Ruler, name_at, put_name, unmarked, value_at
+from .ruler import Ruler, name_at, parts_of, put_name, ruler_of, runs_of, value_at
 
 
 def parse(values: Json, record: Record, own: Json, layout: Description, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. `own` gets what writing needs."""
-    opened, own["packed"] = guessing.unpacked(values)
-    ruler = _ruler(layout, opened)
+    opened, own["packed"] = packing.unpacked(values, layout)
+    ruler = ruler_of(layout, opened)
     for at in [each.at for each in layout.spans] + [each.at for each in layout.relations or ()]:
         if odd := [
             holder for _, holder in _holders(opened, at) if not isinstance(holder, list | dict)
         ]:
             raise CodecError(f"{at!r} must be a list, not {brief(odd[0])}. Correct it.")
-    listed = [
-        (each, *found) for each in layout.spans for found in matches(opened, steps_of(each.at))
-    ]
+    listed, firsts = _listed(opened, layout)
     records.check_size(len(ruler.text), len(listed))
-    mentions = linking.with_ids([_mention(*each, ruler, parsing) for each in listed])
+    found = (_mention(*each, ruler, parsing) for each in listed)
+    keeps_id = set(firsts)
+    mentions = linking.with_ids(
+        [x if n in keeps_id else x._replace(id="") for n, x in enumerate(found)]
+    )
     own["items"], clusters, gone = {}, defaultdict(list), list[str]()
     for mention, (spans, way, item) in zip(mentions, listed, strict=True):
         own["items"][mention.id] = _template(spans, way, item, mention, ruler, gone)
         if (cluster := _captured(spans, way).get(CLUSTER)) is not None:
             clusters[cluster].append(mention)
     if layout.relations is None or (layout.spans and parsing.options.layout is None):
-        found = guessing.relations_in(opened, mentions, layout)
-        layout = layout.model_validate(layout.plain() | {"relations": found})
+        layout = layout.changed(relations=guessing.relations_in(opened, mentions, layout))
     group = linking.ENDS if layout.spans else ENTS
     linker = linking.Linker(ruler, parsing, mentions, list(clusters.values()), group)
-    links = linker.read(opened, layout.relations or ())
+    linker.numbered = [None if first is None else mentions[first] for first in firsts]
+    if any(start == end for start, end in ruler.marked.values()) and not layout.spans:
+        links, own["lacks_end"] = [], True
+        mentions += _without_empty_end(layout, ruler)
+    else:
+        links = linker.read(opened, layout.relations or ())
     links += [x for each in clusters.values() for x in relations.chained(m.id for m in each)]
 
     lists = [each.at for each in layout.spans or layout.relations or ()]
@@ -59,7 +66,10 @@ def parse(values: Json, record: Record, own: Json, layout: Description, parsing:
     frame = _frame({key: opened[key] for key in as_read if key not in fields}, layout)
     own |= {"layout": layout.plain(), "frame": stale.pruned(frame, ruler.text, gone)}
     record["behind"] = [f"the field {name}" for name in (*gone, *linker.gone)]
+    if gone and not parsing.options.layout:
+        _warn_of_unread(opened, layout)
     own["sentences"] = len(ruler.firsts)
+    own |= {"padding": ruler.padding} if ruler.padding else {}
     record["verbatim"] = {**record.get("verbatim", {}), "described": as_read}
     ranges = ruler.content.ranges if isinstance(ruler.content, Words) and layout.sentences else ()
     doc = records.build(
@@ -75,23 +85,56 @@ def parse(values: Json, record: Record, own: Json, layout: Description, parsing:
     return doc
 
 
-def _ruler(layout: Description, values: Json) -> Ruler:
-    text = value_at(values, layout.text, str) if layout.text else None
-    if layout.sentences:
-        lists = value_at(values, layout.sentences, list)
-    elif layout.spaced:
-        lists = [records.unspaced(value_at(values, layout.tokens, str))]
-    elif layout.tokens:
-        lists = [value_at(values, layout.tokens, list)]
-    else:
-        return unmarked(layout, str(text), values)
-    name = str(layout.sentences or layout.tokens)
-    sentences = [need_words({name: each}, name) for each in lists]
-    firsts = list(accumulate(map(len, sentences[:-1]), initial=0))
-    words = Words(list(chain(*sentences)), text)
-    if text is not None and not words.fits:
-        raise CodecError(f"The tokens do not spell {layout.text!r}. Correct one of the two.")
-    return Ruler(layout, words, firsts)
+def _listed(
+    values: Json, layout: Description
+) -> tuple[list[tuple[SpanList, paths.Steps, Any]], list[int | None]]:
+    """Return an entry for each place of each item, and the position of each item's first entry.
+
+    Each place is a span. A relation that names the item leads to the first.
+    """
+    listed: list[tuple[SpanList, paths.Steps, Any]] = []
+    firsts = []
+    for spans in layout.spans:
+        for way, item in matches(values, steps_of(spans.at)):
+            parts = [run for part in parts_of(spans, item) for run in runs_of(spans, part)]
+            firsts.append(len(listed) if parts else None)
+            listed += [(spans, way, part) for part in parts]
+    return listed, firsts
+
+
+def _without_empty_end(layout: Description, ruler: Ruler) -> list[Mention]:
+    """Return the ends of a relation that lacks one. A span's id is its first mark."""
+    warnings.warn(
+        "In some records a pair of marks is empty. They have no relation, and their class is kept "
+        "only in this layout.",
+        stacklevel=1,
+    )
+    spans = (Mention(*ruler.marked[x.marks], x.named, id=x.marks[0]) for x in layout.spots)
+    return [span for span in spans if span.start < span.end]
+
+
+def _with_empty_end(values: Json, mentions: list[Mention], ruler: Ruler) -> list[Mention]:
+    """Undo `_without_empty_end`, with empty marks at the text's edge. Return the other spans."""
+    by_id = {mention.id: mention for mention in mentions}
+    for spot, edge in zip(ruler.layout.spots, (0, len(ruler.text)), strict=False):
+        span = by_id.pop(spot.marks[0], Mention(edge, edge, ""))
+        ruler.marked[spot.marks] = span[:2]
+    _write_text(values, ruler)
+    return list(by_id.values())
+
+
+def _warn_of_unread(values: Json, layout: Description) -> None:
+    """A record may have spans in a place where the file's first records had none."""
+    for spans, *_ in finding.span_lists(
+        [{key: values[key] for key in layout.keys & values.keys()}]
+    ):
+        read = {way[:-1] for each in layout.spans for way, _ in matches(values, steps_of(each.at))}
+        if not read.intersection(way[:-1] for way, _ in matches(values, steps_of(spans.at))):
+            warnings.warn(
+                f"The list {spans.at!r:.80} looks like spans, but is not read. To read it, "
+                "describe it with --layout, as docs/layouts.md shows.",
+                stacklevel=1,
+            )
 
 
 def _holders(values: Json, at: str) -> list[tuple[paths.Steps, Any]]:
@@ -122,14 +165,20 @@ def _template(
     quote = ruler.text[mention.start : mention.end]
     same = [paths.joined(key) for key, value in paths.members(item) if value == quote]
     repeats = [path for path in same if path != spans.label]
-    rest = stale.pruned(linking.blanked(item, [*spans.pointers, *repeats]), ruler.text, gone)
-    return {"at": spans.at, "way": way, "item": rest, "repeats": repeats}
+    words = [paths.joined(key) for key, value in paths.members(item) if value == quote.split()]
+    words = [
+        path for path in words if not str(spans.label).startswith(path) and path not in spans.each
+    ]
+    bare = linking.blanked(item, [*spans.pointers, *repeats, *words])
+    template = {"at": spans.at, "way": way, "item": stale.pruned(bare, ruler.text, gone)}
+    return template | {"repeats": repeats} | ({"word_lists": words} if words else {})
 
 
 def _frame(values: Json, layout: Description) -> Json:
     blank = [*layout.texts, *(x for each in layout.spans if not each.at for x in each.pointers)]
     for each in layout.relations or ():
-        blank += [] if each.at else [*each.head.pointers, *each.child.pointers]
+        ends = () if each.at else (each.head, each.child)
+        blank += [path for end in ends for path in (*end.pointers, *end.each)]
     frame = linking.blanked(values, blank)
     for spans in layout.spans:
         for way, holder in _holders(frame, spans.at):
@@ -149,14 +198,18 @@ def dump(doc: Doc, own: Json, layout: Description) -> tuple[Json | None, list[Me
     """`own` is empty for a record that came in another layout. None if it must be left out."""
     as_read = records.verbatim(doc)
     if "described" in as_read and own.get("checksum") == _checksum(doc):
-        return plain(as_read["described"]), []
+        aside = as_read.get("stale", {})
+        return plain({key: aside.get(key, x) for key, x in as_read["described"].items()}), []
     for name in set(layout.fields).difference(doc._.codec_fields or ()):
         raise CodecError(f"The records have no {name}, which this layout needs. Write another.")
     values, links = plain(own.get("frame", {})), records.links_of(doc, is_own=bool(own))
     mentions = sorted(records.mentions_of(doc))
-    ruler = _ruler_of(doc, layout, mentions)
+    ruler = _ruler_of(doc, layout)
+    ruler.padding = own.get("padding", "")
     for path in layout.texts:  # So that they come first.
         put(values, steps_of(path), None)
+    if own.get("lacks_end") and not links:
+        return values, _with_empty_end(values, mentions, ruler)
     _open_lists(values, doc, layout)
     if by_place := all(spot.has_place for spot in layout.spots):
         mentions = [mention for mention in mentions if mention.group != linking.ENDS]
@@ -169,13 +222,14 @@ def dump(doc: Doc, own: Json, layout: Description) -> tuple[Json | None, list[Me
     if own.get("sentences", 1) != len(ruler.firsts):  # Lists of numbers may have counted those.
         links = [_without_numbers(link) for link in links]
     is_whole = not layout.relations or linking.write(values, layout.relations, links, ruler, names)
+    lost = linking.write_further_places(values, layout.relations or (), lost, ruler)
     if not is_whole or (by_place and not mentions and any(not x.at for x in layout.spans)):
         return None, mentions
     _write_text(values, ruler)
-    return guessing.packed(values, own.get("packed", {})), lost
+    return packing.packed(values, own.get("packed", {})), lost
 
 
-def _ruler_of(doc: Doc, layout: Description, mentions: list[Mention]) -> Ruler:
+def _ruler_of(doc: Doc, layout: Description) -> Ruler:
     if not (layout.tokens or layout.sentences):
         return Ruler(layout, doc.text)
     words = Words.of(doc)
@@ -207,22 +261,48 @@ def _write_spans(
     templates = own.get("items", {})
     known = (get(each.get("item"), spans.id) for each in templates.values() for spans in lists)
     last_id = max((id for id in known if isinstance(id, int)), default=0)
-    for index, mention in enumerate(mentions):
+    written: dict[object, tuple[int, Any]] = {}  # Each item's number and value, by its origin.
+    lost = []
+    for mention in mentions:
         old = plain(templates.get(mention.id, {}))
         spans = next((each for each in lists if each.at == old.get("at")), lists[0])
-        item, quote = old.get("item"), ruler.text[mention.start : mention.end]
-        for path in old.get("repeats", ()):
-            item = put(item, steps_of(path), quote)
-        if spans.id and get(item, spans.id) is None:
-            item = put_name(item, spans.id, last_id + index + 1)
+        quote = ruler.text[mention.start : mention.end]
+        item = ruler.write(spans, _filled(old, quote), mention)
+        origin = (spans.at, *old["way"], mention.label) if "way" in old else mention
+        index, whole = written.setdefault(origin, (len(written), item))
         cluster = clusters.setdefault(first.get(mention.id, index), len(clusters))
-        keys = {LABEL: mention.label, QUOTE: quote, CLUSTER: cluster}
-        *steps, last = steps_of(spans.at)
-        way = old.get("way") or next(iter(_holders(values, spans.at)), [()])[0]
-        inner = (keys.get(step, way[n] if n < len(way) else step) for n, step in enumerate(steps))
-        put(values, [*inner, last], ruler.write(spans, item, mention))
-        names[mention.id] = {"index": index, "id": get(item, spans.id), "cluster": cluster}
-    return names, []
+        if whole is not item:  # It is a further place of an item that is written already.
+            for path in spans.each or filter(None, [spans.words]):
+                get(whole, path).extend(get(item, path))
+        else:
+            if spans.id and get(item, spans.id) is None:
+                put_name(item, spans.id, last_id + index + 1)
+            keys = {LABEL: mention.label, QUOTE: quote, CLUSTER: cluster}
+            way = _way_to(values, spans, old, keys)
+            if way[-1] != paths.ANY and next(matches(values, way), None):
+                lost.append(mention)  # Its label is a key, which has room for one item.
+                continue
+            put(values, way, item)
+        names[mention.id] = {"index": index, "id": get(whole, spans.id), "cluster": cluster}
+    return names, lost
+
+
+def _filled(template: Json, quote: str) -> Any:
+    """Return a template's item, with the new text of its span wherever it had the old one."""
+    item = template.get("item")
+    for path in template.get("repeats", ()):
+        item = put(item, steps_of(path), quote)
+    for path in template.get("word_lists", ()):
+        item = put(item, steps_of(path), quote.split())
+    return item
+
+
+def _way_to(values: Json, spans: SpanList, template: Json, keys: Json) -> paths.Steps:
+    """Return where an item goes: into the list that it came from, or else the first."""
+    *steps, last = steps_of(spans.at)
+    way = template.get("way") or next(iter(_holders(values, spans.at)), [()])[0]
+    inner = (keys.get(step, way[n] if n < len(way) else step) for n, step in enumerate(steps))
+    return *inner, keys.get(last, last)
 
 
 def _without_numbers(link: records.Link) -> records.Link:

@@ -13,7 +13,7 @@ from ...projection.record import UNTYPED
 from ..options import Options
 from .paths import steps_of
 
-_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, dict) else given)
+_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, dict | str) else given)
 
 
 class _Part(BaseModel, extra="forbid", frozen=True):
@@ -34,6 +34,7 @@ class Spot(_Part, frozen=True):
     id: str | None = None
     index: str | None = None
     cluster: str | None = None
+    each: Annotated[tuple[str, ...], _SEVERAL] = ()  # Lists with an entry for each of its places.
     # These two are no paths.
     marks: tuple[str, ...] = ()
     named: str = UNTYPED
@@ -79,9 +80,25 @@ class Description(_Part, frozen=True):
     spans: Annotated[tuple[SpanList, ...], _SEVERAL] = ()
     relations: Annotated[tuple[RelationList, ...] | None, _SEVERAL] = None
     inclusive: bool = False
+    from_one: bool = False
     characters: bool = False
+    bytes: bool = False
+    omits_zero: bool = False
     spaced: bool = False
     lines: str | None = None
+
+    def changed(self, **changes: Any) -> "Description":
+        return self.model_validate(self.plain() | changes)
+
+    @property
+    def counting(self) -> str:
+        """How its offsets count, in words."""
+        end = "inclusive" if self.inclusive else "exclusive"
+        return f"from {int(self.from_one)} with an {end} end"
+
+    @property
+    def counts_tokens(self) -> bool:
+        return bool(self.tokens or self.sentences) and not (self.characters or self.bytes)
 
     @property
     def texts(self) -> list[str]:

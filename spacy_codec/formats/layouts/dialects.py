@@ -6,12 +6,13 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...projection.record import Relation
+from ...segment import tags
 from .. import fields, records
 from ..files import need, need_object
 from ..options import Options
 from ..parsing import Parsing
 from ..records import Json, Link, Mention, Record, Words
-from . import described, doubted, dygie, hf, labelstudio, massive, offsets
+from . import argilla, described, doubted, dygie, hf, labelstudio, massive, offsets
 from .description import LAYOUTS, Description
 from .linking import ENDS
 
@@ -22,6 +23,7 @@ _DISTINCT: dict[str, Any] = {
     "massive": massive,
 }
 NAMES = [*offsets.LAYOUTS, "hf", *_DISTINCT, *LAYOUTS]
+_CLASS_WORDS = 3  # A longer string beside a text is another text, and not its class.
 UPOS = "upos"  # The key of the tokens' parts of speech.
 DESCRIBED = "described"  # The dialect of a layout that has no row.
 
@@ -29,12 +31,13 @@ DESCRIBED = "described"  # The dialect of a layout that has no row.
 def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> Doc:
     """`wanted` are the text fields, unless the options name them."""
     own = record.setdefault("jsonl", {})
-    match values:
-        case [str() as text, dict() as labels]:
-            values, own["pair"] = {"text": text, **labels}, True
-    record.setdefault("keys", list(need_object(values)))
+    if pair := as_object(values):
+        values, own["pair"] = pair
+    values = need_object(values)
+    values.update(own.get("added", {}))
+    record.setdefault("keys", list(values))
     record["meta"], cats = values, records.pop_cats(values)
-    if aside := doubted.set_aside(values, parsing):
+    if aside := argilla.keep_submitted(values, parsing) | doubted.set_aside(values, parsing):
         record["verbatim"] = {**record.get("verbatim", {}), "stale": aside}
     pos = _take_pos(values, own)
     doc = _parse(values, record, parsing, parsing.options.fields or wanted)
@@ -42,6 +45,36 @@ def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> 
         records.set_pos(doc, Words.of(doc), pos)
     doc.cats = doc.cats or cats
     return doc
+
+
+def as_object(values: Any) -> tuple[Json, bool | str] | None:
+    """Return a pair of a text and its labels as an object, and which kind of pair it is."""
+    match values:
+        case [str() as text, dict() as labels]:
+            return {"text": text, **labels}, True
+        case [str() as text, list() as spans] if " " in text or spans:
+            return (
+                ({"text": text, "entities": spans}, "spans")
+                if all(map(offsets.is_span, spans))
+                else None
+            )
+        case [str() as text, str() as name] if 0 < len(
+            name.split()
+        ) <= _CLASS_WORDS and not tags.is_tag(name):
+            return {"text": text, "cats": {name: 1.0}}, "class"
+    return None
+
+
+def as_pair(values: Json, kind: bool | str) -> Any:
+    """Undo `as_object`. A record with more than such a pair can hold stays an object."""
+    if kind == "class":
+        is_pair = values.keys() == {"text", "cats"} and len(values["cats"]) == 1
+        return [values["text"], *values["cats"]] if is_pair else values
+    text = values.pop("text")
+    return [
+        text,
+        values["entities"] if kind == "spans" and values.keys() == {"entities"} else values,
+    ]
 
 
 def _take_pos(values: Json, own: Json) -> list[str]:

@@ -9,7 +9,7 @@ from ...segment import tags
 from ..parsing import Parsing
 from ..records import Json
 from . import offsets
-from .guessing import SUGGESTED
+from .finding import SUGGESTED
 
 _HASHES = ("_input_hash", "_task_hash")  # By these, Prodigy would take a translation as seen.
 

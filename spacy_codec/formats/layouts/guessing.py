@@ -1,35 +1,22 @@
 """Working out a layout from the names of a record's keys, and from what its offsets fit."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from itertools import product
 from typing import Any
 
 from ...errors import CodecError
 from ...projection.record import Mention
-from ...segment.pointers import END, RELATIONS, START, WHOLE
-from ...segment.words import squeezed
-from .. import fields, stale
-from ..files import brief, to_json
-from ..parsing import is_whole
+from ...segment.pointers import RELATIONS
+from .. import fields
+from ..files import brief
 from ..records import Json, Words
-from . import paths
+from . import counting
+from .counting import Fit, Proof
 from .description import Description, RelationList, SpanList, Spot
-from .paths import get, joined, matches, members, steps_of
+from .finding import FoundList, is_number, place_in, span_lists
+from .paths import ANY, NAMED, get, joined, matches, stem, steps_of
 
-DEEPEST = 4  # Levels of a record that are looked into.
-MOST = 0.9  # Of a sample's spans must fit.
-# What a label's key holds, the likeliest first.
-_LABEL_KEYS = "label|type|tag$|categ|class|kind|slot|polarity|displayname|^entity$"
-_PAIR = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")
-_LENGTH = re.compile(r"(?i)length|^len$")
-SUGGESTED = re.compile(r"(?i:(^|_)(pred(ict\w*|s)?|suggest\w*)($|_|\.))")
-_NO_SPANS = re.compile(
-    rf"(?i:token|word|sent(ence)?s|relat|triple|spo_|^unannotated)|{SUGGESTED.pattern}"
-)
-_IDS = ("id", "entity_id", "span_id", "mention_id", "ent_id")
+TEXTS = 4  # So many of a record's strings, and of its lists of strings, may be its text.
 _ENDS = [  # The names of a relation's two ends.
     re.compile(rf"(?i)({names})(_?(span|id|idx|index|text))?")
     for names in (
@@ -38,34 +25,6 @@ _ENDS = [  # The names of a relation's two ends.
     )
 ]
 _TYPE = re.compile(r"(?i)label|type|relation|predicate|^r$")
-
-
-def unpacked(values: Json) -> tuple[Json, Json]:
-    """With lists of objects where a field spells one, or has a list for each key; and which did."""
-    opened, packing = dict(values), Json()
-    for key, value in values.items():
-        if isinstance(value, str) and value[:2] in ("[]", "[{", "[[", "[("):
-            opened[key], packing[key] = stale.decoded(value), "string"
-        elif isinstance(value, dict) and (
-            RELATIONS.fullmatch(key) or any(START.search(x) or _PAIR.search(x) for x in value)
-        ):
-            lengths = {len(each) if isinstance(each, list) else -1 for each in value.values()}
-            if len(lengths) == 1 and lengths != {-1}:
-                rows = zip(*value.values(), strict=True)
-                opened[key], packing[key] = (
-                    [dict(zip(value, x, strict=True)) for x in rows],
-                    [*value],
-                )
-    return opened, packing
-
-
-def packed(values: Json, packing: Json) -> Json:
-    for key in packing.keys() & values.keys():
-        if packing[key] != "string":
-            values[key] = {name: [row.get(name) for row in values[key]] for name in packing[key]}
-        elif not isinstance(values[key], str):
-            values[key] = to_json(values[key])
-    return values
 
 
 def fits(layout: Description, sample: Sequence[Json]) -> bool | None:
@@ -77,18 +36,23 @@ def fits(layout: Description, sample: Sequence[Json]) -> bool | None:
     at, spot = first.at, first if isinstance(first, SpanList) else first.head
     if spot.marks:
         return any(spot.marks[0] in get(values, layout.text) for values in sample)
-    if not (items := [item for _, item in _items(sample, at)]):
+    items = [item for _, item in _items(sample, at)]
+    if ANY in stem(steps_of(at)):  # Several lists, some of which may hold something else.
+        holders = [x for values in sample for _, x in matches(values, stem(steps_of(at)))]
+        if any(isinstance(x, str | int) for x in (*holders, *items)):
+            return False
+    if not items:
         return None if any(steps_of(at)[0] in values for values in sample) else False
     if spot.end and not layout.inclusive and any(_is_single(spot, item) for item in items):
         return False
     if spot.start:
-        return any(_is_number(get(x, spot.start)) and _has(x, spot.label or "") for x in items)
+        return any(is_number(get(x, spot.start)) and _has(x, spot.label or "") for x in items)
     kind = list if spot.words else str
     return any(isinstance(get(item, spot.words or spot.quote), kind) for item in items)
 
 
 def _is_single(spot: Spot, item: Any) -> bool:
-    return _is_number(start := get(item, spot.start)) and start == get(item, spot.end)
+    return is_number(start := get(item, spot.start)) and start == get(item, spot.end)
 
 
 def is_exclusive(layout: Description, sample: Sequence[Json]) -> bool:
@@ -96,10 +60,6 @@ def is_exclusive(layout: Description, sample: Sequence[Json]) -> bool:
     return len(sample) > 2 and not any(
         _is_single(x, values) for x in layout.spots for values in sample
     )
-
-
-def id_key(item: Any) -> str | None:
-    return next((key for key in _IDS if _has(item, key)), None)
 
 
 def _has(item: Any, path: str) -> bool:
@@ -110,91 +70,76 @@ def _items(sample: Sequence[Json], at: str) -> list[tuple[Json, Any]]:
     return [(values, item) for values in sample for _, item in matches(values, steps_of(at))]
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float | str) and bool(WHOLE.fullmatch(str(value)))
+def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+    """Return the layout under which the records' lists of spans fit one of their texts."""
+    lists = span_lists(sample)
+    fitting = (_fitting_text(found, sample, wanted) for found in lists[:TEXTS])
+    if not (layout := next(filter(None, fitting), None)):
+        return None
+    kept: list[Json] = []
+    for spans, labels, _ in lists:
+        fit = counting.fit(layout, spans.at, spans, sample)
+        is_within_span = any(spans.at.startswith(f"{each['at']}.") for each in kept)
+        if fit.proof and not is_within_span:
+            label = next((path for path in labels if path not in fit.quotes), None)
+            name = [step for step in steps_of(spans.at) if step not in (ANY, *NAMED)][-1]
+            own = {"label": label, "group": str(name) if kept else None, **_quoted(spans, fit)}
+            kept.append(spans.plain() | own)
+    return counting.recounted(layout.changed(spans=kept), sample)
 
 
-def span_lists(sample: Sequence[Json]) -> list[SpanList]:
-    """Wherever the records have a list of what has two offsets and a label."""
-    found: dict[str, SpanList] = {}
-    for at, item in (each for values in sample for each in _listed(values, "", DEEPEST)):
-        place = _place_in(item) if at not in found and not _NO_SPANS.search(at) else None
-        if place and (label := _label_in(item, place)):
-            has_id = {"id": id_key(item)}
-            found[at] = SpanList.model_validate({"at": at, "label": label, **place, **has_id})
-    return list(found.values())
+def describe_plainly(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+    """Return the plainest reading of a list of spans that does not fit well enough to describe.
 
-
-def _listed(value: Any, path: str, depth: int) -> Iterator[tuple[str, Any]]:
-    for key, member in members(value) if depth else ():
-        inner = f"{path}.{paths.ANY if isinstance(value, list) else joined(key)}".removeprefix(".")
-        if isinstance(value, list):
-            yield inner, member
-        yield from _listed(member, inner, depth - 1)
-
-
-def _place_in(item: Any, prefix: str = "") -> Json | None:
-    """The paths of its two offsets."""
-    numbers = [joined(key) for key, value in members(item) if _is_number(value)]
-    numbers.sort(key=lambda key: "token" in key.lower())
-    if isinstance(item, list):
-        is_pair = len(numbers) in (2, 3) and len(item) <= 5
-        return {"start": prefix + numbers[0], "end": prefix + numbers[1]} if is_pair else None
-    starts = [key for key in numbers if START.search(key) and not END.search(key)]
-    ends = [key for key in numbers if END.search(key) and not re.search("(?i)sent", key)]
-    if starts and ends:
-        name = "length" if _LENGTH.search(ends[0]) else "end"
-        return {"start": prefix + starts[0], name: prefix + ends[0]}
-    for key, value in members(item):
-        is_alone = isinstance(value, list) and len(value) == 1
-        inner, step = (value[0], "0.") if is_alone else (value, "")
-        is_named = _PAIR.search(key) or isinstance(inner, dict)
-        if is_named and (found := _place_in(inner, f"{prefix}{joined(key)}.{step}")):
-            return found
+    Some of its records are broken, or its spans cut words. Reading then names each fault, where
+    the file would otherwise pass for text with no spans.
+    """
+    for spans, labels, omits_zero in span_lists(sample)[:TEXTS]:
+        for reading in (each for each in _readings(sample[0], wanted) if "spaced" not in each):
+            counted = {"omits_zero": omits_zero, "bytes": counting.counts_bytes(spans)}
+            layout = Description.model_validate(reading | counted)
+            if counting.is_mostly_within(layout, spans, sample):
+                quote = counting.likely_quote(layout, spans, sample)
+                label = next((path for path in labels if path != quote), None)
+                own = spans.plain() | {"label": label, "quote": None if spans.each else quote}
+                return counting.recounted(layout.changed(spans=[own]), sample)
     return None
 
 
-def _label_in(item: Any, place: Json) -> str | None:
-    """Of several, one that is called a label comes first."""
-    names = {
-        f"{joined(key)}.0" if isinstance(value, list) else joined(key)
-        for key, value in members(item)
-        if isinstance(item, list) or re.search(_LABEL_KEYS, key, re.I)
-    }
-    found = sorted(x for x in names - set(place.values()) if isinstance(get(item, x), str | int))
-    named = (x for sign in _LABEL_KEYS.split("|") for x in found if re.match(sign, x, re.I))
-    return next(named, min(found, default=None))
+def _quoted(spans: SpanList, fit: Fit) -> Json:
+    """Return the path of the quote. An item with several places may have a list of quotes too."""
+    quote = fit.quotes[0] if fit.quotes else None
+    listed = [quote.removesuffix(".0")] if quote and spans.each and quote.endswith(".0") else []
+    is_per_place = not spans.each or listed or str(quote).startswith(spans.each)
+    return {"quote": quote if is_per_place else None, "each": [*spans.each, *listed]}
 
 
-def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
-    """The text, and the way of counting, under which the records' spans are whole words."""
-    if not (lists := span_lists(sample)):
-        return None
-    usual = fields.find(sample[0], wanted) or list(wanted or ())
-    strings, tokens = _texts(sample[0])
-    strings = usual[:1] if usual[:1] and usual[0] in strings else strings
-    readings = [{"text": path} for path in strings]
-    for path in tokens:
-        is_spelled = (
-            usual[:1] == strings[:1] != [] and Words(get(sample[0], path), sample[0][usual[0]]).fits
-        )
-        readings.append({"tokens": path, "text": usual[0]} if is_spelled else {"tokens": path})
-    scored = []
-    for reading, inclusive in product(readings, (False, True)):
-        layout = Description.model_validate(
-            {**reading, "inclusive": inclusive, "fields": usual[1:]}
-        )
-        score, _ = _fit(layout, lists[0], sample)
-        scored.append((score, layout))
-    score, layout = max(scored, key=lambda each: each[0], default=(0, Description()))
-    if not score:
-        return None
-    kept = []
-    for number, spans in enumerate(lists):
-        score, quote = _fit(layout, spans, sample)
-        group = [step for step in steps_of(spans.at) if step != paths.ANY][-1] if number else None
-        kept += [spans.plain() | {"quote": quote, "group": group}] * bool(score)
-    return Description.model_validate(layout.plain() | {"spans": kept})
+def _fitting_text(
+    found: FoundList, sample: Sequence[Json], wanted: Sequence[str] | None
+) -> Description | None:
+    best, proof = None, Proof.NONE
+    for reading in _readings(sample[0], wanted):
+        layout = Description.model_validate(reading | {"omits_zero": found.omits_zero})
+        layout, fit = counting.best_fit(layout, found.spans.at, found.spans, sample)
+        # Small numbers fit the words of any string, so only quotes show that they count those.
+        if fit.proof > proof and (fit.proof == Proof.QUOTES or not layout.spaced):
+            best, proof = layout, fit.proof
+        if proof == Proof.QUOTES:
+            break
+    return best
+
+
+def _readings(values: Json, wanted: Sequence[str] | None) -> Iterator[Json]:
+    """Yield each way to take a part of the record as its text, the likeliest first."""
+    text, *others = fields.find(values, wanted) or wanted or [""]
+    strings, tokens = _texts(values)
+    is_usual = text in strings
+    strings = [text] if is_usual else strings[:TEXTS]
+    yield from ({"text": path, "fields": others} for path in strings)
+    for path in tokens[:TEXTS]:
+        is_spelled = is_usual and Words(get(values, path), get(values, text)).fits
+        yield {"tokens": path, "text": text if is_spelled else None, "fields": others}
+    yield from ({"tokens": path, "spaced": True, "fields": others} for path in strings[:1])
 
 
 def _texts(values: Json) -> tuple[list[str], list[str]]:
@@ -210,32 +155,6 @@ def _texts(values: Json) -> tuple[list[str], list[str]]:
     return strings, sorted(tokens, key=lambda path: not re.search("(?i)token|word|sent|text", path))
 
 
-def _fit(layout: Description, spans: SpanList, sample: Sequence[Json]) -> tuple[int, str | None]:
-    """2 if a key repeats what the offsets cover, and that key; 1 if that is whole words; or 0."""
-    items, whole, quotes = _items(sample, spans.at), 0, defaultdict[str, int](int)
-    for values, item in items:
-        with suppress(CodecError, TypeError, ValueError, AttributeError, OverflowError):
-            start = int(get(item, spans.start))
-            end = int(get(item, spans.end or spans.length))
-            end += start if spans.length else layout.inclusive
-            text = get(values, layout.text)
-            if layout.tokens:
-                words = Words(get(values, layout.tokens), text)
-                text, (start, end) = words.text, words.to_chars(Mention(start, end, ""))[:2]
-            is_inside = 0 <= start < end <= len(text)
-            whole += (
-                is_inside
-                and text[start:end].strip() == text[start:end]
-                and is_whole(text, (start, end))
-            )
-            for key, value in members(item) if is_inside else ():
-                quotes[joined(key)] += squeezed(str(value)) == squeezed(text[start:end])
-    quote = max(quotes, key=quotes.__getitem__, default="")
-    if quotes[quote] >= MOST * len(items) and quote != spans.label:
-        return 2, quote
-    return int(whole >= (len(items) if layout.tokens else MOST * len(items))), None
-
-
 def relations_in(
     values: Json, mentions: Sequence[Mention], layout: Description | None = None
 ) -> list[RelationList] | None:
@@ -248,7 +167,9 @@ def relations_in(
             return own
     lists = []
     for key, items in values.items():
-        if not (isinstance(items, list) and items and members(items[0])):
+        if not (
+            isinstance(items, list) and items and items[0] and isinstance(items[0], dict | list)
+        ):
             continue
         found = _relation_list(f"{joined(key)}.*", items[0], mentions)
         is_named = RELATIONS.fullmatch(key)
@@ -293,8 +214,10 @@ def _end(path: str, value: Any, mentions: Sequence[Mention]) -> Spot | None:
         is_id = re.search("(?i)id$", path) or any(x.id == str(value) for x in mentions)
         name = "id" if has_ids and is_id else "index" if isinstance(value, int) else "quote"
         return Spot.model_validate({name: path})
-    inner = {key: f"{path}.{key}" for key in ("label", "id") if key in dict(members(value))}
-    if place := _place_in(value, f"{path}."):
-        return Spot.model_validate(place | inner)
+    inner = {
+        key: f"{path}.{key}" for key in ("label", "id") if isinstance(value, dict) and key in value
+    }
+    if place := place_in(value, f"{path}."):
+        return Spot.model_validate(place | inner | {"each": ()})
     quote = next((key for key in ("text", "name", "mention") if _has(value, key)), None)
     return Spot(quote=f"{path}.{quote}") if quote else None

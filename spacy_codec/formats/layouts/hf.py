@@ -21,14 +21,18 @@ from .description import LAYOUTS, Description
 
 TAGS = ("ner_tags", "tags", "labels", "ner")
 TOKENS = ("tokens", "words", "token")
+_TEXTS = ("sentence", "text")  # These are tokens too, if they are lists with tags beside them.
 _RELATIONS = {"relations": LAYOUTS["spert"].relations}  # They number the spans from the left.
 _ANSWER = {"text": str, "answer_start": int}
 _IGNORED = (-100, -1)  # The integer tags that training passes over, and that a test set has.
 
 
 def tokens_key(values: Json) -> str | None:
-    lists = (key for key in TOKENS if isinstance(values.get(key), list))
-    return next((key for key in lists if all(isinstance(x, str) for x in values[key])), None)
+    lists = [key for key in (*TOKENS, *_TEXTS) if isinstance(values.get(key), list)]
+    for key in (key for key in lists if all(isinstance(word, str) for word in values[key])):
+        if key in TOKENS or _other_key(values, key, ()):
+            return key
+    return None
 
 
 def tags_key(values: Json, numbered: Collection[str] = ()) -> str | None:
@@ -80,14 +84,15 @@ def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
     source = str(tokens_key(values))
     tokens = need_words(values, source)
-    words = Words(tokens, need(values, "text", str, ""))
+    has_text = "text" in values and source != "text"
+    words = Words(tokens, need(values, "text", str, "") if has_text else "")
     given = need(values, key, list) if key else []
     names = parsing.options.label_names or parsing.label_names.get(key)
     found = [_name(tag, names) for tag in given]
     is_bare = not any(tags.normal(tag)[1:2] == "-" for tag in names or found)
     found = [tags.prefixed(tag, "io" if is_bare else "") for tag in found]
     scheme = "io" if is_bare and set(found) - {"O", "-"} else tags.guess_scheme(found)
-    own = {"tags": key, "scheme": scheme, "text": "text" in values, "words": source}
+    own = {"tags": key, "scheme": scheme, "text": has_text, "words": source}
     if names and not all(isinstance(tag, str) for tag in given or [0]):
         own["names"] = list(names)
     if is_hidden := bool(given) and all(tag == _IGNORED[1] for tag in given):

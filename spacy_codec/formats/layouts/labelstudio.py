@@ -19,6 +19,8 @@ from . import doubted
 _SOURCES = ("annotations", "completions", "predictions")
 _USUAL = {"from_name": "label", "to_name": "text", "type": "labels"}
 _EMPTY = {"start": 0, "end": 0, "text": "", "labels": ()}
+# Other formats would take fields of these names for their own.
+_RESERVED = ("data", "text", "spans", "label", "entities", "tokens", "relations", "answer")
 _ELSEWHERE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://|https?://\S+\.txt)\S*")
 
 
@@ -47,11 +49,20 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     key, *others = fields.choose(data, wanted or guessed)
     text, mentions = need(data, key, str), []
     refuse_path(text)
+    labelled = {
+        str(x.get("id") or f"r{n}") for n, x in enumerate(regions) if "labels" in x["value"]
+    }
     for number, region in enumerate(regions):
         value, region["id"] = region["value"], str(region.get("id") or f"r{number}")
         start, end = need(value, "start", int), need(value, "end", int)
         place = parsing.locate(text, start, end, value.get("text"))
         labels = need_words(value, "labels") if "labels" in value else []
+        if region["id"] not in labelled:  # A taxonomy may stand in for labels.
+            labels = [
+                "/".join(map(str, x))
+                for x in need(value, "taxonomy", list, [])
+                if isinstance(x, list)
+            ]
         mentions += [Mention(*place, label, id=region["id"]) for label in labels]
     ids = {result.get("id") for result in results}
     for result in filter(_is_relation, results):
@@ -62,9 +73,35 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     given = {name: values.pop(name) for name in (*_SOURCES, "drafts") if name in values}
     own = {"data": {**data, **dict.fromkeys([key, *others])}, "text": key, "source": source}
     record["jsonl"].update(own, annotation=chosen, empty=[x for x in given if x != source])
+    further = {name: x for name, x in data.items() if name not in (key, *others)}
+    further = further | _other_answers(results, text)
+    taken = {*values, *_RESERVED}
+    lifted = {f"task_{name}" if name in taken else name: x for name, x in further.items()}
+    record["jsonl"]["lifted"] = list(lifted)
+    values.update(lifted)
     record["verbatim"] = {"given": given, "marks": sorted(mention[:3] for mention in mentions)}
     grouped = records.grouped(mentions, parsing.options.spans_key) if chosen else None
     return records.build(parsing.lang, text, record, grouped, fields=texts)
+
+
+def _other_answers(results: list[Json], text: str) -> Json:
+    """Return the comments, choices and ratings, by the name of the control that took them.
+
+    They become fields of the record, so that other formats keep them. One that is about a region
+    has that region's text beside it.
+    """
+    answers: dict[str, list[Any]] = defaultdict(list)
+    for result in results:
+        value = result.get("value") or {}
+        is_quote = "start" in value and isinstance(value.get("text"), str)
+        own = ("start", "end", "labels", "text" if is_quote else "")
+        for given in (x for name, x in value.items() if name not in own):
+            items = given if isinstance(given, list) else [given]
+            if "start" in value:
+                about = text[need(value, "start", int) : need(value, "end", int)]
+                items = [{"about": about, "answer": item} for item in items]
+            answers[str(result.get("from_name", "answers"))] += items
+    return answers
 
 
 def _choose(values: Json, parsing: Parsing) -> tuple[str, Json]:
@@ -100,16 +137,17 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     data = {**own.get("data", {}), own.get("text", "text"): doc.text, **(doc._.codec_fields or {})}
     links = records.links_of(doc, is_own=bool(own))
     marks = [mention[:3] for mention in mentions], [link.relation[:3] for link in links]
+    lifted = dict.fromkeys(own.get("lifted", ()), records.OMITTED)  # They are in their own places.
     if "given" in as_read and marks == (
         list(map(tuple, as_read["marks"])),
         [relation[:3] for relation in relations_in(own)],
     ):
-        return {"data": data, **as_read["given"]}, []
+        return {"data": data, **as_read["given"], **lifted}, []
     annotation = {**own.get("annotation", {})}
     annotation.pop("prediction", None)  # The one that the annotator started from.
     annotation["result"] = list(_results(annotation.get("result") or [], mentions, links, doc))
     is_annotated = annotation["result"] or not records.is_blank(doc)
-    values: Json = {"data": data, **{name: [] for name in own.get("empty", ())}}
+    values: Json = {"data": data, **lifted, **{name: [] for name in own.get("empty", ())}}
     return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
 
 

@@ -37,6 +37,18 @@ opennre-text:
     label: relation
     head: {quote: h.name, start: h.pos.0, end: h.pos.1}
     child: {quote: t.name, start: t.pos.0, end: t.pos.1}
+fewrel:
+  tokens: tokens
+  relations:
+    label: relation
+    head: {quote: h.0, words: h.2.0, each: h.2}
+    child: {quote: t.0, words: t.2.0, each: t.2}
+fewrel-hub:
+  tokens: tokens
+  relations:
+    label: relation
+    head: {quote: head.text, words: head.indices.0, each: head.indices}
+    child: {quote: tail.text, words: tail.indices.0, each: tail.indices}
 klue:
   text: sentence
   inclusive: true
@@ -52,11 +64,15 @@ chemprot:
 semeval:
   lines: "{id}\t\"{sentence}\"\n{relation}\nComment:{comment}\n"
   text: sentence
-  relations:
+  relations: &marked
     label: relation
     directions: ["(e1,e2)", "(e2,e1)"]
     head: {marks: [<e1>, </e1>]}
     child: {marks: [<e2>, </e2>]}
+kbp37:
+  lines: "{id}\t\"{sentence}\"\n{relation}\n\n"
+  text: sentence
+  relations: *marked
 gap:
   text: Text
   relations:

@@ -1,5 +1,6 @@
 """Relations in a record of any layout. Their ends are spans' numbers, ids, places or texts."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
@@ -17,13 +18,14 @@ from ..records import Json, Link, Words, kind_of, links_of
 from . import guessing
 from .description import Description, RelationList, Spot
 from .paths import get, matches, members, put, steps_of
-from .ruler import Ruler, name_at, put_name
+from .ruler import Ruler, name_at, parts_of, put_name
 
 Names = Mapping[str, Mapping[str, Any]]  # By a span's own id: its `index`, `id` and `cluster`.
 
 CLUSTERS = "coreference.*"  # Where a layout may keep those links apart from its relations.
 ENDS = "ends"  # The group of spans that a record has only as the ends of its relations.
 _IMPLICIT = ("NULL", [-1])  # An aspect or opinion that the text does not spell out.
+_NO_RELATION = re.compile(r"(?i)other|no[_ ]relation|none|n/?a")  # Classes with no direction.
 # Among a relation's further fields: which list it is from, and what stood for an implicit end.
 _LIST, _UNSPELLED = "#list", "#implicit"
 
@@ -50,6 +52,7 @@ class Linker:
     ) -> None:
         self.ruler, self.parsing, self.mentions, self.group = ruler, parsing, mentions, group
         self.listed, self.clusters = list(mentions), clusters
+        self.numbered: Sequence[Mention | None] = self.listed  # What an `index` counts.
         self.gone: list[str] = []  # The keys of what cannot pass to a translation.
 
     def read(self, values: Json, lists: Sequence[RelationList]) -> list[Relation]:
@@ -66,6 +69,11 @@ class Linker:
             if unspelled := _unspelled(spots[side], item):
                 more[_UNSPELLED], spots[side] = unspelled, spots[1 - side]
         head, child = (self._end(spot, item) for spot in spots)
+        for spot in spots:
+            for number, part in enumerate(parts_of(spot, item)[1:], 1):
+                place, id = self.ruler.read(spot, part, self.parsing), f"{spot.each[0]}#{number}"
+                self.mentions.append(Mention(*place, spot.named, self.group, id))
+        more |= {"directed": False} if layout.directions else {}
         for is_reversed, direction in enumerate(layout.directions or ()):
             if label.endswith(direction):
                 label, more["directed"] = label.removesuffix(direction), True
@@ -79,10 +87,10 @@ class Linker:
 
     def _end(self, spot: Spot, item: Any) -> Mention:
         if path := spot.index or spot.cluster:
-            listed = self.listed if spot.index else [members[0] for members in self.clusters]
+            listed = self.numbered if spot.index else [members[0] for members in self.clusters]
             number = name_at(item, path)
-            if number.isdecimal() and int(number) < len(listed):
-                return listed[int(number)]
+            if number.isdecimal() and int(number) < len(listed) and (span := listed[int(number)]):
+                return span
             raise CodecError(
                 f"The relation {brief(item)} names span {number}, but there are {len(listed)}, "
                 "counted from 0. Correct or remove it."
@@ -154,6 +162,23 @@ def blanked(item: Any, paths: Sequence[str]) -> Any:
     return item
 
 
+def write_further_places(
+    values: Json, lists: Sequence[RelationList], mentions: list[Mention], ruler: Ruler
+) -> list[Mention]:
+    """Write the further places of the ends of a record that is one relation. Return the others."""
+    ends = {
+        x.each[0]: x for each in lists for x in (each.head, each.child) if x.each and not each.at
+    }
+    others = []
+    for mention in mentions:
+        path = mention.id.rpartition("#")[0]
+        if path in ends and isinstance(get(values, path), list):
+            get(values, path).extend(get(ruler.write(ends[path], {}, mention), path))
+        else:
+            others.append(mention)
+    return others
+
+
 def write(
     values: Json,
     lists: Sequence[RelationList],
@@ -170,8 +195,10 @@ def write(
         if number in done and not layout.at:
             continue
         done.add(number)
-        if layout.directions and more.pop("directed", False):
+        if layout.directions and more.pop("directed", not _NO_RELATION.fullmatch(label)):
             label += layout.directions[ends[1] < ends[0]]
+            ends.sort()
+        elif layout.directions and _NO_RELATION.fullmatch(label):
             ends.sort()
         unspelled = more.pop(_UNSPELLED, None)
         is_list = isinstance(steps_of(layout.label)[0], int)

@@ -16,7 +16,7 @@ from ..files import brief, need, plain
 from ..options import DEFAULTS
 from ..parsing import Parsing
 from ..records import ENTS, NESTED, Json, Mention, Record, Words
-from . import guessing, linking
+from . import finding, linking
 from .description import Description
 
 _KEYS = ("spans", "entities", "ents", "label", "labels", "annotation")
@@ -26,7 +26,8 @@ _DOCCANO = ("start_offset", "end_offset", "label")
 # What tools call a span's start and end, and its label.
 _EDGES = [_DOCCANO[:2], _USUAL[:2], ("start_char", "end_char"), ("begin", "end"), ("from", "to")]
 _LABELS = ("label", "labels", "entity", "entity_group", "type", "tag", "kind")
-_REPEATS = ("word", "value", "mention")  # Like `text`, these may repeat the span.
+# Like `text`, these may repeat the span.
+_REPEATS = ("word", "value", "mention", "body", "surface", "span_text", "phrase")
 # How each dialect that can be asked for is laid out.
 LAYOUTS: dict[str, Json] = {
     "prodigy": {"key": "spans"},
@@ -139,6 +140,14 @@ def is_span(item: Any) -> bool:
     return isinstance(item, list) and list(map(type, item)) == [int, int, str]
 
 
+def has_own_label(item: Any, text: str) -> bool:
+    """Return whether a span's label is more than its text again, which `entity` may well be."""
+    if not isinstance(item, dict):
+        return True
+    start, end, label = map(item.get, _names(item))
+    return label != text[int(float(str(start))) : int(float(str(end)))]
+
+
 def _names(item: Json) -> tuple[str, ...]:
     edges = next((pair for pair in _EDGES if pair[0] in item), _USUAL[:2])
     return *edges, next((name for name in _LABELS if name in item), "label")
@@ -223,7 +232,7 @@ def _is_prodigys(own: Json) -> bool:
 
 
 def _id_of(item: Any) -> Json:
-    return {"id": item[key]} if (key := guessing.id_key(item)) else {}
+    return {"id": item[key]} if (key := finding.id_key(item)) else {}
 
 
 def _count_tokens(relation: Json, words: Words, ends: list[Mention], counts: bool) -> None:

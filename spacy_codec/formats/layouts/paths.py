@@ -1,8 +1,8 @@
 """Places within a JSON value, such as `entities.*.start`. A number picks an item of a list."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 Steps = tuple[Any, ...]
@@ -11,7 +11,7 @@ ANY = "*"
 LABEL, QUOTE, CLUSTER = NAMED = "<label>", "<quote>", "<cluster>"
 
 
-@cache
+@lru_cache(10_000)
 def steps_of(path: str) -> Steps:
     names = (name.replace(r"\.", ".") for name in re.split(r"(?<!\\)\.", path) if name)
     return tuple(int(name) if name.isdecimal() else name for name in names)
@@ -26,15 +26,32 @@ def matches(value: Any, steps: Steps) -> Iterator[tuple[Steps, Any]]:
     if not steps:
         yield (), value
         return
-    for key, member in members(value):
-        if steps[0] in (ANY, *NAMED) or str(steps[0]) == str(key):
-            yield from (((key, *way), found) for way, found in matches(member, steps[1:]))
+    step = steps[0]
+    if step == ANY or step in NAMED:
+        chosen = members(value)
+    elif isinstance(value, dict):
+        chosen = [(str(step), value[str(step)])] if str(step) in value else []
+    else:
+        is_there = isinstance(value, list | tuple) and isinstance(step, int) and step < len(value)
+        chosen = [(step, value[step])] if is_there else []
+    for key, member in chosen:
+        yield from (((key, *way), found) for way, found in matches(member, steps[1:]))
 
 
-def members(value: Any) -> list[tuple[Any, Any]]:
+def members(value: Any) -> Iterable[tuple[Any, Any]]:
     if isinstance(value, dict):
-        return list(value.items())
-    return list(enumerate(value)) if isinstance(value, list | tuple) else []
+        return value.items()
+    return enumerate(value) if isinstance(value, list | tuple) else ()
+
+
+def leaves(item: Any, depth: int = 3) -> Iterator[tuple[str, Any]]:
+    """Yield the plain values within an item, with their paths. Of an inner list, only the first."""
+    for key, member in members(item) if depth else ():
+        if isinstance(member, dict | list):
+            inner = leaves(member[:1] if isinstance(member, list) else member, depth - 1)
+            yield from ((f"{joined(key)}.{path}", value) for path, value in inner)
+        else:
+            yield joined(key), member
 
 
 def get(value: Any, path: str | None) -> Any:
@@ -47,8 +64,9 @@ def put(holder: Any, steps: Sequence[Any], value: Any) -> Any:
     if not steps:
         return value
     key, *rest = steps
-    if not isinstance(holder, dict | list):
-        holder = [] if key == ANY or isinstance(key, int) else {}
+    is_position = key == ANY or isinstance(key, int)
+    if not (isinstance(holder, dict) or (isinstance(holder, list) and is_position)):
+        holder = [] if is_position else {}
     if isinstance(holder, dict):
         holder[str(key)] = put(holder.get(str(key)), rest, value)
     else:

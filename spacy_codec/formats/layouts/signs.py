@@ -4,6 +4,7 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice, takewhile
 from statistics import mean
 from typing import Any
 
@@ -13,17 +14,19 @@ from ...segment.pointers import MARKS, START, edge_keys, is_copy
 from .. import stale
 from ..files import brief
 from ..lines.text import labelled_line
-from ..parsing import is_whole
+from ..parsing import converted, is_whole
 from ..records import Json
-from .guessing import MOST, SUGGESTED
+from .counting import MOST
+from .finding import SUGGESTED, WIDEST
 from .paths import ANY, get, joined, members, steps_of
 
 RARE = 0.1  # In so few of the records, a field may look like labels by chance.
+NODES = 2000  # So many of a record's values are looked at, as each is compared with its text.
 _LABELS = re.compile(
     r"(?i)entit|answer|aspect|term|span|select|target|trigger|arg|mention|slot|tripl|opinion|relat"
     r"|^(h|t|head|tail|subj\w*|obj\w*)\.|\.(subj|obj)"
 )
-_PLACES = re.compile(r"(?i)span|offset|range|pos\b|indices|\*$")
+_PLACES = re.compile(r"(?i)span|offset|range|pos(itions?)?\b|indices|\*$")
 _NO_LABELS = re.compile(rf"(?i:^(\w*_)?(token|word|sent|unannotated))|{SUGGESTED.pattern}")
 
 
@@ -33,7 +36,7 @@ def refuse_labels(sample: Sequence[Json], key: str) -> None:
     votes, examples = defaultdict[str, list[bool]](list), dict[str, Any]()
     for values in sample:
         text, tokens = _text_at(values, key)
-        for path, value in _nodes(values, ""):
+        for path, value in islice(_nodes(values, ""), NODES):
             if path != key and (vote := _points(path, value, text, tokens)) is not None:
                 votes[path].append(vote)
                 examples.setdefault(path, value)
@@ -63,13 +66,23 @@ def _quotes(path: str, example: Any, text: Any) -> Json | None:
     return {"quote": path} if not rest else {"at": path, "quote": "."} if rest == [ANY] else None
 
 
-def _nodes(value: Any, path: str, depth: int = 6) -> Iterator[tuple[str, Any]]:
+def _nodes(value: Any, path: str, depth: int = 8) -> Iterator[tuple[str, Any]]:
     """It and all within it, each with its path."""
     yield path, (value := stale.decoded(value))
-    for key, member in members(value) if depth else ():
+    for key, member in islice(members(value), WIDEST) if depth else ():
         inner = f"{path}.{ANY if isinstance(value, list) else joined(key)}".removeprefix(".")
         if not _NO_LABELS.search(inner):
             yield from _nodes(member, inner, depth - 1)
+        elif isinstance(member, list) and not SUGGESTED.search(inner):
+            yield from _columns_of_tags(member, inner)
+
+
+def _columns_of_tags(tokens: list[Any], path: str) -> Iterator[tuple[str, Any]]:
+    """Yield the tags of tokens that are objects or pairs, as one list for each of their keys."""
+    for key, _ in members(tokens[0] if tokens else None):
+        column = [get(token, joined(key)) for token in tokens]
+        if tags.are_tags(column) and set(column) != {"O"}:
+            yield f"{path}.{ANY}.{joined(key)}", column
 
 
 def _likeliest_text(values: Json) -> str:
@@ -79,7 +92,7 @@ def _likeliest_text(values: Json) -> str:
         is_words = isinstance(value, list) and len(value) > 2 and all(type(x) is str for x in value)
         if is_words or (isinstance(value, str) and len(value) > 2 * len(value.split()) > 4):
             yield len(" ".join(value) if is_words else value), path
-        for key, member in () if is_words or path.count(".") > 3 else members(value)[:50]:
+        for key, member in () if is_words or path.count(".") > 3 else islice(members(value), 50):
             yield from found(member, f"{path}.{joined(key)}".removeprefix("."))
 
     return max(found(values, ""), key=lambda each: each[0], default=(0, ""))[1]
@@ -91,14 +104,19 @@ def _text_at(values: Json, key: str) -> tuple[str, int]:
     return (" ".join(map(str, text)), len(text)) if isinstance(text, list) else (str(text or ""), 0)
 
 
+def _first_numbers(values: Json) -> Json:
+    """Return the first of each list of numbers, such as `starts` and `ends` side by side."""
+    lists = ((key, value) for key, value in values.items() if isinstance(value, list) and value)
+    return {key: value[0] for key, value in lists if type(value[0]) is int}
+
+
 def _points(path: str, value: Any, text: str, tokens: int) -> bool | None:
     """Whether it marks a part of the text. None if it is nothing that could."""
 
     def is_place(start: int, end: int) -> bool:
         is_part = start <= end and end - start < len(text) - 1
-        is_words = any(
-            x <= len(text) and start < x and is_whole(text, (start, x)) for x in (end, end + 1)
-        )
+        conventions = ["", "inclusive", *(["utf8"] if "byte" in str(value).lower() else [])]
+        is_words = any(is_whole(text, converted(text, start, end, x)) for x in conventions)
         return is_part and (is_words or 0 < tokens >= end)
 
     match value:
@@ -114,6 +132,12 @@ def _points(path: str, value: Any, text: str, tokens: int) -> bool | None:
             if not (start or is_quoted):  # Anything may start at 0.
                 return None
             return is_quoted or (keys[0] != keys[1] and is_place(start, end))
+        case dict() if keys := edge_keys(firsts := _first_numbers(value), len(text))[:2]:
+            start, end = (firsts[key] for key in keys)
+            return is_place(start, end) if start and keys[0] != keys[1] else None
+        case [int(start), int(), int(), *_] if _PLACES.search(path) and value[2] == start + 2:
+            run = takewhile(lambda each: each[0] == each[1], enumerate(value, start))
+            return is_place(start, start + len(list(run)) - 1)  # It lists every character or token.
         case [int(start)] if START.search(path) and start:
             return start < len(text) and is_whole(text, (start, len(text)))
         case [int(start), int(end), *_] if _PLACES.search(path):

@@ -42,7 +42,11 @@ def _values(block: Sequence[str], layout: Description) -> Json | None:
     pattern = "".join(re.escape(between) + "(.*)" * bool(name) for between, name, *_ in parts)
     if not (found := re.fullmatch(pattern, "\n".join(line.rstrip() for line in block))):
         return None
-    cells = zip((name for _, name, *_ in parts if name), found.groups(), strict=True)
+    cells = list(zip((name for _, name, *_ in parts if name), found.groups(), strict=True))
+    marks = [spot.marks[0] for spot in layout.spots if spot.marks]
+    labels = [each.label for each in layout.relations or ()]
+    if any(mark in cell for name, cell in cells if name in labels for mark in marks):
+        return None  # A record lacks its label, and the next one's text stands in its place.
     return {name: x if name in layout.texts else stale.decoded(x) for name, x in cells}
 
 
