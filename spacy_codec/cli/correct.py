@@ -33,6 +33,13 @@ def correct(
     reworded: Annotated[
         bool, Option("--reworded", help="Take an export even if most of its texts were changed.")
     ] = False,
+    missing: Annotated[
+        Literal["keep", "reject"] | None,
+        Option(help="What to do with the corpus's records that an export lacks."),
+    ] = None,
+    accept_unchanged: Annotated[
+        bool, Option("--accept-unchanged", help="Count an export's unchanged records as reviewed.")
+    ] = False,
     reading: Reading,
 ) -> None:
     """Apply people's corrections to a projected corpus. It needs no model.
@@ -64,6 +71,8 @@ def correct(
     ).checked()
     _, example = next(archive.records())
     written = written.suiting(example, is_own_text="given" in earlier)
-    decided = Corrections(archive, corrections, reading.options(), reworded=reworded)
+    decided = Corrections(
+        archive, corrections, reading.options(), accept_unchanged, reworded, missing
+    )
     manifest = correct(decided, written, spread)
     say(summarise(manifest, written, []))

@@ -15,6 +15,7 @@ from ..corpus.outputs import WORKSPACE, Output
 from ..corpus.shards import Shard, saved, saving
 from ..corpus.workspace import FORMAT_VERSION, Workspace
 from ..errors import CodecError, say
+from ..files.paths import unique_name
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
@@ -30,7 +31,11 @@ from .spreading import Fixes
 
 
 class Corrections:
-    """The decisions that a corpus has, together with those of some files, in any order."""
+    """The decisions that a corpus has, together with those of some files, in any order.
+
+    trusting: Count an export's unchanged records as reviewed.
+    missing: Whether to `keep` or `reject` the records that no export has.
+    """
 
     def __init__(
         self,
@@ -39,6 +44,7 @@ class Corrections:
         options: formats.Options = formats.DEFAULTS,
         trusting: bool = False,
         reworded: bool = False,
+        missing: str | None = None,
     ) -> None:
         if archive.is_edited and archive.corpus.resolve() not in map(Path.resolve, paths):
             raise CodecError(
@@ -53,6 +59,11 @@ class Corrections:
             else Export(path, archive, options, trusting, reworded)
             for path in paths
         ]
+        self._exports = [file for file in self._files if isinstance(file, Export)]
+        lacking = [export.lacking for export in self._exports]
+        self._missing, self._policy = set.intersection(*lacking) if lacking else set(), missing
+        if self._missing and missing == "reject":
+            self._exports[0].deleted |= self._missing
         # These are whole once all the shards have been taken.
         self.audits = Audits()
         self.disputed: list[dict[str, Any]] = []
@@ -63,6 +74,7 @@ class Corrections:
         for shard in self.archive.shards():
             docs = map(self._corrected, shard.records, shard.docs())
             yield Shard.pack(shard.records, docs)._replace(models=shard.models)
+        self._report_missing()
         for file in self._files:
             file.finish(self.archive.corpus)
         if self.disputed:
@@ -73,6 +85,31 @@ class Corrections:
                 f"{'; '.join(first)}. Every side is kept: choose in the page that `correct "
                 "--report` writes."
             )
+
+    def _report_missing(self) -> None:
+        """Name the records that exports lack, and refuse to guess whether people deleted them.
+
+        A file with few records, or with nothing but changes and verdicts, is a selection. Any other
+        may as well be the whole corpus, less what people deleted.
+        """
+        for export in (each for each in self._exports if each.lacking):
+            lacks = f"{export.path} lacks {len(export.lacking):,} of the corpus's records"
+            numbers = sorted(export.lacking & self._missing or export.lacking)
+            listed = ", ".join(map(str, numbers[:5])) + (", ..." if numbers[5:] else "")
+            if self._missing and export.has_most and export.untouched and not self._policy:
+                raise CodecError(
+                    f"{lacks} (number {listed}). If people deleted them, add --missing reject. If "
+                    "they were only not exported, add --missing keep. The file's "
+                    f"{export.untouched:,} unchanged records stay unreviewed, unless you also add "
+                    "--accept-unchanged."
+                )
+            if not self._missing:
+                outcome = "The other files have them."
+            elif self._policy == "reject":
+                outcome = "Those that no export has are rejected."
+            else:
+                outcome = "They stay as they are. To take them out, add --missing reject."
+            say(f"{lacks} (number {listed}). {outcome}")
 
     def _corrected(self, record: int, doc: Doc) -> Doc:
         projection = projection_of(doc)
@@ -127,7 +164,7 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
         "format_version": FORMAT_VERSION,
         "versions": {"spacy-codec": __version__},
         "settings": settings,
-        "checksums": {str(path): digest(path) for path in inputs},
+        "checksums": {unique_name(path): digest(path) for path in inputs},
     }
     space = Workspace(output.beside(WORKSPACE))
     with space.locked():
@@ -171,10 +208,11 @@ def _spread(archive: Archive, corrected: Path) -> Iterator[Shard]:
 
 def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
     """Whether it is unchanged, and from some of the same files or of the same decisions."""
-    used, earlier = output.earlier().get("checksums", {}), Archive(output.path)
-    if str(corrections.archive.corpus) not in used or earlier.is_edited:
+    used = set(map(unique_name, output.earlier().get("checksums", {})))
+    earlier = Archive(output.path)
+    if unique_name(corrections.archive.corpus) not in used or earlier.is_edited:
         return False
-    if set(used) <= set(map(str, inputs)):
+    if used <= set(map(unique_name, inputs)):
         return True
     rows = (row for record, doc in earlier.records() for row in rows_of(record, projection_of(doc)))
     return all((row.record, each.id) in corrections.ids for row in rows for each in row.decisions)

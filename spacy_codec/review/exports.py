@@ -56,7 +56,10 @@ class Paired(NamedTuple):
 
 
 class Export:
-    """With `trusting`, every record counts as reviewed, even if the file is the whole corpus."""
+    """A record counts as reviewed if it was changed, or if it has a tool's verdict.
+
+    trusting: Count the other records as reviewed too.
+    """
 
     def __init__(
         self,
@@ -87,17 +90,15 @@ class Export:
         self._stamps: dict[int, tuple[object, ...]] = {}
         known = [self._survey(record, doc) for record, doc in archive.records()]
         self._paired = self._pair_up(exported, known, archive.corpus, reworded)
-        # Records that are missing from the corpus itself were deleted, and from a copy, not chosen.
         self._is_corpus = path.resolve() == archive.corpus.resolve()
-        lacks_some = any(all(x.texts) and x.number not in self._paired for x in known)
-        is_subset = lacks_some and not self._is_corpus
-        self._is_chosen = trusting or is_subset
-        if is_subset and not any(x.is_stamped for each in self._paired.values() for x in each):
-            written = sum(bool(record.texts[0]) for record in known)
-            say(
-                f"{path} has {len(self._paired):,} of the corpus's {written:,} records, so even "
-                "its unchanged ones count as reviewed. The others do not."
-            )
+        self._trusting = trusting
+        absent = [record for record in known if record.number not in self._paired]
+        # The numbers of the corpus's records that count as rejected, and of the others that the
+        # file lacks. What a copy lacks may have been deleted, or only not exported.
+        self.deleted = {record.number for record in absent if self._is_corpus}
+        self.lacking = {record.number for record in absent if all(record.texts)} - self.deleted
+        self.has_most = len(self.lacking) < len(self._paired)
+        self.untouched = 0  # Records with no sign that anyone saw them, once all are decided.
         if new := {mention.label for each in exported for mention in each.mentions} - self._labels:
             say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
@@ -163,7 +164,7 @@ class Export:
     def decide(self, projection: Projection, rows: list[Row]) -> Iterator[tuple[Row, Decision]]:
         record = rows[0].record
         deleted = Paired(Exported(record, "", None, [], None, "reject", (), False), False, False)
-        for each in self._paired.get(record, [deleted] if self._is_corpus else []):
+        for each in self._paired.get(record, [deleted] if record in self.deleted else []):
             if each.exported.answer != "ignore":
                 decided = list(self._decided(each, projection, rows))
                 self._counted += bool(decided)
@@ -200,7 +201,8 @@ class Export:
             return all(decision.outcome != each.content for each in old)
 
         news = {n for n, decision in found.items() if is_news(rows[n], decision)}
-        if not (news or is_stamped or (self._is_chosen and not exported.is_timed)):
+        if not (news or is_stamped or (self._trusting and not exported.is_timed)):
+            self.untouched += not exported.is_timed
             return
         for n, decision in found.items():
             # Only of the corpus itself is it known which decisions its editor saw.
@@ -214,7 +216,7 @@ class Export:
         if not self._counted:
             say(
                 f"Warning: No record of {self.path} counts as reviewed, as none was changed or has "
-                "a tool's verdict. To accept records as they are, export only those."
+                "a tool's verdict. If people checked them all, add --accept-unchanged."
             )
 
 

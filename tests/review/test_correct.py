@@ -116,7 +116,44 @@ def test_a_subset_and_a_new_label_are_mentioned():
         "one.jsonl", [{"text": "Eva ging", "spans": [{"start": 0, "end": 3, "label": "PRE"}]}]
     )
     said = codec("correct de.jsonl one.jsonl out.jsonl")
-    assert "1 of the corpus's 4 records" in said and "lacks: PRE." in said
+    assert "lacks 3 of the corpus's records (number 1, 2, 4)" in said and "lacks: PRE." in said
+
+
+@pytest.mark.parametrize(
+    ("flags", "wanted"),
+    [
+        ("--missing reject", {"unreviewed": 3, "rejected": 1}),
+        ("--missing keep", {"unreviewed": 4}),
+        ("--missing reject --accept-unchanged", {"accepted": 3, "rejected": 1}),
+    ],
+)
+def test_a_copy_without_its_last_record_accepts_nothing_and_needs_a_choice(flags, wanted):
+    corpus()
+    write_lines("copy.jsonl", lines("de.jsonl")[:-1])
+    assert "(number 4). If people deleted" in codec("correct de.jsonl copy.jsonl out.jsonl", 1)
+    assert not Path("out.jsonl").exists()
+    codec(f"correct de.jsonl copy.jsonl out.jsonl {flags}")
+    assert reviews("out.jsonl") == wanted
+    assert len(lines("out.jsonl")) == 4 - wanted.get("rejected", 0)
+    assert (lines("out.jsonl")[1]["spans"][0]["score"] == 1) == ("accepted" in wanted)
+
+
+def test_the_parts_of_a_divided_corpus_neither_accept_nor_reject_each_other():
+    corpus()
+    write_lines("anna.jsonl", lines("de.jsonl")[:3])
+    write_lines("ben.jsonl", lines("de.jsonl")[3:])
+    for flags in ("", "--missing reject"):
+        codec(f"correct de.jsonl anna.jsonl ben.jsonl out.jsonl {flags}")
+        assert reviews("out.jsonl") == {"unreviewed": 4}
+
+
+def test_files_with_one_name_in_two_folders_are_not_taken_for_each_other():
+    corpus()
+    for name, number in (("anna", 2), ("ben", 3)):
+        Path(name).mkdir()
+        old_file("de.jsonl.html", {number: {"places": [[0, 3]]}}, f"{name}/fixes.json")
+    codec(f"correct de.jsonl {Path.cwd()}/anna/fixes.json out.jsonl")
+    assert "exists" in codec(f"correct de.jsonl {Path.cwd()}/ben/fixes.json out.jsonl", 1)
 
 
 def test_only_an_earlier_try_is_ever_replaced():

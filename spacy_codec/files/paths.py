@@ -1,0 +1,61 @@
+"""Naming files in outputs that get shared, without telling where they lie on this machine."""
+
+import hashlib
+import os
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any
+
+from .writing import cache_folder
+
+# The settings, and the entries of a manifest, whose values may be paths.
+PATH_KEYS = frozenset(
+    """model back_model translator tokenizer encoder nlp tagger lexicon weights glossary
+    translations layout report corrections""".split()  # noqa: SIM905
+)
+_PREFIX = re.compile(r"(hf:|openai:)?(.*)", re.DOTALL)
+
+
+def public_name(path: str | Path) -> str:
+    """Return an absolute path's last name. A relative path or a hub name stays as it is."""
+    prefix, rest = _PREFIX.findall(str(path))[0]
+    return prefix + (PurePath(rest).name if os.path.isabs(rest) else rest)
+
+
+def without_paths(value: Any, key: str = "") -> Any:
+    """Return settings, or a description of models, with `public_name` applied to each path."""
+    if isinstance(value, dict) and key not in ("rename", "options"):  # Those have the user's keys.
+        return {name: without_paths(inner, name) for name, inner in value.items()}
+    if key in PATH_KEYS and isinstance(value, list):
+        return list(map(public_name, value))
+    return public_name(value) if key in PATH_KEYS and isinstance(value, str) else value
+
+
+def unique_name(path: str | Path) -> str:
+    """Return the `public_name`, with a suffix that tells apart absolute paths that end alike."""
+    if not os.path.isabs(path):
+        return str(path)
+    return f"{public_name(path)}#{hashlib.sha256(os.fsencode(path)).hexdigest()[:6]}"
+
+
+@cache
+def alias_for(path: str) -> str:
+    """Return the `unique_name`, and note its path in the cache folder for `path_of`."""
+    if (alias := unique_name(path)) != path:
+        with suppress(OSError):  # Then the alias is as unknown here as on any other machine.
+            _note(alias).parent.mkdir(parents=True, exist_ok=True)
+            _note(alias).write_bytes(os.fsencode(path))
+    return alias
+
+
+def path_of(alias: str) -> str:
+    """Return the path behind a name from `alias_for`, or the name itself if there is none."""
+    with suppress(OSError):
+        return os.fsdecode(_note(alias).read_bytes())
+    return alias
+
+
+def _note(alias: str) -> Path:
+    return cache_folder() / "aliases" / hashlib.sha256(os.fsencode(alias)).hexdigest()
