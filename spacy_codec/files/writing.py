@@ -8,7 +8,6 @@ import hashlib
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import combinations, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -107,16 +106,19 @@ def followed(path: Path) -> Path:
 
 
 def refuse_overwriting(read: Sequence[Path], written: Sequence[Path]) -> None:
-    for source, path in product(read, written):
-        if _overlap(source, path):
-            raise CodecError(f"Writing {path} would change the input {source}. Write elsewhere.")
-    for first, second in combinations(written, 2):
-        if _overlap(first, second):
-            raise CodecError(f"The outputs {first} and {second} collide. Give each its own name.")
-
-
-def _overlap(first: Path, second: Path) -> bool:
-    first, second = first.resolve(), second.resolve()
-    if first.is_relative_to(second) or second.is_relative_to(first):
-        return True
-    return first.exists() and second.exists() and first.samefile(second)
+    """Raise an error if an output is an input or another output, lies within one, or holds one."""
+    taken: dict[object, Path] = {}  # The paths so far, by their real paths and their inodes.
+    holding: dict[object, Path] = {}  # The same, by each folder that they lie in.
+    for number, path in enumerate([*read, *written]):
+        real = path.resolve()
+        names: list[object] = [real]
+        with suppress(OSError):
+            status = real.stat()
+            names += [(status.st_dev, status.st_ino)] if status.st_ino else []
+        clashes = [*map(taken.get, (*names, *real.parents)), holding.get(real)]
+        if number >= len(read) and (other := next(filter(None, clashes), None)):
+            if other in read:
+                raise CodecError(f"Writing {path} would change the input {other}. Write elsewhere.")
+            raise CodecError(f"The outputs {other} and {path} collide. Give each its own name.")
+        taken.update(dict.fromkeys(names, path))
+        holding.update(dict.fromkeys(real.parents, path))

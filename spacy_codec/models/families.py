@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from .. import languages
@@ -90,6 +91,7 @@ def _tagged(codes: dict[str, int], config: Any, source: str, target: str) -> Pre
     return Prefixes([source_id], [config.eos_token_id, target_id])
 
 
+@lru_cache(4)  # Reading NLLB's vocabulary takes a third of a second, for each pair of languages.
 def _codes(tokenizer: Any, pattern: str) -> dict[str, int]:
     """The vocabulary's language tokens, by code."""
     codes, matches = {}, re.compile(pattern).fullmatch
