@@ -402,6 +402,7 @@ commands:
       - python project/benchmarks checks "${vars.data}"
       - python project/benchmarks round_trip "${vars.data}" output/round-trip
       - python project/benchmarks defaults "${vars.data}" output/accuracy
+      - python project/benchmarks parallel "${vars.data}" output/accuracy
     no_skip: true
 
   - name: sample

@@ -26,6 +26,8 @@ MEMBERS = [
 ]
 # A model's codes that are in no standard.
 INVENTED = {"ns": "nso"}
+# CLDR reads Dari as Persian, and Tagalog as Filipino. Datasets do not.
+KEPT_APART = {"prs": "prs", "tgl": "tl"}
 # FLORES-200 codes that NLLB spells otherwise.
 RENAMED = {"sat_olck": "sat_beng"}
 
@@ -50,6 +52,23 @@ def short(code: str) -> str:
 def name(code: str) -> str:
     """The language's English name."""
     return Language.get(short(code)).language_name()
+
+
+def specific(code: str) -> str:
+    """Return the language's own code, for describing data to other people.
+
+    It is the macrolanguage's only for the member that is usually meant by that: `swh_Latn` gives
+    `sw` and `arb_Arab` gives `ar`, but `yue_Hant` gives `yue` and `arz_Arab` gives `arz`.
+    """
+    language, everyday = parse(code), short(code)
+    own = KEPT_APART.get(_spelt(code), str(language.language))
+    is_usual = language.prefer_macrolanguage().language == everyday or {own, everyday} in MEMBERS
+    return everyday if is_usual and len(everyday) == 2 and own == language.language else own
+
+
+def specific_name(code: str) -> str:
+    """Return the English name of the language itself, such as Cantonese and not Chinese."""
+    return Language.make(specific(code)).language_name()
 
 
 @cache

@@ -124,21 +124,6 @@ def encoders(sets: list[Set]) -> None:
     print_table(["Set", "LaBSE", "MiniLM", "mBERT", "XLM-R"], with_mean(rows))
 
 
-def wrong_pairs(sets: list[Set]) -> None:
-    """How many pairs are flagged when each is given the next one's translation."""
-    rows = []
-    for each in (each for each in sets if each.corpus in ("MAFAND", "PUD")):
-        method, kinds = (
-            each.projector(held_out(each), "lexicon,encoder").method,
-            each.kinds_of_pair(),
-        )
-        rows.append([each])
-        for kind in ("slipped", "real"):
-            found = method.search([pair for pair, _ in kinds[kind] if pair.spans])
-            rows[-1].append(f"{sum(x.is_unrelated for x in found)} of {len(found)}")
-    print_table(["Set", "Wrong pairs flagged", "Right pairs flagged"], rows)
-
-
 def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
     means = [
         mean(c) if all(isinstance(x, float) for x in c) else "" for c in zip(*rows, strict=True)
@@ -146,7 +131,7 @@ def with_mean(rows: list[list[Any]]) -> list[list[Any]]:
     return [*rows, ["Mean", *means[1:]]]
 
 
-TABLES = [without_a_model, word_alignment, with_a_model, twins, encoders, wrong_pairs]
+TABLES = [without_a_model, word_alignment, with_a_model, twins, encoders]
 
 
 def main(data: Path, output: Path, tables: list) -> None:

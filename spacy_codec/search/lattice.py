@@ -1,8 +1,9 @@
 """The default method. Links and spelling score every run of target words, and a ranker chooses."""
 
 import warnings
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Mapping, MutableMapping, Sequence
 from functools import cached_property
+from itertools import compress
 
 import torch
 
@@ -12,6 +13,7 @@ from ..evidence.encoder import EncoderEvidence
 from ..evidence.invented import invented, is_long
 from ..evidence.lexicon import Lexicon
 from ..evidence.model import ModelEvidence
+from ..evidence.parallel import non_parallel, strength_of
 from ..models.encoder import Encoder, load_encoder
 from ..models.model import Direction
 from ..projection.record import Range
@@ -24,9 +26,9 @@ from .compounds import separate
 from .method import Finding, Method
 from .ranker import Ranker
 
-# The probability at which a pair is flagged as unrelated, with spans and without. The first kind
-# has names to link, so it is the easier to judge.
-LIKELY, EVIDENT = 0.5, 0.9
+SUSPECT = 0.5  # The ranker's probability of "unrelated" above which a pair is checked.
+# The aligners that check it. A translation model's attention is as strong on any pair.
+CHECKING = ("lexicon", "encoder")
 LINKING = ("encoder", "model", "lexicon")  # The first that runs links the tokens. More add nothing.
 
 
@@ -136,7 +138,12 @@ class Lattice(Method):
         }
         inquiries = {id(each.pair): each for each in self.cascade(asked, evidence)}
         made_up = invented(pairs, [source for name, source in evidence.items() if name != "model"])
-        findings = map(_finding, (inquiries.get(id(x)) or Inquiry(x) for x in pairs), made_up)
+        suspects = [each.pair for each in inquiries.values() if each.unrelated > SUSPECT]
+        unrelated = self._non_parallel(suspects, asked, evidence)
+        findings = (
+            _finding(inquiries.get(id(pair)) or Inquiry(pair), id(pair) in unrelated, words)
+            for pair, words in zip(pairs, made_up, strict=True)
+        )
         best = next((evidence[name] for name in LINKING if name in evidence), None)
         links = (
             dict(zip(map(id, linked), best.links(linked), strict=True)) if best and linked else {}
@@ -146,10 +153,22 @@ class Lattice(Method):
             for x, y in zip(findings, pairs, strict=True)
         ]
 
+    def _non_parallel(
+        self, suspects: list[Pair], batch: list[Pair], evidence: Mapping[str, Evidence]
+    ) -> set[int]:
+        """Return the ids of the suspects that one of the aligners shows to be no translation."""
+        found: set[int] = set()
+        for name in filter(evidence.__contains__, CHECKING):
+            encoder = self.encoder.name if self.encoder and name == "encoder" else ""
+            known_strength = strength_of(encoder, self.settings.route)
+            verdicts = non_parallel(suspects, batch, evidence[name], known_strength)
+            found.update(map(id, compress(suspects, verdicts)))
+        return found
 
-def _finding(inquiry: Inquiry, made_up: Range | None) -> Finding:
+
+def _finding(inquiry: Inquiry, is_unrelated: bool, made_up: Range | None) -> Finding:
     pair, proposals = inquiry.pair, [span.proposal for span in inquiry.spans]
-    if is_unrelated := inquiry.unrelated > (LIKELY if pair.searchable else EVIDENT):
+    if is_unrelated:
         proposals = [each.scaled(1 - inquiry.unrelated) for each in proposals]
     return Finding(separate(pair, list(inquiry.links.values()), proposals), is_unrelated, made_up)
 
