@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from . import progress
 from .evidence.encoder import EncoderEvidence
 from .evidence.lexicon import Lexicon
+from .files.paths import alias_for, path_of
 from .models.encoder import load_encoder
 from .projection.record import (
     APART,
@@ -155,7 +156,7 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
 
 def link_later(projection: Projection) -> list[WordLink]:
     """For one that was made without them. Few users want them, and they double the work."""
-    evidence = EncoderEvidence(load_encoder(projection.linker, "auto", "auto"))
+    evidence = EncoderEvidence(load_encoder(path_of(projection.linker), "auto", "auto"))
     pairs = [Pair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
     return list(
         _links(projection, [Finding(links=x) for x in evidence.links(pairs)] if pairs else [])
@@ -285,7 +286,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
         is_classified=original.is_classified,
         relations=tuple(original.relations),
         source_tokens=tuple(original.tokens),
-        linker=(method.settings.encoder or LABSE) * (has_encoder and not is_linked),
+        linker=alias_for(method.settings.encoder or LABSE) if has_encoder and not is_linked else "",
         notes=tuple(original.notes),
         left_behind=(*original.left_behind, *[POS] * bool(original.pos and not can_link)),
     )

@@ -68,6 +68,7 @@ def correct(
         is_alike and earlier.get("sharded", False),
         page_for(report, guidelines, earlier.get("guidelines", "")),
         flagged or policies.get("flagged"),
+        marked=archive.is_marked,
     ).checked()
     _, example = next(archive.records())
     written = written.suiting(example, is_own_text="given" in earlier)

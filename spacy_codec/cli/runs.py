@@ -10,7 +10,7 @@ from typer import Argument
 from ..errors import CodecError
 from ..settings import Settings
 from .options import Files, From, Nlp, Onto, Running, To, each_language, named, split
-from .splits import project_splits, takes_splits
+from .splits import names_dataset, project_splits, takes_splits
 
 SAMPLED = Settings(temperature=0.5)  # As in Artetxe, Labaka and Agirre (2020).
 
@@ -48,8 +48,8 @@ def project(
         return project_splits(job, routes, source, output, files, running, **given)
     if not source.exists():
         raise CodecError(f"{source}: There is no such file. Check the path.")
-    if (source / "state.json").is_file() and not (output.suffix or files.output_format):
-        files = replace(files, output_format=None if files.sharded else "datasets")
+    if (source / "state.json").is_file() and names_dataset(output, files):
+        files = replace(files, output_format="datasets")
     jobs = [ProjectJob(each, nlp) for each in routes]
     tasks = [files.task(each, source, output, onto, onto_format, reuse) for each in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")

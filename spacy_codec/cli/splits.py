@@ -21,8 +21,20 @@ def takes_splits(source: Path, output: Path, files: Files) -> bool:
     """Whether the source is a dataset, and the output a folder or a name for each split."""
     from ..corpus.splits import is_dataset
 
-    is_folder = not (output.suffix or files.sharded) and files.output_format in (None, "datasets")
-    return (is_folder or SPLIT in str(output)) and is_dataset(source)
+    return (names_dataset(output, files) or SPLIT in str(output)) and is_dataset(source)
+
+
+def names_dataset(output: Path, files: Files) -> bool:
+    """Return whether the output is a folder for a dataset. `ner-v1.2` and `ner.sw` are."""
+    from ..formats import guess
+
+    if files.sharded or files.output_format:
+        return files.output_format == "datasets" and not files.sharded
+    try:
+        guess(output, writing=True)
+    except CodecError:
+        return output.suffix != ".gz"
+    return output.is_dir()
 
 
 def project_splits(
@@ -38,16 +50,16 @@ def project_splits(
     onto_format: str | None,
     reuse: Path | None,
 ) -> None:
-    from ..corpus.splits import opened
+    from ..corpus.outputs import Group
+    from ..corpus.splits import DatasetFolder, as_split, opened
 
     is_whole = SPLIT not in str(output)
     folders = [for_language(each.target_lang, output) for each in routes]
     refuse_overwriting([source], folders)
-    home = next(x for x in (folders[0], *folders[0].parents) if SPLIT not in str(x))
     if (report := files.report) and SPLIT not in str(report):
         report = report.with_stem(f"{report.stem}.{SPLIT}")
     with ExitStack() as stack:
-        splits, tasks = stack.enter_context(opened(source, subset, home, "source")), []
+        splits, tasks = stack.enter_context(opened(source, subset)), []
         if is_whole:
             files = replace(files, output_format=splits.format)
 
@@ -55,23 +67,20 @@ def project_splits(
             is_named = SPLIT in str(path)
             return Path(str(path).replace(SPLIT, split)) if is_named else splits.within(path, split)
 
-        for settings in routes:
-            lang, supplied = (
-                settings.target_lang,
-                {x: onto and place(onto, x) for x in splits.paths},
-            )
+        for settings, folder in zip(routes, folders, strict=True):
+            supplied = {split: onto and place(onto, split) for split in splits.paths}
             if onto and SPLIT not in str(onto):
-                translation = opened(for_language(lang, onto), None, home, f"onto-{lang}")
+                translation = opened(for_language(settings.target_lang, onto), None)
                 supplied = {**stack.enter_context(translation).paths}
+            for split in splits.paths.keys() - supplied.keys():
+                raise CodecError(f"{onto} lacks the split {split}. --onto needs all of them.")
+            homes = (parent for parent in folder.parents if SPLIT not in str(parent))
+            group = DatasetFolder(folder, splits) if is_whole else Group(folder, next(homes))
             for split, path in splits.paths.items():
-                if split not in supplied:
-                    raise CodecError(f"{onto} lacks the split {split}. --onto needs all of them.")
                 own = replace(files, report=report and place(report, split))
-                paths = path, place(output, split), supplied[split]
-                tasks.append(
-                    own.task(job(settings), *paths, onto_format, reuse and place(reuse, split))
-                )
-        manifests, count = running.run(tasks), len(splits.paths)
-    for number, folder in enumerate(folders) if is_whole else ():
-        splits.finish(folder, manifests[number * count :][:count])
+                paths = path, place(group.name, split), supplied[split]
+                task = own.task(job(settings), *paths, onto_format, reuse and place(reuse, split))
+                tasks.append(as_split(task, split, group))
+        running.run(tasks)
+    for folder in folders if is_whole else ():
         say(f"{folder} is a dataset with the splits {', '.join(splits.paths)}, and a card.")

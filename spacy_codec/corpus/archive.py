@@ -21,24 +21,36 @@ from .shards import Shard, saved
 from .workspace import read_json
 
 MANIFEST, PROJECTIONS = "manifest.json", "projections"
+PRIVATE, DATA = "private", "data"  # `data` has the splits of a dataset in the hub's layout.
+
+
+def private_folder(dataset: Path) -> Path:
+    """Return the folder beside a dataset that has its splits' side files, so no upload has them."""
+    return dataset.parent / f"{dataset.name}.{PRIVATE}"
 
 
 class Archive:
-    """A corpus's projections: from beside it, or else from its own Docs if it is `.spacy`."""
+    """A corpus's projections: from its side files, or else from its own Docs if it is `.spacy`."""
 
     def __init__(self, corpus: Path) -> None:
         self.corpus = corpus
         self._real = corpus.resolve()
+        folder = self._real.parent
+        datasets = [folder, folder.parent] if folder.name == DATA else [folder]
+        homes = (folder, *map(private_folder, datasets))
+        name = f"{self._real.name}.{MANIFEST}"
+        self._home = next((home for home in homes if (home / name).exists()), folder)
         self.manifest = self._beside(MANIFEST)
         manifest = read_json(self.manifest)
         self._written: dict[str, str] = manifest.get("written", {})
         self.settings: dict[str, Any] = manifest.get("settings", {})
+        self.is_marked = bool(manifest.get("marked"))  # Whether its records list their failures.
         # Release 0.1 kept no decisions, so its audit cannot be worked out again.
         audits = manifest.get("audits", [manifest.get("audit")])
         self.old_audits: list[dict[str, Any]] = [x for x in audits if x and "round" not in x]
 
     def _beside(self, suffix: str) -> Path:
-        return self._real.with_name(f"{self._real.name}.{suffix}")
+        return self._home / f"{self._real.name}.{suffix}"
 
     @cached_property
     def is_edited(self) -> bool:

@@ -1,21 +1,31 @@
 """What a dataset says of itself: its source, its models, their licences, its size and quality."""
 
 import glob
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import Any
 
 import yaml
 
 from .. import __version__, languages
+from ..files.paths import without_paths
 from ..files.writing import is_ours, replacing
+from .delivery import FAILURES
+from .licences import CARD, UNKNOWN, folder_licence, header_of, hub_licence
 from .workspace import commits_in
 
-CARD, UNKNOWN = "README.md", "not known"
-_DATA_FILES = ".huggingface.yaml"  # `load_dataset` reads it as it does a card's header.
-_SPLITS = {"validation": "valid(ation)?|val|dev", "test": "test(ing)?|eval(uation)?"}
+LICENSE = "_license"  # After a role among a manifest's models, if that model was in a folder.
+DATA_FILES = ".huggingface.yaml"  # `load_dataset` reads it as it does a card's header.
+_SPLITS = {
+    "validation": "valid(ation)?|val|dev(el(opment)?)?",
+    "test": "(dev)?test(ing|a|b)?|eval(uation)?",
+}
+_MARKED = (
+    " The evaluation splits keep the records whose translation is doubtful or that lost a span. "
+    f"The column `{FAILURES}` has the reasons, and is empty for every other record."
+)
 
 
 def card_of(
@@ -27,7 +37,7 @@ def card_of(
     limit = max(each["settings"]["limit"] or 0 for each in manifests)
     licence = origin.get("license", UNKNOWN)
     header = {
-        "language": [languages.short(target)],
+        "language": [languages.specific(target)],
         "language_creators": ["found" if "onto" in manifests[0]["inputs"] else "machine-generated"],
         "annotations_creators": ["machine-generated"],
         "tags": ["spacy-codec"],
@@ -43,12 +53,13 @@ def card_of(
     return "\n\n".join(
         [
             f"---\n{yaml.safe_dump(header, sort_keys=False, allow_unicode=True)}---",
-            f"# {_cell(origin['name'])} in {languages.name(target)}",
-            f"The source is {name}{revision}, in {languages.name(source)}. Its licence is "
+            f"# {_cell(origin['name'])} in {languages.specific_name(target)}",
+            f"The source is {name}{revision}, in {languages.specific_name(source)}. Its licence is "
             f"{_cell(licence)}. spacy-codec {__version__} carried its labels over to the "
             "translation. They are model-labelled, and nobody has reviewed them here."
             + f" This is a trial, of each split's first {limit} records." * bool(limit)
-            + f" Not kept: {_cell(', '.join(behind))}." * bool(behind),
+            + f" Not kept: {_cell(', '.join(behind))}." * bool(behind)
+            + (_MARKED if manifests[0].get("marked") else ""),
             "## Models",
             _table(["Role", "Name", "Revision", "Licence"], rows) if rows else "None was used.",
             "The source's licence and the models' may limit how this dataset can be used.",
@@ -86,49 +97,57 @@ def _configs(files: Mapping[str, list[str]]) -> dict[str, Any]:
     return {"configs": [{"config_name": "default", "data_files": listed}]}
 
 
+def kind_of_split(name: str) -> str:
+    """Return `train`, `validation` or `test`, for a name such as `dev_matched` or `testa`."""
+    words = re.findall("[a-z]+", name.lower())
+    named = (x for x, names in _SPLITS.items() if any(re.fullmatch(names, w) for w in words))
+    return next(named, "train")
+
+
 def name_data_files(folder: Path) -> None:
     """Or `load_dataset` takes the files beside a Parquet output for data. A user's list stays."""
-    path, files = folder / _DATA_FILES, dict[str, list[str]]()
-    if "configs" in _header(folder / CARD) or (path.exists() and not is_ours(path, "listing")):
+    path, files = folder / DATA_FILES, dict[str, list[str]]()
+    if "configs" in header_of(folder / CARD) or (path.exists() and not is_ours(path, "listing")):
         return
     for file in sorted(folder.glob("[!.]*.parquet")):
-        words = re.findall("[a-z]+", file.stem.lower())
-        named = (x for x, names in _SPLITS.items() if any(re.fullmatch(names, w) for w in words))
-        files.setdefault(next(named, "train"), []).append(glob.escape(file.name))
+        files.setdefault(kind_of_split(file.stem), []).append(glob.escape(file.name))
     with replacing(path, "listing") as draft:
         draft.write_text(yaml.safe_dump(_configs(files)), "utf-8")
 
 
 def makers(models: dict[str, Any]) -> Iterator[dict[str, str]]:
-    """The models that a manifest names."""
+    """Yield the name, role and licence of each model that a manifest names."""
+    for role, name, revision in _named(models):
+        if licence := models.get(role + LICENSE):
+            yield {"name": PurePath(name).name, "role": role, "license": licence}
+        else:
+            yield model_entry(name, revision, role)
+
+
+def shareable_models(models: dict[str, Any]) -> dict[str, Any]:
+    """Return a description of models without absolute paths, and with local models' licences."""
+    licences = {
+        role + LICENSE: folder_licence(Path(name))
+        for role, name, _ in _named(models)
+        if os.path.isfile(os.path.join(name, "config.json"))
+    }
+    return without_paths(models) | {k: v for k, v in licences.items() if k not in models}
+
+
+def _named(models: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    """Yield each model's role, name and revision."""
     commits = commits_in(models)
     for role in ("translator", "model", "back_model", "encoder", "nlp"):
         if name := str(models.get(role) or "").removeprefix("hf:"):
             name = next((known for known in commits if name.startswith(f"{known} ")), name)
-            yield model_entry(name, commits.get(name, ""), role)
+            yield role, name, commits.get(name, "")
 
 
 def model_entry(name: str, revision: str, role: str) -> dict[str, str]:
     """A folder has a revision of the same form as the hub's, but it means nothing to others."""
-    from transformers.utils import cached_file
-
-    is_local = Path(name).exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name)
-    if is_local or not re.fullmatch("[0-9a-f]{40}", revision):
-        own = PurePath(name).name if is_local else name
-        return {"name": own, "role": role, "license": licence_in(Path(name, CARD))}
-    entry = {"name": name, "role": role, "license": UNKNOWN, "revision": revision}
-    with suppress(OSError, ValueError):
-        entry["license"] = licence_in(Path(str(cached_file(name, CARD, revision=revision))))
-    return entry | {"url": f"https://huggingface.co/{name}/tree/{revision}"}
-
-
-def licence_in(card: Path) -> str:
-    given = _header(card).get("license") or UNKNOWN
-    return ", ".join(map(str, given)) if isinstance(given, list) else str(given)
-
-
-def _header(card: Path) -> dict[str, Any]:
-    with suppress(OSError, ValueError, LookupError, yaml.YAMLError):
-        if isinstance(header := yaml.safe_load(card.read_text("utf-8").split("---")[1]), dict):
-            return header
-    return {}
+    if Path(name).exists() or not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+        return {"name": PurePath(name).name, "role": role, "license": folder_licence(Path(name))}
+    if not re.fullmatch("[0-9a-f]{40}", revision):
+        return {"name": name, "role": role, "license": hub_licence(name, "")}
+    entry = {"name": name, "role": role, "license": hub_licence(name, revision)}
+    return entry | {"revision": revision, "url": f"https://huggingface.co/{name}/tree/{revision}"}

@@ -14,9 +14,10 @@ from ..pipeline.docs import treat
 from ..pipeline.extensions import projection_of, store
 from ..pipeline.relations import relations_of, set_relations
 from ..projection import incomplete, relations
-from ..projection.record import POS, UNANSWERED, UNUSABLE, Projection
+from ..projection.record import ANSWERS, FILTERED, POS, TAKEN_OUT, UNANSWERED, UNUSABLE, Projection
 from ..projection.stored import dump_source
 from ..projection.tally import Tally
+from .losses import Losses
 from .shards import Shard
 
 LISTS = DROPPED, FLAGGED, LEFT_OUT, SKIPPED = (
@@ -25,10 +26,11 @@ LISTS = DROPPED, FLAGGED, LEFT_OUT, SKIPPED = (
     "left-out.jsonl",
     "skipped.jsonl",
 )
+FAILURES = "codec_failures"  # The field that says what is wrong with a record that was kept.
 
 
 class Delivery:
-    """`lists` has an open file for each of the `LISTS`."""
+    """`lists` has an open file for each of the `LISTS`. If `marked`, records get `FAILURES`."""
 
     def __init__(
         self,
@@ -38,10 +40,11 @@ class Delivery:
         flagged: str,
         lists: Mapping[str, TextIO],
         report: Any = None,
+        marked: bool = False,
     ) -> None:
-        self.path, self.options = path, options
+        self.path, self.options, self.marked = path, options, marked
         self.incomplete, self.flagged, self.lists, self.report = incomplete, flagged, lists, report
-        self._tally = Tally()
+        self._tally, self._losses = Tally(), Losses()
         self._models: dict[str, list[Any]] = {}
         self._counts = Counter(read=0, written=0, incomplete=0, flagged=0)
         self._left_out, self._failed = Counter[str](), Counter[str]()
@@ -67,7 +70,7 @@ class Delivery:
             "relations": +self._relations,
         }
         ranked = {name: dict(counts.most_common()) for name, counts in reasons.items()}
-        return {**self._counts, **ranked, **self._tally.to_dict()}
+        return {**self._counts, **ranked, **self._tally.to_dict(), "skewed": self._losses.skewed()}
 
     def _treated(self, record: int, doc: Doc) -> Doc:
         whole = replace(projection_of(doc), incomplete=self.incomplete, flagged=self.flagged)
@@ -82,7 +85,11 @@ class Delivery:
         has_pos = any(link.pos for link in rest.word_links)
         if has_pos and not formats.writes_pos(doc, self.path, self.options):
             rest = replace(rest, left_behind=(*rest.left_behind, POS))
-        self._count(whole, rest)
+        is_written = bool(rest.sentences or not whole.sentences)
+        self._count(whole, rest, is_written)
+        self._losses.add(doc, rest, is_written)
+        if self.marked:
+            _mark(doc, failures_of(rest), keeps_questions=self.incomplete == "keep")
         self._list(record, whole, rest)
         for ends, reason in relations.dropped(rest, roomless):
             self.note(DROPPED, record=record, **dump_source(ends), reason=reason)
@@ -90,11 +97,11 @@ class Delivery:
         self._relations["all"] += len(rest.relations)
         return doc
 
-    def _count(self, whole: Projection, rest: Projection) -> None:
+    def _count(self, whole: Projection, rest: Projection, is_written: bool) -> None:
         doubts = incomplete.flagged(whole)
         self._counts.update(
             read=1,
-            written=int(bool(rest.sentences or not whole.sentences)),
+            written=int(is_written),
             incomplete=len(incomplete.sentences(whole)),
             flagged=len(doubts),
         )
@@ -117,6 +124,25 @@ class Delivery:
             )
         for span in rest.dropped:
             self.note(DROPPED, record=record, **dump_source(span.source), reason=span.reason)
+
+
+def failures_of(projection: Projection) -> list[str]:
+    """Return the reasons why a record would mislead whoever scores a model against it."""
+    reasons = {*incomplete.flagged(projection).values(), *incomplete.sentences(projection).values()}
+    # A lost answer leaves no sentence incomplete, since in training its question goes with it.
+    lost = (span.source for span in projection.dropped if span.reason not in (FILTERED, TAKEN_OUT))
+    if projection.sentences and any(span.group.endswith(ANSWERS) for span in lost):
+        reasons.add(incomplete.LOST_SPAN)
+    return sorted(reasons)
+
+
+def _mark(doc: Doc, failures: list[str], keeps_questions: bool) -> None:
+    record = formats.record_of(doc).copy()
+    record["meta"] = {**record.get("meta", {}), FAILURES: ",".join(failures)}
+    if keeps_questions and record.get("jsonl", {}).get("answers"):
+        # With its mark, a question that lost its answers cannot pass for an unanswerable one.
+        record["jsonl"] = {**record["jsonl"], "answers": 0}
+    doc._.codec_record = record
 
 
 def _merged(values: list[Any]) -> Any:

@@ -12,6 +12,7 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..files.paths import public_name
 from ..formats.files import lines
 from ..pipeline.extensions import projection_of, resupply
 from ..pipeline.spans import mentions_of
@@ -70,7 +71,10 @@ class Input:
             if not self.skip_invalid:
                 error.add_note("Add --skip-invalid to go on without such records.")
                 raise error
-            found.skipped.append({"record": record, "error": str(error)})
+            message = str(error)
+            for path in self.paths().values():
+                message = message.replace(str(path), public_name(path))
+            found.skipped.append({"record": record, "error": message})
 
         def counted() -> Iterator[tuple[int, Doc]]:
             for record, doc in self.records(skip):

@@ -4,8 +4,8 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -15,15 +15,19 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
+from ..files.ignoring import ignore, is_in_repository
 from ..files.writing import digest, followed, publish, spare, written_as
 from ..formats.files import create
 from .archive import MANIFEST, PROJECTIONS
-from .card import name_data_files
+from .cache import FOLDER
+from .card import name_data_files, shareable_models
 from .delivery import DROPPED, LISTS, SKIPPED, Delivery
 from .shards import Shard, saving
-from .workspace import read_json
+from .workspace import read_json, shareable
 
 WORKSPACE = "partial"
+# What lies beside a corpus and holds texts that the corpus itself does not.
+_WITH_TEXTS = [f"{FOLDER}/", f"*.{WORKSPACE}/", *(f"*.{name}" for name in (PROJECTIONS, *LISTS))]
 
 
 class Page(NamedTuple):
@@ -47,9 +51,12 @@ class Output:
     sharded: bool = False  # Make `path` a folder with a `.spacy` file for each shard.
     report: Page | None = None
     flagged: str | None = None
+    is_evaluation: bool = False  # Then by default it keeps every record.
+    marked: bool = False  # Whether each record gets a field that lists its failures.
+    private: Path | None = None  # The folder for its side files, if they may not lie beside it.
 
     def beside(self, suffix: str) -> Path:
-        return self.path.with_name(f"{self.path.name}.{suffix}")
+        return (self.private or self.path.parent) / f"{self.path.name}.{suffix}"
 
     def paths(self) -> list[Path]:
         """All that a run may write or remove."""
@@ -96,7 +103,9 @@ class Output:
 
     def suiting(self, example: Doc, is_own_text: bool = False) -> "Output":
         """With the default policies. A user's own text is not cut if it can be marked instead."""
-        if self.options.format == "spacy":
+        if self.is_evaluation:
+            incomplete = flagged = "mark" if self.options.format == "spacy" else "keep"
+        elif self.options.format == "spacy":
             incomplete, flagged = ("mark", "mark") if is_own_text else ("auto", "drop")
         else:
             incomplete, flagged = (
@@ -144,14 +153,14 @@ class Output:
         """Write everything but the manifest under `stage`."""
         corpus = stage / "corpus" / self.path.name
         corpus.parent.mkdir()
+        shards = (x._replace(models=x.models and shareable_models(x.models)) for x in shards)
         shards = saving(shards, stage / PROJECTIONS)
         page, name = self.report, self.path.name
         report = page and page.view(name, guidelines=page.guidelines, corpus=name)
         with ExitStack() as stack:
             lists = {name: stack.enter_context(create(stage / name)) for name in LISTS}
-            delivery = Delivery(
-                self.path, self.options, str(self.incomplete), str(self.flagged), lists, report
-            )
+            policies = str(self.incomplete), str(self.flagged)
+            delivery = Delivery(self.path, self.options, *policies, lists, report, self.marked)
             for entry in skipped:
                 delivery.note(SKIPPED, **entry)
             if self.sharded:
@@ -166,10 +175,11 @@ class Output:
             staged[self.report.path] = _draft(self.report.path)
             report.write(staged[self.report.path])
         manifest = {
-            **plan,
+            **shareable(plan),
             "fingerprint": _fingerprint(plan),
             "models": delivery.models(),
             "counts": {**delivery.counts(), "skipped": len(skipped)},
+            "marked": self.marked,
             "audit": None,
             "written": {path.name: digest(file) for path, file in staged.items()},
         }
@@ -177,30 +187,66 @@ class Output:
 
     def publish(self, draft: Staged) -> None:
         """Move it into place. Whatever is there and is not our own earlier work is kept."""
+        self.make_way(draft)
+        self.move_in(draft)
+
+    def make_way(self, draft: Staged) -> None:
+        """Write the manifest, and move aside any file that is not our own earlier work."""
         manifest, kind = self.beside(MANIFEST), _kind(draft.manifest)
         draft.files[manifest].write_text(json.dumps(draft.manifest, indent=2) + "\n", "utf-8")
-        kinds = dict.fromkeys(self.paths(), kind) | (
-            {self.report.path: "report"} if self.report else {}
-        )
-        del kinds[self.beside(WORKSPACE)]
+        folder = self.path.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        # The folder of a Parquet file opens as a dataset, and the hub's uploads follow git's rules.
+        if not self.private and (self.path.suffix == ".parquet" or is_in_repository(folder)):
+            ignore(folder, _WITH_TEXTS)
         # A corpus that came from another machine or release is known by its manifest alone.
         earlier = read_json(manifest)
         vouched = earlier.get("written", {}) if _kind(earlier) == kind else {}
         if vouched and not written_as(manifest, kind):
             vouched[manifest.name] = digest(manifest)
-        for path, own in kinds.items():
+        for path, own in self._kinds(draft).items():
             spare(path, own, [vouched.get(path.name), draft.manifest["written"].get(path.name)])
+
+    def withdraw(self, draft: Staged) -> None:
+        """Take the earlier corpus away, after `make_way`. It is deleted with the stage."""
+        if self.path.exists():
+            self.path.rename(draft.files[self.path].with_name(f"{self.path.name}.withdrawn"))
+
+    def move_in(self, draft: Staged) -> None:
+        kinds = self._kinds(draft)
         # The manifest goes first and comes last, so it never describes another run's files.
-        for path in (manifest, *map(self.beside, LISTS)):
+        for path in map(self.beside, (MANIFEST, *LISTS)):
             path.unlink(missing_ok=True)
         for path, staged in draft.files.items():
             publish(staged, path, kinds[path])
-        if self.path.suffix == ".parquet":
+        if self.path.suffix == ".parquet" and not self.private:
             name_data_files(self.path.parent)
+
+    def discard(self) -> None:
+        """Remove the one part of a draft that is not in the stage."""
+        if self.report:
+            _draft(self.report.path).unlink(missing_ok=True)
+
+    def _kinds(self, draft: Staged) -> dict[Path, str]:
+        kinds = dict.fromkeys(self.paths(), _kind(draft.manifest))
+        del kinds[self.beside(WORKSPACE)]
+        return kinds | ({self.report.path: "report"} if self.report else {})
 
     def _checksums(self) -> dict[str, str]:
         written = set(self.paths()) - {self.beside(MANIFEST), self.beside(WORKSPACE)}
         return {path.name: digest(path) for path in written if path.exists()}
+
+
+class Group:
+    """Outputs that are published together or not at all: a dataset's splits in one language."""
+
+    def __init__(self, name: Path, home: Path) -> None:
+        self.name, self.home = name, home  # The translation cache lies in `home`.
+
+    @contextmanager
+    def describing(self, manifests: Sequence[dict[str, Any]]) -> Iterator[None]:
+        """Draft the files that describe these members, and put them in place after the block."""
+        yield
 
 
 def _kind(manifest: dict[str, Any]) -> str:
@@ -209,7 +255,7 @@ def _kind(manifest: dict[str, Any]) -> str:
 
 def _fingerprint(plan: dict[str, Any]) -> str:
     """Of what was asked for, whichever versions began it."""
-    asked = {key: value for key, value in plan.items() if key != "begun_with"}
+    asked = {key: value for key, value in shareable(plan).items() if key != "begun_with"}
     return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
 
 

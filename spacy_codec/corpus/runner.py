@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import distributions
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,14 +22,16 @@ from ..errors import CodecError, say
 from ..files.writing import digest, refuse_overwriting
 from ..memory import seldom_collecting
 from ..pipeline.functions import refuse_one_way
+from ..projection.incomplete import treat
 from ..projection.record import OUTAGES, UNUSABLE
 from ..translate.translators.replies import forget_failed
 from . import workers as pools
 from .archive import Archive
-from .attempts import Attempts
+from .cache import TranslationCache
+from .delivery import failures_of
 from .inputs import Input, Survey
 from .jobs import Job
-from .outputs import WORKSPACE, Output
+from .outputs import WORKSPACE, Group, Output, Staged
 from .screening import screened
 from .shards import Shard, saved
 from .summary import Pace, failure, summarise
@@ -40,6 +42,7 @@ LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
 PLACING = "method method_config evidence encoder lexicon weights trim word_links".split()  # noqa: SIM905
 
 Tagged = MutableMapping[str, bytes]  # What `nlp` found in each shard, for the next language.
+Pool = pools.Worker | pools.Cluster
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,7 @@ class Task:
     job: Job
     input: Input
     output: Output
+    group: Group | None = None  # A group's tasks follow each other.
 
 
 @seldom_collecting()
@@ -67,7 +71,7 @@ def run(
     RAISES: After all the tasks, if one failed on much of its input.
     """
     started = time.monotonic()
-    tasks = [Task(task.job, task.input, task.output.checked()) for task in tasks]
+    tasks = [replace(task, output=task.output.checked()) for task in tasks]
     settings = [task.job.identity() for task in tasks]
     read = [path for task in tasks for path in (*task.input.paths().values(), *task.job.files())]
     refuse_overwriting(read, [path for task in tasks for path in task.output.paths()])
@@ -89,7 +93,11 @@ def run(
         for task in tasks:  # All alike, so that they share their models.
             task.job.commits = {} if restart else begun
         # Even loading a job may cost money, if it learns a lexicon from its own translations.
-        wanted = {n: work for n, work in enumerate(runs) if restart or not work.is_paid_up()}
+        by_group = groupby(enumerate(runs), lambda item: item[1].group or item[1])
+        groups, wanted = [dict(members) for _, members in by_group], dict[int, _Run]()
+        for members in groups:
+            if restart or not all(work.is_paid_up() for work in members.values()):
+                wanted |= members
         for number, work in wanted.items():  # A dataset's splits share one lexicon.
             alike = [n for n, chosen in enumerate(settings) if chosen == settings[number]]
             teacher = next((wanted[n].job for n in alike if n < number and n in wanted), None)
@@ -106,10 +114,63 @@ def run(
         for work in wanted.values():
             work.begin(restart)
         loading = time.monotonic() - started
-        manifests = [work.complete(pool, n, restart, loading) for n, work in enumerate(runs)]
-    if failures := list(filter(None, map(failure, manifests, (task.output for task in tasks)))):
+        failures = [why for each in groups for why in _complete(each, pool, restart, loading)]
+    if failures:
         raise CodecError("\n".join(failures))
-    return manifests
+    return [work.manifest for work in runs]
+
+
+def _complete(runs: dict[int, "_Run"], pool: Pool, restart: bool, loading: float) -> list[str]:
+    """Finish a lone task, or a group's, by their numbers. Returns why any of them failed."""
+    members = list(runs.values())
+    group = members[0].group
+    if not restart and all(work.is_up_to_date() for work in members):
+        for work in members:
+            say(f"{work.output.path} is up to date. Add --restart to make it again.")
+            work.manifest = work.output.earlier()
+        if group:
+            with group.describing([work.manifest for work in members]):
+                pass  # Its card may have been deleted.
+    else:
+        for number, work in runs.items():
+            work.process(pool, number, restart)
+        # A dataset's splits must all have the same fields.
+        marked = any(work.keeps_failures() for work in members)
+        drafts = {work: work.draft(marked, restart) for work in members}
+        if withheld := _reasons_to_withhold(members):
+            for work in members:
+                work.output.discard()
+            return withheld
+        with members[0].resumable(restart):
+            _publish(drafts, group)
+    for work in members:
+        work.finish(loading)
+    return list(filter(None, (failure(work.manifest, work.output) for work in members)))
+
+
+def _reasons_to_withhold(members: list["_Run"]) -> list[str]:
+    """A failed run publishes no part of a group, and replaces no corpus that has more records."""
+    reasons = []
+    for work in (work for work in members if failure(work.manifest)):
+        why, path = failure(work.manifest), work.output.path
+        had = work.output.earlier().get("counts", {}).get("written", 0)
+        if work.group:
+            reasons.append(f"{path}: {why} No split of {work.group.name} was written or replaced.")
+        elif had > work.manifest["counts"]["written"]:
+            reasons.append(f"{why} {path} stays as an earlier run wrote it.")
+    return reasons
+
+
+def _publish(drafts: dict["_Run", Staged], group: Group | None) -> None:
+    """A group's earlier members all go before any new one comes, so not even a kill mixes them."""
+    for work, draft in drafts.items():
+        work.output.make_way(draft)
+    if group:
+        with group.describing([draft.manifest for draft in drafts.values()]):
+            for work, draft in drafts.items():
+                work.output.withdraw(draft)
+    for work, draft in drafts.items():
+        work.output.move_in(draft)
 
 
 class _Run:
@@ -118,7 +179,7 @@ class _Run:
     def __init__(
         self, task: Task, survey: Survey, shard_size: int, limit: int | None, tagged: Tagged
     ) -> None:
-        self.input, self.output = task.input, task.output
+        self.input, self.output, self.group = task.input, task.output, task.group
         self.job, self.tagged = task.job, tagged
         self.survey, self.shard_size = survey, shard_size
         self.limit = limit if limit and limit < survey.records else None
@@ -126,9 +187,14 @@ class _Run:
         self.count = math.ceil(self.records / shard_size)
         self.space = Workspace(task.output.beside(WORKSPACE))
         self.identity: dict[str, Any] = {}
-        self.attempts = Attempts(task.input.path, task.output.path, task.job.routes())
+        home = task.group.home if task.group else task.output.path.parent
+        self.cache = TranslationCache(task.job, task.output.path, home)
+        self.had_replies = False
         self.retried: Collection[str] = ()  # The flags of the sentences that it asks for again.
         self.head_start = 0.0  # Seconds that went on translating, for the lexicon.
+        self.seconds, self.processed = 0.0, 0  # This run's own time at work, and its records.
+        self.last_pass = 1
+        self.manifest: dict[str, Any] = {}
 
     def prepare(self, settings: dict[str, Any], checksums: dict[str, str], restart: bool) -> None:
         """Find whatever can be found wrong without a model."""
@@ -145,7 +211,9 @@ class _Run:
             "checksums": checksums,
         }
         self._check_trial()
-        if not (restart or self._places_anew()):
+        self.cache.adopt(self.space.old_replies)
+        self.had_replies = self.cache.exists()
+        if not (restart or self._starts_again()):
             self.space.check(self.identity)
         doc = next(self.survey.docs())
         labels = self.job.labels(self.survey.labels)
@@ -170,44 +238,53 @@ class _Run:
                 "replace. Name another output."
             )
 
-    def _places_anew(self) -> bool:
-        """Whether the unfinished work differs only in placing, while its translations are kept."""
+    def _starts_again(self) -> bool:
+        """Return whether this run replaces the saved shards, though it was not told to restart.
+
+        It does if they are a complete result that was never published, or if they differ only in
+        how spans are projected and their translations are in the cache.
+        """
         names = [name.split(".") for name in self.space.changes(self.identity)]
+        if names and self.space.is_complete():
+            return True
         settings = [name[1] for name in names if name[0] == "settings"]
         # Other evidence reads other files too. The translations' own are among the settings.
         inputs = {"source", "onto", "reuse"}.intersection(name[-1] for name in names)
         is_placing = bool(settings) and set(settings) <= set(PLACING) and not inputs
-        return is_placing and self.attempts.exist()
+        return is_placing and self.cache.exists()
 
-    def _is_up_to_date(self) -> bool:
+    def is_up_to_date(self) -> bool:
         manifest = self.output.finished(self._plan())
         if not manifest or self.limit or self.space.has_work():
             return False
         return not (self.job.is_paid() and UNUSABLE & manifest["counts"]["flags"].keys())
 
     def is_paid_up(self) -> bool:
-        return self.job.is_paid() and self._is_up_to_date()
+        return self.job.is_paid() and self.is_up_to_date()
 
     def learn(self, restart: bool, others: list[Survey], teacher: Job | None) -> None:
         job, survey = self.job, self.survey
         job.translates = survey.translated < survey.records
-        job.replies = self.attempts.file(restart, self.space.old_replies)
+        job.replies = self.cache.file(restart)
         if job.is_paid():
             # A reply that was paid for is asked for again only if nothing else has changed.
-            self.retried = UNUSABLE if self.output.finished(self._plan()) else OUTAGES
+            was_withheld = self.space.is_complete() and not self._starts_again()
+            is_repeat = was_withheld or self.output.finished(self._plan())
+            self.retried = UNUSABLE if is_repeat else OUTAGES
         if job.replies.exists():
             forget_failed(job.replies, self.retried)
-            say(f"Reusing the replies in {self.attempts.folder}. Add --restart to ask again.")
+        if self.had_replies and not restart:
+            say(f"Reusing the replies in {self.cache.folder}. Add --restart to ask again.")
         if teacher:
             return job.learn_from(teacher)
         bar = progress.bar("Lexicon", self.records, delay=10)
         started = time.monotonic()
-        with job.running(), self._resumable(restart), bar:
+        with job.running(), self.resumable(restart), bar:
             if job.learn([survey, *others], self.input.bitext, self.records):
                 self.head_start = time.monotonic() - started
 
     def begin(self, restart: bool) -> None:
-        if restart or self._places_anew():
+        if restart or self._starts_again():
             self.space.clear()
         self.space.begin(self.identity)
         archive = Archive(self.output.path)
@@ -227,7 +304,7 @@ class _Run:
         return plan | {"models": {}} if self.job.is_paid() else plan
 
     @contextmanager
-    def _resumable(self, restart: bool) -> Iterator[None]:
+    def resumable(self, restart: bool) -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, OSError, CodecError) as error:
@@ -237,25 +314,48 @@ class _Run:
                 error.add_note(f"{command} resumes the work on {self.output.path}.")
             raise
 
-    def complete(
-        self, pool: pools.Worker | pools.Cluster, job: int, restart: bool, loading: float
-    ) -> dict[str, Any]:
-        if not restart and self._is_up_to_date():
-            say(f"{self.output.path} is up to date. Add --restart to make it again.")
-            manifest, pace = self.output.earlier(), None
-        else:
-            started = time.monotonic() - self.head_start
-            with self._resumable(restart):
-                records = self._process(pool, job)
-                manifest = self._write(self._second_pass(pool, job))
-            pace = Pace(
-                loading - self.head_start, time.monotonic() - started, records, self._scale()
-            )
+    def process(self, pool: Pool, job: int, restart: bool) -> None:
+        """Do the shards that are missing, in each pass."""
+        started = time.monotonic() - self.head_start
+        with self.resumable(restart):
+            self.processed = self._first_pass(pool, job)
+            self.last_pass = self._second_pass(pool, job)
+            self.space.mark_complete()
+        self.seconds += time.monotonic() - started
+
+    def keeps_failures(self) -> bool:
+        """Return whether it is an evaluation split that keeps a record with a failure."""
+        output = self.output
+        shards = self._screened() if output.is_evaluation else ()
+        projections = (projection for shard in shards for projection in shard.projections())
+        policies = str(output.incomplete), str(output.flagged)
+        return any(failures_of(treat(projection, *policies)) for projection in projections)
+
+    def draft(self, marked: bool, restart: bool) -> Staged:
+        """Write the output and its side files, but not yet in their places."""
+        started, plan = time.monotonic(), self._plan()
+        output = self.output = replace(self.output, marked=marked)
+        if (earlier := self.space.versions()) != plan["versions"]:
+            plan["begun_with"] = earlier
+            say(f"{output.path} was begun with other library versions or --code; see its manifest.")
+        with self.resumable(restart), progress.bar("Writing", self.records, delay=10):
+            draft = output.draft(self._screened(), self.space.stage(), plan, self.survey.skipped)
+        self.manifest = draft.manifest
+        self.seconds += time.monotonic() - started
+        return draft
+
+    def finish(self, loading: float) -> None:
+        """Clear up after the output is in place, and print its summary."""
+        pace = Pace(loading - self.head_start, self.seconds, self.processed, self._scale())
         self.space.clear()
-        if not manifest["counts"].get("failed"):
-            self.attempts.finish()
-        say(summarise(manifest, self.output, self.survey.skipped, pace))
-        return manifest
+        if not failure(self.manifest):
+            self.cache.finish(has_all=not self.manifest["counts"].get("failed"))
+        skipped = self.survey.skipped
+        say(summarise(self.manifest, self.output, skipped, pace if self.seconds else None))
+
+    def _screened(self) -> Iterator[Shard]:
+        load = partial(self.space.load, number=self.last_pass)
+        return screened(load, self.count, self.job, str(self.output.flagged))
 
     def _scale(self) -> float | None:
         """For a trial, how many times as much text the whole input has."""
@@ -264,7 +364,7 @@ class _Run:
         tried = sum(len(doc.text) for doc in islice(self.survey.docs(), self.limit))
         return self.survey.characters / max(tried, 1)
 
-    def _process(self, pool: pools.Worker | pools.Cluster, job: int) -> int:
+    def _first_pass(self, pool: Pool, job: int) -> int:
         """Returns how many records were left to do."""
         done = set(filter(self._is_done, range(self.count)))
         total, size = self.records, self.shard_size
@@ -280,7 +380,7 @@ class _Run:
                     self.tagged.setdefault(self._key(shard), shard.tagged)
         return total - initial
 
-    def _second_pass(self, pool: pools.Worker | pools.Cluster, job: int) -> int:
+    def _second_pass(self, pool: Pool, job: int) -> int:
         """Revise each shard, if the job learns from them all. Returns the last pass's number."""
         space, indexes = self.space, range(self.count)
         with self.job.running():
@@ -299,22 +399,6 @@ class _Run:
             return False
         projections = self.space.load(index).projections() if self.retried else ()
         return not any(flag.reason in self.retried for each in projections for flag in each.flags)
-
-    def _write(self, last_pass: int) -> dict[str, Any]:
-        plan, output = self._plan(), self.output
-        if (earlier := self.space.versions()) != plan["versions"]:
-            plan["begun_with"] = earlier
-            say(f"{output.path} was begun with other library versions or --code; see its manifest.")
-        shards = screened(
-            partial(self.space.load, number=last_pass), self.count, self.job, str(output.flagged)
-        )
-        with progress.bar("Writing", self.records, delay=10):
-            draft = output.draft(shards, self.space.stage(), plan, self.survey.skipped)
-        had = output.earlier().get("counts", {}).get("written", 0)
-        if had > draft.manifest["counts"]["written"] and (why := failure(draft.manifest)):
-            raise CodecError(f"{why} {output.path} stays as an earlier run wrote it.")
-        output.publish(draft)
-        return draft.manifest
 
     def _key(self, shard: Shard) -> str:
         """The same for every language that tags the same records."""

@@ -3,27 +3,34 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from shutil import rmtree
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from .. import formats
 from ..errors import CodecError, say
-from ..files.writing import replacing
+from ..files.ignoring import make_private
+from ..files.writing import followed, replacing
 from ..pipeline.component import settings_from
 from ..settings import declared
-from .attempts import FOLDER
-from .card import CARD, card_of, licence_in
+from .archive import DATA, MANIFEST, PROJECTIONS, private_folder
+from .cache import FOLDER
+from .card import DATA_FILES, card_of, kind_of_split
+from .delivery import LISTS
 from .inputs import Input
 from .jobs import ProjectJob
-from .outputs import Output
+from .licences import CARD, licence_in
+from .outputs import WORKSPACE, Group, Output
 from .runner import Task, run
 
 _LISTING, _STATE = "dataset_dict.json", "state.json"  # What `save_to_disk` writes.
+_SIDE_FILES = (MANIFEST, PROJECTIONS, *LISTS, WORKSPACE)
+_ONLY_PART = "-00000-of-00001.parquet"
+_CONVERTED = "refs/convert/parquet"  # Where the hub keeps its Parquet copy of a dataset.
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*|\w[\w-]*")
 
 
@@ -41,17 +48,76 @@ class Splits:
 
     def within(self, folder: Path, split: str) -> Path:
         """Where a dataset of this layout has a split."""
-        return folder / split if self.is_saved else folder / f"data/{split}-00000-of-00001.parquet"
+        return folder / split if self.is_saved else folder / DATA / f"{split}{_ONLY_PART}"
 
-    def finish(self, folder: Path, manifests: Sequence[dict[str, Any]]) -> None:
-        """Make `folder`, which has the projected splits, a dataset."""
-        paths = {split: self.within(Path(), split).as_posix() for split in self.paths}
-        patterns = {split: f"{x}/*.arrow" if self.is_saved else x for split, x in paths.items()}
-        files = {CARD: card_of(self.origin, patterns, manifests)}
-        files |= {_LISTING: json.dumps({"splits": list(self.paths)})} if self.is_saved else {}
-        for name, content in files.items():
-            with replacing(folder / name, "dataset card") as draft:
+
+class DatasetFolder(Group):
+    """A projected dataset. It holds its splits and its card, and nothing that should not be shared.
+
+    The side files are in a private folder beside it.
+    """
+
+    def __init__(self, folder: Path, splits: Splits) -> None:
+        folder = followed(folder)
+        super().__init__(folder, folder.parent)
+        self.splits, self.private = splits, private_folder(folder)
+        if folder.is_file() or folder.is_mount():
+            what = "a file" if folder.is_file() else "a disk of its own, with no room beside it"
+            raise CodecError(f"{folder} is {what}. Name a new folder for the dataset.")
+        make_private(self.private)
+        self._move_side_files_out()
+
+    @contextmanager
+    def describing(self, manifests: Sequence[dict[str, Any]]) -> Iterator[None]:
+        """The card names every split's file, so the dataset opens only once all are there."""
+        splits = self.splits
+        paths = {split: splits.within(Path(), split) for split in splits.paths}
+        ending = "/*.arrow" if splits.is_saved else ""
+        patterns = {split: path.as_posix() + ending for split, path in paths.items()}
+        files = {CARD: card_of(splits.origin, patterns, manifests)}
+        files |= {_LISTING: json.dumps({"splits": list(paths)})} if splits.is_saved else {}
+        with ExitStack() as stack:
+            for name, content in files.items():
+                draft = stack.enter_context(replacing(self.name / name, "dataset card"))
                 draft.write_text(content, "utf-8")
+            yield
+            self._retire_all_but({path.name for path in paths.values()})
+
+    def _retire_all_but(self, names: set[str]) -> None:
+        """Move out the splits of an earlier run that this one lacks, with their side files."""
+        for manifest in sorted(self.private.glob(f"*.{MANIFEST}")):
+            name = manifest.name.removesuffix(f".{MANIFEST}")
+            split = self.name / (DATA if name.endswith(_ONLY_PART) else "") / name
+            if name not in names and split.exists():
+                kept = Path(mkdtemp(prefix="earlier-", dir=self.private))
+                for path in (split, *self.private.glob(f"{name}.*")):
+                    path.rename(kept / path.name)
+                say(f"{split} is no split of the new dataset, so it was moved to {kept}.")
+        if not self.splits.is_saved:
+            (self.name / _LISTING).unlink(missing_ok=True)
+
+    def _move_side_files_out(self) -> None:
+        """Release 0.2 kept them, and the translation cache, within the dataset."""
+        for folder in (self.name, self.name / DATA):
+            finished = (path.stem for path in folder.glob(f"*.{PROJECTIONS}"))
+            # Other corpora may lie in the folder too, but theirs are names with an extension.
+            names = {name for name in finished if "." not in name.removesuffix(_ONLY_PART)}
+            names |= {self.splits.within(self.name, split).name for split in self.splits.paths}
+            for name in (f"{split}.{ending}" for split in names for ending in _SIDE_FILES):
+                if (folder / name).exists() and not (self.private / name).exists():
+                    (folder / name).rename(self.private / name)
+            if folder != self.name and any(self.private.glob(f"*{_ONLY_PART}.*")):
+                (folder / DATA_FILES).unlink(missing_ok=True)  # The card lists the files.
+            if (folder / FOLDER).is_dir():
+                make_private(self.home / FOLDER)
+                (folder / FOLDER).rename(Path(mkdtemp(dir=self.home / FOLDER), FOLDER))
+
+
+def as_split(task: Task, split: str, group: Group) -> Task:
+    """Return the task as one of a dataset's. An evaluation split keeps all its records."""
+    private = group.private if isinstance(group, DatasetFolder) else None
+    output = replace(task.output, is_evaluation=kind_of_split(split) != "train", private=private)
+    return replace(task, output=output, group=group)
 
 
 def is_dataset(source: Path) -> bool:
@@ -67,8 +133,8 @@ def is_dataset(source: Path) -> bool:
 
 
 @contextmanager
-def opened(source: Path, subset: str | None, output: Path, role: str) -> Iterator[Splits]:
-    """A split in the hub's layout is copied to under `output`, as one file with its features."""
+def opened(source: Path, subset: str | None) -> Iterator[Splits]:
+    """A split in the hub's layout is copied to a temporary file, with its features."""
     if source.is_file():
         raise CodecError(f"{source} is no dataset. Name one, or put {{split}} in the files' names.")
     origin = {"name": source.resolve().name, "license": licence_in(source / CARD)}
@@ -77,23 +143,63 @@ def opened(source: Path, subset: str | None, output: Path, role: str) -> Iterato
         yield Splits({name: source / name for name in _filled(names)}, True, origin)
         return
     try:
-        loaded = library().load_dataset(source.as_posix(), subset)
-        origin = origin if source.exists() else _hub_origin(source.as_posix())
+        loaded, origin = _load(source, subset, origin)
     except Exception as error:  # The library lets those of its many readers through.
         cause = " ".join(str(error.__cause__ or error).split())[:300]
         what = (
             "Cannot load it" if source.exists() else "There is no such file, or dataset on the hub"
         )
-        raise CodecError(f"{source}: {what} ({cause}). Check the name, and --subset.") from None
-    scratch = output / FOLDER / role
-    paths = {name: scratch / f"{name}.parquet" for name in _filled(loaded)}
-    try:
-        scratch.mkdir(parents=True, exist_ok=True)
+        message = f"{source}: {what} ({cause}). Check the name, and --subset."
+        raise error if isinstance(error, CodecError) else CodecError(message) from None
+    with TemporaryDirectory() as scratch:
+        paths = {name: Path(scratch, f"{name}.parquet") for name in _filled(loaded)}
         for name, path in paths.items():
             loaded[name].to_parquet(path)
         yield Splits(paths, False, origin)
-    finally:
-        rmtree(scratch)
+
+
+def _load(source: Path, subset: str | None, origin: dict[str, str]) -> tuple[Any, dict[str, str]]:
+    """Return a dataset and its origin. One that needs a script comes from the hub's own copy."""
+    name = source.as_posix()
+    try:
+        loaded = library().load_dataset(name, subset)
+    except RuntimeError as error:
+        if source.exists() or "scripts are no longer supported" not in str(error):
+            raise
+        loaded = _load_converted(name, subset)
+    return loaded, origin if source.exists() else _hub_origin(name)
+
+
+def _load_converted(name: str, subset: str | None) -> Any:
+    """The hub's copy has a folder for each subset and split: `en/train/0000.parquet`."""
+    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub.errors import RevisionNotFoundError
+
+    opening = f"{name} is built by a script, which `datasets` no longer runs"
+    subsets: dict[str, dict[str, list[str]]] = {}
+    with suppress(RevisionNotFoundError):
+        for file in sorted(list_repo_files(name, repo_type="dataset", revision=_CONVERTED)):
+            if found := re.fullmatch(r"([^/]+)/([^/]+)/[^/]+\.parquet", file):
+                subsets.setdefault(found[1], {}).setdefault(found[2], []).append(file)
+    # The hub converts only the start of a very large split, and names that `partial-train`.
+    subsets = {
+        key: splits
+        for key, splits in subsets.items()
+        if not any(split.startswith("partial-") for split in splits)
+    }
+    if not subsets:
+        raise CodecError(
+            f"{opening}, and the hub has no whole Parquet copy of it. Name a copy in another "
+            "format, or download its files and name those."
+        )
+    chosen = subset or (next(iter(subsets)) if len(subsets) == 1 else "default")
+    if chosen not in subsets:
+        raise CodecError(f"{opening}. Choose a --subset of the hub's copy: {', '.join(subsets)}.")
+    say(f"{opening}, so this reads the hub's Parquet copy.")
+    # Under the dataset's own name, the library's cache would later pass it off as any subset.
+    download = partial(hf_hub_download, name, repo_type="dataset", revision=_CONVERTED)
+    files = {split: list(map(download, own)) for split, own in subsets[chosen].items()}
+    return library().load_dataset("parquet", data_files=files)
 
 
 def _filled(dataset: Any) -> list[str]:
@@ -147,13 +253,14 @@ def project_dataset(
                 splits = datasets.DatasetDict({"train": given} if is_one else given)
                 filled = datasets.DatasetDict({name: splits[name] for name in _filled(splits)})
                 filled.with_format(None).save_to_disk(folder)
-        tasks = {}
+        tasks, group = {}, Group(Path("the dataset"), Path(scratch))
         for name in datasets.load_from_disk(source):
             supplied = None if onto is None else Input(target / name, to, options)
             records = Input(source / name, chosen.route[0], options, onto=supplied)
             writing = formats.Options(format="datasets", label_names=options.label_names)
             written = Output(output / name, writing, **policies)
-            tasks[name] = Task(ProjectJob(chosen, nlp), records, written)
+            task = Task(ProjectJob(chosen, nlp), records, written)
+            tasks[name] = as_split(task, str(dataset.split) if is_one else name, group)
         if not tasks:
             raise CodecError("The dataset has no records. Give one that has.")
         run(list(tasks.values()))

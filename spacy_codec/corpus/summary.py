@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 from ..projection.incomplete import REMOVED
 from ..projection.record import FILTERED
-from .delivery import DROPPED, FLAGGED, LEFT_OUT, SKIPPED
+from ..settings import NOBODY
+from .card import LICENSE
+from .delivery import DROPPED, FAILURES, FLAGGED, LEFT_OUT, SKIPPED
 from .outputs import Output
 
-SHOWN = 5  # Skipped records; their file lists all.
+SHOWN = 5  # Skipped records, or skewed labels. A file lists all.
 MUCH, FEW = 0.2, 2  # A run fails with more than this share of its sentences, and so many more.
 _INCOMPLETE = {
     "auto": "their other tokens are marked as unannotated, unless they are listed as left out",
@@ -38,8 +40,7 @@ def failure(manifest: dict[str, Any], output: Output | None = None) -> str | Non
         listed = f" They are listed in {output.beside(FLAGGED)}." if output else ""
         return (
             f"{failed:,} of {_count(sentences, 'sentence')} got no translation "
-            f"({_listed(counts['failed'])}).{listed} Check the translator, or fill in the missing "
-            "translations, and run the command again: it asks for no others."
+            f"({_listed(counts['failed'])}).{listed} {_remedy(manifest)}"
         )
     if not counts["written"]:
         listed = f" See {output.beside(LEFT_OUT)}." if output else ""
@@ -48,6 +49,18 @@ def failure(manifest: dict[str, Any], output: Output | None = None) -> str | Non
             "languages, the translation and --evidence."
         )
     return None
+
+
+def _remedy(manifest: dict[str, Any]) -> str:
+    """Return the advice for missing translations, which depends on where they came from."""
+    settings, inputs = manifest["settings"], manifest.get("inputs", {})
+    if supplied := inputs.get("onto") or (
+        settings.get("translator") == NOBODY and settings["translations"]
+    ):
+        return f"Check that {supplied} has each one's translation, in the target language."
+    if manifest["models"].get("engine") == "none":
+        return "Check the translations that came with the input."
+    return "Check the translator, and run the command again: it asks for no others."
 
 
 def summarise(
@@ -61,7 +74,8 @@ def summarise(
     filtered, removed = reasons.pop(FILTERED, 0), reasons.pop(REMOVED, 0)
     placed = counts["placed"] + removed
     spans = placed + sum(reasons.values())
-    models = (f"{key} {value}" for key, value in manifest["models"].items() if value)
+    described = manifest["models"].items()
+    models = (f"{key} {value}" for key, value in described if value and LICENSE not in key)
     lines = [f"Wrote {counts['written']:,} of {counts['read']:,} records to {output.path}"]
 
     def add(heading: str, text: str) -> None:
@@ -113,6 +127,10 @@ def summarise(
     if left_out := counts.get("left_out"):
         total = _count(sum(left_out.values()), "sentence")
         add("Left out", f"{total} ({_listed(left_out)}); listed in {output.beside(LEFT_OUT)}")
+    if manifest.get("marked"):
+        add("Marked", f"the field {FAILURES} says what is wrong with a record, if anything is")
+    for skew in counts.get("skewed", ())[:SHOWN]:
+        add("Skewed", _skew(**skew))
     if skipped:
         add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
         lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]
@@ -127,6 +145,12 @@ def summarise(
         whole = _clock(pace.loading + pace.working * pace.scale)
         add("Estimate", f"about {whole} for the whole input, without --limit")
     return "\n".join(lines)
+
+
+def _skew(field: str | None, name: str, lost: int, of: int, others: float) -> str:
+    what, unit = (f"{field} {name!r}", "record") if field else (f"the label {name}", "span")
+    share = f"{lost:,} of its {_count(of, unit)} ({lost / of:.0%})"
+    return f"{what} lost {share}, against {others:.0%} of the others"
 
 
 def _clock(seconds: float) -> str:

@@ -13,6 +13,8 @@ import srsly
 from filelock import FileLock, Timeout
 
 from ..errors import CodecError
+from ..files.ignoring import GITIGNORE, make_private
+from ..files.paths import public_name, without_paths
 from ..files.writing import publish
 from ..settings import Settings
 from .shards import Shard
@@ -28,15 +30,16 @@ class Workspace:
         self._state = folder / "state.json"
         self._shards = folder / "shards"
         self.checkpoint = self._shards / "checkpoint"  # Training has this in place of shards.
+        self._complete = self._shards / "complete"
         self.old_replies = folder / "replies"  # Of a run that release 0.1 began.
         self._stage = folder / ".stage"  # Hidden from `spacy train`, which searches folders.
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other runs out. The system releases the lock of a run that is killed."""
-        path = self.folder / "lock"
+        path, gitignore = self.folder / "lock", self.folder / GITIGNORE
         self.folder.mkdir(parents=True, exist_ok=True)
-        own = {path, self._state, self._shards, self.old_replies, self._stage}
+        own = {path, gitignore, self._state, self._shards, self.old_replies, self._stage}
         if strange := set(self.folder.iterdir()) - own:
             raise CodecError(
                 f"{self.folder} is needed for unfinished work, but holds {min(strange).name}. "
@@ -51,6 +54,7 @@ class Workspace:
             ) from None
         with lock:
             try:
+                make_private(self.folder)
                 yield
             finally:
                 _remove(self._stage)
@@ -59,6 +63,7 @@ class Workspace:
                 if not self.has_work():
                     self.clear()
                     with suppress(OSError):
+                        gitignore.unlink()
                         path.unlink()
                         self.folder.rmdir()
 
@@ -75,7 +80,7 @@ class Workspace:
         """How `identity` differs from the finished shards' own, by names like `settings.seed`."""
         if not self.has_work():
             return {}
-        state = read_json(self._state)
+        state, identity = shareable(read_json(self._state)), shareable(identity)
         if state.get("format_version") != FORMAT_VERSION:
             return {"state": "its state is damaged or in another version's format"}
         # A later release may have more settings, and say more about the same models.
@@ -90,7 +95,15 @@ class Workspace:
     def begin(self, identity: dict[str, Any]) -> None:
         self.check(identity)
         if not self.has_work():
-            self._write(self._state, json.dumps(identity, indent=2).encode())
+            self._write(self._state, json.dumps(shareable(identity), indent=2).encode())
+        self._complete.unlink(missing_ok=True)
+
+    def mark_complete(self) -> None:
+        """Note that all the shards are done. From then on, they count as finished output does."""
+        self._complete.touch()
+
+    def is_complete(self) -> bool:
+        return self._complete.exists()
 
     def versions(self) -> dict[str, str]:
         """The libraries that the run began with."""
@@ -140,6 +153,20 @@ class Workspace:
         publish(staged, path)
 
 
+def shareable(plan: dict[str, Any]) -> dict[str, Any]:
+    """Return a run's identity or plan with its files named by their last names, if absolute."""
+    public = {key: without_paths(plan[key]) for key in plan.keys() & {"settings", "models"}}
+    if "inputs" in plan:
+        inputs = plan["inputs"].items()
+        public["inputs"] = {public_name(role): public_name(path) for role, path in inputs}
+    if "checksums" in plan:
+        checksums = public["checksums"] = {}
+        for path, checksum in plan["checksums"].items():
+            name = public_name(path)
+            checksums[f"{name} ({len(checksums)})" if name in checksums else name] = checksum
+    return plan | public
+
+
 def commits_in(models: dict[str, Any]) -> dict[str, str]:
     """From a manifest's `models`, each one's revision."""
     commits = {models[name]: models[key] for name, key in _REVISIONS.items() if key in models}
@@ -149,7 +176,7 @@ def commits_in(models: dict[str, Any]) -> dict[str, str]:
 
 def read_json(path: Path) -> dict[str, Any]:
     """A state or manifest, or nothing if it is missing or damaged."""
-    with suppress(FileNotFoundError, ValueError):
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
         if isinstance(content := json.loads(path.read_bytes()), dict):
             return content
     return {}

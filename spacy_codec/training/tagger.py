@@ -82,7 +82,7 @@ def train(
         nlp.meta |= {
             "name": "tagger",
             "version": "1.0.0",
-            "description": description(languages.name(sources.lang), scores, role),
+            "description": description(languages.specific_name(sources.lang), scores, role),
             "sources": sources_of(files, encoder, pinned),
             "performance": {f"{kind}_{key}": value for key, value in scores.items()},
             "spacy_codec": {

@@ -16,6 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from ..errors import CodecError
+from ..files.paths import public_name
 from ..files.writing import publish, spare
 from ..models.hardware import has_bfloat16, out_of_memory, within_memory
 from ..models.loading import quiet
@@ -70,7 +71,11 @@ def tune(
         if not out_of_memory(error):
             raise
         raise CodecError("Out of memory in training. Lower --train-batch.") from None
-    record = {"base": model.name, "revision": model.revision, "examples": len(examples)}
+    record = {
+        "base": public_name(model.name),
+        "revision": model.revision,
+        "examples": len(examples),
+    }
     record |= {"format_version": FORMAT_VERSION, **asdict(schedule), "losses": losses}
     with TemporaryDirectory(prefix=".finetune-", dir=folder.parent) as stage, quiet():
         staged = Path(stage, "model")

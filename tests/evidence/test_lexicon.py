@@ -80,7 +80,10 @@ def test_a_lexicon_is_learned_from_our_own_translations_which_are_made_once(tiny
     result = command(f"project en.jsonl out.jsonl --to sw --evidence lexicon --model {tiny_nllb}")
     assert things(formats.read("out.jsonl", "sw"))[:12] == WANTED
     assert sorted(asked) == sorted(known)
-    assert f"translator {tiny_nllb}" in result.stderr and "engine ctranslate2" in result.stderr
+    assert (
+        f"translator {Path(tiny_nllb).name} " in result.stderr
+        and "engine ctranslate2" in result.stderr
+    )
 
 
 def test_a_saved_lexicon_serves_many_runs():

@@ -5,15 +5,20 @@ Replies that gave no translation are noted as failed. They serve until the next 
 
 import hashlib
 import json
+import os
+import re
 import sqlite3
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ... import progress
 from ...errors import CodecError
+from ...files.ignoring import make_private
+from ...files.writing import digest
 
 FORMAT_VERSION = 1
 _ABOUT = "INSERT OR IGNORE INTO subjects VALUES (?, ?)"  # Which text a reply is about.
@@ -41,10 +46,11 @@ def recalling(
     """The replies to the questions. `ask` gets the new ones, and yields replies as they arrive.
 
     `whom`, the questions and the replies are JSON values. `about` has each question's text, if
-    asking again may give another reply.
+    asking again may give another reply. For a model, `whom` starts with its name and revision.
     """
-    keys = {each: hashlib.sha256(json.dumps([whom, each]).encode()).digest() for each in questions}
     file, found = _file.get(), {}
+    content = _by_content(whom) if file and questions else whom
+    keys = {question: _key(content, question) for question in questions}
     if file and not is_reachable(file):
         raise CodecError(
             f"A worker cannot keep its replies in {file.parent}. Write the output to a disk that "
@@ -53,6 +59,9 @@ def recalling(
     subjects = [(text, keys[each]) for text, each in zip(about, questions, strict=False)]
     if file and file.exists():
         with _opened(file) as database:
+            if content != whom:  # Release 0.2 knew a folder by its path and its files' times.
+                renamed = [(key, _key(whom, question)) for question, key in keys.items()]
+                database.executemany("UPDATE OR IGNORE replies SET key = ? WHERE key = ?", renamed)
             for question, key in keys.items():
                 for [reply] in database.execute("SELECT reply FROM replies WHERE key = ?", [key]):
                     found[question] = json.loads(reply)
@@ -70,6 +79,35 @@ def recalling(
         found |= arrived
         progress.advance(len(arrived))
     return found
+
+
+def _key(whom: Any, question: Any) -> bytes:
+    return hashlib.sha256(json.dumps([whom, question]).encode()).digest()
+
+
+def _by_content(whom: Any) -> Any:
+    """Return `whom` with a local model's checksum in place of its folder and revision."""
+    match whom:
+        case [list() as model, *rest]:
+            return [_by_content(model), *rest]
+        case [str() as name, str() as revision, *rest] if re.fullmatch("[0-9a-f]{40}", revision):
+            return [_checksum(name, revision), *rest] if os.path.isdir(name) else whom
+    return whom
+
+
+@cache
+def _checksum(folder: str, revision: str) -> str:
+    """The files are read once for each revision, which changes whenever they do."""
+    return digest(Path(folder))
+
+
+def merge(source: Path, target: Path) -> None:
+    """Copy one file's replies into another, in place of any to the same questions."""
+    with _opened(source) as old, _opened(target) as new:
+        new.executemany("DELETE FROM failed WHERE key = ?", old.execute("SELECT key FROM replies"))
+        for table in ("replies", "failed"):
+            rows = old.execute(f"SELECT * FROM {table}")
+            new.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?)", rows)
 
 
 def note_failed(reasons: Mapping[str, str]) -> None:
@@ -97,7 +135,8 @@ def is_reachable(file: Path) -> bool:
 @contextmanager
 def _opened(file: Path) -> Iterator[sqlite3.Connection]:
     """One transaction."""
-    file.parent.mkdir(exist_ok=True)
+    if not file.exists():
+        make_private(file.parent)
     try:
         with closing(sqlite3.connect(file, timeout=60)) as database, database:
             [[version]] = database.execute("PRAGMA user_version")
