@@ -28,7 +28,9 @@ class Losses:
         lost = [x.label for x in projection.dropped if x.reason not in (FILTERED, TAKEN_OUT)]
         self._all[LABEL].update(lost + [span.label for span in projection.placed])
         self._lost[LABEL].update(lost)
-        for field, name in _classes(doc):
+        # Only a record with spans can lose one, which may leave too many without any.
+        kind = "with spans" if lost or projection.placed else "without spans"
+        for field, name in [("the kind of record", kind), *_classes(doc)]:
             if len(self._all[field]) <= MOST_CLASSES:
                 self._all[field][name] += 1
                 self._lost[field][name] += not is_written

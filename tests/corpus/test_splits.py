@@ -174,3 +174,13 @@ def test_supplied_translations_that_are_missing_blame_no_translator():
     Path("de.txt").write_text("\n".join(TEXTS["de"][:15] + TEXTS["en"][15:]))
     said = codec("project en.jsonl de.jsonl --to de --onto de.txt --evidence lexicon", 1)
     assert "Check that de.txt has" in said and "translator" not in said
+
+
+def test_the_summary_says_when_mostly_records_with_spans_are_left_out(replies):
+    rows = dataset(train=range(30))["train"].remove_columns("topic")
+    rows.map(lambda x, n: {"spans": x["spans"] * (n % 3 == 1)}, with_indices=True).to_json(
+        "en.jsonl"
+    )
+    replies.update({text: f"Sie kaufte {n} Ziegen." for n, text in enumerate(TEXTS["en"][1:20:3])})
+    said = codec(f"project en.jsonl de.jsonl --to de {HOW} --flagged keep")
+    assert "'with spans' lost 7 of its 10 records (70%), against 0%" in said
