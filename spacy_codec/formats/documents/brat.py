@@ -153,6 +153,8 @@ def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterat
     now = [x._replace(head=ids[a], child=ids[b], more={}) for x, a, b in records.links_of(doc)]
     triggers, written = _triggers(lines), []
     labels = {id: mention.label for mention, id in ids.items()}
+    as_read = list(relations_in(lines))
+    new_roles = [x for x in now if x.kind == ARGUMENT and x not in as_read]
     for line in lines:
         found = _relations(line, triggers)
         if line[0] == "E":  # An event may do without an argument.
@@ -160,6 +162,10 @@ def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterat
             label, _, trigger = event.rpartition(":")
             kept = (x for x, each in zip(arguments, found, strict=False) if each in now)
             roles = [x.rpartition(":")[::2] for x in kept]
+            # A new or relabelled argument joins its trigger's first event.
+            added = [x for x in new_roles if x.head == trigger and x not in written]
+            roles += [(x.label, x.child) for x in added]
+            written += added
             yield _event(id, [(labels.get(trigger, label), trigger), *roles])
         elif all(each in now for each in found):
             yield line

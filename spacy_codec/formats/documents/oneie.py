@@ -8,7 +8,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection.record import ARGUMENT, UNTYPED, Relation
+from ...projection.record import ARGUMENT, RELATION, UNTYPED, Relation
 from ...projection.relations import chained, clusters
 from .. import files, records
 from ..events import ARGUMENTS, MENTIONS, TRIGGERS, with_links
@@ -135,6 +135,49 @@ def _standing(links: Json, doc: Doc) -> Json:
     return links
 
 
+def _with_added(links: Json, doc: Doc) -> Json:
+    """Add the Doc's relations that the record lacked, and any new spans at their ends.
+
+    A relabelled relation is among them, as `_standing` has removed it under its old label.
+    """
+    known = list(relations_in(links))
+    added = [x for x in records.links_of(doc) if x.relation[:4] not in (y[:4] for y in known)]
+    links = files.plain(links) if added else links
+
+    def owner(mention: Mention) -> Json:
+        """Return a span's entity or event. `_dump` gives a new one its offsets and its type."""
+        is_trigger, span = mention.group == TRIGGERS, {"start": 0, "end": 0, "text": ""}
+        listed = links.setdefault("event_mentions" if is_trigger else "entity_mentions", [])
+        if all(str(each["id"]) != mention.id for each in listed):
+            listed.append({"id": mention.id, **({"trigger": span} if is_trigger else span)})
+        return next(each for each in listed if str(each["id"]) == mention.id)
+
+    for relation, head, child in added:
+        first, second = owner(head), owner(child)
+        members = [
+            {"entity_id": end["id"], "text": doc.text[mention.start : mention.end]}
+            for end, mention in ((first, head), (second, child))
+        ]
+        if relation.kind == ARGUMENT:
+            first.setdefault("arguments", []).append(members[1] | {"role": relation.label})
+        elif relation.kind == RELATION:
+            label = {"relation_type": relation.label.partition(":")[0]}
+            label |= {"relation_subtype": relation.label} if ":" in relation.label else {}
+            arguments = [each | {"role": f"Arg-{n}"} for n, each in enumerate(members, 1)]
+            pair = {"id": f"{head.id}-{child.id}-{relation.label}", **label, "arguments": arguments}
+            links.setdefault(_LINKED[0], []).append(pair)
+        elif not any(set(relation.ends) <= set(each) for each in clusters(relations_in(links))):
+            key, name = (
+                (_LINKED[2], "events") if head.group == TRIGGERS else (_LINKED[1], "entities")
+            )
+            pair = {
+                "id": f"{head.id}-{child.id}",
+                name: [{"id": first["id"]}, {"id": second["id"]}],
+            }
+            links.setdefault(key, []).append(pair)
+    return links
+
+
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
     with files.create(path) as file:
         for doc in docs:
@@ -149,7 +192,7 @@ def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
     doc = with_links(doc) if ARGUMENTS in doc.spans else doc
     record = records.record_of(doc)
     words, as_read = Words.of(doc), records.verbatim(doc).get("values")
-    links = _standing(record["oneie"]["links"], doc)
+    links = _with_added(_standing(record["oneie"]["links"], doc), doc)
     mentions = records.mentions_of(doc)
     found = {(mention.group, mention.id): mention for mention in mentions}
 

@@ -135,10 +135,10 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     heads = {link.head for link in links if link.kind == ARGUMENT}
     for mention in () if own else (x for x in mentions if x.group == TRIGGERS or x.id in heads):
         events[mention.id] = [[mention.start, mention.label]]
+    first_events = {id: n for n, (id, _) in reversed(list(enumerate(triggers)))}
     for link in (each for each in links if each.kind == ARGUMENT):
-        events.setdefault(link.more.get("event", link.head), [[now[link.head][0], ""]]).append(
-            item_of(link)
-        )
+        event = link.more.get("event", first_events.get(link.head, link.head))
+        events.setdefault(event, [[now[link.head][0], ""]]).append(item_of(link))
     pairs = [[*now[each.head], *item_of(each)] for each in links if each.kind == RELATION]
     found = {
         "relations": by_sentence(pairs, lambda item: item[0]),
