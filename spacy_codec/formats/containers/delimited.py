@@ -134,7 +134,11 @@ def _parse(
     text, *others = (meta.pop(name).replace("\r\n", "\n") for name in chosen)
     record.update({"meta": meta, "text_key": chosen[0]})
     further = dict(zip(chosen[1:], others, strict=True))
-    return records.build(parsing.lang, text, record, fields=further)
+    if cats := records.pop_cats({"cats": values.get("cats")}):
+        del meta["cats"]
+    doc = records.build(parsing.lang, text, record, fields=further)
+    doc.cats = cats
+    return doc
 
 
 def _decoded(cells: Json, chosen: list[str]) -> Json:

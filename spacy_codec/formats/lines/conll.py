@@ -121,7 +121,8 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
             key, sign, value = match.groups()
             meta[key] = files.parse_json(value, number) if sign == ":=" else value.strip(" ")
-    text, intent = meta.pop("text", None), str(meta.pop("intent", "")).strip()
+    text, has_several = meta.pop("text", None), isinstance(meta.get("intent"), list)
+    intent = "" if has_several else str(meta.pop("intent", "")).strip()
     tokens = [row[layout.token_column].removeprefix(layout.prefix) for row in rows]
     words = Words(tokens, None if text is None else str(text))
     mentions, regular = [], layout.width == 2 and not layout.prefix and len(rows) == len(block.rows)
