@@ -34,19 +34,19 @@ SHOWN = "return rows.innerHTML + search.value"
 
 
 def write_report(path: Path, sentences: int) -> None:
-    """Of made-up sentences with three entities each."""
-    draw, report = random.Random(0), Report(limit=sentences)
-    vocabulary = ["".join(draw.choices("aeiouäöbdklmnrst", k=LETTERS)) for _ in range(5000)]
+    """Write a page of made-up sentences with three entities each."""
+    rng, report = random.Random(0), Report(limit=sentences)
+    vocabulary = ["".join(rng.choices("aeiouäöbdklmnrst", k=LETTERS)) for _ in range(5000)]
     tokens = tuple((at, at + LETTERS) for at in range(0, WORDS * (LETTERS + 1), LETTERS + 1))
     holder = Doc(Vocab())
     for _ in range(sentences):
-        source, target = (" ".join(draw.choices(vocabulary, k=WORDS)) for _ in range(2))
+        source, target = (" ".join(rng.choices(vocabulary, k=WORDS)) for _ in range(2))
         placed = []
         for index, label in enumerate(("PER", "ORG", "LOC")):
             start, end = tokens[7 * index]
             span = Source(ENTS, index, source[start:end], label, "", "", start, end)
             others = tuple(Place(*tokens[7 * index + n], 0.1) for n in (1, 2, 3))
-            placed.append(Placed(span, label, start, end, draw.random(), others))
+            placed.append(Placed(span, label, start, end, rng.random(), others))
         whole = (0, len(source))
         texts = {"source_lang": "en", "target_lang": "de", "source": source, "target": target}
         projection = Projection(**texts, tokens=tokens, sentences=(Sentence(whole, whole),))
@@ -56,7 +56,7 @@ def write_report(path: Path, sentences: int) -> None:
 
 
 def timed(driver: Remote, keys: list[str]) -> str:
-    """The median and the longest, in milliseconds."""
+    """Press the keys, and return the median and the longest delay in milliseconds."""
     times = []
     for key in keys:
         before = driver.execute_script(SHOWN)
@@ -78,7 +78,10 @@ def measure(name: str, page: Path) -> list[object]:
         driver.find_element("css selector", "main [aria-current]")
         opening = time.perf_counter() - start
         driver.execute_script(TIMER)
-        cells = [timed(driver, keys * ROUNDS) for keys in PRESSES.values()]
+        cells = []
+        for keys in PRESSES.values():
+            timed(driver, ["s"])  # The arrows move an edge only once a span is selected.
+            cells.append(timed(driver, keys * ROUNDS))
         driver.find_element("id", "search").click()
         cells.append(timed(driver, [*"mas", *[Keys.BACKSPACE] * 3] * (ROUNDS // 4)))
         return [f"{name} {driver.capabilities['browserVersion'].split('.')[0]}", opening, *cells]

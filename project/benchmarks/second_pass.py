@@ -23,7 +23,7 @@ from spacy_codec.pipeline.spans import mentions_of
 from spacy_codec.projection import stored
 from spacy_codec.projection.record import Projection
 from spacy_codec.projection.review import moved, revise
-from spacy_codec.review.spreading import Fixes
+from spacy_codec.review.propagate import CorrectionModel
 from spacy_codec.search import habits
 from spacy_codec.search.edges import open_entities, places_of
 
@@ -148,7 +148,7 @@ def spread(corpus: Corpus, projections: list[Projection], spans: int) -> list[fl
     trust = [min(x.trust for x in each.excerpts()) for each in projections]
     order = sorted(range(len(trust)), key=trust.__getitem__)
     count = np.searchsorted(np.cumsum([len(projections[n].placed) for n in order]), spans) + 1
-    fixes = Fixes(
+    fixes = CorrectionModel(
         (projections[n], corrected(projections[n], corpus.gold[n])) for n in order[:count]
     )
     written = [

@@ -32,7 +32,7 @@ def calibrate(
     from ..corpus.archive import Archive
     from ..corpus.bitext import Bitext
     from ..pipeline.projector import Projector
-    from ..review.teaching import from_corrections, from_gold
+    from ..review.calibration_data import from_corrections, from_gold
 
     if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
         raise CodecError(f"{output}: The weights need a .json file of their own. Name another.")

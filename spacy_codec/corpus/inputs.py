@@ -13,6 +13,7 @@ from spacy.tokens import Doc
 from .. import formats
 from ..errors import CodecError
 from ..files.paths import public_name
+from ..formats.classes import set_classes
 from ..formats.files import lines
 from ..pipeline.extensions import projection_of, resupply
 from ..pipeline.spans import mentions_of
@@ -121,6 +122,8 @@ class Input:
                 has_failed = any(flag.reason in UNUSABLE for flag in found.flags)
                 if is_reviewed or found.dockets or not (has_failed and self.asks_again):
                     resupply(entry, found)
+                    if found.classes is not None:
+                        set_classes(entry, found.classes)
             yield record, entry
 
     def _read(self) -> Iterator[Doc | CodecError]:

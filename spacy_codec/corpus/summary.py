@@ -95,10 +95,9 @@ def summarise(
         sample = (
             f"{_count(audit['spans'], 'span')} in {_count(audit['sentences'], 'random sentence')}"
         )
-        add(
-            "Audit",
-            f"{audit['precision']:.1f}% precision before correcting ({interval}), from {sample}",
-        )
+        when = f"Round {audit['round']}" if "round" in audit else "An earlier round"
+        precision = f"{audit['precision']:.1f}% precision before correcting"
+        add("Audit", f"{when}: {precision} ({interval}), from {sample}")
     if (reviews := counts.get("reviews", {})).keys() - {"unreviewed"}:
         add("Sentences", _listed(dict(sorted(reviews.items()))))
     if disputed := manifest.get("disputed"):

@@ -233,8 +233,9 @@ class Projection:
     unannotated: tuple[Range, ...] = ()  # and the parts of it that it says nothing about.
     is_classified: bool = False  # Whether labels describe the whole text, which is then never cut.
     left_out: tuple[LeftOut, ...] = ()
-    relations: tuple[Relation, ...] = ()  # All the source's: see `relations.py`.
+    relations: tuple[Relation, ...] = ()  # The source's, and then any that a reviewer added.
     unlinked: tuple[int, ...] = ()  # The numbers of those that a reviewer removed.
+    classes: tuple[str, ...] | None = None  # The record's, if a reviewer has changed them.
     source_tokens: tuple[Range, ...] = ()
     word_links: tuple[WordLink, ...] = ()
     linker: str = ""  # The encoder that can give those later, if there are none yet.

@@ -20,6 +20,25 @@ def held(projection: Projection) -> set[int]:
     return {docket.sentence for docket in projection.dockets if docket.applied}
 
 
+def span_ids(projection: Projection) -> dict[Source, str]:
+    """Return the id of each source span, in the form that `with_ids` takes."""
+    spans: list[Placed | Dropped] = [*projection.placed, *projection.dropped]
+    return {replace(span.source, id=""): span.source.id for span in spans}
+
+
+def with_ids(projection: Projection, ids: Mapping[Source, str]) -> Projection:
+    """Give source spans other ids. The keys of `ids` are those spans, with an empty id."""
+
+    def named(source: Source) -> Source:
+        return replace(source, id=ids.get(replace(source, id=""), source.id))
+
+    return replace(
+        projection,
+        placed=tuple(replace(span, source=named(span.source)) for span in projection.placed),
+        dropped=tuple(replace(span, source=named(span.source)) for span in projection.dropped),
+    )
+
+
 def revise(
     projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[Placed]
 ) -> Projection:
@@ -54,6 +73,13 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
     """A new projection onto the same translation, with the earlier one's flags and decisions."""
     if not earlier.left_out:  # Or its sentences have other numbers now.
         new = replace(new, dockets=earlier.dockets, unrevised=earlier.unrevised)
+    if earlier.unrevised and earlier.relations != earlier.unrevised.relations:
+        if [x[:4] for x in new.relations] != [x[:4] for x in earlier.unrevised.relations]:
+            raise CodecError(
+                f"The relations of {earlier.source!r:.60} are not those that were reviewed. Give "
+                "the same source and --nlp as before, or leave out --reuse."
+            )
+        new = with_ids(replace(new, relations=earlier.relations), span_ids(earlier))
     verdicts, placed, decided = {}, [], held(new)
     reasons: dict[Source, str] = {}
     for index, (old, own) in enumerate(zip(earlier.excerpts(), new.excerpts(), strict=True)):
@@ -68,7 +94,7 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
         verdicts[index] = old.sentence.review
         placed += old.placed
         reasons |= {span.source: span.reason for span in old.dropped}
-    new = replace(new, flags=earlier.flags, unlinked=earlier.unlinked)
+    new = replace(new, flags=earlier.flags, unlinked=earlier.unlinked, classes=earlier.classes)
     if not verdicts:
         return new
     new = revise(new, verdicts, placed)

@@ -18,7 +18,7 @@ from .record import (
     WordLink,
 )
 
-VERSION = 4
+VERSION = 5
 
 Stored = dict[str, Any]
 _SINCE_4 = (
@@ -73,6 +73,7 @@ def load(stored: Stored) -> Projection:
         left_out=tuple(map(_load_left_out, stored["left_out"])),
         relations=tuple(Relation(**each) for each in stored["relations"]),
         unlinked=tuple(stored["unlinked"]),
+        classes=None if stored["classes"] is None else tuple(stored["classes"]),
         source_tokens=tuple(map(tuple, stored["source_tokens"])),
         word_links=tuple(map(WordLink._make, stored["word_links"])),
         notes=tuple(map(Note._make, stored["notes"])),
@@ -111,6 +112,8 @@ def migrate(stored: Stored) -> Stored:
             "linker": "",
             **empty,
         }
+    if stored["version"] == 4:
+        stored = stored | {"version": 5, "classes": None}
     return stored
 
 

@@ -1,4 +1,4 @@
-"""Projections to look at: a page for a corpus, and one pair for a notebook."""
+"""HTML views of projections: the review page for a corpus, and one Doc for a notebook."""
 
 from .page import Report, show
 

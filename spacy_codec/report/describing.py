@@ -1,16 +1,16 @@
-"""What the page's script is told of sentences and labels. `script/types.mjs` has the types."""
+"""The JSON that describes sentences and labels to the page. `script/types.mjs` has its types."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from spacy.glossary import GLOSSARY
 
 from ..projection.record import FILTERED, Dropped, Placed
-from ..review.rows import Row
+from ..review.rows import Row, relation_ends
 
 Json = dict[str, Any]
 
-# spaCy also explains tags and dependencies, whose names a corpus may use for other things.
+# spaCy's glossary also explains tags and dependencies, whose names a corpus may use otherwise.
 _ONTONOTES = """PERSON NORP FAC ORG GPE LOC PRODUCT EVENT WORK_OF_ART LAW LANGUAGE DATE TIME PERCENT
 MONEY QUANTITY ORDINAL CARDINAL""".split()  # noqa: SIM905
 _USUAL = {label: GLOSSARY[label] for label in _ONTONOTES} | {
@@ -21,8 +21,8 @@ _USUAL = {label: GLOSSARY[label] for label in _ONTONOTES} | {
 _ANY_PLACE = {"LOC": "The name of a place, such as a country, town or river"}
 
 
-def meanings(labels: Collection[str], guidelines: str) -> tuple[dict[str, str], str]:
-    """What labels mean, and the rest of the guidelines."""
+def explain_labels(labels: Collection[str], guidelines: str) -> tuple[dict[str, str], str]:
+    """Return the meaning of each label, and the lines of the guidelines that explain none."""
     known, rest = _USUAL | ({} if "GPE" in labels else _ANY_PLACE), []
     for line in guidelines.splitlines():
         label, _, meaning = line.partition(": ")
@@ -33,60 +33,75 @@ def meanings(labels: Collection[str], guidelines: str) -> tuple[dict[str, str], 
     return known, "\n".join(rest).strip()
 
 
-def described(row: Row) -> Json:
-    """Offsets count from the start of the texts that it gives."""
-    excerpt, projection = row.excerpt, row.projection
-    sources = [span.source for span in excerpt.spans if not span.source.is_added]
-    start = min([excerpt.sentence.source[0], *(source.start for source in sources)])
-    end = max([excerpt.sentence.source[1], *(source.end for source in sources)])
-    filtered = [span for span in excerpt.dropped if span.reason == FILTERED]
-    return {
-        "key": row.key,
-        "record": row.record,
-        "sentence": row.index + 1 if len(projection.sentences) > 1 else 0,
-        "confidence": excerpt.confidence and round(excerpt.confidence, 2),
-        "review": excerpt.sentence.review,
-        "flags": excerpt.flags,
-        "source": projection.source[start:end],
-        "text": row.text,
-        "room": row.room,
-        "spans": [span.plain() for span in row.original.spans],
-        "unlinked": row.original.unlinked,
-        "slots": [_slot(span, row, start) for span in row.slots],
-        "sought": len(excerpt.sought),
-        "suggested": [_slot(span, row, start) for span in excerpt.suggested],
-        "filtered": [_slot(span, row, start) for span in filtered],
-        "relations": list(_relations(row)),
-        "decisions": [each.plain() for each in row.decisions],
-    }
+def describe_rows(rows: Sequence[Row]) -> Iterator[Json]:
+    """Describe each sentence of a record. Offsets count from the start of the texts given here."""
+    relations = _relations(rows)
+    for row in rows:
+        excerpt, projection = row.excerpt, row.projection
+        sources = [span.source for span in excerpt.spans if not span.source.is_added]
+        start = min([excerpt.sentence.source[0], *(source.start for source in sources)])
+        end = max([excerpt.sentence.source[1], *(source.end for source in sources)])
+        filtered = [span for span in excerpt.dropped if span.reason == FILTERED]
+        yield {
+            "key": row.key,
+            "record": row.record,
+            "sentence": row.index + 1 if len(projection.sentences) > 1 else 0,
+            "confidence": excerpt.confidence and round(excerpt.confidence, 2),
+            "review": excerpt.sentence.review,
+            "flags": excerpt.flags,
+            "source": projection.source[start:end],
+            "text": row.text,
+            "charsAfter": row.chars_after,
+            "spans": [span.plain() for span in row.original.spans],
+            "unlinked": row.original.unlinked,
+            "classes": row.classes,
+            "isClassified": projection.is_classified,
+            "fields": list(projection.fields.items()) if row.classes else [],
+            "sourceSpans": [_source_span(span, row, start) for span in row.source_spans],
+            "listedInV1": len(excerpt.sought),
+            "suggested": [_source_span(span, row, start) for span in excerpt.suggested],
+            "filtered": [_source_span(span, row, start) for span in filtered],
+            "relations": [relations[number] for number in row.relations],
+            "decisions": [decision.plain() for decision in row.decisions],
+        }
 
 
-def _slot(span: Placed | Dropped, row: Row, source_start: int) -> Json:
-    old, (first, last) = span.source, row.excerpt.sentence.target
-    own = [(span.start, span.end, span.score)] if isinstance(span, Placed) else []
+def _source_span(span: Placed | Dropped, row: Row, source_start: int) -> Json:
+    source, (first, last) = span.source, row.excerpt.sentence.target
+    projected = [(span.start, span.end, span.score)] if isinstance(span, Placed) else []
+    offsets = [source.start - source_start, source.end - source_start]
     return {
         "label": span.label,
-        "was": old.label,
-        "group": old.group,
-        "range": None if old.is_added else [old.start - source_start, old.end - source_start],
-        "offers": [
+        "sourceLabel": source.label,
+        "group": source.group,
+        "range": None if source.is_added else offsets,
+        "candidates": [
             [start - first, end - first, round(score, 2)]
-            for start, end, score in (*own, *span.runners_up)
+            for start, end, score in (*projected, *span.runners_up)
             if first <= start and end <= last
         ],
         "reason": span.reason if isinstance(span, Dropped) else None,
     }
 
 
-def _relations(row: Row) -> Iterator[Json]:
-    """An end that lies in another sentence has no slot here."""
-    if not row.relations:
-        return
-    projection = row.projection
-    spans: list[Placed | Dropped] = [*projection.placed, *projection.dropped]
-    texts = {span.source.id: span.source.text for span in spans}
-    slots = {slot.source.id: number for number, slot in enumerate(row.slots)}
-    for number in row.relations:
-        relation = projection.relations[number]
-        ends = [{"text": texts[id], "slot": slots.get(id)} for id in relation.ends]
-        yield {"number": number, "label": relation.label, "ends": ends}
+def _relations(rows: Sequence[Row]) -> dict[int, Json]:
+    """Describe a record's relations, by number. Only an end in another sentence names that."""
+    numbers = [number for row in rows for number in row.relations]
+    if not numbers:
+        return {}
+    ends, described = relation_ends(rows), {}
+    texts = {span.source.id: span.source.text for row in rows for span in row.excerpt.spans}
+    for number in numbers:
+        relation = rows[0].projection.relations[number]
+        head, child = (ends[id] for id in relation.ends)
+        described[number] = {
+            "number": number,
+            "label": relation.label,
+            "kind": relation.kind,
+            "head": head.in_sentence(None).plain(),
+            "child": (
+                child.in_sentence(None) if child.sentence == head.sentence else child
+            ).plain(),
+            "texts": [texts[id] for id in relation.ends],
+        }
+    return described

@@ -20,7 +20,7 @@ _LEFT_TO_RIGHT = regex.compile(r"\p{Bidi_Class=L}")
 
 
 class Highlight(NamedTuple):
-    """A span to draw. It has the same `key` and `style` on both sides."""
+    """A span to draw. Its `key` and `style` are the same in the source and the target."""
 
     start: int
     end: int
@@ -32,7 +32,7 @@ class Highlight(NamedTuple):
 
 
 def draw(projection: Projection, excerpt: Excerpt) -> tuple[Markup, Markup]:
-    """The HTML of the source and of the target."""
+    """Return the HTML of a sentence's source and of its translation."""
     source, target = [], []
     for key, span in enumerate(excerpt.spans):
         old, group = span.source, span.source.group
@@ -49,7 +49,7 @@ def draw(projection: Projection, excerpt: Excerpt) -> tuple[Markup, Markup]:
 
 
 def direction(text: str) -> str:
-    """By majority, since an Arabic sentence may well open with a name in Latin letters."""
+    """Return the direction of most letters, as an Arabic sentence may open with a Latin name."""
     is_rtl = len(_RIGHT_TO_LEFT.findall(text)) > len(_LEFT_TO_RIGHT.findall(text)) / 2
     return "rtl" if is_rtl else "ltr"
 
@@ -60,7 +60,7 @@ def _renderer() -> EntityRenderer:
 
 
 def _draw(text: str, bounds: Range, highlights: list[Highlight]) -> Markup:
-    """displaCy draws no overlaps, so it is given the pieces between the edges of all."""
+    """Draw a range of a text. displaCy draws no overlaps, so spans are cut where they meet."""
     edges = sorted({edge for highlight in highlights for edge in (highlight.start, highlight.end)})
     first, last = min([bounds[0], *edges]), max([bounds[1], *edges])
     highlights = sorted(highlights, key=lambda highlight: highlight.end - highlight.start)
@@ -72,7 +72,7 @@ def _draw(text: str, bounds: Range, highlights: list[Highlight]) -> Markup:
             if highlight.start <= start and end <= highlight.end
         ]:
             params = {
-                "classes": over[0].style + " nested" * (len(over) > 1),
+                "classes": f"{over[0].style} nested" if len(over) > 1 else over[0].style,
                 "keys": " ".join(str(highlight.key) for highlight in over),
                 "tags": "".join(_tag(highlight) for highlight in over if highlight.end == end),
             }

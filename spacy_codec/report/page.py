@@ -1,8 +1,9 @@
-"""The self-contained page, and its single-Doc form for notebooks."""
+"""Writing the self-contained review page, and showing one Doc in a notebook."""
 
 import heapq
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,19 +17,20 @@ from ..projection.incomplete import Cut, unwanted
 from ..projection.record import ANSWERS
 from ..projection.tally import Tally
 from ..review import saved
-from ..review.rows import Rows
-from .describing import Json, described, meanings
+from ..review.rows import CorpusIndex, Row, rows_of
+from .describing import Json, describe_rows, explain_labels
 from .drawing import draw
 
 SCRIPT = Path(__file__).with_name("script")
 
 
 class Report:
-    """Collects projected Docs. It counts all, and lists the `limit` weakest unreviewed sentences.
+    """Collects projected Docs, and writes the page in which people review them.
 
-    A random sample and those that people have decided on are listed too.
+    It counts every sentence. It lists the `limit` least confident ones, a random sample, and
+    those that people have decided on.
 
-    guidelines: Shown as they are. A line such as `PER: People's names` explains that label.
+    guidelines: Text for the page. A line such as `PER: People's names` explains that label.
     corpus: The name of the Docs' file, for the command that applies the corrections.
     """
 
@@ -42,11 +44,14 @@ class Report:
     ) -> None:
         self.title, self.limit, self.guidelines, self.corpus = title, limit, guidelines, corpus
         self._tally = Tally()
-        self._rows = Rows()
+        self._index = CorpusIndex()
         self._languages = ("", "")
-        self._labels: set[tuple[str, str]] = set()  # Each after its group.
+        self._labels: set[tuple[str, str]] = set()  # Pairs of a span group and a label.
+        self._relation_labels: set[tuple[str, str]] = set()  # Pairs of a kind and a label.
+        self._classes: set[str] = set()
+        self._is_multi_label = False
         self._records = self._sentences = 0
-        self._weakest: list[tuple[float, int, Json]] = []  # A heap, the first to give up on top.
+        self._weakest: list[tuple[float, int, Json]] = []  # A heap, with the most confident on top.
         self._decided: list[tuple[float, int, Json]] = []
 
     def add(self, doc: Doc, record: int | None = None) -> None:
@@ -57,40 +62,66 @@ class Report:
         lenient = replace(projection, incomplete="keep", flagged="keep")  # Only rejection cuts.
         self._tally.add(Cut(lenient).apply() if unwanted(lenient) else projection)
         self._labels.update(projection.offered)
-        for row in self._rows.add(record or self._records, projection):
+        self._classes.update(doc.cats)
+        rows = rows_of(record or self._records, doc)
+        self._index.add(rows)
+        for row, described in zip(rows, describe_rows(rows), strict=True):
             self._sentences += 1
-            spans = (*row.slots, *row.excerpt.suggested)
-            self._labels.update((span.source.group, span.label) for span in spans)
-            self._labels.update((row.group_of(x), x.label) for y in row.decisions for x in y.spans)
+            self._note_labels(row)
             is_judged = row.applied.verdict != "unreviewed" if row.decisions else False
-            is_disputed = len(row.sides(row.decisions)) > 1
+            is_disputed = len(row.distinct_heads(row.decisions)) > 1
             trust = -1 if is_disputed else 3 if is_judged else row.excerpt.trust
-            entry = -trust, -self._sentences, described(row)
+            entry = -trust, -self._sentences, described
             if row.decisions:
                 self._decided.append(entry)
             else:
                 is_full = len(self._weakest) >= self.limit
                 (heapq.heappushpop if is_full else heapq.heappush)(self._weakest, entry)
 
+    def _note_labels(self, row: Row) -> None:
+        """Collect the labels of spans, relations and classes, which the page then offers."""
+        spans = (*row.source_spans, *row.excerpt.suggested)
+        self._labels.update((span.source.group, span.label) for span in spans)
+        relations = row.projection.relations
+        self._relation_labels.update((relations[n].kind, relations[n].label) for n in row.relations)
+        for decision in row.decisions:
+            self._labels.update((row.group_of(span), span.label) for span in decision.spans)
+            self._relation_labels.update((each.kind, each.label) for each in decision.linked)
+            self._relation_labels.update((relations[n].kind, x) for n, x in decision.relabelled)
+        for classes in (row.classes, *(decision.classes or () for decision in row.decisions)):
+            self._classes.update(classes)
+            self._is_multi_label |= len(classes) > 1
+
     def write(self, path: str | Path) -> None:
         entries = sorted(self._weakest + self._decided, reverse=True)
         rows = {row["key"]: row for *_, row in entries}
-        for rank, row in enumerate(self._rows.drawn):
-            rows[row.key] = described(row) | {"rank": rank}
-        explained, guidelines = meanings({label for _, label in self._labels}, self.guidelines)
-        labels = [
-            # An answer belongs to a question, so the page cannot add one.
-            {"name": name, "group": group, "meaning": explained.get(name, "")}
-            for group, name in sorted(self._labels)
-            if not group.endswith(ANSWERS)
-        ]
+        for rank, (row, record_rows) in enumerate(self._index.sampled):
+            described = rows.get(row.key) or list(describe_rows(record_rows))[row.index]
+            rows[row.key] = described | {"rank": rank}
+        names = {name for _, name in self._labels | self._relation_labels} | self._classes
+        meanings, guidelines = explain_labels(names, self.guidelines)
+
+        def offered(pairs: Iterable[tuple[str, str]]) -> list[Json]:
+            return [
+                {"name": name, "group": group, "meaning": meanings.get(name, "")}
+                for group, name in sorted(pairs)
+            ]
+
+        # An answer belongs to a question, so the page cannot add one.
+        labels = offered(pair for pair in self._labels if not pair[0].endswith(ANSWERS))
+        relation_labels = offered(self._relation_labels)
+        classes = offered(("", name) for name in self._classes)
+        explained = labels + [each for each in relation_labels + classes if each["meaning"]]
         data = {
-            "header": saved.header(self._rows, self.title),
-            "round": self._rows.round,
-            "sample": self._rows.sample,
+            "header": saved.header(self._index, self.title),
+            "round": self._index.round,
+            "sample": self._index.sample,
             "command": self._command(),
             "languages": self._languages,
             "labels": labels,
+            "relationLabels": relation_labels,
+            "classes": classes,
+            "isMultiLabel": self._is_multi_label,
             "sentences": self._sentences,
             "rows": list(rows.values()),
         }
@@ -99,6 +130,7 @@ class Report:
             title=self.title,
             data=data,
             has_source=any(row["source"] for row in rows.values()),
+            explained={each["name"]: each for each in explained}.values(),
             guidelines=guidelines,
             records=self._records,
             flags=sorted({flag for row in rows.values() for flag in row["flags"]}),
@@ -110,25 +142,25 @@ class Report:
         Path(path).write_text(html, encoding="utf-8")
 
     def _command(self) -> list[str] | None:
-        """Its words before and after the name of the corrections."""
+        """Return the `correct` command, as its parts before and after the corrections' name."""
         if not self.corpus:
             return None
         stem = re.sub(r"^reviewed\d*-", "", self.corpus)
-        output = f"reviewed{self._rows.round if stem != self.corpus else ''}-{stem}"
+        output = f"reviewed{self._index.round if stem != self.corpus else ''}-{stem}"
         output = f"reviewed-{output}" if output == self.corpus else output
         corpus = f"./{self.corpus}" if self.corpus.startswith("-") else self.corpus
         return [f"spacy-codec correct {shlex.quote(corpus)}", shlex.quote(output)]
 
 
 def _script() -> Markup:
-    """The modules as one, since a page that is a file can import none. Only `main` acts at once."""
+    """Join the modules, since a local page can import none. `main` runs, so it comes last."""
     paths = [*sorted(SCRIPT.glob("*/*.mjs")), SCRIPT / "main.mjs"]
     code = "\n".join(path.read_text("utf-8") for path in paths)
     return Markup(re.sub(r'^import [^;]+";\n|^export ', "", code, flags=re.MULTILINE))
 
 
 def show(doc: Doc) -> Markup:
-    """A projected Doc beside its source, as a string of HTML that a notebook displays."""
+    """Return a projected Doc beside its source, as a string of HTML that a notebook displays."""
     projection = projection_of(doc)
     pairs = [(draw(projection, each), each.flags) for each in projection.excerpts()]
     return _Displayed(_templates().get_template("pair.html").render(pairs=pairs))

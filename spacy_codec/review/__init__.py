@@ -1,1 +1,1 @@
-"""People's corrections: reading them, applying them, and what they say of a corpus's quality."""
+"""Reviewers' corrections: reading, merging and applying them, and auditing a corpus with them."""

@@ -1,77 +1,121 @@
-"""A record as its decisions leave it. That depends on the set of them alone, but for disputes."""
+"""Applying decisions to a record. Only a dispute makes the result depend on their order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 
-from ..projection.record import Docket, Excerpt, Placed, Projection, Review, Source
-from ..projection.review import moved, revise
+from ..projection.record import Docket, Excerpt, Placed, Projection, Relation, Review, Source
+from ..projection.review import moved, revise, with_ids
 from ..segment.words import strip_range
-from .decisions import Decision
-from .rewording import reworded
+from .decisions import Decision, RelationEnd
+from .remap_offsets import with_texts
 from .rows import Row
 
 
-def applied(rows: Sequence[Row], decisions: Sequence[list[Decision]]) -> Projection:
-    """From a record's rows, and all the decisions on each."""
+def apply_decisions(rows: Sequence[Row], decisions: Sequence[list[Decision]]) -> Projection:
+    """Return the record's projection, given its rows and all the decisions on each."""
     base, chosen, dockets = rows[0].projection, {}, []
     for row, own in zip(rows, decisions, strict=True):
-        if decision := _chosen(row, own):
+        if decision := _effective(row, own):
             chosen[row.index] = decision
         if own:
             listed = tuple(each.plain() for each in sorted(own, key=lambda x: (x.at, x.id)))
             dockets.append(Docket(row.index, listed, decision.id if decision else None))
-    verdicts = {n: _review(rows[n], decision) for n, decision in chosen.items()}
+    verdicts = {n: _review_status(rows[n], decision) for n, decision in chosen.items()}
     kept = {n: decision for n, decision in chosen.items() if decision.verdict != "rejected"}
-    new = reworded(base, {n: decision.text for n, decision in kept.items() if decision.text})
+    new = with_texts(base, {n: decision.text for n, decision in kept.items() if decision.text})
     excerpts, unlinked = new.excerpts(), set(base.unlinked)
     placed: list[Placed] = []
     for n in chosen:
         if decision := kept.get(n):
-            placed += _placed(rows[n], decision, excerpts[n], new.target)
+            placed += _projected_spans(rows[n], decision, excerpts[n], new.target)
             unlinked = unlinked.difference(rows[n].relations).union(decision.unlinked)
         else:
             placed += excerpts[n].placed
+    # The rest of a record may outlast a rejected first sentence, and keeps its corrected classes.
+    classes = chosen[0].classes if 0 in chosen else None
+    # Once the Doc has corrected classes, only the projection can say what the run's were.
+    original_classes = base.classes if classes is None else rows[0].classes
     return replace(
-        revise(new, verdicts, placed),
+        _with_relations(revise(new, verdicts, placed), rows, kept),
         unlinked=tuple(sorted(unlinked)),
+        classes=original_classes if classes is None else classes,
         dockets=tuple(dockets),
-        unrevised=replace(base, dockets=()),
+        unrevised=replace(base, dockets=(), classes=original_classes),
     )
 
 
-def _chosen(row: Row, decisions: list[Decision]) -> Decision | None:
-    """A disputed sentence stays as the corpus has it."""
-    if not (found := row.sides(decisions)):
+def _effective(row: Row, decisions: list[Decision]) -> Decision | None:
+    """Return the decision to apply, if any. A disputed sentence stays as the corpus has it."""
+    if not (found := row.distinct_heads(decisions)):
         return None
     decision = found[0] if len(found) == 1 else row.applied
     is_idle = decision.abstains(row.original) and row.original.verdict == "unreviewed"
     return None if is_idle else decision
 
 
-def _review(row: Row, decision: Decision) -> Review:
+def _review_status(row: Row, decision: Decision) -> Review:
     if decision.verdict in ("rejected", "unreviewed"):
         return decision.verdict
     is_same = decision.content == row.original.content and row.original.verdict != "corrected"
     return "accepted" if is_same else "corrected"
 
 
-def _placed(row: Row, decision: Decision, excerpt: Excerpt, text: str) -> Iterator[Placed]:
-    """`excerpt` is the row's in `text`, which has the decision's words."""
-    (source_at, _), (at, _), _ = excerpt.sentence
-    followed = {span.source: span for span in excerpt.spans}
-    lowest = min([0, *(slot.source.index for slot in row.slots)])
+def _sources(row: Row, decision: Decision) -> Iterator[Source]:
+    """Yield the source of each of a decision's spans. An added span gets an empty placeholder."""
+    at = row.excerpt.sentence.source[0]
+    lowest = min([0, *(span.source.index for span in row.source_spans)])
     for number, span in enumerate(decision.spans, 1):
-        start, end = strip_range(text, at + span.start, at + span.end)
         if span.source is None:
-            names = span.label, span.kb_id, ""
-            source = Source(span.group, lowest - number, "", *names, source_at, source_at)
-            yield Placed(source, span.label, start, end, 1.0)
-            continue
-        source = row.slots[span.source].source
-        old = followed.get(source)
+            yield Source(span.group, lowest - number, "", span.label, span.kb_id, "", at, at)
+        else:
+            yield row.source_spans[span.source].source
+
+
+def _projected_spans(row: Row, decision: Decision, excerpt: Excerpt, text: str) -> Iterator[Placed]:
+    """Yield a decision's spans. `text` has the decision's words, and `excerpt` is the row in it."""
+    at = excerpt.sentence.target[0]
+    remapped = {span.source: span for span in excerpt.spans}
+    for span, source in zip(decision.spans, _sources(row, decision), strict=True):
+        start, end = strip_range(text, at + span.start, at + span.end)
+        old = None if span.source is None else remapped.get(source)
         if old and decision.verdict != "unreviewed":
             yield replace(moved(old, start, end), label=span.label)
         elif isinstance(old, Placed) and old.mention[:3] == (start, end, span.label):
-            yield old  # Nobody has looked at this one.
-        else:  # With no runners-up, no later pass moves it.
+            yield old  # Nobody has looked at this span, so it keeps its confidence.
+        else:  # It gets no alternatives, so no later pass moves it.
             yield Placed(source, span.label, start, end, 1.0)
+
+
+def _with_relations(
+    projection: Projection, rows: Sequence[Row], decisions: Mapping[int, Decision]
+) -> Projection:
+    """Relabel the source's relations, and append the added ones. Their spans get ids if need be."""
+    labels = dict(pair for decision in decisions.values() for pair in decision.relabelled)
+    numbered = enumerate(projection.relations)
+    relations = [each._replace(label=labels.get(n, each.label)) for n, each in numbered]
+    taken = {span.source.id for row in rows for span in row.excerpt.spans}
+    free_ids = (id for n in count(1) if (id := f"review-{n}") not in taken)
+    new_ids: dict[Source, str] = {}
+
+    def source_at(index: int, end: RelationEnd) -> Source | None:
+        row = rows[end.sentence - 1 if end.sentence else index]
+        if end.source is not None:
+            return row.source_spans[end.source].source
+        decision = decisions.get(row.index, row.original)
+        spans = zip(decision.spans, _sources(row, decision), strict=True)
+        return next(
+            (source for span, source in spans if span.as_end == end.in_sentence(None)), None
+        )
+
+    def id_of(source: Source) -> str:
+        if not source.id and source not in new_ids:
+            new_ids[source] = next(free_ids)
+        return source.id or new_ids[source]
+
+    for index, decision in decisions.items():
+        for added in decision.linked:
+            # A span that was added to another sentence may have been changed there since.
+            if (head := source_at(index, added.head)) and (child := source_at(index, added.child)):
+                relations.append(Relation(added.label, id_of(head), id_of(child), added.kind))
+    return with_ids(replace(projection, relations=tuple(relations)), new_ids)

@@ -9,29 +9,32 @@ from typing import Any
 import numpy as np
 
 from ..errors import say
-from .decisions import Decision, Draw, live
+from .decisions import AuditSample, Decision, live
+from .remap_offsets import OffsetMap
 from .rows import Row
 
 Z = 1.96
 
 
 class Audits:
-    """Give it all of a corpus's decisions. A run that moves spans draws a sample of its own."""
+    """Collects the verdicts on each sample. A run that moves spans draws a new sample."""
 
     def __init__(self) -> None:
         self._verdicts: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)
-        self._rounds: dict[str, int] = {}  # In which each sample was begun.
+        self._rounds: dict[str, int] = {}  # The round in which each sample was begun.
 
     def add(self, row: Row, decisions: Collection[Decision]) -> None:
-        judgements = [each for each in row.sides(decisions) if each.verdict != "unreviewed"]
+        judgements = [
+            head for head in row.distinct_heads(decisions) if head.verdict != "unreviewed"
+        ]
         for decision in live(decisions) if judgements else ():
-            if draw := decision.audit:
-                self._verdicts[draw.sample][draw.rank] = _judged(row, draw, judgements)
-                begun = self._rounds.get(draw.sample, decision.round)
-                self._rounds[draw.sample] = min(begun, decision.round)
+            if audit := decision.audit:
+                self._verdicts[audit.sample][audit.rank] = _count_right(row, audit, judgements)
+                begun = self._rounds.get(audit.sample, decision.round)
+                self._rounds[audit.sample] = min(begun, decision.round)
 
     def estimates(self) -> list[dict[str, Any]]:
-        """One for each sample, the earliest first."""
+        """Return the estimate of each sample, the earliest first."""
         estimates = []
         for sample in sorted(self._rounds, key=lambda name: (self._rounds[name], name)):
             verdicts = self._verdicts[sample]
@@ -45,22 +48,37 @@ class Audits:
         return estimates
 
 
-def _judged(row: Row, draw: Draw, judgements: list[Decision]) -> tuple[int, int]:
-    """The right and the placed spans. One is right if every standing decision keeps it."""
+def _count_right(row: Row, audit: AuditSample, judgements: list[Decision]) -> tuple[int, int]:
+    """Return how many of a sentence's spans every judgement keeps, and how many were shown."""
+    is_rejected = any(decision.verdict == "rejected" for decision in judgements)
+    right = sum(all(_keeps(row, each, *span) for each in judgements) for span in audit.shown)
+    return 0 if is_rejected else right, len(audit.shown)
 
-    def keeps(decision: Decision, start: int, end: int, label: str) -> bool:
-        places = [(x.start, x.end) for x in decision.spans if x.label == label]
-        if decision.text:
-            return row.text[start:end] in (decision.text[a:b] for a, b in places)
-        return (start, end) in places
 
-    is_rejected = any(each.verdict == "rejected" for each in judgements)
-    right = sum(all(keeps(each, *span) for each in judgements) for span in draw.shown)
-    return 0 if is_rejected else right, len(draw.shown)
+def _keeps(row: Row, decision: Decision, start: int, end: int, label: str) -> bool:
+    """Return whether a decision has a span of the run, at the offsets that its edits lead to."""
+    kept = [(span.start, span.end) for span in decision.spans if span.label == label]
+    if not decision.text:
+        return (start, end) in kept
+    forward, backward = OffsetMap(row.text, decision.text), OffsetMap(decision.text, row.text)
+    if unchanged := forward.exact(start, end):
+        return unchanged in kept
+    # Words that were moved past others look deleted, and inserted elsewhere.
+    if any(decision.text[a:b] == row.text[start:end] and not backward.exact(a, b) for a, b in kept):
+        return True
+    if not (edited := forward.fuzzy(start, end)):
+        return False
+    # A boundary in an unchanged word must stay. One in an edited word may be anywhere in the edit.
+    is_start_fixed, is_end_fixed = forward.exact(start, start + 1), forward.exact(end - 1, end)
+    return any(
+        (a == edited[0] if is_start_fixed else a >= edited[0])
+        and (b == edited[1] if is_end_fixed else b <= edited[1])
+        for a, b in kept
+    )
 
 
 def estimate(verdicts: Mapping[int, tuple[int, int]]) -> dict[str, Any] | None:
-    """From the right and the placed spans of each sentence, by its rank in the sample.
+    """Estimate precision from each sentence's right and projected spans, by rank in the sample.
 
     Only the sentences before the first gap count, since people do not skip at random.
     """
@@ -69,7 +87,8 @@ def estimate(verdicts: Mapping[int, tuple[int, int]]) -> dict[str, Any] | None:
         return None
     right, placed = np.array(counted).T
     share = right.sum() / placed.sum()
-    # As if a sentence's spans always failed together: a few errors cannot show that they don't.
+    # The effective size assumes that a sentence's spans fail together, which a few errors cannot
+    # disprove.
     size = placed.sum() ** 2 / (placed**2).sum()
     return {
         "precision": round(100 * float(share), 1),
@@ -80,6 +99,7 @@ def estimate(verdicts: Mapping[int, tuple[int, int]]) -> dict[str, Any] | None:
 
 
 def _wilson(share: float, size: float) -> tuple[float, float]:
+    """Return Wilson's 95% interval for a proportion."""
     centre = size * share + Z**2 / 2
     margin = Z * sqrt(size * share * (1 - share) + Z**2 / 4)
     return max(centre - margin, 0) / (size + Z**2), (centre + margin) / (size + Z**2)

@@ -1,8 +1,7 @@
-"""Applying corrections to a corpus. It takes no model."""
+"""The `correct` command: applying corrections to a corpus, with no model."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,14 @@ from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
 from ..projection.incomplete import believed
-from .applying import applied
+from .applying import apply_decisions
 from .audit import Audits
 from .decisions import Decision
 from .exports import Export
-from .rewording import onto, redrafted, targets_of
-from .rows import Row, Rows, rows_of
+from .propagate import CorrectionModel
+from .remap_offsets import remap, target_ranges, update_doc
+from .rows import CorpusIndex, Row, rows_of
 from .saved import SavedDecisions, is_saved
-from .spreading import Fixes
 
 
 class Corrections:
@@ -52,9 +51,9 @@ class Corrections:
                 "lost. Name it among the corrections too."
             )
         self.archive, self.paths = archive, paths
-        surveyed = cache(partial(_surveyed, archive))
+        index = cache(partial(_index, archive))
         self._files = [
-            SavedDecisions(path, surveyed)
+            SavedDecisions(path, index)
             if is_saved(path)
             else Export(path, archive, options, trusting, reworded)
             for path in paths
@@ -64,13 +63,13 @@ class Corrections:
         self._missing, self._policy = set.intersection(*lacking) if lacking else set(), missing
         if self._missing and missing == "reject":
             self._exports[0].deleted |= self._missing
-        # These are whole once all the shards have been taken.
+        # These three are complete once `shards` has been read to its end.
         self.audits = Audits()
         self.disputed: list[dict[str, Any]] = []
         self.ids: set[tuple[int, str]] = set()
 
     def shards(self) -> Iterator[Shard]:
-        """The corrected ones. Corrections that are left over are an error at the end."""
+        """Yield the corrected shards. Corrections that match nothing are an error at the end."""
         for shard in self.archive.shards():
             docs = map(self._corrected, shard.records, shard.docs())
             yield Shard.pack(shard.records, docs)._replace(models=shard.models)
@@ -113,7 +112,7 @@ class Corrections:
 
     def _corrected(self, record: int, doc: Doc) -> Doc:
         projection = projection_of(doc)
-        rows = rows_of(record, projection)
+        rows = rows_of(record, doc)
         merged = [{each.id: each for each in row.decisions} for row in rows]
         for file in self._files:
             for row, decision in file.decide(projection, rows):
@@ -129,7 +128,7 @@ class Corrections:
         if decisions == [row.decisions for row in rows]:
             return doc
         try:
-            return redrafted(doc, applied(rows, decisions))
+            return update_doc(doc, apply_decisions(rows, decisions))
         except CodecError as error:
             names = ", ".join(map(str, self.paths))
             raise CodecError(f"{names}, for the corpus's record {record}: {error}") from None
@@ -137,17 +136,16 @@ class Corrections:
     def _note(self, row: Row, decisions: list[Decision]) -> None:
         self.audits.add(row, decisions)
         self.ids.update((row.record, each.id) for each in decisions)
-        if len(sides := row.sides(decisions)) > 1:
-            names = sorted(each.by or "an earlier reviewer" for each in sides)
+        if len(conflicts := row.distinct_heads(decisions)) > 1:
+            names = sorted(each.by or "an earlier reviewer" for each in conflicts)
             self.disputed.append({"record": row.record, "sentence": row.index + 1, "by": names})
 
 
-def _surveyed(archive: Archive) -> Rows:
-    rows = Rows()
-    for shard in archive.shards():
-        for record, projection in zip(shard.records, shard.projections(), strict=True):
-            rows.add(record, replace(projection, **archive.policies))  # type: ignore[arg-type]
-    return rows
+def _index(archive: Archive) -> CorpusIndex:
+    index = CorpusIndex()
+    for record, doc in archive.records():
+        index.add(rows_of(record, doc, **archive.policies))
+    return index
 
 
 def correct(corrections: Corrections, output: Output, spread: bool = False) -> dict[str, Any]:
@@ -158,8 +156,8 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
     names = list(map(str, corrections.paths))
     settings: dict[str, Any] = archive.settings | output.settings() | {"corrections": names}
     settings["spread"] = spread
-    if asking := settings.get("translator_config"):  # Release 0.1 wrote it as it was given.
-        settings["translator_config"] = credentials.without_secrets(asking)
+    if config := settings.get("translator_config"):  # Release 0.1 wrote it as it was given.
+        settings["translator_config"] = credentials.without_secrets(config)
     plan = {
         "format_version": FORMAT_VERSION,
         "versions": {"spacy-codec": __version__},
@@ -176,7 +174,7 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
                 f"{output.path} exists, and may hold work that these corrections lack. Name all "
                 "the reviewers' files in one command, or a new file as the last argument."
             )
-        shards = _spread(archive, corrected) if spread else saved(corrected)
+        shards = _propagate(archive, corrected) if spread else saved(corrected)
         draft = output.draft(shards, stage, plan, [])
         audits = archive.old_audits + corrections.audits.estimates()
         draft.manifest.update(audit=next(iter(audits), None), audits=audits)
@@ -185,34 +183,35 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
     return draft.manifest
 
 
-def _spread(archive: Archive, corrected: Path) -> Iterator[Shard]:
-    """With the unreviewed entities placed as the reviewed ones suggest."""
+def _propagate(archive: Archive, corrected: Path) -> Iterator[Shard]:
+    """Yield the shards with their unreviewed entities corrected as the reviewed ones suggest."""
     before = (each for shard in archive.shards() for each in shard.projections())
     after = (each for shard in saved(corrected) for each in shard.projections())
     pairs = zip(before, after, strict=True)
     comparable = (pair for pair in pairs if len(pair[0].sentences) == len(pair[1].sentences))
-    fixes = Fixes((onto(old, new.target, targets_of(new)), new) for old, new in comparable)
+    remapped = ((remap(old, new.target, target_ranges(new)), new) for old, new in comparable)
+    model = CorrectionModel(remapped)
     changes = 0
 
     def revised(doc: Doc) -> Doc:
         nonlocal changes
         old = projection_of(doc)
-        new = believed(fixes(old), archive.settings.get("min_score") or 0, "keep")
+        new = believed(model(old), archive.settings.get("min_score") or 0, "keep")
         changes += len({x.mention for x in old.placed} - {x.mention for x in new.placed})
         return doc if new == old else relabelled(doc, new)
 
     for shard in saved(corrected):
         yield Shard.pack(shard.records, map(revised, shard.docs()))._replace(models=shard.models)
-    say(f"The {fixes.spans:,} reviewed entities moved or removed {changes:,} of the others.")
+    say(f"The {model.spans:,} reviewed entities moved or removed {changes:,} of the others.")
 
 
 def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
-    """Whether it is unchanged, and from some of the same files or of the same decisions."""
+    """Return whether the output is unedited, and has only these files' or these decisions' work."""
     used = set(map(unique_name, output.earlier().get("checksums", {})))
     earlier = Archive(output.path)
     if unique_name(corrections.archive.corpus) not in used or earlier.is_edited:
         return False
     if used <= set(map(unique_name, inputs)):
         return True
-    rows = (row for record, doc in earlier.records() for row in rows_of(record, projection_of(doc)))
+    rows = (row for record, doc in earlier.records() for row in rows_of(record, doc))
     return all((row.record, each.id) in corrections.ids for row in rows for each in row.decisions)

@@ -1,4 +1,4 @@
-"""Corrections from another tool: some of a corpus's records, as people left them."""
+"""Reading another annotation tool's export of some of a corpus's records as decisions."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,6 +14,7 @@ from spacy.tokens import Doc
 from .. import formats
 from ..corpus.archive import Archive
 from ..errors import CodecError, say
+from ..formats.classes import class_names
 from ..formats.records import is_blank
 from ..formats.table import Holds, candidates
 from ..pipeline.extensions import projection_of
@@ -22,43 +23,50 @@ from ..pipeline.spans import mentions_of
 from ..projection.incomplete import unwanted
 from ..projection.record import ARGUMENT, COREFERENCE, ENTS, RELATION, Mention, Projection, Relation
 from ..segment.words import squeezed
-from .decisions import Decision, standing
-from .matching import Known, match
-from .rewording import targets_of
+from .decisions import Decision, heads
+from .diff import RecordDiff
+from .matching import CorpusRecord, match
+from .relation_diff import Edge, RelationDiff, label_key
+from .remap_offsets import target_ranges
 from .rows import Row, fingerprint, unrevised
-from .tracing import Tracing
 
-MANY = 20  # More reworded records than this, if they are most of a file, need confirming.
+MAX_REWORDED = 20  # More reworded records than this, if they are most of a file, need confirming.
 # These formats have room for relations, but do not say so when there are none.
-_ROOMY = {"brat", "oneie", "label-studio", "dygie"}
+_WITH_RELATIONS = {"brat", "oneie", "label-studio", "dygie"}
 
 
 class Exported(NamedTuple):
-    """A record. Its mentions' offsets skip white space, which some tools change."""
+    """An export's record. Its mentions' offsets skip white space, which some tools change."""
 
     number: int
     text: str
     id: str | None
-    mentions: list[Mention]
+    mentions: list[Mention] | None  # None if it says nothing about spans.
     relations: list[Relation] | None
     answer: str | None  # Prodigy's; or "ignore" where the record has no annotation.
-    stamp: tuple[object, ...]  # What tools note when a person handles a record.
-    is_timed: bool  # Whether the tool would have noted that.
+    stamp: tuple[object, ...]  # The answer, time and duration that tools note of a review.
+    is_timed: bool  # Whether its tool notes the duration of every review.
     by: str = ""
-    has_clusters: bool = False  # Whether it has a list for them, though that may be empty.
+    classes: tuple[str, ...] | None = None
+    has_clusters: bool = False  # Whether it has a list of coreference clusters, even an empty one.
     has_only_ends: bool = False  # As in TACRED, which says nothing of a sentence's other spans.
 
 
 class Paired(NamedTuple):
+    """An export's record, once it is matched with one of the corpus's."""
+
     exported: Exported
-    is_stamped: bool
+    is_stamped: bool  # Whether a tool noted a review of it after the run.
     is_late: bool  # Whether its text is more like the run's than like the reviewed one.
 
 
 class Export:
-    """A record counts as reviewed if it was changed, or if it has a tool's verdict.
+    """Another tool's file, as decisions on a corpus.
+
+    A record counts as reviewed if it was changed, or if it has a tool's verdict.
 
     trusting: Count the other records as reviewed too.
+    reworded: Take the file even if most of its texts differ from the corpus's.
     """
 
     def __init__(
@@ -85,7 +93,9 @@ class Export:
         self._unwritten: set[tuple[int, int]] = set()  # Records, and the numbers of relations.
         self._round, self._counted = 1, 0
         self._labels: set[str] = set()
-        self._own_groups: set[str] = set()  # Those that were not projected.
+        self._classes: set[str] = set()
+        self._relation_labels: dict[str, tuple[str, str]] = {}  # With kinds, by `label_key`.
+        self._own_groups: set[str] = set()  # Span groups that were not projected.
         self._with_own_relations: set[int] = set()  # Records whose relations were not projected.
         self._stamps: dict[int, tuple[object, ...]] = {}
         known = [self._survey(record, doc) for record, doc in archive.records()]
@@ -99,43 +109,60 @@ class Export:
         self.lacking = {record.number for record in absent if all(record.texts)} - self.deleted
         self.has_most = len(self.lacking) < len(self._paired)
         self.untouched = 0  # Records with no sign that anyone saw them, once all are decided.
-        if new := {mention.label for each in exported for mention in each.mentions} - self._labels:
+        labels = {mention.label for each in exported for mention in each.mentions or ()}
+        labels |= {name for each in exported for name in self._classes_of(each) or ()}
+        labels |= {x.label for each in linked for x in each if self._is_new_label(x)}
+        if new := labels - self._labels - self._classes:
             say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
-    def _survey(self, record: int, doc: Doc) -> Known:
-        projection, ours = projection_of(doc), _exported(record, doc)
+    def _classes_of(self, exported: Exported) -> tuple[str, ...] | None:
+        """Return an exported record's classes, or None if the corpus has none to correct."""
+        # Rasa and Snips files need an intent, so a record without one is written with "unknown".
+        is_placeholder = exported.classes == ("unknown",) and "unknown" not in self._classes
+        return exported.classes if self._classes and not is_placeholder else None
+
+    def _is_new_label(self, relation: Relation) -> bool:
+        is_known = label_key(relation.label) in self._relation_labels
+        return not (is_known or relation.is_of_cluster or self._with_own_relations)
+
+    def _survey(self, record: int, doc: Doc) -> CorpusRecord:
+        """Note a corpus record's labels, round and relations, and return what to match it by."""
+        projection, written = projection_of(doc), _exported(record, doc)
         base, mentions = unrevised(projection), mentions_of(doc)
         self._labels.update(mention.label for mention in mentions)
         self._labels.update(span.label for each in base.excerpts() for span in each.spans)
         self._labels.update(label for _, label in base.offered)
+        self._classes.update(doc.cats, written.classes or (), base.classes or ())
+        for relation in (*base.relations, *projection.relations):
+            self._relation_labels[label_key(relation.label)] = relation.label, relation.kind
         own = set(mentions) - {span.mention for span in projection.placed}
         self._own_groups |= {mention.group for mention in own} - {ENTS}
         rounds = (each["round"] + 1 for docket in base.dockets for each in docket.decisions)
         self._round = max([self._round, *rounds])
-        self._stamps[record] = ours.stamp
-        if ours.relations and not projection.relations:
+        self._stamps[record] = written.stamp
+        if written.relations and not projection.relations:
             self._with_own_relations.add(record)
         if roomless := {each[:3] for each in formats.without_room(doc, self._writing)}:
             numbered = enumerate(projection.relations)
             self._unwritten.update((record, n) for n, each in numbered if each[:3] in roomless)
         now, before = (squeezed("".join(self._written(x).values())) for x in (projection, base))
-        return Known(record, ours.id, (now, before))
+        return CorpusRecord(record, written.id, (now, before))
 
     def _written(self, projection: Projection) -> dict[int, str]:
-        """The sentences that the corpus's file has, by index."""
+        """Return the sentences that the corpus's file has, by index."""
         gone = unwanted(replace(projection, **self._policies))  # type: ignore[arg-type]
-        places = enumerate(targets_of(projection))
+        places = enumerate(target_ranges(projection))
         texts = {n: projection.target[a:b] for n, (a, b) in places if (a, b) not in gone}
         return {n: text for n, text in texts.items() if text.strip()}
 
     def _pair_up(
-        self, exported: list[Exported], known: list[Known], corpus: Path, reworded: bool
+        self, exported: list[Exported], known: list[CorpusRecord], corpus: Path, reworded: bool
     ) -> dict[int, list[Paired]]:
-        """By the corpus's numbers. Several people may have had the same record."""
+        """Group the export's records by the corpus's numbers, as several people may share one."""
         texts = [squeezed(each.text) for each in exported]
         unchanged = {text for record in known for text in record.texts}
         changed = sum(text not in unchanged for text in texts)
-        if changed > max(1, len(exported) / 2, min(MANY, len(known) / 2)) and not reworded:
+        if changed > max(1, len(exported) / 2, min(MAX_REWORDED, len(known) / 2)) and not reworded:
             raise CodecError(
                 f"{self.path} has other words than {corpus} in {changed:,} of its "
                 f"{len(exported):,} records, so it may be for another translation. Name the corpus "
@@ -143,25 +170,26 @@ class Export:
             )
         found = match(texts, [each.id for each in exported], known)
         paired: dict[int, list[Paired]] = {}
-        for each, text, ours in zip(exported, texts, found, strict=True):
-            if not ours:
+        for each, text, matched in zip(exported, texts, found, strict=True):
+            if not matched:
                 raise CodecError(
                     f"{self.path}, record {each.number}: {corpus} has no one record that is like "
                     f"{each.text!r:.60}. Corrections must be for this corpus. If the words were "
                     "changed so much, export all the records, in order or with their ids."
                 )
             # What the source's own annotators left passes through a run, and is no new verdict.
-            stamp = self._stamps[ours.number]
+            stamp = self._stamps[matched.number]
             is_stamped = each.stamp != stamp and any(each.stamp)
             if not is_stamped and each.answer == stamp[0]:
                 each = each._replace(answer=None)
-            now, before = (Indel.distance(text, own) if own else inf for own in ours.texts)
-            paired.setdefault(ours.number, []).append(Paired(each, is_stamped, before < now))
+            now, before = (Indel.distance(text, own) if own else inf for own in matched.texts)
+            paired.setdefault(matched.number, []).append(Paired(each, is_stamped, before < now))
         if changed:
             say(f"{self.path} changes the words of {changed:,} of the records.")
         return paired
 
     def decide(self, projection: Projection, rows: list[Row]) -> Iterator[tuple[Row, Decision]]:
+        """Yield the export's decisions on the sentences of one of the corpus's records."""
         record = rows[0].record
         deleted = Paired(Exported(record, "", None, [], None, "reject", (), False), False, False)
         for each in self._paired.get(record, [deleted] if record in self.deleted else []):
@@ -174,43 +202,56 @@ class Export:
         self, paired: Paired, projection: Projection, rows: list[Row]
     ) -> Iterator[tuple[Row, Decision]]:
         exported, is_stamped, is_late = paired
-        version = rows[0].projection if is_late else projection
-        written = self._written(version)
-        shown = {n: rows[n].original if is_late else rows[n].applied for n in written}
-        mentions = [x for x in exported.mentions if x.group not in self._own_groups]
-        tracing = Tracing(version, rows, shown, self._is_flat, exported.has_only_ends)
-        text = "" if exported.answer == "reject" else exported.text
-        removable = {
-            number
-            for number, each in enumerate(version.relations)
-            if self._room & {each.kind, each.label}
-            and (rows[0].record, number) not in self._unwritten
-        }
-        found = tracing.decisions(text, mentions, exported.relations or [], removable)
-        added = tracing.added(exported.relations or []) if text else []
-        if added and rows[0].record not in self._with_own_relations:
-            raise CodecError(
-                f"{self.path}, record {exported.number}: The relation {added[0].label!r:.40} is "
-                "new or changed, but only removing one can be applied. Take that change back, or "
-                "use this file as it is, in place of the corpus."
-            )
+        found = self._compare(
+            exported, rows[0].projection if is_late else projection, rows, is_late
+        )
 
-        def is_news(row: Row, decision: Decision) -> bool:
-            """A copy may be from before the last round, and then shows the run's own work."""
+        def is_change(row: Row, decision: Decision) -> bool:
+            """Compare with the run's version too, as a copy may be from before the last round."""
             old = [row.applied] if self._is_corpus else [row.applied, row.original]
             return all(decision.outcome != each.content for each in old)
 
-        news = {n for n, decision in found.items() if is_news(rows[n], decision)}
-        if not (news or is_stamped or (self._trusting and not exported.is_timed)):
+        changed = {n for n, decision in found.items() if is_change(rows[n], decision)}
+        if not (changed or is_stamped or (self._trusting and not exported.is_timed)):
             self.untouched += not exported.is_timed
             return
         for n, decision in found.items():
             # Only of the corpus itself is it known which decisions its editor saw.
-            seen = standing(rows[n].decisions) if self._is_corpus and n in news else []
+            seen = heads(rows[n].decisions) if self._is_corpus and n in changed else []
             replaces = tuple(sorted(each.id for each in seen))
             signed = {"by": exported.by or self.path.name, "at": self._at, "round": self._round}
             named = {"id": fingerprint([decision.outcome, replaces]), "replaces": replaces}
             yield rows[n], decision.model_copy(update=signed | named)
+
+    def _compare(
+        self, exported: Exported, version: Projection, rows: list[Row], is_late: bool
+    ) -> dict[int, Decision]:
+        """Return the record as the export has it: a decision for each sentence of `version`."""
+        record, source_relations = rows[0].record, len(rows[0].projection.relations)
+        shown = {
+            n: rows[n].original if is_late else rows[n].applied for n in self._written(version)
+        }
+        mentions = exported.mentions and [
+            mention for mention in exported.mentions if mention.group not in self._own_groups
+        ]
+        diff = RecordDiff(version, rows, shown, self._is_flat, exported.has_only_ends)
+        found = diff.decisions("" if exported.answer == "reject" else exported.text, mentions)
+
+        def has_room(edge: Edge, number: int | None) -> bool:
+            added = range(source_relations, len(version.relations))
+            is_unwritten = any(
+                (record, n) in self._unwritten for n in (added if number is None else [number])
+            )
+            return bool(self._room & {edge.kind, edge.label}) and not is_unwritten
+
+        relations = [] if record in self._with_own_relations else exported.relations or []
+        found = RelationDiff(diff, relations, self._relation_labels, has_room).apply(found)
+        if found and (classes := self._classes_of(exported)) is not None:
+            first = found.get(0, rows[0].applied)  # The file may lack the first sentence.
+            changed = None if classes == rows[0].classes else classes
+            if changed != first.classes:
+                found[0] = first.model_copy(update={"classes": changed, "audit": None})
+        return found
 
     def finish(self, corpus: Path) -> None:
         if not self._counted:
@@ -224,7 +265,8 @@ def _exported(number: int, doc: Doc) -> Exported:
     record = formats.record_of(doc)
     meta, studio = record.get("meta", {}), record.get("jsonl", {})
     annotation = studio.get("annotation", meta)
-    is_unseen = is_blank(doc) and meta.get("answer") != "reject"
+    classes = class_names(doc)
+    is_unseen = is_blank(doc) and classes is None and meta.get("answer") != "reject"
     before = [0, *accumulate(not character.isspace() for character in doc.text)]
     mentions = [
         Mention(before[mention.start], before[mention.end], *mention[2:])
@@ -233,18 +275,19 @@ def _exported(number: int, doc: Doc) -> Exported:
     answer = "ignore" if is_unseen else meta.get("answer")
     answer = answer if answer in ("accept", "reject", "ignore") else None
     name = studio.get("data", {}).get("id", meta.get("id"))
-    is_roomy = _ROOMY.intersection([*record, studio.get("dialect")])
-    has_relations = is_roomy or doc._.codec_relations is not None
+    has_room = _WITH_RELATIONS.intersection([*record, studio.get("dialect")])
+    has_relations = has_room or doc._.codec_relations is not None
     return Exported(
         number,
         doc.text,
         None if name is None else str(name),
-        mentions,
+        None if is_blank(doc) else mentions,
         relations_of(doc) if has_relations else None,
         answer,
         stamp=(answer, meta.get("_timestamp"), annotation.get("lead_time")),
         is_timed="lead_time" in annotation,
         by=str(meta.get("_annotator_id") or ""),
+        classes=classes,
         has_clusters=not {"clusters", "coreference"}.isdisjoint(record.get("keys", ())),
         has_only_ends=formats.has_only_ends(doc),
     )

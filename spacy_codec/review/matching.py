@@ -1,4 +1,4 @@
-"""Which of a corpus's records an export's are, although people may have changed their words."""
+"""Matching an export's records with the corpus's, although people may have changed their words."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz, process
 
-ALIKE, CLEARLY = 60, 10  # The least likeness, of 100, and the least lead over the next record.
-RIVALS = 20
+MIN_SIMILARITY = 60  # Of 100.
+MIN_MARGIN = 10  # The lead in similarity that a match needs over the next best record.
+MAX_CANDIDATES = 20
 
 
-class Known(NamedTuple):
+class CorpusRecord(NamedTuple):
     """A record of the corpus."""
 
     number: int
@@ -19,21 +20,21 @@ class Known(NamedTuple):
 
 
 def match(
-    texts: Sequence[str], ids: Sequence[str | None], known: list[Known]
-) -> list[Known | None]:
-    """By text, then by id or position, and last by likeness. A repeated record is found again."""
-    by_text: dict[str, list[Known]] = defaultdict(list)
+    texts: Sequence[str], ids: Sequence[str | None], known: list[CorpusRecord]
+) -> list[CorpusRecord | None]:
+    """Match by text, then by id or position, and last by similarity. A record can match twice."""
+    by_text: dict[str, list[CorpusRecord]] = defaultdict(list)
     for record in known:
         for text in filter(None, set(record.texts)):
             by_text[text].append(record)
-    named = _named(texts, ids, known, by_text)
+    guessed = _by_id_or_position(texts, ids, known, by_text)
     found = [
         each if each and text in each.texts else None
-        for each, text in zip(named, texts, strict=True)
+        for each, text in zip(guessed, texts, strict=True)
     ]
     taken = {each.number for each in found if each}
 
-    def take(n: int, candidates: Sequence[Known | None]) -> None:
+    def take(n: int, candidates: Sequence[CorpusRecord | None]) -> None:
         free = (each for each in candidates if each and each.number not in taken)
         if not found[n] and (record := next(free, None)):
             found[n] = record
@@ -41,24 +42,24 @@ def match(
 
     for n, text in enumerate(texts):
         take(n, by_text.get(text, ()))
-    for n, guess in enumerate(named):
+    for n, guess in enumerate(guessed):
         take(n, [guess])
     for n, text in enumerate(texts):
         if not found[n] and by_text:
-            found[n] = by_text[text][-1] if text in by_text else _likeliest(text, by_text, taken)
+            found[n] = by_text[text][-1] if text in by_text else _most_similar(text, by_text, taken)
     return found
 
 
-def _named(
+def _by_id_or_position(
     texts: Sequence[str],
     ids: Sequence[str | None],
-    known: list[Known],
-    by_text: dict[str, list[Known]],
-) -> list[Known | None]:
-    """Tools renumber and reorder, so ids or positions count only if the unchanged texts agree."""
+    known: list[CorpusRecord],
+    by_text: dict[str, list[CorpusRecord]],
+) -> list[CorpusRecord | None]:
+    """Match by id or by position, but only if that is right for most of the unchanged texts."""
     uses = Counter(record.id for record in known)
     by_id = {record.id: record for record in known if uses[record.id] == 1 and any(record.texts)}
-    guesses: list[list[Known | None]] = [[by_id.get(id) if id else None for id in ids]]
+    guesses: list[list[CorpusRecord | None]] = [[by_id.get(id) if id else None for id in ids]]
     guesses += [[record for record in known if record.texts[version]] for version in (0, 1)]
     for guess in (each for each in guesses if len(each) == len(texts)):
         pairs = zip(guess, texts, strict=True)
@@ -70,12 +71,16 @@ def _named(
     return [None] * len(texts)
 
 
-def _likeliest(text: str, by_text: dict[str, list[Known]], taken: set[int]) -> Known | None:
-    """A record that the export has already is no rival to one that it lacks."""
-    scores: dict[Known, float] = {}
-    for other, score, _ in process.extract(text, list(by_text), scorer=fuzz.ratio, limit=RIVALS):
+def _most_similar(
+    text: str, by_text: dict[str, list[CorpusRecord]], taken: set[int]
+) -> CorpusRecord | None:
+    """Return the clearly most similar record. Matched records do not compete with free ones."""
+    scores: dict[CorpusRecord, float] = {}
+    for other, score, _ in process.extract(
+        text, list(by_text), scorer=fuzz.ratio, limit=MAX_CANDIDATES
+    ):
         for record in sorted(by_text[other], key=lambda each: each.number in taken):
             scores.setdefault(record, score)
     (best, score), *others = scores.items()
     rivals = [x for record, x in others if record.number not in taken or best.number in taken]
-    return best if score >= max(ALIKE, max(rivals, default=0) + CLEARLY) else None
+    return best if score >= max(MIN_SIMILARITY, max(rivals, default=0) + MIN_MARGIN) else None

@@ -1,47 +1,54 @@
-"""A corpus's sentences as its run left them, by the names that the report and corrections use.
+"""A corpus's sentences as its run left them, with the keys that the page and corrections use.
 
-Decisions are always made on these, never on each other's results. So a name holds in every round.
+Decisions are always made on these, never on each other's results. So a key holds in every round.
 """
 
 import heapq
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import blake2b
 
+from spacy.tokens import Doc
+
+from ..formats.classes import class_names
+from ..pipeline.extensions import projection_of
 from ..projection.incomplete import unwanted
 from ..projection.record import FILTERED, Docket, Dropped, Excerpt, Placed, Projection
-from ..projection.review import held
+from ..projection.review import held, span_ids, with_ids
 from ..segment.words import split_ranges
-from .decisions import DecidedSpan, Decision, sides
-from .rewording import onto, targets_of
+from .decisions import DecidedSpan, Decision, RelationEnd, distinct_heads
+from .remap_offsets import remap, target_ranges
 
 SAMPLE = 200  # Sentences that the report offers for an audit.
 
 
 @dataclass(frozen=True)
 class Row:
+    """One sentence, before any decision on it."""
+
     record: int
-    index: int  # Among the record's sentences.
+    index: int  # Its position among the record's sentences, from 0.
     projection: Projection
     excerpt: Excerpt
-    key: str  # It stays the same wherever the spans are placed, and under no other change.
-    relations: list[int]  # The numbers of those that start here.
+    key: str  # A hash of its texts and source spans, but not of where those were projected.
+    relations: list[int]  # The numbers of the source's relations whose heads are here.
     docket: Docket | None
+    classes: tuple[str, ...]  # The record's, sorted.
 
     @property
     def text(self) -> str:
         return self.projection.texts(self.excerpt.sentence)[1]
 
     @property
-    def room(self) -> int:
-        """Characters after it. Another tool may draw a span on into the next sentence."""
+    def chars_after(self) -> int:
+        """The length of the rest of the record, into which another tool may extend a span."""
         return len(self.projection.target) - self.excerpt.sentence.target[1]
 
     @cached_property
-    def slots(self) -> list[Placed | Dropped]:
-        """The spans that it could hold, once it has a translation at all."""
+    def source_spans(self) -> list[Placed | Dropped]:
+        """The spans that the translation could hold, whether or not the run projected them."""
         sought = self.excerpt.sought
         others = [x for x in self.excerpt.dropped if x.reason != FILTERED and x not in sought]
         return sought + sorted(others, key=lambda span: (span.source.group, span.source.index))
@@ -52,7 +59,7 @@ class Row:
         at = self.excerpt.sentence.target[0]
         spans = tuple(
             DecidedSpan(start=span.start - at, end=span.end - at, label=span.label, source=number)
-            for number, span in enumerate(self.slots)
+            for number, span in enumerate(self.source_spans)
             if isinstance(span, Placed)
         )
         review = self.excerpt.sentence.review
@@ -71,7 +78,7 @@ class Row:
 
     @cached_property
     def decisions(self) -> list[Decision]:
-        """Those that the corpus has. Release 0.1 kept none, but only their results."""
+        """The decisions that the corpus has. Release 0.1 stored only their results."""
         if not self.docket:
             return [] if self.excerpt.sentence.review == "unreviewed" else [self.original]
         name = {"key": self.key, "record": self.record}  # A bare `.spacy` file is numbered anew.
@@ -79,46 +86,46 @@ class Row:
 
     @property
     def applied(self) -> Decision:
-        """What the corpus shows."""
+        """The decision that the corpus shows, or else the original."""
         id = self.docket and self.docket.applied
         return next((each for each in self.decisions if each.id == id), self.original)
 
     def group_of(self, span: DecidedSpan) -> str:
-        return span.group if span.source is None else self.slots[span.source].source.group
+        return span.group if span.source is None else self.source_spans[span.source].source.group
 
-    def sides(self, decisions: Collection[Decision]) -> list[Decision]:
-        return sides(decisions, self.original) if decisions else []
+    def distinct_heads(self, decisions: Collection[Decision]) -> list[Decision]:
+        return distinct_heads(decisions, self.original) if decisions else []
 
 
-class Rows:
-    """Give it every record in order. Its names for them all are right after the last."""
+class CorpusIndex:
+    """Fingerprints a corpus and draws its audit sample. `add` every record first, in order."""
 
     def __init__(self) -> None:
         self._seen, self._keys = blake2b(digest_size=8), blake2b(digest_size=8)
-        self._drawn: list[tuple[bytes, Row]] = []  # A heap.
-        self.round = 1  # That of the next decisions.
+        self._sampled: list[tuple[bytes, Row, list[Row]]] = []  # A heap, ordered by a hash.
+        self.round = 1  # The round that new decisions belong to.
 
     @property
     def corpus(self) -> str:
-        """Names the sentences, with all that was placed."""
+        """A fingerprint of the sentences and their projected spans."""
         return self._seen.hexdigest()
 
     @property
     def translation(self) -> str:
-        """Names them wherever the spans are."""
+        """A fingerprint of the sentences alone."""
         return self._keys.hexdigest()
 
     @property
-    def drawn(self) -> list[Row]:
-        """A random sample, in random order."""
-        return [row for _, row in sorted(self._drawn, reverse=True)]
+    def sampled(self) -> list[tuple[Row, list[Row]]]:
+        """The audit's random sample, in random order: each row, with all of its record's."""
+        return [(row, rows) for _, row, rows in sorted(self._sampled, reverse=True)]
 
     @property
     def sample(self) -> str:
-        return fingerprint([self.corpus, [row.key for row in self.drawn]])
+        """A fingerprint of the random sample."""
+        return fingerprint([self.corpus, [row.key for row, _ in self.sampled]])
 
-    def add(self, record: int, projection: Projection) -> list[Row]:
-        rows = rows_of(record, projection)
+    def add(self, rows: list[Row]) -> None:
         left_out = unwanted(rows[0].projection)
         for row in rows:
             (_, target, review), placed = row.excerpt.sentence, row.excerpt.placed
@@ -126,13 +133,14 @@ class Rows:
             self._seen.update(json.dumps([row.key, review, [s.mention for s in placed]]).encode())
             self.round = max([self.round, *(max(each.round, 1) + 1 for each in row.decisions)])
             if placed and review != "rejected" and target not in left_out:
-                offer = heapq.heappush if len(self._drawn) < SAMPLE else heapq.heappushpop
-                offer(self._drawn, (self._seen.digest(), row))
-        return rows
+                push = heapq.heappush if len(self._sampled) < SAMPLE else heapq.heappushpop
+                push(self._sampled, (self._seen.digest(), row, rows))
 
 
-def rows_of(record: int, projection: Projection) -> list[Row]:
-    projection = unrevised(projection)
+def rows_of(record: int, doc: Doc, **policies: str) -> list[Row]:
+    """Return a row for each sentence. `policies` override the Doc's `incomplete` and `flagged`."""
+    projection = unrevised(replace(projection_of(doc), **policies))  # type: ignore[arg-type]
+    classes = (class_names(doc) or ()) if projection.classes is None else projection.classes
     excerpts, dockets = projection.excerpts(), {x.sentence: x for x in projection.dockets}
     homes = {span.source.id: n for n, excerpt in enumerate(excerpts) for span in excerpt.spans}
     relations: list[list[int]] = [[] for _ in excerpts]
@@ -144,22 +152,38 @@ def rows_of(record: int, projection: Projection) -> list[Row]:
         spans = [(s.source.start, s.source.end, s.source.group, s.label) for s in excerpt.sought]
         texts = projection.texts(excerpt.sentence)
         key = fingerprint([record, excerpt.sentence.source, texts, spans])
-        rows.append(Row(record, n, projection, excerpt, key, relations[n], dockets.get(n)))
+        rows.append(Row(record, n, projection, excerpt, key, relations[n], dockets.get(n), classes))
     return rows
 
 
+def relation_ends(rows: Sequence[Row]) -> dict[str, RelationEnd]:
+    """Return each of a record's source spans as a relation's end, by its id."""
+    # A span that the label filter left out is in no row's `source_spans`.
+    ends = {
+        span.source.id: RelationEnd(sentence=row.index + 1)
+        for row in rows
+        for span in row.excerpt.spans
+    }
+    return ends | {
+        span.source.id: RelationEnd(sentence=row.index + 1, source=number)
+        for row in rows
+        for number, span in enumerate(row.source_spans)
+    }
+
+
 def unrevised(projection: Projection) -> Projection:
-    """With its decisions taken back. What a later run made of the other sentences stays."""
+    """Return a projection without its decisions. A later run's work on other sentences stays."""
     if not (old := projection.unrevised):
         return projection
     policies = {"incomplete": projection.incomplete, "flagged": projection.flagged}
     old = replace(old, dockets=projection.dockets, **policies)  # type: ignore[arg-type]
     if len(old.excerpts()) != len(projection.sentences) or projection.left_out != old.left_out:
         return old
-    now, decided = onto(projection, old.target, targets_of(old)), held(projection)
+    now, decided = remap(projection, old.target, target_ranges(old)), held(projection)
+    now = with_ids(now, span_ids(old))  # An added relation may have given its spans ids.
     pairs = enumerate(zip(old.excerpts(), now.excerpts(), strict=True))
     excerpts = [before if index in decided else after for index, (before, after) in pairs]
-    order = {span.source: n for n, span in enumerate(old.placed)}  # `Rows.corpus` depends on it.
+    order = {span.source: n for n, span in enumerate(old.placed)}  # The fingerprint depends on it.
     placed = [span for excerpt in excerpts for span in excerpt.placed]
     edges = (edge for span in placed for edge in (span.start, span.end))
     return replace(

@@ -12,22 +12,22 @@ from ..errors import CodecError, say
 from ..formats import DEFAULTS, files
 from ..formats.files import brief, need
 from ..projection.record import Projection
-from .decisions import Decision
-from .rows import Row, Rows
+from .decisions import Decision, RelationEnd
+from .rows import CorpusIndex, Row
 
-FORMAT, VERSION = "spacy-codec corrections", 2
+FORMAT, VERSION = "spacy-codec corrections", 3
 
 Json = dict[str, Any]
 
 
-def header(rows: Rows, title: str) -> Json:
-    """What the file has before its decisions."""
-    names = {"corpus": rows.corpus, "translation": rows.translation, "title": title}
+def header(index: CorpusIndex, title: str) -> Json:
+    """Return the keys that the file has before its decisions."""
+    names = {"corpus": index.corpus, "translation": index.translation, "title": title}
     return {"format": FORMAT, "version": VERSION, **names}
 
 
 def is_saved(path: Path) -> bool:
-    """Whether the report saved it. Anything else is taken for another tool's export."""
+    """Return whether the page saved a file. Any other is taken for another tool's export."""
     if not path.is_file() or files.suffix(path) != ".json":
         return False
     try:
@@ -37,10 +37,13 @@ def is_saved(path: Path) -> bool:
 
 
 class SavedDecisions:
-    """`surveyed` gives the names of the whole corpus, which only version 1 needs beforehand."""
+    """The decisions of one file.
 
-    def __init__(self, path: Path, surveyed: Callable[[], Rows] = Rows) -> None:
-        self.path, self._surveyed = path, surveyed
+    index: Returns the fingerprints of the whole corpus, which only version 1 needs.
+    """
+
+    def __init__(self, path: Path, index: Callable[[], CorpusIndex] = CorpusIndex) -> None:
+        self.path, self._index = path, index
         self._entries: dict[str, list[Json]] = defaultdict(list)
         try:
             content = files.load_json(path, DEFAULTS)
@@ -58,7 +61,7 @@ class SavedDecisions:
         for row in rows:
             self._waiting.pop(row.key, None)
             for entry in self._entries.get(row.key, ()):
-                if not (decision := self._decision(entry, row)):
+                if not (decision := self._decision(entry, row, rows)):
                     raise CodecError(
                         f"{self.path}, record {row.record}: {brief(entry)} is damaged. Save the "
                         "corrections from the report again."
@@ -77,38 +80,41 @@ class SavedDecisions:
         if not self._entries:
             say(f"Warning: {self.path} holds no decisions. Judge some sentences, and save again.")
 
-    def _decision(self, entry: Json, row: Row) -> Decision | None:
+    def _decision(self, entry: Json, row: Row, rows: list[Row]) -> Decision | None:
+        """Return an entry as a decision on one of a record's rows, or None if it is damaged."""
         try:
-            upgraded = self._upgraded(entry, row) if self._version == 1 else entry
-            decision = Decision.model_validate(upgraded)
+            migrated = self._migrate_v1(entry, row) if self._version == 1 else entry
+            decision = Decision.model_validate(migrated)
         except ValidationError:
             return None
         if decision.text == row.text:
             decision = decision.model_copy(update={"text": None})
-        return decision if _fits(decision, row) else None
+        if decision.classes is not None and tuple(sorted(decision.classes)) == row.classes:
+            decision = decision.model_copy(update={"classes": None})
+        return decision if _fits(decision, row, rows) else None
 
-    def _upgraded(self, entry: Json, row: Row) -> Json | None:
-        """Version 1 has a place for each span and suggestion, and not what it replaces."""
+    def _migrate_v1(self, entry: Json, row: Row) -> Json | None:
+        """Convert an entry of version 1, which lists offsets for each span and suggestion."""
         places, verdict, rank = entry.get("places"), entry.get("verdict"), entry.get("audit")
         excerpt, spans = row.excerpt, []
-        offered = [*excerpt.sought, *excerpt.suggested]  # Another run may have suggested others.
+        listed = [*excerpt.sought, *excerpt.suggested]  # Another run may have suggested others.
         if not isinstance(places, list) or verdict not in ("accepted", "corrected", "rejected"):
             return None
         if verdict != "rejected" and (
-            len(places) < len(excerpt.sought) or any(places[len(offered) :])
+            len(places) < len(excerpt.sought) or any(places[len(listed) :])
         ):
             return None
-        for n, (span, place) in enumerate(zip(offered, places, strict=False)):
+        for n, (span, place) in enumerate(zip(listed, places, strict=False)):
             origin = {"source": n} if n < len(excerpt.sought) else {"group": span.source.group}
             match place:
                 case [start, end]:
                     spans.append({"start": start, "end": end, "label": span.label, **origin})
                 case _ if place is not None:
                     return None
-        corpus = self._surveyed()
-        is_own = self._corpus == corpus.corpus  # Then its author saw what the corpus shows.
+        corpus = self._index()
+        is_own = self._corpus == corpus.corpus  # Its author then saw what this corpus shows.
         shown = [(span.start, span.end, span.label) for span in row.original.spans]
-        is_drawn = is_own and rank is not None and shown
+        is_audited = is_own and rank is not None and shown
         return row.original.plain() | {
             "id": f"{self._corpus} {verdict} {_compact(places)} {_compact(rank)}",
             "by": self.path.name,
@@ -116,21 +122,34 @@ class SavedDecisions:
             "replaces": [each.id for each in row.decisions if is_own and not each.round],
             "verdict": verdict,
             "spans": spans,
-            "audit": {"sample": corpus.sample, "rank": rank, "shown": shown} if is_drawn else None,
+            "audit": {"sample": corpus.sample, "rank": rank, "shown": shown}
+            if is_audited
+            else None,
         }
 
 
 def _compact(value: object) -> str:
-    """As the page writes it, so that both give an old decision the same id."""
+    """Return JSON as the page writes it, so that both give an old decision the same id."""
     return json.dumps(value, separators=(",", ":"))
 
 
-def _fits(decision: Decision, row: Row) -> bool:
+def _fits(decision: Decision, row: Row, rows: list[Row]) -> bool:
+    """Return whether all that a decision refers to is in its sentence, or else in its record."""
     text, spans = decision.text or row.text, decision.spans
     sources = [span.source for span in spans if span.source is not None]
+
+    def exists(end: RelationEnd) -> bool:
+        if end.sentence is not None and not 0 < end.sentence <= len(rows):
+            return False
+        if end.source is not None:
+            return end.source < len((rows[end.sentence - 1] if end.sentence else row).source_spans)
+        return end.sentence is not None or any(span.as_end == end for span in spans)
+
     return (
-        all(text[x.start : x.end].strip() and x.end <= len(text) + row.room for x in spans)
+        all(text[x.start : x.end].strip() and x.end <= len(text) + row.chars_after for x in spans)
         and len(set(sources)) == len(sources)
-        and all(source < len(row.slots) for source in sources)
-        and set(decision.unlinked) <= set(row.relations)
+        and all(source < len(row.source_spans) for source in sources)
+        and {*decision.unlinked, *dict(decision.relabelled)} <= set(row.relations)
+        and all(exists(x.head) and exists(x.child) and not x.head.sentence for x in decision.linked)
+        and (decision.classes is None or row.index == 0)
     )

@@ -1,6 +1,8 @@
 """The review page in a real browser, used as a person would use it."""
 
 import json
+import math
+import re
 import shutil
 import time
 from pathlib import Path
@@ -14,12 +16,13 @@ ROW = "main > [aria-current]"
 SECOND = "main > :nth-child(2)"
 WATCH = """window.faults = [];
 for (const name of ["error", "unhandledrejection"])
-    addEventListener(name, (event) => window.faults.push(event.message ?? name))"""
+    addEventListener(name, (event) => window.faults.push(event.message ?? name));
+addEventListener("click", () => window.taps++, true)"""
 # The middle of the nth thing that has this text, once it is clear of the tools.
 LOCATE = """
 const [selector, text, nth] = arguments;
 const found = [...document.querySelectorAll(selector)]
-    .filter((e) => !text || e.textContent.startsWith(text));
+    .filter((e) => e.checkVisibility() && (!text || e.textContent.startsWith(text)));
 const middle = () => {
     const box = found[nth].getClientRects()[0];
     return [box.x + box.width / 2, box.y + box.height / 2];
@@ -42,6 +45,7 @@ class Visit:
     def __init__(self, driver, downloads):
         self.driver, self.downloads, self.is_open = driver, downloads, False
         self.run = driver.execute_script
+        self.last_click = (-99, -99), 0
 
     def open(self, name="de.jsonl.html", by=None, size=DESKTOP):
         """Someone with a name has a browser of their own."""
@@ -65,7 +69,7 @@ class Visit:
 
     def leave(self, forgetting):
         """No page may fail, or ask for anything."""
-        script = """if (arguments[0]) localStorage.clear();
+        script = """if (arguments[0]) [localStorage, sessionStorage].forEach((x) => x.clear());
             return [window.faults, performance.getEntriesByType("resource").map((e) => e.name)]"""
         faults, requests = self.run(script, forgetting)
         assert faults == [] and all(name.startswith("file:") for name in requests)
@@ -78,15 +82,24 @@ class Visit:
         if self.is_open:
             self.leave(forgetting=True)
 
+    def new_tab(self):
+        address = self.driver.current_url
+        self.driver.switch_to.new_window("tab")
+        self.driver.get(address)
+        self.run(WATCH)
+
+    def go_to_tab(self, number):
+        self.driver.switch_to.window(self.driver.window_handles[number])
+
     def reload(self):
         self.leave(forgetting=False)
         self.driver.refresh()
         self.run(WATCH)
 
     def texts(self, selector):
-        return self.run(
-            "return [...document.querySelectorAll(arguments[0])].map((e) => e.innerText)", selector
-        )
+        """Without the characters that isolate a quotation's direction."""
+        script = "return [...document.querySelectorAll(arguments[0])].map((e) => e.innerText)"
+        return [re.sub("[\u2068\u2069]", "", text) for text in self.run(script, selector)]
 
     def text(self, selector):
         return self.texts(selector)[0]
@@ -137,7 +150,10 @@ class Visit:
         return self.at(f"[data-action={action}]")
 
     def click(self, point, to=None, times=1, shift=False, kind="mouse"):
-        """With `to`, it is a drag."""
+        """With `to`, it is a drag. It is never the second half of a double click."""
+        where, when = self.last_click
+        if math.dist(where, point) < 25:
+            time.sleep(max(0, when + 0.52 - time.monotonic()))
         chain = ActionChains(self.driver, duration=0, devices=[PointerInput(kind, kind)])
         pointer = chain.w3c_actions.pointer_action
         if shift:
@@ -149,15 +165,28 @@ class Visit:
                 pointer.move_to_location(*to)
             pointer.pointer_up()
         chain.perform()
+        self.last_click = to or point, time.monotonic()
         if shift:
             ActionChains(self.driver).key_up(Keys.SHIFT).perform()
 
-    def tap(self, point):
-        self.run("window.taps = []; addEventListener('click', () => window.taps.push(1))")
-        self.click(point, kind="touch")
-        until(
-            lambda: self.run("return window.taps")
-        )  # A browser may wait to see if it is a gesture.
+    def tap(self, point, times=1):
+        self.run("window.taps = 0")
+        self.click(point, times=times, kind="touch")
+        until(lambda: self.run("return window.taps"))  # A browser waits to see if it is a gesture.
+
+    def push(self, *actions):
+        """Click the buttons of these actions."""
+        for action in actions:
+            self.click(self.tool(action))
+
+    def selection(self):
+        text = self.run("return selection.lastChild.data")
+        return re.sub("[\u2068\u2069]", "", text)
+
+    def tools(self):
+        """The actions whose buttons are shown for the selection."""
+        script = "return [...tools.querySelectorAll(arguments[0])].map((e) => e.dataset.action)"
+        return self.run(script, "button:not([hidden])")
 
     def download(self):
         def finished():
@@ -170,6 +199,13 @@ class Visit:
             )
 
         return until(finished)
+
+    def choose_by_mouse(self, selector, value):
+        self.driver.find_element("css selector", selector).click()
+        self.driver.find_element("css selector", f"{selector} [value='{value}']").click()
+
+    def set_text_size(self, pixels):
+        self.driver.execute_cdp_cmd("Page.setFontSizes", {"fontSizes": {"standard": pixels}})
 
     def save(self, name="fixes.json"):
         self.press("Control+s")

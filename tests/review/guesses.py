@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import handmade
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 
 from spacy_codec import formats
 from spacy_codec.cli import make_app
+from spacy_codec.formats.records import links_of
 from spacy_codec.pipeline.extensions import projection_of, store
 from spacy_codec.projection.record import Place, Relation, Sentence, WordLink
 
@@ -22,6 +24,8 @@ PAIRS = [
     ("nothing here", "nichts hier"),
 ]
 ALIKE = [(f"[Ann|PER] saw {n}", f"[Ann|0] sah {n}") for n in range(40)]
+LONG = [("[Ann|PER] met [Eve|PER] there", "Dann traf [Ann|0] dort die [Eva|1] an")] * 2
+PLACES = [("[Ann|PER] met [Eve|PER] in [Rome|LOC]", "Dann traf [Ann|0] die [Eva|1] im [Rom|2] an")]
 
 
 def parse(marked):
@@ -70,20 +74,24 @@ def _sentences(text):
 
 
 def _related(projection):
-    """With a relation from the first span to each other."""
+    """With a relation from the first span to each other: MET to a person, or else SAW."""
     placed = [
         replace(x, source=replace(x.source, id=f"T{x.source.index}")) for x in projection.placed
     ]
-    relations = [Relation("SAW", placed[0].source.id, x.source.id) for x in placed[1:]]
+    relations = [
+        Relation("MET" if x.label == "PER" else "SAW", placed[0].source.id, x.source.id)
+        for x in placed[1:]
+    ]
     return replace(projection, placed=placed, relations=relations)
 
 
-def corpus(name="de.jsonl", pairs=PAIRS, relates=False, **settings):
-    """Writes it, and its report as NAME.html."""
+def corpus(name="de.jsonl", pairs=PAIRS, relates=False, fields=(), **settings):
+    """Writes it, and its report as NAME.html. `fields` has further fields for each record."""
     records = (
         {"text": text, "spans": [{"start": a, "end": b, "label": label} for a, b, label in spans]}
         for text, spans in (parse(source) for source, _ in pairs)
     )
+    records = (record | more for record, more in zip_longest(records, fields, fillvalue={}))
     Path("en.jsonl").write_text("\n".join(map(json.dumps, records)))
     job = Guesses([target for _, target in pairs], relates)
     settings = {"incomplete": "keep"} | settings
@@ -113,6 +121,17 @@ def labelled(path):
     return records
 
 
+def relations(path):
+    """Each record's, as the head's words, the label and the child's words."""
+    return [
+        sorted(
+            f"{doc.text[slice(*head[:2])]} {relation.label} {doc.text[slice(*child[:2])]}"
+            for relation, head, child in links_of(doc)
+        )
+        for doc in formats.read(path, "de")
+    ]
+
+
 def manifest(path):
     return json.loads(Path(f"{path}.manifest.json").read_bytes())
 
@@ -127,3 +146,13 @@ def old_file(report, entries, name="fixes.json"):
     keys = {row["record"]: row["key"] for row in data["rows"]}
     listed = [{"key": keys[n], "verdict": "corrected", **entry} for n, entry in entries.items()]
     Path(name).write_text(json.dumps(data["header"] | {"version": 1, "decisions": listed}))
+
+
+def decide(report, record, sentence, **decision):
+    """Save one decision as the page does."""
+    data = page_data(report)
+    [row] = (x for x in data["rows"] if (x["record"], x["sentence"]) == (record, sentence))
+    usual = {"id": "a", "by": "", "at": "", "round": 1, "replaces": [], "unlinked": []}
+    usual["spans"] = row["spans"]
+    listed = [{"key": row["key"], "record": record, "verdict": "corrected", **usual, **decision}]
+    Path("page.json").write_text(json.dumps(data["header"] | {"decisions": listed}))

@@ -1,16 +1,16 @@
 // Reviewers who press buttons at random, on the page's own state and with no browser.
-import { reworded } from "../../spacy_codec/report/script/state/editing.mjs";
+import { endKey, endOf } from "../../spacy_codec/report/script/state/decisions.mjs";
 import { Editor, Refusal } from "../../spacy_codec/report/script/state/editor.mjs";
 import { fileDecisions, fileText } from "../../spacy_codec/report/script/state/files.mjs";
-import { Finder, phraseOf } from "../../spacy_codec/report/script/state/finding.mjs";
-import { Ledger } from "../../spacy_codec/report/script/state/ledger.mjs";
-import { casesOf, lookOf, mended } from "../../spacy_codec/report/script/state/mending.mjs";
-import { Shelf } from "../../spacy_codec/report/script/state/shelf.mjs";
-import { sliceOf } from "../../spacy_codec/report/script/state/text.mjs";
+import { UndoHistory } from "../../spacy_codec/report/script/state/history.mjs";
+import { DecisionLog } from "../../spacy_codec/report/script/state/log.mjs";
+import { correctionOf, proposalsFor } from "../../spacy_codec/report/script/state/propagate.mjs";
+import { linksOf } from "../../spacy_codec/report/script/state/relations.mjs";
+import { NO_FILTER, phraseOf } from "../../spacy_codec/report/script/state/search.mjs";
+import { Store } from "../../spacy_codec/report/script/state/storage.mjs";
+import { extentOf, sliceOf } from "../../spacy_codec/report/script/state/text.mjs";
 
-const EVERYTHING = { search: "", record: "", label: "", status: "", flag: "", phrase: "" };
-
-/** Gives a function that picks one of a list. */
+/** Returns a function that picks one of a list. */
 export function seeded(seed) {
   return (list) => {
     seed = (Math.imul(seed, 1664525) + 1013904223) >>> 0;
@@ -32,66 +32,114 @@ export class Storage {
   }
 }
 
-export function open(corpus, by = "", storage = new Storage()) {
-  const ledger = Object.assign(new Ledger(corpus, new Shelf(() => storage, "")), { by });
-  const editor = new Editor(ledger, new Finder(ledger));
-  editor.list(EVERYTHING);
+export function open(corpus, by = "", storage = new Storage(), session = new Storage()) {
+  const log = Object.assign(new DecisionLog(corpus, new Store(() => storage, "")), { by });
+  const editor = new Editor(log, new UndoHistory(log, new Store(() => session, "")));
+  editor.list(NO_FILTER);
   return editor;
 }
 
-export const save = (editor) => fileText(editor.ledger);
+export const save = (editor) => fileText(editor.log);
 
-export function load({ ledger }, ...files) {
-  return ledger.merge(files.flatMap((text) => fileDecisions(text, "file", ledger)));
+export function load({ log, history }, ...files) {
+  return history.load(
+    files.flatMap((text) => fileDecisions(text, "file", log)),
+    "Loaded.",
+  );
 }
 
-/** All that the page shows of the decisions. */
-export function shown({ ledger }) {
-  return ledger.corpus.rows.map((row) => {
-    const { status, version, sides, isDrawn } = ledger.stateOf(row);
-    const { text, spans, unlinked } = version;
-    return { status, text, spans, unlinked, isDrawn, by: sides.map((side) => side.by) };
+/** Returns all that the page shows of the decisions. */
+export function shown({ log }) {
+  return log.corpus.rows.map((row) => {
+    const { status, version, heads, isAudited } = log.stateOf(row);
+    return { status, version, isAudited, by: heads.map((head) => head.by) };
   });
 }
 
-/** One action that is no undo. It may be refused, or change nothing. */
-export function fiddle(editor, pick) {
-  const { ledger, finder } = editor;
-  editor.isSampling = pick([true, false, false]);
-  editor.list(EVERYTHING);
-  editor.goTo(pick([...editor.listed.keys()]));
-  editor.outline(pick([...editor.items.keys()]) ?? 0);
-  const { sides, version } = ledger.stateOf(editor.row);
-  const word = pick(editor.unitsOf(version.text)) ?? [0, 0];
-  const around = [sliceOf(version.text, [0, word[0]]), sliceOf(version.text, [word[1], Infinity])];
-  const actions = [
-    () => editor.judge("accepted"),
-    () => editor.judge("rejected"),
-    () => editor.startOver(),
-    () => editor.offer(),
-    () => editor.remove(),
-    () => editor.nudge(pick([0, 1]), pick([true, false])),
-    () => editor.relabel(pick(ledger.corpus.labels)),
-    () => word[1] && editor.add(pick(ledger.corpus.labels), word),
-    () => editor.row.relations.length && editor.relink(pick(editor.row.relations).number),
-    () => editor.edit(reworded(editor.row, version, around.join(pick(["neu", "😀 x", "ไป"])))),
-    () => {
-      const { slot, source } = editor.item;
-      if (source === undefined) return;
-      const model = lookOf(editor.state.version, source);
-      const cases = casesOf(finder.usesOf(phraseOf(editor.row, slot)), model, ledger);
-      const open = cases.filter(({ remedy }) => !["same", "stuck", "closed"].includes(remedy));
-      if (open.length) ledger.decide(mended(open, model, ledger));
-    },
-  ];
+/** Returns each row's relations that hold, as a label and the words of both ends. */
+export function relationsShown({ log }) {
+  function wordsAt(row, { sentence, ...end }) {
+    const { text, spans } = log.stateOf(
+      sentence ? log.rowsOf(row.record)[sentence - 1] : row,
+    ).version;
+    const span = spans.find((each) => endKey(endOf(each)) === endKey(end));
+    return span && sliceOf(text, extentOf(span));
+  }
+  return log.corpus.rows.map((row) =>
+    linksOf(row, log.stateOf(row).version)
+      .filter(({ isRemoved }) => !isRemoved)
+      .map(({ label, head, child }) => [label, wordsAt(row, head), wordsAt(row, child)])
+      .filter((parts) => parts.every(Boolean)),
+  );
+}
+
+function attempt(action) {
   try {
-    sides.length > 1 && pick([true, false]) ? editor.keep(pick(sides)) : pick(actions)();
+    action();
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
   }
 }
 
-/** Three people work, undo, save and load each other's files. Gives every file that was saved. */
+export const undoOrRedo = (editor, pick) =>
+  attempt(() => editor.undoOrRedo(pick(["undo", "undo", "redo"])));
+
+/** Selects something, and does one action that is no undo. It may be refused. */
+export function fiddle(editor, pick) {
+  const { log, index } = editor;
+  const { labels, relationLabels, classes } = log.corpus;
+  editor.list({ ...NO_FILTER, sample: pick(["on", "", ""]) });
+  editor.goTo(pick([...editor.listed.keys()]));
+  const { row, version, items, links } = editor;
+  const { heads } = log.stateOf(row);
+  const word = pick(editor.unitsOf(version.text));
+  const on = (kind, choices, action) => () => {
+    const choice = pick(choices);
+    if (choice === undefined) return;
+    editor.selection = kind === "words" ? { kind, range: choice } : { kind, index: choice };
+    action();
+  };
+  const onSpan = (action) => on("span", [...items.keys()], action);
+  const onLink = (action) => on("relation", [...links.keys()], action);
+  const otherEnds = log.rowsOf(row.record).flatMap((home) =>
+    log
+      .stateOf(home)
+      .version.spans.filter((span) => home === row || span.source !== undefined)
+      .map((span) => ({ ...(home !== row && { sentence: home.sentence }), ...endOf(span) })),
+  );
+  const [before, after] = [
+    [0, word?.[0] ?? 0],
+    [word?.[1] ?? 0, Infinity],
+  ].map((x) => sliceOf(version.text, x));
+  const actions = [
+    () => editor.judge("accepted"),
+    () => editor.judge("rejected"),
+    () => editor.reset(),
+    () => editor.setText(before + pick(["neu", "😀 x", "ไป"]) + after),
+    () => editor.setClasses([pick(classes).name]),
+    on("words", [word], () => editor.addSpan(pick(labels))),
+    onSpan(() => editor.nextGuess()),
+    onSpan(() => editor.removeSpan()),
+    onSpan(() => editor.moveEdge(pick([0, 1]), pick([true, false]))),
+    onSpan(() => editor.relabelSpan(pick(labels).name)),
+    onSpan(() => editor.span && editor.addLink(pick(otherEnds), pick(relationLabels))),
+    onLink(() => editor.toggleLink(!editor.link.isRemoved)),
+    onLink(() => editor.relabelLink(pick(relationLabels).name)),
+    onSpan(() => {
+      const { sourceSpan, source } = editor.item;
+      if (source === undefined) return;
+      const [phrase, correction] = [phraseOf(row, sourceSpan), correctionOf(row, version, source)];
+      editor.propagate(
+        phrase,
+        proposalsFor(index.occurrencesOf(phrase), correction, log),
+        correction,
+      );
+    }),
+  ];
+  attempt(heads.length > 1 && pick([true, false]) ? () => editor.keep(pick(heads)) : pick(actions));
+}
+
+/** Three people work, undo, save and load each other's files. Returns every file that was saved. */
 export function teamwork(corpus, pick, steps) {
   const editors = ["Anna", "Ben", "Cy"].map((name) => open(corpus, name));
   const files = [];
@@ -99,7 +147,7 @@ export function teamwork(corpus, pick, steps) {
     const editor = pick(editors);
     const kind = pick(["edit", "edit", "edit", "edit", "edit", "undo", "save", "load"]);
     if (kind === "edit") fiddle(editor, pick);
-    if (kind === "undo" && editor.ledger.steps) editor.undo();
+    if (kind === "undo") undoOrRedo(editor, pick);
     if (kind === "save") files.push(save(editor));
     if (kind === "load" && files.length) load(editor, pick(files));
   }

@@ -2,9 +2,20 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { reworded } from "../../spacy_codec/report/script/state/editing.mjs";
-import { Typing, actionOf } from "../../spacy_codec/report/script/state/typing.mjs";
-import { Storage, fiddle, load, open, save, seeded, shown, teamwork } from "./simulation.mjs";
+import { contentOf } from "../../spacy_codec/report/script/state/decisions.mjs";
+import { withText } from "../../spacy_codec/report/script/state/editing.mjs";
+import { keyName } from "../../spacy_codec/report/script/state/keys.mjs";
+import {
+  Storage,
+  fiddle,
+  load,
+  open,
+  save,
+  seeded,
+  shown,
+  teamwork,
+  undoOrRedo,
+} from "./simulation.mjs";
 
 const corpus = JSON.parse(readFileSync("corpus.json", "utf8"));
 
@@ -32,7 +43,7 @@ property("merging depends on no order, grouping or repetition", (pick, seed) => 
 property("a person's earlier files change nothing in their last", (pick, seed) => {
   const [editor, files] = [open(corpus, "Anna"), []];
   for (let step = 0; step < 25; step++) {
-    editor.ledger.steps && pick([true, false, false]) ? editor.undo() : fiddle(editor, pick);
+    pick([true, false, false]) ? undoOrRedo(editor, pick) : fiddle(editor, pick);
     files.push(save(editor));
   }
   assert.deepEqual(shown(merged(...files.toReversed())), shown(editor), seed);
@@ -42,13 +53,7 @@ property("what two people decide apart is all kept, and nothing else is", (pick,
   const editors = ["Anna", "Ben"].map((name) => open(corpus, name));
   for (let step = 0; step < 16; step++) fiddle(pick(editors), pick);
   const [first, second, both] = [...editors, merged(...editors.map(save))].map(shown);
-  const outcome = ({ status, text, spans, unlinked }) =>
-    status === "rejected" ||
-    JSON.stringify([
-      text,
-      spans.map((x) => Object.entries(x).sort().join()).sort(),
-      unlinked.toSorted(),
-    ]);
+  const outcome = ({ status, version }) => status === "rejected" || contentOf(version);
   both.forEach((row, n) => {
     const given = [first[n], second[n]].filter(({ status }) => status !== "unreviewed");
     const outcomes = new Set(given.map(outcome));
@@ -60,23 +65,29 @@ property("what two people decide apart is all kept, and nothing else is", (pick,
   });
 });
 
-property("undo takes back each step exactly, loads and choices too", (pick, seed) => {
-  const [files, storage, before] = [teamwork(corpus, pick, 20), new Storage(), []];
-  const editor = open(corpus, "Dee", storage);
+property("undo and redo take each step exactly, also after a reload", (pick, seed) => {
+  const [files, storage, session] = [teamwork(corpus, pick, 20), new Storage(), new Storage()];
+  const reload = () => open(corpus, "Dee", storage, session);
+  const editor = reload();
+  const states = [shown(editor)];
   for (let step = 0; step < 25; step++) {
-    const [was, steps] = [shown(editor), editor.ledger.steps];
-    pick([true, false, false, false])
-      ? load(editor, pick(files), pick(files))
-      : fiddle(editor, pick);
-    if (editor.ledger.steps > steps) before.push(was);
-    else assert.deepEqual(shown(editor), was, seed);
+    const isLoad = pick([true, false, false, false]);
+    isLoad ? load(editor, pick(files), pick(files)) : fiddle(editor, pick);
+    if (editor.history.done.length === states.length) states.push(shown(editor));
+    assert.deepEqual(shown(editor), states.at(-1), seed);
   }
-  while (before.length) {
-    editor.undo();
-    assert.deepEqual(shown(editor), before.pop(), seed);
-    assert.deepEqual(shown(open(corpus, "", storage)), shown(editor), seed);
+  // A redone decision is newer, so it may be listed after those that agree or conflict with it.
+  const unsigned = (rows) => rows.map((row) => ({ ...row, by: row.by.length }));
+  function go(direction, expected) {
+    for (const state of expected) {
+      reload().undoOrRedo(direction);
+      assert.deepEqual(unsigned(shown(reload())), unsigned(state), `${seed}: ${direction}`);
+    }
   }
-  assert.deepEqual(shown(merged(...files, save(editor))), shown(merged(...files)), seed);
+  go("undo", states.toReversed().slice(1));
+  go("redo", states.slice(1));
+  go("undo", states.toReversed().slice(1));
+  assert.deepEqual(shown(merged(...files, save(reload()))), shown(merged(...files)), seed);
 });
 
 property("tabs that do not hear of each other still lose nothing", (pick, seed) => {
@@ -91,6 +102,13 @@ for (const [before, text, after] of [
   ["Die [Weltbnak] sagt es", "Auch die Weltbank sagt es", "Auch die [Weltbank] sagt es"],
   ["[Ann] sah [Rom]", "Rom sah Ann", "[Rom] sah [Ann]"],
   ["[Ann] sah [Rom]", "Ann besuchte heute Roma", "[Ann] besuchte heute [Roma]"],
+  ["die [Länder] sagen", "die Staaten der EU sagen", "die [Staaten der EU] sagen"],
+  ["die [Länder] der Welt", "die Staaten der EU der Welt", "die [Staaten der EU] der Welt"],
+  ["für die [Länder]", "für alle Staaten der EU", "für alle [Staaten der EU]"],
+  ["ein [Staat] hier", "ein Staaten der EU hier", "ein [Staaten der EU] hier"],
+  ["[Vereinigte Staaten] da", "Staaten von Amerika da", "[Staaten von Amerika] da"],
+  ["[Angela Merkl] sagte", "Frau Angela Merkel sagte", "Frau [Angela Merkel] sagte"],
+  ["in [Rom] heute", "in Rom und Bern heute", "in [Rom] und Bern heute"],
   ["in [Rom] heute", "in New York heute", "in [New York] heute"],
   [
     "die [Bank von England] da",
@@ -109,9 +127,9 @@ for (const [before, text, after] of [
     const spans = [...before.matchAll(/\[(.*?)]/g)].map(({ index, 1: words }, n) => {
       return { start: index - 2 * n, end: index - 2 * n + words.length, label: "X" };
     });
-    const version = { text: before.replace(/[[\]]/g, ""), spans, unlinked: [] };
+    const version = { text: before.replace(/[[\]]/g, ""), spans, linked: [] };
     const letters = [...text];
-    for (const { start, end } of reworded({ slots: [] }, version, text).spans) {
+    for (const { start, end } of withText({}, version, text).spans) {
       letters[start] = `[${letters[start]}`;
       letters[end - 1] += "]";
     }
@@ -120,27 +138,7 @@ for (const [before, text, after] of [
 }
 
 test("a letter goes by its position on another script's keyboard", () => {
-  assert.equal(actionOf({ key: "ฟ", code: "KeyA" }), "accept");
-  assert.equal(actionOf({ key: "x", code: "KeyB" }), "reject");
-  assert.equal(actionOf({ key: "Process", code: "KeyA" }), undefined);
-});
-
-test("shortcuts work again after a pause in typing", () => {
-  const typing = new Typing();
-  const presses = [
-    [0, "accept", 4],
-    [200, undefined, 5],
-    [400, "span", 4],
-    [2000, "accept", 4],
-  ];
-  assert.deepEqual(
-    presses.map((press) => typing.press(...press)),
-    [null, 4, 4, null],
-  );
-});
-
-test("a stray key after a run of verdicts takes back only the last", () => {
-  const typing = new Typing();
-  for (let n = 0; n < 4; n++) typing.press(400 * n, "accept", n);
-  assert.equal(typing.press(1600, undefined, 4), 3);
+  assert.equal(keyName({ key: "ฟ", code: "KeyA" }), "A");
+  assert.equal(keyName({ key: "x", code: "KeyB" }), "X");
+  assert.equal(keyName({ key: "Process", code: "KeyA" }), "");
 });

@@ -34,7 +34,7 @@ def test_the_summary_estimates_precision_from_the_scores(capsys):
     assert "about 56%, an estimate" in capsys.readouterr().err
 
 
-def test_a_sentence_that_was_left_out_comes_back_once_it_is_mended():
+def test_a_sentence_that_was_left_out_comes_back_once_it_is_corrected():
     corpus("de.conll", incomplete="drop")
     old_file("de.conll.html", {3: {"places": [[0, 3]]}})
     codec("correct de.conll fixes.json out.conll")

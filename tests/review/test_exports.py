@@ -12,6 +12,7 @@ from review.guesses import (
     Guesses,
     codec,
     corpus,
+    decide,
     labelled,
     manifest,
     old_file,
@@ -23,8 +24,8 @@ from spacy_codec import formats
 from spacy_codec.corpus.archive import Archive
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.relations import relations_of
-from spacy_codec.review.matching import Known, match
-from spacy_codec.review.retelling import divided, respaced
+from spacy_codec.review.matching import CorpusRecord, match
+from spacy_codec.review.text_alignment import restore_spacing, split_like
 
 AS_RUN = ["[Ann|PER] sah [das|LOC] Rom", "Der [Bob|PER] sank", "Eva ging", "nichts hier"]
 
@@ -86,11 +87,11 @@ def test_a_conll_file_that_was_edited_in_place_keeps_the_translations_own_spacin
 )
 def test_new_words_go_to_their_own_sentence(parts):
     old = ["Der Mann ging.", "Der Mann kam.", "Es regnet."]
-    assert list(divided(" ".join(parts), old)) == parts
+    assert list(split_like(" ".join(parts), old)) == parts
 
 
 @pytest.mark.parametrize(
-    ("theirs", "ours", "wanted"),
+    ("edited", "original", "wanted"),
     [
         ("Ja , ( Rom ) .", "Ja, (Rom).", "Ja, (Rom)."),
         ("Ja , nein , Rom .", "Ja, Rom.", "Ja, nein, Rom."),
@@ -99,9 +100,9 @@ def test_new_words_go_to_their_own_sentence(parts):
         ("我 去 上 海", "我去北京", "我去上海"),
     ],
 )
-def test_white_space_changes_only_where_a_person_must_have_meant_it(theirs, ours, wanted):
-    starts = {token.start() for token in re.finditer(r"[a-zA-Z]+|\S", ours)}
-    assert respaced(theirs, ours, starts) == wanted
+def test_white_space_changes_only_where_a_person_must_have_meant_it(edited, original, wanted):
+    starts = {token.start() for token in re.finditer(r"[a-zA-Z]+|\S", original)}
+    assert restore_spacing(edited, original, starts) == wanted
 
 
 @pytest.mark.parametrize(
@@ -119,7 +120,7 @@ def test_white_space_changes_only_where_a_person_must_have_meant_it(theirs, ours
 )
 def test_a_reworded_record_is_found_only_by_signs_that_hold(texts, ids, numbers):
     corpus = zip("abc", ["play jazz", "stop it", "play rock"], strict=True)
-    known = [Known(n, id, (text, text)) for n, (id, text) in enumerate(corpus, 1)]
+    known = [CorpusRecord(n, id, (text, text)) for n, (id, text) in enumerate(corpus, 1)]
     assert [each and each.number for each in match(texts, list(ids), known)] == numbers
 
 
@@ -151,16 +152,13 @@ def test_an_export_removes_a_relation_only_if_it_has_room_for_it():
         spacy.tokens.Span(doc, n, n + 1, x, span_id=f"e{n}")
         for n, x in ((0, "PER"), (2, "LOC"), (4, "PER"))
     ]
-    doc._.codec_relations = [{"label": "SAW", "head": "e0", "child": "e4"}]
+    doc._.codec_relations = [{"label": "MET", "head": "e0", "child": "e4"}]
     formats.write([doc], "tool.spacy")
     Path("flat.conll").write_text("Ann B-PER\nsah O\nRom B-ORG\nund O\nBob B-PER\n")
     for name, kept in (("tool.spacy", ["T2"]), ("flat.conll", ["T1", "T2"])):
         codec(f"correct de.spacy {name} {name}.out.spacy")
         [fixed] = formats.read(f"{name}.out.spacy", "de")
         assert [relation.child for relation in relations_of(fixed)] == kept
-    doc._.codec_relations[0]["label"] = "MET"
-    formats.write([doc], "tool.spacy")
-    assert "'MET' is new or changed" in codec("correct de.spacy tool.spacy other.spacy", 1)
 
 
 def test_a_late_export_undoes_nothing_and_editing_the_corpus_settles_a_dispute():
@@ -275,16 +273,7 @@ def test_a_layout_of_one_relation_removes_no_other_span(name):
     assert fixed.unlinked == ()
 
 
-def decide(report, record, sentence, **decision):
-    """Save one decision as the page does."""
-    data = page_data(report)
-    [row] = (x for x in data["rows"] if (x["record"], x["sentence"]) == (record, sentence))
-    usual = {"id": "a", "by": "", "at": "", "round": 1, "replaces": [], "unlinked": []}
-    listed = [{"key": row["key"], "record": record, "verdict": "corrected", **usual, **decision}]
-    Path("page.json").write_text(json.dumps(data["header"] | {"decisions": listed}))
-
-
-def test_a_missing_translation_is_written_and_a_mended_span_outlasts_reuse():
+def test_a_missing_translation_is_written_and_a_partly_corrected_span_outlasts_reuse():
     export("en.jsonl", "We love [Oslo|LOC] and [Lima|LOC]", "We love [Riga|LOC]")
     Path("de.txt").write_text("Wir lieben Oslo und Lima\n\n")
     how = "--to de --evidence encoder"

@@ -68,7 +68,7 @@ def test_a_run_suggests_an_entity_that_the_source_lacks_and_one_key_adds_it(visi
     assert Path("de.jsonl.dropped.jsonl").read_text() == ""
     page = visit("page.html")
     assert "suggested" in page.text("[aria-current]")
-    page.press("n a")
+    page.press("s s n a")
     assert page.corrected()[-1] == ["Ann", "Rom"]
 
 
@@ -104,7 +104,7 @@ def test_chosen_sentences_are_labelled_in_the_page_with_any_of_the_taggers_label
     page = visit("todo.html")
     assert "translation" not in page.text("#help")
     page.click(page.word("Dar"), to=page.word("Salaam"))
-    page.press("Enter Enter + Enter Down Enter a")
+    page.press("+ l Enter Escape Right + p Enter a")
     page.save()
     Path("tool.conll").write_text("Asha B-PER\n")
     assert "Warning" not in codec("correct todo.spacy fixes.json tool.conll done.jsonl")

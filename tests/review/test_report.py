@@ -51,17 +51,17 @@ def test_the_weakest_come_first_and_are_counted(view):
     assert page.texts("#histogram div") == ["", "", "1", "", "", "", "", "", "", "2"]
     page.choose("#flag", "looping")
     assert page.records() == ["5"] and "looping" in page.text("main")
-    page.choose("#label-filter", "PER")
+    page.choose("#label", "PER")
     assert page.text("#listing") == "No sentence matches"
 
 
-def test_matching_spans_share_a_number_and_a_colour_and_light_up_together(view):
+def test_matching_spans_share_a_number_and_a_colour_and_are_selected_together(view):
     page = view([pair("Ann met Bob", (0, 1, "PER"), (2, 3, "PER"))])
     ann, bob, *target = styles(page, "main mark", "backgroundColor")
     assert ann != bob and target == [ann, bob]
     assert page.texts("main b bdi") == ["1 PER", "2 PER"] * 2
-    page.click(page.at("main mark", "Bob"), times=0)
-    assert [text[:3] for text in page.texts(".linked")] == ["Bob", "BOB"]
+    page.click(page.at("main mark", "Bob"))
+    assert [text[:3] for text in page.texts("mark.selected")] == ["Bob", "BOB"]
 
 
 def styles(page, selector, name):
@@ -72,13 +72,13 @@ def styles(page, selector, name):
 def test_users_text_stays_text(view):
     settings = {"title": MARKUP, "guidelines": f"{MARKUP}: {MARKUP}\n{MARKUP}", "corpus": MARKUP}
     page = view([pair([MARKUP, MARKUP], (1, 2, MARKUP))], **settings)
-    page.choose("#label-filter", MARKUP)
+    page.choose("#label", MARKUP)
     page.fill("#name", MARKUP)
-    page.press("Shift+Left")
+    page.press("s Shift+Left")
     page.save()
-    for key in "*=":
-        page.press(f"Escape {key}")
-        assert MARKUP in page.text("dialog") and page.texts("img") == []
+    for keys in ("*", "Escape Escape Right +"):
+        page.press(keys)
+        assert MARKUP[:30] in page.text("dialog") and page.texts("img") == []
     assert page.driver.title == page.text("#guidelines") == MARKUP
     assert page.text("main .entities").count(MARKUP) == 3
 
@@ -107,12 +107,12 @@ def test_of_over_20_000_sentences_the_weakest_are_listed_a_page_at_a_time(view):
     page = view(docs)
     assert "Only the 20,000 least confident" in page.text("#partial")
     assert page.records() == [f"2.{n}" for n in range(1, 21)]
-    page.press("Page_Down a x Right Delete")
+    page.press("Page_Down a x s Right Delete")
     assert page.records() == [f"2.{n}" for n in range(21, 41)]
     decisions = page.save()
     # A colleague's page may list sentences that this one does not.
     page = view(docs, limit=10)
-    page.run("localStorage.clear()")
+    page.run("localStorage.clear(); sessionStorage.clear()")
     page.reload()
     assert "new decisions on 3 sentences" in page.load("fixes.json")
     assert page.save() == decisions

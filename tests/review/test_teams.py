@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from review.browsing import SECOND, until
+from review.browsing import ROW, SECOND, until
 from review.guesses import (
     ALIKE,
     PAIRS,
@@ -23,12 +23,11 @@ firefox = pytest.mark.firefox
 def test_two_tabs_share_their_work_and_a_reload_keeps_it(visit):
     corpus()
     page = visit()
-    page.driver.switch_to.new_window("tab")
-    page.driver.get(Path("de.jsonl.html").absolute().as_uri())
-    page.press("Up x Delete a Control+z Control+z s n")
-    page.driver.switch_to.window(page.driver.window_handles[0])
+    page.new_tab()
+    page.press("x s Delete a Control+z Control+z s s n")
+    page.go_to_tab(0)
     until(lambda: page.spans(SECOND) == ["Ann|PER", "Rom|LOC"])
-    page.press("j j Shift+Left")
+    page.press("j j s Shift+Left")
     page.reload()
     assert page.text("#progress") == "3 of 4 reviewed"
     assert page.corrected() == [["Ann", "Rom"], ["Der Bob"], []]
@@ -37,18 +36,19 @@ def test_two_tabs_share_their_work_and_a_reload_keeps_it(visit):
 @firefox
 def test_a_dispute_is_kept_until_someone_chooses(visit):
     corpus()
-    for name, keys in (("Ben", "j s n a x"), ("Cy", "j j j a")):
+    for name, keys in (("Ben", "j s s n a x"), ("Cy", "j j j a")):
         page = visit(by=name)
         page.press(keys)
         page.save(f"{name}.json")
     page = visit(by="Anna")
-    page.press("Right Shift+Enter a a")
+    page.press("Right m 1 Enter a a")
     assert "disagree on 1 sentence" in page.load("Ben.json", "Cy.json")
     assert page.text("#progress") == "3 of 4 reviewed · ⚠ 1 disputed"
     page.press("Control+z")
     assert page.text("#progress") == "2 of 4 reviewed"
     page.load("Ben.json")
-    page.press("k a")
+    page.fill("#record", "1")
+    page.press("a")
     assert "First keep one" in page.text("#message")
     assert sorted(text.split(",")[0] for text in page.texts(".side small")) == ["Anna", "Ben"]
     assert page.corrected() == [["Ann", "das"], ["Eva"], []]
@@ -64,7 +64,7 @@ def test_a_dispute_is_kept_until_someone_chooses(visit):
 
 def test_a_late_file_undoes_nothing_and_round_two_counts_round_one(visit):
     corpus()
-    for name, keys in (("Anna", "Right Shift+Enter a s n a x"), ("Ben", "j a")):
+    for name, keys in (("Anna", "Right m 1 Enter a s s n a x"), ("Ben", "j a")):
         page = visit(by=name)
         page.press(keys)
         page.save(f"{name}.json")
@@ -75,7 +75,7 @@ def test_a_late_file_undoes_nothing_and_round_two_counts_round_one(visit):
     assert labelled("late.jsonl") == labelled("one.jsonl")
     page = visit("two.html", by="Cy")
     assert page.text("#progress") == "2 of 4 reviewed · ⚠ 1 disputed"
-    assert "Spans placed: 3 · Dropped: 1" in page.text("#statistics summary")
+    assert "Spans projected: 3 · Dropped: 1" in page.text("#statistics summary")
     assert page.records()[:2] == ["1", "4"]
     page.press("Tab Enter j a")
     assert {(x["by"], x["round"]) for x in page.save()} == {("Anna", 1), ("Ben", 1), ("Cy", 2)}
@@ -90,7 +90,7 @@ def test_the_audit_survives_a_reload_a_merge_and_a_second_round(visit):
     page.click(page.at("#sample"))
     page.press("a a")
     page.reload()
-    page.press("a Delete a j a")
+    page.press("a s Delete a j a")
     assert "Sample: 4 judged · ⚠ 1 more will count once you judge number 5" in page.text(
         "#progress"
     )
@@ -103,7 +103,7 @@ def test_the_audit_survives_a_reload_a_merge_and_a_second_round(visit):
     page.save("Ben.json")
     page.load("Anna.json")
     page.save("both.json")
-    said = "50.0% precision before correcting (95% interval 15.0 to 85.0), from 4 spans"
+    said = "Round 1: 50.0% precision before correcting (95% interval 15.0 to 85.0), from 4 spans"
     assert said in codec("correct de.jsonl both.json merged.jsonl")
     assert said in codec("correct de.jsonl Anna.json Ben.json one.jsonl --spread --report two.html")
     page = visit("two.html", by="Cy")
@@ -120,8 +120,9 @@ def test_files_for_another_translation_and_damaged_ones_are_refused(visit):
     page.save()
     Path("cut.json").write_text(Path("fixes.json").read_text()[:-9])
     Path("bad.json").write_text(Path("fixes.json").read_text().replace('"end":3', '"end":99'))
-    said = page.load("cut.json", "bad.json")
-    assert "not whole JSON" in said and "record 1 is damaged" in said
+    page.load("fixes.json", "cut.json", "bad.json")
+    cut, bad, loaded = page.texts("#message p")
+    assert "not whole JSON" in cut and "record 1 is damaged" in bad and "Loaded fixes" in loaded
     corpus("other.jsonl", [(PAIRS[0][0], "[Ann|0] sah [ein|1] Rom"), *PAIRS[1:]])
     page = visit("other.jsonl.html")
     assert "another corpus or translation" in page.load("fixes.json")
@@ -142,7 +143,7 @@ def test_the_first_releases_file_and_unsaved_work_are_taken_up(visit):
     page.run("localStorage.setItem(...arguments)", name, '{"verdict":"corrected","places":[[0,3]]}')
     page.reload()
     page.load("old.json")
-    page.press("j Shift+Right")
+    page.press("j j s Shift+Right")
     page.save()
     assert "disagree" not in codec("correct de.jsonl old.json fixes.json out.jsonl")
     assert entities("out.jsonl") == [["Ann", "das"], ["Bob"], ["Eva"]]
@@ -168,3 +169,90 @@ def test_work_can_be_saved_where_storage_is_blocked_or_full(visit):
     )
     page.press("a")
     assert "not keeping your work" in page.text("#dock") and len(page.save()) == 1
+
+
+@firefox
+def test_undo_and_redo_say_what_they_did_and_outlast_a_reload(visit):
+    corpus()
+    page = visit()
+    page.press("j s Delete a x")
+    page.reload()
+    page.press("Control+z Control+z Control+z")
+    assert page.text("#message") == "✓ Undone. Record 1: removed span 1 PER “Ann”."
+    assert page.spans() == ["Ann|PER", "das|LOC"] and page.text("#progress").startswith("0 of")
+    page.reload()
+    page.push("redo")
+    assert page.text("#message") == "✓ Redone. Record 1: removed span 1 PER “Ann”."
+    page.press("Control+y")
+    assert page.corrected() == [["das"], ["Bob"], [], []]
+    page.press("j j a Control+y")
+    assert "nothing to redo" in page.text("#message")
+
+
+@firefox
+def test_undo_and_redo_say_when_another_tab_has_blocked_them(visit):
+    corpus()
+    page = visit()
+    page.press("j s Delete j s Delete Control+z s")
+    page.new_tab()
+    page.press("x k k s s Delete")
+    page.go_to_tab(0)
+    until(lambda: page.spans(SECOND) == [])
+    assert page.selection().startswith("sentence")
+    for key, said in (("y", "Not redone"), ("z", "Not undone")):
+        page.press(f"Control+{key}")
+        assert page.text("#message").startswith(f"⚠ {said}")
+    assert page.corrected() == [[], [], []]
+
+
+def test_the_reviewers_name_reaches_a_tab_that_is_open(visit):
+    corpus()
+    page = visit()
+    page.new_tab()
+    page.fill("#name", "Zoë")
+    page.go_to_tab(0)
+    until(lambda: page.run("return document.getElementById('name').value") == "Zoë")
+    page.press("a")
+    assert [decision["by"] for decision in page.save()] == ["Zoë"]
+
+
+def test_a_loaded_file_refreshes_the_list_and_a_dispute_marks_its_differences(visit):
+    corpus()
+    page = visit(by="Ben")
+    page.press("j s s n Enter")
+    page.type(" gern\n")
+    page.save("Ben.json")
+    page = visit(by="Anna")
+    page.press("j a")
+    page.choose("#status", "disputed")
+    assert page.records() == []
+    page.load("Ben.json")
+    assert page.records() == ["1"]
+    sides = {text.split(",")[0]: text.splitlines()[-1] for text in page.texts(".side > div")}
+    assert sides == {
+        "Anna": "Differs in the wording; span 2 LOC “das”",
+        "Ben": "Differs in the wording; span 2 LOC “Rom”",
+    }
+    assert sorted(text[:3] for text in page.texts(f"{ROW} .differs")) == ["Rom", "das", "ger"]
+    page.press("Control+z")
+    assert page.records() == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "text", "precision"),
+    [
+        ("s s Delete", "Rom sieht Rom", 50),  # The other span has the same words.
+        ("s s Delete", "Dann sah Rom auch Rom", 50),
+        ("", "Gestern, ja, Rom sah Rom", 100),
+        ("", "Rom sah das alte Roma", 100),
+        ("s s Shift+Left", "Rom sah Rom nie", 50),
+    ],
+)
+def test_the_audit_judges_spans_by_their_offsets_through_an_edit(visit, keys, text, precision):
+    corpus(pairs=[("[Rome|LOC] saw [Rome|LOC]", "[Rom|0] sah [Rom|1]")])
+    page = visit()
+    page.click(page.at("#sample"))
+    page.press(f"{keys} Enter")
+    page.fill("textarea", text)
+    page.corrected()
+    assert manifest("out.jsonl")["audit"]["precision"] == precision

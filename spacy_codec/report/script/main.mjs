@@ -1,177 +1,171 @@
 // Starts the page, and connects its controls to the editor.
 /** @import {Corpus} from "./types.mjs" */
-/** @import {Filter} from "./state/finding.mjs" */
-/** @import {Action} from "./view/actions.mjs" */
+/** @import {Filter} from "./state/search.mjs" */
+/** @import {Action, Run} from "./view/actions.mjs" */
 import { Editor, Refusal } from "./state/editor.mjs";
-import { Finder } from "./state/finding.mjs";
-import { Ledger } from "./state/ledger.mjs";
-import { Shelf } from "./state/shelf.mjs";
-import { Typing, actionOf, isCharacter } from "./state/typing.mjs";
-import { actionsOf, told } from "./view/actions.mjs";
-import { theDialog } from "./view/dialogs.mjs";
-import { byId, counted, element, isolated } from "./view/elements.mjs";
-import { bringIntoSight, draw, isInSight, say } from "./view/list.mjs";
-import { watchPointer } from "./view/pointer.mjs";
+import { UndoHistory } from "./state/history.mjs";
+import { DecisionLog } from "./state/log.mjs";
+import { NO_FILTER } from "./state/search.mjs";
+import { SENTENCE } from "./state/selection.mjs";
+import { Store } from "./state/storage.mjs";
+import { quoted } from "./state/text.mjs";
+import { actionsOf } from "./view/actions.mjs";
+import { byId, element } from "./view/elements.mjs";
+import { focusRows, watchButtons, watchKeys } from "./view/input.mjs";
+import { drawList, isSelectionVisible, scrollToSelection } from "./view/list.mjs";
+import { enterRow, watchPointer } from "./view/pointer.mjs";
+import { appliesTo, buildToolbar, drawToolbar, showMessages } from "./view/toolbar.mjs";
 import { loadFiles } from "./view/transfer.mjs";
 
 /** @type {Corpus} */
 const corpus = JSON.parse(byId("corpus").textContent);
-const ledger = new Ledger(
+const pageName = `${corpus.header.corpus} ${corpus.round}`;
+const tabStore = new Store(() => sessionStorage, `spacy-codec tab ${pageName}:`);
+const preferences = new Store(() => localStorage, "spacy-codec preference:");
+const log = new DecisionLog(
   corpus,
-  new Shelf(() => localStorage, `spacy-codec:${corpus.header.corpus}:`),
+  new Store(() => localStorage, `spacy-codec:${corpus.header.corpus}:`),
 );
-const preferences = new Shelf(() => localStorage, "spacy-codec preference:");
-const editor = new Editor(ledger, new Finder(ledger));
-const typing = new Typing();
-const actions = actionsOf(editor, perform);
-const focusRows = () => byId("rows").focus({ preventScroll: true });
+const editor = new Editor(log, new UndoHistory(log, tabStore));
+const actions = actionsOf({ editor, perform });
+const filterFields = /** @type {(keyof Filter)[]} */ (Object.keys(NO_FILTER));
 
-/** @param {Action} action */
-function perform(action) {
+function draw() {
+  drawList(editor);
+  drawToolbar(editor);
+  const { filter, listed, position } = editor;
+  for (const name of filterFields) {
+    if (name === "sample") byId(name).checked = Boolean(filter.sample);
+    else if (byId(name).value !== filter[name]) byId(name).value = filter[name];
+  }
+  // A reload returns to this tab's view, and a later visit to the last view of any tab.
+  const view = { filter, key: listed[position]?.key };
+  tabStore.set("view", view);
+  preferences.set(`view ${pageName}`, view);
+}
+
+/** Does something, says what it did or why it was refused, and draws the result.
+ * @param {Run} run */
+function perform(run) {
   try {
-    const message = action();
-    say(...(message ? [message] : []));
+    const said = [run() ?? []].flat();
+    showMessages(
+      said.map((part) => (typeof part === "string" ? { kind: "done", parts: [part] } : part)),
+    );
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    say(told("fault", error.message));
+    showMessages([{ kind: "fault", parts: [error.message] }]);
   }
-  draw(editor);
+  draw();
 }
 
-/** @param {string} name */
-function act(name) {
-  const isUnseen = name in actions.onRow && !isInSight();
-  const instead = () => told("hint", "This sentence was off the screen. Press again to change it.");
-  perform(
-    isUnseen ? instead : (actions.onRow[name] ?? actions.moving[name] ?? actions.anywhere[name]),
-  );
-  if (!(name in actions.anywhere)) bringIntoSight();
-}
-
-// Finding
-
-function list() {
-  const names = ["search", "record", "label-filter", "status", "flag", "phrase"];
-  const [search, record, label, status, flag, phrase] = names.map((name) => byId(name).value);
-  /** @type {Filter} */
-  const filter = { search, record, label, status, flag, phrase };
-  editor.isSampling = byId("sample").checked;
-  byId("phrase").hidden = !phrase;
-  byId("phrase").replaceChildren("Only “", isolated(phrase), "” ✕");
-  perform(() => editor.list(filter));
-}
-
-byId("view").addEventListener("input", ({ target }) => {
-  if (target !== byId("record")) byId("record").value = "";
-  if (target === byId("sample")) preferences.set(`sample ${corpus.sample}`, byId("sample").checked);
-  list();
-});
-byId("view").addEventListener("submit", (event) => event.preventDefault());
-byId("view").addEventListener("phrase", (event) => {
-  /** @type {HTMLFormElement} */ (document.forms[0]).reset();
-  byId("phrase").value = /** @type {CustomEvent} */ (event).detail;
-  list();
-  byId("view").scrollIntoView();
-});
-byId("phrase").addEventListener("click", () => {
-  byId("phrase").value = "";
-  list();
-});
-
-// Keys
-
-/** Gives whether the key is a letter of a word. Then the word's earlier letters are undone.
- * @param {KeyboardEvent} event
- * @param {string | undefined} name */
-function isTyped(event, name) {
-  if (!isCharacter(event)) return event.key === "Enter" && typing.isAt(event.timeStamp);
-  // Someone who has clicked on a word and types means to change it.
-  const isShortcut = name !== undefined && (!editor.picked || ["add", "letters"].includes(name));
-  const steps = typing.press(event.timeStamp, isShortcut ? name : undefined, ledger.steps);
-  if (steps === null) return false;
+/** Runs an action, if its kind of selection is made and can be seen.
+ * @param {Action} action */
+function act(action) {
+  const { label, on = [], staysPut } = action;
+  getSelection()?.removeAllRanges();
   perform(() => {
-    const count = ledger.steps - steps;
-    const undone = count ? ` Undid ${counted(count, "change")} that its first letters made.` : "";
-    while (ledger.steps > steps) editor.undo();
-    return told("hint", `Typing changes nothing here.${undone} To type, press “Edit words”.`);
+    if (!appliesTo(action, editor)) {
+      const needed = on.includes("sentence") ? "press “Deselect”" : `select the ${on.join(" or ")}`;
+      throw new Refusal(`“${label}” is not for the ${editor.selectionName}. First ${needed}.`);
+    }
+    if (on.length && !isSelectionVisible())
+      return { kind: "hint", parts: [`The selection was off the screen. Press “${label}” again.`] };
+    return action.run();
   });
-  return true;
+  if (!staysPut) scrollToSelection(true);
 }
 
-addEventListener("keydown", (event) => {
-  const target = /** @type {Element} */ (event.target);
-  const name = event.altKey ? undefined : actionOf(event);
-  const isField = target.matches("select, textarea, input:not([type=checkbox])");
-  const isOwnKey = target.matches("button, summary, input") && [" ", "Enter"].includes(event.key);
-  if (theDialog().open && name !== "save") return;
-  if (isField && ["enter", "escape"].includes(String(name)) && !event.isComposing) {
-    event.preventDefault();
-    return focusRows();
+buildToolbar(actions);
+watchKeys(actions, editor, act);
+watchButtons(actions, act);
+watchPointer(editor, () => perform(() => {}));
+// A tap brings up other tools, which may cover what it selected.
+byId("rows").addEventListener("click", ({ target }) => {
+  const { keep } = /** @type {HTMLElement} */ (target).dataset;
+  if (keep) {
+    enterRow(editor, /** @type {Node} */ (target));
+    perform(() => editor.keep(log.stateOf(editor.row).heads[Number(keep)]));
+    focusRows();
   }
-  if ((isField || isOwnKey) && name !== "save" && name !== "load") return;
-  // A lone space scrolls, and says nothing of the keys before it.
-  if (event.altKey || (event.key === " " && !typing.isAt(event.timeStamp)) || isTyped(event, name))
-    return;
-  if (!name) return;
-  if (!isCharacter(event)) typing.end();
-  event.preventDefault();
-  if (event.repeat && ["accept", "reject"].includes(name)) return; // Nobody reads that fast.
-  focusRows();
-  act(name);
+  if (editor.selection.kind !== "sentence") scrollToSelection(false);
 });
 
-// Buttons
+// Filters and files
 
-addEventListener("click", ({ target, detail }) => {
-  const pressed = /** @type {Element} */ (target).closest("button");
-  const name = pressed?.dataset.action;
-  if (!detail && !name) return;
-  typing.end();
-  // A button that kept the focus would be pressed again by Space.
-  if (detail && pressed && !theDialog().open) focusRows();
-  const isDoubled = detail > 1 && (name === "accept" || name === "reject");
-  if (name && !isDoubled) act(name);
-});
-watchPointer(editor, perform);
-byId("letters").addEventListener("change", () => act("letters"));
+/** @param {Event} event */
+function applyFilter({ target }) {
+  const { id, type, value, checked } = /** @type {HTMLInputElement} */ (target);
+  const chosen = type === "checkbox" && !checked ? "" : value;
+  if (chosen !== editor.filter[/** @type {keyof Filter} */ (id)])
+    perform(() => editor.list({ ...editor.filter, record: "", [id]: chosen }));
+}
+for (const type of ["input", "change"]) byId("view").addEventListener(type, applyFilter);
+byId("view").addEventListener("submit", (event) => event.preventDefault());
 byId("files").addEventListener("change", async () => {
-  const messages = await loadFiles([...(byId("files").files ?? [])], ledger);
+  const reading = [...(byId("files").files ?? [])].map(async (file) => ({
+    name: file.name,
+    text: await file.text(),
+  }));
+  const files = await Promise.all(reading);
   byId("files").value = "";
-  editor.picked = null;
-  say(...messages);
-  draw(editor);
+  perform(() => loadFiles(files, editor));
 });
 
-// Other tabs, and later visits
+// The reviewer's name, other tabs, and later visits
 
-addEventListener("storage", ({ key }) => {
-  const name = key && ledger.shelf.nameOf(key);
-  const before = editor.listed.length && ledger.stateOf(editor.row).version.text;
-  if (key === null) ledger.storeAgain();
-  else if (name) ledger.refresh(name);
-  if (editor.listed.length && before !== ledger.stateOf(editor.row).version.text)
-    editor.picked = null;
-  draw(editor);
-});
-addEventListener("beforeunload", (event) => {
-  if (!ledger.shelf.isWorking && !ledger.isSaved) event.preventDefault();
-});
+function showName() {
+  const fallback =
+    preferences.get("nameless") ?? `Reviewer ${Math.floor(1000 + 9000 * Math.random())}`;
+  preferences.set("nameless", fallback);
+  Object.assign(byId("name"), { value: preferences.get("name") ?? "", placeholder: fallback });
+  sign();
+}
 
-const nameless =
-  preferences.get("nameless") ?? `Reviewer ${Math.floor(1000 + 9000 * Math.random())}`;
-const sign = () => (ledger.by = byId("name").value.trim().toWellFormed() || nameless);
-preferences.set("nameless", nameless);
-Object.assign(byId("name"), { value: preferences.get("name") ?? "", placeholder: nameless });
+function sign() {
+  log.by = byId("name").value.trim().toWellFormed() || byId("name").placeholder;
+}
+
 byId("name").addEventListener("input", () => {
   preferences.set("name", byId("name").value);
   sign();
 });
-sign();
 
-const examples = editor.finder.examples();
+addEventListener("storage", ({ key }) => {
+  if (key === null) return log.storeAgain();
+  if (preferences.nameOf(key) === "name") return showName();
+  const batch = log.store.nameOf(key);
+  if (!batch) return;
+  const currentHeads = () => editor.listed.length && JSON.stringify(log.stateOf(editor.row).heads);
+  const before = currentHeads();
+  log.refresh(batch);
+  if (currentHeads() !== before) {
+    editor.selection = SENTENCE;
+    showMessages([{ kind: "hint", parts: ["Another tab has changed this sentence."] }]);
+  }
+  drawList(editor);
+  drawToolbar(editor);
+});
+addEventListener("beforeunload", (event) => {
+  if (!log.store.isWorking && !log.isSaved) event.preventDefault();
+});
+addEventListener("resize", () => drawToolbar(editor));
+
+const examples = editor.index.examples();
 for (const entry of document.querySelectorAll("[data-examples]")) {
   const phrases = examples.get(entry.getAttribute("data-examples") ?? "") ?? [];
-  entry.append(element("small", "", ...phrases.flatMap((phrase) => [" “", isolated(phrase), "”"])));
+  entry.append(element("small", "", ...phrases.map((phrase) => ` ${quoted(phrase)}`)));
 }
-byId("sample").checked = preferences.get(`sample ${corpus.sample}`) === true;
-list();
+
+const lastView = tabStore.get("view") ?? preferences.get(`view ${pageName}`);
+const isSmallScreen = matchMedia("(max-width: 40em), (max-height: 30em)").matches;
+editor.list({ ...NO_FILTER, ...lastView?.filter }, lastView?.key);
+byId("help").toggleAttribute("open", !isSmallScreen);
+byId("finder").toggleAttribute(
+  "open",
+  !isSmallScreen || Object.values(editor.filter).some(Boolean),
+);
+history.scrollRestoration = "manual";
+showName();
+draw();
+scrollToSelection(true);

@@ -1,109 +1,130 @@
-// From one version of a sentence to the next. Nothing here changes what it is given.
-/** @import {Extent, Row, Slot, Span, Verdict, Version} from "../types.mjs" */
-import { ENTS, groupOf, isOriginal } from "./decisions.mjs";
-import { follower } from "./following.mjs";
-import { extentOf, isSame, overlaps, sliceOf } from "./text.mjs";
+// Functions from one version of a sentence to the next. None changes its arguments.
+/** @import {End, Extent, Row, SourceSpan, Span, Verdict, Version} from "../types.mjs" */
+import { ENTS, endKey, endOf, groupOf, isOriginal } from "./decisions.mjs";
+import { offsetMap } from "./remap.mjs";
+import { extentOf, isSame, overlaps, quoted, sliceOf } from "./text.mjs";
 
 /**
- * Something that can be outlined: a source's span, an added one or a suggestion.
+ * A span that can be selected: a source span, which may be missing, an added one or a suggestion.
  * @typedef {object} Item
  * @property {string} label
  * @property {string} group
- * @property {Span} [span] Unless it has no place.
- * @property {Slot} [slot] Unless a person added it.
+ * @property {Span} [span] Its offsets in the translation, if it has any.
+ * @property {SourceSpan} [sourceSpan] What the run knew of it, unless a person added it.
  * @property {number} [source]
  */
 
-/** @type {(row: Row, version: Version) => Item[]} */
+/** Returns a sentence's spans in the order of the numbers that the page gives them.
+ * @type {(row: Row, version: Version) => Item[]} */
 export function itemsOf(row, version) {
-  const sourced = row.slots.map((slot, source) => {
+  const projected = row.sourceSpans.map((sourceSpan, source) => {
     const span = version.spans.find((each) => each.source === source);
-    return { label: span?.label ?? slot.label, group: slot.group, span, slot, source };
+    const { label, group } = sourceSpan;
+    return { label: span?.label ?? label, group, span, sourceSpan, source };
   });
   const added = version.spans
     .filter((span) => span.source === undefined)
     .map((span) => ({ label: span.label, group: groupOf(row, span), span }));
-  const isOpen = (/** @type {Slot} */ { offers: [offer] }) =>
-    offer && !version.spans.some((span) => overlaps(extentOf(span), [offer[0], offer[1]]));
+  const isFree = (/** @type {SourceSpan} */ { candidates: [best] }) =>
+    best && !version.spans.some((span) => overlaps(extentOf(span), [best[0], best[1]]));
   const suggested = (version.text === row.text ? row.suggested : [])
-    .filter(isOpen)
-    .map((slot) => ({ label: slot.label, group: slot.group, slot }));
-  return [...sourced, ...added, ...suggested];
+    .filter(isFree)
+    .map((sourceSpan) => ({ label: sourceSpan.label, group: sourceSpan.group, sourceSpan }));
+  return [...projected, ...added, ...suggested];
 }
 
-/** @type {(item: Item, place: Extent) => Span} */
-export function spanFor({ label, group, source, span }, [start, end]) {
-  const origin = source === undefined ? group !== ENTS && { group } : { source };
-  return { ...span, start, end, label, ...origin };
+/** Returns the number, label and words by which messages and dialogs name a span.
+ * @type {(row: Row, version: Version, index: number) => string} */
+export function nameItem(row, version, index) {
+  const { label, span, sourceSpan, source } = itemsOf(row, version)[index];
+  if (span) return `${index + 1} ${label} ${quoted(sliceOf(version.text, extentOf(span)))}`;
+  const sourceWords = sourceSpan?.range ? ` ${quoted(sliceOf(row.source, sourceSpan.range))}` : "";
+  return `${index + 1} ${label} (${source === undefined ? "suggested" : `missing${sourceWords}`})`;
 }
 
-/** With a span in place of another. Either may be missing.
+/** @type {(item: Item, range: Extent) => Span} */
+export function spanAt({ label, group, source, span }, [start, end]) {
+  const identity = source === undefined ? group !== ENTS && { group } : { source };
+  return { ...span, start, end, label, ...identity };
+}
+
+/** Returns the version with each span replaced, or removed where `replace` gives nothing.
+ * Added relations follow the added spans at their ends, and are removed with them.
+ * @type {(version: Version, replace: (span: Span) => Span | undefined) => Version} */
+export function mapSpans(version, replace) {
+  const spans = version.spans.map(replace);
+  /** @type {(end: End) => End | undefined} */
+  function follow(end) {
+    if (end.sentence || end.source !== undefined) return end;
+    const span = spans[version.spans.findIndex((old) => endKey(endOf(old)) === endKey(end))];
+    return span && endOf(span);
+  }
+  const linked = version.linked.flatMap((relation) => {
+    const [head, child] = [follow(relation.head), follow(relation.child)];
+    return head && child ? [{ ...relation, head, child }] : [];
+  });
+  return { ...version, spans: spans.filter((span) => span !== undefined), linked };
+}
+
+/** Returns the version with one span in place of another. Either may be missing.
  * @type {(version: Version, old: Span | undefined, span: Span | undefined) => Version} */
-export function swapped({ text, spans, unlinked }, old, span) {
-  const listed = old ? spans.map((each) => (each === old ? span : each)) : [...spans, span];
-  return { text, spans: listed.filter((each) => each !== undefined), unlinked };
+export function replaceSpan(version, old, span) {
+  if (old) return mapSpans(version, (each) => (each === old ? span : each));
+  return { ...version, spans: span ? [...version.spans, span] : version.spans };
 }
 
-/** Another span that is in this one's way. Entities cannot share a word, and others can.
- * @type {(row: Row, version: Version, span: Span) => Span | undefined} */
-export function obstacle(row, version, span) {
+/** Returns a span that conflicts with this one: an entity that overlaps it, or its duplicate.
+ * @type {(row: Row, spans: Span[], span: Span) => Span | undefined} */
+export function findOverlap(row, spans, span) {
   const group = groupOf(row, span);
-  const clashes = (/** @type {Span} */ other) =>
+  const conflicts = (/** @type {Span} */ other) =>
     group === ENTS
       ? overlaps(extentOf(other), extentOf(span))
       : span.source === undefined &&
         other.label === span.label &&
         isSame(extentOf(other), extentOf(span));
-  return version.spans.find(
-    (other) => other !== span && groupOf(row, other) === group && clashes(other),
+  return spans.find((other) => other !== span && groupOf(row, other) === group && conflicts(other));
+}
+
+/** Returns the run's next likeliest candidate for a span, skipping those that overlap another.
+ * @type {(row: Row, version: Version, item: Item) => Extent | undefined} */
+export function nextCandidate(row, version, item) {
+  const remap = offsetMap(row.text, version.text);
+  const candidates = (item.sourceSpan?.candidates ?? [])
+    .map(([start, end]) => remap([start, end]))
+    .filter((range) => range !== null);
+  const current = item.span && extentOf(item.span);
+  const next = candidates.findIndex((range) => isSame(range, current)) + 1;
+  const others = version.spans.filter((span) => span !== item.span);
+  return [...candidates.slice(next), ...candidates.slice(0, next)].find(
+    (range) => !isSame(range, current) && !findOverlap(row, others, spanAt(item, range)),
   );
 }
 
-/** The run's next likeliest place that is free.
- * @type {(row: Row, version: Version, item: Item) => Extent | undefined} */
-export function nextOffer(row, version, item) {
-  const follow = follower(row.text, version.text);
-  const places = (item.slot?.offers ?? [])
-    .map(([start, end]) => follow([start, end]))
-    .filter((x) => x !== null);
-  const now = item.span && extentOf(item.span);
-  const after = places.findIndex((place) => isSame(place, now)) + 1;
-  return [...places.slice(after), ...places.slice(0, after)].find((place) => {
-    const span = spanFor(item, place);
-    return !isSame(place, now) && !obstacle(row, swapped(version, item.span, span), span);
-  });
-}
-
-/** With other words. A span whose words are gone, or have gone into another entity, is removed.
+/** Returns the version with a new text. A span is removed if its words were deleted, or if it would
+ * overlap an entity, and then the span whose words are unchanged stays.
  * @type {(row: Row, version: Version, text: string) => Version} */
-export function reworded(row, version, text) {
-  const follow = follower(version.text, text);
-  const followed = version.spans.flatMap((old) => {
-    const place = follow(extentOf(old));
-    if (!place) return [];
-    const isIntact = sliceOf(text, place) === sliceOf(version.text, extentOf(old));
-    return [{ span: { ...old, start: place[0], end: place[1] }, isIntact }];
+export function withText(row, version, text) {
+  const remap = offsetMap(version.text, text);
+  const remapped = version.spans.flatMap((old) => {
+    const range = remap(extentOf(old));
+    if (!range) return [];
+    const isUnchanged = sliceOf(text, range) === sliceOf(version.text, extentOf(old));
+    return [{ old, span: { ...old, start: range[0], end: range[1] }, isUnchanged }];
   });
-  /** @type {Version} */
-  const kept = { text, spans: [], unlinked: version.unlinked };
-  for (const { span } of followed.toSorted((a, b) => Number(b.isIntact) - Number(a.isIntact))) {
-    if (!obstacle(row, kept, span)) kept.spans.push(span);
+  remapped.sort((a, b) => Number(b.isUnchanged) - Number(a.isUnchanged));
+  /** @type {Map<Span, Span>} */
+  const kept = new Map();
+  for (const { old, span } of remapped) {
+    if (!findOverlap(row, [...kept.values()], span)) kept.set(old, span);
   }
-  return {
-    ...kept,
-    spans: followed.map(({ span }) => span).filter((span) => kept.spans.includes(span)),
-  };
+  return { ...mapSpans(version, (span) => kept.get(span)), text };
 }
 
-/** @type {(version: Version, number: number) => Version} */
-export function relinked({ text, spans, unlinked }, number) {
-  const others = unlinked.filter((each) => each !== number);
-  return { text, spans, unlinked: unlinked.includes(number) ? others : [...others, number] };
-}
-
-/** A verdict that was given stays. Editing implies one only as long as something is changed.
+/** Returns a sentence's verdict after an edit. An edit reviews the sentence and ends a rejection,
+ * and an edit that restores the run's version takes that review back.
  * @type {(row: Row, verdict: Verdict, version: Version) => Verdict} */
-export function verdictAfter(row, verdict, version) {
-  if (verdict === "accepted" || verdict === "rejected") return verdict;
+export function verdictAfterEdit(row, verdict, version) {
+  if (verdict === "accepted") return verdict;
   return isOriginal(row, version) && row.review === "unreviewed" ? "unreviewed" : "corrected";
 }

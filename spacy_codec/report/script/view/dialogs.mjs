@@ -1,177 +1,180 @@
-// Questions to the reviewer. Each gives an answer only when its own button is pressed.
-/** @import {Label, Row, Version} from "../types.mjs" */
-/** @import {Ledger} from "../state/ledger.mjs" */
-/** @import {Case, Look, Remedy} from "../state/mending.mjs" */
-import { ENTS } from "../state/decisions.mjs";
-import { reworded } from "../state/editing.mjs";
-import { extentOf, isBlank, isRightToLeft, sliceOf } from "../state/text.mjs";
-import { button, byId, counted, element, isolated } from "./elements.mjs";
+// Dialogs. Each changes something only when one of its own labelled buttons is pressed.
+/** @import {Row, Version} from "../types.mjs" */
+/** @import {Projected, Proposal} from "../state/propagate.mjs" */
+import { withText } from "../state/editing.mjs";
+import { nameRow } from "../state/editor.mjs";
+import { groupBy } from "../state/grouping.mjs";
+import { projectedOf } from "../state/propagate.mjs";
+import { counted, isBlank, isRightToLeft, quoted } from "../state/text.mjs";
+import { button, byId, checkbox, element, isolated } from "./elements.mjs";
 import { drawTarget } from "./sentence.mjs";
 
-/** @type {Record<Remedy, string>} */
-const REMEDIES = {
-  same: "nothing to change",
-  move: "move the span to those words",
-  label: "change the label",
-  remove: "remove the span",
-  rewrite: "rewrite the translation's words",
-  stuck: "fix it by hand, as those words are missing or taken",
-  closed: "rejected or disputed",
-};
+/** @typedef {{name: string, note?: string}} Choice */
 
 export const theDialog = () => /** @type {HTMLDialogElement} */ (document.querySelector("dialog"));
 
-/** The second half of a double tap would land on whatever lay under the dialog.
- * @param {MouseEvent} first */
-function absorbEcho(first) {
-  const absorb = (/** @type {MouseEvent} */ event) => {
-    const away = Math.hypot(event.clientX - first.clientX, event.clientY - first.clientY);
-    if (first.detail && event.detail && away < 20) event.stopPropagation();
-  };
-  addEventListener("click", absorb, { capture: true, signal: AbortSignal.timeout(400) });
-}
-
-/** @param {(Node | string)[]} heading
+/** Opens the dialog with the focus on its heading, so that no key has a default answer.
+ * @param {string} title
  * @param {HTMLElement[]} body
  * @param {HTMLElement[]} buttons
  * @param {(answer: string) => void} onAnswer Gets the `answer` of the button that was pressed. */
-function ask(heading, body, buttons, onAnswer) {
+function ask(title, body, buttons, onAnswer) {
   const dialog = theDialog();
+  const heading = Object.assign(element("h2", "", title), { tabIndex: -1, autofocus: true });
   const footer = element("footer", "", ...buttons, button({ answer: "" }, "Cancel"));
-  dialog.replaceChildren(element("h2", "", ...heading), element("div", "", ...body), footer);
+  dialog.replaceChildren(heading, ...body, footer);
   dialog.onclick = (event) => {
     const answer = /** @type {Element} */ (event.target).closest("button")?.dataset.answer;
-    // The second half of the double-click that opened it is no answer.
-    if (answer === undefined || event.detail > 1) return;
+    if (answer === undefined) return;
     dialog.close();
-    absorbEcho(event);
     byId("rows").focus({ preventScroll: true });
     if (answer) onAnswer(answer);
   };
-  dialog.onkeydown = (event) => {
-    if (event.repeat && event.key === "Enter") event.preventDefault(); // Nor is the key that did.
-  };
-  dialog.oncancel = null;
+  dialog.oncancel = dialog.onkeydown = null;
   dialog.showModal();
 }
 
-/** @param {string} words
- * @param {Label[]} labels
- * @param {string | undefined} current
- * @param {(label: Label) => void} onChoice */
-export function askLabel(words, labels, current, onChoice) {
-  const choices = labels.map(({ name, group, meaning }, n) => {
-    const notes = [name === current && "now", group !== ENTS && group, meaning].filter(Boolean);
-    return button(
-      { answer: n },
+/** Asks for one of some choices. The arrows and a choice's first letter move the focus to it.
+ * @type {(title: string, choices: Choice[], onChoice: (index: number) => void) => void} */
+export function askChoice(title, choices, onChoice) {
+  const buttons = choices.map(({ name, note }, index) =>
+    button(
+      { answer: index },
       element("strong", "", isolated(name)),
-      element("small", "", notes.join(" · ")),
-    );
-  });
-  const list = element("div", "choices", ...choices);
-  list.onkeydown = ({ key }) => {
-    const at = choices.indexOf(/** @type {HTMLElement} */ (document.activeElement));
-    const onward = labels.map((_, n) => (at + 1 + n) % labels.length);
-    const named = onward.find(
-      (n) => key.length === 1 && labels[n].name.toLowerCase().startsWith(key.toLowerCase()),
-    );
-    choices[{ ArrowDown: onward[0], ArrowUp: onward.at(-2) }[key] ?? named ?? at]?.focus();
-  };
-  ask(["The label of “", isolated(words), "”"], [list], [], (answer) =>
-    onChoice(labels[Number(answer)]),
+      element("small", "", note ?? ""),
+    ),
   );
-  choices[labels.findIndex(({ name }) => name === current)]?.focus();
+  ask(title, [element("div", "choices", ...buttons)], [], (answer) => onChoice(Number(answer)));
+  theDialog().onkeydown = ({ key }) => {
+    const at = buttons.indexOf(/** @type {HTMLElement} */ (document.activeElement));
+    const following = choices.map((_, n) => (at + 1 + n) % choices.length);
+    const named = following.find(
+      (n) => key.length === 1 && choices[n].name.toLowerCase().startsWith(key.toLowerCase()),
+    );
+    const stepped = { ArrowDown: following[0], ArrowUp: following.at(at < 0 ? -1 : -2) }[key];
+    buttons[stepped ?? named ?? at]?.focus();
+  };
 }
 
-/** @param {Row} row
+/** Asks for any number of a corpus's classes.
+ * @type {(title: string, names: string[], current: string[], onDone: (names: string[]) => void) => void} */
+export function askClasses(title, names, current, onDone) {
+  const boxes = names.map((name) => checkbox(current.includes(name)));
+  const options = names.map((name, n) => element("label", "option", boxes[n], isolated(name)));
+  const done = button({ answer: "done" }, "Use these classes");
+  ask(title, options, [done], () => onDone(names.filter((_, n) => boxes[n].checked)));
+}
+
+/** Asks for a new translation, and previews where the spans will be.
+ * @param {Row} row
  * @param {Version} version
- * @param {(version: Version) => void} onDone */
+ * @param {(text: string, isSaving: boolean) => void} onDone */
 export function askWords(row, version, onDone) {
   const field = Object.assign(document.createElement("textarea"), {
     value: version.text,
     rows: 3,
     spellcheck: false,
+    ariaLabel: "The translation",
   });
-  const [preview, done, untouched] = [
-    element("div", "codec-pair"),
-    button({ answer: "done" }, "Use these words"),
-    field.value,
+  const untouched = field.value; // A text area changes line breaks.
+  const preview = element("div", "codec-pair");
+  const buttons = [
+    button({ answer: "done" }, "Use these words", element("kbd", "", "⏎")),
+    button({ answer: "save" }, "Use and save", element("kbd", "", "Ctrl+S")),
   ];
-  field.ariaLabel = "The translation";
-  let result = version;
-  field.oninput = () => {
+  function typed() {
+    if (field.value === untouched) return version.text;
     const lines = version.text.includes("\n") ? field.value : field.value.replace(/\s*\n\s*/g, " ");
-    result =
-      field.value === untouched ? version : reworded(row, version, lines.trim().toWellFormed());
+    return lines.trim().toWellFormed();
+  }
+  field.oninput = () => {
+    const result = withText(row, version, typed());
     const lost = version.spans.length - result.spans.length;
     const warning = isBlank(result.text)
       ? "⚠ A translation cannot be empty. To leave the sentence out, reject it."
-      : lost &&
-        `⚠ ${counted(lost, "span")} will be removed. You can place ${lost > 1 ? "them" : "it"} again.`;
+      : lost && `⚠ ${counted(lost, "span")} will be removed.`;
     preview.replaceChildren(drawTarget(row, result), warning ? element("p", "fault", warning) : "");
     field.dir = isRightToLeft(field.value) ? "rtl" : "ltr";
-    done.toggleAttribute("disabled", isBlank(result.text));
+    for (const each of buttons) each.toggleAttribute("disabled", isBlank(result.text));
   };
   field.onkeydown = (event) => {
     if (event.key !== "Enter" || event.isComposing || event.shiftKey) return;
     event.preventDefault();
-    if (!event.repeat) done.click();
+    if (!event.repeat) buttons[0].click();
   };
   field.dispatchEvent(new Event("input"));
   const source = Object.assign(element("p", "source", row.source), { dir: "auto" });
-  ask(["Edit the translation"], [source, field, preview], [done], () => onDone(result));
+  ask("Edit the translation", [source, field, preview], buttons, (answer) =>
+    onDone(typed(), answer === "save"),
+  );
   theDialog().oncancel = (event) => field.value === untouched || event.preventDefault();
+  field.focus();
   field.setSelectionRange(field.value.length, field.value.length);
 }
 
-/** @param {Look} look */
-const drawLook = (look) =>
-  look ? ["“", isolated(look.words), "” ", isolated(look.label)] : ["no span"];
+/** @param {Projected} projected */
+export const nameProjected = (projected) =>
+  projected ? `${quoted(projected.words)} ${projected.label}` : "no span";
 
-/** Changing someone's verdict or the translation's words takes a tick.
- * @param {string} phrase
- * @param {Look} model
- * @param {Case[]} cases
- * @param {Ledger} ledger
- * @param {(chosen: Case[] | null) => void} onDone Gets null if they are only to be listed. */
-export function askMending(phrase, model, cases, ledger, onDone) {
-  const boxes = cases.map(({ remedy, isReviewed }) => {
-    const disabled = ["same", "stuck", "closed"].includes(remedy);
-    const checked = !disabled && !isReviewed && remedy !== "rewrite";
-    return Object.assign(document.createElement("input"), { type: "checkbox", disabled, checked });
+/** @param {Proposal} proposal */
+function describeProposal({ source, current, result, isReviewed }) {
+  const [before, after] = [current, result].map((each) => nameProjected(projectedOf(each, source)));
+  const rewrite = current.text === result.text ? "" : ", by rewriting the words";
+  return `${before} → ${after}${rewrite}${isReviewed ? ", already reviewed" : ""}`;
+}
+
+/** Draws proposals that make the same change: a box for them all, and each result with its own.
+ * @type {(change: string, proposals: Proposal[], boxes: HTMLInputElement[]) => HTMLElement} */
+function drawProposals(change, proposals, boxes) {
+  const all = checkbox(false);
+  const results = proposals.map(({ row, source, result }, n) => {
+    const target = drawTarget(row, result);
+    for (const mark of target.querySelectorAll(`mark[data-items~="${source}"]`))
+      mark.classList.add("differs");
+    const shown = element("div", "codec-pair", element("small", "", nameRow(row)), target);
+    return element("label", "option result", boxes[n], shown);
   });
-  const entries = cases.map(({ look, remedy, isReviewed, uses }, n) => {
-    const { version } = ledger.stateOf(uses[0].row);
-    const span = version.spans.find(({ source }) => source === uses[0].source);
-    const [start, end] = span ? extentOf(span) : [0, 40];
-    const near = sliceOf(version.text, [Math.max(0, start - 40), end + 40]);
-    const example = near === version.text ? near : `…${near}…`;
-    const what = `${counted(uses.length, isReviewed ? "reviewed place" : "place")}: ${REMEDIES[remedy]}`;
-    const about = [
-      element("strong", "", ...drawLook(look)),
-      ` in ${what}`,
-      element("small", "", isolated(example)),
-    ];
-    return element("label", "case", boxes[n], element("span", "", ...about));
-  });
-  const chosen = () => cases.filter((_, n) => boxes[n].checked);
-  const mend = button({ answer: "mend" });
-  const list = element("div", "", ...entries);
+  const heading = element("strong", "", `${change} (${proposals.length})`);
+  const group = element("div", "proposals", element("label", "option", all, heading), ...results);
+  group.onchange = ({ target }) => {
+    if (target === all) for (const box of boxes) box.checked = all.checked;
+    all.checked = boxes.every((box) => box.checked);
+    all.indeterminate = !all.checked && boxes.some((box) => box.checked);
+  };
+  group.dispatchEvent(new Event("change"));
+  return group;
+}
+
+/** Shows the result of each proposal of "Same phrase", and asks which to apply.
+ * @param {{title: string, summary: string}} heading
+ * @param {Proposal[]} proposals
+ * @param {(proposal: Proposal) => boolean} isTicked
+ * @param {(chosen: Proposal[] | null) => void} onDone Gets null to list the phrase's sentences. */
+export function askProposals({ title, summary }, proposals, isTicked, onDone) {
+  const boxes = new Map(proposals.map((proposal) => [proposal, checkbox(isTicked(proposal))]));
+  const groups = [...groupBy(proposals, describeProposal)]
+    .sort(([, a], [, b]) => b.length - a.length)
+    .map(([change, alike]) =>
+      drawProposals(
+        change,
+        alike,
+        alike.flatMap((each) => boxes.get(each) ?? []),
+      ),
+    );
+  const chosen = () => proposals.filter((proposal) => boxes.get(proposal)?.checked);
+  const apply = button({ answer: "apply" });
+  const list = element("div", "", ...groups);
   list.onchange = () => {
-    const count = chosen().reduce((sum, { uses }) => sum + uses.length, 0);
-    mend.textContent = `Fix ${counted(count, "place")}`;
-    mend.toggleAttribute("disabled", !count);
+    const { length } = chosen();
+    apply.textContent = `Change ${counted(length, "span")}`;
+    apply.toggleAttribute("disabled", !length);
   };
   list.dispatchEvent(new Event("change"));
-  const intro = element(
-    "p",
-    "",
-    "In this sentence it is ",
-    element("strong", "", ...drawLook(model)),
-    ". Make the ticked places the same:",
-  );
-  const buttons = [mend, button({ answer: "list" }, "Show every sentence")];
-  ask(["“", isolated(phrase), "” everywhere"], [intro, list], buttons, (answer) =>
-    onDone(answer === "mend" ? chosen() : null),
+  const buttons = [
+    ...(proposals.length ? [apply] : []),
+    button({ answer: "list" }, "Search for it"),
+  ];
+  ask(title, [element("p", "", summary), list], buttons, (answer) =>
+    onDone(answer === "apply" ? chosen() : null),
   );
 }

@@ -1,18 +1,15 @@
 // Making elements. Text is only ever appended as text.
 /** @import {Extent} from "../types.mjs" */
-import { isRightToLeft } from "../state/text.mjs";
+import { isRightToLeft, overlaps } from "../state/text.mjs";
 
 /** @typedef {{range: Extent, item: number, style: string, tag: string, note?: string}} Highlight */
+/** @typedef {{units?: Extent[], changed?: Extent[]}} Marking Words to point at, and words to stress. */
 
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLInputElement} */ (document.getElementById(id));
 
 /** @param {string} reason */
-export const spoken = (reason) => reason.replaceAll("_", " ");
-
-/** @type {(count: number, noun: string) => string} */
-export const counted = (count, noun) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const withSpaces = (reason) => reason.replaceAll("_", " ");
 
 /** @param {string} name
  * @param {string} className
@@ -34,6 +31,10 @@ export function button(data, ...children) {
   return made;
 }
 
+/** @param {boolean} checked */
+export const checkbox = (checked) =>
+  Object.assign(document.createElement("input"), { type: "checkbox", checked });
+
 /** @param {Highlight} highlight */
 function drawTag({ style, tag, note, item }) {
   const made = element("b", style, isolated(tag), note ? element("i", "", note) : "");
@@ -41,26 +42,27 @@ function drawTag({ style, tag, note, item }) {
   return made;
 }
 
-/** Spans may overlap, so the text is cut at every edge. A tag stands where its span ends.
+/** Draws a text with its spans. They may overlap, so it is cut at every edge of one.
  * @param {string} text
  * @param {Highlight[]} highlights
- * @param {Extent[]} units Each becomes an element that can be pointed at. */
-export function drawText(text, highlights, units = []) {
+ * @param {Marking} marking */
+export function drawText(text, highlights, { units = [], changed = [] } = {}) {
   const letters = [...text];
   const size = (/** @type {Highlight} */ { range }) => range[1] - range[0];
-  const endOf = (/** @type {Highlight} */ { range }) => Math.min(range[1], letters.length);
+  const stopOf = (/** @type {Highlight} */ { range }) => Math.min(range[1], letters.length);
   const edges = [
-    ...new Set([0, letters.length, ...highlights.flatMap((x) => [x.range[0], endOf(x)])]),
+    ...new Set([0, letters.length, ...highlights.flatMap((x) => [x.range[0], stopOf(x)])]),
   ];
   edges.sort((a, b) => a - b);
 
   /** @type {(start: number, end: number) => (Node | string)[]} */
   function drawWords(start, end) {
     const pieces = [];
-    for (const unit of units.filter(([a, b]) => a < end && start < b)) {
+    for (const unit of units.filter((each) => overlaps(each, [start, end]))) {
       const [from, to] = [Math.max(unit[0], start), Math.min(unit[1], end)];
-      const word = element("span", "", letters.slice(from, to).join(""));
-      word.dataset.unit = unit.join(" ");
+      const style = changed.some((range) => overlaps(range, unit)) ? "differs" : "";
+      const word = element("span", style, letters.slice(from, to).join(""));
+      word.dataset.unit = `${from} ${to}`;
       pieces.push(letters.slice(start, from).join(""), word);
       start = to;
     }
@@ -71,7 +73,7 @@ export function drawText(text, highlights, units = []) {
     const over = highlights.filter(({ range }) => range[0] <= edges[n] && end <= range[1]);
     if (!over.length) return drawWords(edges[n], end);
     over.sort((a, b) => size(a) - size(b));
-    const tags = over.filter((each) => endOf(each) === end).map(drawTag);
+    const tags = over.filter((each) => stopOf(each) === end).map(drawTag);
     const piece = element("mark", over[0].style, ...drawWords(edges[n], end), ...tags);
     piece.classList.toggle("nested", over.length > 1);
     piece.dataset.items = over.map(({ item }) => item).join(" ");

@@ -1,110 +1,97 @@
-// The page of sentences and the tools beneath it. A row is drawn again only when it has changed.
-/** @import {Extent, Row} from "../types.mjs" */
+// The page of sentences, with the selection. A row is drawn again only when it has changed.
+/** @import {Row} from "../types.mjs" */
 /** @import {Editor} from "../state/editor.mjs" */
 import { overlaps } from "../state/text.mjs";
-import { byId, element, unitOf } from "./elements.mjs";
+import { byId, unitOf } from "./elements.mjs";
 import { drawRow } from "./sentence.mjs";
 
 export const PAGE = 20;
 
-/** @type {Map<Row, {pair: HTMLElement, shows: unknown[]}>} */
-let drawn = new Map();
+/** @type {Map<Row, {pair: HTMLElement, inputs: unknown[]}>} */
+let drawnRows = new Map();
 
 /** @param {Editor} editor */
 export const firstShown = ({ position }) => position - (position % PAGE);
 
-/** @param {Element} pair
- * @param {Extent | null} range */
-export function showPicked(pair, range) {
-  for (const word of pair.querySelectorAll("[data-unit]")) {
-    word.classList.toggle("picked", range !== null && overlaps(unitOf(word), range));
+/** Marks the current row and what is selected in it, and unmarks the rest.
+ * @param {Editor} editor */
+function drawSelection(editor) {
+  const [main, { selection }] = [byId("rows"), editor];
+  for (const marked of main.querySelectorAll(".selected")) marked.classList.remove("selected");
+  const current = main.children[editor.position - firstShown(editor)];
+  for (const pair of new Set([currentPair(), current])) {
+    if (!pair) continue;
+    pair.ariaCurrent = pair === current ? "true" : null;
+    for (const each of pair.querySelectorAll("button")) each.tabIndex = pair === current ? 0 : -1;
   }
+  if (selection.kind === "sentence") return;
+  const find = (/** @type {string} */ selector) => [
+    ...current.querySelectorAll(`:scope > ${selector}`),
+  ];
+  const selected =
+    selection.kind === "words"
+      ? find(".target [data-unit]").filter((word) => overlaps(unitOf(word), selection.range))
+      : selection.kind === "span"
+        ? find(`.entities mark[data-items~="${selection.index}"]`)
+        : find(`[data-relation="${selection.index}"]`);
+  for (const each of selected) each.classList.add("selected");
 }
 
 /** @param {Editor} editor */
-function drawRows(editor) {
-  const [main, first, before] = [byId("rows"), firstShown(editor), drawn];
-  drawn = new Map();
-  for (const row of editor.listed.slice(first, first + PAGE)) {
-    const shows = [editor.ledger.stateOf(row), editor.isSampling, editor.isByLetters];
+export function drawList(editor) {
+  const { log, listed, filter } = editor;
+  const [main, first, before] = [byId("rows"), firstShown(editor), drawnRows];
+  drawnRows = new Map();
+  for (const row of listed.slice(first, first + PAGE)) {
+    // Classes and relations make a row depend on the other sentences of its record.
+    const states = log.rowsOf(row.record).map((each) => log.stateOf(each));
+    const dependsOnRecord = log.corpus.classes.length || log.corpus.relationLabels.length;
+    const inputs = [
+      filter.sample,
+      editor.isByLetters,
+      ...(dependsOnRecord ? states : [log.stateOf(row)]),
+    ];
     const old = before.get(row);
-    const isFresh = old?.shows.every((value, n) => value === shows[n]);
-    drawn.set(row, old && isFresh ? old : { pair: drawRow(row, editor), shows });
+    const isCurrent = old?.inputs.every((value, n) => value === inputs[n]);
+    drawnRows.set(row, old && isCurrent ? old : { pair: drawRow(row, editor), inputs });
   }
-  const pairs = [...drawn.values()].map(({ pair }) => pair);
+  const pairs = [...drawnRows.values()].map(({ pair }) => pair);
   for (const child of [...main.children])
     if (!pairs.includes(/** @type {HTMLElement} */ (child))) child.remove();
   pairs.forEach((pair, n) => {
     if (main.children[n] !== pair) main.insertBefore(pair, main.children[n] ?? null);
-    const isCurrent = first + n === editor.position;
-    if (!isCurrent && !pair.ariaCurrent) return;
-    pair.ariaCurrent = isCurrent ? "true" : null;
-    for (const each of pair.querySelectorAll("button")) each.tabIndex = isCurrent ? 0 : -1;
-    showPicked(pair, isCurrent ? editor.picked : null);
-    for (const mark of pair.querySelectorAll(":scope > .entities mark")) {
-      mark.classList.toggle(
-        "active",
-        isCurrent && mark.matches(`[data-items~="${editor.active}"]`),
-      );
-    }
   });
-}
+  drawSelection(editor);
 
-/** @param {Editor} editor */
-function progressOf({ finder, ledger, isSampling }) {
-  const { accepted, corrected, rejected, disputed } = finder.counts();
-  const { inOrder, beyond } = finder.audited();
-  const number = (/** @type {number} */ n) => n.toLocaleString("en");
-  return [
-    `${number(accepted + corrected + rejected)} of ${number(ledger.corpus.sentences)} reviewed`,
-    disputed && `⚠ ${number(disputed)} disputed`,
-    (isSampling || inOrder + beyond) && `Sample: ${inOrder} judged`,
-    beyond && `⚠ ${beyond} more will count once you judge number ${inOrder + 1}`,
-  ].filter(Boolean);
-}
-
-/** @param {Editor} editor */
-export function draw(editor) {
-  drawRows(editor);
-  const [first, { length }] = [firstShown(editor), editor.listed];
-  const order = editor.isSampling ? ", in random order" : "";
-  byId("listing").textContent = length
-    ? `${first + 1}–${first + drawn.size} of ${length.toLocaleString("en")}${order}`
+  const order = filter.sample ? ", in random order" : "";
+  byId("listing").textContent = listed.length
+    ? `${first + 1}–${first + pairs.length} of ${listed.length.toLocaleString("en")}${order}`
     : "No sentence matches";
-  byId("progress").textContent = progressOf(editor).join(" · ");
   byId("previous").disabled = first === 0;
-  byId("next").disabled = first + PAGE >= length;
-  byId("filters").disabled = editor.isSampling;
-  byId("letters").checked = editor.isByLetters;
-  byId("dock").classList.toggle("picking", editor.picked !== null);
-  const item = editor.picked && editor.items[editor.active];
-  byId("moved").textContent = item ? String(editor.active + 1) : "";
-  byId("unstored").hidden = editor.ledger.shelf.isWorking;
-  document.body.style.paddingBottom = `${byId("dock").offsetHeight + 16}px`;
+  byId("next").disabled = first + PAGE >= listed.length;
+  byId("filters").disabled = Boolean(filter.sample);
 }
 
 const currentPair = () => document.querySelector("#rows > [aria-current]");
 
-/** Whether the most part of the current translation is on the screen, and clear of the tools. */
-export function isInSight() {
-  const box = currentPair()?.querySelector(".target")?.getBoundingClientRect();
+/** Returns the selected element, and of a span's two sides, that in the translation. */
+function selectedElement() {
+  const pair = currentPair();
+  const selected = pair?.querySelector(".target .selected") ?? pair?.querySelector(".selected");
+  return selected ?? pair?.querySelector(".target");
+}
+
+/** Returns whether at least half of the selection is on the screen, and clear of the toolbar. */
+export function isSelectionVisible() {
+  const box = selectedElement()?.getBoundingClientRect();
   if (!box) return true;
   const floor = byId("dock").getBoundingClientRect().top;
   return Math.min(box.bottom, floor) - Math.max(box.top, 0) >= Math.min(box.height, floor) / 2;
 }
 
-export function bringIntoSight() {
-  document.documentElement.style.scrollPaddingBottom = `${byId("dock").offsetHeight + 8}px`;
-  currentPair()?.scrollIntoView({ block: "nearest" });
-  if (!isInSight()) currentPair()?.querySelector(".target")?.scrollIntoView({ block: "nearest" });
-}
-
-/** @typedef {{kind: "done" | "fault" | "hint", parts: (Node | string)[]}} Message */
-
-/** @param {Message[]} messages */
-export function say(...messages) {
-  const signs = { done: "✓ ", fault: "⚠ ", hint: "" };
-  byId("message").replaceChildren(
-    ...messages.map(({ kind, parts }) => element("p", kind, signs[kind], ...parts)),
-  );
+/** Scrolls as little as is needed to show the whole current row, or else the selection alone.
+ * @param {boolean} isWholeRow */
+export function scrollToSelection(isWholeRow) {
+  if (isWholeRow) currentPair()?.scrollIntoView({ block: "nearest" });
+  if (!isSelectionVisible()) selectedElement()?.scrollIntoView({ block: "nearest" });
 }

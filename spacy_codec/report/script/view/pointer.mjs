@@ -1,114 +1,73 @@
-// The mouse and touch. A finger only taps, since its drags are for scrolling.
-/** @import {Extent} from "../types.mjs" */
+// The mouse and touch in the list of sentences. They only ever select.
 /** @import {Editor} from "../state/editor.mjs" */
-import { joined } from "../state/text.mjs";
+import { SENTENCE, afterHighlight, afterTap } from "../state/selection.mjs";
+import { union } from "../state/text.mjs";
 import { byId, unitOf } from "./elements.mjs";
-import { firstShown, showPicked } from "./list.mjs";
+import { firstShown } from "./list.mjs";
 
-const SLIP = 10; // Pixels that a hand may move during a click.
-
-/** @type {(box: DOMRect, event: MouseEvent) => number} */
-function distanceTo({ left, right, top, bottom }, { clientX: x, clientY: y }) {
-  return Math.max(left - x, x - right, 0) + 100 * Math.max(top - y, y - bottom, 0); // Its line first.
+/** Makes the row that holds a node the current one, and returns whether it was that already.
+ * @type {(editor: Editor, node: Node) => boolean} */
+export function enterRow(editor, node) {
+  const shown = [...byId("rows").children].findIndex((pair) => pair.contains(node));
+  const position = firstShown(editor) + shown;
+  const wasCurrent = position === editor.position;
+  if (!wasCurrent) editor.goTo(position);
+  return wasCurrent;
 }
 
-/** @type {(side: Element, event: MouseEvent) => Element | undefined} */
-function nearestWord(side, event) {
-  const distance = (/** @type {Element} */ word) =>
-    Math.min(...[...word.getClientRects()].map((box) => distanceTo(box, event)));
-  const words = [...side.querySelectorAll("[data-unit]")].map((word) => ({
-    word,
-    away: distance(word),
-  }));
-  return words.sort((a, b) => a.away - b.away)[0]?.word;
-}
-
-/** Its first and last word, if the mouse has moved like a drag and is still at the sentence.
- * @type {(side: Element, from: MouseEvent, to: MouseEvent) => [Extent, Extent] | null} */
-function draggedOver(side, from, to) {
-  const [first, last] = [nearestWord(side, from), nearestWord(side, to)];
-  const { top, bottom } = side.getBoundingClientRect();
-  if (!first || !last || to.clientY < top - SLIP || to.clientY > bottom + SLIP) return null;
-  const least = first === last ? Math.max(SLIP, first.getBoundingClientRect().width / 2) : SLIP;
-  const moved = Math.hypot(to.clientX - from.clientX, to.clientY - from.clientY);
-  return moved >= least ? [unitOf(first), unitOf(last)] : null;
+/** Returns the words of a translation that have at least one letter in the browser's highlight.
+ * @type {(target: Element, highlight: Range) => Element[]} */
+function highlightedWords(target, highlight) {
+  return [...target.querySelectorAll("[data-unit]")].filter((word) => {
+    const letters = new Range();
+    letters.selectNodeContents(/** @type {Node} */ (word.firstChild));
+    return (
+      highlight.compareBoundaryPoints(Range.END_TO_START, letters) < 0 &&
+      highlight.compareBoundaryPoints(Range.START_TO_END, letters) > 0
+    );
+  });
 }
 
 /** @param {Editor} editor
- * @param {(action: () => void) => void} perform Does it, and draws the result. */
-export function watchPointer(editor, perform) {
+ * @param {() => void} redraw */
+export function watchPointer(editor, redraw) {
   const main = byId("rows");
-  /** @type {{side: Element, from: MouseEvent} | null} */
-  let press = null;
-  let wasDrag = false;
 
-  /** Makes the row of an element the current one. Gives whether it was not. */
-  function arriveAt(/** @type {Element} */ inside) {
-    const position =
-      firstShown(editor) + [...main.children].findIndex((pair) => pair.contains(inside));
-    const isArriving = position !== editor.position;
-    if (isArriving) editor.goTo(position);
-    return isArriving;
-  }
-
-  main.addEventListener("mousedown", (event) => {
-    const side = /** @type {Element} */ (event.target).closest(".codec-pair > .target");
-    press =
-      side && event.button === 0 && event.detail <= 1 && !event.shiftKey
-        ? { side, from: event }
-        : null;
-    wasDrag = false;
-  });
-
-  addEventListener("mousemove", (event) => {
-    const ends = press && draggedOver(press.side, press.from, event);
-    if (press && (ends || wasDrag)) showPicked(press.side, ends && joined(...ends));
-    wasDrag ||= Boolean(ends);
-  });
-
-  addEventListener("mouseup", (event) => {
-    if (!press) return;
-    const [{ side }, ends] = [press, draggedOver(press.side, press.from, event)];
-    press = null;
-    wasDrag ||= Boolean(ends);
-    if (!wasDrag || !side.isConnected) return;
-    showPicked(side, null);
-    perform(() => {
-      if (!ends) return;
-      arriveAt(side);
-      editor.drag(...ends);
-    });
+  // A click on text that is highlighted starts anew, as any other click does.
+  main.addEventListener("mousedown", ({ button, detail, shiftKey }) => {
+    if (button === 0 && detail === 1 && !shiftKey) getSelection()?.removeAllRanges();
   });
 
   main.addEventListener("click", (event) => {
     const target = /** @type {HTMLElement} */ (event.target);
-    const isAfterDrag = wasDrag && event.detail > 0; // A key can press a button too.
-    if (isAfterDrag || target === main || !main.contains(target)) return;
-    const { keep, relink } = target.closest("button")?.dataset ?? {};
-    const isRepeated = event.detail > 1;
-    if (isRepeated && (keep || relink)) return;
-    const word = target.closest("[data-unit]");
-    const item = parseInt(
-      target.closest(".codec-pair > .entities [data-items]")?.getAttribute("data-items") ?? "",
-    );
-    perform(() => {
-      const isArriving = arriveAt(target);
-      if (keep) editor.keep(editor.ledger.stateOf(editor.row).sides[Number(keep)]);
-      else if (relink) editor.relink(Number(relink));
-      else if (word && event.shiftKey && !isArriving) editor.reach(unitOf(word));
-      else if (word) editor.tap(unitOf(word), isArriving, isRepeated);
-      else if (item >= 0)
-        editor.active = item; // Picked words stay so, to move it there.
-      else editor.picked = null;
-    });
+    if (target === main || target.closest("button") || getSelection()?.type === "Range") return;
+    const closest = (/** @type {string} */ selector) => target.closest(`#rows > * > ${selector}`);
+    const word = closest(".target [data-unit]");
+    const item = parseInt(closest(".entities [data-items]")?.getAttribute("data-items") ?? "");
+    const relation = closest("[data-relation]")?.getAttribute("data-relation");
+    const wasCurrent = enterRow(editor, target);
+    const { selection, items, version } = editor;
+    if (word && wasCurrent)
+      editor.selection = afterTap(selection, items, version.text, unitOf(word));
+    else if (item >= 0) editor.selection = { kind: "span", index: item };
+    else if (relation) editor.selection = { kind: "relation", index: Number(relation) };
+    else editor.selection = SENTENCE;
+    redraw();
   });
 
-  // Pointing at a span outlines it on both sides.
-  main.addEventListener("mouseover", (event) => {
-    for (const mark of main.querySelectorAll(".linked")) mark.classList.remove("linked");
-    const marked = /** @type {Element} */ (event.target).closest("[data-items]");
-    const selector = `mark[data-items~="${parseInt(marked?.getAttribute("data-items") ?? "")}"]:not(.filtered)`;
-    for (const mark of marked?.closest(".codec-pair")?.querySelectorAll(selector) ?? [])
-      mark.classList.add("linked");
+  // Dragging highlights text as on any page. The selection follows, so there is never a second one.
+  document.addEventListener("selectionchange", () => {
+    const highlight = getSelection()?.type === "Range" && getSelection()?.getRangeAt(0);
+    if (!highlight || !editor.listed.length || !highlight.intersectsNode(main)) return;
+    const targets = [...main.querySelectorAll(":scope > * > .target")];
+    const [words, ...others] = targets
+      .map((target) => highlightedWords(target, highlight))
+      .filter((found) => found.length);
+    editor.selection = SENTENCE;
+    if (words && !others.length) {
+      enterRow(editor, words[0]);
+      editor.selection = afterHighlight(editor.items, words.map(unitOf).reduce(union));
+    }
+    redraw();
   });
 }

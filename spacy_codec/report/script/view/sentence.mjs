@@ -1,11 +1,15 @@
 // One sentence beside its source. A span has the same number and colour on both sides.
-/** @import {Decision, Extent, Link, Row, Status, Version} from "../types.mjs" */
+/** @import {Decision, Row, Status, Version} from "../types.mjs" */
 /** @import {Editor} from "../state/editor.mjs" */
-/** @import {Highlight} from "./elements.mjs" */
+/** @import {DecisionLog} from "../state/log.mjs" */
+/** @import {Highlight, Marking} from "./elements.mjs" */
 import { versionOf } from "../state/decisions.mjs";
+import { differencesOf } from "../state/disputes.mjs";
 import { itemsOf } from "../state/editing.mjs";
-import { extentOf, sliceOf } from "../state/text.mjs";
-import { button, drawText, element, isolated, spoken } from "./elements.mjs";
+import { nameRow } from "../state/editor.mjs";
+import { describeLink, linksOf } from "../state/relations.mjs";
+import { extentOf, isSame } from "../state/text.mjs";
+import { button, drawText, element, isolated, withSpaces } from "./elements.mjs";
 
 const COLOURS = 10; // As many as pair.css defines.
 /** @type {Record<Status, string>} */
@@ -14,139 +18,126 @@ const STATUSES = {
   accepted: "✓ Accepted",
   corrected: "✓ Corrected",
   rejected: "✗ Rejected",
-  mended: "One phrase fixed, not yet read",
+  partial: "Partly corrected, not yet read",
   disputed: "⚠ Disputed",
 };
 
 /** @type {(row: Row, version: Version) => HTMLElement} */
 function drawSource(row, version) {
   /** @type {Highlight[]} */
-  const highlights = itemsOf(row, version).flatMap(({ slot, span }, item) => {
-    if (!slot?.range) return [];
-    const note = span ? "" : slot.reason ? `missing: ${spoken(slot.reason)}` : "removed";
+  const highlights = itemsOf(row, version).flatMap(({ sourceSpan, span }, item) => {
+    if (!sourceSpan?.range) return [];
+    const { range, reason, sourceLabel } = sourceSpan;
+    const note = span ? "" : reason ? `missing: ${withSpaces(reason)}` : "removed";
     const style = span ? `c${item % COLOURS}` : "dropped";
-    return [{ range: slot.range, item, style, tag: `${item + 1} ${slot.was}`, note }];
+    return [{ range, item, style, tag: `${item + 1} ${sourceLabel}`, note }];
   });
-  for (const { range, was } of row.filtered) {
-    if (range)
-      highlights.push({ range, item: -1, style: "filtered", tag: was, note: "not wanted" });
+  for (const { range, sourceLabel: tag } of row.filtered) {
+    if (range) highlights.push({ range, item: -1, style: "filtered", tag, note: "not wanted" });
   }
   return drawText(row.source, highlights);
 }
 
-/** Confidences and suggestions are for a sentence that is still open.
- * @type {(row: Row, version: Version, isOpen?: boolean, units?: Extent[]) => HTMLElement} */
-export function drawTarget(row, version, isOpen = false, units = []) {
+/** Draws a translation. Confidences and suggestions are shown only while it `isOpen` for review.
+ * @type {(row: Row, version: Version, isOpen?: boolean, marking?: Marking) => HTMLElement} */
+export function drawTarget(row, version, isOpen = false, marking = {}) {
+  const showsRun = isOpen && version.text === row.text;
   /** @type {Highlight[]} */
-  const highlights = itemsOf(row, version).flatMap(({ slot, span, source, label }, item) => {
-    const [tag, offers] = [
-      `${item + 1} ${label}`,
-      isOpen && version.text === row.text ? (slot?.offers ?? []) : [],
-    ];
+  const highlights = itemsOf(row, version).flatMap(({ sourceSpan, span, source, label }, item) => {
+    const tag = `${item + 1} ${label}`;
+    const candidates = showsRun ? (sourceSpan?.candidates ?? []) : [];
     if (span) {
-      const score = offers.find(([start, end]) => start === span.start && end === span.end)?.[2];
-      return [
-        { range: extentOf(span), item, style: `c${item % COLOURS}`, tag, note: score?.toFixed(2) },
-      ];
+      const score = candidates.find(
+        ([start, end]) => start === span.start && end === span.end,
+      )?.[2];
+      const style = `c${item % COLOURS}`;
+      return [{ range: extentOf(span), item, style, tag, note: score?.toFixed(2) }];
     }
-    if (source !== undefined || !offers.length) return [];
-    return [
-      { range: [offers[0][0], offers[0][1]], item, style: "dropped", tag, note: "suggested" },
-    ];
+    if (source !== undefined || !candidates.length) return [];
+    const [start, end] = candidates[0];
+    return [{ range: [start, end], item, style: "dropped", tag, note: "suggested" }];
   });
-  const side = drawText(version.text, highlights, units);
-  side.classList.add("target");
-  return side;
+  const target = drawText(version.text, highlights, marking);
+  target.classList.add("target");
+  return target;
 }
 
-/** @type {(link: Link, version: Version) => HTMLElement} */
-function drawRelation({ number, label, ends }, version) {
-  const spans = ends.map(({ slot }) => version.spans.find((span) => span.source === slot));
-  const [head, child] = ends.map(({ text, slot }, n) => {
-    const [span, place] = [spans[n], slot === null ? " (another sentence)" : ` (${slot + 1})`];
-    return element(
-      "span",
-      "",
-      isolated(span ? sliceOf(version.text, extentOf(span)) : text),
-      place,
-    );
+/** @type {(log: DecisionLog, row: Row, version: Version) => HTMLElement[]} */
+function drawRelations(log, row, version) {
+  return linksOf(row, version).map((link, index) => {
+    const { name, isBroken } = describeLink(log, row, version, link);
+    const note = link.isRemoved ? " removed" : isBroken ? " one of its spans is missing" : "";
+    const drawn = element("div", "relation", element(note ? "s" : "span", "", name), note);
+    drawn.dataset.relation = String(index);
+    return drawn;
   });
-  const isRemoved = version.unlinked.includes(number);
-  const isLost = ends.some(({ slot }, n) => slot !== null && !spans[n]);
-  const said = element(
-    isRemoved || isLost ? "s" : "span",
-    "",
-    head,
-    " → ",
-    isolated(label),
-    " → ",
-    child,
-  );
-  const note = isRemoved ? " removed " : isLost ? " one of its spans is missing " : " ";
-  return element(
-    "div",
-    "relation",
-    said,
-    note,
-    button({ relink: number }, isRemoved ? "Restore" : "Remove"),
-  );
 }
 
-/** @param {Decision} decision */
-function signature({ by, at, round }) {
-  const when =
-    at && new Date(at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+/** Draws the classes of a row's record, and the further texts that they also describe.
+ * @type {(log: DecisionLog, row: Row) => HTMLElement[]} */
+function drawClasses(log, row) {
+  if (!log.corpus.classes.length) return [];
+  const { classes } = log.stateOf(log.firstOf(row) ?? row).version;
+  const listed = (/** @type {string[]} */ names) => isolated(names.join(", ") || "none");
+  const before = isSame(classes, versionOf(row).classes)
+    ? []
+    : [" (before: ", listed(row.classes), ")"];
+  const heading = row.sentence ? "Class of the record: " : "Class: ";
   return [
-    isolated(by || "An earlier reviewer"),
-    when && `, ${when}`,
-    round ? `, round ${round}` : "",
+    ...row.fields.map(([name, text]) =>
+      element("div", "note", isolated(name), ": ", isolated(text)),
+    ),
+    element("div", "class", heading, element("strong", "", listed(classes)), ...before),
   ];
 }
 
-/** @type {(row: Row, side: Decision, index: number) => HTMLElement} */
-function drawSide(row, side, index) {
-  const version = versionOf(row, side);
-  const removed = row.relations.filter(({ number }) => version.unlinked.includes(number));
-  const notes = removed.map(
-    ({ label, ends }) => `Removes ${ends[0].text} → ${label} → ${ends[1].text}`,
-  );
-  const body =
-    side.verdict === "rejected"
-      ? [STATUSES.rejected]
-      : [drawTarget(row, version), notes.join("; ")];
-  const who = element("small", "", ...signature(side));
-  return element(
-    "div",
-    "side",
-    element("div", "", who, element("div", "", ...body)),
-    button({ keep: index }, "Keep this"),
-  );
+/** @param {Decision} decision */
+function describeAuthor({ by, at, round }) {
+  const when =
+    at && new Date(at).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  const name = `\u2068${by || "An earlier reviewer"}\u2069`;
+  return [name, when, round && `round ${round}`].filter(Boolean).join(", ");
+}
+
+/** Draws one version of a disputed sentence, and marks where the others differ from it.
+ * @type {(log: DecisionLog, row: Row, head: Decision, index: number) => HTMLElement} */
+function drawSide(log, row, head, index) {
+  const body = element("div", "", element("small", "", describeAuthor(head)));
+  if (head.verdict === "rejected") body.append(element("div", "fault", STATUSES.rejected));
+  else {
+    const { words, items, notes } = differencesOf(log, row, head);
+    const target = drawTarget(row, versionOf(row, head), false, { units: words, changed: words });
+    for (const item of items)
+      for (const mark of target.querySelectorAll(`mark[data-items~="${item}"]`))
+        mark.classList.add("differs");
+    body.append(target, notes.length ? element("p", "", `Differs in ${notes.join("; ")}`) : "");
+  }
+  return element("div", "side", body, button({ keep: index }, "Keep this"));
 }
 
 /** @type {(row: Row, editor: Editor) => HTMLElement} */
 export function drawRow(row, editor) {
-  const { status, verdict, version, sides, isDrawn } = editor.ledger.stateOf(row);
+  const { log } = editor;
+  const { status, verdict, version, heads, isAudited } = log.stateOf(row);
   const isOpen = verdict === "unreviewed";
-  const isWaiting = editor.isSampling && !isOpen && !isDrawn;
+  const awaitsAudit = editor.filter.sample && !isOpen && !isAudited;
   const about = element(
     "div",
     "about",
-    element("span", "", `Record ${row.record}${row.sentence ? `.${row.sentence}` : ""}`),
-    element("strong", "", STATUSES[status] + (isWaiting ? ": judge it again" : "")),
-    element("span", "", isOpen ? (row.confidence?.toFixed(2) ?? "") : isolated(sides[0].by)),
+    element("span", "", nameRow(row)),
+    element("strong", "", STATUSES[status] + (awaitsAudit ? ": judge it again" : "")),
+    element("span", "", isOpen ? (row.confidence?.toFixed(2) ?? "") : isolated(heads[0].by)),
   );
-  about.title = sides.map((side) => element("p", "", ...signature(side)).textContent).join("; ");
-  const target = drawTarget(row, version, isOpen, editor.unitsOf(version.text));
-  target.lang = editor.ledger.corpus.languages[1].split("_")[0];
+  about.title = heads.map(describeAuthor).join("; ");
+  const target = drawTarget(row, version, isOpen, { units: editor.unitsOf(version.text) });
+  target.lang = log.corpus.languages[1].split("_")[0];
   const pair = element("div", `codec-pair ${status}`, about, drawSource(row, version), target);
-  if (row.flags.length)
-    pair.append(
-      element("div", "flags", `⚠ Doubtful translation: ${row.flags.map(spoken).join(", ")}`),
-    );
+  const flags = row.flags.map(withSpaces).join(", ");
+  if (flags) pair.append(element("div", "flags", `⚠ Doubtful translation: ${flags}`));
   if (version.text !== row.text)
     pair.append(element("small", "note", "Before: ", isolated(row.text)));
-  if (status === "disputed") pair.append(...sides.map((side, n) => drawSide(row, side, n)));
-  else pair.append(...row.relations.map((link) => drawRelation(link, version)));
+  pair.append(...drawClasses(log, row), ...drawRelations(log, row, version));
+  if (status === "disputed") pair.append(...heads.map((head, n) => drawSide(log, row, head, n)));
   for (const each of pair.querySelectorAll("button")) each.tabIndex = -1; // Until it is current.
   return pair;
 }

@@ -1,4 +1,4 @@
-"""What `calibrate` learns from: a corpus's corrections, or source records and their gold."""
+"""The training data of `calibrate`: a corpus's corrections, or source records and their gold."""
 
 from dataclasses import replace
 from itertools import chain
@@ -17,7 +17,7 @@ from ..pipeline.projector import Projector
 from .correcting import Corrections
 from .saved import SavedDecisions, is_saved
 
-Fitted = tuple[dict[str, Any], int]  # The weights, and how many records taught them.
+Fitted = tuple[dict[str, Any], int]  # The ranker's weights, and the number of training records.
 
 
 def from_corrections(
@@ -27,7 +27,7 @@ def from_corrections(
     options: formats.Options,
     bitext: Bitext | None,
 ) -> Fitted:
-    """With the evidence that `project --reuse` has: its lexicon learns from the whole corpus."""
+    """Fit the ranker on reviewed sentences, with a lexicon from the whole corpus as in a run."""
     shards = Corrections(corpus, paths, options, trusting=True).shards()
     projections = (projection_of(doc) for shard in shards for doc in shard.docs())
     reviewed = [p for p in projections if any(s.is_approved for s in p.sentences)]
@@ -49,6 +49,7 @@ def from_corrections(
 def from_gold(
     projector: Projector, source: Path, gold: Path, options: formats.Options, bitext: Bitext | None
 ) -> Fitted:
+    """Fit the ranker on source records and their labelled translations."""
     settings = projector.settings
     if is_saved(gold):
         title = SavedDecisions(gold).title

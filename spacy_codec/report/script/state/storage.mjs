@@ -1,11 +1,11 @@
-// A part of the browser's storage, which may be full or turned off.
+// JSON values under one prefix of the browser's storage, which may be full or turned off.
 
-export class Shelf {
+export class Store {
   #storage;
   #prefix;
   isWorking = true;
 
-  /** @param {() => Storage} storage Even asking for it can fail.
+  /** @param {() => Storage} storage A function, because even asking for the storage can throw.
    * @param {string} prefix */
   constructor(storage, prefix) {
     this.#storage = storage;
@@ -13,11 +13,12 @@ export class Shelf {
   }
 
   names() {
-    const keys = this.#using((storage) => Object.keys(storage)) ?? [];
+    const keys = this.#attempt((storage) => Object.keys(storage)) ?? [];
     return keys.flatMap((key) => this.nameOf(key) ?? []);
   }
 
-  /** @param {string} key The storage's own. */
+  /** Returns a storage key without this store's prefix, or null if it belongs to another store.
+   * @param {string} key */
   nameOf(key) {
     return key.startsWith(this.#prefix) ? key.slice(this.#prefix.length) : null;
   }
@@ -25,7 +26,7 @@ export class Shelf {
   /** @param {string} name
    * @returns {any} */
   get(name) {
-    const text = this.#using((storage) => storage.getItem(this.#prefix + name));
+    const text = this.#attempt((storage) => storage.getItem(this.#prefix + name));
     try {
       return text ? JSON.parse(text) : undefined;
     } catch {
@@ -36,17 +37,17 @@ export class Shelf {
   /** @param {string} name
    * @param {unknown} value */
   set(name, value) {
-    this.#using((storage) => storage.setItem(this.#prefix + name, JSON.stringify(value)));
+    this.#attempt((storage) => storage.setItem(this.#prefix + name, JSON.stringify(value)));
   }
 
   /** @param {string} name */
   remove(name) {
-    this.#using((storage) => storage.removeItem(this.#prefix + name));
+    this.#attempt((storage) => storage.removeItem(this.#prefix + name));
   }
 
   /** @template T
    * @param {(storage: Storage) => T} use */
-  #using(use) {
+  #attempt(use) {
     try {
       return use(this.#storage());
     } catch {

@@ -1,0 +1,62 @@
+"""`correct --spread`: propagating reviewers' corrections to the sentences that nobody has read."""
+
+from collections.abc import Iterable
+from functools import partial
+from math import log
+
+import numpy as np
+from scipy import special
+
+from ..projection.record import ENTS, Place, Placed, Projection
+from ..search.edges import EdgeModel, edge_features, places_of, rescored
+
+PENALTY = 1.0
+UNLISTED = 0.01  # The lowest prior of a candidate, and the prior of one that the run lacked.
+
+
+class CorrectionModel:
+    """Learns where reviewers overruled the confidences, from records before and after review."""
+
+    def __init__(self, reviewed: Iterable[tuple[Projection, Projection]]) -> None:
+        options, priors, right = [], [], []
+        for before, after in reviewed:
+            decided = {span.source: (span.start, span.end) for span in after.placed}
+            for old, new in zip(before.excerpts(), after.excerpts(), strict=True):
+                is_new = new.sentence.is_approved and not old.sentence.is_approved
+                for span in (x for x in old.placed if is_new and x.source.group == ENTS):
+                    candidates, chosen = places_of(span), decided.get(span.source)
+                    if chosen and chosen not in (place[:2] for place in candidates):
+                        candidates.append(Place(*chosen, 0))
+                    options.append(_options(before.target, span, candidates))
+                    priors.append(_priors(candidates))
+                    right.append([*(place[:2] for place in candidates), None].index(chosen))
+        self.spans = len(right)
+        weights = np.ones((1, self.spans))
+        self.model = EdgeModel(options, priors, right, weights, PENALTY) if right else None
+
+    def __call__(self, projection: Projection) -> Projection:
+        if not self.model:
+            return projection
+        return rescored(projection, partial(_confidences, self.model, projection.target))
+
+
+def _confidences(model: EdgeModel, text: str, span: Placed) -> list[float]:
+    """Return each candidate's new confidence. The rest is the chance of the span's removal."""
+    candidates = places_of(span)
+    prior = special.softmax(_priors(candidates))
+    posterior = special.softmax(np.log(prior) + model.scores(_options(text, span, candidates)))
+    shift = special.logit(posterior) - special.logit(prior)
+    scores = np.clip([place.score for place in candidates], 1e-3, 1 - 1e-4)
+    return special.expit(special.logit(scores) + shift[:-1]).tolist()
+
+
+def _options(text: str, span: Placed, candidates: list[Place]) -> list[list[str]]:
+    """Return the features of each candidate, and last, those of removing the span."""
+    source, found = span.source.text, text[span.start : span.end]
+    removal = [f"✗{span.label}{x}" for x in ("", f"←{source}", f"→{found}")] + [f"✗←{source}"]
+    return [*(edge_features(text, span, place) for place in candidates), removal]
+
+
+def _priors(candidates: list[Place]) -> list[float]:
+    scores = [place.score for place in candidates]
+    return [log(max(score, UNLISTED)) for score in (*scores, 1 - sum(scores))]
