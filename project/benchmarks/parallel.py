@@ -124,7 +124,8 @@ def main(data: Path, output: Path) -> None:
     totals = defaultdict(Counter)
     for (each, aligners, size), counts in results.items():
         totals[group_of(each), aligners, size] += counts
-        totals[aligners] += counts
+        if each.corpus not in ("MASSIVE", *UNLABELLED):  # Those have only one kind of sentence.
+            totals[aligners] += counts
     sizes = [str(size) if size < WHOLE else "Whole set" for size in SIZES]
     rows = [
         [group, f"`{aligners}`"]
@@ -144,7 +145,8 @@ def main(data: Path, output: Path) -> None:
         ]
         for aligners in ALIGNERS
     ]
-    print_table(["Faithful pairs flagged", "With spans", "Without", "Or as invented text"], rows)
+    header = ["Faithful pairs flagged", "With spans", "Without", "All, with `invented_text` too"]
+    print_table(header, rows)
     rows = [
         [each, f"`{aligners}`", size, f"{counts['all flagged']} of {counts['all']}"]
         for (each, aligners, size), counts in results.items()
