@@ -23,35 +23,41 @@ def licence_in(card: Path) -> str:
 
 
 def folder_licence(folder: Path) -> str:
-    """Return the licence of the model in a folder. NLLB's holds for all that is tuned from it."""
-    config, own = read_json(folder / "config.json"), licence_in(folder / CARD)
-    is_nllb = config.get("model_type") == "nllb-moe" or config.get("vocab_size") == 256_206
-    if not is_nllb or own == NLLB_LICENCE:
-        return own
-    return NLLB_LICENCE if own == UNKNOWN else f"{own}, and NLLB's {NLLB_LICENCE}"
+    """Return the licence of the model in a folder."""
+    return _with_nllbs(licence_in(folder / CARD), read_json(folder / "config.json"))
 
 
 @cache
 def hub_licence(name: str, revision: str) -> str:
     """Return the licence of a model on the hub, which need not be in reach if it is NLLB."""
-    from huggingface_hub import (
-        get_hf_file_metadata,
-        hf_hub_download,
-        hf_hub_url,
-        try_to_load_from_cache,
-    )
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     if re.match("facebook/nllb-", name, re.IGNORECASE):
         return NLLB_LICENCE
-    if revision and try_to_load_from_cache(name, CARD, revision=revision) is None:
+    card, config = (_downloaded(name, file, revision) for file in (CARD, "config.json"))
+    if revision and not card:
         with suppress(Exception):  # The errors of the hub and of its HTTP client share no class.
             # A download retries for half a minute if the hub is out of reach. This does not.
             get_hf_file_metadata(hf_hub_url(name, CARD, revision=revision), timeout=TIMEOUT)
-            hf_hub_download(name, CARD, revision=revision)
-    for file in (CARD, "config.json"):
-        if isinstance(found := try_to_load_from_cache(name, file, revision=revision or None), str):
-            return folder_licence(Path(found).parent)
-    return UNKNOWN
+            card = Path(hf_hub_download(name, CARD, revision=revision))
+    return _with_nllbs(licence_in(card) if card else UNKNOWN, read_json(config) if config else {})
+
+
+def _downloaded(name: str, file: str, revision: str) -> Path | None:
+    from transformers.utils import cached_file
+
+    with suppress(OSError, ValueError):
+        found = cached_file(name, file, revision=revision or None, local_files_only=True)
+        return Path(found) if found else None
+    return None
+
+
+def _with_nllbs(licence: str, config: dict[str, Any]) -> str:
+    """Add NLLB's licence to that of a model with its shape, as it holds for all tuned from it."""
+    is_nllb = config.get("model_type") == "nllb-moe" or config.get("vocab_size") == 256_206
+    if not is_nllb or licence == NLLB_LICENCE:
+        return licence
+    return NLLB_LICENCE if licence == UNKNOWN else f"{licence}, and NLLB's {NLLB_LICENCE}"
 
 
 def header_of(card: Path) -> dict[str, Any]:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import spacy
@@ -73,7 +74,7 @@ def test_translate_test_copies_classes_back(tmp_path, tiny_nllb, classifier):
     assert set(labelled["cats"]) == {"yes", "no"} and record.items() <= labelled.items()
     assert labelled["cats"][labelled["prediction"]] > 0.5
     manifest = json.loads((tmp_path / "out.jsonl.manifest.json").read_bytes())
-    assert manifest["models"]["nlp"] == f"hf:{classifier}"
+    assert manifest["models"]["nlp"] == f"hf:{Path(classifier).name}"
 
 
 def test_translate_test_projects_answers_onto_the_original_context(tiny_nllb):

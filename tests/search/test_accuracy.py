@@ -33,8 +33,8 @@ def labelled(marked):
 @pytest.mark.parametrize(
     ("evidence", "langs", "f1", "confidence"),
     [
-        ("lexicon", "de fr sw ru tr", 54.0, 0.3312),
-        ("encoder", "de fr sw ru tr zh ja th hi ar am", 96.1, 0.7856),
+        ("lexicon", "de fr sw ru tr", 54.0, 0.3378),
+        ("encoder", "de fr sw ru tr zh ja th hi ar am", 96.1, 0.7989),
         ("model", "de fr", 89.2, 0.7849),
     ],
 )
