@@ -13,7 +13,7 @@ from ..errors import CodecError
 from ..projection.record import Relation
 from ..segment import tags
 from ..segment.tokens import blank
-from . import files, gaps
+from . import files, gaps, guesses
 from .layouts import dialects
 from .lines import paragraphs
 from .lines.columns import Layout
@@ -26,6 +26,17 @@ from .table import FORMATS, Format, Holds, candidates, companions, guess
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
 
 _WITH_RELATIONS = ("spacy", "brat", "oneie", "webanno")  # And most dialects.
+_WITHOUT_FIELDS = (
+    "brat",
+    "parallel",
+    "pipes",
+    "pubtator",
+    "rasa",
+    "snips",
+    "spacy2",
+    "webanno",
+    "blocks",
+)
 logger = logging.getLogger("spacy_codec")
 
 
@@ -93,7 +104,8 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
     chosen = _writer(name, Record() if first is None else record_of(first))
     options = replace(options, format=name)
     unfit: list[str] = []
-    docs = gaps.writable(docs if first is None else chain([first], docs), chosen, options, unfit)
+    docs = _with_guesses_marked(docs if first is None else chain([first], docs), chosen, options)
+    docs = gaps.writable(docs, chosen, options, unfit)
     roomless = 0
 
     def counted(doc: Doc) -> Doc:
@@ -118,6 +130,18 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
             f"that they are not fully annotated: {', '.join(map(repr, unfit[:10]))}"
         )
     return len(unfit)
+
+
+def _with_guesses_marked(docs: Iterable[Doc], chosen: Format, options: Options) -> Iterator[Doc]:
+    for doc in docs:
+        if guesses.has_mark(doc):
+            doc = guesses.with_current_mark(doc)
+        if guesses.has_mark(doc) and chosen.name in _WITHOUT_FIELDS and not options.suggestions:
+            raise CodecError(
+                f"These labels are a model's guesses, and {chosen.name} output cannot say so. "
+                "Write .jsonl, .conll or .spacy, or add --suggestions to write them as labels."
+            )
+        yield doc
 
 
 def _alike(docs: Iterator[Doc]) -> Iterator[Doc]:
@@ -154,6 +178,12 @@ def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
     name = _writer(options.format or "", record_of(doc)).name
     has_key = dialects.UPOS in record_of(doc).get("jsonl", {}) and FORMATS[name].has_dialects
     return name == "spacy" or (name == "conll" and is_conllu) or has_key
+
+
+def writes_fields(doc: Doc, options: Options) -> bool:
+    """Return whether the output has room for the record's spans and for a field such as an id."""
+    chosen = _writer(options.format or "", record_of(doc))
+    return chosen.holds > Holds.TEXT and chosen.name not in _WITHOUT_FIELDS
 
 
 def writes_folder(options: Options) -> bool:

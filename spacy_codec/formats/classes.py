@@ -31,6 +31,8 @@ def classes_of(doc: Doc) -> dict[str, float] | None:
     record = record_of(doc)
     if doc.cats:
         return dict(doc.cats)
+    if record.get("jsonl", {}).get("key") == "labels" and not (doc.ents or doc.spans):
+        return {}  # An empty list could be of spans or of classes, and was read as the former.
     if not (field := class_field(doc)) or record["meta"].get("answer") in ("reject", "ignore"):
         return None
     value, names = record["meta"][field], record.get("jsonl", {}).get("classes", {}).get(field, ())

@@ -272,8 +272,8 @@ def with_intent(doc: Doc, intent: str) -> Doc:
 
 
 def intent_of(doc: Doc) -> str:
-    if set(doc.cats.values()) == {1.0}:
-        return INTENT_JOINER.join(doc.cats)
+    if set(doc.cats.values()) - {0.0} == {1.0}:
+        return INTENT_JOINER.join(name for name, score in doc.cats.items() if score)
     return str(record_of(doc).get("meta", {}).get("intent") or "")
 
 

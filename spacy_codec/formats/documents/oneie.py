@@ -136,13 +136,13 @@ def _standing(links: Json, doc: Doc) -> Json:
 
 
 def _with_added(links: Json, doc: Doc) -> Json:
-    """Add the Doc's relations that the record lacked, and any new spans at their ends.
+    """Add the Doc's triggers, mentions and relations that the record lacked.
 
     A relabelled relation is among them, as `_standing` has removed it under its old label.
     """
     known = list(relations_in(links))
     added = [x for x in records.links_of(doc) if x.relation[:4] not in (y[:4] for y in known)]
-    links = files.plain(links) if added else links
+    links = files.plain(links)
 
     def owner(mention: Mention) -> Json:
         """Return a span's entity or event. `_dump` gives a new one its offsets and its type."""
@@ -152,6 +152,9 @@ def _with_added(links: Json, doc: Doc) -> Json:
             listed.append({"id": mention.id, **({"trigger": span} if is_trigger else span)})
         return next(each for each in listed if str(each["id"]) == mention.id)
 
+    for mention in records.mentions_of(doc):
+        if mention.id and mention.group in (TRIGGERS, MENTIONS):
+            owner(mention)
     for relation, head, child in added:
         first, second = owner(head), owner(child)
         members = [

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...projection.record import Relation
-from .. import fields, records
+from .. import fields, guesses, records
 from ..files import brief, need, need_words
 from ..parsing import Parsing
 from ..records import Json, Link, Mention, Record
@@ -148,7 +148,8 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     annotation["result"] = list(_results(annotation.get("result") or [], mentions, links, doc))
     is_annotated = annotation["result"] or not records.is_blank(doc)
     values: Json = {"data": data, **lifted, **{name: [] for name in own.get("empty", ())}}
-    return values | {own.get("source", _SOURCES[0]): [annotation] if is_annotated else []}, []
+    source = "predictions" if guesses.has_mark(doc) else own.get("source", _SOURCES[0])
+    return values | {source: [annotation] if is_annotated else []}, []
 
 
 def _results(
