@@ -48,13 +48,14 @@ vars:
   to: de --model google-t5/t5-small
   tagger: hf:dslim/bert-base-NER
 
-  # The workflow `events`: docs/tagger.md.
+  # The workflow `events`: docs/tasks.md.
   events:
     corpus: project/samples/en-events.json
     text: output/events/target.json
     to: de
     model: google-t5/t5-small
-    test_model: google/flan-t5-base  # It must translate both ways.
+    encoder: sentence-transformers/LaBSE
+    test_model: google/flan-t5-base  # It translates the text into English, for translate-test.
 
   # The paper's Table 1: docs/results.md.
   masakhaner:
@@ -104,16 +105,15 @@ workflows:
   tagger: *translate-train
   demo: [project-samples, show-samples]
   bt-tagger: [convert, convert-dev, convert-test, backtranslate, train-english, annotate-bt]
-  events: [check-gpu, project-events, train-events, annotate-events]
+  events: [project-events, train-events, annotate-events]
   accuracy: [fit-ranker, compare-methods, second-pass]
   speed: [time-methods]
   control: [measure-control]
   review: [simulate-review]
   recipe: [compare-recipes]
-  african-taggers: [compare-parallel]
-  slot-taggers: [compare-slots]
+  tasks: [train-tasks]
   transfer: [sample, compare-tuning]
-  artifacts: [sample, vary-nli, measure-overlap, correct-bias, compare-nli, vary-ner]
+  artifacts: [sample, vary-nli, measure-overlap, vary-ner]
   # </repository>
 
 commands:
@@ -294,38 +294,37 @@ commands:
     outputs: [output/bt/tagged.spacy]
 
   - name: project-events
-    help: Translate events, as X-Gear input and as span groups.
+    help: Translate events with their triggers, arguments and roles.
     script:
       - >-
         python -m spacy_codec project "${vars.events.corpus}" output/events/target.json
         --to ${vars.events.to} --model "${vars.events.model}"
-      - >-
-        python project/scripts/events.py groups output/events/train.spacy
-        "${vars.events.corpus}" output/events/target.json
     deps: ["${vars.events.corpus}"]
-    outputs: [output/events/target.json, output/events/train.spacy]
+    outputs: [output/events/target.json]
 
   - name: train-events
-    help: Train span categorizers for triggers and arguments. It is scored on 24 training records.
+    help: Train one model for triggers and their linked arguments, in both languages.
     script:
-      - *check-gpu
       - >-
-        python -m spacy train project/configs/events.cfg --output output/events --gpu-id ${vars.gpu}
-        --paths.train output/events/train.spacy --paths.dev output/events/train.spacy
-    deps: [project/configs/events.cfg, output/events/train.spacy]
-    outputs: [output/events/model-last]
+        python -m spacy_codec train output/events/target.json "${vars.events.corpus}"
+        output/events/model --lang ${vars.events.to},en --encoder "${vars.events.encoder}"
+    deps: [output/events/target.json, "${vars.events.corpus}"]
+    outputs_no_cache: [output/events/model]
+    no_skip: true
 
   - name: annotate-events
-    help: Find events by translate-test, from scratch and for given triggers.
+    help: Find events from scratch, for given triggers, and by translate-test.
     script:
+      - python -m spacy_codec tag output/events/model "${vars.events.text}" output/events/found.json
       - >-
-        python project/scripts/events.py annotate output/events/model-last "${vars.events.text}"
-        output/events/found.json ${vars.events.to} "${vars.events.test_model}"
+        python -m spacy_codec tag output/events/model "${vars.events.text}" output/events/given.json
+        --given triggers
       - >-
-        python project/scripts/events.py annotate output/events/model-last "${vars.events.text}"
-        output/events/given.json ${vars.events.to} "${vars.events.test_model}" --given
-    deps: [output/events/model-last, "${vars.events.text}"]
-    outputs: [output/events/found.json, output/events/given.json]
+        python -m spacy_codec annotate "${vars.events.text}" output/events/through-english.json
+        --from ${vars.events.to} --nlp output/events/model --model "${vars.events.test_model}"
+        --incomplete keep --flagged keep
+    deps: [output/events/model, "${vars.events.text}"]
+    outputs: [output/events/found.json, output/events/given.json, output/events/through-english.json]
 
   - name: masakhaner
     help: Run the paper's Table 1, and print our figures beside the published ones.
@@ -383,16 +382,10 @@ commands:
       - python project/benchmarks review "${vars.data}" output/accuracy
     no_skip: true
 
-  - name: compare-parallel
-    help: Train Luganda, Twi and Setswana taggers from parallel text.
+  - name: train-tasks
+    help: Train and score a model for intents, relations, answers, inference and events.
     script:
-      - python project/benchmarks taggers "${vars.data}" output/taggers --only parallel
-    no_skip: true
-
-  - name: compare-slots
-    help: Train Swahili and Amharic slot taggers by translate-train.
-    script:
-      - python project/benchmarks taggers "${vars.data}" output/taggers --only slots
+      - python project/benchmarks tasks "${vars.data}" output/tasks
     no_skip: true
 
   - name: measure-control
@@ -423,11 +416,8 @@ commands:
     no_skip: true
 
   - name: vary-nli
-    help: Make MultiNLI's MT and BT variants.
+    help: Back-translate MultiNLI, with its fields apart and together.
     script:
-      - >-
-        python -m spacy_codec project output/samples/mnli.tsv output/nli/mnli-mt.tsv
-        --to de --model ${vars.small} --temperature 0.5 --flagged keep
       - >-
         python -m spacy_codec backtranslate output/samples/mnli.tsv output/nli/mnli-bt.tsv
         --via de --model ${vars.small} --back-model ${vars.two_way} --flagged keep
@@ -447,18 +437,6 @@ commands:
         "${vars.data}/esxnli/esxnli.mt.tsv" --from es --to en
       - python -m spacy_codec artifacts output/samples/mnli.tsv output/nli/mnli-bt.tsv
       - python -m spacy_codec artifacts output/samples/mnli.tsv output/nli/mnli-joint.tsv
-    no_skip: true
-
-  - name: correct-bias
-    help: Score translate-test on XNLI before and after class-bias correction.
-    script:
-      - python project/benchmarks nli_bias output/samples output/nli ${vars.two_way}
-    no_skip: true
-
-  - name: compare-nli
-    help: Score NLI classifiers trained on the ORIG, BT and MT variants.
-    script:
-      - python project/benchmarks nli_variants output/samples output/nli
     no_skip: true
 
   - name: vary-ner

@@ -45,12 +45,12 @@ def step(worth: float, units: float) -> Iterator[None]:
 @contextmanager
 def bar(
     title: str, records: int, done: int = 0, delay: float = 0, unit: str = "records"
-) -> Iterator[None]:
+) -> Iterator[tqdm]:
     """Show the progress within this. The time left goes by the mean rate."""
     every = 0.2 if sys.stderr.isatty() else 5  # Seconds.
     style = {"bar_format": _LAYOUT, "smoothing": 0, "miniters": 0, "mininterval": every}
     with (
         tqdm(desc=title, total=records, initial=done, delay=delay, unit=unit, **style) as shown,
-        reporting(lambda units: shown.update(min(units, records - shown.n))),
+        reporting(lambda units: shown.update(min(units, shown.total - shown.n))),
     ):
-        yield
+        yield shown

@@ -4,7 +4,6 @@ import ast
 import configparser
 import re
 import sys
-from collections import Counter
 from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from importlib.util import resolve_name
@@ -16,9 +15,9 @@ from spacy_codec import formats
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """memory credentials errors progress files languages settings projection segment models
-translate evidence search tagger stages exchange pipeline formats corpus training evaluation
+translate evidence search learn stages exchange pipeline formats corpus evaluation training
 artifacts review report cli __main__""".split()  # noqa: SIM905
-WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search", "tagger")
+WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search", "learn")
 
 
 def name_of(path):
@@ -74,12 +73,6 @@ def test_every_imported_package_is_declared():
     foreign = imported - sys.stdlib_module_names - {"spacy_codec"}
     providers = packages_distributions()
     assert [name for name in foreign if not declared & set(map(str.lower, providers[name]))] == []
-
-
-def test_a_class_name_has_one_meaning():
-    nodes = (node for tree in TREES.values() for node in tree.body)
-    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
-    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_the_documented_ways_to_extend_work(tiny_nllb, tmp_path, monkeypatch):

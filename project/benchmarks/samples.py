@@ -1,7 +1,6 @@
 """Cut the benchmarks' samples out of a data folder. Nothing in it is random."""
 
 import re
-from itertools import groupby
 from pathlib import Path
 
 from harness.tables import spread
@@ -12,22 +11,16 @@ HEADER = ["premise", "hypothesis", "label"]
 LONGEST = 25  # Words in a training premise. Long ones would take most of the time.
 
 
-def main(data: Path, output: Path, mnli: int = 600, xnli: int = 300, sentences: int = 300) -> None:
-    pairs = [
+def nli_pairs(data: Path) -> list[list[str]]:
+    return [
         [detokenize(premise), detokenize(hypothesis), label.replace("ory", "ion")]
         for premise, hypothesis, label in read(data / "multinli/multinli.train.en.tsv")[1:]
         if len(premise.split()) <= LONGEST
     ]
-    write(output / "mnli.tsv", [HEADER, *pairs[:mnli]])
 
-    # XNLI is ordered by genre. A premise's three pairs stay together, in the same half.
-    english = enumerate(read(data / "xnli/dev-en.tsv"))
-    premises = [[n for n, _ in rows] for _, rows in groupby(english, lambda row: row[1][0])]
-    chosen = spread(premises, xnli // 3)
-    for lang in ("en", "de", "es"):
-        rows = read(data / f"xnli/dev-{lang}.tsv")
-        sample = [[*rows[n], "ab"[at % 2]] for at, group in enumerate(chosen) for n in group]
-        write(output / f"xnli-{lang}.tsv", [[*HEADER, "half"], *sample])
+
+def main(data: Path, output: Path, mnli: int = 600, sentences: int = 300) -> None:
+    write(output / "mnli.tsv", [HEADER, *nli_pairs(data)[:mnli]])
 
     header, *rows = read(data / "esxnli/esxnli.tsv")
     for lang in ("es", "en"):

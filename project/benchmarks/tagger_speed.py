@@ -3,7 +3,9 @@
 Each row runs in a process of its own, on the same Swahili sentences, and leaves out loading.
 """
 
+import random
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,41 +16,47 @@ from harness.tables import print_table, spread
 from harness.timing import alone, timed
 
 from spacy_codec import formats
+from spacy_codec.learn import training
+from spacy_codec.learn.examples import Example, with_label_set
+from spacy_codec.learn.heads.spans import SpanHead
+from spacy_codec.learn.loop import Schedule, fit
+from spacy_codec.learn.losses import batch_loss, rows_of
+from spacy_codec.learn.network import Network, freeze
 from spacy_codec.models.hardware import choose_device, has_bfloat16
 from spacy_codec.pipeline.examples import example_of
 from spacy_codec.settings import LABSE
-from spacy_codec.tagger import recipe
-from spacy_codec.tagger.examples import Example
-from spacy_codec.tagger.fitting import Fitting, Pacing
-from spacy_codec.tagger.layers import layers_of
 
 BATCH = 16  # Sentences, as in the paper.
 
 
 def our_training(examples: list[Example], encoder: str, folder: Path) -> dict[str, Any]:
-    network = recipe.new_network(recipe.Material(examples), encoder, "auto", 0)
-    fitting = Fitting(network, examples, Pacing(epochs=1, least=1, most=len(examples)), 0)
-    # Batches are not all full, so the steps are counted out to cover every sentence once.
-    batches, left = fitting.batches(), len(fitting.windows)
-    fitting.steps = 0
-    while left > 0:
-        fitting.steps, left = fitting.steps + 1, left - len(next(batches))
-    row = timed(lambda: list(fitting.run()))[1]
+    network = Network(encoder)
+    network.extend(network.schema.extended(examples))
+    network.prepare_for_training("auto")
+
+    def one_pass() -> None:
+        rows = iter(list(rows_of(examples, network)))
+        batches, loss = list(training.batched(rows, random.Random(0))), partial(batch_loss, network)
+        schedule = Schedule.linear(len(batches))
+        list(fit(iter(batches), loss, training.new_optimizer(network.train()), schedule, 0))
+
+    row = timed(one_pass)[1]
     network.save(folder)
     return row
 
 
 def their_training(examples: list[Example], encoder: str, is_frozen: bool) -> dict[str, Any]:
     """In bfloat16 where the hardware has it, as ours is."""
-    [layer] = layers_of(examples)
+    head = SpanHead().extended(examples)
     kind = transformers.AutoModelForTokenClassification
-    model = kind.from_pretrained(encoder, num_labels=len(layer.tags), dtype="float32")
+    model = kind.from_pretrained(encoder, num_labels=len(head.layers[0].tags), dtype="float32")
     tokenizer = transformers.AutoTokenizer.from_pretrained(encoder, add_prefix_space=True)
     if is_frozen:
-        recipe.freeze(model, recipe.FROZEN)
+        freeze(model)
     rows = []
     for example in examples:
-        row, (tags, _) = tokenizer(example.words, is_split_into_words=True), layer.encode(example)
+        row = tokenizer(example.words, is_split_into_words=True)
+        tags = head.targets(example).argmax(1)
         rows.append(
             {**row, "labels": [-100 if n is None else int(tags[n]) for n in row.word_ids()]}
         )
@@ -93,7 +101,7 @@ def show(title: str, count: int, rows: dict[str, dict[str, Any]]) -> None:
 def main(data: Path, encoder: str = LABSE, count: int = 200) -> None:
     folder = data / "conll-mt/swa"
     docs = spread(list(formats.read(folder / "few.conll", "swa")), count)
-    examples, texts = list(map(example_of, docs)), [doc.text for doc in docs]
+    examples, texts = with_label_set(map(example_of, docs)), [doc.text for doc in docs]
     with tempfile.TemporaryDirectory() as name:
         saved = Path(name)
         rows = {

@@ -35,7 +35,7 @@ from . import (
 from .options import items, named, renames
 
 COMMANDS: list[Callable[..., None]] = [init.init, runs.project, runs.annotate, runs.backtranslate]
-COMMANDS += [correct.correct, train.train, train.choose]
+COMMANDS += [correct.correct, train.train, train.tag, train.choose]
 COMMANDS += [align.align, calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 

@@ -38,7 +38,7 @@ def finetune(
     from ..models.model import load_model
     from ..pipeline.extensions import projection_of
     from ..training.pairs import examples
-    from ..training.tune import Schedule, check_folder, tune
+    from ..training.tune import TuningSettings, check_folder, tune
 
     if files.output_format:
         raise CodecError("The pairs are kept as .spacy. Leave out --output-format.")
@@ -54,10 +54,10 @@ def finetune(
     running.run(tasks)
     docs = (doc for task in tasks for doc in formats.read(task.output.path, "xx"))
     found = [example for doc in docs for example in examples(projection_of(doc), model)]
-    schedule = Schedule(
+    tuning = TuningSettings(
         epochs=epochs, learning_rate=learning_rate, batch_size=train_batch, seed=settings.seed
     )
-    losses = tune(model, found, schedule, output)
+    losses = tune(model, found, tuning, output)
     print(
         f"Tuned {model.name} on {len(found):,} pairs, {sum(e.marked for e in found):,} of them "
         f"marked. Loss by epoch: {', '.join(map(str, losses))}\nUse it with --model {output}",

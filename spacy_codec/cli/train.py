@@ -1,4 +1,4 @@
-"""`spacy-codec train` and `spacy-codec choose`."""
+"""The commands that train and use a model: `train`, `tag` and `choose`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,75 +6,108 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import say
-from .options import Guidelines, Reading, named, page_for, split
+from ..errors import CodecError, say
+from .options import Guidelines, Reading, items, named, page_for, split
 
 Files = list[Path] | None
+Given = Annotated[str | None, named("Span groups that the model is given: ents,triggers.", "LIST")]
+OutputFormat = Annotated[str | None, named("The format, if not the extension's.")]
 
 
 def train(
     corpora: Annotated[list[Path], Argument(help="Labelled records, such as `project` wrote.")],
     output: Annotated[Path, Argument(help="The folder for the spaCy pipeline.")],
     *,
-    lang: Annotated[str, named("The tagger's language.", "LANG", "--lang")],
-    text: Annotated[Files, named("The language's own text, unlabelled.", "FILE")] = None,
-    gold: Annotated[Files, named("Sentences that people labelled.", "FILE")] = None,
-    dev: Annotated[
-        Path | None, named("Labelled ones to choose the best weights on.", "FILE")
+    lang: Annotated[str, named("The model's language, or several: de,sw,am.", "LANG", "--lang")],
+    text: Annotated[Files, named("Unlabelled text in that language.", "FILE")] = None,
+    gold: Annotated[Files, named("Records that people labelled, to train on.", "FILE")] = None,
+    dev: Annotated[Files, named("Labelled records to choose the best weights on.", "FILE")] = None,
+    test: Annotated[Files, named("Labelled records only to score it on.", "FILE")] = None,
+    labels: Annotated[str | None, named("Learn only these span labels.", "LIST")] = None,
+    encoder: Annotated[
+        str | None,
+        named("The encoder to fine-tune, if not LaBSE; or a trained model to go on from."),
     ] = None,
-    test: Annotated[Path | None, named("Labelled ones only to score it on.", "FILE")] = None,
-    labels: Annotated[str | None, named("Learn only these labels.", "LIST")] = None,
-    encoder: Annotated[str | None, named("The encoder to fine-tune, if not LaBSE.")] = None,
     effort: Annotated[float, named("Train so many times as long.", "X", min=0.01, max=1000)] = 1,
     seed: Annotated[int, named("For all that is random.", "N", min=0, max=2**31)] = 0,
     device: Annotated[str, named("auto, cpu, cuda, cuda:N or mps.")] = "auto",
     restart: Annotated[bool, Option("--restart", help="Train again, from the start.")] = False,
     reading: Reading,
 ) -> None:
-    """Train a tagger, and write it as a spaCy pipeline. A stopped training resumes."""
-    from ..training import tagger
-    from ..training.material import Sources
+    """Train a spaCy pipeline for all that the corpora hold: spans, classes, relations and answers.
 
-    files: dict[str, Any] = {"text": text or (), "gold": gold or (), "dev": dev, "test": test}
-    sources = Sources(
-        corpora=corpora, lang=lang, labels=split(labels), options=reading.options(), **files
-    )
-    meta = tagger.train(
-        sources, output, encoder=encoder, device=device, seed=seed, effort=effort, restart=restart
-    )
-    say(_summary(meta, output))
+    Repeat --text, --gold, --dev or --test for more files, or put {lang} in a name. A stopped
+    training resumes.
+    """
+    from ..training import tagger
+    from ..training.data import DataReader, data_files
+
+    if not (langs := list(dict.fromkeys(items(lang)))):
+        raise CodecError("No language is given. Name one, such as de, or several: de,sw,am.")
+    roles = {"corpus": corpora, "text": text, "gold": gold, "dev": dev, "test": test}
+    files = [file for role, paths in roles.items() for file in data_files(role, paths or (), langs)]
+    reader = DataReader(files, split(labels), reading.options())
+    options: dict[str, Any] = {"device": device, "seed": seed, "effort": effort, "restart": restart}
+    say(_summary(tagger.train(reader, langs, output, encoder=encoder, **options), output))
 
 
 def _summary(meta: dict[str, Any], output: Path) -> str:
-    records = meta["spacy_codec"]["records"]
+    facts = meta["spacy_codec"]
     models = {each["name"]: each["license"] for each in meta["sources"] if "license" in each}
-    rows = {
-        "Labels": ", ".join(*meta["labels"].values()),
-        "Records": ", ".join(f"{count:,} {name}" for name, count in records.items() if count),
-        "Licences": "; ".join(f"{name}, {licence}" for name, licence in models.items()),
+    licences = [f"{name}, {licence}" for name, licence in models.items()]
+    licences += [f"{x['name']} names no model" for x in meta["sources"] if x.get("made_with") == []]
+    rows = {task.capitalize(): _listed(labels) for task, labels in facts["tasks"].items()}
+    rows |= {"Answers": "to questions about a text"} if "Answers" in rows else {}
+    rows |= {
+        "Records": ", ".join(f"{n:,} {name}" for name, n in facts["records"].items() if n),
+        "Licences": "; ".join(licences),
         "Use it": f"spacy.load({str(output)!r})",
     }
     lines = (f"  {heading + ':':<12}{text}" for heading, text in rows.items())
     return "\n".join([f"{output}: {meta['description']}", *lines])
 
 
+def _listed(labels: list[str], most: int = 12) -> str:
+    more = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(labels[:most]) + more
+
+
+def tag(
+    model: Annotated[str, Argument(help="What `train` wrote, another spaCy pipeline, or hf:NAME.")],
+    source: Annotated[Path, Argument(help="Text in the model's language, in any format.")],
+    output: Annotated[Path, Argument(help="Its extension gives the format.")],
+    *,
+    given: Given = None,
+    device: Annotated[str, named("auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    output_format: OutputFormat = None,
+    reading: Reading,
+) -> None:
+    """Label a file with a model. Its own labels are replaced, and its other fields are kept."""
+    from ..training.labelling import label_file, load_model
+
+    options = reading.options()
+    writing = replace(options, format=output_format)
+    count = label_file(load_model(model, device), source, output, items(given), options, writing)
+    say(f"Wrote {count:,} record{'' if count == 1 else 's'} to {output}.")
+
+
 def choose(
     tagger: Annotated[Path, Argument(help="What `train` wrote.")],
-    text: Annotated[Path, Argument(help="The language's own text, a sentence a record.")],
+    text: Annotated[Path, Argument(help="Unlabelled text in its language, a sentence a record.")],
     output: Annotated[Path, Argument(help="Its extension gives the format.")],
     *,
     without: Annotated[Files, named("Sentences that are labelled already.", "FILE")] = None,
     count: Annotated[int, named("How many sentences.", "N", min=1)] = 100,
     report: Annotated[Path | None, named("Also write a page to label them in.", "FILE")] = None,
     guidelines: Guidelines = None,
-    output_format: Annotated[str | None, named("The format, if not the extension's.")] = None,
+    output_format: OutputFormat = None,
     reading: Reading,
 ) -> None:
     """Choose the sentences most worth labelling, and give them the tagger's guesses."""
     from ..corpus.outputs import Output
-    from ..training import choosing
+    from ..training import selection
 
     options, page = reading.options(), page_for(report, guidelines)
     written = Output(output, replace(options, format=output_format), report=page)
-    count = choosing.choose(tagger, text, written, count, without or (), options)
+    count = selection.choose(tagger, text, written, count, without or (), options)
     say(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")

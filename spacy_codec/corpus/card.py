@@ -12,8 +12,8 @@ import yaml
 from .. import __version__, languages
 from ..files.paths import without_paths
 from ..files.writing import is_ours, replacing
+from ..models.licences import CARD, UNKNOWN, folder_licence, header_of, hub_licence
 from .delivery import FAILURES
-from .licences import CARD, UNKNOWN, folder_licence, header_of, hub_licence
 from .workspace import commits_in
 
 LICENSE = "_license"  # After a role among a manifest's models, if that model was in a folder.

@@ -15,6 +15,7 @@ from .. import formats
 from ..errors import CodecError, say
 from ..files.ignoring import make_private
 from ..files.writing import followed, replacing
+from ..models.licences import CARD, licence_in
 from ..pipeline.component import settings_from
 from ..settings import declared
 from .archive import DATA, MANIFEST, PROJECTIONS, private_folder
@@ -23,7 +24,6 @@ from .card import DATA_FILES, card_of, kind_of_split
 from .delivery import LISTS
 from .inputs import Input
 from .jobs import ProjectJob
-from .licences import CARD, licence_in
 from .outputs import WORKSPACE, Group, Output
 from .runner import Task, run
 

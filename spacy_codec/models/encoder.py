@@ -10,13 +10,12 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..errors import CodecError
 from ..projection.record import Range
 from ..segment.words import running
 from .batches import Budget, map_batches
 from .checkpoint import Checkpoint
 from .hardware import choose_device, choose_precision, within_memory
-from .loading import pretrained, quiet, revision, stored_embeddings
+from .loading import encoder_tokenizer, pretrained, quiet, revision, stored_embeddings
 from .matrices import Copier
 from .vocabulary import can_read
 
@@ -47,9 +46,7 @@ class Encoder:
     ) -> None:
         load = partial(pretrained, name=name, setting="encoder")
         config = load(transformers.AutoConfig)
-        self.tokenizer = load(transformers.AutoTokenizer, split_special_tokens=True)
-        if config.is_encoder_decoder or not self.tokenizer.is_fast:
-            raise CodecError(f"{name} is not a BERT-like encoder. Name one with --encoder.")
+        self.tokenizer = encoder_tokenizer(name, config)
         depth = config.num_hidden_layers
         self.layers = layers or (round(depth * 5 / 12), round(depth * 2 / 3))
         self.name, self.revision, self.device = name, revision(name), choose_device(device)
@@ -59,7 +56,7 @@ class Encoder:
         self._embed = partial(Checkpoint(table).rows, table.weight)
         # A token has a state in each layer, and passes through a few wider ones.
         self._budget = Budget(self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024)
-        self.limit = min(512, self.tokenizer.model_max_length)
+        self.limit = self.tokenizer.model_max_length
         pieces = self.tokenizer.backend_tokenizer.model
         if hasattr(pieces, "max_input_chars_per_word"):  # A Thai clause is one long word to it.
             pieces.max_input_chars_per_word = 400

@@ -19,6 +19,7 @@ from ..settings import NLLB
 from .commits import chosen_commit
 from .hardware import choose_device, within_memory
 
+MOST_SUBWORDS = 512  # That an encoder is given at once.
 # transformers asks for these beside a tokenizer's vocabulary, and goes on without any it lacks.
 _TOKENIZER_FILES = (
     "tokenizer.json",
@@ -149,13 +150,28 @@ def load_with_head(name: str, head: str, device: str) -> tuple[Any, Any]:
     model, found = pretrained(kind, name, "nlp", dtype="float32", output_loading_info=True)
     if found["missing_keys"]:
         raise CodecError(f"{name} lacks trained weights for this task. Name a model {head}.")
-    options = {"split_special_tokens": True, "padding_side": "right"}
-    if head == "ForTokenClassification":  # Its words come one by one.
-        options["add_prefix_space"] = True
-    tokenizer = pretrained(transformers.AutoTokenizer, name, "nlp", **options)
-    tokenizer.model_max_length = min(tokenizer.model_max_length, 512)
+    tokenizer = load_text_tokenizer(name, model.config, "nlp")
     with within_memory(name, place := choose_device(device)):
         return tokenizer, model.to(place).eval()
+
+
+def load_text_tokenizer(name: str, config: Any, setting: str) -> Any:
+    """Load a tokenizer that reads a text's special tokens as text, and knows the model's limit."""
+    options = {"split_special_tokens": True, "padding_side": "right"}
+    tokenizer = pretrained(transformers.AutoTokenizer, name, setting, **options)
+    positions = getattr(config, "max_position_embeddings", MOST_SUBWORDS + 2)
+    if tokenizer.model_max_length > positions:  # It states none. XLM-R counts positions from 2.
+        tokenizer.model_max_length = positions - 2
+    tokenizer.model_max_length = min(tokenizer.model_max_length, MOST_SUBWORDS)
+    return tokenizer
+
+
+def encoder_tokenizer(name: str, config: Any) -> Any:
+    """Load the tokenizer of an encoder such as BERT, and refuse any other kind of model."""
+    tokenizer = load_text_tokenizer(name, config, "encoder")
+    if config.is_encoder_decoder or not tokenizer.is_fast:
+        raise CodecError(f"{name} is not a BERT-like encoder. Name one with --encoder.")
+    return tokenizer
 
 
 def revision(name: str) -> str:

@@ -167,7 +167,10 @@ class Annotator(Projector):
 
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
         flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))
-        projection = incomplete.believed(replace(found, flags=flags), 0, self.settings.flagged)
+        models = {each["name"]: each for each in (*trip.models, *found.models)}
+        projection = incomplete.believed(
+            replace(found, flags=flags, models=tuple(models.values())), 0, self.settings.flagged
+        )
         spans = spans_of(doc, (span.mention for span in projection.placed))
         if english.has_annotation("ENT_IOB"):
             doc.set_ents(spans[ENTS])

@@ -1,107 +1,138 @@
-"""Docs as a tagger's examples. Its words are the Doc's tokens, or runs of them."""
+"""Labelled Docs, and the sources of their projections, as examples to train on."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import accumulate
-from unicodedata import normalize
+from itertools import accumulate, chain
+from typing import TypeVar
 
 import regex
 from spacy.tokens import Doc
 
-from ..projection.record import ENTS, Dropped, Mention, Placed, Projection, Range
+from ..learn.examples import Example, Question, Relation, WordSpan, stacked
+from ..projection import record
+from ..projection.record import (
+    ANSWERS,
+    COREFERENCE,
+    ENTS,
+    Dropped,
+    Mention,
+    Placed,
+    Projection,
+    Range,
+)
 from ..segment.tokens import token_ranges, tokenize
-from ..segment.words import UNSPACED, dictionary_words, is_spaced, split_ranges, squeezed
-from ..tagger.examples import Example, Mark
-from ..tagger.layers import stacked
+from ..segment.words import split_ranges
 from .extensions import missing_of
+from .prediction import Located, field_words, words_of
+from .relations import relations_of
 from .spans import mentions_of
 
-_ACCENT = regex.compile(r"\p{M}+")
-_LETTER = regex.compile(r"(?!\p{Han})\w\p{M}*")  # A Han character says enough by itself.
+Answer = TypeVar("Answer", Mention, record.Source)
+
 _PREFIX = regex.compile(r"(?:\p{Ll}{1,7}|\p{Lu})([-'’])(?=\p{Lu})")  # As in `i-ANC` or `l'Italia`.
-_WITHIN = regex.compile(r"(?<=\p{L}\p{M}*)\p{L}|(?<=\d)\d")
-
-
-def words_of(text: str, tokens: Iterable[Range], edges: Collection[int] = ()) -> list[Range]:
-    """The tokens without white space, and with the parts of a word joined, as in `e|Goli`.
-
-    In an unspaced script, single letters join into ICU's words, unless one of the `edges` cuts it.
-    """
-    found = () if is_spaced(text) else dictionary_words(text)
-    inner = {at for start, end in found for at in range(start + 1, end)}.difference(edges)
-
-    def goes_on(start: int, end: int) -> object:
-        if _ACCENT.fullmatch(text, start, end):  # Some tokenizers even put a space before one.
-            return True
-        if found and UNSPACED.search(text, max(start - 1, 0), start + 1):
-            return start in inner and _LETTER.fullmatch(text, start, end)
-        return text[start - 1] != " " and _WITHIN.match(text, start)
-
-    words: list[Range] = []
-    for start, end in tokens:
-        if not text[start:end].isspace():
-            words.append((words.pop()[0] if words and goes_on(start, end) else start, end))
-    return words
-
-
-def spelled(text: str, words: Iterable[Range]) -> tuple[str, ...]:
-    return tuple(normalize("NFC", squeezed(text[start:end])) for start, end in words)
+# What relation datasets call a pair that has none.
+_NO_RELATION = regex.compile(r"no[ _-]?relation|other|none|n/?a", regex.IGNORECASE)
 
 
 def example_of(doc: Doc, projection: Projection | None = None) -> Example:
-    """A span that `projection` placed has its confidence."""
+    """Return all that a Doc is labelled with. The spans of `projection` have its confidences."""
     text = doc.text
-    spans = projection.placed if projection else ()
-    theirs, ours = _counted(projection.target if projection else ""), _counted(text)
-    placed = {(theirs[x.start], theirs[x.end], x.label, x.source.group): x for x in spans}
+    placed = projection.placed if projection else ()
+    in_projection, in_doc = _visible(projection.target if projection else ""), _visible(text)
+    by_place = {
+        (in_projection[span.start], in_projection[span.end], span.label, span.source.group): span
+        for span in placed
+    }
     mentions, scores, cuts = [], {}, []
     for mention in mentions_of(doc):
-        if span := placed.get((ours[mention.start], ours[mention.end], *mention[2:4])):
+        if span := by_place.get((in_doc[mention.start], in_doc[mention.end], *mention[2:4])):
             # Tokens that were supplied are never cut, so such a span may have taken in a prefix.
             prefix = _PREFIX.match(text, mention.start, mention.end)
             if prefix and span.source.text and prefix[1] not in span.source.text[:8]:
                 mention = mention._replace(start=prefix.end())
                 cuts += prefix.span(1)
-            scores[mention[:4]] = span.score
+            scores[mention[:4]] = min(span.score, span.source.score)
         mentions.append(mention)
-    return _example(text, split_ranges(token_ranges(doc), cuts), mentions, missing_of(doc), scores)
+    relations = None if doc._.codec_relations is None else relations_of(doc)
+    located = _located(text, split_ranges(token_ranges(doc), cuts), mentions)
+    is_annotated = doc.has_annotation("ENT_IOB") or doc.spans
+    gaps = missing_of(doc) if is_annotated else [(0, len(text))]
+    example = _labelled(located, mentions, gaps, scores, relations)
+    fields = {name: field_words(field) for name, field in (doc._.codec_fields or {}).items()}
+    lost = [span.source for span in projection.dropped] if projection else []
+    unanswered = answers_by_question(fields, lost)
+    questions = (
+        Question(name, fields[name], tuple(_span(located, answer) for answer in answers))
+        for name, answers in answers_by_question(fields, mentions).items()
+        if answers or not unanswered[name]  # Or a lost answer would pass for none.
+    )
+    pair = tuple(chain.from_iterable(fields.values()))
+    return example._replace(classes=dict(doc.cats), questions=tuple(questions), pair=pair)
 
 
-def _counted(text: str) -> list[int]:
-    """Each offset, as it stays in a format that changes the white space."""
-    return [0, *accumulate(not letter.isspace() for letter in text)]
+def answers_by_question(names: Collection[str], spans: Iterable[Answer]) -> dict[str, list[Answer]]:
+    """Return the answers among `spans`. If there are several questions, their ids name them."""
+    answers = [span for span in spans if span.group == ANSWERS]
+    return {name: [x for x in answers if x.id == name or len(names) == 1] for name in names}
 
 
-def source_example(projection: Projection) -> Example:
-    """The text that was translated, with all its spans: those that found no place too."""
+def source_example(projection: Projection, target: Example) -> Example:
+    """Return the text that `target` was translated from, with all its spans."""
     text = projection.source
     spans: list[Placed | Dropped] = [*projection.placed, *projection.dropped]
     mentions = [
-        Mention(span.source.start, span.source.end, span.label, span.source.group)
+        Mention(span.source.start, span.source.end, span.label, span.source.group, span.source.id)
         for span in spans
         if not span.source.is_added
     ]
     edges = (edge for mention in mentions for edge in mention[:2])
     tokens = split_ranges(tokenize(text, projection.source_lang), edges)
-    return _example(text, tokens, mentions, projection.unannotated, {})
+    relations = None if target.relations is None else projection.relations
+    located = _located(text, tokens, mentions)
+    example = _labelled(located, mentions, projection.unannotated, {}, relations)
+    # A projection does not keep the source's further texts, which a pair's class is about too.
+    return example._replace(classes={} if target.pair else target.classes)
 
 
-def _example(
-    text: str,
-    tokens: Sequence[Range],
+def _visible(text: str) -> list[int]:
+    """Return each offset as it stays in a format that changes the white space."""
+    return [0, *accumulate(not letter.isspace() for letter in text)]
+
+
+def _located(text: str, tokens: Sequence[Range], mentions: Sequence[Mention]) -> Located:
+    return Located.of(text, words_of(text, tokens, {x for span in mentions for x in span[:2]}))
+
+
+def _span(located: Located, mention: Mention, score: float = 1) -> WordSpan:
+    return WordSpan(*located.covering(*mention[:2]), mention.label, mention.group, score)
+
+
+def _labelled(
+    located: Located,
     mentions: Sequence[Mention],
-    gaps: Sequence[Range],
+    gaps: Iterable[Range],
     scores: Mapping[tuple, float],
+    relations: Iterable[record.Relation] | None,
 ) -> Example:
-    words = words_of(text, tokens, {edge for mention in mentions for edge in mention[:2]})
-    starts, ends = [start for start, _ in words], [end for _, end in words]
-
-    def covering(start: int, end: int) -> Range:
-        return bisect_right(ends, start), bisect_left(starts, end)
-
-    marks = {Mark(*covering(*x[:2]), x.label, x.group, scores.get(x[:4], 1.0)) for x in mentions}
-    unknown = {word for gap in gaps for word in range(*covering(*gap))}
+    """Return the example with its spans other than answers, and the relations between those."""
+    own = (mention for mention in mentions if not mention.group.endswith(ANSWERS))
+    by_id = [(mention.id, _span(located, mention, scores.get(mention[:4], 1))) for mention in own]
     # Two entities that share a word cannot both be taught.
-    kept = (mark for depth, mark in stacked(list(marks)) if not (depth and mark.group == ENTS))
-    real = sorted(mark for mark in kept if mark.start < mark.end)
-    return Example(spelled(text, words), tuple(real), tuple(sorted(unknown)))
+    layered = stacked({span for _, span in by_id if span.words})
+    spans = sorted(span for depth, span in layered if not (depth and span.group == ENTS))
+    numbers = {span: number for number, span in enumerate(spans)}
+    ends = {id: numbers[span] for id, span in by_id if span in numbers}
+    links = {
+        Relation(ends[link.head], ends[link.child], link.label, link.kind)
+        for link in relations or ()
+        if is_learned(link) and ends.keys() >= {*link.ends} and ends[link.head] != ends[link.child]
+    }
+    return located.example._replace(
+        spans=tuple(spans),
+        masked=tuple(sorted({word for gap in gaps for word in range(*located.covering(*gap))})),
+        relations=None if relations is None else tuple(sorted(links)),
+    )
+
+
+def is_learned(relation: record.Relation) -> bool:
+    """Return whether it is a relation or a role, and not coreference or a word for "none"."""
+    return relation.kind != COREFERENCE and not _NO_RELATION.fullmatch(relation.label)

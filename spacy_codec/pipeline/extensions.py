@@ -6,6 +6,7 @@ the extensions are views of that. docs/component.md lists them.
 
 import pickle
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,11 +18,11 @@ from ..projection import incomplete, relations, stored
 from ..projection.record import ENTS, Dropped, Projection, Range
 from ..segment.tokens import make_doc, shared_vocab
 from . import luggage
+from .prediction import SCORES
 from .spans import set_groups, spans_of, unannotate
 
 RESULT = "codec"
 SUPPLIED = "codec_supplied"
-SCORES = "codec_scores"  # A tagger's: each span's start, end, label and confidence.
 GIVEN = ("translation", "codec_fields", "codec_record", "codec_relations")  # Set before it.
 INPUTS = [SUPPLIED, SCORES, *(("._.", name, None, None) for name in GIVEN)]  # In `user_data`.
 _targets: WeakKeyDictionary[Doc, Doc] = WeakKeyDictionary()
@@ -166,11 +167,20 @@ def _placed(span: Span, key: str) -> Any:
     return None
 
 
+def _score(span: Span) -> float | None:
+    """Return the confidence of the span's projection, or else of the model that predicted it."""
+    if (score := _placed(span, "score")) is not None:
+        return score
+    wanted = [span.start_char, span.end_char, span.label_]
+    return next((own for *key, own in span.doc.user_data.get(SCORES, ()) if key == wanted), None)
+
+
+# spaCy pickles every extension for the workers of any pipeline, so no getter may be a lambda.
 for _name in GIVEN:
     Doc.set_extension(_name, default=None, force=True)
 Doc.set_extension("projected", getter=_projected, force=True)
 Doc.set_extension("codec_dropped", getter=_dropped, force=True)
 Doc.set_extension("codec_alignment", getter=_alignment, force=True)
 Doc.set_extension("codec_flags", getter=_flags, force=True)
-Span.set_extension("codec_score", getter=lambda span: _placed(span, "score"), force=True)
-Span.set_extension("codec_source", getter=lambda span: _placed(span, "source"), force=True)
+Span.set_extension("codec_score", getter=_score, force=True)
+Span.set_extension("codec_source", getter=partial(_placed, key="source"), force=True)

@@ -19,7 +19,7 @@ from ..memory import seldom_collecting
 from ..projection import incomplete
 from ..projection.record import FAILED, Projection
 from ..segment.texts import Original
-from ..settings import Settings
+from ..settings import NOBODY, Settings
 from ..translate import Translate, Translation, remembering
 from ..translate.context import parted
 from .component import Component, Saved, factory, settings_from
@@ -122,7 +122,28 @@ class Projector(Component, Saved):
             )
         with progress.step((1 - share) * count, count):
             found = stages.place(drafts, self.method)
-            return [incomplete.believed(each, settings.floor, settings.flagged) for each in found]
+        credits = self._credits(translating)
+        return [
+            replace(
+                incomplete.believed(projection, settings.floor, settings.flagged),
+                models=tuple(x for x in credits if x["role"] == "model" or not original.supplied),
+            )
+            for original, projection in zip(originals, found, strict=True)
+        ]
+
+    def _credits(self, translating: bool) -> list[dict[str, str]]:
+        """Name the translator and the scoring model, whose licences may bind what is trained."""
+        from ..models.licences import credit
+        from ..models.loading import revision
+
+        settings, names = self.settings, {}
+        if self.method.uses_model:
+            names["model"] = settings.model
+        if translating and settings.translator not in (None, NOBODY):
+            names["translator"] = str(settings.translator)
+        elif translating and not (names or settings.translations or settings.translator):
+            names["translator"] = settings.model
+        return [credit(role, name, revision(name)) for role, name in names.items()]
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
         known = [self._studied.get(text) or self.wording.recall(parted(text)[0]) for text in texts]

@@ -47,6 +47,7 @@ def compose(first: Projection, second: Projection) -> Projection:
         source_tokens=first.source_tokens,
         word_links=tuple(sorted(word_links)),
         notes=first.notes,
+        models=(*first.models, *(x for x in second.models if x not in first.models)),
         left_behind=first.left_behind,
         placed=tuple(placed),
         dropped=tuple(dropped),

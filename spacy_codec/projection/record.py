@@ -242,6 +242,7 @@ class Projection:
     notes: tuple[Note, ...] = ()
     left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
     offered: tuple[tuple[str, str], ...] = ()  # Further groups and labels that a reviewer may use.
+    models: tuple[Mapping[str, str], ...] = ()  # Those that made it, with their roles.
     dockets: tuple[Docket, ...] = ()
     unrevised: "Projection | None" = None  # As it was before those decisions.
 

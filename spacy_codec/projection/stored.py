@@ -79,6 +79,7 @@ def load(stored: Stored) -> Projection:
         notes=tuple(map(Note._make, stored["notes"])),
         left_behind=tuple(stored["left_behind"]),
         offered=tuple(map(tuple, stored["offered"])),
+        models=tuple(stored["models"]),
         dockets=tuple(map(Docket._make, stored["dockets"])),
         unrevised=stored["unrevised"] and load(stored["unrevised"]),
     )
@@ -113,7 +114,7 @@ def migrate(stored: Stored) -> Stored:
             **empty,
         }
     if stored["version"] == 4:
-        stored = stored | {"version": 5, "classes": None}
+        stored = stored | {"version": 5, "classes": None, "models": []}
     return stored
 
 

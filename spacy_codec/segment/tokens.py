@@ -10,6 +10,7 @@ import spacy
 from spacy.attrs import IDX, LENGTH
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
 from spacy.vocab import Vocab, create_vocab
 
 from .. import languages
@@ -23,6 +24,11 @@ IN_HAND = 4  # Loops over a stream hold on to this many Docs at most.
 _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 # Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
 _AFFIX = regex.compile(r"\b\p{Ll}{1,4}(?=\p{Lu})|\p{Latin}(?=\p{Lo})|\p{Lo}\p{M}*(?=\p{Latin})")
+# The blocks of the unspaced scripts, for spaCy's tokenizer, whose `re` knows no scripts.
+_UNSPACED_BLOCKS = (
+    r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]"
+)
+_BY_CHARACTER = rf"(?<={_UNSPACED_BLOCKS})(?=.)|(?<=.)(?={_UNSPACED_BLOCKS})"
 
 
 def new_blank(lang: str, by_character: bool = False) -> Language:
@@ -43,6 +49,23 @@ def new_blank(lang: str, by_character: bool = False) -> Language:
         except ImportError:
             continue
     return spacy.blank("xx", config=configs[-1])
+
+
+def blank_for_tagging(langs: Sequence[str]) -> Language:
+    """Return a blank pipeline for these languages, whose tokens a name never ends inside of.
+
+    So it cuts off invisible characters and `'s`, and cuts unspaced scripts into characters.
+    """
+    nlp = new_blank(langs[0] if len(langs) == 1 else "xx", by_character=True)
+    if isinstance(tokenizer := nlp.tokenizer, spacy.tokenizer.Tokenizer):
+        rules, invisible = nlp.Defaults, r"[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+        edges = [invisible, r"[\xad\u200c\u200d]"]  # The last three may lie within a word.
+        suffixes = [*edges, r"(?<=\w)['’][sS]", *(rules.suffixes or ())]
+        infixes = [invisible, _BY_CHARACTER, *(rules.infixes or ())]
+        tokenizer.prefix_search = compile_prefix_regex([*edges, *(rules.prefixes or ())]).search
+        tokenizer.suffix_search = compile_suffix_regex(suffixes).search
+        tokenizer.infix_finditer = compile_infix_regex(infixes).finditer
+    return nlp
 
 
 def renewing(load: Callable[..., Language]) -> Callable[..., Language]:

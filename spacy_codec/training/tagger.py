@@ -1,32 +1,40 @@
 """From files to a saved pipeline."""
 
 import hashlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
+import torch
 from spacy.language import Language
+from spacy.tokens import Doc
 
-from .. import __version__, languages
+from .. import __version__, evaluation
 from ..corpus.outputs import WORKSPACE
 from ..corpus.workspace import FORMAT_VERSION, Workspace, read_json
 from ..errors import CodecError, say
 from ..files.writing import digest, followed, is_ours, refuse_overwriting, replacing
+from ..learn.calibration import calibrated
+from ..learn.network import Network, open_network
+from ..learn.recipe import TrainingData, stages_for
+from ..learn.training import Training
 from ..models.commits import at_commits
 from ..models.loading import revision
 from ..pipeline.tagger import TrainedTagger
-from ..projection.record import ENTS
-from ..segment.tokens import new_blank
+from ..segment.tokens import blank_for_tagging
 from ..settings import LABSE
-from ..tagger.recipe import Training, evaluate, gazetteer_of, new_network, stages_for
-from .material import Sources
-from .provenance import description, sources_of
+from . import provenance
+from .data import DataFile, DataReader
+from .labelling import given_groups, predictions
 
 PIPE, KIND = "ner", "tagger"
 
 
 def train(
-    sources: Sources,
+    reader: DataReader,
+    langs: Sequence[str],
     output: Path,
     *,
     encoder: str | None = None,
@@ -35,76 +43,109 @@ def train(
     effort: float = 1,
     restart: bool = False,
 ) -> dict[str, Any]:
-    """Returns the pipeline's meta."""
-    output, files, encoder = followed(output), sources.roles(), encoder or LABSE
+    """Train a pipeline for these languages, write it to `output`, and return its meta."""
+    output, encoder = followed(output), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
-    nlp = new_blank(sources.lang, by_character=True)
-    space = Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
-    refuse_overwriting([*files, Path(encoder)], [output])
-    if absent := next((path for path in files if not path.exists()), None):
-        raise CodecError(f"{absent}: There is no such file. Check the path.")
-    chosen: dict[str, Any] = {"lang": sources.lang, "labels": sorted(sources.labels or ())}
-    chosen |= {"seed": seed, "effort": effort}
-    plan = {
-        "format_version": FORMAT_VERSION,
-        "settings": chosen | {key: str(value) for key, value in asdict(sources.options).items()},
-        "checksums": {f"{role} {n}": digest(x) for n, (x, role) in enumerate(files.items())},
-    }
+    nlp, space = blank_for_tagging(langs), Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
+    refuse_overwriting([*(file.path for file in reader.files), Path(encoder)], [output])
+    checksums = {file: digest(file.path) for file in reader.files}
+    settings: dict[str, Any] = {"lang": ",".join(langs), "labels": sorted(reader.labels or ())}
+    settings |= {"seed": seed, "effort": effort}
+    plan = _plan(settings, reader, checksums, is_multilingual=len(langs) > 1)
     earlier = read_json(output / "meta.json")
     is_same = earlier.get("spacy_codec", {}).get("fingerprint") == _fingerprint(plan, encoder)
     if is_same and not restart and is_ours(output, KIND):
         say(f"{output} is up to date. Add --restart to train it again.")
         return earlier
-    material, test = sources.read()
+    data, tests = reader.read()
     with replacing(output, KIND) as draft, space.locked():
         if restart:
             space.clear()
+        torch.manual_seed(seed)
         with at_commits(space.commits()):
-            network = new_network(material, encoder, device, seed)
+            network = open_network(encoder)
             pinned, fingerprint = revision(encoder), _fingerprint(plan, encoder)
         space.begin(plan | {"models": {"encoder": encoder, "encoder_revision": pinned}})
         try:
-            Training(
-                network, stages_for(material), material.dev, seed, effort, space.checkpoint
-            ).run()
-            if material.text:
-                network.gazetteer = gazetteer_of(network, material.text)
+            curve = fit(network, data, device, seed, effort, space.checkpoint)
         except KeyboardInterrupt as error:
             error.add_note("The same command, without --restart, resumes the training.")
             raise
-        role, held = (
-            ("test", test) if test else ("dev", material.dev) if material.dev else (None, ())
-        )
-        scores = evaluate(network, held) if held else {}
-        kind = ENTS if {layer.group for layer in network.layers} == {ENTS} else "spans"
-        counts = {name: len(each) for name, each in vars(material).items()} | {"test": len(test)}
-        nlp.meta |= {
-            "name": "tagger",
-            "version": "1.0.0",
-            "description": description(languages.specific_name(sources.lang), scores, role),
-            "sources": sources_of(files, encoder, pinned),
-            "performance": {f"{kind}_{key}": value for key, value in scores.items()},
-            "spacy_codec": {
-                "version": __version__,
-                **chosen,
-                "records": counts,
-                "fingerprint": fingerprint,
-            },
-        }
-        network.save(draft / PIPE)
-        _save(nlp, draft)
+        component = cast(TrainedTagger, nlp.add_pipe("codec_tagger", PIPE))
+        component.use(network)
+        component.predictor = network.predictor()  # On the device that trained it.
+        scores = {file: _scores(nlp, docs, reader.labels) for file, docs in tests.items()}
+        records = {name: len(examples) for name, examples in vars(data).items()}
+        records["test"] = sum(len(docs) for file, docs in tests.items() if file.role == "test")
+        facts = {"version": __version__, **settings, "tasks": network.schema.tasks}
+        facts |= {"records": records, "curve": curve, "fingerprint": fingerprint}
+        nlp.meta |= provenance.describe(langs, network.schema, scores, checksums, facts)
+        nlp.meta["sources"] = provenance.sources_of(checksums, reader.models, encoder, pinned)
+        nlp.to_disk(draft)
+        _keep_unless_outdone(output, earlier, nlp.meta)
     with space.locked():
         space.clear()
     return nlp.meta
+
+
+def fit(
+    network: Network,
+    data: TrainingData,
+    device: str = "auto",
+    seed: int = 0,
+    effort: float = 1,
+    checkpoint: Path | None = None,
+) -> list[tuple[str, int, float]]:
+    """Train the network on all the data, calibrate it, and return its learning curve."""
+    known = network.schema.label_set
+    network.extend(network.schema.extended(data.labelled))
+    network.prepare_for_training(device)
+    data, held_out = (data, data.dev) if data.dev else data.holding_out()
+    stages = stages_for(data, network, known)
+    name = "--dev" if data.dev else "held-out records" if held_out else "the corpus itself"
+    watched = held_out or data.corpus[:300]
+    training = Training(network, stages, watched, name, bool(data.dev), seed, effort, checkpoint)
+    training.run()
+    if held_out:
+        network.extend(calibrated(network.predictor(), held_out))
+    return training.progress.curve
+
+
+def _plan(
+    settings: dict[str, Any],
+    reader: DataReader,
+    checksums: Mapping[DataFile, str],
+    is_multilingual: bool,
+) -> dict[str, Any]:
+    """Return all that decides the result but the encoder. A stopped training must match it."""
+    options = {key: str(value) for key, value in asdict(reader.options).items()}
+    names = (f"{x.role} {n} {x.lang if is_multilingual else ''}" for n, x in enumerate(checksums))
+    named = dict(zip(map(str.strip, names), checksums.values(), strict=True))
+    return {"format_version": FORMAT_VERSION, "settings": settings | options, "checksums": named}
 
 
 def _fingerprint(plan: dict[str, Any], encoder: str) -> str:
     return hashlib.sha256(ascii((plan, __version__, revision(encoder))).encode()).hexdigest()
 
 
-def _save(nlp: Language, folder: Path) -> None:
-    """Around the weights, which are in place."""
-    component = cast(TrainedTagger, nlp.add_pipe("codec_tagger", PIPE))
-    component.use(folder / PIPE)
-    nlp.to_disk(folder)
+def _scores(nlp: Language, gold: Sequence[Doc], labels: Collection[str] | None) -> dict[str, Any]:
+    """Score the pipeline as `evaluate` does, on the span labels that it has learned."""
+    learned = cast(TrainedTagger, nlp.get_pipe(PIPE)).schema.tasks.get("spans")
+    given = {group for doc in gold for group in given_groups(nlp, doc)}
+    found = predictions(nlp, gold)
+    return evaluation.evaluate(found, gold, given=given, labels=labels or learned, samples=0)
+
+
+def _keep_unless_outdone(output: Path, earlier: dict[str, Any], meta: dict[str, Any]) -> None:
+    """Move an earlier model aside, unless the new one is as good on the same test files."""
+    if not earlier:
+        return
+    old, new = provenance.scores_by_checksum(earlier), provenance.scores_by_checksum(meta)
+    verdict = provenance.listed_scores(earlier) or "It had not been scored."
+    if old and all(new.get(key, -1) >= score for key, score in old.items()):
+        say(f"The earlier model in {output} is replaced, as it was no better. {verdict}")
+        return
+    names = (output.with_name(f"{output.name}.earlier-{number}") for number in count(1))
+    copy = output.rename(next(name for name in names if not name.exists()))
+    say(f"The earlier model is kept as {copy}, until you delete it. {verdict}")

@@ -1,23 +1,24 @@
-"""The training loop, and the folder that it leaves."""
+"""Fine-tuning a translation model on marked pairs, and the folder that this leaves."""
 
 import json
 import math
 import random
-import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from shutil import copymode
+from statistics import mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-import transformers
 from torch.nn.utils.rnn import pad_sequence
-from tqdm import tqdm
 
+from .. import progress
 from ..errors import CodecError
 from ..files.paths import public_name
 from ..files.writing import publish, spare
+from ..learn.loop import Optimizer, Schedule, bucketed, fit, shuffled_forever
 from ..models.hardware import has_bfloat16, out_of_memory, within_memory
 from ..models.loading import quiet
 from ..models.model import Model
@@ -31,7 +32,7 @@ SORTED = 20  # Batches that are drawn together and sorted by length, to save pad
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schedule:
+class TuningSettings:
     epochs: int
     learning_rate: float
     batch_size: int
@@ -47,7 +48,7 @@ def check_folder(folder: Path, base: str) -> None:
 
 
 def tune(
-    model: Model, examples: Sequence[TuningPair], schedule: Schedule, folder: Path
+    model: Model, examples: Sequence[TuningPair], settings: TuningSettings, folder: Path
 ) -> list[float]:
     """Tune a copy of `model` and save it with its tokenizer. Returns each epoch's mean loss."""
     if not any(example.marked for example in examples):
@@ -55,7 +56,7 @@ def tune(
             "No span was found in its translation, so there is nothing to learn. Check that the "
             "source has spans and that --onto translates it, or try --method align."
         )
-    torch.manual_seed(schedule.seed)
+    torch.manual_seed(settings.seed)
     with within_memory(model.name, model.device):
         module = model.load_module().to(model.device).train()
     # Brackets need no new words, and the embeddings are 40% of NLLB-600M.
@@ -66,7 +67,7 @@ def tune(
         model.precision == "int8" and has_bfloat16(model.device)
     )
     try:
-        losses = _train(module, examples, schedule, half)
+        losses = _train(module, examples, settings, half)
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise
@@ -76,53 +77,44 @@ def tune(
         "revision": model.revision,
         "examples": len(examples),
     }
-    record |= {"format_version": FORMAT_VERSION, **asdict(schedule), "losses": losses}
+    record |= {"format_version": FORMAT_VERSION, **asdict(settings), "losses": losses}
     with TemporaryDirectory(prefix=".finetune-", dir=folder.parent) as stage, quiet():
         staged = Path(stage, "model")
         module.save_pretrained(staged)
         model.vocabulary.tokenizer.save_pretrained(staged)
         (staged / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        for file in staged.iterdir():  # safetensors writes files that only their owner can read.
+            copymode(staged / RECORD, file)
         spare(folder, KIND)
         publish(staged, folder, KIND)
     return losses
 
 
 def _train(
-    module: Any, examples: Sequence[TuningPair], schedule: Schedule, half: bool
+    module: Any, examples: Sequence[TuningPair], settings: TuningSettings, half: bool
 ) -> list[float]:
-    weights = [weight for weight in module.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, schedule.learning_rate, weight_decay=0, fused=True)
-    steps = schedule.epochs * math.ceil(len(examples) / schedule.batch_size)
-    rates = transformers.get_linear_schedule_with_warmup(optimizer, steps // 20, steps)
-    shuffler, means = random.Random(schedule.seed), []
-    interval = 0.2 if sys.stderr.isatty() else 30
-    with tqdm(desc="Tuning", total=steps, unit=" steps", mininterval=interval) as bar:
-        for _ in range(schedule.epochs):
-            losses = []
-            for batch in _batches(examples, schedule.batch_size, shuffler):
-                with torch.autocast(module.device.type, torch.bfloat16, enabled=half):
-                    loss = module(**_tensors(batch, module), use_cache=False).loss
-                if not loss.isfinite():
-                    raise CodecError("Training diverged. Lower --learning-rate.")
-                loss.backward()
-                torch.nn.utils.clip_grad_norm_(weights, 1.0)
-                optimizer.step()
-                optimizer.zero_grad()
-                rates.step()
-                losses.append(loss.item())
-                bar.update()
-            means.append(round(sum(losses) / len(losses), 4))
-    return means
+    weights = (weight for weight in module.parameters() if weight.requires_grad)
+    size, rng = settings.batch_size, random.Random(settings.seed)
+    epoch = math.ceil(len(examples) / size)
+    schedule = Schedule.linear(settings.epochs * epoch, warmup=0.05)
+    batches = bucketed(
+        shuffled_forever(examples, rng),
+        length=lambda example: len(example.target),
+        is_full=lambda batch: len(batch) == size,
+        rng=rng,
+        pool=min(SORTED, epoch) * size,
+    )
 
+    def loss_of(batch: list[TuningPair]) -> torch.Tensor:
+        with torch.autocast(module.device.type, torch.bfloat16, enabled=half):
+            return module(**_tensors(batch, module), use_cache=False).loss
 
-def _batches(
-    examples: Sequence[TuningPair], size: int, shuffler: random.Random
-) -> list[list[TuningPair]]:
-    shuffled, ordered = shuffler.sample(examples, len(examples)), []
-    for at in range(0, len(shuffled), size * SORTED):
-        ordered += sorted(shuffled[at : at + size * SORTED], key=lambda each: len(each.target))
-    batches = [ordered[at : at + size] for at in range(0, len(ordered), size)]
-    return shuffler.sample(batches, len(batches))
+    optimizer, losses = Optimizer((weights, settings.learning_rate)), []
+    with progress.bar("Tuning", schedule.steps, unit="steps"):
+        for loss in fit(batches, loss_of, optimizer, schedule, settings.seed):
+            losses.append(loss)
+            progress.advance(1)
+    return [round(mean(losses[at : at + epoch]), 4) for at in range(0, len(losses), epoch)]
 
 
 def _tensors(batch: list[TuningPair], module: Any) -> dict[str, torch.Tensor]:

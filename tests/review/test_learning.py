@@ -3,22 +3,22 @@
 import json
 import pickle
 import random
-import re
 from pathlib import Path
-from types import SimpleNamespace
 
-import numpy as np
+import spacy
 from review.guesses import codec, corpus, entities, labelled
 
 from spacy_codec import formats
 from spacy_codec.corpus import ProjectJob
+from spacy_codec.learn.heads.spans import SpanHead, TagLayer
+from spacy_codec.learn.schema import Schema
 from spacy_codec.pipeline.extensions import projection_of
+from spacy_codec.pipeline.prediction import read_doc
 from spacy_codec.projection.record import Place, Placed, Projection, Sentence, Source
 from spacy_codec.report import Report
 from spacy_codec.search import habits
 from spacy_codec.settings import Settings
-from spacy_codec.tagger.layers import TagLayer
-from spacy_codec.training import choosing
+from spacy_codec.training import selection
 
 NAMES = ["".join(random.Random(n).choices("abcdefgh", k=5)).title() for n in range(150)]
 
@@ -91,10 +91,9 @@ def test_fixes_spread_to_the_unreviewed_only_when_asked():
 
 def test_chosen_sentences_are_labelled_in_the_page_with_any_of_the_taggers_labels(visit):
     def guessless(text):
-        tokens = [word.span() for word in re.finditer(r"\S+", text)]
-        scores = [np.tile([9.0, 0, 0, 0, 0], (len(tokens), 1))]
-        layers = [TagLayer("ents", 0, ("LOC", "PER"))]
-        return choosing._doc(text, tokens, SimpleNamespace(marks=[], scores=scores), layers, "sw")
+        doc, head = spacy.blank("xx")(text), SpanHead((TagLayer("ents", 0, ("LOC", "PER")),))
+        located = read_doc(doc, Schema(head)).located
+        return selection._guessed(doc, located, located.example, head, "sw")
 
     formats.write(docs := [guessless("Juma yuko Dar es Salaam"), guessless("Asha")], "todo.spacy")
     report = Report()

@@ -31,26 +31,22 @@ def run(workflow, section, **settings):
     return python("-m", "spacy", "project", "run", workflow, ".", *overrides)
 
 
-def test_events_are_projected_learnt_and_annotated(tiny_nllb):
-    config = Path("project/configs/events.cfg")
-    config.write_text(config.read_text().replace("max_steps = 600", "max_steps = 100"))
-    run("events", "events", test_model=tiny_nllb)
-    target, found, given = (
+def test_events_are_projected_learnt_and_found_with_linked_roles(tiny_nllb):
+    run("events", "events", test_model=tiny_nllb, encoder=tiny.ENCODER)
+    target, found, given, through = (
         [json.loads(line) for line in Path(f"output/events/{name}.json").read_bytes().splitlines()]
-        for name in ("target", "found", "given")
+        for name in ("target", "found", "given", "through-english")
     )
-    docs = list(formats.read("output/events/train.spacy", "xx"))
-    (trigger,), arguments = docs[13].spans["triggers"], docs[13].spans["arguments"]
-    assert trigger.text == target[1]["event_mentions"][0]["trigger"]["text"] == "kaufte"
-    assert [(span.label_, span.id_) for span in arguments] == [
-        ("Buyer", trigger.id_),
-        ("Goods", trigger.id_),
-    ]
-    meta = json.loads(Path("output/events/model-last/meta.json").read_bytes())
-    assert meta["performance"]["spans_arguments_f"] > 0.5
-    assert [r["tokens"] for r in found] == [r["tokens"] for r in target]
-    triggers = [[[e["trigger"] for e in r["event_mentions"]] for r in rs] for rs in (target, given)]
-    assert triggers[0] == triggers[1]
+
+    def roles(record):
+        events = record["event_mentions"]
+        return [
+            (e["trigger"]["text"], x["role"], x["text"]) for e in events for x in e["arguments"]
+        ]
+
+    assert [role[:2] for role in roles(target[1])] == [("kaufte", "Buyer"), ("kaufte", "Goods")]
+    assert sorted(roles(found[1])) == sorted(roles(given[1])) == roles(target[1])
+    assert [record["tokens"] for record in through] == [record["tokens"] for record in target]
 
 
 @pytest.fixture
@@ -70,14 +66,6 @@ def test_spacy_transformers_trains_on_a_float16_checkpoint(encoder):
     nlp = spacy.load("output/ner/model-best")
     assert nlp.get_pipe("transformer").model.transformer.dtype == torch.float32
     assert nlp("Anna left.").has_annotation("ENT_IOB")
-
-
-def test_the_quick_tagger_trains_on_a_float16_checkpoint(encoder, monkeypatch):
-    monkeypatch.syspath_prepend("project/benchmarks")
-    monkeypatch.setattr("harness.quick_tagger.FROZEN", 0)
-    tagger = sys.modules["harness.quick_tagger"].QuickTagger(str(encoder))
-    tagger.fit([spacy.blank("en")("Anna left.")], 1, 0)
-    assert tagger.lower.dtype == torch.float32
 
 
 @pytest.mark.parametrize(

@@ -75,10 +75,10 @@ class Wrapper(Component):
         return map_batches(predict, rows, lambda row: len(row["input_ids"]), self._budget)
 
 
-def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
-    """A spaCy pipeline by name or folder, or a transformers model as `hf:NAME`."""
+def load_pipeline(name: str, lang: str | None, device: str = "auto") -> Language:
+    """Open a spaCy pipeline, or a transformers model as `hf:NAME`, to read text in `lang`."""
     if name.startswith("hf:"):
-        nlp = new_blank(lang)
+        nlp = new_blank(lang or "xx")
         nlp.meta["hf"] = name
         config = {"model": name[3:], "device": device}
         component: Any = nlp.add_pipe(_factory_for(name[3:]), config=config)
@@ -92,7 +92,7 @@ def load_pipeline(name: str, lang: str, device: str = "auto") -> Language:
             "Install it, give its folder, or name a Hugging Face token classifier as hf:NAME."
         ) from None
     own = str(nlp.lang)
-    if own not in ("xx", "mul") and not means(own, languages.short(lang)):
+    if lang and own not in ("xx", "mul") and not means(own, languages.short(lang)):
         raise CodecError(
             f"The pipeline {name!r} is for {own!r}, but would read text in {lang!r}. Use another, "
             "or name its language: --from, or for annotating --nlp-lang (`pipeline_lang`)."

@@ -22,7 +22,7 @@ class Tagger(Wrapper):
         """Tag words by their first subwords. A long Doc is read in windows that overlap."""
         tokenizer, model = self.load()
         windows = tokenizer(
-            [[token.text.strip() for token in doc] or [""] for doc in docs],
+            [_words(doc) for doc in docs],
             is_split_into_words=True,
             truncation=True,
             stride=tokenizer.model_max_length // 4,
@@ -39,8 +39,17 @@ class Tagger(Wrapper):
                 if first and margin > tags.get(word, (-1,))[0]:
                     tags[word] = (margin, model.config.id2label[labels[at]], chances[at])
         for doc, tags in zip(docs, best, strict=True):
-            doc.set_ents(_entities(doc, {word: tag for word, (_, tag, _) in tags.items()}))
+            blocked = [doc[x.i : x.i + 1] for x in doc if x.ent_iob_ == "B" and not x.ent_type]
+            found = _entities(doc, {word: tag for word, (_, tag, _) in tags.items()})
+            free = [x for x in found if not any(x.start <= y.start < x.end for y in blocked)]
+            doc.set_ents(free, blocked=blocked)
             doc.user_data[SCORES] = [_scored(span, tags) for span in doc.ents]
+
+
+def _words(doc: Doc) -> list[str]:
+    """Return the tokens, each after the space by which byte-level tokenizers know a word."""
+    words = (token.text.strip() for token in doc)
+    return [f" {word}" if word else "" for word in words] or [""]
 
 
 def _scored(span: Span, tags: dict[int, tuple[int, str, float]]) -> tuple[int, int, str, float]:

@@ -1,0 +1,1 @@
+"""Training and running one encoder with a head for each task. Nothing here imports spaCy."""

@@ -1,0 +1,86 @@
+"""What a model predicts, and how that is stored beside its weights."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import CodecError
+from .examples import Example, LabelSet
+from .heads.answers import AnswerHead
+from .heads.classes import ClassHead
+from .heads.probabilities import Calibration
+from .heads.relations import RelationHead
+from .heads.spans import SpanHead, TagLayer
+
+FILE, VERSION = "layers.json", 2  # The version is that of the whole saved model.
+LOWERCASE = 0.98  # A model reads all in lower case if this share of its training texts are so.
+
+
+@dataclass(frozen=True)
+class Schema:
+    spans: SpanHead = field(default_factory=SpanHead)
+    classes: ClassHead = field(default_factory=ClassHead)
+    relations: RelationHead = field(default_factory=RelationHead)
+    answers: AnswerHead = field(default_factory=AnswerHead)
+    lowercase: bool = False
+
+    def extended(self, examples: Sequence[Example]) -> "Schema":
+        """Return it with all that the examples add. Its own labels keep their places."""
+        texts = ["".join(example.words) for example in examples]
+        cased = [text.islower() for text in texts if text.lower() != text.upper()]
+        is_lower = len(cased) >= 100 and sum(cased) >= LOWERCASE * len(cased)
+        return replace(
+            self,
+            spans=self.spans.extended(examples),
+            classes=self.classes.extended(examples),
+            relations=self.relations.extended(examples),
+            answers=self.answers.extended(examples),
+            lowercase=self.lowercase if self.tasks else is_lower,
+        )
+
+    @property
+    def tasks(self) -> dict[str, list[str]]:
+        """The labels of each task that it has learned."""
+        spans = {label for layer in self.spans.layers for label in layer.labels}
+        labels = {
+            "spans": sorted(spans),
+            "classes": sorted(self.classes.labels),
+            "relations": sorted({label for _, label in self.relations.labels}),
+            "answers": ["ANSWER"] if self.answers.is_learned else [],
+        }
+        return {task: own for task, own in labels.items() if own}
+
+    @property
+    def label_set(self) -> LabelSet:
+        spans = ((layer.group, label) for layer in self.spans.layers for label in layer.labels)
+        classes, relations = frozenset(self.classes.labels), frozenset(self.relations.labels)
+        return LabelSet(frozenset(spans), classes, relations)
+
+    def save(self, folder: Path) -> None:
+        (folder / FILE).write_text(json.dumps({"version": VERSION, **asdict(self)}))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Schema":
+        saved = json.loads((folder / FILE).read_bytes())
+        if saved["version"] > VERSION:
+            raise CodecError("This tagger was saved by a newer spacy-codec. Upgrade spacy-codec.")
+        if saved["version"] == 1:
+            return cls(SpanHead(tuple(map(TagLayer._make, _frozen(saved["layers"])))))
+        heads = {}
+        for name in ("spans", "classes", "relations", "answers"):
+            heads[name] = {key: _frozen(value) for key, value in saved[name].items()}
+            heads[name]["calibration"] = Calibration(*saved[name]["calibration"])
+        heads["spans"]["layers"] = tuple(map(TagLayer._make, heads["spans"]["layers"]))
+        return cls(
+            SpanHead(**heads["spans"]),
+            ClassHead(**heads["classes"]),
+            RelationHead(**heads["relations"]),
+            AnswerHead(**heads["answers"]),
+            saved["lowercase"],
+        )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value

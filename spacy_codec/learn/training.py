@@ -1,0 +1,285 @@
+"""Running stages of training: when each one stops, which weights are kept, and how it resumes."""
+
+import math
+import random
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import progress
+from ..errors import CodecError, say
+from ..files.writing import publish
+from ..models.hardware import out_of_memory
+from . import scoring
+from .examples import Example
+from .loop import Optimizer, Schedule, bucketed, fit, shuffled_forever
+from .losses import Row, batch_loss, rows_of
+from .network import Network
+from .predictor import Predictor
+
+BATCH_SUBWORDS, BATCH_ROWS = 512, 8  # A batch is full when it has at least so many of both.
+HEAD_RATE = 10  # How many times as fast the heads learn, which start from nothing.
+WARMUP = 30  # Steps.
+EVALUATE_EVERY = 60  # Steps at first. Later it is a sixth of those done.
+GAIN, PATIENCE = 1.0, 2  # Converged is when so many evaluations in a row gain under so many points.
+DECAY = 0.25  # Then the learning rate falls to 0, over this share of the steps so far.
+ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0  # How far back to try; the points it may cost.
+SAVE_EVERY = 120  # Seconds.
+CHECKPOINT_VERSION = 2
+
+
+class Part(NamedTuple):
+    """Examples, and the share of each batch that they get, relative to a stage's other parts."""
+
+    examples: Sequence[Example]
+    weight: float = 1
+    is_replay: bool = False  # Whether it only keeps what was learned, and counts for no epoch.
+
+
+@dataclass(frozen=True)
+class Stage:
+    """It makes `epochs` passes over its new parts, but within the bounds.
+
+    parts: Called when the stage starts, with the model as it is then.
+    rate: Its share of the network's highest learning rate.
+    max_subwords: The most that it reads, which bounds its time.
+    until_converged: Whether it ends earlier, once the held-out score stops improving.
+    is_anchored: Whether its weights then go back towards those that it began with, as far as the
+        held-out score allows. That keeps what a trained model knew.
+    """
+
+    name: str
+    parts: Callable[[Callable[[], Predictor], random.Random], Sequence[Part]]
+    rate: float
+    epochs: float
+    min_steps: int
+    max_subwords: float
+    until_converged: bool = False
+    is_anchored: bool = False
+
+
+@dataclass
+class Progress:
+    """All that a stopped training needs, beside the weights and the optimizer."""
+
+    stage: int = 0
+    schedule: dict[str, int] = field(default_factory=dict)  # Empty between stages.
+    curve: list[tuple[str, int, float]] = field(default_factory=list)  # Stage, step and score.
+    best_score: float = -1
+    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+
+
+@dataclass
+class Training:
+    """held_out: What the curve is measured on.
+    keeps_best: Whether the weights with the best score on it are kept, in place of the last.
+    effort: Multiplies each stage's steps, and its patience.
+    checkpoint: A file from which a stopped training goes on.
+    """
+
+    network: Network
+    stages: Sequence[Stage]
+    held_out: Sequence[Example]
+    held_out_name: str = "held-out records"
+    keeps_best: bool = False
+    seed: int = 0
+    effort: float = 1
+    checkpoint: Path | None = None
+    progress: Progress = field(default_factory=Progress)
+
+    def run(self) -> None:
+        saved = self._resume()
+        try:
+            while self.progress.stage < len(self.stages):
+                self._run_stage(self.stages[self.progress.stage], saved)
+                self.progress.stage, self.progress.schedule, saved = self.progress.stage + 1, {}, {}
+                self._save(stage_start=self.network.trainable())
+        except (RuntimeError, MemoryError) as error:
+            if not out_of_memory(error):
+                raise
+            raise CodecError(
+                f"Training ran out of memory on {self.network.device}. Stop other programs that "
+                "use it, or choose a smaller --encoder or another --device."
+            ) from None
+        self.network.load_state_dict(self.progress.best_weights, strict=False)
+
+    def _run_stage(self, stage: Stage, saved: dict[str, Any]) -> None:
+        network, seed = self.network, self.seed * 100 + self.progress.stage
+        rng = random.Random(seed)
+        stage_start = _copied(network) if self.progress.stage or stage.is_anchored else {}
+        parts = [
+            (rows, part)
+            for part in stage.parts(network.predictor, rng)
+            if (rows := list(rows_of(part.examples, network)))
+        ]
+        if not parts:
+            return
+        optimizer = new_optimizer(network, stage.rate)
+        schedule = self._plan(stage, parts)
+        if self.progress.schedule:
+            network.load_state_dict(saved["weights"], strict=False)
+            optimizer.load_state_dict(saved["optimizer"])
+            schedule = Schedule(**self.progress.schedule)
+        steps = fit(
+            batched(_mixed(parts, rng), rng),
+            partial(batch_loss, network),
+            optimizer,
+            schedule,
+            seed,
+        )
+        title = f"{self.progress.stage + 1}/{len(self.stages)} {stage.name}"
+        title += " (at most)" if stage.until_converged else ""
+        last_saved = time.monotonic()
+        network.train()
+        with progress.bar(title, schedule.steps, schedule.done, unit="steps") as bar:
+            for _ in steps:
+                progress.advance(1)
+                if self._is_due(stage, schedule):
+                    self._evaluate(stage, schedule.done, partial(bar.write, file=sys.stderr))
+                    if stage.until_converged and self._has_converged(stage, schedule):
+                        schedule.decay_from = schedule.done
+                        schedule.steps = min(schedule.steps, math.ceil((1 + DECAY) * schedule.done))
+                        bar.total = schedule.steps
+                if time.monotonic() - last_saved > SAVE_EVERY:
+                    self.progress.schedule, state = asdict(schedule), optimizer.state_dict()
+                    self._save(stage_start, weights=network.trainable(), optimizer=state)
+                    last_saved = time.monotonic()
+        if stage.is_anchored:
+            self._move_back(stage_start)
+
+    def _move_back(self, start: dict[str, torch.Tensor]) -> None:
+        end, (*_, score) = _copied(self.network), self.progress.curve[-1]
+        for share in ANCHORING:
+            self.network.load_state_dict(
+                {k: end[k].lerp(start[k], share) for k in end}, strict=False
+            )
+            if not share or _mean(self._scores()) > score - ANCHORING_COST:
+                return
+
+    def _scores(self) -> dict[str, float]:
+        return scoring.main_scores(evaluate(self.network.predictor(), self.held_out))
+
+    def _plan(self, stage: Stage, parts: Sequence[tuple[list[Row], Part]]) -> Schedule:
+        rows = [row for own, part in parts if not part.is_replay for row in own]
+        weights = sum(part.weight for _, part in parts if not part.is_replay)
+        subwords = sum(len(row.window.ids) for row in rows)
+        batch = max(BATCH_SUBWORDS, BATCH_ROWS * subwords / max(len(rows), 1))
+        in_all = subwords * sum(part.weight for _, part in parts) / (weights or 1)
+        wanted = max(stage.min_steps, min(stage.epochs * in_all, stage.max_subwords) / batch)
+        steps = math.ceil(self.effort * wanted)
+        if stage.until_converged:
+            return Schedule(steps, min(WARMUP, steps // 10), round(steps / (1 + DECAY)))
+        return Schedule.linear(steps)
+
+    def _curve(self, stage: Stage) -> list[tuple[int, float]]:
+        return [(step, score) for name, step, score in self.progress.curve if name == stage.name]
+
+    def _is_due(self, stage: Stage, schedule: Schedule) -> bool:
+        """Return whether to evaluate now: at the end, and before it if that decides anything."""
+        if schedule.done == schedule.steps:
+            return True
+        if not stage.until_converged:
+            return self.keeps_best and schedule.done == schedule.steps * 2 // 3
+        last = max((step for step, _ in self._curve(stage)), default=0)
+        interval = max(self.effort * EVALUATE_EVERY, last / 6, 10)
+        return last + interval <= schedule.done < schedule.decay_from
+
+    def _evaluate(self, stage: Stage, step: int, show: Callable[[str], None]) -> None:
+        mean = _mean(scores := self._scores())
+        self.progress.curve.append((stage.name, step, round(mean, 2)))
+        listed = ", ".join(
+            f"{task.replace('_', ' ')} {score:.1f}" for task, score in scores.items()
+        )
+        show(f"{stage.name}, step {step:,}: {listed} on {self.held_out_name}")
+        if self.keeps_best and mean >= self.progress.best_score:
+            self.progress.best_score, self.progress.best_weights = mean, _copied(self.network)
+
+    def _has_converged(self, stage: Stage, schedule: Schedule) -> bool:
+        scores = [score for _, score in self._curve(stage)]
+        earlier, recent = scores[:-PATIENCE], scores[-PATIENCE:]
+        has_begun = max(earlier, default=0) > 5
+        is_flat = scores[-1] == 100 or (has_begun and max(recent) < max(earlier) + GAIN)
+        return is_flat and schedule.done < schedule.decay_from
+
+    def _save(self, stage_start: dict[str, Any], **within_stage: Any) -> None:
+        """A stage's examples are made again on resuming, from the weights that it started with."""
+        if self.checkpoint:
+            self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            state = {"version": CHECKPOINT_VERSION, "progress": vars(self.progress)}
+            draft = self.checkpoint.with_suffix(".new")
+            torch.save(state | {"stage_start": stage_start, **within_stage}, draft)
+            publish(draft, self.checkpoint)
+
+    def _resume(self) -> dict[str, Any]:
+        if not (self.checkpoint and self.checkpoint.exists()):
+            return {}
+        with torch.serialization.safe_globals(_VERSION_1_CLASSES):
+            saved = torch.load(self.checkpoint, "cpu", weights_only=True)
+        if isinstance(saved, tuple):  # Version 1 had other stages, so only its weights carry over.
+            weights = {name.replace("heads.", "heads.tags"): x for name, x in saved[1].items()}
+            saved = {"progress": {}, "stage_start": weights}
+        self.progress = Progress(**saved["progress"])
+        self.network.load_state_dict(saved.pop("stage_start"), strict=False)
+        say(f"Resuming, after {self.progress.stage} of {len(self.stages)} stages.")
+        return saved
+
+
+class _Ignored(tuple):
+    def __new__(cls, *fields: Any) -> "_Ignored":
+        return super().__new__(cls)
+
+
+_VERSION_1_CLASSES: list[Any] = [
+    (_Ignored, f"spacy_codec.tagger.examples.{name}") for name in ("Example", "Mark")
+]
+
+
+def new_optimizer(network: Network, rate: float = 1) -> Optimizer:
+    """Return an optimizer with this share of the network's highest learning rate."""
+    learning_rate = rate * network.learning_rate
+    in_encoder, weights = set(network.model.base_model.parameters()), network.trainable().values()
+    return Optimizer(
+        ([weight for weight in weights if weight in in_encoder], learning_rate),
+        ([weight for weight in weights if weight not in in_encoder], HEAD_RATE * learning_rate),
+    )
+
+
+def evaluate(predictor: Predictor, gold: Sequence[Example]) -> scoring.Counts:
+    return scoring.count(predict(predictor, gold), gold)
+
+
+def predict(predictor: Predictor, gold: Sequence[Example]) -> list[Example]:
+    """Return the predictions for labelled examples, whose labels are hidden from the model."""
+    with progress.reporting(lambda _: None):
+        return predictor([example.unlabelled() for example in gold])
+
+
+def _mean(scores: dict[str, float]) -> float:
+    return sum(scores.values()) / max(len(scores), 1)
+
+
+def _copied(network: Network) -> dict[str, torch.Tensor]:
+    return {name: weight.detach().cpu().clone() for name, weight in network.trainable().items()}
+
+
+def _mixed(parts: Sequence[tuple[list[Row], Part]], rng: random.Random) -> Iterator[Row]:
+    streams = [shuffled_forever(rows, rng) for rows, _ in parts]
+    weights = [part.weight for _, part in parts]
+    while True:
+        yield next(rng.choices(streams, weights)[0])
+
+
+def batched(rows: Iterator[Row], rng: random.Random) -> Iterator[list[Row]]:
+    def length(row: Row) -> int:
+        return len(row.window.ids)
+
+    def is_full(batch: list[Row]) -> bool:
+        return len(batch) >= BATCH_ROWS and len(batch) * length(batch[-1]) >= BATCH_SUBWORDS
+
+    return bucketed(rows, length, is_full, rng)

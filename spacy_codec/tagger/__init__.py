@@ -1,1 +1,0 @@
-"""Training a tagger on projected data, and tagging with it. It needs no spaCy."""
