@@ -1,16 +1,13 @@
 """More varied examples from the same labels: other names, and other case."""
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 
-from .examples import ENTS, Example, Words
+from .examples import ENTS, Example
 
 LOWER_CASED = 0.1  # The share of examples that are also taught in lower case.
-INVENTED = 0.25  # The share of the corpus's names that give way to invented ones,
-SWAPPED = 0.5  # and to those of the unlabelled text.
-AGREED = 0.6  # A name from that text is used if more than this share of its uses have one label.
-MOST_REPLAYED = 10_000
+INVENTED = 0.25  # The share of the corpus's names that give way to invented ones.
 
 
 def with_lower_case(examples: Sequence[Example], rng: random.Random) -> list[Example]:
@@ -40,32 +37,3 @@ def with_invented_names(corpus: Sequence[Example], rng: random.Random) -> list[E
         return example._replace(words=tuple(words))
 
     return [invented(example) if example.lang in pools else example for example in corpus]
-
-
-def with_local_names(
-    corpus: Sequence[Example], labelled: Sequence[Example], rng: random.Random
-) -> list[Example]:
-    """Return some of the corpus, with names that the model found in the text and labelled alike."""
-    votes: dict[tuple[str, Words], Counter] = defaultdict(Counter)
-    for example in labelled:
-        for span in (span for span in example.spans if span.group == ENTS):
-            votes[example.lang, example.text_of(span)][span.label] += 1
-    names = defaultdict(list)
-    for (lang, name), labels in votes.items():
-        [(label, uses)] = labels.most_common(1)
-        if uses > AGREED * labels.total():
-            names[lang, label, len(name)].append(name)
-    return [_swapped(x, names, rng) for x in rng.sample(corpus, min(len(corpus), MOST_REPLAYED))]
-
-
-def _swapped(
-    example: Example, names: Mapping[tuple[str, str, int], Sequence[Words]], rng: random.Random
-) -> Example:
-    """Return it with some entities replaced by names of as many words, so that nothing moves."""
-    words, covering = list(example.words), Counter(n for x in example.spans for n in x.words)
-    for span in example.spans:
-        is_alone = span.group == ENTS and all(covering[n] == 1 for n in span.words)
-        others = names.get((example.lang, span.label, len(span.words)))
-        if is_alone and others and rng.random() < SWAPPED:
-            words[span.start : span.end] = rng.choice(others)
-    return example._replace(words=tuple(words))

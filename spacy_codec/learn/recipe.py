@@ -16,7 +16,7 @@ from .training import Part, Stage
 # subwords read. With LaBSE that is 2.3 million subwords, or 40 minutes on two cores.
 CPU_BUDGET, GPU_BUDGET = 1.3e14, 4e15
 HELD_OUT, MOST_HELD_OUT, FEWEST_HELD_OUT = 0.05, 15_000, 30  # A share; words; records.
-REPLAY = 1.0
+MOST_PSEUDO_LABELLED = 10_000  # Records of unlabelled text, in each language.
 
 
 @dataclass(frozen=True)
@@ -64,24 +64,36 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
         return balanced(augmentation.with_lower_case(examples, rng))
 
     def text(predictor: Callable[[], Predictor], rng: random.Random) -> list[Part]:
-        labelled = pseudo_labels.pseudo_label(predictor(), data.text)
-        replayed = augmentation.with_local_names(data.corpus, labelled, rng)
-        return [*balanced(augmentation.with_lower_case(labelled, rng)), *replay(replayed, 0.3)]
+        langs = dict.fromkeys(example.lang for example in data.text)
+        labelled: list[Example] = []
+        for lang in langs:
+            own = [example for example in data.text if example.lang == lang]
+            sample = rng.sample(own, min(len(own), MOST_PSEUDO_LABELLED))
+            labelled += pseudo_labels.pseudo_label(predictor(), sample)
+        labelled = augmentation.with_lower_case(labelled, rng)
+        with_names = [example for example in labelled if _may_have_names(example)]
+        # Plain text cannot stand in for questions, pairs or another language.
+        uncovered = [x for x in data.corpus if x.questions or x.pair or x.lang not in langs]
+        return [*balanced(with_names), *balanced(labelled, 0.2), *replay(uncovered, 0.3)]
 
     def gold(_: Callable[[], Predictor], rng: random.Random) -> list[Part]:
         return [
             *balanced(augmentation.with_lower_case(data.gold, rng)),
-            *replay(data.corpus, REPLAY),
+            *replay(data.corpus, 1),
         ]
 
     stages = [
         Stage("Corpus", corpus, 1, 20, 400, budget, until_converged=True, is_anchored=any(known))
     ]
     if data.text:
-        stages.append(Stage("Text", text, 0.5, 1, 20, 60_000))
+        stages.append(Stage("Text", text, 0.7, 1, 20, 100_000))
     if data.gold:
         stages.append(Stage("Gold", gold, 0.7, 4, 40, 250_000))
     return stages
+
+
+def _may_have_names(example: Example) -> bool:
+    return bool(example.spans) or any(word != word.lower() for word in example.words[1:])
 
 
 def replay(examples: Sequence[Example], weight: float) -> list[Part]:

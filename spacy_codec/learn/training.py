@@ -28,6 +28,7 @@ HEAD_RATE = 10  # How many times as fast the heads learn, which start from nothi
 WARMUP = 30  # Steps.
 EVALUATE_EVERY = 60  # Steps at first. Later it is a sixth of those done.
 GAIN, PATIENCE = 1.0, 2  # Converged is when so many evaluations in a row gain under so many points.
+ERROR_PER_EVALUATION = 7  # A lower score is noisier, so it gets one for so many points under 100.
 DECAY = 0.25  # Then the learning rate falls to 0, over this share of the steps so far.
 ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0  # How far back to try; the points it may cost.
 SAVE_EVERY = 120  # Seconds.
@@ -202,9 +203,9 @@ class Training:
 
     def _has_converged(self, stage: Stage, schedule: Schedule) -> bool:
         scores = [score for _, score in self._curve(stage)]
-        earlier, recent = scores[:-PATIENCE], scores[-PATIENCE:]
-        has_begun = max(earlier, default=0) > 5
-        is_flat = scores[-1] == 100 or (has_begun and max(recent) < max(earlier) + GAIN)
+        patience = max(PATIENCE, round((100 - max(scores)) / ERROR_PER_EVALUATION))
+        earlier, recent = scores[:-patience], scores[-patience:]
+        is_flat = scores[-1] == 100 or max(recent) < max(earlier, default=-GAIN) + GAIN
         return is_flat and schedule.done < schedule.decay_from
 
     def _save(self, stage_start: dict[str, Any], **within_stage: Any) -> None:
