@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 from .errors import CodecError
 from .formats.records import record_of
 from .pipeline.spans import mentions_of
-from .segment.words import find_words
+from .text.words import find_words
 
 Row = dict[str, Any]
 Tables = dict[str, dict[str, Row]]  # By table and by row. A `margin` is half a 95% interval.

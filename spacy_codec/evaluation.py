@@ -20,8 +20,8 @@ from .learn import scoring
 from .learn.scoring import ANSWERS, CLASSES, EXACT_MATCH, SPANS, Annotation, Counts
 from .pipeline.examples import answers_by_question, is_learned
 from .pipeline.extensions import missing_of
-from .projection.record import ENTS
-from .segment.words import squeezed
+from .records.record import ENTS
+from .text.words import squeezed
 
 ERRORS = ("boundary", "label", "missed", "spurious")
 RAN = ("model", "translator", "evidence", "encoder")  # Of a run's manifest.

@@ -7,11 +7,21 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from . import progress
-from .evidence.encoder import EncoderEvidence
-from .evidence.lexicon import Lexicon
+from .align.encoder import EncoderEvidence
+from .align.lexicon import Lexicon
 from .files.paths import alias_for, path_of
 from .models.encoder import load_encoder
-from .projection.record import (
+from .projection import weights as stored_weights
+from .projection.baselines.align import Align
+from .projection.baselines.markers import Markers
+from .projection.baselines.match import Match
+from .projection.baselines.paper import Paper
+from .projection.baselines.prompt import Prompt
+from .projection.lattice import Lattice
+from .projection.method import Finding, Method
+from .projection.settle import settle
+from .projection.wordlinks import Tokens, token_links
+from .records.record import (
     APART,
     INVENTED,
     POS,
@@ -22,22 +32,12 @@ from .projection.record import (
     Sentence,
     WordLink,
 )
-from .projection.review import carry_over
-from .search import weights as stored_weights
-from .search.baselines.align import Align
-from .search.baselines.markers import Markers
-from .search.baselines.match import Match
-from .search.baselines.paper import Paper
-from .search.baselines.prompt import Prompt
-from .search.lattice import Lattice
-from .search.method import Finding, Method
-from .search.settle import settle
-from .search.wordlinks import Tokens, token_links
-from .segment.sentences import Size, boundaries_in, join, pair_with, split_sentences
-from .segment.texts import Draft, Original, Pair, Segment, Supplied, within
-from .segment.tokens import find_units, function_words, stop_words, tokenize
-from .segment.words import rough_size, split_ranges, strip_range
+from .records.review import carry_over
 from .settings import LABSE, Settings
+from .text.sentences import Size, boundaries_in, join, pair_with, split_sentences
+from .text.texts import Draft, Original, Pair, Segment, Supplied, within
+from .text.tokens import find_units, function_words, stop_words, tokenize
+from .text.words import rough_size, split_ranges, strip_range
 from .translate import Translate, Translation, copied
 from .translate.checks.faults import supplied_fault
 from .translate.context import preceded

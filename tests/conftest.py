@@ -13,7 +13,7 @@ def pytest_collection_modifyitems(items):
 def small_encoder():
     """It stands in for the default, which the tests of whole workflows run."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("spacy_codec.search.lattice.LABSE", tiny.ENCODER)
+        patch.setattr("spacy_codec.projection.lattice.LABSE", tiny.ENCODER)
         patch.setattr("spacy_codec.training.tagger.LABSE", tiny.ENCODER)
         yield
 

@@ -2,9 +2,9 @@
 
 from spacy_codec.pipeline.docs import original_of
 from spacy_codec.pipeline.extensions import store
-from spacy_codec.projection.record import Dropped, Placed, Projection, Sentence
-from spacy_codec.segment.tokens import token_ranges
-from spacy_codec.segment.words import split_ranges
+from spacy_codec.records.record import Dropped, Placed, Projection, Sentence
+from spacy_codec.text.tokens import token_ranges
+from spacy_codec.text.words import split_ranges
 
 
 def project(doc, target, place, score=1.0, **known):

@@ -4,7 +4,7 @@ import random
 
 from spacy.tokens import Span
 
-from spacy_codec.segment.tokens import blank
+from spacy_codec.text.tokens import blank
 
 PEOPLE = ["farmer", "teacher", "old king", "young doctor", "hunter", "baker", "tall woman"]
 VERBS = ["sold", "saw", "carried", "painted", "lost", "wanted"]

@@ -9,7 +9,7 @@ from spacy_codec.cli.evaluate import evaluate as command
 from spacy_codec.cli.options import Reading
 from spacy_codec.evaluation import evaluate
 from spacy_codec.pipeline.extensions import get_projection
-from spacy_codec.segment.tokens import blank
+from spacy_codec.text.tokens import blank
 
 
 def make(*spans, words="a b c d e f g h", group=None):

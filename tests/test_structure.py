@@ -14,10 +14,10 @@ import spacy
 from spacy_codec import formats
 
 ROOT = Path(__file__).parents[1]
-LAYERS = """memory credentials errors progress files languages settings projection segment models
-translate evidence search learn stages exchange pipeline formats corpus evaluation training
+LAYERS = """memory credentials errors progress files languages settings records text models
+translate align projection learn stages exchange pipeline formats runner evaluation training
 artifacts review report cli __main__""".split()  # noqa: SIM905
-WITHOUT_SPACY = ("settings", "projection", "models", "translate", "evidence", "search", "learn")
+WITHOUT_SPACY = ("settings", "records", "models", "translate", "align", "projection", "learn")
 
 
 def name_of(path):

@@ -12,10 +12,10 @@ from harness.tables import print_table
 from sacrebleu.metrics import CHRF
 from spacy.tokens import Doc
 
-from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.segment.tokens import blank
+from spacy_codec.runner.jobs import UNTREATED
 from spacy_codec.settings import Settings
+from spacy_codec.text.tokens import blank
 from spacy_codec.translate.control.guard import IN_PARTS
 
 NAMES = ["artist", "playlist", "album", "track", "service", "poi"]  # With every `*_name` slot.

@@ -14,12 +14,12 @@ from harness.tables import print_table
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.evidence.filler import Filler
+from spacy_codec.align.filler import Filler
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.projection.record import INVENTED, UNRELATED
-from spacy_codec.search import weights
-from spacy_codec.segment.tokens import stop_words
+from spacy_codec.projection import weights
+from spacy_codec.records.record import INVENTED, UNRELATED
+from spacy_codec.text.tokens import stop_words
 
 # A language model read `SAMPLE` pairs a language, and saw none of our flags. Those not listed are
 # clean. `invented` is two or more made-up words; `one_word` and `unsure` are not scored.

@@ -19,10 +19,10 @@ from harness.tables import print_table
 from harness.timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
 from spacy_codec.models.model import Encoded
-from spacy_codec.search.cascade import Cascade, Inquiry
-from spacy_codec.search.lattice import Lattice
-from spacy_codec.segment.texts import Pair
+from spacy_codec.projection.cascade import Cascade, Inquiry
+from spacy_codec.projection.lattice import Lattice
 from spacy_codec.settings import Settings
+from spacy_codec.text.texts import Pair
 from spacy_codec.translate.translators.engines import engine_for
 from spacy_codec.translate.translators.model import ModelTranslator
 

@@ -17,8 +17,8 @@ from spacy.cli.train import train
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.corpus import AnnotateJob, Input
 from spacy_codec.evaluation import evaluate
+from spacy_codec.runner import AnnotateJob, Input
 from spacy_codec.settings import Settings
 
 CONFIG = Path(__file__).parents[1] / "configs" / "ner_transformer.cfg"

@@ -17,11 +17,11 @@ from harness.tables import print_table, progress
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.evidence.learning import learn
-from spacy_codec.search.lattice import Lattice
-from spacy_codec.search.method import Finding
-from spacy_codec.segment.texts import Pair
-from spacy_codec.segment.tokens import blank
+from spacy_codec.align.learning import learn
+from spacy_codec.projection.lattice import Lattice
+from spacy_codec.projection.method import Finding
+from spacy_codec.text.texts import Pair
+from spacy_codec.text.tokens import blank
 
 # The check's constants were chosen on sets in these languages, and on no others.
 TUNED = {"am", "ar", "de", "es", "lug", "sw", "th", "twi", "yor", "zh"}

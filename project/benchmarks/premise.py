@@ -6,8 +6,8 @@ from harness.gold import FLAN, T5, read
 from harness.tables import print_table
 from sacrebleu import corpus_chrf
 
-from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.pipeline.projector import Projector
+from spacy_codec.runner.jobs import UNTREATED
 from spacy_codec.settings import Settings
 
 RECORDS = {T5: 200, FLAN: 50}

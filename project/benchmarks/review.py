@@ -13,9 +13,9 @@ from harness.tables import print_table
 
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.spans import mentions_of
-from spacy_codec.projection.record import Excerpt, Mention, Placed, Projection
+from spacy_codec.projection import weights
+from spacy_codec.records.record import Excerpt, Mention, Placed, Projection
 from spacy_codec.review import audit
-from spacy_codec.search import weights
 
 LANGUAGES = {"MASSIVE": ["sw", "am", "ta", "th"], "MAFAND": ["lug", "twi", "tsn"]}
 SHARES = (10, 20, 30, 50)  # Of the sentences, in percent.

@@ -14,7 +14,7 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from spacy_codec.pipeline.extensions import store
-from spacy_codec.projection.record import ENTS, Place, Placed, Projection, Sentence, Source
+from spacy_codec.records.record import ENTS, Place, Placed, Projection, Sentence, Source
 from spacy_codec.report import Report
 
 WORDS, LETTERS, ROUNDS = 25, 6, 20

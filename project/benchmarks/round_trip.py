@@ -17,8 +17,8 @@ from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.pipeline.docs import original_of
-from spacy_codec.segment.sentences import pair_with, split_sentences
-from spacy_codec.segment.words import rough_size
+from spacy_codec.text.sentences import pair_with, split_sentences
+from spacy_codec.text.words import rough_size
 
 
 def codec(*arguments: object) -> None:

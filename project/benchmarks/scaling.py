@@ -15,15 +15,15 @@ from harness.timing import alone, timed
 from spacy.tokens import Doc, Span
 
 from spacy_codec import formats
-from spacy_codec.corpus import Input, Job, Output, Task, run
-from spacy_codec.corpus.jobs import UNTREATED
 from spacy_codec.formats.layouts import dialects
 from spacy_codec.pipeline.docs import original_of
 from spacy_codec.pipeline.extensions import build_target, store
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.projection.record import Placed, Projection, Sentence
-from spacy_codec.segment.tokens import tokenize
+from spacy_codec.records.record import Placed, Projection, Sentence
+from spacy_codec.runner import Input, Job, Output, Task, run
+from spacy_codec.runner.jobs import UNTREATED
 from spacy_codec.settings import Settings
+from spacy_codec.text.tokens import tokenize
 
 SIZES = (5_000, 50_000)
 SENTENCE = "Anna{0} said on Monday that the talks{0} about a new bridge in Berg{0} had gone well ."

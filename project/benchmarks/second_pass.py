@@ -20,12 +20,12 @@ from scipy import optimize, special
 from spacy_codec import formats
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.spans import mentions_of
-from spacy_codec.projection import stored
-from spacy_codec.projection.record import Projection
-from spacy_codec.projection.review import moved, revise
+from spacy_codec.projection import habits
+from spacy_codec.projection.edges import open_entities, places_of
+from spacy_codec.records import stored
+from spacy_codec.records.record import Projection
+from spacy_codec.records.review import moved, revise
 from spacy_codec.review.propagate import CorrectionModel
-from spacy_codec.search import habits
-from spacy_codec.search.edges import open_entities, places_of
 
 WHOLE = ["th", "my", "ja", "sw"]  # MASSIVE's languages whose training sentences are projected too.
 FIXES = (100, 300)

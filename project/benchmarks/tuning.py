@@ -7,7 +7,7 @@ from harness.steps import count, step
 from harness.tables import f1, interval, print_table
 
 from spacy_codec import formats
-from spacy_codec.corpus import Input, ProjectJob
+from spacy_codec.runner import Input, ProjectJob
 from spacy_codec.settings import Settings
 
 

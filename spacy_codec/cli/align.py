@@ -26,11 +26,11 @@ def align(
 ) -> None:
     """Link the words of parallel text. Words are what spaces divide, and count from 0."""
     from .. import progress
-    from ..corpus.aligning import aligned
-    from ..corpus.bitext import Bitext
     from ..files.text import create
     from ..files.writing import replacing
     from ..pipeline.projector import Projector
+    from ..runner.aligning import aligned
+    from ..runner.bitext import Bitext
 
     settings = Settings(
         source_lang=source_lang,

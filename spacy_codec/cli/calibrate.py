@@ -29,10 +29,10 @@ def calibrate(
     settings: Settings,
 ) -> None:
     """Refit the ranker to your model, languages and labelling habits."""
-    from ..corpus.archive import Archive
-    from ..corpus.bitext import Bitext
     from ..pipeline.projector import Projector
     from ..review.calibration_data import from_corrections, from_gold
+    from ..runner.archive import Archive
+    from ..runner.bitext import Bitext
 
     if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
         raise CodecError(f"{output}: The weights need a .json file of their own. Name another.")

@@ -25,9 +25,9 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
     """
     from spacy.tokens import Span
 
-    from ..corpus.runner import LIBRARIES
     from ..pipeline.projector import Projector
-    from ..segment.tokens import blank
+    from ..runner.runner import LIBRARIES
+    from ..text.tokens import blank
     from ..translate.translators.model import ModelTranslator
 
     packages = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)

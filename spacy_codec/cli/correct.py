@@ -46,12 +46,12 @@ def correct(
 
     The options for reading are for exports.
     """
-    from ..corpus import Output
-    from ..corpus.archive import Archive
-    from ..corpus.summary import summarise
     from ..formats import Options
     from ..formats.files import suffix
     from ..review.correcting import Corrections, correct
+    from ..runner import Output
+    from ..runner.archive import Archive
+    from ..runner.summary import summarise
 
     archive = Archive(corpus)
     earlier, policies = archive.settings, archive.policies

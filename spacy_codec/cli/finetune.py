@@ -34,9 +34,9 @@ def finetune(
     The pairs are kept beside the folder, so a second run only trains.
     """
     from .. import formats
-    from ..corpus import ProjectJob
     from ..models.model import load_model
     from ..pipeline.extensions import projection_of
+    from ..runner import ProjectJob
     from ..training.pairs import examples
     from ..training.tune import TuningSettings, check_folder, tune
 

@@ -31,8 +31,8 @@ def init(
 ) -> None:
     """Start a project that trains a tagger: workflows, configs and samples."""
     from .. import languages
-    from ..segment.words import UNSPACED_SCRIPTS
     from ..settings import NLLB
+    from ..text.words import UNSPACED_SCRIPTS
 
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise CodecError(

@@ -21,8 +21,8 @@ def lexicon(
     order_check: Annotated[bool, Option(help="Stop if the files have slipped out of step.")] = True,
 ) -> None:
     """Learn which words translate which from parallel text, once for many runs."""
-    from ..corpus.bitext import Bitext
-    from ..evidence.learning import learn
+    from ..align.learning import learn
+    from ..runner.bitext import Bitext
 
     if output.suffix != ".lexicon":
         raise CodecError(f"{output}: A lexicon's name ends in .lexicon. Name another file.")

@@ -12,9 +12,9 @@ from ..errors import CodecError
 from ..settings import Settings
 
 if TYPE_CHECKING:
-    from ..corpus import Job, Task
-    from ..corpus.outputs import Page
     from ..formats import Options
+    from ..runner import Job, Task
+    from ..runner.outputs import Page
 
 LANG = "{lang}"
 
@@ -35,9 +35,9 @@ Guidelines = Annotated[Path | None, named("Text for the report to show its revie
 
 
 def page_for(report: Path | None, guidelines: Path | None, earlier: str = "") -> "Page | None":
-    from ..corpus.outputs import Page
     from ..files.text import located, whole
     from ..report import Report
+    from ..runner.outputs import Page
 
     if not guidelines:
         return Page(report, Report, earlier) if report else None
@@ -133,9 +133,9 @@ class Files(Converting):
         reuse: Path | None = None,
     ) -> "Task":
         """`{lang}` in file names stands for the job's language. `format` is that of `onto`."""
-        from ..corpus import Input, Output, Task
-        from ..corpus.archive import Archive
-        from ..corpus.bitext import Bitext
+        from ..runner import Input, Output, Task
+        from ..runner.archive import Archive
+        from ..runner.bitext import Bitext
 
         lang, options = job.settings.target_lang, self.options()
         reading = replace(options, scheme=None)
@@ -183,7 +183,7 @@ class Running:
     ] = None
 
     def run(self, tasks: Sequence["Task"]) -> list[dict[str, Any]]:
-        from ..corpus import run
+        from ..runner import run
 
         return run(tasks, **asdict(self))
 

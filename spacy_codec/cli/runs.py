@@ -39,7 +39,7 @@ def project(
     After an interruption, the same command resumes.
     """
     from .. import formats
-    from ..corpus import ProjectJob
+    from ..runner import ProjectJob
 
     routes = each_language(settings, source_lang, to, output, onto, reuse, *files.each_language)
     if takes_splits(source, output, files):
@@ -79,7 +79,7 @@ def annotate(
     The text is kept as it is, and its own spans are replaced. After an interruption, the same
     command resumes.
     """
-    from ..corpus import AnnotateJob
+    from ..runner import AnnotateJob
 
     way_back = replace(settings, source_lang=nlp_lang, target_lang=lang)
     running.run([files.task(AnnotateJob(way_back, nlp, split(given) or ()), source, output)])
@@ -100,7 +100,7 @@ def backtranslate(
 
     After an interruption, the same command resumes.
     """
-    from ..corpus.jobs import BackTranslateJob
+    from ..runner.jobs import BackTranslateJob
 
     routes = each_language(settings, source_lang, via, output, *files.each_language)
     running.run([files.task(BackTranslateJob(s, back_model), source, output) for s in routes])

@@ -13,7 +13,7 @@ from ..settings import Settings
 from .options import From, Nlp, Reading, Running, items, named, renames
 
 if TYPE_CHECKING:
-    from ..corpus import ProjectJob
+    from ..runner import ProjectJob
 
 
 def sentences(
@@ -38,8 +38,8 @@ def sentences(
     the same options for reading and choosing spans.
     """
     from .. import exchange
-    from ..corpus import Input, ProjectJob
     from ..exchange.entries import key
+    from ..runner import Input, ProjectJob
 
     settings = Settings(
         source_lang=source_lang,
@@ -72,8 +72,8 @@ def sentences(
 
 def _cut(copy: Path, job: "ProjectJob") -> Iterator[str]:
     """The Docs are tagged in shards, as in a run, so that they are cut alike."""
-    from ..corpus.shards import saved
     from ..pipeline.docs import original_of
+    from ..runner.shards import saved
     from ..stages import sentences_of
 
     for shard in saved(copy):

@@ -12,14 +12,14 @@ from ..settings import Settings
 from .options import Files, Running, for_language
 
 if TYPE_CHECKING:
-    from ..corpus import Job
+    from ..runner import Job
 
 SPLIT = "{split}"
 
 
 def takes_splits(source: Path, output: Path, files: Files) -> bool:
     """Whether the source is a dataset, and the output a folder or a name for each split."""
-    from ..corpus.splits import is_dataset
+    from ..runner.splits import is_dataset
 
     return (names_dataset(output, files) or SPLIT in str(output)) and is_dataset(source)
 
@@ -50,8 +50,8 @@ def project_splits(
     onto_format: str | None,
     reuse: Path | None,
 ) -> None:
-    from ..corpus.outputs import Group
-    from ..corpus.splits import DatasetFolder, as_split, opened
+    from ..runner.outputs import Group
+    from ..runner.splits import DatasetFolder, as_split, opened
 
     is_whole = SPLIT not in str(output)
     folders = [for_language(each.target_lang, output) for each in routes]

@@ -104,7 +104,7 @@ def choose(
     reading: Reading,
 ) -> None:
     """Choose the sentences most worth labelling, and give them the tagger's guesses."""
-    from ..corpus.outputs import Output
+    from ..runner.outputs import Output
     from ..training import selection
 
     options, page = reading.options(), page_for(report, guidelines)

@@ -10,9 +10,9 @@ from pathlib import Path
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..projection.record import Relation
-from ..segment import tags
-from ..segment.tokens import blank
+from ..records.record import Relation
+from ..text import tags
+from ..text.tokens import blank
 from . import files, gaps, guesses
 from .layouts import dialects
 from .lines import paragraphs

@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.tokens import Doc
 
-from ..segment import tags
+from ..text import tags
 from .records import record_of
 
 _CLASS_FIELDS = ("intent", "intents", "gold_label", "label_text", "label", "labels", "accept")

@@ -6,7 +6,7 @@ labelled with its role. An argument has the `id_` of its trigger.
 
 from spacy.tokens import Doc, Span
 
-from ..projection.record import UNTYPED
+from ..records.record import UNTYPED
 from .records import Json, record_of
 
 MENTIONS, TRIGGERS, ARGUMENTS = "mentions", "triggers", "arguments"

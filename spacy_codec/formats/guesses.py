@@ -10,8 +10,8 @@ from hashlib import blake2b
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import RESULT, projection_of
-from ..projection.record import Mention, Projection
-from ..segment.words import squeezed
+from ..records.record import Mention, Projection
+from ..text.words import squeezed
 from .records import Json, flatten, intent_of, mentions_of, record_of
 
 MARK = "unreviewed"

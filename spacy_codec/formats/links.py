@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from spacy.tokens import Doc
 
 from ..pipeline.relations import set_relations
-from ..projection.record import Relation
+from ..records.record import Relation
 from .documents import brat, oneie
 from .layouts import dygie, labelstudio, offsets
 from .records import Record, record_of

@@ -6,7 +6,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import supply
-from ..segment.tokens import token_ranges
+from ..text.tokens import token_ranges
 from .lines import conll
 from .records import is_blank, record_of
 

@@ -12,8 +12,8 @@ from typing import Any
 import regex
 
 from ..errors import CodecError
-from ..projection.record import Range
-from ..segment.words import find_words, strip_range
+from ..records.record import Range
+from ..text.words import find_words, strip_range
 from .files import brief
 from .layouts.description import Description
 from .options import Options

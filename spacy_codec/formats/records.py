@@ -14,11 +14,11 @@ from ..pipeline.extensions import RESULT, missing_of, projection_of
 from ..pipeline.relations import relations_of, set_relations
 from ..pipeline.spans import mentions_of as mentions_of
 from ..pipeline.spans import spans_of, unannotate
-from ..projection.record import COREFERENCE, ENTS, RELATION, Mention, Range, Relation
-from ..projection.relations import among
-from ..segment import tags
-from ..segment.tokens import make_doc, shared_vocab, token_ranges, tokenize
-from ..segment.words import run_together, split_ranges, strip_range
+from ..records.record import COREFERENCE, ENTS, RELATION, Mention, Range, Relation
+from ..records.relations import among
+from ..text import tags
+from ..text.tokens import make_doc, shared_vocab, token_ranges, tokenize
+from ..text.words import run_together, split_ranges, strip_range
 from . import stale
 from .files import check_depth, to_json
 from .options import MAX_SPANS, MAX_TEXT

@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..projection.record import Mention
-from ..segment.pointers import MARKS, edge_keys, is_copy, lists_spans, points
+from ..records.record import Mention
+from ..text.pointers import MARKS, edge_keys, is_copy, lists_spans, points
 
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")

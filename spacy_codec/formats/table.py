@@ -11,7 +11,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..projection.record import Mention
+from ..records.record import Mention
 from . import files
 from .containers import arrow, delimited, docbin, jsonl
 from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer

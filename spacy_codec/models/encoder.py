@@ -10,8 +10,8 @@ import transformers
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ..projection.record import Range
-from ..segment.words import running
+from ..records.record import Range
+from ..text.words import running
 from .batches import Budget, map_batches
 from .checkpoint import Checkpoint
 from .hardware import choose_device, choose_precision, within_memory

@@ -16,8 +16,8 @@ import transformers
 
 from .. import __version__
 from ..errors import CodecError, say
-from ..projection.record import Range
-from ..segment.texts import Pair
+from ..records.record import Range
+from ..text.texts import Pair
 from .batches import Budget, map_batches
 from .cache import cached_folder
 from .checkpoint import Checkpoint

@@ -16,8 +16,8 @@ import regex
 from anyascii import anyascii
 
 from ..errors import CodecError
-from ..projection.record import Range
-from ..segment.words import LETTER
+from ..records.record import Range
+from ..text.words import LETTER
 
 # A word, with any punctuation that tokenised text has set apart from it.
 _CHUNK = regex.compile(

@@ -12,11 +12,11 @@ from spacy.training import Example
 from spacy.util import filter_spans
 
 from ..errors import CodecError
-from ..projection import incomplete
-from ..projection.record import ENTS, FAILED, Flag, Projection, Sentence
-from ..segment.texts import Original, Supplied
-from ..segment.tokens import token_ranges
+from ..records import incomplete
+from ..records.record import ENTS, FAILED, Flag, Projection, Sentence
 from ..settings import Settings
+from ..text.texts import Original, Supplied
+from ..text.tokens import token_ranges
 from ..translate import Nobody
 from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
@@ -28,7 +28,7 @@ from .projector import Projector
 from .spans import set_groups, span_scores, spans_of
 
 if TYPE_CHECKING:
-    from ..evidence.lexicon import Lexicon
+    from ..align.lexicon import Lexicon
     from ..translate.route import RouteTranslator
 
 

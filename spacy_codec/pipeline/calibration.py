@@ -11,16 +11,16 @@ from spacy.util import minibatch
 
 from .. import stages
 from ..errors import CodecError
-from ..projection.record import Placed, Projection, Range
-from ..search import weights
-from ..search.fitting import LabelledSpans, fit
-from ..search.lattice import Lattice
-from ..search.method import Method
-from ..search.shortlist import Shortlist
-from ..segment.texts import Original, Pair, Supplied, within
-from ..segment.tokens import token_ranges
-from ..segment.words import strip_range
+from ..projection import weights
+from ..projection.fitting import LabelledSpans, fit
+from ..projection.lattice import Lattice
+from ..projection.method import Method
+from ..projection.shortlist import Shortlist
+from ..records.record import Placed, Projection, Range
 from ..settings import LatticeConfig
+from ..text.texts import Original, Pair, Supplied, within
+from ..text.tokens import token_ranges
+from ..text.words import strip_range
 from ..translate import copied
 from .docs import original_of
 from .spans import mentions_of

@@ -9,11 +9,11 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..projection import incomplete, stored
-from ..projection.record import ENTS, Dropped, Mention, Projection, Sentence, Source
-from ..segment.sentences import boundaries_of
-from ..segment.texts import Original, Supplied
-from ..segment.tokens import token_ranges
+from ..records import incomplete, stored
+from ..records.record import ENTS, Dropped, Mention, Projection, Sentence, Source
+from ..text.sentences import boundaries_of
+from ..text.texts import Original, Supplied
+from ..text.tokens import token_ranges
 from . import luggage
 from .extensions import SCORES, SUPPLIED, build_target, missing_of, projection_of, store
 from .relations import relations_of

@@ -8,8 +8,8 @@ import regex
 from spacy.tokens import Doc
 
 from ..learn.examples import Example, Question, Relation, WordSpan, stacked
-from ..projection import record
-from ..projection.record import (
+from ..records import record
+from ..records.record import (
     ANSWERS,
     COREFERENCE,
     ENTS,
@@ -19,8 +19,8 @@ from ..projection.record import (
     Projection,
     Range,
 )
-from ..segment.tokens import token_ranges, tokenize
-from ..segment.words import split_ranges
+from ..text.tokens import token_ranges, tokenize
+from ..text.words import split_ranges
 from .extensions import missing_of
 from .prediction import Located, field_words, words_of
 from .relations import relations_of

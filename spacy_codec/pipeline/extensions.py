@@ -14,9 +14,9 @@ from spacy.attrs import ENT_IOB
 from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
-from ..projection import incomplete, relations, stored
-from ..projection.record import ENTS, Dropped, Projection, Range
-from ..segment.tokens import make_doc, shared_vocab
+from ..records import incomplete, relations, stored
+from ..records.record import ENTS, Dropped, Projection, Range
+from ..text.tokens import make_doc, shared_vocab
 from . import luggage
 from .prediction import SCORES
 from .spans import set_groups, spans_of, unannotate

@@ -9,9 +9,9 @@ import numpy as np
 from spacy.tokens import Doc
 
 from .. import languages
-from ..projection import relations
-from ..projection.record import Note, Projection, Source
-from ..segment.pointers import edge_keys, points
+from ..records import relations
+from ..records.record import Note, Projection, Source
+from ..text.pointers import edge_keys, points
 from .relations import set_relations
 
 EXTENSION = "._."  # spaCy keeps one in `user_data`, under this, its name, a start and an end.

@@ -11,7 +11,7 @@ from spacy.tokens import Doc, DocBin
 from srsly.msgpack import Packer, Unpacker
 
 from ..errors import CodecError
-from ..segment.tokens import shared_vocab
+from ..text.tokens import shared_vocab
 
 _UNPACKABLE = (ValueError, TypeError, OverflowError)
 

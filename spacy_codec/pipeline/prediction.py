@@ -13,7 +13,7 @@ from spacy.tokens import Doc, Span
 from ..learn.examples import ENDS, ENTS, Example, Question, Words, WordSpan
 from ..learn.heads.answers import ANSWERS
 from ..learn.schema import Schema
-from ..segment.words import UNSPACED, dictionary_words, find_words, is_spaced
+from ..text.words import UNSPACED, dictionary_words, find_words, is_spaced
 
 SCORES = "codec_scores"  # In `user_data`: each predicted span's start, end, label and confidence.
 

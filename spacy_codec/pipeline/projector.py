@@ -16,10 +16,10 @@ from spacy.util import minibatch
 from .. import progress
 from ..errors import CodecError
 from ..memory import seldom_collecting
-from ..projection import incomplete
-from ..projection.record import FAILED, Projection
-from ..segment.texts import Original
+from ..records import incomplete
+from ..records.record import FAILED, Projection
 from ..settings import NOBODY, Settings
+from ..text.texts import Original
 from ..translate import Translate, Translation, remembering
 from ..translate.context import parted
 from .component import Component, Saved, factory, settings_from
@@ -29,8 +29,8 @@ from .functions import function_for
 from .wording import Wording
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
-    from ..evidence.lexicon import Lexicon
-    from ..search.method import Method
+    from ..align.lexicon import Lexicon
+    from ..projection.method import Method
     from ..translate.route import RouteTranslator
 
 STUDIED = 5000  # The most sentences that are translated in order to learn a lexicon.
@@ -165,7 +165,7 @@ class Projector(Component, Saved):
 
     def learn_lexicon(self, examples: Iterable[Doc | tuple[str, str]]) -> "Lexicon":
         """From Docs, or from pairs of a sentence and its translation. The pipeline saves it."""
-        from ..evidence.learning import learn
+        from ..align.learning import learn
 
         if "lexicon" not in self.settings.sources:
             raise CodecError(
@@ -211,7 +211,7 @@ class Projector(Component, Saved):
     @property
     def lexicon(self) -> "Lexicon | None":
         if self._lexicon is None and self.settings.lexicon:
-            from ..evidence.lexicon import Lexicon
+            from ..align.lexicon import Lexicon
 
             self.use_lexicon(Lexicon.from_disk(self.settings.lexicon))
         return self._lexicon
@@ -244,7 +244,7 @@ class Projector(Component, Saved):
         if state["weights"] == self.settings.weights:
             self._ranker = state["ranker"]
         if state.get("learned") and state["lexicon"] == self.settings.lexicon:
-            from ..evidence.lexicon import Lexicon
+            from ..align.lexicon import Lexicon
 
             self.use_lexicon(Lexicon.from_bytes(b64decode(state["learned"])))
         self.__dict__.pop("method", None)

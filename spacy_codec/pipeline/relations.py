@@ -6,7 +6,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..projection.record import KINDS, RELATION, Relation
+from ..records.record import KINDS, RELATION, Relation
 
 
 def relations_of(doc: Doc) -> list[Relation]:

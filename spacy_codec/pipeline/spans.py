@@ -8,7 +8,7 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.training import Example
 
-from ..projection.record import ENTS, Mention, Range
+from ..records.record import ENTS, Mention, Range
 
 
 def mentions_of(doc: Doc, groups: Iterable[str] | None = None) -> list[Mention]:

@@ -1,1 +1,1 @@
-"""The record of a projected text, and its stored form. No spaCy here."""
+"""Finding a source span in its translation. No spaCy here."""

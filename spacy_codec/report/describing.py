@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.glossary import GLOSSARY
 
-from ..projection.record import FILTERED, Dropped, Placed
+from ..records.record import FILTERED, Dropped, Placed
 from ..review.rows import Row, relation_ends
 
 Json = dict[str, Any]

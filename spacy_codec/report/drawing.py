@@ -8,7 +8,7 @@ import regex
 from markupsafe import Markup
 from spacy.displacy import EntityRenderer
 
-from ..projection.record import FILTERED, Excerpt, Placed, Projection, Range
+from ..records.record import FILTERED, Excerpt, Placed, Projection, Range
 
 COLOURS = 10  # As many as pair.css defines.
 

@@ -13,9 +13,9 @@ from markupsafe import Markup
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import projection_of
-from ..projection.incomplete import Cut, unwanted
-from ..projection.record import ANSWERS
-from ..projection.tally import Tally
+from ..records.incomplete import Cut, unwanted
+from ..records.record import ANSWERS
+from ..records.tally import Tally
 from ..review import saved
 from ..review.rows import CorpusIndex, Row, rows_of
 from .describing import Json, describe_rows, explain_labels

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from ..projection.record import Docket, Excerpt, Placed, Projection, Relation, Review, Source
-from ..projection.review import moved, revise, with_ids
-from ..segment.words import strip_range
+from ..records.record import Docket, Excerpt, Placed, Projection, Relation, Review, Source
+from ..records.review import moved, revise, with_ids
+from ..text.words import strip_range
 from .decisions import Decision, RelationEnd
 from .remap_offsets import with_texts
 from .rows import Row

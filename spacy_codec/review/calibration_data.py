@@ -8,12 +8,12 @@ from typing import Any
 from spacy.tokens import Doc
 
 from .. import formats
-from ..corpus.archive import Archive
-from ..corpus.bitext import Bitext
 from ..errors import CodecError
 from ..pipeline.calibration import refit, reviewed_pairs
 from ..pipeline.extensions import projection_of
 from ..pipeline.projector import Projector
+from ..runner.archive import Archive
+from ..runner.bitext import Bitext
 from .correcting import Corrections
 from .saved import SavedDecisions, is_saved
 

@@ -9,16 +9,16 @@ from typing import Any
 from spacy.tokens import Doc
 
 from .. import __version__, credentials, formats
-from ..corpus.archive import PROJECTIONS, Archive
-from ..corpus.outputs import WORKSPACE, Output
-from ..corpus.shards import Shard, saved, saving
-from ..corpus.workspace import FORMAT_VERSION, Workspace
 from ..errors import CodecError, say
 from ..files.paths import unique_name
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
-from ..projection.incomplete import believed
+from ..records.incomplete import believed
+from ..runner.archive import PROJECTIONS, Archive
+from ..runner.outputs import WORKSPACE, Output
+from ..runner.shards import Shard, saved, saving
+from ..runner.workspace import FORMAT_VERSION, Workspace
 from .applying import apply_decisions
 from .audit import Audits
 from .decisions import Decision

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from ..projection.record import ENTS
+from ..records.record import ENTS
 
 Natural = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
 Name = Annotated[str, Field(pattern=r"\S")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..projection.record import ENTS, UNTYPED, Mention, Projection, Range
+from ..records.record import ENTS, UNTYPED, Mention, Projection, Range
 from .decisions import DecidedSpan, Decision, RelationEnd
 from .remap_offsets import OffsetMap, target_ranges
 from .rows import Row

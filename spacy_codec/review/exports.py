@@ -12,7 +12,6 @@ from rapidfuzz.distance import Indel
 from spacy.tokens import Doc
 
 from .. import formats
-from ..corpus.archive import Archive
 from ..errors import CodecError, say
 from ..formats.classes import class_names
 from ..formats.records import is_blank
@@ -20,9 +19,10 @@ from ..formats.table import Holds, candidates
 from ..pipeline.extensions import projection_of
 from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
-from ..projection.incomplete import unwanted
-from ..projection.record import ARGUMENT, COREFERENCE, ENTS, RELATION, Mention, Projection, Relation
-from ..segment.words import squeezed
+from ..records.incomplete import unwanted
+from ..records.record import ARGUMENT, COREFERENCE, ENTS, RELATION, Mention, Projection, Relation
+from ..runner.archive import Archive
+from ..text.words import squeezed
 from .decisions import Decision, heads
 from .diff import RecordDiff
 from .matching import CorpusRecord, match

@@ -7,8 +7,8 @@ from math import log
 import numpy as np
 from scipy import special
 
-from ..projection.record import ENTS, Place, Placed, Projection
-from ..search.edges import EdgeModel, edge_features, places_of, rescored
+from ..projection.edges import EdgeModel, edge_features, places_of, rescored
+from ..records.record import ENTS, Place, Placed, Projection
 
 PENALTY = 1.0
 UNLISTED = 0.01  # The lowest prior of a candidate, and the prior of one that the run lacked.

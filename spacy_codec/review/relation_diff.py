@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ..projection.record import COREFERENCE, Relation
-from ..projection.relations import clusters
+from ..records.record import COREFERENCE, Relation
+from ..records.relations import clusters
 from .decisions import AddedRelation, Decision, RelationEnd
 from .diff import RecordDiff
 from .rows import relation_ends

@@ -11,7 +11,7 @@ from ..formats.records import Words
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import build_target, projection_of, store
 from ..pipeline.spans import mentions_of, set_groups, spans_of
-from ..projection.record import (
+from ..records.record import (
     ENTS,
     TAKEN_OUT,
     Dropped,
@@ -22,8 +22,8 @@ from ..projection.record import (
     Projection,
     Range,
 )
-from ..segment.tokens import token_ranges, tokenize
-from ..segment.words import SELF_SPACED, find_words, split_ranges, strip_range
+from ..text.tokens import token_ranges, tokenize
+from ..text.words import SELF_SPACED, find_words, split_ranges, strip_range
 
 
 class OffsetMap:

@@ -14,10 +14,10 @@ from spacy.tokens import Doc
 
 from ..formats.classes import class_names
 from ..pipeline.extensions import projection_of
-from ..projection.incomplete import unwanted
-from ..projection.record import FILTERED, Docket, Dropped, Excerpt, Placed, Projection
-from ..projection.review import held, span_ids, with_ids
-from ..segment.words import split_ranges
+from ..records.incomplete import unwanted
+from ..records.record import FILTERED, Docket, Dropped, Excerpt, Placed, Projection
+from ..records.review import held, span_ids, with_ids
+from ..text.words import split_ranges
 from .decisions import DecidedSpan, Decision, RelationEnd, distinct_heads
 from .remap_offsets import remap, target_ranges
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from ..errors import CodecError, say
 from ..formats import DEFAULTS, files
 from ..formats.files import brief, need
-from ..projection.record import Projection
+from ..records.record import Projection
 from .decisions import Decision, RelationEnd
 from .rows import CorpusIndex, Row
 

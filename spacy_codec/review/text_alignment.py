@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import regex
 from rapidfuzz.distance import Indel
 
-from ..segment.words import UNSPACED, find_words, squeezed
+from ..text.words import UNSPACED, find_words, squeezed
 
 LOOKAHEAD = 2000  # Characters that are compared beyond a sentence, to find where it ends.
 _IN_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]{2}")

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from spacy.tokens import Doc
 
 from .. import formats, languages
-from ..corpus.archive import Archive
 from ..errors import CodecError, say
 from ..formats import guesses
 from ..formats.classes import classes_of
@@ -18,8 +17,9 @@ from ..learn.examples import ENDS, ENTS, Example, LabelSet, label_set, with_labe
 from ..learn.recipe import TrainingData
 from ..pipeline.examples import example_of, source_example
 from ..pipeline.extensions import RESULT, projection_of
-from ..projection.record import FILTERED, Projection
-from ..segment.words import squeezed
+from ..records.record import FILTERED, Projection
+from ..runner.archive import Archive
+from ..text.words import squeezed
 from ..translate.checks.faults import is_mostly_in
 
 LANG = "{lang}"

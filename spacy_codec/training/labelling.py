@@ -22,8 +22,8 @@ from ..pipeline.hf import load_pipeline
 from ..pipeline.relations import relations_of, set_relations
 from ..pipeline.spans import mentions_of, set_groups, spans_of
 from ..pipeline.tagger import TrainedTagger
-from ..segment.tokens import make_doc, token_ranges
-from ..segment.words import split_ranges
+from ..text.tokens import make_doc, token_ranges
+from ..text.words import split_ranges
 from .data import language_named
 
 NO_RELATION = "no_relation"

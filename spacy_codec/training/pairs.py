@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..models.model import Direction, Model
-from ..projection.record import Projection, Range
+from ..records.record import Projection, Range
 
 
 class TuningPair(NamedTuple):

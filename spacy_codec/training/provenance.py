@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from .. import languages
-from ..corpus.archive import Archive
-from ..corpus.card import makers, model_entry
-from ..corpus.workspace import read_json
 from ..evaluation import main_scores
 from ..learn.examples import ENTS
 from ..learn.schema import Schema
+from ..runner.archive import Archive
+from ..runner.card import makers, model_entry
+from ..runner.workspace import read_json
 from .data import DataFile
 
 Json = dict[str, Any]

@@ -9,9 +9,6 @@ import numpy as np
 from spacy.tokens import Doc
 
 from .. import __version__, formats, progress
-from ..corpus.outputs import WORKSPACE, Output
-from ..corpus.shards import Shard
-from ..corpus.workspace import FORMAT_VERSION, Workspace, read_json
 from ..errors import CodecError
 from ..files.writing import refuse_overwriting
 from ..formats import guesses
@@ -22,7 +19,7 @@ from ..learn.scoring import chosen_classes
 from ..pipeline.extensions import build_target, store
 from ..pipeline.prediction import Located, read_doc
 from ..pipeline.tagger import TrainedTagger
-from ..projection.record import (
+from ..records.record import (
     ENTS,
     SUGGESTED,
     Dropped,
@@ -32,8 +29,11 @@ from ..projection.record import (
     Sentence,
     Source,
 )
-from ..segment.tokens import blank, token_ranges
-from ..segment.words import squeezed
+from ..runner.outputs import WORKSPACE, Output
+from ..runner.shards import Shard
+from ..runner.workspace import FORMAT_VERSION, Workspace, read_json
+from ..text.tokens import blank, token_ranges
+from ..text.words import squeezed
 from .labelling import language_of, load_model, without_labels
 from .tagger import PIPE
 

@@ -12,8 +12,6 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from .. import __version__, evaluation
-from ..corpus.outputs import WORKSPACE
-from ..corpus.workspace import FORMAT_VERSION, Workspace, read_json
 from ..errors import CodecError, say
 from ..files.writing import digest, followed, is_ours, refuse_overwriting, replacing
 from ..learn.calibration import calibrated
@@ -23,8 +21,10 @@ from ..learn.training import Training
 from ..models.commits import at_commits
 from ..models.loading import revision
 from ..pipeline.tagger import TrainedTagger
-from ..segment.tokens import blank_for_tagging
+from ..runner.outputs import WORKSPACE
+from ..runner.workspace import FORMAT_VERSION, Workspace, read_json
 from ..settings import LABSE
+from ..text.tokens import blank_for_tagging
 from . import provenance
 from .data import DataFile, DataReader
 from .labelling import given_groups, predictions

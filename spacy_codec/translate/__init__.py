@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from ..memory import recall
-from ..projection.record import Range
+from ..records.record import Range
 
 REMEMBERED = 20_000  # Translations kept for sentences that recur.
 

@@ -5,7 +5,7 @@ import pytest
 
 from spacy_codec import formats
 from spacy_codec.pipeline import extensions
-from spacy_codec.segment.tokens import tokenize
+from spacy_codec.text.tokens import tokenize
 
 
 @pytest.fixture

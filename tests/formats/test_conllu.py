@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.evaluation import evaluate
-from spacy_codec.segment.tokens import blank
+from spacy_codec.text.tokens import blank
 
 BLANKS = "\t_" * 7
 TREEBANK = (

@@ -8,7 +8,7 @@ from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
 from spacy_codec import CodecError, formats
-from spacy_codec.segment.tokens import new_vocab
+from spacy_codec.text.tokens import new_vocab
 
 
 def rich(number):

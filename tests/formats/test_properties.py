@@ -17,7 +17,7 @@ from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.formats.layouts import dialects
-from spacy_codec.segment.tokens import blank
+from spacy_codec.text.tokens import blank
 
 seeded = settings(
     derandomize=True,

@@ -13,8 +13,8 @@ from spacy_codec.formats import Options
 from spacy_codec.formats.records import links_of
 from spacy_codec.pipeline.docs import relabelled
 from spacy_codec.pipeline.extensions import projection_of
-from spacy_codec.projection import relations
-from spacy_codec.projection.record import Relation
+from spacy_codec.records import relations
+from spacy_codec.records.record import Relation
 
 ROOMY = {
     **dict.fromkeys(["prodigy", "doccano", "hf", "gliner", "spert", "docred", "dygie"], "a.jsonl"),

@@ -11,8 +11,8 @@ from typer.testing import CliRunner
 
 from spacy_codec import CodecError, formats
 from spacy_codec.cli import make_app
-from spacy_codec.search.baselines.align import Align
-from spacy_codec.search.method import Proposal
+from spacy_codec.projection.baselines.align import Align
+from spacy_codec.projection.method import Proposal
 from spacy_codec.translate import Translation
 from spacy_codec.translate.translators.model import ModelTranslator
 

@@ -7,8 +7,8 @@ import pytest
 from spacy.tokens import Doc, Span
 
 from spacy_codec.pipeline.extensions import get_projection, supply
-from spacy_codec.segment.sentences import boundaries_of, split_sentences
-from spacy_codec.segment.tokens import blank, make_doc, tokenize
+from spacy_codec.text.sentences import boundaries_of, split_sentences
+from spacy_codec.text.tokens import blank, make_doc, tokenize
 from spacy_codec.translate.translators.engines import CTranslate2
 
 ODD = [

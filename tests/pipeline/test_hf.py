@@ -12,7 +12,7 @@ from spacy_codec import CodecError
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.extensions import projection_of, supply
 from spacy_codec.pipeline.hf import load_pipeline
-from spacy_codec.projection.tally import Tally
+from spacy_codec.records.tally import Tally
 
 READER = "distilbert/distilbert-base-cased-distilled-squad"
 

@@ -10,8 +10,8 @@ from thinc.api import ConfigValidationError
 
 from spacy_codec import CodecError, stages
 from spacy_codec.pipeline.extensions import get_projection, projection_of, supply
-from spacy_codec.projection.tally import Tally
-from spacy_codec.search.method import Candidate, Method, Proposal
+from spacy_codec.projection.method import Candidate, Method, Proposal
+from spacy_codec.records.tally import Tally
 from spacy_codec.settings import METHODS, Settings
 
 T5 = "google-t5/t5-small"

@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 from spacy_codec import CodecError
 from spacy_codec.pipeline.extensions import RESULT
-from spacy_codec.search.weights import dump, shipped
+from spacy_codec.projection.weights import dump, shipped
 
 TEXT = "Only France and Britain backed the proposal."
 CONFIG = """

@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 from spacy_codec import CodecError
 from spacy_codec.pipeline.hf import load_pipeline
 from spacy_codec.pipeline.hf.tagger import _entities
-from spacy_codec.segment.tokens import blank
+from spacy_codec.text.tokens import blank
 
 
 @pytest.fixture(scope="module")

@@ -15,8 +15,8 @@ from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.models.commits import at_commits
 from spacy_codec.pipeline.extensions import get_projection
+from spacy_codec.projection import weights
 from spacy_codec.report import show
-from spacy_codec.search import weights
 
 T5 = "google-t5/t5-small"
 COMMIT = "df1b051c49625cf57a3d0d8d3863ed4d13564fe4"

@@ -7,14 +7,14 @@ from itertools import zip_longest
 from pathlib import Path
 
 import handmade
-from corpus.cheap import Capitals, run_one
+from runner.cheap import Capitals, run_one
 from typer.testing import CliRunner
 
 from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.formats.records import links_of
 from spacy_codec.pipeline.extensions import projection_of, store
-from spacy_codec.projection.record import Place, Relation, Sentence, WordLink
+from spacy_codec.records.record import Place, Relation, Sentence, WordLink
 
 BRACKETS = re.compile(r"\[(.*?)\|(.*?)]")
 PAIRS = [

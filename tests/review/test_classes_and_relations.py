@@ -5,9 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from corpus.cheap import run_one
 from review.browsing import ROW
 from review.guesses import Guesses, codec, corpus, decide, manifest, page_data, relations
+from runner.cheap import run_one
 
 from spacy_codec import formats
 from spacy_codec.formats.classes import class_names

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 import spacy
-from corpus.cheap import run_one
 from review.guesses import (
     PAIRS,
     Guesses,
@@ -19,13 +18,14 @@ from review.guesses import (
     page_data,
     parse,
 )
+from runner.cheap import run_one
 
 from spacy_codec import formats
-from spacy_codec.corpus.archive import Archive
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.relations import relations_of
 from spacy_codec.review.matching import CorpusRecord, match
 from spacy_codec.review.text_alignment import restore_spacing, split_like
+from spacy_codec.runner.archive import Archive
 
 AS_RUN = ["[Ann|PER] sah [das|LOC] Rom", "Der [Bob|PER] sank", "Eva ging", "nichts hier"]
 

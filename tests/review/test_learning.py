@@ -9,14 +9,14 @@ import spacy
 from review.guesses import codec, corpus, entities, labelled
 
 from spacy_codec import formats
-from spacy_codec.corpus import ProjectJob
 from spacy_codec.learn.heads.spans import SpanHead, TagLayer
 from spacy_codec.learn.schema import Schema
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.prediction import read_doc
-from spacy_codec.projection.record import Place, Placed, Projection, Sentence, Source
+from spacy_codec.projection import habits
+from spacy_codec.records.record import Place, Placed, Projection, Sentence, Source
 from spacy_codec.report import Report
-from spacy_codec.search import habits
+from spacy_codec.runner import ProjectJob
 from spacy_codec.settings import Settings
 from spacy_codec.training import selection
 

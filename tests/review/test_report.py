@@ -3,7 +3,7 @@ from html import unescape
 
 import pytest
 import spacy
-from corpus.cheap import project
+from runner.cheap import project
 from spacy.tokens import Doc
 
 from spacy_codec import CodecError

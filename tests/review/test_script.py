@@ -9,9 +9,9 @@ import pytest
 from review.guesses import codec, corpus, manifest, page_data
 
 from spacy_codec import formats
-from spacy_codec.corpus.archive import Archive
 from spacy_codec.formats.records import links_of
 from spacy_codec.pipeline.extensions import projection_of
+from spacy_codec.runner.archive import Archive
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
 HERE = Path(__file__).parent

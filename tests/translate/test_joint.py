@@ -2,7 +2,7 @@ import pytest
 import spacy
 
 from spacy_codec import CodecError
-from spacy_codec.projection.record import APART
+from spacy_codec.records.record import APART
 from spacy_codec.translate.joint import split
 
 

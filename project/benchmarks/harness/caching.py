@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from spacy_codec.evidence import Evidence, Links, Remembered
-from spacy_codec.segment.texts import Pair
-from spacy_codec.segment.words import find_words
+from spacy_codec.align import Evidence, Links, Remembered
+from spacy_codec.text.texts import Pair
+from spacy_codec.text.words import find_words
 
 _TEXTS = "Anna paid 12 euros for the old map of Rome.", "Anna zahlte für die alte Romkarte 12 Euro."
 PROBE = Pair(_TEXTS[0], [(0, 4)], _TEXTS[1], find_words(_TEXTS[1]))

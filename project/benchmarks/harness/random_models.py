@@ -9,8 +9,8 @@ import torch
 import transformers
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
-from spacy_codec.segment.texts import Pair
-from spacy_codec.segment.words import find_words
+from spacy_codec.text.texts import Pair
+from spacy_codec.text.words import find_words
 
 LETTERS = string.ascii_letters + string.digits + "[].,"
 TARGET_TOKENS = 53

@@ -9,24 +9,24 @@ from typing import Any
 from spacy.tokens import Doc
 
 from spacy_codec import formats, stages
-from spacy_codec.corpus.bitext import Bitext
-from spacy_codec.corpus.jobs import UNTREATED
-from spacy_codec.evidence import Evidence
-from spacy_codec.evidence.encoder import EncoderEvidence
-from spacy_codec.evidence.learning import learn
-from spacy_codec.evidence.lexicon import Lexicon
-from spacy_codec.evidence.model import ModelEvidence
+from spacy_codec.align import Evidence
+from spacy_codec.align.encoder import EncoderEvidence
+from spacy_codec.align.learning import learn
+from spacy_codec.align.lexicon import Lexicon
+from spacy_codec.align.model import ModelEvidence
 from spacy_codec.models.encoder import load_encoder
 from spacy_codec.pipeline import packing
 from spacy_codec.pipeline.calibration import LabelledPair, labelled_pairs
 from spacy_codec.pipeline.docs import original_of
 from spacy_codec.pipeline.hf import load_pipeline
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.search.lattice import Lattice
-from spacy_codec.search.method import Method
-from spacy_codec.search.ranker import Ranker
-from spacy_codec.segment.texts import Pair
+from spacy_codec.projection.lattice import Lattice
+from spacy_codec.projection.method import Method
+from spacy_codec.projection.ranker import Ranker
+from spacy_codec.runner.bitext import Bitext
+from spacy_codec.runner.jobs import UNTREATED
 from spacy_codec.settings import LABSE, Settings
+from spacy_codec.text.texts import Pair
 from spacy_codec.translate import copied
 
 from . import gold

@@ -8,8 +8,8 @@ import numpy as np
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.corpus import Input, Job, Output, ProjectJob, Task, run
 from spacy_codec.evaluation import evaluate
+from spacy_codec.runner import Input, Job, Output, ProjectJob, Task, run
 from spacy_codec.settings import Settings
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

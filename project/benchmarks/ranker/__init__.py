@@ -13,12 +13,12 @@ from harness.tables import progress
 from torch import Tensor
 
 import spacy_codec
-from spacy_codec.search import fitting, weights
-from spacy_codec.search.cascade import Cascade
-from spacy_codec.search.fitting import LabelledSpans, log_probability, logistic_regression
-from spacy_codec.search.method import Method
-from spacy_codec.search.ranker import Ranker, Weights
-from spacy_codec.search.shortlist import FirstCut, Shortlist
+from spacy_codec.projection import fitting, weights
+from spacy_codec.projection.cascade import Cascade
+from spacy_codec.projection.fitting import LabelledSpans, log_probability, logistic_regression
+from spacy_codec.projection.method import Method
+from spacy_codec.projection.ranker import Ranker, Weights
+from spacy_codec.projection.shortlist import FirstCut, Shortlist
 from spacy_codec.settings import LatticeConfig
 
 from .examples import (

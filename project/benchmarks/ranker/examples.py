@@ -16,17 +16,17 @@ from harness.gold import FLAN, RUNS, T5
 from harness.sets import Set
 from harness.tables import spread
 
-from spacy_codec.evidence import Evidence, Links
-from spacy_codec.evidence.learning import learn
+from spacy_codec.align import Evidence, Links
+from spacy_codec.align.learning import learn
 from spacy_codec.models.batches import by_shape, map_batches
 from spacy_codec.models.model import Encoded
-from spacy_codec.projection.record import Range
-from spacy_codec.search.cascade import Cascade, Doubt, Inquiry, shape_of
-from spacy_codec.search.fitting import LabelledSpans
-from spacy_codec.search.shortlist import Shortlist
-from spacy_codec.search.spans import Spans
-from spacy_codec.segment.texts import Pair
+from spacy_codec.projection.cascade import Cascade, Doubt, Inquiry, shape_of
+from spacy_codec.projection.fitting import LabelledSpans
+from spacy_codec.projection.shortlist import Shortlist
+from spacy_codec.projection.spans import Spans
+from spacy_codec.records.record import Range
 from spacy_codec.settings import LABSE
+from spacy_codec.text.texts import Pair
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TWINS, TWIN_LANGUAGES = ("mini-nllb", "mini-nllb-marked"), ("sw", "am", "ta", "th")

@@ -3,8 +3,8 @@
 import torch
 from torch.nn.functional import dropout
 
-from spacy_codec.search.fitting import LabelledSpans, log_probability
-from spacy_codec.search.ranker import Ranker, Weights, unit_names
+from spacy_codec.projection.fitting import LabelledSpans, log_probability
+from spacy_codec.projection.ranker import Ranker, Weights, unit_names
 
 UNITS, EPOCHS, BATCH = 96, 20, 128
 RATE, DECAY, DROPOUT = 0.006, 0.3, 0.2

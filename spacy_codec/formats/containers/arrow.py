@@ -18,7 +18,7 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...pipeline.extensions import RESULT
 from ...pipeline.luggage import LANGUAGE_KEY
-from ...segment import tags
+from ...text import tags
 from .. import files, records, stale
 from ..files import Entry
 from ..layouts import choosing, dialects, hf, offsets

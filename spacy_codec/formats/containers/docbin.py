@@ -9,7 +9,7 @@ from srsly.msgpack import UnpackException
 
 from ...errors import CodecError
 from ...pipeline import packing
-from ...projection.record import ENTS, Mention
+from ...records.record import ENTS, Mention
 from .. import files, records
 from ..files import Entry
 from ..options import Options

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...files import tables
 from ...files.tables import Row
-from ...segment import tags
+from ...text import tags
 from .. import records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options

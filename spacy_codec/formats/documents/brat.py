@@ -11,8 +11,8 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...pipeline.extensions import missing_of
-from ...projection.record import ARGUMENT, Relation
-from ...projection.relations import chained
+from ...records.record import ARGUMENT, Relation
+from ...records.relations import chained
 from .. import files, records
 from ..events import TRIGGERS
 from ..files import Entry

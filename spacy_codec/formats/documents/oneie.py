@@ -8,8 +8,8 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection.record import ARGUMENT, RELATION, UNTYPED, Relation
-from ...projection.relations import chained, clusters
+from ...records.record import ARGUMENT, RELATION, UNTYPED, Relation
+from ...records.relations import chained, clusters
 from .. import files, records
 from ..events import ARGUMENTS, MENTIONS, TRIGGERS, with_links
 from ..files import Entry, brief, need, need_words

@@ -9,7 +9,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...segment import tags
+from ...text import tags
 from .. import files, records
 from ..files import Entry, need
 from ..options import Options

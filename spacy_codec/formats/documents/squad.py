@@ -11,8 +11,8 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...pipeline.hf.reader import ANSWER
-from ...projection.record import ANSWERS
-from ...segment.tokens import tokenize
+from ...records.record import ANSWERS
+from ...text.tokens import tokenize
 from .. import files, records
 from ..files import Entry, need, to_json
 from ..layouts.ruler import value_at

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection.record import ARGUMENT, COREFERENCE, ENTS, UNTYPED, Mention, Relation
+from ...records.record import ARGUMENT, COREFERENCE, ENTS, UNTYPED, Mention, Relation
 from .. import files, records
 from ..files import Entry, LineError
 from ..layouts.linking import ENDS

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
-from ...projection.record import COREFERENCE, UNTYPED
-from ...projection.relations import clusters
+from ...records.record import COREFERENCE, UNTYPED
+from ...records.relations import clusters
 from .. import files, records
 from ..options import Options
 from ..records import Link, Mention, Words

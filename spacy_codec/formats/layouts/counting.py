@@ -14,8 +14,8 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from ...errors import CodecError
-from ...projection.record import Range
-from ...segment.words import squeezed
+from ...records.record import Range
+from ...text.words import squeezed
 from ..files import brief, to_json
 from ..parsing import is_whole
 from ..records import Json

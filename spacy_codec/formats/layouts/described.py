@@ -13,8 +13,8 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection import relations
-from ...projection.record import COREFERENCE, ENTS, Mention
+from ...records import relations
+from ...records.record import COREFERENCE, ENTS, Mention
 from .. import records, stale
 from ..files import brief, plain
 from ..parsing import Parsing

@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
 
 from ...errors import CodecError
-from ...projection.record import UNTYPED
+from ...records.record import UNTYPED
 from ..options import Options
 from .paths import steps_of
 

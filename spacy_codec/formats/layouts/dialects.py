@@ -5,8 +5,8 @@ from typing import Any
 
 from spacy.tokens import Doc
 
-from ...projection.record import Relation
-from ...segment import tags
+from ...records.record import Relation
+from ...text import tags
 from .. import fields, records
 from ..files import need, need_object
 from ..options import Options

@@ -5,7 +5,7 @@ Such fields are set aside. They are written back beside the text as it was read,
 
 import warnings
 
-from ...segment import tags
+from ...text import tags
 from ..parsing import Parsing
 from ..records import Json
 from . import offsets

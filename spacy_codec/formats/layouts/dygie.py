@@ -8,8 +8,8 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection import relations
-from ...projection.record import ARGUMENT, RELATION, UNTYPED, Relation
+from ...records import relations
+from ...records.record import ARGUMENT, RELATION, UNTYPED, Relation
 from .. import records
 from ..events import MENTIONS, TRIGGERS
 from ..files import brief, need

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from ...segment.pointers import END, PLACE, START, WHOLE
+from ...text.pointers import END, PLACE, START, WHOLE
 from ..records import Json
 from .description import SpanList
 from .paths import ANY, LABEL, get, joined, leaves, members, steps_of

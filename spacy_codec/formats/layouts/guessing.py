@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...errors import CodecError
-from ...projection.record import Mention
-from ...segment.pointers import RELATIONS
+from ...records.record import Mention
+from ...text.pointers import RELATIONS
 from .. import fields
 from ..files import brief
 from ..records import Json, Words

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...pipeline.extensions import RESULT
-from ...segment import tags
+from ...text import tags
 from .. import records
 from ..documents import squad
 from ..files import brief, need, need_words

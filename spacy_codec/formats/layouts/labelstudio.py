@@ -9,7 +9,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection.record import Relation
+from ...records.record import Relation
 from .. import fields, guesses, records
 from ..files import brief, need, need_words
 from ..parsing import Parsing

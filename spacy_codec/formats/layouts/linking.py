@@ -9,8 +9,8 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...projection.record import ENTS, KINDS, Mention, Relation
-from ...segment.words import strip_range
+from ...records.record import ENTS, KINDS, Mention, Relation
+from ...text.words import strip_range
 from .. import stale
 from ..files import brief, plain
 from ..parsing import Parsing

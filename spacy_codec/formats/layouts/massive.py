@@ -5,7 +5,7 @@ import re
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...segment.words import squeezed
+from ...text.words import squeezed
 from .. import inline, records
 from ..files import need
 from ..parsing import Parsing

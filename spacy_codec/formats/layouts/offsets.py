@@ -9,8 +9,8 @@ from spacy.tokens import Doc, Token
 
 from ...errors import CodecError
 from ...pipeline.extensions import get_projection, missing_of
-from ...projection.record import UNTYPED, Relation
-from ...segment.pointers import RELATIONS, WHOLE
+from ...records.record import UNTYPED, Relation
+from ...text.pointers import RELATIONS, WHOLE
 from .. import records
 from ..files import brief, need, plain
 from ..options import DEFAULTS

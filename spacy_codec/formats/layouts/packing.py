@@ -2,7 +2,7 @@
 
 import re
 
-from ...segment.pointers import PLACE, RELATIONS, START
+from ...text.pointers import PLACE, RELATIONS, START
 from .. import stale
 from ..files import to_json
 from ..records import Json

@@ -8,8 +8,8 @@ from itertools import accumulate, chain, groupby
 from typing import Any
 
 from ...errors import CodecError
-from ...projection.record import Mention, Range
-from ...segment.words import UNSPACED
+from ...records.record import Mention, Range
+from ...text.words import UNSPACED
 from ..files import brief, need, need_words
 from ..parsing import USUAL, Parsing, converted
 from ..records import Words, unspaced

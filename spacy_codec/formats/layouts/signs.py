@@ -9,8 +9,8 @@ from statistics import mean
 from typing import Any
 
 from ...errors import CodecError
-from ...segment import tags
-from ...segment.pointers import MARKS, START, edge_keys, is_copy
+from ...text import tags
+from ...text.pointers import MARKS, START, edge_keys, is_copy
 from .. import stale
 from ..files import brief
 from ..lines.text import labelled_line

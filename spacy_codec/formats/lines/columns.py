@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 from spacy.parts_of_speech import IDS
 
 from ...errors import CodecError
-from ...segment import tags
+from ...text import tags
 from ..containers import tokenrows
 from ..options import Options
 

@@ -16,7 +16,7 @@ from ...errors import CodecError
 from ...files.tables import guarded, unguarded
 from ...pipeline.extensions import RESULT, missing_of
 from ...pipeline.luggage import LANGUAGE_KEY
-from ...segment import tags
+from ...text import tags
 from .. import files, records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options

@@ -8,8 +8,8 @@ from pathlib import Path
 import regex
 from spacy.tokens import Doc
 
-from ...projection.record import Mention
-from ...segment.words import SELF_SPACED, UNSPACED
+from ...records.record import Mention
+from ...text.words import SELF_SPACED, UNSPACED
 from .. import files, records
 from ..files import Entry
 from ..options import Options

@@ -8,7 +8,7 @@ from pathlib import Path
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...segment import tags
+from ...text import tags
 from .. import files, records
 from ..files import Entry
 from ..options import Options

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
-from ...projection.record import Mention
+from ...records.record import Mention
 from .. import files, records
 from ..files import Entry
 from ..options import Options

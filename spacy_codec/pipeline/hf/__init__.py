@@ -13,7 +13,7 @@ from spacy.tokens import Doc
 from ... import languages
 from ...errors import CodecError
 from ...exchange.entries import means
-from ...segment.tokens import new_blank
+from ...text.tokens import new_blank
 from ..component import Component
 
 _FACTORIES = {"SequenceClassification": "codec_hf_textcat", "QuestionAnswering": "codec_hf_qa"}

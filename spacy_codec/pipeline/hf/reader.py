@@ -6,7 +6,7 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ...projection.record import ANSWERS
+from ...records.record import ANSWERS
 from . import Wrapper
 
 ANSWER = "ANSWER"  # The label, in SQuAD files too.

@@ -6,7 +6,7 @@ from math import prod
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
-from ...segment.tags import decode
+from ...text.tags import decode
 from ..extensions import SCORES
 from . import Wrapper
 

@@ -12,7 +12,7 @@ from langcodes.data_dicts import MACROLANGUAGES
 from rapidfuzz import fuzz
 
 from ... import languages
-from ...segment.words import LETTER, dictionary_words, romanised_letters
+from ...text.words import LETTER, dictionary_words, romanised_letters
 from .numbers import changed
 
 FEW = 3  # In fewer words than this, any two languages may agree.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import regex
 
-from ...segment.words import romanised_length
+from ...text.words import romanised_length
 from .faults import is_english
 
 LONGEST, SLACK = 2.0, 40  # Times the source's romanised length; and letters.

@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from ...segment.words import find_words
+from ...text.words import find_words
 from .pins import Pin
 
 

@@ -10,8 +10,8 @@ from anyascii import anyascii
 
 from ... import languages
 from ...models.vocabulary import Vocabulary
-from ...projection.record import FAILED, UNUSABLE
-from ...segment.words import LETTER
+from ...records.record import FAILED, UNUSABLE
+from ...text.words import LETTER
 from .. import Translation, Translator, remembering
 from ..checks.faults import fault, stock_replies
 from ..checks.unwrapping import read

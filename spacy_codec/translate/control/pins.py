@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import regex
 
-from ...projection.record import Range
+from ...records.record import Range
 
 _PIN = regex.compile("\ud800(.*?)\ud801(.*?)\ud802", regex.DOTALL)
 

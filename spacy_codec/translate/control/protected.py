@@ -6,7 +6,7 @@ from functools import cache
 import regex
 
 from ... import languages
-from ...projection.record import Range
+from ...records.record import Range
 from .glossary import Glossary
 from .pins import Pin, unpinned
 

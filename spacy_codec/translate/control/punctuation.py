@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 
 import regex
 
-from ...projection.record import Range
-from ...segment.words import UNSPACED
+from ...records.record import Range
+from ...text.words import UNSPACED
 
 _LETTER = rf"(?:(?!{UNSPACED.pattern})\w)"
 _QUOTATIONS = [

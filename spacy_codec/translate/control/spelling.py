@@ -6,7 +6,7 @@ import regex
 from rapidfuzz import fuzz, process
 
 from ...models.vocabulary import Vocabulary
-from ...segment.words import LETTER
+from ...text.words import LETTER
 from .pins import Pin
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")

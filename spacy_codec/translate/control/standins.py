@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple, Protocol
 import regex
 
 from ...models.vocabulary import Vocabulary
-from ...projection.record import Range
-from ...segment.words import SELF_SPACED, UNSPACED
+from ...records.record import Range
+from ...text.words import SELF_SPACED, UNSPACED
 from .casing import Recased, has_one_case
 from .pins import Pin, between, pinned, settled
 from .protected import is_intact

@@ -10,8 +10,8 @@ from langcodes import Language
 
 from ... import languages
 from ...errors import CodecError
-from ...segment.words import LETTER
 from ...settings import Settings
+from ...text.words import LETTER
 from .. import Translation
 from ..checks.unwrapping import CONTROL, Reply, read
 from ..context import parted

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...credentials import holds_secret
 from ...errors import CodecError
-from ...segment.words import LETTER
+from ...text.words import LETTER
 from .. import Translation
 from ..context import parted
 from .replies import recalling

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import regex
 from anyascii import anyascii
 
-from ...segment.words import SELF_SPACED, UNSPACED, romanised_length
+from ...text.words import SELF_SPACED, UNSPACED, romanised_length
 from .. import Translate, Translation
 
 # Shares of the source's length. Under SHORT a translation is flagged. Under DOUBTFUL it may just

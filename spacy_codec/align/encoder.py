@@ -1,0 +1,64 @@
+"""Links from a multilingual encoder: subwords that mean the same have similar vectors."""
+
+from collections.abc import MutableMapping, Sequence
+
+import numpy as np
+from torch.nn.utils.rnn import pad_sequence
+
+from ..memory import recall
+from ..models.batches import map_by_shape
+from ..models.encoder import Encoder, States
+from ..text.texts import Pair
+from . import NO_LINKS, Links
+from .hmm import both_ways
+
+TEMPERATURE = 0.055  # A gain of this much in similarity makes a link e times likelier.
+TYPICAL = 0.55  # The similarity of two words that translate each other.
+
+
+class EncoderEvidence:
+    """Its kinds of link are `kind` and, from the source's side, `kind` with `_back`.
+
+    kind: "encoder" runs the encoder. "embedding" only looks its subwords up, at almost no cost.
+    states: Where to keep each text's states, so that none is read twice.
+    """
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        kind: str = "encoder",
+        states: MutableMapping[str, States] | None = None,
+    ) -> None:
+        self.kind, self.states = kind, states
+        self.read = encoder.embeddings if kind == "embedding" else encoder.states
+        self.similarity = encoder.similarity(self.read)
+
+    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+        texts = [text for pair in pairs for text in (pair.target, pair.source)]
+        states = recall({} if self.states is None else self.states, texts, self.read)
+        sides = list(zip(states[::2], states[1::2], strict=True))
+        return map_by_shape(self._link, sides, lambda pair: [len(x.ranges) for x in pair])
+
+    def _link(self, batch: list[tuple[States, States]]) -> list[Links]:
+        sizes = np.array([[len(side.ranges) for side in pair] for pair in batch])
+        if not sizes.max(0).all():
+            return [NO_LINKS] * len(batch)
+        sides = zip(*batch, strict=True)
+        vectors = (pad_sequence([each.vectors for each in side], True) for side in sides)
+        similarity = self.similarity(*vectors)
+        rows, columns = np.maximum(sizes, 1).T[..., None, None]
+        odds = np.exp(similarity / TEMPERATURE)
+        odds *= np.arange(odds.shape[1])[:, None] < rows
+        odds *= np.arange(odds.shape[2]) < columns
+        # A subword that is like everything says little about anything.
+        means = odds.sum(1, keepdims=True) / rows * odds.sum(2, keepdims=True) / columns
+        forward, back = both_ways(odds / np.sqrt(means + 1e-300), np.maximum(sizes, 1))
+        strength = np.clip(similarity, 0.02, 1) / TYPICAL
+        kinds = {self.kind: forward.links * strength, f"{self.kind}_back": back.links * strength}
+        found = []
+        for n, ((target, source), (height, width)) in enumerate(zip(batch, sizes, strict=True)):
+            weights = {kind: x[n, :height, :width].astype(np.float32) for kind, x in kinds.items()}
+            own = Links(source.ranges, target.ranges, weights)
+            own = own._replace(similarity=similarity[n, :height, :width].astype(np.float32))
+            found.append(own if height * width else NO_LINKS)
+        return found

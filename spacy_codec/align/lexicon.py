@@ -1,0 +1,238 @@
+"""Links from word statistics. They need no model, so they serve any language.
+
+A word is known by itself and by its runs of letters, so that its other forms share what is learned.
+"""
+
+import io
+import json
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from itertools import chain, repeat
+from pathlib import Path
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+import regex
+from scipy import sparse
+
+from .. import languages
+from ..errors import CodecError
+from ..files.writing import replacing
+from ..text.texts import Pair
+from ..text.words import dictionary_words, romanised
+from . import NO_LINKS, Links, spelled_alike
+from .hmm import both_ways
+
+FORMAT_VERSION = 1
+KINDS = ("lexicon", "lexicon_back")
+COMMON = 0.01  # The share of a corpus that a typical function word makes up.
+RUN = 4  # Letters.
+WHOLE = 0.4  # How far a known word speaks for itself, against its runs of letters.
+UNKNOWN = 0.1  # The ratio of two words of which nothing is known,
+SPELLED = 30.0  # and what is added if they are rare and spelled alike.
+LARGE, FAMILIAR = 200, 0.1  # A lexicon from so many pairs should know this share of a text's words.
+_HAN = regex.compile(r"\p{Han}")
+
+Worded = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
+
+
+@lru_cache(20_000)
+def _parts(word: str) -> list[str]:
+    """The word itself, then its runs of letters."""
+    spelled = f"<{romanised(word)}>"
+    runs = (spelled[at : at + RUN] for at in range(max(1, len(spelled) - RUN + 1)))
+    return [f" {word}", *dict.fromkeys(word if _HAN.search(word) else runs)]
+
+
+def worded(source: str, target: str) -> Worded:
+    def words(text: str) -> tuple[str, ...]:
+        return tuple([text[a:b].replace(" ", "").casefold() for a, b in dictionary_words(text)])
+
+    return words(target), words(source)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """One language's parts of words, and how often each was seen."""
+
+    names: Sequence[str]
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, words: Iterable[str]) -> "Parts":
+        counts: Counter[str] = Counter()
+        for word, count in Counter(words).items():
+            counts.update(dict.fromkeys(_parts(word), count))
+        names = [name for name, count in counts.items() if count > 1]
+        return cls(names, np.array([counts[name] for name in names], float))
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: n for n, name in enumerate(self.names)}
+
+    @cached_property
+    def total(self) -> float:
+        return 1 + self.counts[[n for name, n in self.index.items() if name[0] == " "]].sum()
+
+    def read(self, words: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray]:
+        """[words, parts], each part's say in a word; and each word's share of the corpus."""
+        parts = list(map(_parts, words))
+        sizes = np.array(list(map(len, parts)))
+        rows, wholes = np.repeat(np.arange(len(words)), sizes), sizes.cumsum() - sizes
+        columns = np.fromiter(map(self.index.get, chain.from_iterable(parts), repeat(-1)), int)
+        is_known = columns >= 0
+        says = ((1 - WHOLE * is_known[wholes]) / (sizes - 1))[rows]
+        says[wholes] = WHOLE
+        entries = says[is_known], (rows[is_known], columns[is_known])
+        shares = np.zeros(len(words))
+        shares[is_known[wholes]] = self.counts[columns[wholes[is_known[wholes]]]] / self.total
+        return sparse.csr_array(entries, (len(words), len(self.names))), shares
+
+
+class Batch:
+    """Pairs as padded arrays. Lists have the target's entry, then the source's."""
+
+    def __init__(self, pairs: Sequence[Worded], parts: Sequence[Parts]) -> None:
+        self.sizes = np.array([list(map(len, pair)) for pair in pairs])
+        self.ids, self.says, self.shares = [], [], []
+        for side, known in enumerate(parts):
+            words = sorted({word for pair in pairs for word in pair[side]})
+            index = dict(zip(words, range(len(words)), strict=True))
+            is_word = np.arange(self.sizes[:, side].max()) < self.sizes[:, side, None]
+            self.ids.append(np.zeros(is_word.shape, int))
+            self.ids[-1][is_word] = [index[word] for pair in pairs for word in pair[side]]
+            says, share = known.read(words)
+            self.says.append(says)
+            self.shares.append(share[self.ids[-1]])
+        alike, is_real = np.zeros((2, len(pairs), *self.sizes.max(0)), np.float32)
+        for n, (target, source) in enumerate(pairs):
+            own = n, slice(len(target)), slice(len(source))
+            alike[own], is_real[own] = spelled_alike(target, source), 1
+        common = (self.shares[0][:, :, None] + self.shares[1][:, None]).astype(np.float32)
+        self.prior = UNKNOWN * is_real + SPELLED * alike**2 / (1 + 300 * common)
+
+    def ratios(self, table: sparse.csr_array) -> np.ndarray:
+        """[pairs, target words, source words]."""
+        by_word = (self.says[0] @ table @ self.says[1].T).toarray()
+        learned = by_word[self.ids[0][:, :, None], self.ids[1][:, None]]
+        return self.prior + learned * (self.prior > 0)
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Its kinds of link are `lexicon` and, from the source's side, `lexicon_back`."""
+
+    route: tuple[str, str]  # The source and the target language.
+    pairs: int  # How many it was learned from.
+    parts: tuple[Parts, Parts]  # The target's, then the source's.
+    table: sparse.csr_array  # How much oftener than by chance two parts are linked.
+    jumps: np.ndarray
+
+    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+        keys, found = [worded(pair.source, pair.target) for pair in pairs], {}
+        self._warn_if_foreign(keys)
+        for members in batched([key for key in dict.fromkeys(keys) if all(key)]):
+            batch = Batch(members, self.parts)
+            ratios = batch.ratios(self.table)
+            forward, back = both_ways(ratios, batch.sizes, self.jumps)
+            strength = (1 - (1 + ratios) ** -0.3) / 0.6  # Word order alone makes a weak link.
+            links = np.stack([forward.links, back.links], 1) * strength[:, None]
+            common = batch.shares[0] / (batch.shares[0] + COMMON)
+            for n, (rows, columns) in enumerate(batch.sizes):
+                weights = dict(zip(KINDS, links[n, :, :rows, :columns], strict=True))
+                found[members[n]] = weights, common[n, :rows]
+        return [
+            Links(dictionary_words(pair.source), dictionary_words(pair.target), *found[key])
+            if key in found
+            else NO_LINKS
+            for pair, key in zip(pairs, keys, strict=True)
+        ]
+
+    def _warn_if_foreign(self, pairs: Sequence[Worded]) -> None:
+        if self.pairs < LARGE:
+            return
+        for side, (parts, lang) in enumerate(zip(self.parts, self.route[::-1], strict=True)):
+            words = [word for pair in pairs[:30] for word in pair[side] if word[0].isalpha()]
+            known = sum(f" {word}" in parts.index for word in words)
+            if len(words) >= 40 and known < FAMILIAR * len(words):
+                warnings.warn(
+                    f"The lexicon knows hardly any words of the text given as {lang!r}, so spans "
+                    "will be placed badly. Check the text's language, and that the lexicon was "
+                    "learned from its two languages in the right order.",
+                    stacklevel=1,
+                )
+
+    def facing(self, route: tuple[str, str]) -> "Lexicon":
+        """One lexicon serves both ways between its two languages."""
+        ours, wanted = ([languages.short(code) for code in each] for each in (self.route, route))
+        if ours == wanted:
+            return self
+        if ours == wanted[::-1]:
+            turned = {"table": self.table.T.tocsr(), "jumps": self.jumps[::-1]}
+            return replace(self, route=route, parts=self.parts[::-1], **turned)
+        raise CodecError(
+            f"The lexicon is for {' and '.join(self.route)}, not {' and '.join(route)}. "
+            "Learn one for these languages with `spacy-codec lexicon`."
+        )
+
+    def to_bytes(self) -> bytes:
+        about = {"version": FORMAT_VERSION, "route": self.route, "pairs": self.pairs}
+        about["names"] = [side.names for side in self.parts]
+        table, stream = self.table.tocoo(), io.BytesIO()
+        np.savez_compressed(
+            stream,
+            about=np.frombuffer(json.dumps(about).encode(), np.uint8),
+            target=self.parts[0].counts,
+            source=self.parts[1].counts,
+            ratios=table.data,
+            places=table.coords,
+            jumps=self.jumps,
+        )
+        return stream.getvalue()
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str = "The saved lexicon") -> "Lexicon":
+        try:
+            arrays = np.load(io.BytesIO(data))
+            about = json.loads(arrays["about"].tobytes())
+            if about["version"] <= FORMAT_VERSION:
+                target, source = map(Parts, about["names"], (arrays["target"], arrays["source"]))
+                shape = len(target.names), len(source.names)
+                table = sparse.csr_array((arrays["ratios"], arrays["places"]), shape)
+                route = tuple(about["route"])
+                return cls(route, about["pairs"], (target, source), table, arrays["jumps"])
+        except (BadZipFile, ZlibError, EOFError, LookupError, ValueError):
+            raise CodecError(
+                f"{name} is not a lexicon. Give a file that `spacy-codec lexicon` wrote."
+            ) from None
+        raise CodecError(f"{name} has format version {about['version']}. Upgrade spacy-codec.")
+
+    def to_disk(self, path: str | Path) -> None:
+        with replacing(Path(path), "lexicon") as draft:
+            draft.write_bytes(self.to_bytes())
+
+    @classmethod
+    def from_disk(cls, path: str | Path) -> "Lexicon":
+        try:
+            return cls.from_bytes(Path(path).read_bytes(), str(path))
+        except OSError as error:
+            raise CodecError(
+                f"Cannot read the lexicon {path}: {error.strerror}. "
+                "Give a file that `spacy-codec lexicon` wrote."
+            ) from None
+
+
+def batched(pairs: Sequence[Worded]) -> Iterator[list[Worded]]:
+    """By length, so that little is padding."""
+    batch, words = [], 0
+    for pair in sorted(pairs, key=lambda pair: (len(pair[0]) // 3, len(pair[1]))):
+        batch.append(pair)
+        if (words := words + sum(map(len, pair))) > 3000:
+            yield batch
+            batch, words = [], 0
+    if batch:
+        yield batch

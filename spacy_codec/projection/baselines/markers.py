@@ -1,0 +1,78 @@
+"""EasyProject (Chen et al. 2023): translate with the brackets in place, then match the labels."""
+
+import re
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Indel
+
+from ...errors import CodecError
+from ...records.record import Range
+from ...settings import MarkersConfig
+from ...text.texts import Pair, Segment
+from ...translate import Translate, Translation
+from ..method import Candidate, Method, Proposal
+
+_BRACKETED = re.compile(r"\[\s*([^\[\]]*?)\s*\]|[\[\]]")
+
+
+class Markers(Method):
+    config: MarkersConfig
+
+    def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
+        marked, translations = translate([bracket(*segment) for segment in segments]), []
+        for (_, spans), each in zip(segments, marked, strict=True):
+            text, bracketed = unbracket(each.text) if spans else (each.text, [])
+            translations.append(Translation(text, each.flag, bracketed))
+        return translations
+
+    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+        if any(pair.supplied for pair in pairs):
+            raise CodecError(
+                "The method 'markers' writes its own translation, so it cannot project onto a "
+                "supplied one. Use the method 'lattice'."
+            )
+        alone = self.alone(pairs)
+        return [[self._match(pair, span, alone) for span in pair.spans] for pair in pairs]
+
+    def _match(self, pair: Pair, span: Range, alone: dict[str, str]) -> Proposal:
+        """Compare each bracketed text with the span, and with the span translated alone."""
+        marked = _flat(pair.spans)
+        if span not in marked:
+            return Proposal([], "overlap")
+        name = pair.source[span[0] : span[1]]
+        candidates = []
+        for start, end in pair.bracketed:
+            found = pair.target[start:end].lower()
+            score = max(Indel.normalized_similarity(t.lower(), found) for t in (name, alone[name]))
+            if score >= self.config.min_similarity or len(marked) == len(pair.bracketed) == 1:
+                candidates.append(Candidate(start, end, score, score + 0.01))
+        return Proposal(sorted(candidates, key=lambda c: -c.score), "markers_lost")
+
+
+def bracket(text: str, spans: Sequence[Range]) -> str:
+    """`and [ Britain ] backed`. The text's own brackets become parentheses."""
+    if spans:
+        text = text.replace("[", "(").replace("]", ")")
+    for start, end in reversed(_flat(spans)):
+        text = f"{text[:start]}[ {text[start:end]} ]{text[end:]}"
+    return text
+
+
+def unbracket(marked: str) -> tuple[str, list[Range]]:
+    """The text without brackets, and the ranges that stood in them."""
+    text, ranges, at = "", [], 0
+    for match in _BRACKETED.finditer(marked):
+        text += marked[at : match.start()]
+        if match[1]:
+            ranges.append((len(text), len(text) + len(match[1])))
+        text, at = text + match[1] if match[1] else text.rstrip(), match.end()
+    return text + marked[at:], ranges
+
+
+def _flat(spans: Sequence[Range]) -> list[Range]:
+    """Brackets cannot nest, so of overlapping spans the first and longest is marked."""
+    flat: list[Range] = []
+    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if not flat or start >= flat[-1][1]:
+            flat.append((start, end))
+    return flat

@@ -1,0 +1,99 @@
+"""Fitting the ranker's linear parts to spans whose right places are known."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from ..records.record import Range
+from .cascade import UNLIKELY
+from .ranker import Ranker, Weights
+from .shortlist import Names, Shortlist
+
+L2_PENALTY = 10.0  # On each weight's distance from its prior. The bias has a hundredth of it.
+
+
+class LabelledSpans(NamedTuple):
+    shortlist: Shortlist
+    is_right: Tensor  # [spans, candidates]. A span may have several right places, or none listed.
+    is_absent: Tensor  # [spans]: whether the translation has no counterpart to it.
+
+    @classmethod
+    def of(cls, shortlist: Shortlist, answers: Sequence[Collection[Range]]) -> "LabelledSpans":
+        rows = zip(shortlist.places.tolist(), answers, strict=True)
+        is_right = [[tuple(place) in right for place in places] for places, right in rows]
+        flags = shortlist.is_real.new_tensor
+        return cls(shortlist, flags(is_right) & shortlist.is_real, flags([not x for x in answers]))
+
+    def rows(self, spans: Tensor | slice) -> "LabelledSpans":
+        return LabelledSpans(
+            self.shortlist.rows(spans), self.is_right[spans], self.is_absent[spans]
+        )
+
+
+def fit(spans: LabelledSpans, prior: Ranker) -> Ranker:
+    """With few spans, the weights stay near the `prior`'s. Its first cut and its units are kept."""
+    shortlist, is_right, _ = spans.rows(spans.is_right.any(1))
+    inputs = prior.with_units(shortlist)
+
+    def loss(weights: Tensor) -> Tensor:
+        scores = torch.tensordot(weights, inputs.values, 1)
+        return -log_probability(scores, inputs.is_real, is_right).sum()
+
+    ranker = replace(prior, choose=minimise(loss, inputs.names, prior.choose, inputs.values))
+    absent = logistic_regression(*absent_examples(spans, ranker), prior.absent)
+    confidence = logistic_regression(*confidence_examples(spans, ranker), prior.confidence)
+    return replace(ranker, absent=absent, confidence=confidence)
+
+
+def absent_examples(spans: LabelledSpans, ranker: Ranker) -> tuple[Names, Tensor, Tensor]:
+    """Each span's best candidate."""
+    inputs = ranker.with_choice(spans.shortlist)
+    best = inputs.columns(inputs["probability"].argmax(1, keepdim=True))
+    return best.names, best.values[..., 0], spans.is_absent
+
+
+def confidence_examples(spans: LabelledSpans, ranker: Ranker) -> tuple[Names, Tensor, Tensor]:
+    """The candidates that could be chosen."""
+    inputs = ranker.with_choice(spans.shortlist)
+    is_likely = inputs["probability"] >= UNLIKELY
+    return inputs.names, inputs.values[:, is_likely], spans.is_right[is_likely]
+
+
+def logistic_regression(names: Names, values: Tensor, answers: Tensor, prior: Weights) -> Weights:
+    """`values` is [features, examples]."""
+
+    def loss(weights: Tensor) -> Tensor:
+        scores = weights @ values
+        return binary_cross_entropy_with_logits(scores, answers.to(scores), reduction="sum")
+
+    return minimise(loss, names, prior, values)
+
+
+def log_probability(scores: Tensor, is_real: Tensor, is_right: Tensor) -> Tensor:
+    """For each span, that a softmax of the scores picks one of the right candidates."""
+    every, right = (scores.where(mask, -torch.inf).logsumexp(1) for mask in (is_real, is_right))
+    return right - every
+
+
+@torch.enable_grad()
+def minimise(
+    loss: Callable[[Tensor], Tensor], names: Names, prior: Weights, like: Tensor, steps: int = 120
+) -> Weights:
+    """The `prior`, with these names' weights refitted."""
+    centre = like.new_tensor([prior.get(name, 0.0) for name in names])
+    penalty = like.new_tensor([L2_PENALTY / (100 if name == "bias" else 1) for name in names])
+    weights = centre.clone().requires_grad_()
+    optimiser = torch.optim.LBFGS([weights], max_iter=steps, line_search_fn="strong_wolfe")
+
+    def step() -> Tensor:
+        optimiser.zero_grad()
+        total = loss(weights) + (penalty * (weights - centre) ** 2).sum() / 2
+        total.backward()
+        return total
+
+    optimiser.step(step)
+    return prior | {name: round(w, 3) for name, w in zip(names, weights.tolist(), strict=True)}

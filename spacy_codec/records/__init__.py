@@ -1,0 +1,1 @@
+"""The record of a projected text, and its stored form. No spaCy here."""

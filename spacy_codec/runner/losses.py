@@ -1,0 +1,71 @@
+"""Finding the labels and classes that lose far more than the rest, and so skew a corpus."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from spacy.tokens import Doc
+
+from ..formats.records import record_of
+from ..records.record import FILTERED, TAKEN_OUT, Projection
+
+LABEL = ""  # In place of a field's name, for the labels of spans.
+MOST_CLASSES, LONGEST_NAME = 1000, 80  # A field with more values, or longer ones, holds no class.
+# Far more is so many times the others' share, and this much on top.
+TIMES, ON_TOP = 2, 0.1
+SIGNIFICANCE = 0.05  # For all of a field's values together.
+
+
+class Losses:
+    """Counts the spans of each label and the records of each class, and how many were lost."""
+
+    def __init__(self) -> None:
+        self._all: dict[str, Counter[str]] = defaultdict(Counter)  # By field, and then by value.
+        self._lost: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def add(self, doc: Doc, projection: Projection, is_written: bool) -> None:
+        """Count a record. `projection` is what remains of it once sentences are left out."""
+        lost = [x.label for x in projection.dropped if x.reason not in (FILTERED, TAKEN_OUT)]
+        self._all[LABEL].update(lost + [span.label for span in projection.placed])
+        self._lost[LABEL].update(lost)
+        # Only a record with spans can lose one, which may leave too many without any.
+        kind = "with spans" if lost or projection.placed else "without spans"
+        for field, name in [("the kind of record", kind), *_classes(doc)]:
+            if len(self._all[field]) <= MOST_CLASSES:
+                self._all[field][name] += 1
+                self._lost[field][name] += not is_written
+
+    def skewed(self) -> list[dict[str, Any]]:
+        """Return each label or class that lost far more than the rest, and not by chance."""
+        found = []
+        for field, counts in self._all.items():
+            total, all_lost = counts.total(), self._lost[field].total()
+            for name, count in counts.items() if 1 < len(counts) <= MOST_CLASSES else ():
+                lost = self._lost[field][name]
+                others = (all_lost - lost) / (total - count)
+                is_far_more = lost / count >= TIMES * others + ON_TOP
+                if is_far_more and _p(lost, count, all_lost, total) < SIGNIFICANCE / len(counts):
+                    own = {"field": field or None, "name": name, "lost": lost, "of": count}
+                    found.append(own | {"others": round(others, 3)})
+        return sorted(found, key=lambda entry: -entry["lost"])
+
+
+def _classes(doc: Doc) -> Iterator[tuple[str, str]]:
+    """Yield the name and value of each field that may hold the record's class."""
+    if doc.cats and max(doc.cats.values()) > 0:
+        yield "class", max(doc.cats, key=doc.cats.__getitem__)
+    record = record_of(doc)
+    class_names = record.get("jsonl", {}).get("classes", {})
+    for field, value in record.get("meta", {}).items():
+        names = class_names.get(field)
+        if isinstance(names, list | tuple) and value in range(len(names)):
+            value = names[int(value)]
+        if field and isinstance(value, str | int) and len(str(value)) <= LONGEST_NAME:
+            yield field, str(value)
+
+
+def _p(lost: int, count: int, all_lost: int, total: int) -> float:
+    """Return the p-value of Fisher's exact test, one-sided."""
+    from scipy.stats import hypergeom  # Slow to import, and seldom needed.
+
+    return float(hypergeom.sf(lost - 1, total, all_lost, count))

@@ -1,1 +1,0 @@
-"""Finding a source span in its translation. No spaCy here."""

@@ -1,0 +1,118 @@
+"""Whether a value of unknown meaning points into a text, and so is void for its translation."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ..records.record import Mention
+from . import tags
+
+WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
+LONG = 5  # A list of this many items is seldom as long as the sentence by chance.
+DEEPEST = 5  # Levels of lists and objects that are looked into.
+_UNIT = "(_?(token|word|char|byte|index|idx|pos))?$"
+START = re.compile(rf"(?i)start|begin|offset$|^(from|first){_UNIT}")
+END = re.compile(rf"(?i)end|stop|length|limit|^(to|last){_UNIT}")
+PLACE = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")  # Both in one value.
+_LONE = re.compile(r"(?i)answer_start|^offset$|start_char|[- ]offset$|_start_index$")
+_PLACES = re.compile(r"(?i)span|offset|position|range|indices|_start$")
+_PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")
+_UNREAD = re.compile(r"""start(_offset)?["']\s*:""")  # In a cell that could not be parsed.
+SWOLLEN = 4  # A parse has up to so many words and tags for each word.
+FEW = 2  # So many words could be another field's too, by chance.
+MARKS = re.compile(r"\[.+\]|<.+>|\{.+\}|\$\w+\$")
+_WORD = re.compile(r"[^\W_]+")
+RELATIONS = re.compile(r"(?i)(relation|rel|triple|triplet|spo)(s|_?list|_?mentions)?|coreference")
+
+
+@lru_cache(1)  # Each of a record's fields is compared with the same text.
+def _words(text: str) -> list[re.Match[str]]:
+    return list(_WORD.finditer(text))
+
+
+def lists_spans(value: Any, text: str, spans: Sequence[Mention]) -> bool:
+    """Return whether a string spells out every span with its label, as in `PER: Ada`."""
+    if not (isinstance(value, str) and spans and re.search(r"[:=|\[<]", value)):
+        return False
+    parts = {part for span in spans for part in (span.label, text[span.start : span.end])}
+    is_short = len(value) <= 2 * len(text) + sum(len(span.label) + 10 for span in spans)
+    return is_short and value not in parts and all(part in value for part in parts)
+
+
+def is_copy(value: Any, text: str, spans: Sequence[Mention] = ()) -> bool:
+    """Whether it is the text again: as it stands, parsed, or with its spans marked or masked."""
+    if not isinstance(value, str) or not (found := _WORD.findall(value)):
+        return False
+    words = _words(text)
+    if len(found) < len(words) and not spans:
+        return False
+    if len(found) > SWOLLEN * (len(words) + 1):  # It is another text, which may hold this one.
+        return False
+    inside = {at for span in spans for at in range(span.start, span.end)}
+    outside = [word[0] for word in words if word.start() not in inside]
+    is_marked = MARKS.search(value) and (outside or words)
+    wanted = outside if outside and is_marked else [word[0] for word in words]
+    rest = iter(found)
+    return bool(is_marked or len(wanted) > FEW) and all(word in rest for word in wanted)
+
+
+def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
+    """Whether a value, or any within it, holds tags or offsets of the text."""
+    if isinstance(value, str):
+        is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
+        is_repeated = depth > 0 and value == text and len(items) > FEW
+        return is_tagged or is_repeated or bool(_UNREAD.search(value))
+    if depth >= DEEPEST or not value or not isinstance(value, dict | list | tuple):
+        return False
+    if isinstance(value, dict):
+        inner = (points(str(name), each, text, sizes, depth + 1) for name, each in value.items())
+        return bool(edge_keys(value, len(text))) or any(inner)
+    if (
+        _is_named(key, value)
+        or _is_per_token(key, value, sizes)
+        or _holds_offsets(key, value, len(text))
+    ):
+        return True
+    inner_key = key if _PLACES.search(key) else ""
+    return any(points(inner_key, each, text, sizes, depth + 1) for each in value)
+
+
+def _is_per_token(key: str, items: Sequence[Any], sizes: Collection[int]) -> bool:
+    if all(isinstance(each, list | tuple) for each in items) and sum(map(len, items)) >= LONG:
+        return len(items) in sizes or sum(map(len, items)) in sizes  # Or it is by sentence.
+    may_be_classes = key.lower() == "tags" and isinstance(items[0], str)
+    is_no_accident = len(items) >= LONG or (bool(_PER_TOKEN.search(key)) and not may_be_classes)
+    return (len(items) in sizes and is_no_accident) or (len(items) > 1 and tags.are_tags(items))
+
+
+def _holds_offsets(key: str, items: Sequence[Any], length: int) -> bool:
+    """Under a name that says so; or as a start and an end, in a list within a list."""
+    numbers = [each for each in items[:3] if type(each) is int]
+    if key:
+        return bool(numbers and _PLACES.search(key)) and all(0 <= n <= length for n in numbers)
+    return len(numbers) > 1 and _is_range(numbers[0], numbers[1], length)
+
+
+def edge_keys(values: dict[str, Any], length: int) -> list[str]:
+    """Those such as `subj_start` and `subj_end`, if their values could be a range of the text."""
+    numbers = {str(k): int(float(v)) for k, v in values.items() if WHOLE.fullmatch(_scalar(v))}
+    starts = [key for key in numbers if START.search(key) and not END.search(key)]
+    ends = [key for key in numbers if END.search(key)]
+    pairs = [(a, b) for a in starts for b in ends if _is_range(numbers[a], numbers[b], length)]
+    pairs += [(key, key) for key in starts if _LONE.search(key)]
+    return [key for pair in pairs for key in pair if numbers[key] <= length]
+
+
+def _scalar(value: Any) -> str:
+    return str(value) if isinstance(value, int | float | str) else ""
+
+
+def _is_range(start: int, end: int, length: int) -> bool:
+    return 0 <= start <= end <= length
+
+
+def _is_named(key: str, items: Sequence[Any]) -> bool:
+    return key == "spans" or (
+        bool(RELATIONS.fullmatch(key)) and isinstance(items[0], dict | list | tuple)
+    )

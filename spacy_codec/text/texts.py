@@ -1,0 +1,99 @@
+"""The values that pass from stage to stage. None of them is ever changed."""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..records.record import Note, Projection, Range, Relation, Sentence, Source
+from .words import find_words, split_ranges
+
+Segment = tuple[str, Sequence[Range]]  # A sentence to translate, with its labelled ranges.
+
+
+class Supplied(NamedTuple):
+    """A user's own translation. Tokens and sentences that are given are kept as they are."""
+
+    text: str
+    tokens: Sequence[Range] = ()
+    sentences: Sequence[Sentence] = ()
+    earlier: Projection | None = None  # A projection onto it, whose flags and decisions stand.
+
+
+@dataclass(frozen=True)
+class Original:
+    """A text to project, apart from its Doc."""
+
+    text: str
+    boundaries: Sequence[int]  # Where its sentences start.
+    spans: Sequence[Source] = ()
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
+    fields: Mapping[str, str] = field(default_factory=dict)  # Further texts to translate.
+    supplied: Supplied | None = None
+    supplied_fields: Mapping[str, str] = field(default_factory=dict)
+    # As in a `Projection`:
+    is_tagged: bool = True
+    unannotated: Sequence[Range] = ()
+    is_classified: bool = False
+    relations: Sequence[Relation] = ()
+    notes: Sequence[Note] = ()
+    left_behind: Sequence[str] = ()
+    tokens: Sequence[Range] = ()
+    pos: Sequence[str] = ()  # Each token's part of speech, if any has one.
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A sentence and its translation. Offsets count characters within each."""
+
+    source: str
+    spans: Sequence[Range]
+    target: str
+    words: Sequence[Range]  # A span's place is a run of these units of the target.
+    supplied: bool = False
+    bracketed: Sequence[Range] = ()  # What the method `markers` found in brackets.
+    fixed: bool = False  # Whether the words are the user's own tokens, which are never cut.
+    stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
+    carried: Sequence[tuple[Range, Range]] = ()  # Spans whose places are known, and those places.
+    labels: Sequence[str] = ()  # Each span's, after renaming. Of several on one range, the first.
+    is_linked: bool = False  # Whether all its tokens are to be linked.
+    may_stray: bool = False  # A file may be out of step, and a service may reply anything.
+
+    @property
+    def searchable(self) -> bool:
+        return bool(self.words) and len(self.spans) > len(self.carried)
+
+    @cached_property
+    def source_words(self) -> Sequence[Range]:
+        edges = (edge for span in self.spans for edge in span)
+        return split_ranges(find_words(self.source), edges) or self.spans
+
+    @cached_property
+    def spellings(self) -> tuple[list[str], list[str]]:
+        """The source's words and the target's, as strings."""
+        source, target = self.source, self.target
+        return [source[a:b] for a, b in self.source_words], [target[a:b] for a, b in self.words]
+
+    @cached_property
+    def key(self) -> str:
+        """All that its links depend on."""
+        return ascii((self.source, self.target, tuple(self.spans), len(self.words)))
+
+
+class Draft(NamedTuple):
+    """A translated text whose `spans` wait to be placed. It has a pair for each sentence."""
+
+    projection: Projection
+    spans: Sequence[Source]
+    pairs: Sequence[Pair]
+    fixed_tokens: bool
+    function_words: Sequence[Collection[str]] = ((), ())  # For `trim`: source's, then target's.
+    earlier: Projection | None = None
+    pos: Sequence[str] = ()  # Of the source's tokens.
+
+
+def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:
+    """Those of the sorted ranges that lie in a sentence, counted from its start."""
+    inside = ranges[bisect_left(ranges, (start, 0)) : bisect_left(ranges, (end, 0))]
+    return tuple([(a - start, b - start) for a, b in inside if a < b <= end])

@@ -1,0 +1,191 @@
+"""Tokenising any language, and building Docs from character offsets."""
+
+import gc
+import weakref
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+import regex
+import spacy
+from spacy.attrs import IDX, LENGTH
+from spacy.language import Language
+from spacy.tokens import Doc
+from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
+from spacy.vocab import Vocab, create_vocab
+
+from .. import languages
+from ..records.record import Range
+from .words import LETTER, TINY, UNSPACED, UNSPACED_SCRIPTS, find_words, is_spaced, split_ranges
+
+# A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
+STALE = 50_000
+IN_HAND = 4  # Loops over a stream hold on to this many Docs at most.
+# spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
+_SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
+# Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
+_AFFIX = regex.compile(r"\b\p{Ll}{1,4}(?=\p{Lu})|\p{Latin}(?=\p{Lo})|\p{Lo}\p{M}*(?=\p{Latin})")
+# The blocks of the unspaced scripts, for spaCy's tokenizer, whose `re` knows no scripts.
+_UNSPACED_BLOCKS = (
+    r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]"
+)
+_BY_CHARACTER = rf"(?<={_UNSPACED_BLOCKS})(?=.)|(?<=.)(?={_UNSPACED_BLOCKS})"
+
+
+def new_blank(lang: str, by_character: bool = False) -> Language:
+    """A language's blank pipeline, with plain rules where spaCy's need an extra package.
+
+    by_character: Whether each character is a token, if the language is written without spaces.
+    """
+    code = languages.short(lang) if lang != "xx" else lang
+    code = {"no": "nb", "fil": "tl"}.get(code, code)
+    rules = {"nlp": {"tokenizer": {"@tokenizers": "spacy.Tokenizer.v1"}}}
+    configs: list[dict] = [{}, rules]
+    if by_character and lang != "xx" and set(languages.scripts(lang)) & set(UNSPACED_SCRIPTS):
+        cutter = {"@tokenizers": "spacy.zh.ChineseTokenizer", "segmenter": "char"}
+        configs = [{"nlp": {"tokenizer": cutter}}]
+    for config in configs:
+        try:
+            return spacy.blank(code, config=config)
+        except ImportError:
+            continue
+    return spacy.blank("xx", config=configs[-1])
+
+
+def blank_for_tagging(langs: Sequence[str]) -> Language:
+    """Return a blank pipeline for these languages, whose tokens a name never ends inside of.
+
+    So it cuts off invisible characters and `'s`, and cuts unspaced scripts into characters.
+    """
+    nlp = new_blank(langs[0] if len(langs) == 1 else "xx", by_character=True)
+    if isinstance(tokenizer := nlp.tokenizer, spacy.tokenizer.Tokenizer):
+        rules, invisible = nlp.Defaults, r"[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+        edges = [invisible, r"[\xad\u200c\u200d]"]  # The last three may lie within a word.
+        suffixes = [*edges, r"(?<=\w)['’][sS]", *(rules.suffixes or ())]
+        infixes = [invisible, _BY_CHARACTER, *(rules.infixes or ())]
+        tokenizer.prefix_search = compile_prefix_regex([*edges, *(rules.prefixes or ())]).search
+        tokenizer.suffix_search = compile_suffix_regex(suffixes).search
+        tokenizer.infix_finditer = compile_infix_regex(infixes).finditer
+    return nlp
+
+
+def renewing(load: Callable[..., Language]) -> Callable[..., Language]:
+    """Like `cache`, but a pipeline is loaded again once it has taken in too many strings."""
+    loaded: dict[tuple[str, ...], tuple[Language, int]] = {}
+
+    def get(*key: str) -> Language:
+        nlp, limit = loaded.get(key, (None, 0))
+        if nlp is not None and len(nlp.vocab.strings) > limit:
+            nlp = None
+            loaded.pop(key, None)
+            gc.collect()  # A pipeline may refer to itself, and two large ones may not fit.
+        if nlp is None:
+            nlp = load(*key)
+            loaded[key] = nlp, len(nlp.vocab.strings) + STALE
+        return nlp
+
+    return get
+
+
+blank = renewing(new_blank)  # For tokenising; never add a component to it.
+
+
+def new_vocab(lang: str) -> Vocab:
+    nlp = blank(lang)
+    return create_vocab(nlp.lang, nlp.Defaults)
+
+
+class SharedVocab:
+    """The Vocab of the Docs that we hand out, which `Doc.from_docs` needs to be one and the same.
+
+    It is replaced when Docs now gone have left too many strings, and nobody is collecting others.
+    """
+
+    def __init__(self, lang: str) -> None:
+        self.vocab = new_vocab(lang)
+        self._stale = self._counted = self._alive = 0
+
+    def track(self, doc: Doc) -> Doc:
+        before, self._counted = self._counted, len(self.vocab.strings)
+        self._alive += 1
+        weakref.finalize(doc, self._release, self._counted - before)
+        return doc
+
+    def is_spent(self) -> bool:
+        return self._stale > STALE and self._alive <= IN_HAND
+
+    def _release(self, strings: int) -> None:
+        self._stale += strings
+        self._alive -= 1
+
+
+_shared: dict[str, SharedVocab] = {}
+
+
+def shared_vocab(lang: str) -> SharedVocab:
+    """For the next Doc, which it must then `track`."""
+    if lang not in _shared or _shared[lang].is_spent():
+        _shared[lang] = SharedVocab(lang)
+    return _shared[lang]
+
+
+def token_ranges(doc: Doc) -> list[Range]:
+    return [(at, at + length) for at, length in doc.to_array([IDX, LENGTH]).tolist()]
+
+
+def tokenize(text: str, lang: str) -> list[Range]:
+    """Token offsets. Rules alone cannot segment unspaced scripts, so those go by character."""
+    if _SLOW.search(text):
+        runs = [run.span() for run in regex.finditer(r"\S+|(?!(?<=\S) )\s+", text)]
+        return split_ranges(runs, (edge for word in find_words(text) for edge in word))
+    tokenizer = blank(lang).tokenizer
+    doc = tokenizer(text)
+    if doc.text != text:  # Some third-party segmenters rewrite white space.
+        tokenizer = blank("xx").tokenizer
+        doc = tokenizer(text)
+    tokens = token_ranges(doc)
+    if isinstance(tokenizer, spacy.tokenizer.Tokenizer) and not is_spaced(text):
+        words = [word for word in find_words(text) if UNSPACED.match(text, word[0])]
+        return split_ranges(tokens, (edge for word in words for edge in word))
+    return tokens
+
+
+def find_units(text: str, tokens: Sequence[Range]) -> list[Range]:
+    """What a span may be a run of: words, cut where a token starts, unless that is between letters.
+
+    Some tokenizers cut there: spaCy's Chinese one does in every Latin name.
+    """
+    cuts = [at for at, _ in tokens if not (at and text[at - 1].isalnum() and text[at].isalnum())]
+    return split_ranges(find_words(text), [*cuts, *(at.end() for at in _AFFIX.finditer(text))])
+
+
+def stop_words(lang: str) -> Collection[str]:
+    return blank(lang).Defaults.stop_words
+
+
+def function_words(words: Iterable[str], lang: str) -> set[str]:
+    """Articles, prepositions and the like: spaCy's short stop words, or else any tiny word."""
+    vocab, stops = blank(lang).vocab, stop_words(lang)
+
+    def is_small(word: str) -> bool:
+        listed = word in stops and len(word) <= 5 if stops else len(word) <= TINY
+        return listed and bool(LETTER.match(word)) and not vocab[word].like_num
+
+    return {word for word in words if is_small(word.lower())}
+
+
+def make_doc(
+    vocab: Vocab, text: str, tokens: Sequence[Sequence[int]], sentences: Iterable[int] | None = None
+) -> Doc:
+    """A Doc of `text`, whose `tokens` cover all of it but single trailing spaces.
+
+    A sentence starts with the first token at or after each offset in `sentences`.
+    """
+    starts = [start for start, _ in tokens] + [len(text)]
+    words = [text[start:end] for start, end in tokens]
+    spaces = [end < following for (_, end), following in zip(tokens, starts[1:], strict=True)]
+    if sentences is None:
+        return Doc(vocab, words=words, spaces=spaces)
+    # Setting `is_sent_start` token by token would take quadratic time.
+    first = {0, *(bisect_left(starts, offset) for offset in sentences)}
+    flags: list[bool | int | None] = [index in first for index in range(len(words))]
+    return Doc(vocab, words=words, spaces=spaces, sent_starts=flags)

@@ -1,0 +1,140 @@
+"""Words and scripts, as every layer understands them. Offsets count characters."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from itertools import accumulate
+
+import regex
+from anyascii import anyascii
+from icu4py.breakers import WordBreaker
+
+from ..records.record import Range
+
+TINY = 3  # A word of so few letters is most often a function word.
+LETTERS = 1800  # About as much text as 512 subwords hold.
+UNSPACED_SCRIPTS = ("Hani", "Hira", "Kana", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
+_UNSPACED = "[ー" + "".join(rf"\p{{Script={name}}}" for name in UNSPACED_SCRIPTS) + "]"
+UNSPACED = regex.compile(_UNSPACED)
+_BEYOND_THAI = re.compile("[^\\0-\u0dff]")
+_UNSPACED_RUN = regex.compile(rf"(?:{_UNSPACED}\p{{M}}*)+")
+_GAP = regex.compile(rf"(?<={_UNSPACED}\p{{M}}*) (?={_UNSPACED})")
+_TIGHT = rf"(?:{_UNSPACED}|[\u3001-\u303f\uff01-\uff65])"  # With their own punctuation.
+_BETWEEN = regex.compile(rf"(?<={_TIGHT}\p{{M}}*) (?={_TIGHT})")
+_TOGETHER = regex.compile(rf"{_UNSPACED}\p{{M}}*+{_UNSPACED}")
+LETTER = regex.compile(r"\p{L}")
+SELF_SPACED = regex.compile(
+    r"[\u3000-\u303f\uff00-\uff65]"
+)  # Full-width marks need no space after.
+_SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
+_WORD = regex.compile(
+    r"(?! )(?:[a-zA-Z]++(?=[ ,.])"  # Only a short cut: most words are like this.
+    rf"|{_UNSPACED}\p{{M}}*"
+    rf"|(?:{_SPACED}++[\p{{M}}\u200c\u200d\xad]*|(?<=\d)[.,](?=\d))+"
+    r"|(?![\s\p{Cf}\p{Cc}])\X)",
+    regex.VERSION1,
+)
+
+
+@lru_cache(2000)
+def find_words(text: str) -> Sequence[Range]:
+    """The units a span is made of: words, numbers, symbols, and characters of unspaced scripts."""
+    return [match.span() for match in _WORD.finditer(text)]
+
+
+def is_spaced(text: str) -> bool:
+    """Whether it has no character of an unspaced script. The first of those is Thai."""
+    return not (found := _BEYOND_THAI.search(text)) or not UNSPACED.search(text, found.start())
+
+
+def running(text: str) -> tuple[str, Sequence[int]]:
+    """The text without spaces within unspaced scripts, and where each character came from."""
+    if is_spaced(text) or not (gaps := {gap.start() for gap in _GAP.finditer(text)}):
+        return text, range(len(text))
+    origins = [at for at in range(len(text)) if at not in gaps]
+    return "".join(text[at] for at in origins), origins
+
+
+@lru_cache(2000)
+def dictionary_words(text: str) -> Sequence[Range]:
+    """Like `find_words`, but ICU's dictionaries join the characters of unspaced scripts.
+
+    A space ends a word, unless the text has one after every such character.
+    """
+    if is_spaced(text):
+        return find_words(text)
+    view, origins = (text, range(len(text))) if _TOGETHER.search(text) else running(text)
+    inner: set[int] = set()
+    for run in _UNSPACED_RUN.finditer(view):
+        edges = accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start())
+        inner.update(origins[at] for at in set(range(*run.span())).difference(edges))
+    words: list[Range] = []
+    for start, end in find_words(text):
+        words.append((words.pop()[0] if start in inner and words else start, end))
+    return words
+
+
+class _Romanisation(dict[int, str]):
+    """A table for `str.translate`, which is much faster than calling `anyascii` on each text."""
+
+    def __init__(self, is_wanted: Callable[[str], bool]) -> None:
+        self.is_wanted = is_wanted
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, "".join(filter(self.is_wanted, anyascii(chr(code)).lower())))
+
+
+_ALL, _ALPHANUMERIC, _ALPHABETIC = map(_Romanisation, (str.isascii, str.isalnum, str.isalpha))
+
+
+@lru_cache(100_000)
+def romanised(word: str) -> str:
+    return word.translate(_ALL)
+
+
+@lru_cache(20_000)
+def romanised_length(text: str) -> int:
+    """In letters and digits, which compares fairly well between scripts."""
+    return len(text.translate(_ALPHANUMERIC))
+
+
+def romanised_letters(text: str) -> str:
+    return text.translate(_ALPHABETIC)
+
+
+def run_together(words: Sequence[str]) -> str:
+    """Tokens as a text: with a space between two, unless their script does without."""
+    text = " ".join(words)
+    if not UNSPACED.search(text):
+        return text
+    return "".join(words) if all(len(word) == 1 for word in words) else _BETWEEN.sub("", text)
+
+
+def squeezed(text: str) -> str:
+    """Without its white space, which formats and tools change."""
+    return "".join(text.split())
+
+
+def rough_size(text: str) -> float:
+    """The share of a model's length limit that a text takes, with no model to ask."""
+    return len(text if text.isascii() else text.translate(_ALL)) / LETTERS
+
+
+def strip_range(text: str, start: int, end: int) -> Range:
+    """Move a range's edges inwards past white space."""
+    piece = text[start:end]
+    start += len(piece) - len(piece.lstrip())
+    return start, start + len(piece.strip())
+
+
+def split_ranges(ranges: Sequence[Range], cuts: Iterable[int]) -> list[Range]:
+    """Split those of the sorted ranges that have a cut inside them."""
+    pieces: list[Range] = []
+    taken = 0
+    for cut in sorted(set(cuts)):
+        if (count := bisect_left(ranges, (cut,))) and cut < ranges[count - 1][1]:
+            pieces += ranges[taken:count]
+            (start, end), taken = pieces.pop(), count
+            pieces += (start, cut), (cut, end)
+    return [*pieces, *ranges[taken:]]
