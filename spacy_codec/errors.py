@@ -12,5 +12,5 @@ class CodecError(ValueError):
         super().__init__(hidden(message))
 
 
-def say(message: str) -> None:
+def log(message: str) -> None:
     print(hidden(message), file=sys.stderr, flush=True)

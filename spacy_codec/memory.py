@@ -9,7 +9,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def recall(
+def memoize_batch(
     known: MutableMapping[Any, Result],
     items: Sequence[Item],
     compute: Callable[[list[Item]], Iterable[Result]],
@@ -23,7 +23,7 @@ def recall(
 
 
 @contextmanager
-def seldom_collecting() -> Iterator[None]:
+def gc_threshold() -> Iterator[None]:
     """A batch's many small objects would set off collections that visit all of torch's too."""
     usual = gc.get_threshold()
     gc.set_threshold(usual[0] and 50_000)

@@ -35,7 +35,7 @@ from .records.record import (
 from .records.review import carry_over
 from .settings import LABSE, Settings
 from .text.sentences import Size, boundaries_in, join, pair_with, split_sentences
-from .text.texts import Draft, Original, Pair, Segment, Supplied, within
+from .text.texts import Record, Segment, SentencePair, Supplied, TranslatedRecord, within
 from .text.tokens import find_units, function_words, stop_words, tokenize
 from .text.words import rough_size, split_ranges, strip_range
 from .translate import Translate, Translation, copied
@@ -72,7 +72,7 @@ def make_method(
 class _Split(NamedTuple):
     """An original in sentences."""
 
-    original: Original
+    original: Record
     spans: list[Range]  # Those to place: distinct, in order, and without edge spaces.
     labels: dict[Range, str]
     sentences: list[Range]
@@ -87,19 +87,19 @@ class _Split(NamedTuple):
             yield from ((self.original.fields[name][a:b], ()) for a, b in sentences)
 
 
-def sentences_of(original: Original, settings: Settings) -> list[str]:
+def sentences_of(original: Record, settings: Settings) -> list[str]:
     """The sentences that `translations` is asked for."""
     return [text for text, _ in _split(original, settings, rough_size).segments(())]
 
 
 def translate(
-    originals: Sequence[Original],
+    originals: Sequence[Record],
     method: Method,
     into: Translate,
     glossary: Glossary | None = None,
     may_stray: bool = False,
     context: int = 0,
-) -> list[Draft]:
+) -> list[TranslatedRecord]:
     """Give each text its translation, from the user or else from `into`, sentence by sentence.
 
     may_stray: Whether `into` may reply anything at all, so that its replies must be judged.
@@ -132,7 +132,7 @@ def translate(
     return drafts
 
 
-def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
+def place(drafts: Sequence[TranslatedRecord], method: Method) -> Iterator[Projection]:
     """An earlier run's sentences were judged then, so they only have their spans placed."""
     asked = [
         [x for x in each.pairs if x.searchable or x.is_linked or not each.earlier]
@@ -157,7 +157,7 @@ def place(drafts: Sequence[Draft], method: Method) -> Iterator[Projection]:
 def link_later(projection: Projection) -> list[WordLink]:
     """For one that was made without them. Few users want them, and they double the work."""
     evidence = EncoderEvidence(load_encoder(path_of(projection.linker), "auto", "auto"))
-    pairs = [Pair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
+    pairs = [SentencePair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
     return list(
         _links(projection, [Finding(links=x) for x in evidence.links(pairs)] if pairs else [])
     )
@@ -195,7 +195,7 @@ def _doubted(projection: Projection, findings: Sequence[Finding]) -> Projection:
     return replace(projection, flags=(*projection.flags, *flags)) if flags else projection
 
 
-def _split(original: Original, settings: Settings, size: Size) -> _Split:
+def _split(original: Record, settings: Settings, size: Size) -> _Split:
     text = original.text
     wanted = [span for span in reversed(original.spans) if settings.wants(span.label)]
     labels = {
@@ -236,7 +236,9 @@ def _unpinned(segment: Segment, translation: Translation) -> Translation:
     return translation._replace(text=text, carried=tuple(carried(spans, source, translation.text)))
 
 
-def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stray: bool) -> Draft:
+def _draft(
+    split: _Split, parts: Iterator[Translation], method: Method, may_stray: bool
+) -> TranslatedRecord:
     """`parts` are the translations of the split's segments: its sentences, and then its fields'."""
     original, supplied = split.original, split.original.supplied
     source_lang, lang = method.settings.route
@@ -255,7 +257,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
         spans = within(split.spans, *sentence.source)
         if spans and max(method.size(source), method.size(part.text)) > FULL:
             spans = ()  # Like spans that are in no one sentence, they are too long.
-        pair = Pair(
+        pair = SentencePair(
             source,
             spans,
             part.text,
@@ -290,7 +292,7 @@ def _draft(split: _Split, parts: Iterator[Translation], method: Method, may_stra
         notes=tuple(original.notes),
         left_behind=(*original.left_behind, *[POS] * bool(original.pos and not can_link)),
     )
-    draft = Draft(projection, original.spans, pairs, bool(given_tokens))
+    draft = TranslatedRecord(projection, original.spans, pairs, bool(given_tokens))
     draft = draft._replace(pos=original.pos)
     if method.settings.trim:
         ours = function_words(original.text.split(), source_lang)

@@ -2,7 +2,7 @@
 
 from spacy_codec.pipeline.docs import original_of
 from spacy_codec.pipeline.extensions import store
-from spacy_codec.records.record import Dropped, Placed, Projection, Sentence
+from spacy_codec.records.record import ProjectedSpan, Projection, Sentence, UnprojectedSpan
 from spacy_codec.text.tokens import token_ranges
 from spacy_codec.text.words import split_ranges
 
@@ -14,9 +14,9 @@ def project(doc, target, place, score=1.0, **known):
     for span in original.spans:
         if isinstance(found := place(span), str):
             sentence = next(each for each in sentences if span.start < each.source[1])
-            dropped.append(Dropped(span, span.label, found, sentence.target))
+            dropped.append(UnprojectedSpan(span, span.label, found, sentence.target))
         else:
-            placed.append(Placed(span, span.label, *found, score))
+            placed.append(ProjectedSpan(span, span.label, *found, score))
     edges = [edge for span in placed for edge in (span.start, span.end)]
     tokens = split_ranges(known.pop("tokens", token_ranges(doc)), edges)
     usual = {"source_lang": "en", "target_lang": "xx", "source": doc.text, "target": target}

@@ -22,7 +22,7 @@ from spacy_codec.models.model import Encoded
 from spacy_codec.projection.cascade import Cascade, Inquiry
 from spacy_codec.projection.lattice import Lattice
 from spacy_codec.settings import Settings
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.translate.translators.engines import engine_for
 from spacy_codec.translate.translators.model import ModelTranslator
 
@@ -59,13 +59,13 @@ class Scripted(Lattice):
         self.doubt, self.translator = doubt, ModelTranslator(self.settings)
         self.translator._limit = lambda _: TARGET_TOKENS  # It never ends a sentence by itself.
 
-    def propose(self, pairs: Sequence[Pair]) -> Any:
+    def propose(self, pairs: Sequence[SentencePair]) -> Any:
         cascade, marked = ScriptedCascade(**vars(self.cascade)), self.doubt.spans * 2 * len(pairs)
         asked = enumerate(pairs[: round(self.doubt.pairs * len(pairs))])
         cascade.doubts = {id(pair): [0, 1][: max(0, round(marked) - 2 * n)] for n, pair in asked}
         return cascade(pairs, self.evidence)
 
-    def both(self, pairs: list[Pair]) -> None:
+    def both(self, pairs: list[SentencePair]) -> None:
         self.translator._attempt(self.direction, [pair.source for pair in pairs], no_repeat=0)
         self.propose(pairs)
 

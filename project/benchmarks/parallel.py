@@ -20,7 +20,7 @@ from spacy_codec import formats
 from spacy_codec.align.learning import learn
 from spacy_codec.projection.lattice import Lattice
 from spacy_codec.projection.method import Finding
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.tokens import blank
 
 # The check's constants were chosen on sets in these languages, and on no others.
@@ -71,7 +71,7 @@ def model_for(each: Set) -> str | None:
     return T5 if str(each) in ("xSID de", "PUD de", "XQuAD ro") else None
 
 
-def findings(each: Set, aligners: str, pairs: list[Pair], size: int) -> Iterator[Finding]:
+def findings(each: Set, aligners: str, pairs: list[SentencePair], size: int) -> Iterator[Finding]:
     """Yield what a run finds for each pair, if the pairs are cut into corpora of this size."""
     named = {"model": model_for(each)} if aligners == "model" else {}
     # Scoring markers is slow, and has no bearing on the flags.

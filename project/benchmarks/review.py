@@ -14,7 +14,7 @@ from harness.tables import print_table
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.spans import mentions_of
 from spacy_codec.projection import weights
-from spacy_codec.records.record import Excerpt, Mention, Placed, Projection
+from spacy_codec.records.record import CharSpan, ProjectedSpan, Projection, SentenceView
 from spacy_codec.review import audit
 
 LANGUAGES = {"MASSIVE": ["sw", "am", "ta", "th"], "MAFAND": ["lug", "twi", "tsn"]}
@@ -23,8 +23,8 @@ DRAWS, AUDITED = 100, 50
 
 
 class Judged(NamedTuple):
-    excerpt: Excerpt
-    wrong: list[Placed]
+    excerpt: SentenceView
+    wrong: list[ProjectedSpan]
     missed: int
     mended: int  # The wrong spans whose first runner-up is right.
 
@@ -34,12 +34,12 @@ def project(each: Set) -> list[Projection]:
     return [projection_of(doc) for doc in projector.pipe(each.docs[0])]
 
 
-def judge(projection: Projection, gold: list[Mention]) -> list[Judged]:
+def judge(projection: Projection, gold: list[CharSpan]) -> list[Judged]:
     unfound = {mark[:3] for mark in gold} - {span.mention[:3] for span in projection.placed}
     judged, right = [], {mark[:3] for mark in gold}
     for excerpt in projection.excerpts():
         wrong = [span for span in excerpt.placed if span.mention[:3] not in right]
-        lost = Counter(span.label for span in excerpt.sought if not isinstance(span, Placed))
+        lost = Counter(span.label for span in excerpt.sought if not isinstance(span, ProjectedSpan))
         missed = lost & Counter(label for *_, label in unfound)
         offers = [(*span.runners_up[0][:2], span.label) for span in wrong if span.runners_up]
         judged.append(Judged(excerpt, wrong, missed.total(), len(unfound.intersection(offers))))

@@ -14,7 +14,14 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 
 from spacy_codec.pipeline.extensions import store
-from spacy_codec.records.record import ENTS, Place, Placed, Projection, Sentence, Source
+from spacy_codec.records.record import (
+    ENTS,
+    Alternative,
+    ProjectedSpan,
+    Projection,
+    Sentence,
+    SourceSpan,
+)
 from spacy_codec.report import Report
 
 WORDS, LETTERS, ROUNDS = 25, 6, 20
@@ -44,9 +51,9 @@ def write_report(path: Path, sentences: int) -> None:
         placed = []
         for index, label in enumerate(("PER", "ORG", "LOC")):
             start, end = tokens[7 * index]
-            span = Source(ENTS, index, source[start:end], label, "", "", start, end)
-            others = tuple(Place(*tokens[7 * index + n], 0.1) for n in (1, 2, 3))
-            placed.append(Placed(span, label, start, end, rng.random(), others))
+            span = SourceSpan(ENTS, index, source[start:end], label, "", "", start, end)
+            others = tuple(Alternative(*tokens[7 * index + n], 0.1) for n in (1, 2, 3))
+            placed.append(ProjectedSpan(span, label, start, end, rng.random(), others))
         whole = (0, len(source))
         texts = {"source_lang": "en", "target_lang": "de", "source": source, "target": target}
         projection = Projection(**texts, tokens=tokens, sentences=(Sentence(whole, whole),))

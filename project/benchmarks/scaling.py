@@ -19,7 +19,7 @@ from spacy_codec.formats.layouts import dialects
 from spacy_codec.pipeline.docs import original_of
 from spacy_codec.pipeline.extensions import build_target, store
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.records.record import Placed, Projection, Sentence
+from spacy_codec.records.record import ProjectedSpan, Projection, Sentence
 from spacy_codec.runner import Input, Job, Output, Task, run
 from spacy_codec.runner.jobs import UNTREATED
 from spacy_codec.settings import Settings
@@ -41,7 +41,10 @@ FILES = {
 
 def project(doc: Doc, target: str) -> Doc:
     """Every span stays where it is."""
-    spans = [Placed(each, each.label, each.start, each.end, 1.0) for each in original_of(doc).spans]
+    spans = [
+        ProjectedSpan(each, each.label, each.start, each.end, 1.0)
+        for each in original_of(doc).spans
+    ]
     projection = Projection(
         source_lang="en",
         target_lang="de",

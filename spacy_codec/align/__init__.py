@@ -8,9 +8,9 @@ import numpy as np
 from rapidfuzz.distance import JaroWinkler
 from rapidfuzz.process import cdist
 
-from ..memory import recall
+from ..memory import memoize_batch
 from ..records.record import Range
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from ..text.words import romanised
 
 CHANCE = 0.65  # The Jaro-Winkler similarity that unrelated words may have.
@@ -26,7 +26,7 @@ class Links(NamedTuple):
     common: np.ndarray | None = None  # How common each target range's word is, from 0 to 1.
     similarity: np.ndarray | None = None  # Like the weights: how alike two ranges are in meaning.
 
-    def between_words(self, pair: Pair) -> dict[str, np.ndarray]:
+    def between_words(self, pair: SentencePair) -> dict[str, np.ndarray]:
         """By kind, [target words, source words]."""
         ranges = (pair.words, self.target, pair.source_words, self.source)
         arrays = [np.array(each, float).reshape(-1, 2) for each in ranges]
@@ -38,7 +38,7 @@ NO_LINKS = Links((), (), {})  # From a source that cannot read the pair.
 
 
 class Evidence(Protocol):
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         """Which parts of each pair translate which."""
 
 
@@ -48,8 +48,8 @@ class Remembered(NamedTuple):
     source: Evidence
     known: MutableMapping[str, Links]
 
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
-        return recall(self.known, pairs, self.source.links, lambda pair: pair.key)
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
+        return memoize_batch(self.known, pairs, self.source.links, lambda pair: pair.key)
 
 
 def mean_over(words: Any, ranges: Any) -> Any:

@@ -5,10 +5,10 @@ from collections.abc import MutableMapping, Sequence
 import numpy as np
 from torch.nn.utils.rnn import pad_sequence
 
-from ..memory import recall
+from ..memory import memoize_batch
 from ..models.batches import map_by_shape
 from ..models.encoder import Encoder, States
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from . import NO_LINKS, Links
 from .hmm import both_ways
 
@@ -33,9 +33,9 @@ class EncoderEvidence:
         self.read = encoder.embeddings if kind == "embedding" else encoder.states
         self.similarity = encoder.similarity(self.read)
 
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         texts = [text for pair in pairs for text in (pair.target, pair.source)]
-        states = recall({} if self.states is None else self.states, texts, self.read)
+        states = memoize_batch({} if self.states is None else self.states, texts, self.read)
         sides = list(zip(states[::2], states[1::2], strict=True))
         return map_by_shape(self._link, sides, lambda pair: [len(x.ranges) for x in pair])
 

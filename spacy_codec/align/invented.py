@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from ..records.record import Range
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from ..text.words import dictionary_words, romanised_length
 from . import Evidence, spelled_alike
 
@@ -21,7 +21,7 @@ WHOLE = 0.9  # The rest has at least this share of the source's letters,
 COVERED = 0.85  # and links to this share of them.
 
 
-def invented(pairs: Sequence[Pair], sources: Sequence[Evidence] = ()) -> list[Range | None]:
+def invented(pairs: Sequence[SentencePair], sources: Sequence[Evidence] = ()) -> list[Range | None]:
     """For each pair, such a run in its target. Spelling comes first, then each source in turn."""
     suspects = {n: [_spelled(pair)] for n, pair in enumerate(pairs) if is_long(pair)}
     for source in sources:
@@ -32,18 +32,18 @@ def invented(pairs: Sequence[Pair], sources: Sequence[Evidence] = ()) -> list[Ra
     return [_judged(pair, suspects[n]) if n in suspects else None for n, pair in enumerate(pairs)]
 
 
-def is_long(pair: Pair) -> bool:
+def is_long(pair: SentencePair) -> bool:
     source, target = romanised_length(pair.source), romanised_length(pair.target)
     return bool(source and pair.words) and target >= WHOLE * source + max(LETTERS, SHARE * source)
 
 
-def _spelled(pair: Pair) -> np.ndarray:
+def _spelled(pair: SentencePair) -> np.ndarray:
     source, target = pair.spellings
     alike = spelled_alike(target, source)
     return alike * (alike > 0.7)
 
 
-def _judged(pair: Pair, links: list[np.ndarray]) -> Range | None:
+def _judged(pair: SentencePair, links: list[np.ndarray]) -> Range | None:
     """The longest unlinked run that the translation can spare."""
     sizes = np.array(list(map(romanised_length, pair.spellings[0])))
     is_linked = np.max(links, 0).sum(0) >= LINKED
@@ -56,7 +56,7 @@ def _judged(pair: Pair, links: list[np.ndarray]) -> Range | None:
     return max(runs, key=lambda run: run[1] - run[0], default=None)
 
 
-def _unlinked(pair: Pair, links: list[np.ndarray]) -> list[Range]:
+def _unlinked(pair: SentencePair, links: list[np.ndarray]) -> list[Range]:
     """The runs that are long enough. Each of `links` is [target words, source words]."""
     is_linked = (np.sum(links, 2).max(0) >= LINKED).tolist()
     words = [n for n, word in enumerate(pair.spellings[1]) if romanised_length(word)]

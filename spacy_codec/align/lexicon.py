@@ -22,7 +22,7 @@ from scipy import sparse
 from .. import languages
 from ..errors import CodecError
 from ..files.writing import replacing
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from ..text.words import dictionary_words, romanised
 from . import NO_LINKS, Links, spelled_alike
 from .hmm import both_ways
@@ -132,7 +132,7 @@ class Lexicon:
     table: sparse.csr_array  # How much oftener than by chance two parts are linked.
     jumps: np.ndarray
 
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         keys, found = [worded(pair.source, pair.target) for pair in pairs], {}
         self._warn_if_foreign(keys)
         for members in batched([key for key in dict.fromkeys(keys) if all(key)]):

@@ -14,7 +14,7 @@ from ..models.forest import Path
 from ..models.model import Direction, Encoded
 from ..models.vocabulary import Pieces
 from ..records.record import Range
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from . import NO_LINKS, Links
 
 # Text that any translation would copy, for finding the attention heads that follow meaning.
@@ -31,7 +31,7 @@ class ModelEvidence:
         self.direction = direction
 
     @torch.inference_mode()
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         encoded = [Encoded(pair, self.direction) for pair in pairs]
         readable, budget = [each for each in encoded if each.readable], self.direction.model.budget
         found = iter(map_batches(self._link, readable, lambda each: each.size, budget))

@@ -14,7 +14,7 @@ import numpy as np
 from .. import languages
 from ..records.record import Range
 from ..settings import LABSE
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from ..text.words import dictionary_words
 from . import Evidence, Links
 
@@ -42,7 +42,10 @@ def strength_of(encoder: str, route: Sequence[str]) -> float:
 
 
 def non_parallel(
-    suspects: Sequence[Pair], batch: Sequence[Pair], aligner: Evidence, known_strength: float = 0.0
+    suspects: Sequence[SentencePair],
+    batch: Sequence[SentencePair],
+    aligner: Evidence,
+    known_strength: float = 0.0,
 ) -> list[bool]:
     """Return, for each of the suspects, whether the aligner shows it to be no translation.
 
@@ -64,7 +67,7 @@ def non_parallel(
     return verdicts
 
 
-def _strength(pair: Pair, links: Links) -> float:
+def _strength(pair: SentencePair, links: Links) -> float:
     """Return the mean weight of a letter's links, over both directions. It is about 1 at best."""
     if not links.weights:
         return 0.0
@@ -74,7 +77,7 @@ def _strength(pair: Pair, links: Links) -> float:
     return float(of_target + of_source) / 2
 
 
-def _reliability(pair: Pair, links: Links) -> float:
+def _reliability(pair: SentencePair, links: Links) -> float:
     """Return how much a lack of links says about this pair, from 0 to 1.
 
     It says little if the pair is short, or if a lexicon has not met the words before.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..errors import say
+from ..errors import log
 from ..settings import Settings
 from .options import From, items, named
 
@@ -49,4 +49,4 @@ def align(
             projector.learn_lexicon(bitext)
         with progress.bar(output.name, count := sum(1 for _ in bitext), delay=5):
             file.writelines(line + "\n" for line in aligned(bitext, projector))
-    say(f"Wrote the links of {count:,} lines to {output}.")
+    log(f"Wrote the links of {count:,} lines to {output}.")

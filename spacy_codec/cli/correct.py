@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from ..errors import say
+from ..errors import log
 from .options import Guidelines, Reading, named, page_for
 
 Treatment = Annotated[
@@ -76,4 +76,4 @@ def correct(
         archive, corrections, reading.options(), accept_unchanged, reworded, missing
     )
     manifest = correct(decided, written, spread)
-    say(summarise(manifest, written, []))
+    log(summarise(manifest, written, []))

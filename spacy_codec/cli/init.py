@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from .options import named
 
 _PACKAGE = Path(__file__).parents[1]
@@ -59,7 +59,7 @@ def init(
             with (folder / path).open("a", encoding="utf-8") as config:
                 config.write(_BY_CHARACTER)
     (folder / "project.yml").write_text(project, encoding="utf-8")
-    say(
+    log(
         f"Wrote a project for {languages.name(to)}. Try it on its samples, then name your own "
         f"files in {folder / 'project.yml'}:\n  cd {shlex.quote(str(folder))}\n"
         "  pip install build\n"

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.writing import replacing
 from ..settings import Settings
 from .options import From, Nlp, Reading, Running, items, named, renames
@@ -58,7 +58,7 @@ def sentences(
         records = Input(source, source_lang, options, skip_invalid)
         survey = records.survey(draft.with_name(f"{draft.name}.shards"), Running.shard_size)
         for skipped in survey.skipped:
-            say(f"Skipped {skipped['error']}")
+            log(f"Skipped {skipped['error']}")
         distinct: dict[str, str] = {}
         for sentence in _cut(survey.copy, ProjectJob(settings, nlp)):
             distinct.setdefault(key(sentence), sentence)
@@ -67,7 +67,7 @@ def sentences(
         exchange.check_writable(output, settings.route)  # Tagging can take hours.
         exchange.write_sentences(missing, draft, source_lang, to)
     others = f" {translations} has the other {len(distinct) - len(missing):,}." * bool(translations)
-    say(f"Wrote {len(missing):,} sentence{'s' * (len(missing) != 1)} to {output}.{others}")
+    log(f"Wrote {len(missing):,} sentence{'s' * (len(missing) != 1)} to {output}.{others}")
 
 
 def _cut(copy: Path, job: "ProjectJob") -> Iterator[str]:

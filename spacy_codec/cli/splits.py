@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.writing import refuse_overwriting
 from ..settings import Settings
 from .options import Files, Running, for_language
@@ -83,4 +83,4 @@ def project_splits(
                 tasks.append(as_split(task, split, group))
         running.run(tasks)
     for folder in folders if is_whole else ():
-        say(f"{folder} is a dataset with the splits {', '.join(splits.paths)}, and a card.")
+        log(f"{folder} is a dataset with the splits {', '.join(splits.paths)}, and a card.")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from .options import Guidelines, Reading, items, named, page_for, split
 
 Files = list[Path] | None
@@ -48,7 +48,7 @@ def train(
     files = [file for role, paths in roles.items() for file in data_files(role, paths or (), langs)]
     reader = DataReader(files, split(labels), reading.options())
     options: dict[str, Any] = {"device": device, "seed": seed, "effort": effort, "restart": restart}
-    say(_summary(tagger.train(reader, langs, output, encoder=encoder, **options), output))
+    log(_summary(tagger.train(reader, langs, output, encoder=encoder, **options), output))
 
 
 def _summary(meta: dict[str, Any], output: Path) -> str:
@@ -88,7 +88,7 @@ def tag(
     options = reading.options()
     writing = replace(options, format=output_format)
     count = label_file(load_model(model, device), source, output, items(given), options, writing)
-    say(f"Wrote {count:,} record{'' if count == 1 else 's'} to {output}.")
+    log(f"Wrote {count:,} record{'' if count == 1 else 's'} to {output}.")
 
 
 def choose(
@@ -110,4 +110,4 @@ def choose(
     options, page = reading.options(), page_for(report, guidelines)
     written = Output(output, replace(options, format=output_format), report=page)
     count = selection.choose(tagger, text, written, count, without or (), options)
-    say(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")
+    log(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")

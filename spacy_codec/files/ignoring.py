@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..errors import say
+from ..errors import log
 
 GITIGNORE = ".gitignore"
 
@@ -33,4 +33,4 @@ def ignore(folder: Path, patterns: Sequence[str]) -> None:
         ]
         with path.open("a", encoding="utf-8") as file:
             print(*lines[not content :], sep="\n", file=file)
-        say(f"Added the files that hold source texts to {path}.")
+        log(f"Added the files that hold source texts to {path}.")

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 
 
 def cache_folder() -> Path:
@@ -40,7 +40,7 @@ def spare(path: Path, kind: str, harmless: Collection[str | None] = ()) -> None:
     if is_empty or is_ours(path, kind) or (digest(path) in harmless and not has_hidden_files):
         return
     copy = path.replace(path.with_name(f"{path.name}.edited-{_seal(path)[:8]}"))
-    say(f"{path} was edited, or is not an earlier {kind} of ours. It is kept as {copy}")
+    log(f"{path} was edited, or is not an earlier {kind} of ours. It is kept as {copy}")
 
 
 def publish(staged: Path, path: Path, kind: str | None = None) -> None:

@@ -20,7 +20,7 @@ from .lines.columns import Layout
 from .links import linked
 from .options import DEFAULTS, Options
 from .pairing import pair
-from .records import Record, links_of, record_of
+from .records import RecordFields, links_of, record_of
 from .table import FORMATS, Format, Holds, candidates, companions, guess
 
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
@@ -101,7 +101,7 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
     if name == "doccano":  # Its files with relations have another layout, in all their records.
         docs = _alike(docs)
     first = next(docs, None)
-    chosen = _writer(name, Record() if first is None else record_of(first))
+    chosen = _writer(name, RecordFields() if first is None else record_of(first))
     options = replace(options, format=name)
     unfit: list[str] = []
     docs = _with_guesses_marked(docs if first is None else chain([first], docs), chosen, options)
@@ -194,7 +194,7 @@ def writes_spans(doc: Doc, options: Options) -> bool:
     return _writer(options.format or "", record_of(doc)).holds > Holds.TEXT
 
 
-def _writer(name: str, record: Record) -> Format:
+def _writer(name: str, record: RecordFields) -> Format:
     """Where formats share an extension, records stay in the one that they came in."""
     *others, usual = candidates(name)
     if name == "txt" and record.get("conll", {}).get("suffix") != ".txt":

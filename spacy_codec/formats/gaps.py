@@ -10,7 +10,7 @@ from ..pipeline.extensions import RESULT, get_projection, missing_of
 from .layouts import dialects
 from .lines.columns import DOCSTART
 from .options import Options
-from .records import Record, is_blank, mentions_of, record_of
+from .records import RecordFields, is_blank, mentions_of, record_of
 from .table import FORMATS, Format, Gaps
 
 Entries = Iterator[Doc | CodecError]
@@ -36,7 +36,7 @@ def writable(
 
     The latter are added to `unfit`. Plain text keeps a blank line, so parallel files stay parallel.
     """
-    gone = Record()
+    gone = RecordFields()
     for doc in docs:
         is_emptied = not doc.text.strip() and (get_projection(doc) or {}).get("left_out")
         is_unfit = _gaps_of(doc) > _room(doc, chosen, options)
@@ -45,7 +45,7 @@ def writable(
             unfit += [doc.text[:60]] * is_unfit
             continue
         if gone:
-            doc, gone, record = doc.copy(), Record(), _inheriting(record_of(doc), gone)
+            doc, gone, record = doc.copy(), RecordFields(), _inheriting(record_of(doc), gone)
             doc._.codec_record = record
         yield doc
 
@@ -61,7 +61,7 @@ def _room(doc: Doc, chosen: Format, options: Options) -> Gaps:
     return Gaps.RECORDS if name == dialects.DESCRIBED else FORMATS[name].gaps
 
 
-def _inheriting(record: Record, gone: Record) -> Record:
+def _inheriting(record: RecordFields, gone: RecordFields) -> RecordFields:
     """With what an earlier record carried for its whole file, or for its document."""
     record = record.copy()
     for name in ("rasa", "snips", "jsonl"):

@@ -10,7 +10,7 @@ from hashlib import blake2b
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import RESULT, projection_of
-from ..records.record import Mention, Projection
+from ..records.record import CharSpan, Projection
 from ..text.words import squeezed
 from .records import Json, flatten, intent_of, mentions_of, record_of
 
@@ -72,7 +72,7 @@ def _checksum_of(doc: Doc) -> str:
     return f"guess-{_checksum(doc.text, mentions_of(doc), intent_of(doc))}"
 
 
-def _checksum(text: str, mentions: Iterable[Mention], intent: str = "") -> str:
+def _checksum(text: str, mentions: Iterable[CharSpan], intent: str = "") -> str:
     """Hash only what every format keeps: each visible character's outermost label."""
     labels = [""] * len(text)
     outermost, _ = flatten(sorted(mentions, key=lambda span: (span.start - span.end, span)))

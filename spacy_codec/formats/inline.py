@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from spacy.tokens import Doc
 
 from . import records
-from .records import Mention
+from .records import CharSpan
 
 
 def unbracketed(
@@ -24,8 +24,8 @@ def unbracketed(
 
 
 def bracketed(
-    doc: Doc, pattern: re.Pattern[str], wrap: Callable[[str, Mention], str]
-) -> tuple[str, str, list[Mention]]:
+    doc: Doc, pattern: re.Pattern[str], wrap: Callable[[str, CharSpan], str]
+) -> tuple[str, str, list[CharSpan]]:
     """The Doc on one line, plain and with its spans marked; and the spans that overlap those."""
     flat, rest = records.flatten(records.mentions_of(doc))
     text = re.sub(r"[^\S \xa0]", " ", doc.text)
@@ -36,7 +36,7 @@ def bracketed(
     return text, _wrapped(text, flat, wrap), rest
 
 
-def _wrapped(text: str, mentions: Iterable[Mention], wrap: Callable[[str, Mention], str]) -> str:
+def _wrapped(text: str, mentions: Iterable[CharSpan], wrap: Callable[[str, CharSpan], str]) -> str:
     pieces, done = [], 0
     for mention in mentions:
         pieces += [text[done : mention.start], wrap(text[mention.start : mention.end], mention)]

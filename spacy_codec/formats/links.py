@@ -8,7 +8,7 @@ from ..pipeline.relations import set_relations
 from ..records.record import Relation
 from .documents import brat, oneie
 from .layouts import dygie, labelstudio, offsets
-from .records import Record, record_of
+from .records import RecordFields, record_of
 
 
 def linked(doc: Doc) -> Doc:
@@ -18,7 +18,7 @@ def linked(doc: Doc) -> Doc:
     return doc
 
 
-def _relations_in(record: Record, doc: Doc) -> Iterable[Relation]:
+def _relations_in(record: RecordFields, doc: Doc) -> Iterable[Relation]:
     own = record.get("jsonl", {})
     if "relations" in own:
         return offsets.migrated_relations(own, doc)

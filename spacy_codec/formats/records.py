@@ -14,7 +14,7 @@ from ..pipeline.extensions import RESULT, missing_of, projection_of
 from ..pipeline.relations import relations_of, set_relations
 from ..pipeline.spans import mentions_of as mentions_of
 from ..pipeline.spans import spans_of, unannotate
-from ..records.record import COREFERENCE, ENTS, RELATION, Mention, Range, Relation
+from ..records.record import COREFERENCE, ENTS, RELATION, CharSpan, Range, Relation
 from ..records.relations import among
 from ..text import tags
 from ..text.tokens import make_doc, shared_vocab, token_ranges, tokenize
@@ -29,7 +29,7 @@ OMITTED = object()  # As a format's own value, it keeps a passed-through field f
 INTENT_JOINER = "#"  # Between a sentence's several intents, as in ATIS.
 
 
-class Record(TypedDict, total=False):
+class RecordFields(TypedDict, total=False):
     """What a file's record held beside its text and spans: `doc._.codec_record`."""
 
     meta: Json  # Ids and unknown fields, which pass from any format to any other.
@@ -60,8 +60,8 @@ class Record(TypedDict, total=False):
 
 class Link(NamedTuple):
     relation: Relation
-    head: Mention
-    child: Mention
+    head: CharSpan
+    child: CharSpan
 
 
 class Words:
@@ -94,7 +94,7 @@ class Words:
             ranges.append((start, end))
         return None if text[end:].strip() else ranges
 
-    def to_chars(self, mention: Mention) -> Mention:
+    def to_chars(self, mention: CharSpan) -> CharSpan:
         """Turn a mention that counts words into one that counts characters."""
         if not 0 <= mention.start < mention.end <= len(self.words):
             raise CodecError(
@@ -103,7 +103,7 @@ class Words:
             )
         return mention._replace(start=self._starts[mention.start], end=self._ends[mention.end - 1])
 
-    def to_words(self, mention: Mention) -> Mention:
+    def to_words(self, mention: CharSpan) -> CharSpan:
         start, end = bisect_right(self._ends, mention.start), bisect_left(self._starts, mention.end)
         return mention._replace(start=start, end=end)
 
@@ -132,8 +132,8 @@ def check_size(characters: int, spans: int) -> None:
 def build(
     lang: str,
     content: str | Words,
-    record: Record,
-    mentions: Sequence[Mention] | None = None,
+    record: RecordFields,
+    mentions: Sequence[CharSpan] | None = None,
     *,
     missing: Sequence[Range] = (),
     fields: Mapping[str, str] | None = None,
@@ -145,7 +145,7 @@ def build(
     check_size(len(text) + sum(map(len, (fields or {}).values())), len(mentions or ()))
     check_depth(record)
     stripped = [
-        Mention(*strip_range(text, *m[:2]), m.label.strip(), *m[3:]) for m in mentions or ()
+        CharSpan(*strip_range(text, *m[:2]), m.label.strip(), *m[3:]) for m in mentions or ()
     ]
     if unnamed := next((mention for mention in stripped if not mention.label), None):
         raise CodecError(f"The span {text[slice(*unnamed[:2])]!r:.60} has no label. Give it one.")
@@ -183,7 +183,7 @@ def build(
 
 
 def from_tags(
-    lang: str, words: Words, given: Sequence[str], record: Record, scheme: str = ""
+    lang: str, words: Words, given: Sequence[str], record: RecordFields, scheme: str = ""
 ) -> Doc:
     """A sentence with a tag for each word."""
     mentions, missing = tagged(words, given, scheme)
@@ -192,7 +192,7 @@ def from_tags(
 
 def tagged(
     words: Words, given: Sequence[str], scheme: str = ""
-) -> tuple[list[Mention], list[Range]]:
+) -> tuple[list[CharSpan], list[Range]]:
     """The spans, and the unannotated words."""
     if len(given) != len(words.words):
         counts = f"{len(words.words)} tokens but {len(given)} tags"
@@ -202,7 +202,7 @@ def tagged(
     return mentions, [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
 
 
-def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[Mention]]:
+def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[CharSpan]]:
     """Its words, their tags, and the spans that tags cannot hold."""
     words = Words.of(doc)
     flat, rest = flatten(map(words.to_words, mentions_of(doc)))
@@ -220,7 +220,7 @@ def unspaced(line: str) -> list[str]:
     return re.findall(r"[^ \t\r\n]+", line)
 
 
-def grouped(mentions: Sequence[Mention], spans_key: str | None = None) -> list[Mention]:
+def grouped(mentions: Sequence[CharSpan], spans_key: str | None = None) -> list[CharSpan]:
     """Of overlapping spans the longest is the entity, and the others are nested."""
     named = [mention for mention in mentions if mention.group != ENTS]
     loose = [mention for mention in mentions if mention.group == ENTS]
@@ -262,7 +262,7 @@ def sentence_edges(doc: Doc, words: Words) -> list[int]:
     """The numbers of the words that start a sentence within no span, and the number of all."""
     mentions = map(words.to_words, mentions_of(doc))
     inner = {n for mention in mentions for n in range(mention.start + 1, mention.end)}
-    opening = (Mention(token.idx, token.idx + 1, "") for token in doc if token.is_sent_start)
+    opening = (CharSpan(token.idx, token.idx + 1, "") for token in doc if token.is_sent_start)
     return sorted({0, *(words.to_words(each).start for each in opening), len(words.words)} - inner)
 
 
@@ -281,15 +281,15 @@ def digest(doc: Doc) -> str:
     return blake2b(to_json([doc.text, token_ranges(doc)]).encode(), digest_size=8).hexdigest()
 
 
-def origins_of(doc: Doc) -> dict[Mention, Json]:
+def origins_of(doc: Doc) -> dict[CharSpan, Json]:
     """For each projected span, its score and source text."""
     projection = projection_of(doc) if doc.user_data.get(RESULT) else None
     placed = projection.placed if projection and projection.target == doc.text else ()
     return {span.mention: {"score": span.score, "source_text": span.source.text} for span in placed}
 
 
-def record_of(doc: Doc) -> Record:
-    return doc._.codec_record or Record()
+def record_of(doc: Doc) -> RecordFields:
+    return doc._.codec_record or RecordFields()
 
 
 def verbatim(doc: Doc) -> Json:
@@ -303,15 +303,15 @@ def is_blank(doc: Doc) -> bool:
     return not (doc.has_annotation("ENT_IOB") or doc.spans)
 
 
-def unknown_words(doc: Doc, words: Words) -> list[Mention]:
+def unknown_words(doc: Doc, words: Words) -> list[CharSpan]:
     """The runs of words that have no tag, not even `O`."""
     gaps = [(0, len(doc.text))] if is_blank(doc) else missing_of(doc)
-    return [words.to_words(Mention(*gap, "")) for gap in gaps]
+    return [words.to_words(CharSpan(*gap, "")) for gap in gaps]
 
 
-def flatten(mentions: Iterable[Mention]) -> tuple[list[Mention], list[Mention]]:
+def flatten(mentions: Iterable[CharSpan]) -> tuple[list[CharSpan], list[CharSpan]]:
     """Part mentions into those that overlap no earlier one that was kept, and the rest."""
-    flat: list[Mention] = []
+    flat: list[CharSpan] = []
     rest = []
     for mention in mentions:
         at = bisect_left(flat, mention)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..records.record import Mention
+from ..records.record import CharSpan
 from ..text.pointers import MARKS, edge_keys, is_copy, lists_spans, points
 
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
@@ -17,7 +17,7 @@ _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s\[\]]+""")  # A s
 
 
 def take(
-    meta: dict[str, Any], text: str, sizes: Collection[int], spans: Sequence[Mention] = ()
+    meta: dict[str, Any], text: str, sizes: Collection[int], spans: Sequence[CharSpan] = ()
 ) -> dict[str, Any]:
     """Take them out of a record's unknown fields. `sizes` are the ways to count its tokens."""
     keys = [key for key, value in meta.items() if points(key, decoded(value), text, sizes)]

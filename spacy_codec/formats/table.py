@@ -11,7 +11,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..records.record import Mention
+from ..records.record import CharSpan
 from . import files
 from .containers import arrow, delimited, docbin, jsonl
 from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer
@@ -43,7 +43,7 @@ class Format:
     name: str
     extensions: str  # Patterns, with spaces between.
     read: Callable[[Path, str, Options], Iterator[files.Entry]]
-    write: Callable[[Iterable[Doc], Path, Options], Iterable[Mention]]  # Gives what found no room.
+    write: Callable[[Iterable[Doc], Path, Options], Iterable[CharSpan]]  # Gives what found no room.
     holds: Holds
     # From the first lines and the extension, if several formats use it. Else it is their last.
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import torch
 
 from .. import progress
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.writing import publish
 from ..models.hardware import out_of_memory
 from . import scoring
@@ -227,7 +227,7 @@ class Training:
             saved = {"progress": {}, "stage_start": weights}
         self.progress = Progress(**saved["progress"])
         self.network.load_state_dict(saved.pop("stage_start"), strict=False)
-        say(f"Resuming, after {self.progress.stage} of {len(self.stages)} stages.")
+        log(f"Resuming, after {self.progress.stage} of {len(self.stages)} stages.")
         return saved
 
 

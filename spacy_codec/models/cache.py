@@ -10,7 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..errors import say
+from ..errors import log
 from ..files.writing import cache_folder
 
 VERSION = 3
@@ -28,7 +28,7 @@ def cached_folder(name: str, fill: Callable[[Path], object]) -> Path:
         if _is_whole(folder):
             return folder
         if folder.exists():
-            say(f"{folder} is damaged, and will be made again.")
+            log(f"{folder} is damaged, and will be made again.")
             shutil.rmtree(folder)
         try:
             draft.mkdir(exist_ok=True)

@@ -14,7 +14,7 @@ import torch
 import transformers
 from safetensors import SafetensorError, safe_open
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..settings import NLLB
 from .commits import chosen_commit
 from .hardware import choose_device, within_memory
@@ -60,7 +60,7 @@ def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> 
     except Exception as error:  # Hub, file, format and tokenizer errors share no base class.
         raise _failure(error, name, setting) from None
     if is_new:  # The weights come next.
-        say(f"Downloading {name}. This is done once.")
+        log(f"Downloading {name}. This is done once.")
     if getattr(loaded, "is_fast", False):  # A tokenizer keeps a second, unused copy in Python.
         for copy in ("_vocab", "_merges", "_vocab_scores"):
             vars(loaded).pop(copy, None)

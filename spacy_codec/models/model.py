@@ -15,9 +15,9 @@ import torch
 import transformers
 
 from .. import __version__
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..records.record import Range
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from .batches import Budget, map_batches
 from .cache import cached_folder
 from .checkpoint import Checkpoint
@@ -126,7 +126,7 @@ class Model:
         """The reference, and any fault of the fast scorer's in float32. Both are kept on disk."""
 
         def check() -> dict[str, Any]:
-            say(f"Checking {self.name}. This is done once.")
+            log(f"Checking {self.name}. This is done once.")
             with within_memory(self.name, torch.device("cpu")):
                 reference = Reference.of(self.checkpoint.module, self.vocabulary)
             _, fault = self._try(reference, torch.device("cpu"), IN_PLACE)
@@ -228,7 +228,7 @@ class Direction:
 class Encoded:
     """A sentence and its translation in a model's tokens."""
 
-    def __init__(self, pair: Pair, direction: Direction) -> None:
+    def __init__(self, pair: SentencePair, direction: Direction) -> None:
         self.pair, self.direction = pair, direction
         self.vocabulary = direction.model.vocabulary
         self.source = self.vocabulary.encode(pair.source)

@@ -15,13 +15,13 @@ from ..errors import CodecError
 from ..records import incomplete
 from ..records.record import ENTS, FAILED, Flag, Projection, Sentence
 from ..settings import Settings
-from ..text.texts import Original, Supplied
+from ..text.texts import Record, Supplied
 from ..text.tokens import token_ranges
 from ..translate import Nobody
 from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
 from .component import factory, settings_from
-from .docs import original_of, treat
+from .docs import apply_policy, original_of
 from .functions import function_for
 from .hf import describe_pipeline, load_pipeline, pipeline_labels
 from .projector import Projector
@@ -131,7 +131,7 @@ class Annotator(Projector):
         super().use_lexicon(lexicon)
         self.out.use_lexicon(lexicon)
 
-    def _leaving(self, doc: Doc) -> Original:
+    def _leaving(self, doc: Doc) -> Record:
         original = original_of(doc, self.given)
         return replace(original, spans=[s for s in original.spans if s.group in self.given], pos=())
 
@@ -149,7 +149,7 @@ class Annotator(Projector):
         set_groups(english, spans, {n: trip.groups.get(n, {}) for n in self.given if n != ENTS})
         return english
 
-    def _returning(self, english: Doc, doc: Doc, trip: Projection) -> Original:
+    def _returning(self, english: Doc, doc: Doc, trip: Projection) -> Record:
         """What the pipeline found, with the Doc as its translation."""
         if english.text != trip.target:
             raise CodecError(f"The pipeline {self.pipeline!r} changes its text. Name another.")
@@ -168,7 +168,7 @@ class Annotator(Projector):
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
         flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))
         models = {each["name"]: each for each in (*trip.models, *found.models)}
-        projection = incomplete.believed(
+        projection = incomplete.filter_spans_by_score(
             replace(found, flags=flags, models=tuple(models.values())), 0, self.settings.flagged
         )
         spans = spans_of(doc, (span.mention for span in projection.placed))
@@ -177,7 +177,7 @@ class Annotator(Projector):
         set_groups(doc, spans, projection.groups)
         if self.settings.flagged == "keep" or not any(flag.reason in FAILED for flag in flags):
             doc.cats.update(english.cats)
-        return treat(doc, projection, self.settings.incomplete, self.settings.flagged)
+        return apply_policy(doc, projection, self.settings.incomplete, self.settings.flagged)
 
     def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
         """spaCy's usual scores for whatever was set: entities, each span group, and classes."""

@@ -16,9 +16,9 @@ from ..projection.fitting import LabelledSpans, fit
 from ..projection.lattice import Lattice
 from ..projection.method import Method
 from ..projection.shortlist import Shortlist
-from ..records.record import Placed, Projection, Range
+from ..records.record import ProjectedSpan, Projection, Range
 from ..settings import LatticeConfig
-from ..text.texts import Original, Pair, Supplied, within
+from ..text.texts import Record, SentencePair, Supplied, within
 from ..text.tokens import token_ranges
 from ..text.words import strip_range
 from ..translate import copied
@@ -29,7 +29,7 @@ FEWEST = 10
 
 
 class LabelledPair(NamedTuple):
-    pair: Pair
+    pair: SentencePair
     answers: list[set[Range]]  # For each span, every target range that would be right.
 
 
@@ -91,18 +91,18 @@ def reviewed_pairs(method: Method, projections: Iterable[Projection]) -> Iterato
         for span in (span for excerpt in good for span in excerpt.sought):
             if not span.source.is_added:
                 spans.append(span.source)
-            if isinstance(span, Placed):
+            if isinstance(span, ProjectedSpan):
                 right[strip_range(text, span.source.start, span.source.end)].add(
                     (span.start, span.end)
                 )
         if spans:
             starts = [each.source[0] for each in projection.sentences]
             supplied = Supplied(projection.target, sentences=projection.sentences)
-            yield from _labelled(method, Original(text, starts, spans, supplied=supplied), right)
+            yield from _labelled(method, Record(text, starts, spans, supplied=supplied), right)
 
 
 def _labelled(
-    method: Method, original: Original, right: dict[Range, set[Range]]
+    method: Method, original: Record, right: dict[Range, set[Range]]
 ) -> Iterator[LabelledPair]:
     [draft] = stages.translate([original], method, copied)
     for ((at, _), target, _), pair in zip(draft.projection.sentences, draft.pairs, strict=True):

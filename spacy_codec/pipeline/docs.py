@@ -10,9 +10,9 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..records import incomplete, stored
-from ..records.record import ENTS, Dropped, Mention, Projection, Sentence, Source
+from ..records.record import ENTS, CharSpan, Projection, Sentence, SourceSpan, UnprojectedSpan
 from ..text.sentences import boundaries_of
-from ..text.texts import Original, Supplied
+from ..text.texts import Record, Supplied
 from ..text.tokens import token_ranges
 from . import luggage
 from .extensions import SCORES, SUPPLIED, build_target, missing_of, projection_of, store
@@ -22,7 +22,7 @@ from .spans import mentions_of, set_groups, spans_of, unannotate
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
 
 
-def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
+def original_of(doc: Doc, groups: Collection[str] | None = None) -> Record:
     """A Doc's text and supplied translation, with its entities and these span groups, or all."""
     text, translation = doc.text, doc._.translation
     if not isinstance(translation, str | None):
@@ -43,7 +43,7 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     supplied = Supplied(translation or "", tokens, sentences, earlier)
     spans = tuple(_sources(doc, mentions_of(doc, attrs)))
     notes, left_behind = luggage.sort(doc, spans)
-    return Original(
+    return Record(
         text,
         boundaries=tuple(boundaries_of(doc, text)),
         spans=spans,
@@ -62,7 +62,7 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Original:
     )
 
 
-def treat(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") -> Doc:
+def apply_policy(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") -> Doc:
     """Deal with the incomplete and flagged sentences of a target Doc. A cut gives a new Doc."""
     projection = replace(projection, incomplete=lost, flagged=flagged)
     if incomplete.unwanted(projection):
@@ -104,14 +104,14 @@ def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     cut, mentions = incomplete.Cut(projection), mentions_of(doc)
     rest, projected = cut.apply(), {span.mention for span in projection.placed}
     removed = [
-        Dropped(span, span.label, incomplete.REMOVED, (0, 0))
+        UnprojectedSpan(span, span.label, incomplete.REMOVED, (0, 0))
         for span, mention in zip(_sources(doc, mentions), mentions, strict=True)
         if mention not in projected and not cut.spares(mention.start, mention.end)
     ]
     store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
     new = build_target(doc)
     moved = [
-        Mention(*cut.moved(*mention[:2]), *mention[2:])
+        CharSpan(*cut.moved(*mention[:2]), *mention[2:])
         for mention in mentions
         if cut.spares(*mention[:2])
     ]
@@ -124,9 +124,9 @@ def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     return new.from_array(_TOKEN_ATTRIBUTES, rows[remaining])
 
 
-def _sources(doc: Doc, mentions: Iterable[Mention]) -> Iterator[Source]:
+def _sources(doc: Doc, mentions: Iterable[CharSpan]) -> Iterator[SourceSpan]:
     text, scores = doc.text, {tuple(span): score for *span, score in doc.user_data.get(SCORES, ())}
     for _, members in groupby(mentions, lambda mention: mention.group):
         for index, (start, end, label, group, id, kb_id) in enumerate(members):
             score = scores.get((start, end, label), 1.0)
-            yield Source(group, index, text[start:end], label, kb_id, id, start, end, score)
+            yield SourceSpan(group, index, text[start:end], label, kb_id, id, start, end, score)

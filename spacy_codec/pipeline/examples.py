@@ -13,11 +13,11 @@ from ..records.record import (
     ANSWERS,
     COREFERENCE,
     ENTS,
-    Dropped,
-    Mention,
-    Placed,
+    CharSpan,
+    ProjectedSpan,
     Projection,
     Range,
+    UnprojectedSpan,
 )
 from ..text.tokens import token_ranges, tokenize
 from ..text.words import split_ranges
@@ -26,7 +26,7 @@ from .prediction import Located, field_words, words_of
 from .relations import relations_of
 from .spans import mentions_of
 
-Answer = TypeVar("Answer", Mention, record.Source)
+Answer = TypeVar("Answer", CharSpan, record.SourceSpan)
 
 _PREFIX = regex.compile(r"(?:\p{Ll}{1,7}|\p{Lu})([-'’])(?=\p{Lu})")  # As in `i-ANC` or `l'Italia`.
 # What relation datasets call a pair that has none.
@@ -78,9 +78,9 @@ def answers_by_question(names: Collection[str], spans: Iterable[Answer]) -> dict
 def source_example(projection: Projection, target: Example) -> Example:
     """Return the text that `target` was translated from, with all its spans."""
     text = projection.source
-    spans: list[Placed | Dropped] = [*projection.placed, *projection.dropped]
+    spans: list[ProjectedSpan | UnprojectedSpan] = [*projection.placed, *projection.dropped]
     mentions = [
-        Mention(span.source.start, span.source.end, span.label, span.source.group, span.source.id)
+        CharSpan(span.source.start, span.source.end, span.label, span.source.group, span.source.id)
         for span in spans
         if not span.source.is_added
     ]
@@ -98,17 +98,17 @@ def _visible(text: str) -> list[int]:
     return [0, *accumulate(not letter.isspace() for letter in text)]
 
 
-def _located(text: str, tokens: Sequence[Range], mentions: Sequence[Mention]) -> Located:
+def _located(text: str, tokens: Sequence[Range], mentions: Sequence[CharSpan]) -> Located:
     return Located.of(text, words_of(text, tokens, {x for span in mentions for x in span[:2]}))
 
 
-def _span(located: Located, mention: Mention, score: float = 1) -> WordSpan:
+def _span(located: Located, mention: CharSpan, score: float = 1) -> WordSpan:
     return WordSpan(*located.covering(*mention[:2]), mention.label, mention.group, score)
 
 
 def _labelled(
     located: Located,
-    mentions: Sequence[Mention],
+    mentions: Sequence[CharSpan],
     gaps: Iterable[Range],
     scores: Mapping[tuple, float],
     relations: Iterable[record.Relation] | None,

@@ -15,7 +15,7 @@ from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
 from ..records import incomplete, relations, stored
-from ..records.record import ENTS, Dropped, Projection, Range
+from ..records.record import ENTS, Projection, Range, UnprojectedSpan
 from ..text.tokens import make_doc, shared_vocab
 from . import luggage
 from .prediction import SCORES
@@ -132,7 +132,7 @@ def _listed(doc: Doc, key: str) -> list[Any]:
 
 def _dropped(doc: Doc) -> list[dict[str, Any]]:
     lost = relations.dropped(projection_of(doc)) if _listed(doc, "relations") else ()
-    ours = [Dropped(source, source.label, reason, (0, 0)) for source, reason in lost]
+    ours = [UnprojectedSpan(source, source.label, reason, (0, 0)) for source, reason in lost]
     return [*_listed(doc, "dropped"), *map(stored.dump_dropped, ours)]
 
 

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from .. import languages
 from ..records import relations
-from ..records.record import Note, Projection, Source
+from ..records.record import Projection, SourceSpan, SpanExtension
 from ..text.pointers import edge_keys, points
 from .relations import set_relations
 
@@ -20,7 +20,7 @@ LANGUAGE_KEY = re.compile(r"(lang|language|locale)(_?code)?", re.IGNORECASE)
 _ABOUT = ("meta", "metadata", "jsonl", "data")  # Under these, fields are about the whole record.
 
 
-def sort(doc: Doc, spans: Sequence[Source]) -> tuple[list[Note], list[str]]:
+def sort(doc: Doc, spans: Sequence[SourceSpan]) -> tuple[list[SpanExtension], list[str]]:
     """The values of extensions on these spans, and the names of all that cannot travel."""
     notes = []
     behind = [name for attribute, name in _STAYING.items() if doc.has_annotation(attribute)]
@@ -35,7 +35,7 @@ def sort(doc: Doc, spans: Sequence[Source]) -> tuple[list[Note], list[str]]:
         if (place and not owners) or name in offsets or _describes(value, name, doc):
             behind.append(name)
         else:
-            notes += [Note(span.group, span.index, key[1], value) for span in owners]
+            notes += [SpanExtension(span.group, span.index, key[1], value) for span in owners]
     return notes, list(dict.fromkeys(behind))
 
 

@@ -15,11 +15,11 @@ from spacy.util import minibatch
 
 from .. import progress
 from ..errors import CodecError
-from ..memory import seldom_collecting
+from ..memory import gc_threshold
 from ..records import incomplete
 from ..records.record import FAILED, Projection
 from ..settings import NOBODY, Settings
-from ..text.texts import Original
+from ..text.texts import Record
 from ..translate import Translate, Translation, remembering
 from ..translate.context import parted
 from .component import Component, Saved, factory, settings_from
@@ -96,11 +96,11 @@ class Projector(Component, Saved):
         for batch in self.batches(docs, batch_size):
             originals = [original_of(doc, self.settings.spans) for doc in batch]
             for doc, projection in zip(batch, self.project(originals, translate), strict=True):
-                store(doc, incomplete.treat(projection, *policies))
+                store(doc, incomplete.apply_policy(projection, *policies))
                 yield doc if self.settings.output == "source" else build_target(doc)
 
-    @seldom_collecting()
-    def project(self, originals: list[Original], translate: Translate) -> list[Projection]:
+    @gc_threshold()
+    def project(self, originals: list[Record], translate: Translate) -> list[Projection]:
         from .. import stages
         from ..models.hardware import choose_device
 
@@ -125,7 +125,7 @@ class Projector(Component, Saved):
         credits = self._credits(translating)
         return [
             replace(
-                incomplete.believed(projection, settings.floor, settings.flagged),
+                incomplete.filter_spans_by_score(projection, settings.floor, settings.flagged),
                 models=tuple(x for x in credits if x["role"] == "model" or not original.supplied),
             )
             for original, projection in zip(originals, found, strict=True)
@@ -146,7 +146,7 @@ class Projector(Component, Saved):
         return [credit(role, name, revision(name)) for role, name in names.items()]
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        known = [self._studied.get(text) or self.wording.recall(parted(text)[0]) for text in texts]
+        known = [self._studied.get(text) or self.wording.look_up(parted(text)[0]) for text in texts]
         missing = [text for text, found in zip(texts, known, strict=True) if not found]
         new = iter(self.translator(missing))
         return [found or next(new) for found in known]

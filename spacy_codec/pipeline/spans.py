@@ -8,20 +8,20 @@ from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.training import Example
 
-from ..records.record import ENTS, Mention, Range
+from ..records.record import ENTS, CharSpan, Range
 
 
-def mentions_of(doc: Doc, groups: Iterable[str] | None = None) -> list[Mention]:
+def mentions_of(doc: Doc, groups: Iterable[str] | None = None) -> list[CharSpan]:
     """A Doc's entities, then the spans of these groups, or of all."""
     chosen = [(name, doc.spans[name]) for name in (doc.spans if groups is None else groups)]
     return [
-        Mention(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
+        CharSpan(span.start_char, span.end_char, span.label_, group, span.id_, span.kb_id_)
         for group, spans in ((ENTS, doc.ents), *chosen)
         for span in spans
     ]
 
 
-def spans_of(doc: Doc, mentions: Iterable[Mention]) -> dict[str, list[Span]]:
+def spans_of(doc: Doc, mentions: Iterable[CharSpan]) -> dict[str, list[Span]]:
     """By group, widened to the Doc's tokens."""
     groups: dict[str, list[Span]] = {ENTS: []}
     for start, end, label, group, id, kb_id in mentions:

@@ -34,7 +34,7 @@ class Wording:
     def _memory(self) -> dict[str, str]:
         return {key(source): target for source, target in self.table("translations").items()}
 
-    def recall(self, pinned: str) -> Translation | None:
+    def look_up(self, pinned: str) -> Translation | None:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
         if not (path := self.settings.translations):
             return None

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..align import Links, mean_over, spelled_alike, sum_over
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from .words import Side, WordTensors, pad_ranges
 
 Features = dict[str, Tensor]
@@ -23,7 +23,10 @@ class Alignment:
     """
 
     def __init__(
-        self, pairs: Sequence[Pair], evidence: Iterable[Sequence[Links]], device: torch.device
+        self,
+        pairs: Sequence[SentencePair],
+        evidence: Iterable[Sequence[Links]],
+        device: torch.device,
     ) -> None:
         self.pairs, self.device = pairs, device
         sources = [

@@ -18,7 +18,7 @@ from ..models.batches import map_batches, map_by_shape
 from ..models.model import Direction, Encoded
 from ..records.record import Range
 from ..settings import LatticeConfig
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from .alignment import Alignment
 from .marking import Marking, marker_features, opening_features
 from .method import Candidate, Proposal
@@ -51,7 +51,7 @@ class Ranked(NamedTuple):
 class Inquiry:
     """What is known of a pair so far."""
 
-    pair: Pair
+    pair: SentencePair
     links: dict[str, Links] = field(default_factory=dict)  # By source.
     spans: list[Ranked] = field(default_factory=list)
     unrelated: float = 0.0  # The probability that its two texts do not translate each other.
@@ -73,7 +73,9 @@ class Cascade:
     size: int = 12  # Of a shortlist. It holds the right place for 99% of spans.
 
     @torch.inference_mode()
-    def __call__(self, pairs: Sequence[Pair], evidence: Mapping[str, Evidence]) -> list[Inquiry]:
+    def __call__(
+        self, pairs: Sequence[SentencePair], evidence: Mapping[str, Evidence]
+    ) -> list[Inquiry]:
         """A pair with no spans to place is only asked whether it is a translation."""
         waiting = inquiries = list(map(Inquiry, pairs))
         for name, source in evidence.items():

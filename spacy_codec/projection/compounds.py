@@ -8,14 +8,16 @@ import numpy as np
 
 from ..align import Links
 from ..records.record import Range
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from .method import Proposal
 
 SHORTEST = 3  # Letters in a part of a compound.
 CLEAR = 0.25  # The least mean link between each part and its span.
 
 
-def separate(pair: Pair, evidence: Sequence[Links], proposals: list[Proposal]) -> list[Proposal]:
+def separate(
+    pair: SentencePair, evidence: Sequence[Links], proposals: list[Proposal]
+) -> list[Proposal]:
     """Where two spans' best places share just one word, cut it if the links show where."""
     proposals = list(proposals)
     placed = [] if pair.fixed else [n for n, each in enumerate(proposals) if each.candidates]
@@ -33,7 +35,9 @@ def separate(pair: Pair, evidence: Sequence[Links], proposals: list[Proposal]) -
     return proposals
 
 
-def _cut(pair: Pair, evidence: Sequence[Links], word: Range, spans: Sequence[Range]) -> int | None:
+def _cut(
+    pair: SentencePair, evidence: Sequence[Links], word: Range, spans: Sequence[Range]
+) -> int | None:
     """The place with the first span's links before it, and the second's after it."""
     start, end = word
     by_letter = replace(pair, words=[(at, at + 1) for at in range(start, end)])

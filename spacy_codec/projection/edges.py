@@ -7,7 +7,7 @@ from itertools import chain, compress
 import numpy as np
 from scipy import optimize, sparse, special
 
-from ..records.record import ENTS, Place, Placed, Projection
+from ..records.record import ENTS, Alternative, ProjectedSpan, Projection
 from ..text.words import split_ranges
 from .assign import assign
 from .method import Candidate
@@ -16,11 +16,11 @@ Options = Sequence[Sequence[str]]  # For each of a span's places, its features.
 STEPS = 20  # Of L-BFGS.
 
 
-def places_of(span: Placed) -> list[Place]:
-    return [Place(span.start, span.end, span.score), *span.runners_up]
+def places_of(span: ProjectedSpan) -> list[Alternative]:
+    return [Alternative(span.start, span.end, span.score), *span.runners_up]
 
 
-def edge_features(text: str, span: Placed, place: Place) -> list[str]:
+def edge_features(text: str, span: ProjectedSpan, place: Alternative) -> list[str]:
     """The letters inside and outside each edge, and across it: for this label, and for any."""
     start, end, _ = place
     before, inside, after = text[max(start - 8, 0) : start], text[start:end], text[end : end + 8]
@@ -77,14 +77,16 @@ class EdgeModel:
         return np.array([self.values[version, ids].sum() for ids in known], float)
 
 
-def open_entities(projection: Projection) -> Iterator[list[Placed]]:
+def open_entities(projection: Projection) -> Iterator[list[ProjectedSpan]]:
     """For each sentence that nobody has reviewed, its entities."""
     for excerpt in projection.excerpts():
         if excerpt.sentence.review == "unreviewed":
             yield [span for span in excerpt.placed if span.source.group == ENTS]
 
 
-def rescored(projection: Projection, rescore: Callable[[Placed], Sequence[float]]) -> Projection:
+def rescored(
+    projection: Projection, rescore: Callable[[ProjectedSpan], Sequence[float]]
+) -> Projection:
     """With new confidences in the places of its open entities, and each at its best free one."""
     changed = {}
     for spans in open_entities(projection):
@@ -93,16 +95,18 @@ def rescored(projection: Projection, rescore: Callable[[Placed], Sequence[float]
         for span, places, best in zip(spans, offers, chosen, strict=True) if all(chosen) else ():
             assert best
             others = tuple(compress(places, (place != best[:3] for place in places)))
-            changed[span] = Placed(span.source, span.label, *best[:3], others)
+            changed[span] = ProjectedSpan(span.source, span.label, *best[:3], others)
     placed = tuple(changed.get(span, span) for span in projection.placed)
     tokens = split_ranges(projection.tokens, (x for span in placed for x in (span.start, span.end)))
     return replace(projection, placed=placed, tokens=tuple(tokens))
 
 
-def _offers(span: Placed, rescore: Callable[[Placed], Sequence[float]]) -> list[Place]:
+def _offers(
+    span: ProjectedSpan, rescore: Callable[[ProjectedSpan], Sequence[float]]
+) -> list[Alternative]:
     """The best first. A span that was copied into the translation is certain."""
     if span.score == 1 and not span.runners_up:
         return places_of(span)
     scored = zip(places_of(span), rescore(span), strict=True)
-    places = (Place(start, end, round(float(score), 4)) for (start, end, _), score in scored)
+    places = (Alternative(start, end, round(float(score), 4)) for (start, end, _), score in scored)
     return sorted(places, key=lambda place: -place.score)

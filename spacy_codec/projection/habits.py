@@ -13,7 +13,15 @@ from math import log, log1p
 import numpy as np
 from scipy import special
 
-from ..records.record import ENTS, SUGGESTED, Dropped, Place, Placed, Projection, Source
+from ..records.record import (
+    ENTS,
+    SUGGESTED,
+    Alternative,
+    ProjectedSpan,
+    Projection,
+    SourceSpan,
+    UnprojectedSpan,
+)
 from ..text.words import dictionary_words
 from .edges import EdgeModel, edge_features, open_entities, places_of, rescored
 
@@ -43,7 +51,7 @@ def study(projections: Iterable[Projection]) -> "Habits | None":
 
 
 class Habits:
-    def __init__(self, sample: Sequence[tuple[str, list[Placed]]]) -> None:
+    def __init__(self, sample: Sequence[tuple[str, list[ProjectedSpan]]]) -> None:
         self.choice, self.confidence = CHOICE, CONFIDENCE
         self.labels = sorted({span.label for _, spans in sample for span in spans})
         taught = [
@@ -78,7 +86,7 @@ class Habits:
         projection = rescored(projection, partial(self._confidences, projection.target))
         return replace(projection, suggested=tuple(self._suggestions(projection)))
 
-    def features(self, text: str, span: Placed) -> np.ndarray:
+    def features(self, text: str, span: ProjectedSpan) -> np.ndarray:
         """[places, features]"""
         fold = _fold(text)
         named, used, grams = (partial(_apart, x, fold) for x in (self.named, self.used, self.grams))
@@ -105,7 +113,7 @@ class Habits:
             )
         return np.array(rows)
 
-    def _confidences(self, text: str, span: Placed) -> list[float]:
+    def _confidences(self, text: str, span: ProjectedSpan) -> list[float]:
         inputs = confidence_inputs(self.features(text, span), span, self.choice)
         return special.expit(inputs @ self.confidence).tolist()
 
@@ -119,7 +127,7 @@ class Habits:
                 if phrase in self.phrases:
                     yield start, words[last][1]
 
-    def _suggestions(self, projection: Projection) -> Iterator[Dropped]:
+    def _suggestions(self, projection: Projection) -> Iterator[UnprojectedSpan]:
         """Phrases that no span covers, though elsewhere they are entities."""
         text, fold = projection.target, _fold(projection.target)
         places = [places_of(span)[0] for span in projection.placed]
@@ -137,19 +145,19 @@ class Habits:
             for (at, _), target, review in projection.sentences if share >= USUALLY else ():
                 if review == "unreviewed" and target[0] <= start and end <= target[1]:
                     taken.update(range(start, end))
-                    source = Source(ENTS, -1 - start, "", label, "", "", at, at)
-                    place = Place(start, end, round(share, 4))
-                    yield Dropped(source, label, SUGGESTED, target, (place,))
+                    source = SourceSpan(ENTS, -1 - start, "", label, "", "", at, at)
+                    place = Alternative(start, end, round(share, 4))
+                    yield UnprojectedSpan(source, label, SUGGESTED, target, (place,))
 
 
-def confidence_inputs(features: np.ndarray, span: Placed, choice: np.ndarray) -> np.ndarray:
+def confidence_inputs(features: np.ndarray, span: ProjectedSpan, choice: np.ndarray) -> np.ndarray:
     """The places share out the first pass's confidence that one of them is right."""
     total = min(sum(place.score for place in places_of(span)), 1)
     chances = special.softmax(features @ choice) * total
     return np.c_[np.log((chances + 1e-3) / (1.001 - chances)), features, np.ones(len(features))]
 
 
-def _entities(projection: Projection) -> list[Placed]:
+def _entities(projection: Projection) -> list[ProjectedSpan]:
     """Those of unreviewed sentences, and those that people approved."""
     approved = (
         x for each in projection.excerpts() if each.sentence.is_approved for x in each.placed
@@ -158,7 +166,7 @@ def _entities(projection: Projection) -> list[Placed]:
     return entities + [span for spans in open_entities(projection) for span in spans]
 
 
-def _options(text: str, span: Placed) -> list[list[str]]:
+def _options(text: str, span: ProjectedSpan) -> list[list[str]]:
     return [edge_features(text, span, place) for place in places_of(span)]
 
 

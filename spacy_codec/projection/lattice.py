@@ -18,7 +18,7 @@ from ..models.encoder import Encoder, load_encoder
 from ..models.model import Direction
 from ..records.record import Range
 from ..settings import LABSE, NLLB, LatticeConfig, Settings
-from ..text.texts import Pair
+from ..text.texts import SentencePair
 from ..text.words import rough_size
 from . import weights
 from .cascade import Cascade, Inquiry
@@ -127,7 +127,7 @@ class Lattice(Method):
     def size(self, text: str) -> float:
         return rough_size(text) if self._model_is_optional else super().size(text)
 
-    def search(self, pairs: Sequence[Pair]) -> list[Finding]:
+    def search(self, pairs: Sequence[SentencePair]) -> list[Finding]:
         asked = [x for x in pairs if x.searchable or (x.may_stray and x.words and x.source_words)]
         linked = [x for x in pairs if x.is_linked and x.words and x.source_words]
         if not (asked or linked or any(map(is_long, pairs))):  # Then no source has to be loaded.
@@ -154,7 +154,10 @@ class Lattice(Method):
         ]
 
     def _non_parallel(
-        self, suspects: list[Pair], batch: list[Pair], evidence: Mapping[str, Evidence]
+        self,
+        suspects: list[SentencePair],
+        batch: list[SentencePair],
+        evidence: Mapping[str, Evidence],
     ) -> set[int]:
         """Return the ids of the suspects that one of the aligners shows to be no translation."""
         found: set[int] = set()

@@ -9,7 +9,7 @@ from ..align.invented import invented
 from ..models.model import Direction, load_model
 from ..records.record import Range
 from ..settings import Settings
-from ..text.texts import Pair, Segment
+from ..text.texts import Segment, SentencePair
 from ..text.words import rough_size
 from ..translate import Translate, Translation, copied
 
@@ -86,14 +86,14 @@ class Method:
         """The target sentences, in which the spans will be sought."""
         return translate([text for text, _ in segments])
 
-    def alone(self, pairs: Sequence[Pair]) -> dict[str, str]:
+    def alone(self, pairs: Sequence[SentencePair]) -> dict[str, str]:
         """Each span's text, translated without its sentence."""
         names = [pair.source[start:end] for pair in pairs for start, end in pair.spans]
         if not (self.uses_model or self.settings.translator):  # No model is loaded just for this.
             return {name: name for name in names}
         return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
 
-    def search(self, pairs: Sequence[Pair]) -> list[Finding]:
+    def search(self, pairs: Sequence[SentencePair]) -> list[Finding]:
         searchable = [pair for pair in pairs if pair.searchable]
         found = iter(self.propose(searchable) if searchable else ())
         return [
@@ -101,6 +101,6 @@ class Method:
             for pair, words in zip(pairs, invented(pairs), strict=True)
         ]
 
-    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
         """For each span of each pair. Every pair has spans and target words."""
         raise NotImplementedError

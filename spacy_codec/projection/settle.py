@@ -11,15 +11,15 @@ import regex
 from ..records.record import (
     ENTS,
     FILTERED,
-    Dropped,
-    Place,
-    Placed,
+    Alternative,
+    ProjectedSpan,
     Projection,
     Range,
-    Source,
+    SourceSpan,
+    UnprojectedSpan,
 )
 from ..settings import Settings
-from ..text.texts import Draft
+from ..text.texts import TranslatedRecord
 from ..text.words import TINY, UNSPACED, split_ranges, strip_range
 from .assign import assign
 from .method import Candidate, Proposal
@@ -31,11 +31,13 @@ _AFFIX = regex.compile(r"\W*(?:[\p{Ll}\p{Lo}]\p{M}*){1,4}\W*")  # As in `Ankara'
 
 class Outcome(NamedTuple):
     reason: str | None  # Why the span is dropped, if it is.
-    candidates: Sequence[Place] = ()  # The chosen one first.
+    candidates: Sequence[Alternative] = ()  # The chosen one first.
     is_exact: bool = False  # Whether its place was known, so that its edges must not move.
 
 
-def settle(draft: Draft, found: Iterator[Sequence[Proposal]], settings: Settings) -> Projection:
+def settle(
+    draft: TranslatedRecord, found: Iterator[Sequence[Proposal]], settings: Settings
+) -> Projection:
     """`found` gives the proposals for each of the draft's pairs that is searchable."""
     text = draft.projection
     if not draft.spans:
@@ -50,22 +52,22 @@ def settle(draft: Draft, found: Iterator[Sequence[Proposal]], settings: Settings
     for span in sorted(draft.spans, key=wanted.__contains__):
         where, label = wanted.get(span), settings.renamed(span.label)
         reason, candidates, is_exact = outcomes.get(where) or Outcome(_why_unsought(where))
-        places: tuple[Place, ...]
+        places: tuple[Alternative, ...]
         if is_exact:
             places = (candidates[0],)
         else:
             places = edges.places(candidates, span.text, where in entities)
         if reason:
             around = _sentences_of(span, text)
-            dropped.append(Dropped(span, label, reason, around, places[:RUNNERS_UP]))
+            dropped.append(UnprojectedSpan(span, label, reason, around, places[:RUNNERS_UP]))
         else:
-            placed.append(Placed(span, label, *places[0], places[1 : 1 + RUNNERS_UP]))
+            placed.append(ProjectedSpan(span, label, *places[0], places[1 : 1 + RUNNERS_UP]))
     tokens = split_ranges(text.tokens, (edge for span in placed for edge in (span.start, span.end)))
     return replace(text, tokens=tuple(tokens), placed=tuple(placed), dropped=tuple(dropped))
 
 
 def _outcomes(
-    draft: Draft, found: Iterator[Sequence[Proposal]], entities: set[Range]
+    draft: TranslatedRecord, found: Iterator[Sequence[Proposal]], entities: set[Range]
 ) -> Iterator[tuple[Range | None, Outcome]]:
     """For each span that was sought, by its range. Offsets count in the whole texts."""
     for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
@@ -77,7 +79,10 @@ def _outcomes(
         chosen = _choose(proposals, [where in entities for where in ranges])
         for span, where, (reason, candidates) in zip(pair.spans, ranges, chosen, strict=True):
             moved = [(a + target_offset, b + target_offset, score) for a, b, score, _ in candidates]
-            yield where, Outcome(reason, list(map(Place._make, moved)), is_exact=span in known)
+            yield (
+                where,
+                Outcome(reason, list(map(Alternative._make, moved)), is_exact=span in known),
+            )
 
 
 def _why_unsought(where: Range | None) -> str:
@@ -98,7 +103,7 @@ def _choose(
             yield "overlap" if candidates else reason, [*candidates, *spare]
 
 
-def _sentences_of(span: Source, text: Projection) -> Range:
+def _sentences_of(span: SourceSpan, text: Projection) -> Range:
     """The translation of the sentences that a span lies in."""
     start, end = strip_range(text.source, span.start, span.end)
     first, last = (
@@ -116,7 +121,7 @@ class _Edges:
     affix or a sentence's stop. Only entities take in other punctuation, as in `Inc.`
     """
 
-    def __init__(self, draft: Draft, chosen: Sequence[Place]) -> None:
+    def __init__(self, draft: TranslatedRecord, chosen: Sequence[Alternative]) -> None:
         self.text, self.tokens = draft.projection.target, draft.projection.tokens
         self.fixed, self._small = draft.fixed_tokens, draft.function_words
         self._stops = {sentence.target[1] for sentence in draft.projection.sentences}
@@ -128,7 +133,9 @@ class _Edges:
         # The tokens in which one span ends and then another starts.
         self._shared = {token for token, at in starts if first_end_in.get(token, at + 1) <= at}
 
-    def places(self, candidates: Sequence[Place], name: str, entity: bool) -> tuple[Place, ...]:
+    def places(
+        self, candidates: Sequence[Alternative], name: str, entity: bool
+    ) -> tuple[Alternative, ...]:
         """Of candidates that come to the same place, the first stays."""
         scores: dict[Range, float] = {}
         for start, end, score in candidates:
@@ -136,7 +143,7 @@ class _Edges:
                 break
             start, end = self._edge(start, False, entity), self._edge(end, True, entity)
             scores.setdefault((self._trimmed(start, end, name), end), score)
-        return tuple(Place(*where, round(score, 4)) for where, score in scores.items())
+        return tuple(Alternative(*where, round(score, 4)) for where, score in scores.items())
 
     def _edge(self, at: int, is_end: bool, entity: bool) -> int:
         token = self._token(at - is_end)

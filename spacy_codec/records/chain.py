@@ -3,17 +3,17 @@
 from collections import defaultdict, deque
 from dataclasses import replace
 
-from .record import Flag, Mention, Placed, Projection, Range, Sentence, Source
+from .record import CharSpan, Flag, ProjectedSpan, Projection, Range, Sentence, SourceSpan
 
 
 def compose(first: Projection, second: Projection) -> Projection:
     """From the source of `first` to the target of `second`. A span scores as its weaker step."""
-    steps: dict[Mention, deque[Placed]] = defaultdict(deque)
+    steps: dict[CharSpan, deque[ProjectedSpan]] = defaultdict(deque)
     for step in first.placed:
         steps[step.mention].append(step)
 
-    def earlier(span: Source) -> Placed:
-        mention = Mention(span.start, span.end, span.label, span.group, span.id, span.kb_id)
+    def earlier(span: SourceSpan) -> ProjectedSpan:
+        mention = CharSpan(span.start, span.end, span.label, span.group, span.id, span.kb_id)
         return steps[mention].popleft()
 
     def carried(start: int, end: int) -> Range:

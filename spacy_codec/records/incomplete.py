@@ -16,12 +16,12 @@ from .record import (
     FAILED,
     FILTERED,
     TAKEN_OUT,
-    Dropped,
+    Alternative,
     Flag,
     LeftOut,
-    Place,
     Projection,
     Range,
+    UnprojectedSpan,
 )
 
 REMOVED = "sentence_removed"  # The reason of a placed span that went with its sentence.
@@ -69,7 +69,9 @@ def flagged(projection: Projection) -> Reasons:
     }
 
 
-def believed(projection: Projection, min_score: float, flagged_policy: str) -> Projection:
+def filter_spans_by_score(
+    projection: Projection, min_score: float, flagged_policy: str
+) -> Projection:
     """Without the spans below `min_score`, or in a text that is no translation and is not kept."""
     failed = [f for f in projection.flags if f.reason in FAILED and flagged_policy != "keep"]
     lost = {}
@@ -77,9 +79,9 @@ def believed(projection: Projection, min_score: float, flagged_policy: str) -> P
         for span in excerpt.placed if excerpt.sentence.review == "unreviewed" else ():
             is_failed = any(a < span.end and span.start < b for a, b, _ in failed)
             if is_failed or span.score < min_score:
-                places = (Place(span.start, span.end, span.score), *span.runners_up)
+                places = (Alternative(span.start, span.end, span.score), *span.runners_up)
                 reason = "not_translated" if is_failed else "low_score"
-                lost[span] = Dropped(
+                lost[span] = UnprojectedSpan(
                     span.source, span.label, reason, excerpt.sentence.target, places
                 )
     if not lost:
@@ -88,7 +90,7 @@ def believed(projection: Projection, min_score: float, flagged_policy: str) -> P
     return replace(projection, placed=placed, dropped=(*projection.dropped, *lost.values()))
 
 
-def treat(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
+def apply_policy(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
     # A run passes `keep`: it cuts even rejected sentences only once it has archived them.
     is_cutting = {incomplete, flagged} & {"auto", "drop"} and unwanted(projection)
@@ -150,7 +152,7 @@ class Cut:
             if start < end:
                 placed.append(replace(span, start=start, end=end, runners_up=others))
             else:
-                dropped.append(Dropped(span.source, span.label, REMOVED, (0, 0)))
+                dropped.append(UnprojectedSpan(span.source, span.label, REMOVED, (0, 0)))
         flags = [
             Flag(*self.moved(flag.start, flag.end), flag.reason)
             for flag in old.flags
@@ -180,9 +182,11 @@ class Cut:
             ),
         )
 
-    def _lost(self, span: Dropped) -> Dropped:
+    def _lost(self, span: UnprojectedSpan) -> UnprojectedSpan:
         places = self._places(span.runners_up)
         return replace(span, sentence=self.moved(*span.sentence), runners_up=places)
 
-    def _places(self, places: Iterable[Place]) -> tuple[Place, ...]:
-        return tuple(Place(*self.moved(a, b), score) for a, b, score in places if self.spares(a, b))
+    def _places(self, places: Iterable[Alternative]) -> tuple[Alternative, ...]:
+        return tuple(
+            Alternative(*self.moved(a, b), score) for a, b, score in places if self.spares(a, b)
+        )

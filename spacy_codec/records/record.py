@@ -30,7 +30,7 @@ FAILED = UNANSWERED | {"cut_off", "wrong_language", "untranslated"}
 UNUSABLE = FAILED | {UNRELATED, "too_short"}
 
 
-class Mention(NamedTuple):
+class CharSpan(NamedTuple):
     """A span apart from any Doc."""
 
     start: int
@@ -68,7 +68,7 @@ class WordLink(NamedTuple):
     pos: str = ""  # The part of speech that it carries, if that is sure.
 
 
-class Note(NamedTuple):
+class SpanExtension(NamedTuple):
     """The value of a user's own extension on a source span."""
 
     group: str
@@ -78,7 +78,7 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceSpan:
     """A source span: the `index`th of its `group`."""
 
     group: str
@@ -97,7 +97,7 @@ class Source:
         return self.index < 0
 
 
-class Place(NamedTuple):
+class Alternative(NamedTuple):
     """A range of the target text, with the confidence that a span belongs there."""
 
     start: int
@@ -106,27 +106,27 @@ class Place(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Placed:
-    source: Source
+class ProjectedSpan:
+    source: SourceSpan
     label: str  # After renaming.
     start: int
     end: int
     score: float
-    runners_up: tuple[Place, ...] = ()  # The next likeliest places, best first.
+    runners_up: tuple[Alternative, ...] = ()  # The next likeliest places, best first.
 
     @property
-    def mention(self) -> Mention:
+    def mention(self) -> CharSpan:
         source = self.source
-        return Mention(self.start, self.end, self.label, source.group, source.id, source.kb_id)
+        return CharSpan(self.start, self.end, self.label, source.group, source.id, source.kb_id)
 
 
 @dataclass(frozen=True)
-class Dropped:
-    source: Source
+class UnprojectedSpan:
+    source: SourceSpan
     label: str  # After renaming.
     reason: str
     sentence: Range  # In the target text.
-    runners_up: tuple[Place, ...] = ()
+    runners_up: tuple[Alternative, ...] = ()
 
 
 class Flag(NamedTuple):
@@ -157,7 +157,7 @@ class Sentence(NamedTuple):
         return self.review in ("accepted", "corrected")
 
 
-class Docket(NamedTuple):
+class DecisionLog(NamedTuple):
     """All that people have decided on a sentence: see `review/decisions.py`."""
 
     sentence: int
@@ -166,24 +166,24 @@ class Docket(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Excerpt:
+class SentenceView:
     """One sentence, with its part of the spans and flags."""
 
     sentence: Sentence
-    placed: list[Placed] = field(default_factory=list)
-    dropped: list[Dropped] = field(default_factory=list)
+    placed: list[ProjectedSpan] = field(default_factory=list)
+    dropped: list[UnprojectedSpan] = field(default_factory=list)
     flags: list[str] = field(default_factory=list)
-    suggested: list[Dropped] = field(default_factory=list)
+    suggested: list[UnprojectedSpan] = field(default_factory=list)
 
     @property
-    def spans(self) -> list[Placed | Dropped]:
+    def spans(self) -> list[ProjectedSpan | UnprojectedSpan]:
         return [*self.placed, *self.dropped]
 
     @property
-    def sought(self) -> list[Placed | Dropped]:
+    def sought(self) -> list[ProjectedSpan | UnprojectedSpan]:
         """The spans that the translation could hold, in an order that placing does not change."""
         lost = (s for s in self.dropped if s.reason != FILTERED and s.sentence[0] < s.sentence[1])
-        spans: list[Placed | Dropped] = [*self.placed, *lost]
+        spans: list[ProjectedSpan | UnprojectedSpan] = [*self.placed, *lost]
         return sorted(spans, key=lambda s: (s.source.start, s.source.group, s.source.index))
 
     @property
@@ -222,9 +222,9 @@ class Projection:
     tokens: tuple[Range, ...]  # Of the target.
     sentences: tuple[Sentence, ...]
     groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
-    placed: tuple[Placed, ...] = ()
-    dropped: tuple[Dropped, ...] = ()
-    suggested: tuple[Dropped, ...] = ()  # Only for a reviewer. Each has one place on offer.
+    placed: tuple[ProjectedSpan, ...] = ()
+    dropped: tuple[UnprojectedSpan, ...] = ()
+    suggested: tuple[UnprojectedSpan, ...] = ()  # Only for a reviewer. Each has one place on offer.
     flags: tuple[Flag, ...] = ()
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts, translated.
     incomplete: str = "keep"  # What is done about sentences that lost a span: see `incomplete.py`.
@@ -239,24 +239,24 @@ class Projection:
     source_tokens: tuple[Range, ...] = ()
     word_links: tuple[WordLink, ...] = ()
     linker: str = ""  # The encoder that can give those later, if there are none yet.
-    notes: tuple[Note, ...] = ()
+    notes: tuple[SpanExtension, ...] = ()
     left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
     offered: tuple[tuple[str, str], ...] = ()  # Further groups and labels that a reviewer may use.
     models: tuple[Mapping[str, str], ...] = ()  # Those that made it, with their roles.
-    dockets: tuple[Docket, ...] = ()
+    dockets: tuple[DecisionLog, ...] = ()
     unrevised: "Projection | None" = None  # As it was before those decisions.
 
     def texts(self, sentence: Sentence) -> tuple[str, str]:
         """A sentence's source and its translation."""
         return self.source[slice(*sentence.source)], self.target[slice(*sentence.target)]
 
-    def excerpts(self) -> list[Excerpt]:
+    def excerpts(self) -> list[SentenceView]:
         whole = Sentence((0, len(self.source)), (0, len(self.target)))
-        excerpts = [Excerpt(sentence) for sentence in self.sentences or [whole]]
+        excerpts = [SentenceView(sentence) for sentence in self.sentences or [whole]]
         sources = [each.sentence.source[0] for each in excerpts]
         targets = [each.sentence.target[0] for each in excerpts]
 
-        def holding(offset: int, starts: list[int]) -> Excerpt:
+        def holding(offset: int, starts: list[int]) -> SentenceView:
             return excerpts[max(bisect_right(starts, offset) - 1, 0)]
 
         for placed in self.placed:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
-from .record import COREFERENCE, FILTERED, TAKEN_OUT, Projection, Relation, Source
+from .record import COREFERENCE, FILTERED, TAKEN_OUT, Projection, Relation, SourceSpan
 
 GROUP = "relations"  # What stands for their group, in a list of dropped spans.
 END_LOST, NO_ROOM = "end_lost", "no_room_in_format"
@@ -45,7 +45,7 @@ def clusters(relations: Iterable[Relation]) -> list[list[str]]:
 
 def dropped(
     projection: Projection, roomless: Collection[Relation] = ()
-) -> Iterator[tuple[Source, str]]:
+) -> Iterator[tuple[SourceSpan, str]]:
     """Each that does not hold, as a span from one end to the other, and why."""
     if not projection.relations:
         return
@@ -64,4 +64,4 @@ def dropped(
         text = " → ".join(sources[id].text if id in sources else id for id in relation.ends)
         reasons = {END_LOST: is_lost, FILTERED: missing, TAKEN_OUT: is_removed, NO_ROOM: True}
         reason = next(reason for reason, holds in reasons.items() if holds)
-        yield Source(GROUP, index, text, relation.label, "", "", start, end), reason
+        yield SourceSpan(GROUP, index, text, relation.label, "", "", start, end), reason

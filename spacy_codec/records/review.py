@@ -5,14 +5,24 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ..errors import CodecError
-from .record import TAKEN_OUT, Dropped, Excerpt, Place, Placed, Projection, Range, Review, Source
+from .record import (
+    TAKEN_OUT,
+    Alternative,
+    ProjectedSpan,
+    Projection,
+    Range,
+    Review,
+    SentenceView,
+    SourceSpan,
+    UnprojectedSpan,
+)
 
 
-def moved(span: Placed | Dropped, start: int, end: int) -> Placed:
+def moved(span: ProjectedSpan | UnprojectedSpan, start: int, end: int) -> ProjectedSpan:
     """A span where a person put it. Its old place becomes its first runner-up."""
-    old = [Place(span.start, span.end, span.score)] if isinstance(span, Placed) else []
+    old = [Alternative(span.start, span.end, span.score)] if isinstance(span, ProjectedSpan) else []
     others = tuple(place for place in (*old, *span.runners_up) if place[:2] != (start, end))
-    return Placed(span.source, span.label, start, end, 1.0, others)
+    return ProjectedSpan(span.source, span.label, start, end, 1.0, others)
 
 
 def held(projection: Projection) -> set[int]:
@@ -20,16 +30,16 @@ def held(projection: Projection) -> set[int]:
     return {docket.sentence for docket in projection.dockets if docket.applied}
 
 
-def span_ids(projection: Projection) -> dict[Source, str]:
+def span_ids(projection: Projection) -> dict[SourceSpan, str]:
     """Return the id of each source span, in the form that `with_ids` takes."""
-    spans: list[Placed | Dropped] = [*projection.placed, *projection.dropped]
+    spans: list[ProjectedSpan | UnprojectedSpan] = [*projection.placed, *projection.dropped]
     return {replace(span.source, id=""): span.source.id for span in spans}
 
 
-def with_ids(projection: Projection, ids: Mapping[Source, str]) -> Projection:
+def with_ids(projection: Projection, ids: Mapping[SourceSpan, str]) -> Projection:
     """Give source spans other ids. The keys of `ids` are those spans, with an empty id."""
 
-    def named(source: Source) -> Source:
+    def named(source: SourceSpan) -> SourceSpan:
         return replace(source, id=ids.get(replace(source, id=""), source.id))
 
     return replace(
@@ -40,7 +50,7 @@ def with_ids(projection: Projection, ids: Mapping[Source, str]) -> Projection:
 
 
 def revise(
-    projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[Placed]
+    projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[ProjectedSpan]
 ) -> Projection:
     """`verdicts` go by a sentence's index. `placed` are all the spans that those sentences keep."""
     remaining, sentences, dropped, suggested = list(placed), [], [], []
@@ -56,8 +66,10 @@ def revise(
         for span in (
             s for s in excerpt.placed if s.source not in sources and not s.source.is_added
         ):
-            places = (Place(span.start, span.end, span.score), *span.runners_up)
-            dropped.append(Dropped(span.source, span.label, TAKEN_OUT, sentence.target, places))
+            places = (Alternative(span.start, span.end, span.score), *span.runners_up)
+            dropped.append(
+                UnprojectedSpan(span.source, span.label, TAKEN_OUT, sentence.target, places)
+            )
     edges = {edge for span in placed for edge in (span.start, span.end)}
     return replace(
         projection,
@@ -81,7 +93,7 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
             )
         new = with_ids(replace(new, relations=earlier.relations), span_ids(earlier))
     verdicts, placed, decided = {}, [], held(new)
-    reasons: dict[Source, str] = {}
+    reasons: dict[SourceSpan, str] = {}
     for index, (old, own) in enumerate(zip(earlier.excerpts(), new.excerpts(), strict=True)):
         if old.sentence.review == "unreviewed" and index not in decided:
             continue
@@ -102,7 +114,7 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
     return replace(new, dropped=tuple(dropped))
 
 
-def _sources(excerpt: Excerpt) -> set[Source]:
+def _sources(excerpt: SentenceView) -> set[SourceSpan]:
     return {span.source for span in excerpt.sought if not span.source.is_added}
 
 

@@ -4,17 +4,17 @@ from typing import Any
 
 from ..errors import CodecError
 from .record import (
-    Docket,
-    Dropped,
+    Alternative,
+    DecisionLog,
     Flag,
     LeftOut,
-    Note,
-    Place,
-    Placed,
+    ProjectedSpan,
     Projection,
     Relation,
     Sentence,
-    Source,
+    SourceSpan,
+    SpanExtension,
+    UnprojectedSpan,
     WordLink,
 )
 
@@ -76,11 +76,11 @@ def load(stored: Stored) -> Projection:
         classes=None if stored["classes"] is None else tuple(stored["classes"]),
         source_tokens=tuple(map(tuple, stored["source_tokens"])),
         word_links=tuple(map(WordLink._make, stored["word_links"])),
-        notes=tuple(map(Note._make, stored["notes"])),
+        notes=tuple(map(SpanExtension._make, stored["notes"])),
         left_behind=tuple(stored["left_behind"]),
         offered=tuple(map(tuple, stored["offered"])),
         models=tuple(stored["models"]),
-        dockets=tuple(map(Docket._make, stored["dockets"])),
+        dockets=tuple(map(DecisionLog._make, stored["dockets"])),
         unrevised=stored["unrevised"] and load(stored["unrevised"]),
     )
 
@@ -118,17 +118,17 @@ def migrate(stored: Stored) -> Stored:
     return stored
 
 
-def dump_source(source: Source) -> Stored:
+def dump_source(source: SourceSpan) -> Stored:
     """A span that no tagger doubted has no score."""
     return {key: value for key, value in vars(source).items() if (key, value) != ("score", 1)}
 
 
-def _dump_placed(span: Placed) -> Stored:
+def _dump_placed(span: ProjectedSpan) -> Stored:
     others = [list(place) for place in span.runners_up]
     return vars(span) | {"source": dump_source(span.source), "runners_up": others}
 
 
-def dump_dropped(span: Dropped) -> Stored:
+def dump_dropped(span: UnprojectedSpan) -> Stored:
     why = {"reason": span.reason, "sentence": list(span.sentence), "new_label": span.label}
     return {**dump_source(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
 
@@ -137,12 +137,14 @@ def _load_left_out(sentence: Stored) -> LeftOut:
     return LeftOut(tuple(sentence["source"]), sentence["text"], sentence["reason"])
 
 
-def _load_placed(span: Stored) -> Placed:
-    places = tuple(map(Place._make, span["runners_up"]))
-    return Placed(**{**span, "source": Source(**span["source"]), "runners_up": places})
+def _load_placed(span: Stored) -> ProjectedSpan:
+    places = tuple(map(Alternative._make, span["runners_up"]))
+    return ProjectedSpan(**{**span, "source": SourceSpan(**span["source"]), "runners_up": places})
 
 
-def _load_dropped(span: Stored) -> Dropped:
-    source = Source(**{key: span[key] for key in Source.__annotations__ if key in span})
-    places = tuple(map(Place._make, span["runners_up"]))
-    return Dropped(source, span["new_label"], span["reason"], tuple(span["sentence"]), places)
+def _load_dropped(span: Stored) -> UnprojectedSpan:
+    source = SourceSpan(**{key: span[key] for key in SourceSpan.__annotations__ if key in span})
+    places = tuple(map(Alternative._make, span["runners_up"]))
+    return UnprojectedSpan(
+        source, span["new_label"], span["reason"], tuple(span["sentence"]), places
+    )

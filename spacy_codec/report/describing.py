@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.glossary import GLOSSARY
 
-from ..records.record import FILTERED, Dropped, Placed
+from ..records.record import FILTERED, ProjectedSpan, UnprojectedSpan
 from ..review.rows import Row, relation_ends
 
 Json = dict[str, Any]
@@ -66,9 +66,9 @@ def describe_rows(rows: Sequence[Row]) -> Iterator[Json]:
         }
 
 
-def _source_span(span: Placed | Dropped, row: Row, source_start: int) -> Json:
+def _source_span(span: ProjectedSpan | UnprojectedSpan, row: Row, source_start: int) -> Json:
     source, (first, last) = span.source, row.excerpt.sentence.target
-    projected = [(span.start, span.end, span.score)] if isinstance(span, Placed) else []
+    projected = [(span.start, span.end, span.score)] if isinstance(span, ProjectedSpan) else []
     offsets = [source.start - source_start, source.end - source_start]
     return {
         "label": span.label,
@@ -80,7 +80,7 @@ def _source_span(span: Placed | Dropped, row: Row, source_start: int) -> Json:
             for start, end, score in (*projected, *span.runners_up)
             if first <= start and end <= last
         ],
-        "reason": span.reason if isinstance(span, Dropped) else None,
+        "reason": span.reason if isinstance(span, UnprojectedSpan) else None,
     }
 
 

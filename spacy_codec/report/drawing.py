@@ -8,7 +8,7 @@ import regex
 from markupsafe import Markup
 from spacy.displacy import EntityRenderer
 
-from ..records.record import FILTERED, Excerpt, Placed, Projection, Range
+from ..records.record import FILTERED, ProjectedSpan, Projection, Range, SentenceView
 
 COLOURS = 10  # As many as pair.css defines.
 
@@ -31,12 +31,12 @@ class Highlight(NamedTuple):
     group: str
 
 
-def draw(projection: Projection, excerpt: Excerpt) -> tuple[Markup, Markup]:
+def draw(projection: Projection, excerpt: SentenceView) -> tuple[Markup, Markup]:
     """Return the HTML of a sentence's source and of its translation."""
     source, target = [], []
     for key, span in enumerate(excerpt.spans):
         old, group = span.source, span.source.group
-        if isinstance(span, Placed):
+        if isinstance(span, ProjectedSpan):
             style, note, score = f"c{key % COLOURS}", "", f"{span.score:.2f}"
             target.append(Highlight(span.start, span.end, key, style, span.label, score, group))
         else:

@@ -4,7 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
 
-from ..records.record import Docket, Excerpt, Placed, Projection, Relation, Review, Source
+from ..records.record import (
+    DecisionLog,
+    ProjectedSpan,
+    Projection,
+    Relation,
+    Review,
+    SentenceView,
+    SourceSpan,
+)
 from ..records.review import moved, revise, with_ids
 from ..text.words import strip_range
 from .decisions import Decision, RelationEnd
@@ -20,12 +28,12 @@ def apply_decisions(rows: Sequence[Row], decisions: Sequence[list[Decision]]) ->
             chosen[row.index] = decision
         if own:
             listed = tuple(each.plain() for each in sorted(own, key=lambda x: (x.at, x.id)))
-            dockets.append(Docket(row.index, listed, decision.id if decision else None))
+            dockets.append(DecisionLog(row.index, listed, decision.id if decision else None))
     verdicts = {n: _review_status(rows[n], decision) for n, decision in chosen.items()}
     kept = {n: decision for n, decision in chosen.items() if decision.verdict != "rejected"}
     new = with_texts(base, {n: decision.text for n, decision in kept.items() if decision.text})
     excerpts, unlinked = new.excerpts(), set(base.unlinked)
-    placed: list[Placed] = []
+    placed: list[ProjectedSpan] = []
     for n in chosen:
         if decision := kept.get(n):
             placed += _projected_spans(rows[n], decision, excerpts[n], new.target)
@@ -61,18 +69,20 @@ def _review_status(row: Row, decision: Decision) -> Review:
     return "accepted" if is_same else "corrected"
 
 
-def _sources(row: Row, decision: Decision) -> Iterator[Source]:
+def _sources(row: Row, decision: Decision) -> Iterator[SourceSpan]:
     """Yield the source of each of a decision's spans. An added span gets an empty placeholder."""
     at = row.excerpt.sentence.source[0]
     lowest = min([0, *(span.source.index for span in row.source_spans)])
     for number, span in enumerate(decision.spans, 1):
         if span.source is None:
-            yield Source(span.group, lowest - number, "", span.label, span.kb_id, "", at, at)
+            yield SourceSpan(span.group, lowest - number, "", span.label, span.kb_id, "", at, at)
         else:
             yield row.source_spans[span.source].source
 
 
-def _projected_spans(row: Row, decision: Decision, excerpt: Excerpt, text: str) -> Iterator[Placed]:
+def _projected_spans(
+    row: Row, decision: Decision, excerpt: SentenceView, text: str
+) -> Iterator[ProjectedSpan]:
     """Yield a decision's spans. `text` has the decision's words, and `excerpt` is the row in it."""
     at = excerpt.sentence.target[0]
     remapped = {span.source: span for span in excerpt.spans}
@@ -81,10 +91,10 @@ def _projected_spans(row: Row, decision: Decision, excerpt: Excerpt, text: str) 
         old = None if span.source is None else remapped.get(source)
         if old and decision.verdict != "unreviewed":
             yield replace(moved(old, start, end), label=span.label)
-        elif isinstance(old, Placed) and old.mention[:3] == (start, end, span.label):
+        elif isinstance(old, ProjectedSpan) and old.mention[:3] == (start, end, span.label):
             yield old  # Nobody has looked at this span, so it keeps its confidence.
         else:  # It gets no alternatives, so no later pass moves it.
-            yield Placed(source, span.label, start, end, 1.0)
+            yield ProjectedSpan(source, span.label, start, end, 1.0)
 
 
 def _with_relations(
@@ -96,9 +106,9 @@ def _with_relations(
     relations = [each._replace(label=labels.get(n, each.label)) for n, each in numbered]
     taken = {span.source.id for row in rows for span in row.excerpt.spans}
     free_ids = (id for n in count(1) if (id := f"review-{n}") not in taken)
-    new_ids: dict[Source, str] = {}
+    new_ids: dict[SourceSpan, str] = {}
 
-    def source_at(index: int, end: RelationEnd) -> Source | None:
+    def source_at(index: int, end: RelationEnd) -> SourceSpan | None:
         row = rows[end.sentence - 1 if end.sentence else index]
         if end.source is not None:
             return row.source_spans[end.source].source
@@ -108,7 +118,7 @@ def _with_relations(
             (source for span, source in spans if span.as_end == end.in_sentence(None)), None
         )
 
-    def id_of(source: Source) -> str:
+    def id_of(source: SourceSpan) -> str:
         if not source.id and source not in new_ids:
             new_ids[source] = next(free_ids)
         return source.id or new_ids[source]

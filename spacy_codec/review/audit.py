@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import say
+from ..errors import log
 from .decisions import AuditSample, Decision, live
 from .remap_offsets import OffsetMap
 from .rows import Row
@@ -41,7 +41,7 @@ class Audits:
             if found := estimate(verdicts):
                 estimates.append(found | {"round": self._rounds[sample]})
             if (counted := found["sentences"] if found else 0) < len(verdicts):
-                say(
+                log(
                     f"Warning: Sentence {counted + 1} of the random sample was skipped, so the "
                     f"audit leaves out the {len(verdicts) - counted:,} after it. Judge it too."
                 )

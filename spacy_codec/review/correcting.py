@@ -9,12 +9,12 @@ from typing import Any
 from spacy.tokens import Doc
 
 from .. import __version__, credentials, formats
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.paths import unique_name
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
-from ..records.incomplete import believed
+from ..records.incomplete import filter_spans_by_score
 from ..runner.archive import PROJECTIONS, Archive
 from ..runner.outputs import WORKSPACE, Output
 from ..runner.shards import Shard, saved, saving
@@ -78,7 +78,7 @@ class Corrections:
             file.finish(self.archive.corpus)
         if self.disputed:
             first = (f"{x['record']} ({', '.join(x['by'])})" for x in self.disputed[:5])
-            say(
+            log(
                 f"Warning: Reviewers disagree on {len(self.disputed):,} of the sentences, which "
                 f"stay as {self.archive.corpus} has them. The first are in the records "
                 f"{'; '.join(first)}. Every side is kept: choose in the page that `correct "
@@ -108,7 +108,7 @@ class Corrections:
                 outcome = "Those that no export has are rejected."
             else:
                 outcome = "They stay as they are. To take them out, add --missing reject."
-            say(f"{lacks} (number {listed}). {outcome}")
+            log(f"{lacks} (number {listed}). {outcome}")
 
     def _corrected(self, record: int, doc: Doc) -> Doc:
         projection = projection_of(doc)
@@ -196,13 +196,13 @@ def _propagate(archive: Archive, corrected: Path) -> Iterator[Shard]:
     def revised(doc: Doc) -> Doc:
         nonlocal changes
         old = projection_of(doc)
-        new = believed(model(old), archive.settings.get("min_score") or 0, "keep")
+        new = filter_spans_by_score(model(old), archive.settings.get("min_score") or 0, "keep")
         changes += len({x.mention for x in old.placed} - {x.mention for x in new.placed})
         return doc if new == old else relabelled(doc, new)
 
     for shard in saved(corrected):
         yield Shard.pack(shard.records, map(revised, shard.docs()))._replace(models=shard.models)
-    say(f"The {model.spans:,} reviewed entities moved or removed {changes:,} of the others.")
+    log(f"The {model.spans:,} reviewed entities moved or removed {changes:,} of the others.")
 
 
 def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:

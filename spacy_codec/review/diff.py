@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from ..records.record import ENTS, UNTYPED, Mention, Projection, Range
+from ..records.record import ENTS, UNTYPED, CharSpan, Projection, Range
 from .decisions import DecidedSpan, Decision, RelationEnd
 from .remap_offsets import OffsetMap, target_ranges
 from .rows import Row
@@ -33,7 +33,7 @@ class RecordDiff:
         self.ends: dict[str, RelationEnd] = {}  # By the id of the export's span.
         self.moved_ends: dict[RelationEnd, RelationEnd] = {}  # Shown spans, in the edited text.
 
-    def decisions(self, text: str, mentions: list[Mention] | None) -> dict[int, Decision]:
+    def decisions(self, text: str, mentions: list[CharSpan] | None) -> dict[int, Decision]:
         """Return a decision for each shown sentence, with its relations and classes unchanged.
 
         mentions: Their offsets skip white space. None if the export says nothing about spans.
@@ -90,7 +90,7 @@ class RecordDiff:
         return spans
 
     def _spans(
-        self, row: Row, shown: list[DecidedSpan], mentions: list[Mention]
+        self, row: Row, shown: list[DecidedSpan], mentions: list[CharSpan]
     ) -> Iterator[DecidedSpan]:
         """Yield each mention as the source span that it most likely is, or else as an added one."""
         source_spans = dict(enumerate(row.source_spans))
@@ -133,7 +133,7 @@ def _at(span: DecidedSpan, offsets: Range) -> DecidedSpan:
 
 
 def _match_score(
-    mention: Mention, row: Row, source: int, shown: DecidedSpan | None
+    mention: CharSpan, row: Row, source: int, shown: DecidedSpan | None
 ) -> tuple[int, ...] | None:
     """Return how well a mention matches a source span, to sort by, or None if it cannot be it."""
     span, at = row.source_spans[source], row.excerpt.sentence.target[0]

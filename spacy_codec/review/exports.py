@@ -12,7 +12,7 @@ from rapidfuzz.distance import Indel
 from spacy.tokens import Doc
 
 from .. import formats
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..formats.classes import class_names
 from ..formats.records import is_blank
 from ..formats.table import Holds, candidates
@@ -20,7 +20,7 @@ from ..pipeline.extensions import projection_of
 from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
 from ..records.incomplete import unwanted
-from ..records.record import ARGUMENT, COREFERENCE, ENTS, RELATION, Mention, Projection, Relation
+from ..records.record import ARGUMENT, COREFERENCE, ENTS, RELATION, CharSpan, Projection, Relation
 from ..runner.archive import Archive
 from ..text.words import squeezed
 from .decisions import Decision, heads
@@ -41,7 +41,7 @@ class Exported(NamedTuple):
     number: int
     text: str
     id: str | None
-    mentions: list[Mention] | None  # None if it says nothing about spans.
+    mentions: list[CharSpan] | None  # None if it says nothing about spans.
     relations: list[Relation] | None
     answer: str | None  # Prodigy's; or "ignore" where the record has no annotation.
     stamp: tuple[object, ...]  # The answer, time and duration that tools note of a review.
@@ -113,7 +113,7 @@ class Export:
         labels |= {name for each in exported for name in self._classes_of(each) or ()}
         labels |= {x.label for each in linked for x in each if self._is_new_label(x)}
         if new := labels - self._labels - self._classes:
-            say(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
+            log(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
     def _classes_of(self, exported: Exported) -> tuple[str, ...] | None:
         """Return an exported record's classes, or None if the corpus has none to correct."""
@@ -185,7 +185,7 @@ class Export:
             now, before = (Indel.distance(text, own) if own else inf for own in matched.texts)
             paired.setdefault(matched.number, []).append(Paired(each, is_stamped, before < now))
         if changed:
-            say(f"{self.path} changes the words of {changed:,} of the records.")
+            log(f"{self.path} changes the words of {changed:,} of the records.")
         return paired
 
     def decide(self, projection: Projection, rows: list[Row]) -> Iterator[tuple[Row, Decision]]:
@@ -255,7 +255,7 @@ class Export:
 
     def finish(self, corpus: Path) -> None:
         if not self._counted:
-            say(
+            log(
                 f"Warning: No record of {self.path} counts as reviewed, as none was changed or has "
                 "a tool's verdict. If people checked them all, add --accept-unchanged."
             )
@@ -269,7 +269,7 @@ def _exported(number: int, doc: Doc) -> Exported:
     is_unseen = is_blank(doc) and classes is None and meta.get("answer") != "reject"
     before = [0, *accumulate(not character.isspace() for character in doc.text)]
     mentions = [
-        Mention(before[mention.start], before[mention.end], *mention[2:])
+        CharSpan(before[mention.start], before[mention.end], *mention[2:])
         for mention in mentions_of(doc)
     ]
     answer = "ignore" if is_unseen else meta.get("answer")

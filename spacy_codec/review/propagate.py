@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from ..projection.edges import EdgeModel, edge_features, places_of, rescored
-from ..records.record import ENTS, Place, Placed, Projection
+from ..records.record import ENTS, Alternative, ProjectedSpan, Projection
 
 PENALTY = 1.0
 UNLISTED = 0.01  # The lowest prior of a candidate, and the prior of one that the run lacked.
@@ -26,7 +26,7 @@ class CorrectionModel:
                 for span in (x for x in old.placed if is_new and x.source.group == ENTS):
                     candidates, chosen = places_of(span), decided.get(span.source)
                     if chosen and chosen not in (place[:2] for place in candidates):
-                        candidates.append(Place(*chosen, 0))
+                        candidates.append(Alternative(*chosen, 0))
                     options.append(_options(before.target, span, candidates))
                     priors.append(_priors(candidates))
                     right.append([*(place[:2] for place in candidates), None].index(chosen))
@@ -40,7 +40,7 @@ class CorrectionModel:
         return rescored(projection, partial(_confidences, self.model, projection.target))
 
 
-def _confidences(model: EdgeModel, text: str, span: Placed) -> list[float]:
+def _confidences(model: EdgeModel, text: str, span: ProjectedSpan) -> list[float]:
     """Return each candidate's new confidence. The rest is the chance of the span's removal."""
     candidates = places_of(span)
     prior = special.softmax(_priors(candidates))
@@ -50,13 +50,13 @@ def _confidences(model: EdgeModel, text: str, span: Placed) -> list[float]:
     return special.expit(special.logit(scores) + shift[:-1]).tolist()
 
 
-def _options(text: str, span: Placed, candidates: list[Place]) -> list[list[str]]:
+def _options(text: str, span: ProjectedSpan, candidates: list[Alternative]) -> list[list[str]]:
     """Return the features of each candidate, and last, those of removing the span."""
     source, found = span.source.text, text[span.start : span.end]
     removal = [f"✗{span.label}{x}" for x in ("", f"←{source}", f"→{found}")] + [f"✗←{source}"]
     return [*(edge_features(text, span, place) for place in candidates), removal]
 
 
-def _priors(candidates: list[Place]) -> list[float]:
+def _priors(candidates: list[Alternative]) -> list[float]:
     scores = [place.score for place in candidates]
     return [log(max(score, UNLISTED)) for score in (*scores, 1 - sum(scores))]

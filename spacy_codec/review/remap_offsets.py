@@ -14,13 +14,13 @@ from ..pipeline.spans import mentions_of, set_groups, spans_of
 from ..records.record import (
     ENTS,
     TAKEN_OUT,
-    Dropped,
+    Alternative,
+    CharSpan,
     Flag,
-    Mention,
-    Place,
-    Placed,
+    ProjectedSpan,
     Projection,
     Range,
+    UnprojectedSpan,
 )
 from ..text.tokens import token_ranges, tokenize
 from ..text.words import SELF_SPACED, find_words, split_ranges, strip_range
@@ -102,9 +102,9 @@ def remap(old: Projection, text: str, sentences: Sequence[Range]) -> Projection:
     pairs = list(zip(old.excerpts(), sentences, strict=True))
     placed, dropped, suggested = [], [], []
 
-    def alternatives(span: Placed | Dropped) -> tuple[Place, ...]:
+    def alternatives(span: ProjectedSpan | UnprojectedSpan) -> tuple[Alternative, ...]:
         found = ((offsets.exact(start, end), score) for start, end, score in span.runners_up)
-        return tuple(Place(*place, score) for place, score in found if place)
+        return tuple(Alternative(*place, score) for place, score in found if place)
 
     for excerpt, whole in pairs:
         for span in excerpt.placed:
@@ -114,7 +114,7 @@ def remap(old: Projection, text: str, sentences: Sequence[Range]) -> Projection:
                 )
             elif not span.source.is_added:
                 dropped.append(
-                    Dropped(span.source, span.label, TAKEN_OUT, whole, alternatives(span))
+                    UnprojectedSpan(span.source, span.label, TAKEN_OUT, whole, alternatives(span))
                 )
         for lost in excerpt.dropped:
             is_own = lost.sentence == excerpt.sentence.target
@@ -174,7 +174,7 @@ def update_doc(doc: Doc, projection: Projection) -> Doc:
     offsets = _offset_map(old, projection.target, target_ranges(projection))
     projected = {span.mention for span in old.placed}
     own = [
-        Mention(*place, *mention[2:])
+        CharSpan(*place, *mention[2:])
         for mention in mentions_of(doc)
         if mention not in projected and (place := offsets.fuzzy(*mention[:2]))
     ]

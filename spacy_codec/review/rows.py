@@ -15,7 +15,14 @@ from spacy.tokens import Doc
 from ..formats.classes import class_names
 from ..pipeline.extensions import projection_of
 from ..records.incomplete import unwanted
-from ..records.record import FILTERED, Docket, Dropped, Excerpt, Placed, Projection
+from ..records.record import (
+    FILTERED,
+    DecisionLog,
+    ProjectedSpan,
+    Projection,
+    SentenceView,
+    UnprojectedSpan,
+)
 from ..records.review import held, span_ids, with_ids
 from ..text.words import split_ranges
 from .decisions import DecidedSpan, Decision, RelationEnd, distinct_heads
@@ -31,10 +38,10 @@ class Row:
     record: int
     index: int  # Its position among the record's sentences, from 0.
     projection: Projection
-    excerpt: Excerpt
+    excerpt: SentenceView
     key: str  # A hash of its texts and source spans, but not of where those were projected.
     relations: list[int]  # The numbers of the source's relations whose heads are here.
-    docket: Docket | None
+    docket: DecisionLog | None
     classes: tuple[str, ...]  # The record's, sorted.
 
     @property
@@ -47,7 +54,7 @@ class Row:
         return len(self.projection.target) - self.excerpt.sentence.target[1]
 
     @cached_property
-    def source_spans(self) -> list[Placed | Dropped]:
+    def source_spans(self) -> list[ProjectedSpan | UnprojectedSpan]:
         """The spans that the translation could hold, whether or not the run projected them."""
         sought = self.excerpt.sought
         others = [x for x in self.excerpt.dropped if x.reason != FILTERED and x not in sought]
@@ -60,7 +67,7 @@ class Row:
         spans = tuple(
             DecidedSpan(start=span.start - at, end=span.end - at, label=span.label, source=number)
             for number, span in enumerate(self.source_spans)
-            if isinstance(span, Placed)
+            if isinstance(span, ProjectedSpan)
         )
         review = self.excerpt.sentence.review
         return Decision(

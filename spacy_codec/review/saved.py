@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..formats import DEFAULTS, files
 from ..formats.files import brief, need
 from ..records.record import Projection
@@ -78,7 +78,7 @@ class SavedDecisions:
                 "report was written with."
             )
         if not self._entries:
-            say(f"Warning: {self.path} holds no decisions. Judge some sentences, and save again.")
+            log(f"Warning: {self.path} holds no decisions. Judge some sentences, and save again.")
 
     def _decision(self, entry: Json, row: Row, rows: list[Row]) -> Decision | None:
         """Return an entry as a decision on one of a record's rows, or None if it is damaged."""

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from spacy.tokens import Doc
 
 from .. import formats
-from ..pipeline.docs import treat
+from ..pipeline.docs import apply_policy
 from ..pipeline.extensions import projection_of, store
 from ..pipeline.relations import relations_of, set_relations
 from ..records import incomplete, relations
@@ -77,7 +77,7 @@ class Delivery:
         if self.report:
             store(doc, whole)
             self.report.add(doc, record)
-        doc = treat(doc, whole, self.incomplete, self.flagged)
+        doc = apply_policy(doc, whole, self.incomplete, self.flagged)
         rest = projection_of(doc)
         roomless = formats.without_room(doc, self.options) if rest.relations else []
         if roomless:  # They are listed here, so the writer need not warn of them.

@@ -18,11 +18,11 @@ from typing import Any
 from spacy.tokens import Doc, Span
 
 from .. import __version__, progress
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.writing import digest, refuse_overwriting
-from ..memory import seldom_collecting
+from ..memory import gc_threshold
 from ..pipeline.functions import refuse_one_way
-from ..records.incomplete import treat
+from ..records.incomplete import apply_policy
 from ..records.record import OUTAGES, UNUSABLE
 from ..translate.translators.replies import forget_failed
 from . import workers as pools
@@ -55,7 +55,7 @@ class Task:
     group: Group | None = None  # A group's tasks follow each other.
 
 
-@seldom_collecting()
+@gc_threshold()
 def run(
     tasks: Sequence[Task],
     *,
@@ -126,7 +126,7 @@ def _complete(runs: dict[int, "_Run"], pool: Pool, restart: bool, loading: float
     group = members[0].group
     if not restart and all(work.is_up_to_date() for work in members):
         for work in members:
-            say(f"{work.output.path} is up to date. Add --restart to make it again.")
+            log(f"{work.output.path} is up to date. Add --restart to make it again.")
             work.manifest = work.output.earlier()
         if group:
             with group.describing([work.manifest for work in members]):
@@ -225,7 +225,7 @@ class _Run:
                 f"{', '.join(sorted(self.survey.labels))}. Name some, as they are after --rename."
             )
         if labels == [] and not (self.survey.labels or self.survey.has_pos or doc._.codec_fields):
-            say(
+            log(
                 f"Warning: {self.input.path} has no spans, so its text is only translated. If it "
                 "is labelled, name its --format; to find spans, give --nlp."
             )
@@ -274,7 +274,7 @@ class _Run:
         if job.replies.exists():
             forget_failed(job.replies, self.retried)
         if self.had_replies and not restart:
-            say(f"Reusing the replies in {self.cache.folder}. Add --restart to ask again.")
+            log(f"Reusing the replies in {self.cache.folder}. Add --restart to ask again.")
         if teacher:
             return job.learn_from(teacher)
         bar = progress.bar("Lexicon", self.records, delay=10)
@@ -329,7 +329,7 @@ class _Run:
         shards = self._screened() if output.is_evaluation else ()
         projections = (projection for shard in shards for projection in shard.projections())
         policies = str(output.incomplete), str(output.flagged)
-        return any(failures_of(treat(projection, *policies)) for projection in projections)
+        return any(failures_of(apply_policy(projection, *policies)) for projection in projections)
 
     def draft(self, marked: bool, restart: bool) -> Staged:
         """Write the output and its side files, but not yet in their places."""
@@ -337,7 +337,7 @@ class _Run:
         output = self.output = replace(self.output, marked=marked)
         if (earlier := self.space.versions()) != plan["versions"]:
             plan["begun_with"] = earlier
-            say(f"{output.path} was begun with other library versions or --code; see its manifest.")
+            log(f"{output.path} was begun with other library versions or --code; see its manifest.")
         with self.resumable(restart), progress.bar("Writing", self.records, delay=10):
             draft = output.draft(self._screened(), self.space.stage(), plan, self.survey.skipped)
         self.manifest = draft.manifest
@@ -351,7 +351,7 @@ class _Run:
         if not failure(self.manifest):
             self.cache.finish(has_all=not self.manifest["counts"].get("failed"))
         skipped = self.survey.skipped
-        say(summarise(self.manifest, self.output, skipped, pace if self.seconds else None))
+        log(summarise(self.manifest, self.output, skipped, pace if self.seconds else None))
 
     def _screened(self) -> Iterator[Shard]:
         load = partial(self.space.load, number=self.last_pass)
@@ -370,7 +370,7 @@ class _Run:
         total, size = self.records, self.shard_size
         initial = sum(min(size, total - index * size) for index in done)
         if done:
-            say(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
+            log(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
         with progress.bar(self.output.path.name, total, initial):
             for index, shard in pool.map(job, self._missing(done)):
                 self.space.save(index, shard)

@@ -8,7 +8,7 @@ from spacy.tokens import Doc
 from .. import progress
 from ..align.filler import Filler
 from ..pipeline.extensions import projection_of
-from ..records.incomplete import believed
+from ..records.incomplete import filter_spans_by_score
 from ..records.record import INVENTED, Flag, Projection
 from ..text.tokens import stop_words
 from .jobs import Job
@@ -23,7 +23,7 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
 
     def screen(doc: Doc) -> Doc:
         projection = _flagged(projection_of(doc), filler)
-        return job.revised(doc, believed(projection, job.floor, flagged), flagged)
+        return job.revised(doc, filter_spans_by_score(projection, job.floor, flagged), flagged)
 
     for shard in map(load, range(count)):
         packed = Shard.pack(shard.records, map(screen, shard.docs()), hand_over=True)

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
 from .. import formats
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.ignoring import make_private
 from ..files.writing import followed, replacing
 from ..models.licences import CARD, licence_in
@@ -92,7 +92,7 @@ class DatasetFolder(Group):
                 kept = Path(mkdtemp(prefix="earlier-", dir=self.private))
                 for path in (split, *self.private.glob(f"{name}.*")):
                     path.rename(kept / path.name)
-                say(f"{split} is no split of the new dataset, so it was moved to {kept}.")
+                log(f"{split} is no split of the new dataset, so it was moved to {kept}.")
         if not self.splits.is_saved:
             (self.name / _LISTING).unlink(missing_ok=True)
 
@@ -195,7 +195,7 @@ def _load_converted(name: str, subset: str | None) -> Any:
     chosen = subset or (next(iter(subsets)) if len(subsets) == 1 else "default")
     if chosen not in subsets:
         raise CodecError(f"{opening}. Choose a --subset of the hub's copy: {', '.join(subsets)}.")
-    say(f"{opening}, so this reads the hub's Parquet copy.")
+    log(f"{opening}, so this reads the hub's Parquet copy.")
     # Under the dataset's own name, the library's cache would later pass it off as any subset.
     download = partial(hf_hub_download, name, repo_type="dataset", revision=_CONVERTED)
     files = {split: list(map(download, own)) for split, own in subsets[chosen].items()}
@@ -204,7 +204,7 @@ def _load_converted(name: str, subset: str | None) -> Any:
 
 def _filled(dataset: Any) -> list[str]:
     for name in (name for name in dataset if not len(dataset[name])):
-        say(f"Warning: The split {name} has no records, so it is left out.")
+        log(f"Warning: The split {name} has no records, so it is left out.")
     return [name for name in dataset if len(dataset[name])]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ..records.record import Mention
+from ..records.record import CharSpan
 from . import tags
 
 WHOLE = re.compile(r"\d{1,12}(\.0)?")  # A whole number, as any program may spell it.
@@ -31,7 +31,7 @@ def _words(text: str) -> list[re.Match[str]]:
     return list(_WORD.finditer(text))
 
 
-def lists_spans(value: Any, text: str, spans: Sequence[Mention]) -> bool:
+def lists_spans(value: Any, text: str, spans: Sequence[CharSpan]) -> bool:
     """Return whether a string spells out every span with its label, as in `PER: Ada`."""
     if not (isinstance(value, str) and spans and re.search(r"[:=|\[<]", value)):
         return False
@@ -40,7 +40,7 @@ def lists_spans(value: Any, text: str, spans: Sequence[Mention]) -> bool:
     return is_short and value not in parts and all(part in value for part in parts)
 
 
-def is_copy(value: Any, text: str, spans: Sequence[Mention] = ()) -> bool:
+def is_copy(value: Any, text: str, spans: Sequence[CharSpan] = ()) -> bool:
     """Whether it is the text again: as it stands, parsed, or with its spans marked or masked."""
     if not isinstance(value, str) or not (found := _WORD.findall(value)):
         return False

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from ..errors import CodecError
-from ..records.record import Mention
+from ..records.record import CharSpan
 
 UNKNOWN = "-"  # spaCy's tag for an unannotated token.
 TAG = re.compile(r"O|[BIESLUM]-\S.*")
@@ -59,22 +59,22 @@ def prefixed(tag: str, scheme: str) -> str:
     return f"I-{tag}" if scheme == "io" and tag != UNKNOWN and not TAG.fullmatch(tag) else tag
 
 
-def decode(tags: Sequence[str]) -> list[Mention]:
+def decode(tags: Sequence[str]) -> list[CharSpan]:
     """Read any scheme. As in conlleval, an inner tag with nothing to continue starts a span."""
-    mentions: list[Mention] = []
+    mentions: list[CharSpan] = []
     is_open = False
     for index, tag in enumerate(tags):
         prefix, label = tag[0], tag[2:]
         if is_open and prefix in "IMEL" and label == mentions[-1].label:
             mentions[-1] = mentions[-1]._replace(end=index + 1)
         elif label:
-            mentions.append(Mention(index, index + 1, label))
+            mentions.append(CharSpan(index, index + 1, label))
         is_open = prefix in "BIM"
     return mentions
 
 
 def encode(
-    mentions: Iterable[Mention], length: int, scheme: str, unknown: Iterable[Mention] = ()
+    mentions: Iterable[CharSpan], length: int, scheme: str, unknown: Iterable[CharSpan] = ()
 ) -> list[str]:
     """Tag `length` words with mentions that are in order and do not overlap."""
     tags = ["O"] * length

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..records.record import Note, Projection, Range, Relation, Sentence, Source
+from ..records.record import Projection, Range, Relation, Sentence, SourceSpan, SpanExtension
 from .words import find_words, split_ranges
 
 Segment = tuple[str, Sequence[Range]]  # A sentence to translate, with its labelled ranges.
@@ -22,12 +22,12 @@ class Supplied(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Original:
+class Record:
     """A text to project, apart from its Doc."""
 
     text: str
     boundaries: Sequence[int]  # Where its sentences start.
-    spans: Sequence[Source] = ()
+    spans: Sequence[SourceSpan] = ()
     groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts to translate.
     supplied: Supplied | None = None
@@ -37,14 +37,14 @@ class Original:
     unannotated: Sequence[Range] = ()
     is_classified: bool = False
     relations: Sequence[Relation] = ()
-    notes: Sequence[Note] = ()
+    notes: Sequence[SpanExtension] = ()
     left_behind: Sequence[str] = ()
     tokens: Sequence[Range] = ()
     pos: Sequence[str] = ()  # Each token's part of speech, if any has one.
 
 
 @dataclass(frozen=True)
-class Pair:
+class SentencePair:
     """A sentence and its translation. Offsets count characters within each."""
 
     source: str
@@ -81,12 +81,12 @@ class Pair:
         return ascii((self.source, self.target, tuple(self.spans), len(self.words)))
 
 
-class Draft(NamedTuple):
+class TranslatedRecord(NamedTuple):
     """A translated text whose `spans` wait to be placed. It has a pair for each sentence."""
 
     projection: Projection
-    spans: Sequence[Source]
-    pairs: Sequence[Pair]
+    spans: Sequence[SourceSpan]
+    pairs: Sequence[SentencePair]
     fixed_tokens: bool
     function_words: Sequence[Collection[str]] = ((), ())  # For `trim`: source's, then target's.
     earlier: Projection | None = None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spacy.tokens import Doc
 
 from .. import formats, languages
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..formats import guesses
 from ..formats.classes import classes_of
 from ..formats.records import is_blank
@@ -37,7 +37,7 @@ class DataFile(NamedTuple):
         return f"--{self.role}"
 
 
-class Record(NamedTuple):
+class FileRecord(NamedTuple):
     doc: Doc
     projection: Projection | None  # The one that made it, if that is in the file or beside it.
 
@@ -125,7 +125,7 @@ class DataReader:
         made_for = Archive(file.path).settings.get("target_lang", file.lang)
         if languages.short(made_for) != languages.short(file.lang):
             language = languages.name(made_for)
-            say(f"Warning: {file.path} is in {language}, but --lang is {file.lang}.")
+            log(f"Warning: {file.path} is in {language}, but --lang is {file.lang}.")
         examples, sources = [], []
         credits: dict[str, Mapping[str, str]] = {}
         for doc, projection in records_of(file, self.options):
@@ -203,7 +203,7 @@ class DataReader:
         return list(self._filtered(examples))
 
 
-def records_of(file: DataFile, options: formats.Options) -> Iterator[Record]:
+def records_of(file: DataFile, options: formats.Options) -> Iterator[FileRecord]:
     archive, beside = Archive(file.path), {}
     if archive.path != file.path and formats.guess(file.path, options) != "spacy":
         # A record that was written with a mark says by itself whether it is still a guess.
@@ -212,7 +212,7 @@ def records_of(file: DataFile, options: formats.Options) -> Iterator[Record]:
     for doc in formats.read(file.path, file.lang, options):
         own = projection_of(doc) if doc.user_data.get(RESULT) else None
         projection = own or beside.get(squeezed(doc.text))
-        yield Record(doc, projection if not own or own.target == doc.text else None)
+        yield FileRecord(doc, projection if not own or own.target == doc.text else None)
 
 
 def gold_docs(file: DataFile, options: formats.Options) -> list[Doc]:
@@ -229,7 +229,7 @@ def gold_docs(file: DataFile, options: formats.Options) -> list[Doc]:
             f"report and apply that with `correct`, or name your tool's export. {remedy}"
         )
     if any(is_guess):
-        say(
+        log(
             f"{file.path}: Only the {len(docs):,} records that were changed or accepted count as "
             f"{file.flag}. The other {sum(is_guess):,} are as a model labelled them. {remedy}"
         )
@@ -289,7 +289,7 @@ def _check_labels(own: LabelSet, taught: LabelSet, file: DataFile, is_filtered: 
                 f"{_listed(known)}. Make them agree{remedy}."
             )
         if new:
-            say(f"Warning: {file.path} has the {name} {_listed(new)}, which the corpus lacks.")
+            log(f"Warning: {file.path} has the {name} {_listed(new)}, which the corpus lacks.")
 
 
 def _is_english(examples: Sequence[Example]) -> bool:
@@ -319,7 +319,7 @@ def _check_apart(
             f"be too high. Take them out of one of the two, or leave out {file.flag}."
         )
     if shared:
-        say(f"Warning: {overlap}.")
+        log(f"Warning: {overlap}.")
 
 
 def _key(example: Example) -> str:

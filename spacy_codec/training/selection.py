@@ -22,12 +22,12 @@ from ..pipeline.tagger import TrainedTagger
 from ..records.record import (
     ENTS,
     SUGGESTED,
-    Dropped,
-    Place,
-    Placed,
+    Alternative,
+    ProjectedSpan,
     Projection,
     Sentence,
-    Source,
+    SourceSpan,
+    UnprojectedSpan,
 )
 from ..runner.outputs import WORKSPACE, Output
 from ..runner.shards import Shard
@@ -90,12 +90,12 @@ def _guessed(doc: Doc, located: Located, predicted: Example, head: SpanHead, lan
     text, spans = doc.text, [*predicted.spans, *_near_misses(predicted, head)]
     whole, placed, suggested = (0, len(text)), [], []
     for index, span in enumerate(spans, -len(spans)):
-        source = Source(span.group, index, "", span.label, "", "", 0, 0)
-        place = Place(located.starts[span.start], located.ends[span.end - 1], span.score)
+        source = SourceSpan(span.group, index, "", span.label, "", "", 0, 0)
+        place = Alternative(located.starts[span.start], located.ends[span.end - 1], span.score)
         if span in predicted.spans:
-            placed.append(Placed(source, span.label, *place))
+            placed.append(ProjectedSpan(source, span.label, *place))
         else:
-            suggested.append(Dropped(source, span.label, SUGGESTED, whole, (place,)))
+            suggested.append(UnprojectedSpan(source, span.label, SUGGESTED, whole, (place,)))
     projection = Projection(
         source_lang=lang,
         target_lang=lang,

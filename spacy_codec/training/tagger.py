@@ -12,7 +12,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from .. import __version__, evaluation
-from ..errors import CodecError, say
+from ..errors import CodecError, log
 from ..files.writing import digest, followed, is_ours, refuse_overwriting, replacing
 from ..learn.calibration import calibrated
 from ..learn.network import Network, open_network
@@ -56,7 +56,7 @@ def train(
     earlier = read_json(output / "meta.json")
     is_same = earlier.get("spacy_codec", {}).get("fingerprint") == _fingerprint(plan, encoder)
     if is_same and not restart and is_ours(output, KIND):
-        say(f"{output} is up to date. Add --restart to train it again.")
+        log(f"{output} is up to date. Add --restart to train it again.")
         return earlier
     data, tests = reader.read()
     with replacing(output, KIND) as draft, space.locked():
@@ -144,8 +144,8 @@ def _keep_unless_outdone(output: Path, earlier: dict[str, Any], meta: dict[str, 
     old, new = provenance.scores_by_checksum(earlier), provenance.scores_by_checksum(meta)
     verdict = provenance.listed_scores(earlier) or "It had not been scored."
     if old and all(new.get(key, -1) >= score for key, score in old.items()):
-        say(f"The earlier model in {output} is replaced, as it was no better. {verdict}")
+        log(f"The earlier model in {output} is replaced, as it was no better. {verdict}")
         return
     names = (output.with_name(f"{output.name}.earlier-{number}") for number in count(1))
     copy = output.rename(next(name for name in names if not name.exists()))
-    say(f"The earlier model is kept as {copy}, until you delete it. {verdict}")
+    log(f"The earlier model is kept as {copy}, until you delete it. {verdict}")

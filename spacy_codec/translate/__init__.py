@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
-from ..memory import recall
+from ..memory import memoize_batch
 from ..records.record import Range
 
 REMEMBERED = 20_000  # Translations kept for sentences that recur.
@@ -43,6 +43,6 @@ def remembering(translate: Translate) -> Translate:
     def translate_once(texts: Sequence[str]) -> list[Translation]:
         if len(memory) > REMEMBERED:
             memory.clear()
-        return recall(memory, texts, translate)
+        return memoize_batch(memory, texts, translate)
 
     return translate_once

@@ -15,7 +15,7 @@ from spacy_codec.align.lexicon import Lexicon
 from spacy_codec.cli import make_app
 from spacy_codec.runner import Input, Output, ProjectJob, Task, run
 from spacy_codec.settings import Settings
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 from spacy_codec.translate import Translation
 
@@ -122,8 +122,10 @@ def test_order_and_repeats_make_no_difference_even_when_room_is_short(room, monk
 
 def test_one_lexicon_serves_both_ways():
     lexicon, (english, other) = learning.learn(TEXTS, ROUTE), TEXTS[0]
-    [out] = lexicon.links([Pair(english, [], other, find_words(other))])
-    [back] = lexicon.facing(ROUTE[::-1]).links([Pair(other, [], english, find_words(english))])
+    [out] = lexicon.links([SentencePair(english, [], other, find_words(other))])
+    [back] = lexicon.facing(ROUTE[::-1]).links(
+        [SentencePair(other, [], english, find_words(english))]
+    )
     np.testing.assert_allclose(out.weights["lexicon"], back.weights["lexicon_back"].T, atol=1e-4)
 
 

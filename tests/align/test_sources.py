@@ -16,7 +16,7 @@ from spacy_codec.align.hmm import UNLINKED, USUAL, forward_backward
 from spacy_codec.projection import weights
 from spacy_codec.projection.lattice import Lattice
 from spacy_codec.settings import FLOOR, LABSE, MBERT, Settings
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
 T5 = "google-t5/t5-small"
@@ -67,7 +67,7 @@ def test_aligns_confidence_tells_a_translation_from_a_guess():
 )
 def test_text_that_a_source_cannot_read_gets_a_warning_and_no_weight(config, reader):
     projector, doc = prepared("Wake me on Monday", "ሰኞ ላይ ቀስቅሰኝ", "Monday", **config)
-    pair = Pair(doc.text, [(11, 17)], doc._.translation, find_words(doc._.translation))
+    pair = SentencePair(doc.text, [(11, 17)], doc._.translation, find_words(doc._.translation))
     with pytest.warns(UserWarning, match=f"{reader} cannot read"):
         [inquiry] = projector.method.cascade([pair], projector.method.evidence)
     names = inquiry.spans[0].shortlist.names

@@ -21,7 +21,7 @@ from spacy_codec.projection.marking import _squash
 from spacy_codec.projection.ranker import Ranker
 from spacy_codec.projection.shortlist import Shortlist
 from spacy_codec.settings import Settings
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
 T5 = "google-t5/t5-small"
@@ -29,7 +29,7 @@ T5 = "google-t5/t5-small"
 
 def paired(source, target, *names):
     spans = [(source.index(name), source.index(name) + len(name)) for name in names]
-    return Pair(source, spans, target, find_words(target))
+    return SentencePair(source, spans, target, find_words(target))
 
 
 PAIRS = [

@@ -14,7 +14,7 @@ from spacy_codec.projection.baselines.paper import Paper
 from spacy_codec.projection.method import Candidate
 from spacy_codec.settings import Settings
 from spacy_codec.text.pairing import pair_sentences
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
 WORDS = ["Der", "Zug", "Berlin", "Anna", "quickly", "und", ",", "1987", "北京", "(x)", "🎉"]
@@ -23,7 +23,7 @@ WORDS = ["Der", "Zug", "Berlin", "Anna", "quickly", "und", ",", "1987", "北京"
 def random_job(rng, direction):
     source, target = (" ".join(rng.choices(WORDS, k=rng.randint(1, 5))) for _ in range(2))
     span = rng.choice(find_words(source))
-    return Encoded(Pair(source, [span], target, find_words(target)), direction), span
+    return Encoded(SentencePair(source, [span], target, find_words(target)), direction), span
 
 
 def brute_force(pair, span):

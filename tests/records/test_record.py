@@ -7,14 +7,14 @@ import srsly
 
 from spacy_codec.records import incomplete, stored
 from spacy_codec.records.record import (
-    Dropped,
+    Alternative,
     Flag,
-    Place,
-    Placed,
+    ProjectedSpan,
     Projection,
     Review,
     Sentence,
-    Source,
+    SourceSpan,
+    UnprojectedSpan,
 )
 
 
@@ -28,13 +28,13 @@ def random_projection(seed):
         tokens += [(at, at + 2), (at + 3, at + 5)]
         sentences.append(Sentence((at, at + 5), (at, at + 5), rng.choice(get_args(Review))))
         source, other = (
-            Source("ents", n, f"a{n}", "OLD", "", "", at, at + 2),
-            Place(*tokens[-1], 0.1),
+            SourceSpan("ents", n, f"a{n}", "OLD", "", "", at, at + 2),
+            Alternative(*tokens[-1], 0.1),
         )
         if rng.random() < 0.6:
-            placed.append(Placed(source, "NEW", at, at + 2, 0.9, (other,)))
+            placed.append(ProjectedSpan(source, "NEW", at, at + 2, 0.9, (other,)))
         else:
-            dropped.append(Dropped(source, "NEW", "low_score", (at, at + 5), (other,)))
+            dropped.append(UnprojectedSpan(source, "NEW", "low_score", (at, at + 5), (other,)))
         flags += [Flag(at, at + 5, f"a{n}")] * rng.randint(0, 1)
     parts = {"tokens": tokens, "sentences": sentences, "placed": placed, "dropped": dropped}
     texts = {"source_lang": "en", "target_lang": "de", "source": text, "target": text}
@@ -44,7 +44,7 @@ def random_projection(seed):
 @pytest.mark.parametrize("policy", ["mark", "drop", "keep"])
 def test_the_stored_form_gives_the_same_record_back(policy):
     for seed in range(50):
-        projection = incomplete.treat(random_projection(seed), policy)
+        projection = incomplete.apply_policy(random_projection(seed), policy)
         projection = replace(projection, groups={"sc": {"by": "rule"}}, fields={"q": "Wo?"})
         assert (
             stored.load(srsly.msgpack_loads(srsly.msgpack_dumps(stored.dump(projection))))
@@ -55,7 +55,7 @@ def test_the_stored_form_gives_the_same_record_back(policy):
 def test_cutting_sentences_moves_all_that_points_into_the_others():
     for seed in range(200):
         whole = random_projection(seed)
-        rest = incomplete.treat(whole, "drop")
+        rest = incomplete.apply_policy(whole, "drop")
         kept = [x for x in whole.excerpts() if not x.lost and x.sentence.review != "rejected"]
         text, names = rest.target, [span.source.text for x in kept for span in x.placed]
         assert [text[span.start : span.end] for span in rest.placed] == names

@@ -14,7 +14,7 @@ from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.formats.records import links_of
 from spacy_codec.pipeline.extensions import projection_of, store
-from spacy_codec.records.record import Place, Relation, Sentence, WordLink
+from spacy_codec.records.record import Alternative, Relation, Sentence, WordLink
 
 BRACKETS = re.compile(r"\[(.*?)\|(.*?)]")
 PAIRS = [
@@ -59,7 +59,7 @@ class Guesses(Capitals):
             handmade.project(doc, text, place, score, target_lang="de", **known)
             projection = projection_of(doc)
             placed = [
-                replace(span, runners_up=(Place(*other, 0.1),))
+                replace(span, runners_up=(Alternative(*other, 0.1),))
                 if (other := at.get(f"{span.source.index}?"))
                 else span
                 for span in projection.placed

@@ -14,7 +14,7 @@ from spacy_codec.learn.schema import Schema
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.prediction import read_doc
 from spacy_codec.projection import habits
-from spacy_codec.records.record import Place, Placed, Projection, Sentence, Source
+from spacy_codec.records.record import Alternative, ProjectedSpan, Projection, Sentence, SourceSpan
 from spacy_codec.report import Report
 from spacy_codec.runner import ProjectJob
 from spacy_codec.settings import Settings
@@ -25,8 +25,8 @@ NAMES = ["".join(random.Random(n).choices("abcdefgh", k=5)).title() for n in ran
 
 def sentence(text, *offers):
     """Each offer is some of the text, and a confidence. The first is placed."""
-    places = [Place(text.index(x), text.index(x) + len(x), score) for x, score in offers]
-    source = Source("ents", 0, "x", "LOC", "", "", 0, 1)
+    places = [Alternative(text.index(x), text.index(x) + len(x), score) for x, score in offers]
+    source = SourceSpan("ents", 0, "x", "LOC", "", "", 0, 1)
     return Projection(
         source_lang="en",
         target_lang="de",
@@ -34,7 +34,7 @@ def sentence(text, *offers):
         target=text,
         tokens=((0, len(text)),),
         sentences=(Sentence((0, 1), (0, len(text))),),
-        placed=(Placed(source, "LOC", *places[0], tuple(places[1:])),) if places else (),
+        placed=(ProjectedSpan(source, "LOC", *places[0], tuple(places[1:])),) if places else (),
     )
 
 

@@ -10,7 +10,7 @@ from spacy.training import Example
 from spacy.util import minibatch
 
 from spacy_codec import formats
-from spacy_codec.pipeline.docs import treat
+from spacy_codec.pipeline.docs import apply_policy
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.runner import ProjectJob
 from spacy_codec.settings import Settings
@@ -84,4 +84,4 @@ def test_a_cut_doc_keeps_lemmas_from_another_vocab():
     source = Doc(spacy.blank("en").vocab, words, ents=ents, sent_starts=[True, True])
     doc = Doc(spacy.blank("de").vocab).from_bytes(project(source).to_bytes())
     doc[1].lemma_ = "unheard-of"
-    assert treat(doc, projection_of(doc), "drop")[0].lemma_ == "unheard-of"
+    assert apply_policy(doc, projection_of(doc), "drop")[0].lemma_ == "unheard-of"

@@ -7,10 +7,10 @@ from spacy_codec import stages
 from spacy_codec.align import Links
 from spacy_codec.projection.compounds import separate
 from spacy_codec.projection.method import Candidate, Method, Proposal
-from spacy_codec.records.record import ENTS, Source
+from spacy_codec.records.record import ENTS, SourceSpan
 from spacy_codec.settings import Settings
 from spacy_codec.text.sentences import boundaries_in, pair_with, split_sentences
-from spacy_codec.text.texts import Original, Pair, Supplied
+from spacy_codec.text.texts import Record, SentencePair, Supplied
 from spacy_codec.text.words import dictionary_words, find_words
 
 
@@ -32,8 +32,8 @@ class Told(Method):
 
 def settled(lang, target, wanted, name="it", tokens=(), **settings):
     method = Told(Settings(target_lang=lang, **settings))
-    method.wanted, span = wanted, Source(ENTS, 0, name, "X", "", "", 0, len(name))
-    original = Original(name, [0], [span], supplied=Supplied(target, tokens))
+    method.wanted, span = wanted, SourceSpan(ENTS, 0, name, "X", "", "", 0, len(name))
+    original = Record(name, [0], [span], supplied=Supplied(target, tokens))
     [projection] = stages.place(stages.translate([original], method, method.translate), method)
     [placed] = projection.placed
     assert {placed.start, placed.end} <= {edge for token in projection.tokens for edge in token}
@@ -79,7 +79,9 @@ def test_trim_strips_leading_function_words(lang, target, found, name, trimmed):
 )
 def test_two_spans_share_a_compound(fixed, wanted):
     target = "am Montagmorgen"
-    pair = Pair("on Monday morning", [(3, 9), (10, 17)], target, find_words(target), fixed=fixed)
+    pair = SentencePair(
+        "on Monday morning", [(3, 9), (10, 17)], target, find_words(target), fixed=fixed
+    )
     links = Links(pair.source_words, [(0, 2), (3, 9), (9, 15)], {"own": np.eye(3)})
     found = separate(pair, [links], [Proposal([Candidate(3, 15, 0.8)])] * 2)
     assert [target[slice(*each.candidates[0][:2])] for each in found] == wanted

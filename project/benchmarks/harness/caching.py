@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from spacy_codec.align import Evidence, Links, Remembered
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
 _TEXTS = "Anna paid 12 euros for the old map of Rome.", "Anna zahlte für die alte Romkarte 12 Euro."
-PROBE = Pair(_TEXTS[0], [(0, 4)], _TEXTS[1], find_words(_TEXTS[1]))
+PROBE = SentencePair(_TEXTS[0], [(0, 4)], _TEXTS[1], find_words(_TEXTS[1]))
 
 
 def cached(path: Path, compute: Callable[[], Any]) -> Any:
@@ -29,7 +29,7 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
-def behaviour(source: Evidence, probe: Pair = PROBE) -> list[object]:
+def behaviour(source: Evidence, probe: SentencePair = PROBE) -> list[object]:
     [links] = source.links([probe])
     return [(kind, weights.round(3).tolist()) for kind, weights in links.weights.items()]
 
@@ -41,7 +41,7 @@ class CachedEvidence:
         self.path = path.with_name(f"{path.name}-{fingerprint(probed or behaviour(source))}")
         self.source = source
 
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         count = len(known := _known(self.path))
         found = Remembered(self.source, known).links(pairs)
         if len(known) > count:

@@ -9,7 +9,7 @@ import torch
 import transformers
 from transformers.models.nllb.tokenization_nllb import FAIRSEQ_LANGUAGE_CODES
 
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
 LETTERS = string.ascii_letters + string.digits + "[].,"
@@ -48,7 +48,7 @@ def build(folder: Path) -> None:
     transformers.BertModel(config).save_pretrained(folder / "encoder")
 
 
-def workload(count: int) -> list[Pair]:
+def workload(count: int) -> list[SentencePair]:
     """Sentences of about 45 tokens, with translations of about 53, and two spans of two words."""
     rng, pairs = random.Random(0), []
 
@@ -60,7 +60,7 @@ def workload(count: int) -> list[Pair]:
         source, target = sentence(30), sentence(35)
         words = find_words(source)
         spans = [(words[n][0], words[n + 1][1]) for n in (rng.randrange(13), rng.randrange(15, 29))]
-        pairs.append(Pair(source, spans, target, find_words(target)))
+        pairs.append(SentencePair(source, spans, target, find_words(target)))
     return pairs
 
 

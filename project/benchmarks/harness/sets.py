@@ -26,7 +26,7 @@ from spacy_codec.projection.ranker import Ranker
 from spacy_codec.runner.bitext import Bitext
 from spacy_codec.runner.jobs import UNTREATED
 from spacy_codec.settings import LABSE, Settings
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 from spacy_codec.translate import copied
 
 from . import gold
@@ -85,7 +85,7 @@ class Set:
         return Lattice(self.settings(evidence="lexicon"))
 
     @cached_property
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> list[SentencePair]:
         """Every sentence with its translation."""
         originals = list(map(original_of, self.docs[0]))
         drafts = stages.translate(originals, self._splitter, copied)
@@ -155,7 +155,7 @@ def every_set(data: Path, output: Path) -> Iterator[Set]:
         yield from (Set(data, output, corpus, lang) for lang in langs)
 
 
-def _omit(pair: Pair, rights: list[set[tuple[int, int]]]) -> Iterator[LabelledPair]:
+def _omit(pair: SentencePair, rights: list[set[tuple[int, int]]]) -> Iterator[LabelledPair]:
     known = [(span, *at) for span, at in zip(pair.spans, rights, strict=True) if len(at) == 1]
     if known:
         span, (start, end) = known[len(pair.source) % len(known)]

@@ -26,7 +26,7 @@ from spacy_codec.projection.shortlist import Shortlist
 from spacy_codec.projection.spans import Spans
 from spacy_codec.records.record import Range
 from spacy_codec.settings import LABSE
-from spacy_codec.text.texts import Pair
+from spacy_codec.text.texts import SentencePair
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TWINS, TWIN_LANGUAGES = ("mini-nllb", "mini-nllb-marked"), ("sw", "am", "ta", "th")
@@ -68,7 +68,7 @@ class Handfuls(NamedTuple):
 
     lang: str
 
-    def links(self, pairs: Sequence[Pair]) -> list[Links]:
+    def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         found = []
         for handful in (pairs[at : at + FEW] for at in range(0, len(pairs), FEW)):
             texts = [(pair.source, pair.target) for pair in handful]

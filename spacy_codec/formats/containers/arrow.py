@@ -24,7 +24,7 @@ from ..files import Entry
 from ..layouts import choosing, dialects, hf, offsets
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention
+from ..records import CharSpan, Json
 
 BATCH = 1000
 _SHARD = "data-00000-of-00001.arrow"
@@ -204,7 +204,7 @@ def _plain(value: Any) -> str:
     return str(value)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     pyarrow = _library()
     classes: Json = {}
     as_read = None  # The schema.

@@ -21,7 +21,7 @@ from ..files import Entry, LineError
 from ..layouts import choosing, dialects, hf, offsets
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import CharSpan, Json, RecordFields
 from . import tokenrows
 
 _ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
@@ -127,7 +127,7 @@ def _parse(
     unguard = str if own.get("typed") else tables.unguarded
     names, chosen, cells = (list(map(unguard, each)) for each in (names, chosen, cells))
     meta = dict(zip(names, cells, strict=True))
-    record: Record = {"keys": names, "table": own}
+    record: RecordFields = {"keys": names, "table": own}
     values = _decoded(meta, chosen)
     if parsing.layout or dialects.is_labelled(values, chosen):
         return _parse_labelled(values, meta, chosen, record, parsing)
@@ -147,7 +147,7 @@ def _decoded(cells: Json, chosen: list[str]) -> Json:
 
 
 def _parse_labelled(
-    values: Json, cells: Json, chosen: list[str], record: Record, parsing: Parsing
+    values: Json, cells: Json, chosen: list[str], record: RecordFields, parsing: Parsing
 ) -> Doc:
     values = files.parse_json(json.dumps(values))
     record["table"] = {**record["table"], "labelled": True}
@@ -156,11 +156,11 @@ def _parse_labelled(
     return doc
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = list(islice(docs, 1))
     own = records.record_of(first[0]).get("table", {}) if first else {}
-    lost: list[Mention] = []
+    lost: list[CharSpan] = []
     kind, docs = _kind(path, options), chain(first, docs)
     if options.format == "token-rows" or ("tokens" in own and not dialects.named(options)):
         rows = tokenrows.rows_of(docs, options, lost)
@@ -181,7 +181,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
 
 
 def _record_rows(
-    docs: Iterable[Doc], options: Options, header: bool, lost: list[Mention]
+    docs: Iterable[Doc], options: Options, header: bool, lost: list[CharSpan]
 ) -> Iterator[list[str]]:
     """Records from JSON can differ in their fields, so the header is known only after the last."""
     names: Json = {}
@@ -198,7 +198,7 @@ def _record_rows(
         yield from ([values.get(name, "") for name in names] for values in map(json.loads, spool))
 
 
-def _cells(doc: Doc, options: Options) -> tuple[Json | None, list[Mention]]:
+def _cells(doc: Doc, options: Options) -> tuple[Json | None, list[CharSpan]]:
     record, dialect = records.record_of(doc), dialects.named(options)
     own: Json | None
     if dialect or record.get("table", {}).get("labelled"):

@@ -9,7 +9,7 @@ from srsly.msgpack import UnpackException
 
 from ...errors import CodecError
 from ...pipeline import packing
-from ...records.record import ENTS, Mention
+from ...records.record import ENTS, CharSpan
 from .. import files, records
 from ..files import Entry
 from ..options import Options
@@ -44,7 +44,7 @@ def _checked(doc: Doc) -> Doc:
     return doc
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:
     """A DocBin is whole in memory."""
     path.write_bytes(packing.pack(docs))
     return ()

@@ -19,7 +19,7 @@ from ..layouts import choosing, dialects
 from ..layouts.description import LAYOUTS
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import CharSpan, Json, RecordFields
 from . import wrappers
 
 # Holds what another format needs to write the record again. It is a string so that every line has
@@ -60,17 +60,17 @@ def _parse(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
     values = load()
     carried = _unseal(values.pop(_CARRIED, None)) if isinstance(values, dict) else {}
     wanted = carried.pop("fields", None)
-    record = cast(Record, {**carried, "jsonl": own})
+    record = cast(RecordFields, {**carried, "jsonl": own})
     return dialects.parse(values, record, parsing, wanted)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = list(islice(docs, 1))
     own = records.record_of(first[0]).get("jsonl", {}) if first else {}
     as_read = options.format == "json" and own.get("array", True)
     is_wrapped = as_read and "rest" in own
-    lost: list[Mention] = []
+    lost: list[CharSpan] = []
 
     def dumped() -> Iterator[tuple[Any, Json, Json]]:
         for doc in chain(first, docs):
@@ -111,7 +111,7 @@ def _wants_array(path: Path, options: Options) -> bool:
     return takes_array and files.suffix(path) == ".json"
 
 
-def _dump(doc: Doc, options: Options) -> tuple[Any, list[Mention]]:
+def _dump(doc: Doc, options: Options) -> tuple[Any, list[CharSpan]]:
     record, dialect = records.record_of(doc), dialects.named(options)
     own, lost = dialects.dump(doc, dialect, options)
     if own is None:

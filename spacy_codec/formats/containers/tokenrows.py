@@ -13,7 +13,7 @@ from ...text import tags
 from .. import records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options
-from ..records import Json, Mention, Record, Words
+from ..records import CharSpan, Json, RecordFields, Words
 
 WORD = re.compile(r"(?i)(word|token|form)s?")
 TAG = re.compile(r"(?i)((ner?|bio|iob|entity|slot)[ _-]?)?(tag|label)s?|ner?|bio|iob2?|entity")
@@ -76,11 +76,11 @@ def _parse(block: list[Row], own: Json, lang: str) -> Doc:
     same = first if rows[1:] else [cell * (n == at) for n, cell in enumerate(first)]
     layout = {**layout, "same": same, "every_row": at is not None and bool(rows[-1][at])}
     own = {**own, "tokens": {**layout, "scheme": tags.guess_scheme(found)}}
-    record: Record = {"table": own, "verbatim": {"cells": rows}}
+    record: RecordFields = {"table": own, "verbatim": {"cells": rows}}
     return records.from_tags(lang, Words([row[word] for row in rows]), found, record)
 
 
-def rows_of(docs: Iterable[Doc], options: Options, lost: list[Mention]) -> Iterator[list[str]]:
+def rows_of(docs: Iterable[Doc], options: Options, lost: list[CharSpan]) -> Iterator[list[str]]:
     """Of the other columns, only those that were the same throughout a sentence are kept."""
     for number, doc in enumerate(docs, 1):
         layout = records.record_of(doc).get("table", {}).get("tokens") or _USUAL

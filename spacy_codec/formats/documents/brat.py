@@ -18,7 +18,7 @@ from ..events import TRIGGERS
 from ..files import Entry
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention
+from ..records import CharSpan, Json
 
 _SPAN = re.compile(r"(T[^\t]*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
 _LINK = re.compile(r"[REAMN#*][^\t]*\t.*")
@@ -72,10 +72,10 @@ def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
     return records.build(parsing.lang, text, {"brat": own}, grouped)
 
 
-def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[Mention]:
+def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[CharSpan]:
     """Those that only white space parts are one span. Others share an id."""
     id, label, offsets, rest = span.groups()
-    mentions: list[Mention] = []
+    mentions: list[CharSpan] = []
     pairs = [list(map(int, pair.split())) for pair in offsets.split(";")]
     for start, end in pairs:
         expected = rest if rest is None or len(pairs) == 1 else rest[: end - start]
@@ -83,7 +83,7 @@ def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[Mention
         start, end = parsing.locate(text, start, end, expected)
         if mentions and mentions[-1].end <= start and not text[mentions[-1].end : start].strip():
             start = mentions.pop().start
-        mentions.append(Mention(start, end, label, id=id))
+        mentions.append(CharSpan(start, end, label, id=id))
     return mentions
 
 
@@ -108,7 +108,7 @@ def _relations(line: str, triggers: dict[str, str]) -> list[Relation]:
     return chained((id for _, id in roles), label) if line[0] == "*" else []
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:
     path.mkdir(exist_ok=True)
     for number, doc in enumerate(docs, 1):
         own = records.record_of(doc).get("brat", {})
@@ -128,7 +128,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention
     return ()
 
 
-def _spans(doc: Doc, own: Json) -> tuple[dict[str, str], dict[Mention, str]]:
+def _spans(doc: Doc, own: Json) -> tuple[dict[str, str], dict[CharSpan, str]]:
     """Each one's line, by its id; and each mention's id."""
     mentions, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
     taken = {mention.id for mention in mentions if own and mention.id.startswith("T")}
@@ -148,7 +148,7 @@ def _spans(doc: Doc, own: Json) -> tuple[dict[str, str], dict[Mention, str]]:
     return lines, {mention: id for id, parts in by_id.items() for mention in parts}
 
 
-def _relinked(lines: Sequence[str], doc: Doc, ids: dict[Mention, str]) -> Iterator[str]:
+def _relinked(lines: Sequence[str], doc: Doc, ids: dict[CharSpan, str]) -> Iterator[str]:
     """The lines as read, less the relations that the Doc no longer has, and with its others."""
     now = [x._replace(head=ids[a], child=ids[b], more={}) for x, a, b in records.links_of(doc)]
     triggers, written = _triggers(lines), []

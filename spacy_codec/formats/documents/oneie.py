@@ -14,7 +14,7 @@ from .. import files, records
 from ..events import ARGUMENTS, MENTIONS, TRIGGERS, with_links
 from ..files import Entry, brief, need, need_words
 from ..options import Options
-from ..records import Json, Mention, Record, Words
+from ..records import CharSpan, Json, RecordFields, Words
 
 _LINKED = ("relation_mentions", "entity_coreference", "event_coreference")
 _SUBWORDS = ("pieces", "token_lens")
@@ -44,7 +44,7 @@ def _parse(load: Callable[[], Any], lang: str) -> Doc:
         key: values[key] for key in ("entity_mentions", "event_mentions", *_LINKED) if key in values
     }
     as_read = {key: values[key] for key in (*_SUBWORDS, text_key) if key in values}
-    record: Record = {
+    record: RecordFields = {
         "meta": {
             key: value
             for key, value in values.items()
@@ -58,12 +58,12 @@ def _parse(load: Callable[[], Any], lang: str) -> Doc:
     return records.build(lang, words, record, mentions, sentence_starts=offsets)
 
 
-def _mention(owner: Any, span: Any, label_key: str, group: str, words: Words) -> Mention:
+def _mention(owner: Any, span: Any, label_key: str, group: str, words: Words) -> CharSpan:
     start, end = need(span, "start", int), need(span, "end", int)
     if owner.get("id") in (None, ""):
         raise CodecError(f"'id' is missing from {brief(owner)}. Add it.")
     label = need(owner, label_key, str, "") or UNTYPED
-    mention = words.to_chars(Mention(start, end, label, group, str(owner["id"])))
+    mention = words.to_chars(CharSpan(start, end, label, group, str(owner["id"])))
     found = words.text[mention.start : mention.end]
     # Tokenisers rewrite quotes and dashes, and ACE gives a whole mention's text with its head.
     ours, theirs = (_letters(text) for text in (found, need(span, "text", str, found)))
@@ -144,7 +144,7 @@ def _with_added(links: Json, doc: Doc) -> Json:
     added = [x for x in records.links_of(doc) if x.relation[:4] not in (y[:4] for y in known)]
     links = files.plain(links)
 
-    def owner(mention: Mention) -> Json:
+    def owner(mention: CharSpan) -> Json:
         """Return a span's entity or event. `_dump` gives a new one its offsets and its type."""
         is_trigger, span = mention.group == TRIGGERS, {"start": 0, "end": 0, "text": ""}
         listed = links.setdefault("event_mentions" if is_trigger else "entity_mentions", [])
@@ -181,7 +181,7 @@ def _with_added(links: Json, doc: Doc) -> Json:
     return links
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for doc in docs:
             values, lost = _dump(doc)
@@ -189,7 +189,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
             yield from lost
 
 
-def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
+def _dump(doc: Doc) -> tuple[Json, list[CharSpan]]:
     if "oneie" not in records.record_of(doc):
         raise CodecError("Only records read from an event file can be written as one. Use .jsonl.")
     doc = with_links(doc) if ARGUMENTS in doc.spans else doc
@@ -199,14 +199,14 @@ def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
     mentions = records.mentions_of(doc)
     found = {(mention.group, mention.id): mention for mention in mentions}
 
-    def moved(span: Json, mention: Mention) -> Json:
+    def moved(span: Json, mention: CharSpan) -> Json:
         counted = words.to_words(mention)
         if as_read is not None and (span["start"], span["end"]) == counted[:2]:
             return span
         text = {"text": doc.text[mention.start : mention.end]} if "text" in span else {}
         return {**span, "start": counted.start, "end": counted.end, **text}
 
-    def typed(owner: Json, key: str, mention: Mention) -> Json:
+    def typed(owner: Json, key: str, mention: CharSpan) -> Json:
         return owner if mention.label == UNTYPED else {**owner, key: mention.label}
 
     spans: dict[str, Json | None] = {}  # By id: where each is now, or None if it is gone.
@@ -235,7 +235,7 @@ def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
     if text_key := record["oneie"]["text_key"]:
         values[text_key] = doc.text
     if "sentence_starts" in record["keys"]:
-        starts = (Mention(t.idx, t.idx + 1, "") for t in doc if t.is_sent_start)
+        starts = (CharSpan(t.idx, t.idx + 1, "") for t in doc if t.is_sent_start)
         values["sentence_starts"] = sorted({words.to_words(start).start for start in starts})
     values = records.values_of(doc, {**values, **(as_read or {})})
     absent = {"entity_mentions", "event_mentions"} - set(links)

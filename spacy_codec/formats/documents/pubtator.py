@@ -13,7 +13,7 @@ from .. import files, records
 from ..files import Entry, LineError
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import CharSpan, Json, RecordFields
 
 _TEXT = re.compile(r"([^|\t]+)\|([ta])\|(.*)")
 
@@ -42,7 +42,7 @@ def _parse(block: list[tuple[int, str]], parsing: Parsing) -> Doc:
         try:
             if len(cells) > 4 and all(re.fullmatch("[0-9]{1,9}", cell) for cell in cells[1:3]):
                 place = parsing.locate(text, int(cells[1]), int(cells[2]), cells[3])
-                mentions.append(Mention(*place, cells[4], kb_id="".join(cells[5:6])))
+                mentions.append(CharSpan(*place, cells[4], kb_id="".join(cells[5:6])))
                 parts_named |= {str(place): cells[6:]} if cells[6:] else {}
             elif len(cells) > 3 and not cells[1].isdecimal():  # It links concepts, not spans.
                 links.append(cells[1:])
@@ -50,13 +50,13 @@ def _parse(block: list[tuple[int, str]], parsing: Parsing) -> Doc:
                 raise CodecError("A mention has an id, a start, an end, its text and its type.")
         except CodecError as error:
             raise LineError(str(error), number) from None
-    record: Record = {"meta": {"id": parts[0][1]}, "pubtator": {"links": links}}
+    record: RecordFields = {"meta": {"id": parts[0][1]}, "pubtator": {"links": links}}
     record["verbatim"] = {"parts": parts_named} if parts_named else {}
     grouped = records.grouped(mentions, parsing.options.spans_key)
     return records.build(parsing.lang, text, record, grouped)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:
     with files.create(path) as file:
         previous = None
         for number, doc in enumerate(docs, 1):

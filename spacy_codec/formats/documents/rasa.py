@@ -16,7 +16,7 @@ from ...errors import CodecError
 from .. import files, inline, records
 from ..files import Entry, LineError, need
 from ..options import Options
-from ..records import Json, Mention
+from ..records import CharSpan, Json
 
 _ENTITY = re.compile(
     r"\[(?P<text>[^][]+)\](?:\((?P<label>[^():]+)(?::(?P<value>[^()]+))?\)"
@@ -104,14 +104,14 @@ def _parse(example: Any, intent: str, own: Json, lang: str) -> Doc:
             if len(entity) > 1 or match["value"]:  # A role, a group or a value follows its span.
                 id = f"#{len(details)}"
                 details[id] = entity | ({"value": match["value"]} if match["value"] else {})
-            mentions.append(Mention(start, end, label, id=id))
+            mentions.append(CharSpan(start, end, label, id=id))
     doc = records.build(
         lang, text, {"rasa": {**own, "details": details}}, records.grouped(mentions)
     )
     return records.with_intent(doc, intent)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = [doc for doc in [next(docs, None)] if doc is not None]
     rest = dict(_own(first[0]).get("rest") or {"version": "3.1"}) if first else {}
@@ -136,10 +136,10 @@ def _own(doc: Doc) -> Json:
     return records.record_of(doc).get("rasa", {})
 
 
-def _example(doc: Doc, details: Json) -> tuple[str, list[Mention]]:
+def _example(doc: Doc, details: Json) -> tuple[str, list[CharSpan]]:
     mentions = records.mentions_of(doc)
 
-    def wrap(text: str, mention: Mention) -> str:
+    def wrap(text: str, mention: CharSpan) -> str:
         together = [each for each in mentions if each[:2] == mention[:2]]
         entities = [{**details.get(each.id, {}), "entity": each.label} for each in together]
         if entities == [{"entity": mention.label}] and not re.search("[():]", mention.label):

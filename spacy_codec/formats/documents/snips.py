@@ -11,7 +11,7 @@ from ...pipeline.extensions import get_projection
 from .. import files, records
 from ..files import Entry, need, need_object
 from ..options import Options
-from ..records import Json, Mention
+from ..records import CharSpan, Json
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
@@ -32,7 +32,7 @@ def _parse(utterance: Any, intent: str, own: Json, lang: str) -> Doc:
     for piece in need(utterance, "data", list):
         start, text = len(text), text + need(piece, "text", str)
         if label := need(piece, "slot_name", str, "") or need(piece, "entity", str, ""):
-            mentions.append(Mention(start, len(text), label))
+            mentions.append(CharSpan(start, len(text), label))
             if "slot_name" in piece:
                 kinds[label] = piece.get("entity", label)
     meta = {key: value for key, value in utterance.items() if key != "data"}
@@ -40,7 +40,7 @@ def _parse(utterance: Any, intent: str, own: Json, lang: str) -> Doc:
     return records.with_intent(doc, intent)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     intents: dict[str, list[Json]] = {}
     top: Json = {}
     for doc in docs:
@@ -62,7 +62,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
         file.write(files.to_json(top or intents) + "\n")
 
 
-def _pieces(text: str, mentions: list[Mention], kinds: Json) -> Iterator[Json]:
+def _pieces(text: str, mentions: list[CharSpan], kinds: Json) -> Iterator[Json]:
     done = 0
     for start, end, label, *_ in mentions:
         if done < start:

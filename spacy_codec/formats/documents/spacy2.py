@@ -13,7 +13,7 @@ from ...text import tags
 from .. import files, records
 from ..files import Entry, need
 from ..options import Options
-from ..records import Json, Mention, Words
+from ..records import CharSpan, Json, Words
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
@@ -42,8 +42,8 @@ def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
     return doc
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> list[Mention]:
-    lost: list[Mention] = []
+def write(docs: Iterable[Doc], path: Path, options: Options) -> list[CharSpan]:
+    lost: list[CharSpan] = []
 
     def document_of(numbered: tuple[int, Doc]) -> tuple[Any, Any]:
         own = records.record_of(numbered[1]).get("spacy2", dict.fromkeys(("n", "id"), numbered[0]))
@@ -57,7 +57,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> list[Mention]:
     return lost
 
 
-def _paragraph(doc: Doc, lost: list[Mention]) -> Json:
+def _paragraph(doc: Doc, lost: list[CharSpan]) -> Json:
     words, found, rest = records.to_tags(doc, "biluo")
     lost += rest
     old = records.verbatim(doc).get("tokens2") or [{}] * len(words)

@@ -18,7 +18,7 @@ from ..files import Entry, need, to_json
 from ..layouts.ruler import value_at
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record, Words
+from ..records import CharSpan, Json, RecordFields, Words
 
 _MRQA = ("id", "question_tokens", "answers", "detected_answers")  # What is written anew.
 GROUPS = (ANSWERS, "plausible_answers")
@@ -64,7 +64,7 @@ def _parse_mrqa(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
     return doc
 
 
-def write_mrqa(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write_mrqa(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for number, doc in enumerate(docs):
             if not number:
@@ -80,7 +80,7 @@ def write_mrqa(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Me
 def _mrqa_question(qa: Json, words: Words, lang: str) -> Json:
     found: dict[str, Json] = {}
     for text, start in ((each["text"], each["answer_start"]) for each in qa[ANSWERS]):
-        first, end = words.to_words(Mention(start, start + len(text), ""))[:2]
+        first, end = words.to_words(CharSpan(start, start + len(text), ""))[:2]
         answer = found.setdefault(text, {"text": text, "char_spans": [], "token_spans": []})
         answer["char_spans"].append([start, start + len(text) - 1])
         answer["token_spans"].append([first, end - 1])
@@ -107,7 +107,7 @@ def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:
                     questions[id][group] = list(filter(_is_given, answers))
         except CodecError as error:
             raise CodecError(f"Question {id}: {error}") from None
-    record: Record = {
+    record: RecordFields = {
         "meta": {key: value for key, value in paragraph.items() if key not in ("context", "qas")},
         "keys": list(paragraph),
         "squad": {**own, "questions": questions},
@@ -117,13 +117,13 @@ def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:
 
 def parse_answers(
     answers: list[Any], context: str, id: str, parsing: Parsing, group: str = ANSWERS
-) -> list[Mention]:
+) -> list[CharSpan]:
     mentions = []
     for answer in filter(_is_given, answers):
         text = answer["text"]
         start = need(answer, "answer_start", int) if answer.get("answer_start") != -1 else -1
         place = parsing.locate(context, start, start + len(text), text, repair=True)
-        mentions.append(Mention(*place, ANSWER, group, id))
+        mentions.append(CharSpan(*place, ANSWER, group, id))
     return mentions
 
 
@@ -132,7 +132,7 @@ def _is_given(answer: Any) -> bool:
     return bool(need(answer, "text", str).strip())
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = [doc for doc in [next(docs, None)] if doc is not None]
     top = _own(first[0])["top"] if first else {"data": None}
@@ -167,7 +167,7 @@ def _around(values: Json, key: str) -> tuple[str, str]:
     return "{" + ", ".join(before), ", ".join(after) + "}"
 
 
-def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
+def _dump(doc: Doc) -> tuple[Json, list[CharSpan]]:
     found = defaultdict(list)
     for mention in records.mentions_of(doc):
         found[mention.group, mention.id].append(mention)
@@ -188,7 +188,7 @@ def _dump(doc: Doc) -> tuple[Json, list[Mention]]:
     return {**paragraph, "context": doc.text, "qas": qas}, list(chain(*found.values()))
 
 
-def _answer(doc: Doc, mention: Mention, original: Json) -> Json:
+def _answer(doc: Doc, mention: CharSpan, original: Json) -> Json:
     answer = {
         **original,
         "text": doc.text[mention.start : mention.end],

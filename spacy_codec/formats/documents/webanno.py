@@ -16,12 +16,12 @@ from typing import NamedTuple
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...records.record import ARGUMENT, COREFERENCE, ENTS, UNTYPED, Mention, Relation
+from ...records.record import ARGUMENT, COREFERENCE, ENTS, UNTYPED, CharSpan, Relation
 from .. import files, records
 from ..files import Entry, LineError
 from ..layouts.linking import ENDS
 from ..options import MAX_TEXT, Options
-from ..records import Record, Words
+from ..records import RecordFields, Words
 
 HEAD = "#FORMAT=WebAnno TSV 3"
 SPANS, CHAINS, RELATIONS = "SP", "CH", "RL"
@@ -157,7 +157,7 @@ def _parse(lines: list[tuple[int, str]], lang: str) -> Doc:
     tokens = [row for row in rows if "." not in row.token]
     words = Words([text[row.start : row.end] for row in tokens], text)
     starts = {row.token.partition("-")[0]: row.start for row in reversed(tokens)}
-    record: Record = {
+    record: RecordFields = {
         "webanno": {"layers": list(map(str, annotation.layers))},
         "behind": annotation.behind,
     }
@@ -187,7 +187,7 @@ class _Annotation:
         self.rows = {row.token: row for row in rows}
         self.layers: list[TsvLayer] = []  # With only the features that are read.
         self.behind: list[str] = []  # The names of the other layers and features.
-        self.spans: dict[str, Mention] = {}
+        self.spans: dict[str, CharSpan] = {}
         self.ids: dict[tuple[str, str], list[str]] = defaultdict(list)  # By token and number.
         self.links: dict[tuple[str, _End, _End, str, str], None] = {}  # An ordered set.
         self.chains: dict[tuple[str, str], dict[int, tuple[str, str]]] = defaultdict(dict)
@@ -211,10 +211,10 @@ class _Annotation:
                 ends = _End(layer.base, token, head), _End(layer.base, row.token, child)
                 self.links[name, *ends, records.kind_of(name), layer.name] = None
             elif layer.kind == CHAINS:
-                self._read_chain_link(layer, row, values, Mention(0, 0, name or UNTYPED, group))
+                self._read_chain_link(layer, row, values, CharSpan(0, 0, name or UNTYPED, group))
             else:
                 number = _numbered(values[layer.features[0]])[1]
-                self._extend(layer, row, number, Mention(0, 0, name or UNTYPED, group))
+                self._extend(layer, row, number, CharSpan(0, 0, name or UNTYPED, group))
                 self._read_slots(layer, row, number, values)
 
     def _entries(self, layer: TsvLayer, first: int) -> Iterator[tuple[_Row, dict[str, str]]]:
@@ -227,7 +227,7 @@ class _Annotation:
                     values = (stack[min(level, len(stack) - 1)] for stack in stacks)
                     yield row, dict(zip(layer.features, values, strict=True))
 
-    def _extend(self, layer: TsvLayer, row: _Row, number: str, span: Mention) -> str:
+    def _extend(self, layer: TsvLayer, row: _Row, number: str, span: CharSpan) -> str:
         """Add a row to the span with this number, and return the span's id."""
         id = f"{layer.short_name} " + (f"[{number}]" if number else row.token)
         span = self.spans.get(id) or span._replace(start=row.start, id=id)
@@ -236,7 +236,7 @@ class _Annotation:
         return id
 
     def _read_chain_link(
-        self, layer: TsvLayer, row: _Row, values: dict[str, str], span: Mention
+        self, layer: TsvLayer, row: _Row, values: dict[str, str], span: CharSpan
     ) -> None:
         if not (link := _CHAIN_LINK.fullmatch(values.get(CHAIN_FEATURES[0], ""))):
             raise CodecError(f"The token {row.token} names no place in a chain. Export it again.")
@@ -255,13 +255,13 @@ class _Annotation:
     def _id_of(self, end: _End) -> str:
         if is_of_tokens(end.layer) and (row := self.rows.get(end.token)):
             id = f"{TOKEN} {end.token}"
-            self.spans[id] = Mention(row.start, row.end, UNTYPED, ENDS, id)
+            self.spans[id] = CharSpan(row.start, row.end, UNTYPED, ENDS, id)
             return id
         if not (ids := self.ids.get(("" if end.number else end.token, end.number))):
             raise CodecError(f"A link names a span at {end.token}, but none is. Export it again.")
         return next((id for id in ids if id.startswith(f"{short_name(end.layer)} ")), ids[0])
 
-    def finish(self, text: str) -> tuple[list[Mention], list[Relation]]:
+    def finish(self, text: str) -> tuple[list[CharSpan], list[Relation]]:
         """Return the spans and their links, less the spans that cover no text."""
         relations = [
             Relation(label, self._id_of(head), self._id_of(child), kind, {"layer": source})

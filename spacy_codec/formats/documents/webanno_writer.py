@@ -17,7 +17,7 @@ from ...records.record import COREFERENCE, UNTYPED
 from ...records.relations import clusters
 from .. import files, records
 from ..options import Options
-from ..records import Link, Mention, Words
+from ..records import CharSpan, Link, Words
 from .webanno import (
     CHAIN_FEATURES,
     CHAINS,
@@ -40,7 +40,7 @@ _CONTROLS = str.maketrans({"\t": r"\t", "\r": r"\r", "\f": r"\f", "\b": r"\b"})
 Cells = dict[tuple[TsvLayer, str], list[str]]  # A token's stacked values, by layer and feature.
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:
     document = _Document()
     for doc in docs:
         document.add(doc)
@@ -66,7 +66,7 @@ class _Document:
         # Of the record that is being added:
         self.words = Words([])
         self.tokens: list[tuple[str, Cells]] = []  # Each with its name, such as 3-1.
-        self.numbers: dict[Mention, int] = {}
+        self.numbers: dict[CharSpan, int] = {}
         self.unattached = _STOCK_RELATIONS  # For relations that none of its layers can hold.
 
     def add(self, doc: Doc) -> None:
@@ -84,7 +84,7 @@ class _Document:
             if layer and layer.kind == SPANS
         }
         links = self._add_chains(layers, records.links_of(doc))
-        slots: dict[tuple[Mention, str], list[Link]] = defaultdict(list)
+        slots: dict[tuple[CharSpan, str], list[Link]] = defaultdict(list)
         for link in links:
             host, source = layers[link.head], link.relation.more.get("layer")
             if host and source in host.features:
@@ -108,7 +108,7 @@ class _Document:
             self.sentences.append((text[ranges[first][0] : ranges[last - 1][1]], rows))
         self.length += offsets[-1] + 1
 
-    def _layer_of(self, mention: Mention) -> TsvLayer | None:
+    def _layer_of(self, mention: CharSpan) -> TsvLayer | None:
         """Return None for a bare token at the end of a relation."""
         name = mention.id.rpartition(" ")[0]
         if name == TOKEN:
@@ -123,14 +123,14 @@ class _Document:
             for feature, value in values.items():
                 cells[layer, feature].append(value)
 
-    def _range(self, mention: Mention) -> slice:
+    def _range(self, mention: CharSpan) -> slice:
         return slice(*self.words.to_words(mention)[:2])
 
-    def _first_token(self, mention: Mention) -> str:
+    def _first_token(self, mention: CharSpan) -> str:
         return self.tokens[self._range(mention).start][0]
 
     def _add_span(
-        self, mention: Mention, layer: TsvLayer, slots: dict[tuple[Mention, str], list[Link]]
+        self, mention: CharSpan, layer: TsvLayer, slots: dict[tuple[CharSpan, str], list[Link]]
     ) -> None:
         suffix = f"[{self.numbers[mention]}]"
         label = _escaped(mention.label if any(layer.plain_features) else "")
@@ -142,11 +142,11 @@ class _Document:
             values |= {roles: (names or NO_ANNOTATION) + suffix, targets: fillers or NO_VALUE}
         self._put(self._range(mention), layer, values)
 
-    def _reference(self, mention: Mention) -> str:
+    def _reference(self, mention: CharSpan) -> str:
         number = self.numbers.get(mention)
         return self._first_token(mention) + (f"[{number}]" if number else "")
 
-    def _add_chains(self, layers: dict[Mention, TsvLayer | None], links: list[Link]) -> list[Link]:
+    def _add_chains(self, layers: dict[CharSpan, TsvLayer | None], links: list[Link]) -> list[Link]:
         """Write the spans that came from layers of chains, and return the links between others."""
         members = {
             x.id: (x, layer) for x, layer in layers.items() if layer and layer.kind == CHAINS

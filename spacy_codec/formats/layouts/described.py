@@ -14,18 +14,20 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...records import relations
-from ...records.record import COREFERENCE, ENTS, Mention
+from ...records.record import COREFERENCE, ENTS, CharSpan
 from .. import records, stale
 from ..files import brief, plain
 from ..parsing import Parsing
-from ..records import Json, Record, Words
+from ..records import Json, RecordFields, Words
 from . import finding, guessing, linking, packing, paths
 from .description import Description, SpanList
 from .paths import CLUSTER, LABEL, QUOTE, get, matches, put, steps_of
 from .ruler import Ruler, name_at, parts_of, put_name, ruler_of, runs_of, value_at
 
 
-def parse(values: Json, record: Record, own: Json, layout: Description, parsing: Parsing) -> Doc:
+def parse(
+    values: Json, record: RecordFields, own: Json, layout: Description, parsing: Parsing
+) -> Doc:
     """Build the Doc, taking what it holds out of `values`. `own` gets what writing needs."""
     opened, own["packed"] = packing.unpacked(values, layout)
     ruler = ruler_of(layout, opened)
@@ -102,22 +104,22 @@ def _listed(
     return listed, firsts
 
 
-def _without_empty_end(layout: Description, ruler: Ruler) -> list[Mention]:
+def _without_empty_end(layout: Description, ruler: Ruler) -> list[CharSpan]:
     """Return the ends of a relation that lacks one. A span's id is its first mark."""
     warnings.warn(
         "In some records a pair of marks is empty. They have no relation, and their class is kept "
         "only in this layout.",
         stacklevel=1,
     )
-    spans = (Mention(*ruler.marked[x.marks], x.named, id=x.marks[0]) for x in layout.spots)
+    spans = (CharSpan(*ruler.marked[x.marks], x.named, id=x.marks[0]) for x in layout.spots)
     return [span for span in spans if span.start < span.end]
 
 
-def _with_empty_end(values: Json, mentions: list[Mention], ruler: Ruler) -> list[Mention]:
+def _with_empty_end(values: Json, mentions: list[CharSpan], ruler: Ruler) -> list[CharSpan]:
     """Undo `_without_empty_end`, with empty marks at the text's edge. Return the other spans."""
     by_id = {mention.id: mention for mention in mentions}
     for spot, edge in zip(ruler.layout.spots, (0, len(ruler.text)), strict=False):
-        span = by_id.pop(spot.marks[0], Mention(edge, edge, ""))
+        span = by_id.pop(spot.marks[0], CharSpan(edge, edge, ""))
         ruler.marked[spot.marks] = span[:2]
     _write_text(values, ruler)
     return list(by_id.values())
@@ -148,16 +150,16 @@ def _captured(spans: SpanList, way: paths.Steps) -> Json:
 
 def _mention(
     spans: SpanList, way: paths.Steps, item: Any, ruler: Ruler, parsing: Parsing
-) -> Mention:
+) -> CharSpan:
     keys = _captured(spans, way)
     place = ruler.read(spans, item, parsing, keys.get(QUOTE))
     label = name_at(item, spans.label) if spans.label else keys.get(LABEL, spans.named)
     id = "" if get(item, spans.id) is None else name_at(item, spans.id)
-    return Mention(*place, str(label), spans.group or ENTS, id)
+    return CharSpan(*place, str(label), spans.group or ENTS, id)
 
 
 def _template(
-    spans: SpanList, way: paths.Steps, item: Any, mention: Mention, ruler: Ruler, gone: list[str]
+    spans: SpanList, way: paths.Steps, item: Any, mention: CharSpan, ruler: Ruler, gone: list[str]
 ) -> Json:
     """An item with nothing that held only for the text as read. Some keys `repeat` the span."""
     if not spans.at:
@@ -194,7 +196,7 @@ def _checksum(doc: Doc) -> int:
     return zlib.crc32(ascii((sorted(records.mentions_of(doc)), links)).encode())
 
 
-def dump(doc: Doc, own: Json, layout: Description) -> tuple[Json | None, list[Mention]]:
+def dump(doc: Doc, own: Json, layout: Description) -> tuple[Json | None, list[CharSpan]]:
     """`own` is empty for a record that came in another layout. None if it must be left out."""
     as_read = records.verbatim(doc)
     if "described" in as_read and own.get("checksum") == _checksum(doc):
@@ -248,8 +250,8 @@ def _open_lists(values: Json, doc: Doc, layout: Description) -> None:
 
 
 def _write_spans(
-    values: Json, mentions: list[Mention], links: list[records.Link], own: Json, ruler: Ruler
-) -> tuple[dict[str, Json], list[Mention]]:
+    values: Json, mentions: list[CharSpan], links: list[records.Link], own: Json, ruler: Ruler
+) -> tuple[dict[str, Json], list[CharSpan]]:
     """RETURNS: How relations can name each span, and the spans that found no room."""
     lists, names = ruler.layout.spans, {}
     if not lists[0].at:

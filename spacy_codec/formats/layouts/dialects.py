@@ -11,7 +11,7 @@ from .. import fields, records
 from ..files import need, need_object
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Link, Mention, Record, Words
+from ..records import CharSpan, Json, Link, RecordFields, Words
 from . import argilla, described, doubted, dygie, hf, labelstudio, massive, offsets
 from .description import LAYOUTS, Description
 from .linking import ENDS
@@ -28,7 +28,7 @@ UPOS = "upos"  # The key of the tokens' parts of speech.
 DESCRIBED = "described"  # The dialect of a layout that has no row.
 
 
-def parse(values: Any, record: Record, parsing: Parsing, wanted: Any = None) -> Doc:
+def parse(values: Any, record: RecordFields, parsing: Parsing, wanted: Any = None) -> Doc:
     """`wanted` are the text fields, unless the options name them."""
     own = record.setdefault("jsonl", {})
     if pair := as_object(values):
@@ -94,7 +94,7 @@ def is_distinct(values: Json) -> bool:
     return any(dialect.recognises(values) for dialect in _DISTINCT.values())
 
 
-def _parse(values: Json, record: Record, parsing: Parsing, wanted: Any) -> Doc:
+def _parse(values: Json, record: RecordFields, parsing: Parsing, wanted: Any) -> Doc:
     if (layout := parsing.layout) and layout.texts:
         rows = (name for name, row in LAYOUTS.items() if row is layout)
         record["jsonl"]["dialect"] = next(rows, DESCRIBED)
@@ -138,14 +138,14 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
     )
 
 
-def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, list[Mention]]:
+def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, list[CharSpan]]:
     """The values that the Doc itself holds, or None if it must be left out; and the spans lost."""
     record = records.record_of(doc)
     own = record.get("jsonl", {})
     key = "text" if dialect else record.get("text_key", "text")
     cats = {"cats": doc.cats} if doc.cats else {}
     values: Json | None
-    lost: list[Mention] = []
+    lost: list[CharSpan] = []
     name = dialect or own.get("dialect")
     is_doccanos = "from_id" in str(own.get("linking"))
     if name == "doccano" and doc._.codec_relations is not None and not is_doccanos:

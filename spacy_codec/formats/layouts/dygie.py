@@ -14,7 +14,7 @@ from .. import records
 from ..events import MENTIONS, TRIGGERS
 from ..files import brief, need
 from ..parsing import Parsing
-from ..records import Json, Mention, Record, Words
+from ..records import CharSpan, Json, RecordFields, Words
 
 _LINKS = ("relations", "events", "clusters")  # The last is not listed by sentence.
 
@@ -30,7 +30,7 @@ def is_labelled(values: Json) -> bool:
     return not values.keys().isdisjoint(("ner", *_LINKS))
 
 
-def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
+def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     sentences = _lists(values, "sentences")
     if not all(isinstance(word, str) for word in chain(*sentences)):
         raise CodecError("'sentences' must hold lists of strings.")
@@ -61,11 +61,11 @@ def _lists(values: Json, key: str) -> list[list[Any]]:
     return found
 
 
-def _named(item: Any, words: Words) -> Mention:
+def _named(item: Any, words: Words) -> CharSpan:
     match item:
         case [int() as first, int() as last, str() as label, *_] if first <= last:
             if first >= 0 and last < len(words.words):
-                return words.to_chars(Mention(first, last + 1, label, id=f"{first}-{last}"))
+                return words.to_chars(CharSpan(first, last + 1, label, id=f"{first}-{last}"))
     raise CodecError(
         f"{brief(item)} is no span of the {len(words.words)} tokens. Give its first token and its "
         "last, counted from 0, and a label."
@@ -110,7 +110,7 @@ def relations_in(own: Json) -> Iterator[Relation]:
         yield from relations.chained(_ids(member)[0] for member in cluster)
 
 
-def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
+def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
     words = Words.of(doc)
     mentions, edges = (
         sorted(map(words.to_words, records.mentions_of(doc))),

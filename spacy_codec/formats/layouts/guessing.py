@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...errors import CodecError
-from ...records.record import Mention
+from ...records.record import CharSpan
 from ...text.pointers import RELATIONS
 from .. import fields
 from ..files import brief
@@ -156,7 +156,7 @@ def _texts(values: Json) -> tuple[list[str], list[str]]:
 
 
 def relations_in(
-    values: Json, mentions: Sequence[Mention], layout: Description | None = None
+    values: Json, mentions: Sequence[CharSpan], layout: Description | None = None
 ) -> list[RelationList] | None:
     """From a record's first relation. The `layout`'s own stand, if they fit or it has none."""
     own = list(layout.relations or ()) if layout else []
@@ -185,7 +185,7 @@ def relations_in(
     return lists or own or None
 
 
-def _relation_list(at: str, item: Any, mentions: Sequence[Mention]) -> RelationList | None:
+def _relation_list(at: str, item: Any, mentions: Sequence[CharSpan]) -> RelationList | None:
     keys: list[Any]
     match item:
         case [int(), int(), int(), int(), str(), *_]:
@@ -208,7 +208,7 @@ def _relation_list(at: str, item: Any, mentions: Sequence[Mention]) -> RelationL
     return RelationList(at=at, label=joined(keys[2]), head=ends[0], child=ends[1], id=id)
 
 
-def _end(path: str, value: Any, mentions: Sequence[Mention]) -> Spot | None:
+def _end(path: str, value: Any, mentions: Sequence[CharSpan]) -> Spot | None:
     if isinstance(value, int | str):
         has_ids = isinstance(value, str) or any(not x.id.startswith("#") for x in mentions)
         is_id = re.search("(?i)id$", path) or any(x.id == str(value) for x in mentions)

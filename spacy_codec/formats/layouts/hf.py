@@ -15,7 +15,7 @@ from ..documents import squad
 from ..files import brief, need, need_words
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record, Words
+from ..records import CharSpan, Json, RecordFields, Words
 from . import linking
 from .description import LAYOUTS, Description
 
@@ -66,7 +66,7 @@ def spaced_key(values: Json, text: str) -> str | None:
     return None
 
 
-def parse_spaced(values: Json, key: str, text: str, record: Record, lang: str) -> Doc:
+def parse_spaced(values: Json, key: str, text: str, record: RecordFields, lang: str) -> Doc:
     given = values.pop(key)
     found = records.unspaced(given) if isinstance(given, str) else given
     scheme = tags.guess_scheme(list(map(tags.normal, found)))
@@ -74,13 +74,15 @@ def parse_spaced(values: Json, key: str, text: str, record: Record, lang: str) -
     return records.from_tags(lang, Words(records.unspaced(text), text), found, record)
 
 
-def dump_spaced(doc: Doc, own: Json, text_key: str, options: Options) -> tuple[Json, list[Mention]]:
+def dump_spaced(
+    doc: Doc, own: Json, text_key: str, options: Options
+) -> tuple[Json, list[CharSpan]]:
     words, found, lost = records.to_tags(doc, options.scheme or own["scheme"])
     tagged = records.spaced(found, "_") if own["string"] else found
     return {text_key: records.spaced(words), own["spaced"]: tagged}, lost
 
 
-def parse(values: Json, key: str, record: Record, parsing: Parsing) -> Doc:
+def parse(values: Json, key: str, record: RecordFields, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
     source = str(tokens_key(values))
     tokens = need_words(values, source)
@@ -135,7 +137,7 @@ def _name(tag: Any, names: Sequence[str] | None) -> str:
     return names[number]
 
 
-def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[Mention]]:
+def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[CharSpan]]:
     """The tokens and tags, and the spans that tags cannot hold."""
     as_read = records.verbatim(doc)
     names = names_for(own, options)
@@ -223,7 +225,7 @@ def has_answers(values: Json) -> bool:
     return False
 
 
-def parse_answers(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
+def parse_answers(values: Json, text: str, record: RecordFields, parsing: Parsing) -> Doc:
     """SQuAD with a question a line, and its answers as parallel lists or a list of objects."""
     answers = values.pop("answers")
     if isinstance(answers, list):
@@ -238,7 +240,7 @@ def parse_answers(values: Json, text: str, record: Record, parsing: Parsing) -> 
     return records.build(parsing.lang, text, record, mentions)
 
 
-def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[Mention]]:
+def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[CharSpan]]:
     """The answers, or None if all were dropped: the question must not pass for unanswerable."""
     spans = doc.spans.get(squad.ANSWERS, ())
     answers = {"text": [s.text for s in spans], "answer_start": [s.start_char for s in spans]}

@@ -13,7 +13,7 @@ from ...records.record import Relation
 from .. import fields, guesses, records
 from ..files import brief, need, need_words
 from ..parsing import Parsing
-from ..records import Json, Link, Mention, Record
+from ..records import CharSpan, Json, Link, RecordFields
 from . import doubted
 
 _SOURCES = ("annotations", "completions", "predictions")
@@ -37,7 +37,7 @@ def recognises(values: Json) -> bool:
     return isinstance(data, dict) and any(isinstance(each, str) for each in data.values())
 
 
-def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
+def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     data = values.pop("data")
     source, chosen = _choose(values, parsing)
     results = need(chosen, "result", list, [])
@@ -63,7 +63,7 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
                 for x in need(value, "taxonomy", list, [])
                 if isinstance(x, list)
             ]
-        mentions += [Mention(*place, label, id=region["id"]) for label in labels]
+        mentions += [CharSpan(*place, label, id=region["id"]) for label in labels]
     ids = {result.get("id") for result in results}
     for result in filter(_is_relation, results):
         if not ids.issuperset((result["from_id"], result["to_id"])):
@@ -132,7 +132,7 @@ def relations_in(own: Json) -> Iterator[Relation]:
             yield Relation(label, *ends, records.kind_of(label), more)
 
 
-def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
+def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
     as_read, mentions = records.verbatim(doc), sorted(records.mentions_of(doc))
     data = {**own.get("data", {}), own.get("text", "text"): doc.text, **(doc._.codec_fields or {})}
     links = records.links_of(doc, is_own=bool(own))
@@ -153,12 +153,12 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
 
 
 def _results(
-    old: list[Json], mentions: list[Mention], links: list[Link], doc: Doc
+    old: list[Json], mentions: list[CharSpan], links: list[Link], doc: Doc
 ) -> Iterator[Json]:
     """Each region at its new place, whatever is about the whole task, and the relations."""
     known = {each["id"] for each in old if "start" in (each.get("value") or ())}
     origins = records.origins_of(doc)
-    regions: dict[str, list[Mention]] = defaultdict(list)
+    regions: dict[str, list[CharSpan]] = defaultdict(list)
     for number, mention in enumerate(mentions):
         regions[mention.id if mention.id in known else f"span{number}"].append(mention)
     new: list[Any] = [{"id": id, **_USUAL, "value": _EMPTY} for id in regions if id not in known]

@@ -9,7 +9,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...records.record import ENTS, KINDS, Mention, Relation
+from ...records.record import ENTS, KINDS, CharSpan, Relation
 from ...text.words import strip_range
 from .. import stale
 from ..files import brief, plain
@@ -30,7 +30,7 @@ _NO_RELATION = re.compile(r"(?i)other|no[_ ]relation|none|n/?a")  # Classes with
 _LIST, _UNSPELLED = "#list", "#implicit"
 
 
-def with_ids(mentions: Sequence[Mention]) -> list[Mention]:
+def with_ids(mentions: Sequence[CharSpan]) -> list[CharSpan]:
     """Each with an id of its own. One that needs an id gets `#n`."""
     uses = Counter(mention.id for mention in mentions)
     return [
@@ -46,13 +46,13 @@ class Linker:
         self,
         ruler: Ruler,
         parsing: Parsing,
-        mentions: list[Mention],
-        clusters: Sequence[Sequence[Mention]] = (),
+        mentions: list[CharSpan],
+        clusters: Sequence[Sequence[CharSpan]] = (),
         group: str = ENDS,
     ) -> None:
         self.ruler, self.parsing, self.mentions, self.group = ruler, parsing, mentions, group
         self.listed, self.clusters = list(mentions), clusters
-        self.numbered: Sequence[Mention | None] = self.listed  # What an `index` counts.
+        self.numbered: Sequence[CharSpan | None] = self.listed  # What an `index` counts.
         self.gone: list[str] = []  # The keys of what cannot pass to a translation.
 
     def read(self, values: Json, lists: Sequence[RelationList]) -> list[Relation]:
@@ -72,7 +72,7 @@ class Linker:
         for spot in spots:
             for number, part in enumerate(parts_of(spot, item)[1:], 1):
                 place, id = self.ruler.read(spot, part, self.parsing), f"{spot.each[0]}#{number}"
-                self.mentions.append(Mention(*place, spot.named, self.group, id))
+                self.mentions.append(CharSpan(*place, spot.named, self.group, id))
         more |= {"directed": False} if layout.directions else {}
         for is_reversed, direction in enumerate(layout.directions or ()):
             if label.endswith(direction):
@@ -85,7 +85,7 @@ class Linker:
             more |= {str(key): value for key, value in members(rest)}
         return Relation(label, head.id, child.id, kind if kind in KINDS else kind_of(label), more)
 
-    def _end(self, spot: Spot, item: Any) -> Mention:
+    def _end(self, spot: Spot, item: Any) -> CharSpan:
         if path := spot.index or spot.cluster:
             listed = self.numbered if spot.index else [members[0] for members in self.clusters]
             number = name_at(item, path)
@@ -103,7 +103,7 @@ class Linker:
             )
         return named[0] if not spot.has_place else self._placed(spot, item, named)
 
-    def _placed(self, spot: Spot, item: Any, named: list[Mention]) -> Mention:
+    def _placed(self, spot: Spot, item: Any, named: list[CharSpan]) -> CharSpan:
         text, quote = self.ruler.text, get(item, spot.quote)
         quoted = [x for x in self.listed if not spot.start and text[x.start : x.end] == quote]
         place = quoted[0][:2] if quoted else self.ruler.read(spot, item, self.parsing)
@@ -113,12 +113,12 @@ class Linker:
         if found := alike or (there if self.group != ENTS else []):
             return found[0]
         id = f"#{len(self.mentions)}"
-        self.mentions.append(Mention(*place, label or spot.named, self.group, id))
+        self.mentions.append(CharSpan(*place, label or spot.named, self.group, id))
         return self.mentions[-1]
 
 
 def take(
-    values: Json, own: Json, mentions: list[Mention], content: str | Words, parsing: Parsing
+    values: Json, own: Json, mentions: list[CharSpan], content: str | Words, parsing: Parsing
 ) -> list[Relation] | None:
     """For a dialect that reads its own spans. `mentions` get ids if need be, and further ends."""
     given = parsing.layout or Description()
@@ -163,8 +163,8 @@ def blanked(item: Any, paths: Sequence[str]) -> Any:
 
 
 def write_further_places(
-    values: Json, lists: Sequence[RelationList], mentions: list[Mention], ruler: Ruler
-) -> list[Mention]:
+    values: Json, lists: Sequence[RelationList], mentions: list[CharSpan], ruler: Ruler
+) -> list[CharSpan]:
     """Write the further places of the ends of a record that is one relation. Return the others."""
     ends = {
         x.each[0]: x for each in lists for x in (each.head, each.child) if x.each and not each.at

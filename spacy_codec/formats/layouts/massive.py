@@ -9,7 +9,7 @@ from ...text.words import squeezed
 from .. import inline, records
 from ..files import need
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import CharSpan, Json, RecordFields
 
 _SLOT = re.compile(r"\[(?P<label>[^][:]+?) : (?P<text>[^][]+)\]")
 _KEYS = {"annot_utt": "utt", "sentence_annotation": "sentence"}  # The marked text and the plain.
@@ -19,7 +19,7 @@ def recognises(values: Json) -> bool:
     return any(key in values for key in _KEYS)
 
 
-def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
+def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     key = next(key for key in _KEYS if key in values)
     bare, slots = inline.unbracketed(need(values, key, str), _SLOT)
     text = need(values, _KEYS[key], str, bare)
@@ -30,14 +30,14 @@ def parse(values: Json, record: Record, parsing: Parsing) -> Doc:
     places, mentions = dict(zip(ours, theirs, strict=True)), []
     for start, end, slot in slots:
         inside = [places[at] for at in range(start, end) if at in places] or [0, -1]
-        mentions.append(Mention(inside[0], inside[-1] + 1, slot["label"]))
+        mentions.append(CharSpan(inside[0], inside[-1] + 1, slot["label"]))
     values.pop(key), values.pop(_KEYS[key], None)
     intent = values.pop("intent") if isinstance(values.get("intent"), str) else ""
     record["jsonl"]["marked"] = key
     return records.with_intent(records.build(parsing.lang, text, record, mentions), intent)
 
 
-def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
+def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
     text, bracketed, lost = inline.bracketed(doc, _SLOT, _wrap)
     key = own.get("marked", "annot_utt")
     values = {_KEYS[key]: text, key: bracketed}
@@ -46,5 +46,5 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[Mention]]:
     return values, lost
 
 
-def _wrap(text: str, mention: Mention) -> str:
+def _wrap(text: str, mention: CharSpan) -> str:
     return f"[{re.sub(r'[][:]', '_', mention.label)} : {text}]"

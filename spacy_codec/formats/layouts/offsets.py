@@ -15,7 +15,7 @@ from .. import records
 from ..files import brief, need, plain
 from ..options import DEFAULTS
 from ..parsing import Parsing
-from ..records import ENTS, NESTED, Json, Mention, Record, Words
+from ..records import ENTS, NESTED, CharSpan, Json, RecordFields, Words
 from . import finding, linking
 from .description import Description
 
@@ -45,7 +45,7 @@ _PRODIGY = Description.model_validate(
 )
 
 
-def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
+def parse(values: Json, text: str, record: RecordFields, parsing: Parsing) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
     key, group, is_annotated = spans_key(values), parsing.options.spans_key, is_judged(values)
     items = [each for item in (values.pop(key) if key else []) for each in _one_label_each(item)]
@@ -76,8 +76,8 @@ def parse(values: Json, text: str, record: Record, parsing: Parsing) -> Doc:
 
 
 def _with_ids(
-    mentions: list[Mention], items: list[Any], has_relations: bool
-) -> tuple[list[Mention], Json]:
+    mentions: list[CharSpan], items: list[Any], has_relations: bool
+) -> tuple[list[CharSpan], Json]:
     """A span's order and other fields follow it by its id. One that needs an id gets `#n`."""
     has_fields = any(isinstance(item, dict) and set(item) - {*_names(item)} for item in items)
     if mentions == sorted(mentions) and not (has_fields or has_relations):
@@ -89,7 +89,7 @@ def _with_ids(
     return named, extras
 
 
-def _style_of(items: list[Any], mentions: list[Mention], text: str) -> Json:
+def _style_of(items: list[Any], mentions: list[CharSpan], text: str) -> Json:
     """Whether spans are lists or objects; and an object's keys, with those that repeat its text."""
     spans = zip(items, mentions, strict=True)
     objects = [(item, text[each.start : each.end]) for item, each in spans if type(item) is dict]
@@ -100,7 +100,7 @@ def _style_of(items: list[Any], mentions: list[Mention], text: str) -> Json:
     }
 
 
-def _take_tokens(values: Json, text: str, record: Record) -> str | Words:
+def _take_tokens(values: Json, text: str, record: RecordFields) -> str | Words:
     if not (tokens := need(values, "tokens", list, [])):
         return text
     words = Words([each if isinstance(each, str) else _word(each, text) for each in tokens], text)
@@ -171,7 +171,7 @@ def _holds_spans(key: str, value: Any) -> bool:
     return value is not None
 
 
-def _mention(item: Any, text: str, parsing: Parsing, label: str | None = None) -> Mention:
+def _mention(item: Any, text: str, parsing: Parsing, label: str | None = None) -> CharSpan:
     if isinstance(item, list) and len(item) == 3:
         item = dict(zip(_USUAL, item, strict=True))
     first, last, name = _names(item) if isinstance(item, dict) else _USUAL
@@ -182,7 +182,7 @@ def _mention(item: Any, text: str, parsing: Parsing, label: str | None = None) -
         raise CodecError(f"The span {brief(item)} has an empty label. Give it one.")
     id, kb_id = ("" if item.get(key) is None else str(item[key]) for key in ("id", "kb_id"))
     group = ENTS if name == "entity" else need(item, "group", str, ENTS)  # Rasa has other groups.
-    return Mention(*place, label, group, id, kb_id)
+    return CharSpan(*place, label, group, id, kb_id)
 
 
 def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
@@ -235,11 +235,11 @@ def _id_of(item: Any) -> Json:
     return {"id": item[key]} if (key := finding.id_key(item)) else {}
 
 
-def _count_tokens(relation: Json, words: Words, ends: list[Mention], counts: bool) -> None:
+def _count_tokens(relation: Json, words: Words, ends: list[CharSpan], counts: bool) -> None:
     """Prodigy also names each end by its last token. One that is no span has no label."""
     for side in ("head", "child"):
         span = relation[f"{side}_span"]
-        first, end = words.to_words(Mention(span["start"], span["end"], ""))[:2]
+        first, end = words.to_words(CharSpan(span["start"], span["end"], ""))[:2]
         span |= {"token_start": first, "token_end": end - 1} if counts else {}
         relation[side] = end - 1
         if (span["start"], span["end"], UNTYPED) in (mention[:3] for mention in ends):
@@ -247,7 +247,7 @@ def _count_tokens(relation: Json, words: Words, ends: list[Mention], counts: boo
 
 
 def _items(
-    mentions: Sequence[Mention], doc: Doc, words: Words, own: Json, counts: bool
+    mentions: Sequence[CharSpan], doc: Doc, words: Words, own: Json, counts: bool
 ) -> list[Any]:
     """Each span with the fields that it was read with, and if it was projected, its origin."""
     if own.get("triples"):
@@ -283,7 +283,7 @@ def _token(t: Token) -> Json:
 
 
 def _item(
-    mention: Mention, original: Json | None, doc: Doc, words: Words, own: Json, counts: bool
+    mention: CharSpan, original: Json | None, doc: Doc, words: Words, own: Json, counts: bool
 ) -> Json:
     """With `counts`, it gives its tokens' numbers too."""
     item = dict(original or {})
@@ -314,7 +314,7 @@ def migrated_relations(own: Json, doc: Doc) -> list[Relation]:
     values, source = {"relations": plain(own.pop("relations"))}, get_projection(doc) or {}
     items = [(id, item) for id, each in own["extras"].items() for item in each]
     parts = ((id, *(item.get(name, 0) for name in _names(item))) for id, item in items)
-    mentions = [Mention(start, end, label, id=id) for id, start, end, label in parts]
+    mentions = [CharSpan(start, end, label, id=id) for id, start, end, label in parts]
     parsing = Parsing(doc.lang_, DEFAULTS)
     try:
         return linking.take(values, own, mentions, source.get("source", doc.text), parsing) or []

@@ -8,7 +8,7 @@ from itertools import accumulate, chain, groupby
 from typing import Any
 
 from ...errors import CodecError
-from ...records.record import Mention, Range
+from ...records.record import CharSpan, Range
 from ...text.words import UNSPACED
 from ..files import brief, need, need_words
 from ..parsing import USUAL, Parsing, converted
@@ -67,7 +67,7 @@ class Ruler:
             sentence = value_at(item, spot.sentence, int) if spot.sentence else 0
             first = self.firsts[sentence] if 0 <= sentence < len(self.firsts) else len(self.text)
             if 0 <= start < end <= len(self.words.words) - first:
-                return self.words.to_chars(Mention(first + start, first + end, ""))[:2]
+                return self.words.to_chars(CharSpan(first + start, first + end, ""))[:2]
             units = f"{len(self.words.words)} tokens"
         raise CodecError(
             f"{brief(item)} is no span of the {units}. They count {self.layout.counting}."
@@ -81,7 +81,7 @@ class Ruler:
                 return found.span()
         raise CodecError(f"{brief(quote)} is nowhere in the text. Correct one of the two.")
 
-    def write(self, spot: Spot, item: Any, mention: Mention) -> Any:
+    def write(self, spot: Spot, item: Any, mention: CharSpan) -> Any:
         """`item`, with the span's place and label in it."""
         start, end = (self.words.to_words(mention) if self.words else mention)[:2]
         sentence = bisect_right(self.firsts, start) - 1

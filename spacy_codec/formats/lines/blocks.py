@@ -16,7 +16,7 @@ from ..layouts import described, guessing
 from ..layouts.description import LAYOUTS, Description, given_layout
 from ..options import Options
 from ..parsing import Parsing
-from ..records import Json, Mention, Record
+from ..records import CharSpan, Json, RecordFields
 
 
 def recognises(lines: Sequence[str], extension: str) -> bool:
@@ -63,11 +63,11 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 def _parse(block: list[str], layout: Description, parsing: Parsing) -> Doc:
     if (values := _values(block, layout)) is None:
         raise CodecError(f"The record is not laid out as {layout.lines!r}. Correct it.")
-    record: Record = {"meta": values, "blocks": {}}
+    record: RecordFields = {"meta": values, "blocks": {}}
     return described.parse(values, record, record["blocks"], layout, parsing)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for number, doc in enumerate(docs, 1):
             own = records.record_of(doc).get("blocks", {})

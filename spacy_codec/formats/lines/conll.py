@@ -20,7 +20,7 @@ from ...text import tags
 from .. import files, records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options
-from ..records import ENTS, NESTED, Json, Mention, Record, Words
+from ..records import ENTS, NESTED, CharSpan, Json, RecordFields, Words
 from .columns import (
     COMMENT,
     CONLLU,
@@ -96,7 +96,7 @@ def _row(number: int, line: str, layout: Layout) -> list[str]:
     return cells + [""] * (layout.width - len(cells))
 
 
-def _decode(rows: Sequence[Sequence[str]], column: int, layout: Layout) -> list[Mention]:
+def _decode(rows: Sequence[Sequence[str]], column: int, layout: Layout) -> list[CharSpan]:
     return tags.decode([layout.tag(row[column]) for row in rows])
 
 
@@ -153,7 +153,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         "filler": "-" if any(row[-1] == "-" for row in rows) else None,
     }
     cats = records.pop_cats(meta)
-    record: Record = {
+    record: RecordFields = {
         "meta": meta,
         "verbatim": as_read,
         "conll": {k: v for k, v in own.items() if v},
@@ -172,7 +172,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     return doc
 
 
-def without_labels(record: Record, source: Record, has_only_pos: bool) -> Record:
+def without_labels(record: RecordFields, source: RecordFields, has_only_pos: bool) -> RecordFields:
     """A record with blank tag columns, as many as `source` needs.
 
     The columns after the first tag, such as who annotated it, are blanked too. So are its
@@ -198,7 +198,7 @@ def without_labels(record: Record, source: Record, has_only_pos: bool) -> Record
     return {**record, "conll": own, "verbatim": as_read}
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     is_conllu = files.suffix(path) == ".conllu"
     ids: set[str] = set()
     with files.create(path) as file:
@@ -223,7 +223,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention
 
 def _lines(
     doc: Doc, own: Json, layout: Layout, scheme: str | None
-) -> tuple[list[str], list[Mention]]:
+) -> tuple[list[str], list[CharSpan]]:
     """A record in the layout that it came in, and the spans that found no room."""
     words, as_read = Words.of(doc), records.verbatim(doc)
     rows = _rows(doc, words, layout, own, as_read)
@@ -236,7 +236,7 @@ def _lines(
 
 def _conllu_lines(
     doc: Doc, own: Json, layout: Layout, scheme: str | None, ids: set[str]
-) -> tuple[list[str], list[Mention]]:
+) -> tuple[list[str], list[CharSpan]]:
     """A record in ten columns, whatever it came in. `ids` are those that sentences have taken."""
     words, as_read = Words.of(doc), records.verbatim(doc)
     is_copy = layout.is_conllu and bool(as_read) and RESULT not in doc.user_data
@@ -325,7 +325,7 @@ def _rows(doc: Doc, words: Words, layout: Layout, own: Json, as_read: Json) -> l
 
 def _tag(
     rows: list[list[str]], doc: Doc, words: Words, layout: Layout, scheme: str | None
-) -> list[Mention]:
+) -> list[CharSpan]:
     """Fill in the tag columns, and return the spans that found no room."""
     mentions = [words.to_words(mention) for mention in records.mentions_of(doc)]
     unknown = records.unknown_words(doc, words)

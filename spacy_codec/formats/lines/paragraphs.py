@@ -8,7 +8,7 @@ from pathlib import Path
 import regex
 from spacy.tokens import Doc
 
-from ...records.record import Mention
+from ...records.record import CharSpan
 from ...text.words import SELF_SPACED, UNSPACED
 from .. import files, records
 from ..files import Entry
@@ -51,7 +51,7 @@ def looks_wrapped(lines: Sequence[str]) -> bool:
     return margin in WIDTHS and broken > 0.6 * len(inner)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for number, doc in enumerate(docs):
             text = "\n".join([doc.text, *(doc._.codec_fields or {}).values()])

@@ -13,7 +13,7 @@ from ...text import tags
 from .. import files, records
 from ..files import Entry
 from ..options import Options
-from ..records import Json, Mention, Words, spaced, unspaced
+from ..records import CharSpan, Json, Words, spaced, unspaced
 
 USUAL = ("seq.in", "seq.out", "label")
 # What the names have in place of each other, as in text.en and label.en.
@@ -75,7 +75,7 @@ def _parse(lines: Sequence[str], own: Json, lang: str) -> Doc:
     return records.with_intent(doc, "".join(lines[2:]).strip() or intent.strip())
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     path.mkdir(exist_ok=True)
     with ExitStack() as stack:
         opened: list = []

@@ -12,7 +12,7 @@ from ...text import tags
 from .. import files, records
 from ..files import Entry
 from ..options import Options
-from ..records import Json, Mention, Record, Words, spaced, unspaced
+from ..records import CharSpan, Json, RecordFields, Words, spaced, unspaced
 
 _SIGNS = ("|", "/", "\t", "=")
 _AFTER_TEXT = "####"  # Aspect sentiment sets have the plain text first, and then `word=T-POS`.
@@ -74,13 +74,13 @@ def _parse(line: str, own: Json, lang: str) -> Doc:
     scheme = "iob1" if own["sign"] == "=" and "=B-" not in line else scheme
     as_read = {"pos": [pos for _, _, pos in parts]} if parts else {}
     content = Words([word for word, _, _ in parts] or words)
-    record: Record = {"pipes": {**own, "scheme": scheme}, "verbatim": as_read}
+    record: RecordFields = {"pipes": {**own, "scheme": scheme}, "verbatim": as_read}
     record["behind"] = ["fine-grained tags"] if any(pos not in "_-" for *_, pos in parts) else []
     doc = records.from_tags(lang, content, found, record)
     return records.with_intent(doc, intent)
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for doc in docs:
             own: Json = records.record_of(doc).get("pipes", {"sign": "|", "pos": True})

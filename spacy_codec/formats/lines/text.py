@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
-from ...records.record import Mention
+from ...records.record import CharSpan
 from .. import files, records
 from ..files import Entry
 from ..options import Options
@@ -44,7 +44,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             pending.clear()
 
 
-def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Mention]:
+def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for doc in docs:
             texts = [doc.text, *(doc._.codec_fields or {}).values()]

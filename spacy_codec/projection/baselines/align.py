@@ -7,11 +7,11 @@ import numpy as np
 from torch import Tensor
 
 from ...align import Links
-from ...memory import recall
+from ...memory import memoize_batch
 from ...models.encoder import Encoder, load_encoder
 from ...records.record import Range
 from ...settings import MBERT, AlignConfig
-from ...text.texts import Pair
+from ...text.texts import SentencePair
 from ..method import Candidate, Method, Proposal
 
 
@@ -33,9 +33,9 @@ class Align(Method):
     def size(self, text: str) -> float:
         return self.encoder.size(text) / self.encoder.limit
 
-    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
         texts = [text for pair in pairs for text in (pair.source, pair.target)]
-        states, results = recall({}, texts, self.encoder.states), []
+        states, results = memoize_batch({}, texts, self.encoder.states), []
         for pair, source, target in zip(pairs, states[::2], states[1::2], strict=True):
             cosine = (target.vectors @ source.vectors.T).cpu().numpy()
             matched = match((cosine + 1) / 2, self.config.rounds)
@@ -45,7 +45,7 @@ class Align(Method):
             results.append([self._repair(pair, links, span) for span in pair.spans])
         return results
 
-    def _repair(self, pair: Pair, links: dict[str, np.ndarray], span: Range) -> Proposal:
+    def _repair(self, pair: SentencePair, links: dict[str, np.ndarray], span: Range) -> Proposal:
         """Join the words aligned to a span into runs, over small gaps. The strongest run wins."""
         inside = np.array([span[0] <= start < span[1] for start, _ in pair.source_words])
         strength, outside = (links["matched"] @ words for words in (inside, ~inside))

@@ -8,7 +8,7 @@ from rapidfuzz.distance import Indel
 from ...errors import CodecError
 from ...records.record import Range
 from ...settings import MarkersConfig
-from ...text.texts import Pair, Segment
+from ...text.texts import Segment, SentencePair
 from ...translate import Translate, Translation
 from ..method import Candidate, Method, Proposal
 
@@ -25,7 +25,7 @@ class Markers(Method):
             translations.append(Translation(text, each.flag, bracketed))
         return translations
 
-    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
         if any(pair.supplied for pair in pairs):
             raise CodecError(
                 "The method 'markers' writes its own translation, so it cannot project onto a "
@@ -34,7 +34,7 @@ class Markers(Method):
         alone = self.alone(pairs)
         return [[self._match(pair, span, alone) for span in pair.spans] for pair in pairs]
 
-    def _match(self, pair: Pair, span: Range, alone: dict[str, str]) -> Proposal:
+    def _match(self, pair: SentencePair, span: Range, alone: dict[str, str]) -> Proposal:
         """Compare each bracketed text with the span, and with the span translated alone."""
         marked = _flat(pair.spans)
         if span not in marked:

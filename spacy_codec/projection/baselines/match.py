@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...records.record import Range
-from ...text.texts import Pair
+from ...text.texts import SentencePair
 from ...text.words import find_words, squeezed
 from ..method import Candidate, Method, Proposal
 
@@ -11,12 +11,12 @@ from ..method import Candidate, Method, Proposal
 class Match(Method):
     """Place a span where the target spells it, or its translation alone, word for word."""
 
-    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
         alone = self.alone(pairs)
         return [[_find(pair, span, alone) for span in pair.spans] for pair in pairs]
 
 
-def _find(pair: Pair, span: Range, alone: dict[str, str]) -> Proposal:
+def _find(pair: SentencePair, span: Range, alone: dict[str, str]) -> Proposal:
     name = pair.source[span[0] : span[1]]
     repeats = _occurrences(name, pair.source, find_words(pair.source))
     # A model often ends even a lone word with a full stop.

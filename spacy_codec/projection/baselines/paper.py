@@ -18,7 +18,7 @@ from ...models.forest import Path, Query, along
 from ...models.model import Encoded
 from ...records.record import Range
 from ...settings import PaperConfig
-from ...text.texts import Pair
+from ...text.texts import SentencePair
 from ..method import Candidate, Method, Proposal
 
 Sought = tuple[Encoded, Range]  # A sentence pair, and one of its spans.
@@ -102,7 +102,7 @@ class Paper(Method):
     uses_model = True
 
     @torch.inference_mode()
-    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
         encoded = [Encoded(pair, self.direction) for pair in pairs]
         sought = [(each, span) for each in encoded for span in each.pair.spans]
         budget = self.direction.model.budget

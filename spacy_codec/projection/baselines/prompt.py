@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import regex
 
 from ...records.record import Range
-from ...text.texts import Pair
+from ...text.texts import SentencePair
 from ...translate.checks.unwrapping import Reply, without_markup
 from ...translate.translators.chat import Chat, Question, usual
 from ...translate.translators.server import Server
@@ -37,7 +37,7 @@ class Prompt(Method):
         self.chat.ask([], self.settings.route)
         return {"tagger": self.chat.bot.name, "server": str(self.settings.translator_url)}
 
-    def propose(self, pairs: Sequence[Pair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
         asked = [(n, layer) for n, pair in enumerate(pairs) for layer in _layers(pair.spans)]
         questions = [self._question(pairs[n], layer) for n, layer in asked]
         replies, found = self.chat.ask(questions, self.settings.route), {}
@@ -46,7 +46,7 @@ class Prompt(Method):
                 found[n, span] = Proposal([], BAD_REPLY) if fault else _runs(pairs[n], tags, number)
         return [[found[n, span] for span in pair.spans] for n, pair in enumerate(pairs)]
 
-    def _question(self, pair: Pair, spans: Sequence[Range]) -> Question:
+    def _question(self, pair: SentencePair, spans: Sequence[Range]) -> Question:
         words = [pair.target[start:end] for start, end in pair.words]
         names = {number: pair.source[start:end] for number, (start, end) in enumerate(spans, 1)}
         data = {"sentence": pair.source, "spans": names, "words": words}
@@ -78,7 +78,7 @@ def _tags(words: list[str], spans: int, reply: str) -> Reply:
     return Reply(" ".join(tags)) if fits else Reply(reply, BAD_REPLY)
 
 
-def _runs(pair: Pair, tags: str, number: int) -> Proposal:
+def _runs(pair: SentencePair, tags: str, number: int) -> Proposal:
     """Each run of words with the span's number. As in CoNLL's scorer, `I` may open one."""
     own = {f"B-{number}": "B", f"I-{number}": "I"}
     runs = list(regex.finditer("[BI]I*", "".join(own.get(tag, "O") for tag in tags.split())))

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ...errors import say
+from ...errors import log
 from ...models.cache import cached_folder
 from ...models.checkpoint import Checkpoint
 from ...models.hardware import empty_cache
@@ -21,7 +21,7 @@ def converted(model: Model, precision: str) -> Path:
     import ctranslate2
 
     def convert(folder: Path) -> None:
-        say(f"Converting {model.name} for CTranslate2, into {folder.parent}. This is done once.")
+        log(f"Converting {model.name} for CTranslate2, into {folder.parent}. This is done once.")
         with quiet():
             layers = _layers(model)
         if precision == "int8":

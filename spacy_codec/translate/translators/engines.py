@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ...errors import CodecError, say
+from ...errors import CodecError, log
 from ...models.batches import Budget
 from ...models.hardware import empty_cache, out_of_memory, within_memory
 from ...models.loading import quiet
@@ -121,7 +121,7 @@ def engine_for(model: Model) -> CTranslate2 | Transformers:
     if model not in _running:
         with within_memory(model.name, model.device):
             engine = _running[model] = _fast_engine(model) or Transformers(model)
-        say(f"Translating with {engine.name} on {model.device}, in {engine.precision}.")
+        log(f"Translating with {engine.name} on {model.device}, in {engine.precision}.")
     return _running[model]
 
 
