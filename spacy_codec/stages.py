@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from . import progress
 from .align.encoder import EncoderEvidence
 from .align.lexicon import Lexicon
-from .files.paths import alias_for, path_of
+from .files.privacy import alias_for, path_of
 from .models.encoder import load_encoder
 from .projection import weights as stored_weights
 from .projection.baselines.align import Align

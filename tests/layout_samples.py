@@ -2,7 +2,7 @@
 
 import json
 
-from spacy_codec.formats.layouts.description import LAYOUTS
+from spacy_codec.formats.layouts.schema import LAYOUTS
 from spacy_codec.formats.records import links_of, mentions_of
 
 LINKS_ONLY = {name for name, row in LAYOUTS.items() if not any(each.at for each in row.spans)}

@@ -39,11 +39,13 @@ def evaluate(
 ) -> None:
     """Score spans, classes, relations and answers against gold ones, each by its usual measure."""
     from .. import evaluation, formats
-    from ..formats import guesses
+    from ..formats import unreviewed
 
     options = reading.options()
     gold_docs = list(formats.read(gold, "xx", replace(options, format=gold_format)))
-    marked = (doc for doc in gold_docs if guesses.has_mark(doc) and guesses.is_guess(doc))
+    marked = (
+        doc for doc in gold_docs if unreviewed.has_mark(doc) and unreviewed.is_unreviewed(doc)
+    )
     if not options.suggestions and (count := sum(1 for _ in marked)):
         raise CodecError(
             f"{count:,} records of {gold} hold a model's labels, which nobody has reviewed. Name "

@@ -38,7 +38,7 @@ def sentences(
     the same options for reading and choosing spans.
     """
     from .. import exchange
-    from ..exchange.entries import key
+    from ..exchange.entries import lookup_key
     from ..runner import Input, ProjectJob
 
     settings = Settings(
@@ -61,8 +61,8 @@ def sentences(
             log(f"Skipped {skipped['error']}")
         distinct: dict[str, str] = {}
         for sentence in _cut(survey.copy, ProjectJob(settings, nlp)):
-            distinct.setdefault(key(sentence), sentence)
-        known = set(map(key, finished))
+            distinct.setdefault(lookup_key(sentence), sentence)
+        known = set(map(lookup_key, finished))
         missing = [sentence for each, sentence in distinct.items() if each not in known]
         exchange.check_writable(output, settings.route)  # Tagging can take hours.
         exchange.write_sentences(missing, draft, source_lang, to)

@@ -7,31 +7,34 @@ from pathlib import Path
 from ..errors import CodecError
 from ..files.text import LineError, located
 from . import sheets, tmx, xliff
-from .entries import Route, agreed, key
+from .entries import LangPair, consistent_translations, lookup_key
 
 __all__ = ["check_writable", "is_table", "read_glossary", "read_translations", "write_sentences"]
 
 
-def read_glossary(path: str | Path, route: Route) -> dict[str, str]:
+def read_glossary(path: str | Path, lang_pair: LangPair) -> dict[str, str]:
     """Each term's required translation. `route` is the source's and the target's language."""
     with _located(Path(path)):
-        entries = list(sheets.read(Path(path), route))
+        entries = list(sheets.read(Path(path), lang_pair))
         for line, term, translation in entries:
             if not (term and translation):
                 problem = f"{term or translation!r} has no {'translation' if term else 'term'}"
                 raise LineError(f"{problem}. Fill in both cells, or delete the row.", line)
         if not entries:
             raise CodecError("It has no terms. Give each a row: the term, then its translation.")
-        return {key(term): key(translation) for term, translation in agreed(entries).items()}
+        return {
+            lookup_key(term): lookup_key(translation)
+            for term, translation in consistent_translations(entries).items()
+        }
 
 
-def read_translations(path: str | Path, route: Route) -> dict[str, str]:
+def read_translations(path: str | Path, lang_pair: LangPair) -> dict[str, str]:
     """Each translated sentence of a table, an XLIFF file or a TMX memory."""
     path = Path(path)
     with _located(path):
         if is_table(path):
-            return agreed(sheets.read(path, route))
-        return (tmx if path.suffix.lower() == ".tmx" else xliff).read(path, route)
+            return consistent_translations(sheets.read(path, lang_pair))
+        return (tmx if path.suffix.lower() == ".tmx" else xliff).read(path, lang_pair)
 
 
 def write_sentences(sentences: Sequence[str], path: Path, source: str, target: str | None) -> None:
@@ -42,14 +45,14 @@ def write_sentences(sentences: Sequence[str], path: Path, source: str, target: s
         xliff.write(sentences, path, source, target)
 
 
-def check_writable(path: Path, route: Route) -> None:
+def check_writable(path: Path, lang_pair: LangPair) -> None:
     """`write_sentences` may replace only a file of its own in which nothing is filled in."""
     if path.suffix.lower() not in (".tsv", ".csv", ".xlf", ".xliff"):
         raise CodecError(f"{path}: The name gives no format. End it in .tsv, .csv or .xlf.")
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
     with suppress(CodecError):
-        if sheets.is_unfilled(path, route) if is_table(path) else xliff.is_unfilled(path):
+        if sheets.is_unfilled(path, lang_pair) if is_table(path) else xliff.is_unfilled(path):
             return
     raise CodecError(f"{path} holds translations or other work, so it stays. Name a new file.")
 

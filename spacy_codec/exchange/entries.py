@@ -9,8 +9,8 @@ from .. import languages
 from ..errors import CodecError
 from ..files.text import LineError
 
-Route = tuple[str, str]  # The source's language and the target's.
-Bilingual = tuple[int, str, str]  # A line number, a text, and its translation or else "".
+LangPair = tuple[str, str]  # The source's language and the target's.
+Entry = tuple[int, str, str]  # A line number, a text, and its translation or else "".
 
 _BREAKS = re.compile(r"\s*[\t-\r\x1c-\x1f\x85\u2028\u2029]\s*")
 # What XML forbids and spreadsheets lose is spelled as in Office files: _x0007_.
@@ -19,7 +19,7 @@ _UNSAFE = re.compile(rf"[\x00-\x08\x0e-\x1b\ufffe\uffff]|_(?={_CODE})")
 _SPELLED = re.compile(rf"_({_CODE})_")
 
 
-def key(text: str) -> str:
+def lookup_key(text: str) -> str:
     """What two spellings of one sentence have in common."""
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
@@ -33,13 +33,13 @@ def unescape(text: str) -> str:
     return _SPELLED.sub(lambda found: chr(int(found[1][1:], 16)), text).strip()
 
 
-def agreed(entries: Iterable[Bilingual]) -> dict[str, str]:
+def consistent_translations(entries: Iterable[Entry]) -> dict[str, str]:
     """The texts that are translated. One that is translated in two ways is an error."""
-    first: dict[str, Bilingual] = {}
+    first: dict[str, Entry] = {}
     for line, source, target in entries:
         if source and target:
-            earlier, _, other = first.setdefault(key(source), (line, source, target))
-            if key(other) != key(target):
+            earlier, _, other = first.setdefault(lookup_key(source), (line, source, target))
+            if lookup_key(other) != lookup_key(target):
                 raise LineError(
                     f"{source!r} is translated as {target!r} here, and as {other!r} in line "
                     f"{earlier}. Keep one of them.",
@@ -49,7 +49,7 @@ def agreed(entries: Iterable[Bilingual]) -> dict[str, str]:
 
 
 @cache
-def means(code: str, lang: str) -> bool:
+def is_code_for(code: str, lang: str) -> bool:
     """Whether a code that a file gives stands for `lang`, in any spelling or region."""
     try:
         return bool(languages.match(lang, [code], "It"))

@@ -16,7 +16,7 @@ from ..files import tables, workbook
 from ..files import text as text_file
 from ..files.tables import Row
 from ..files.text import LineError
-from .entries import Bilingual, Route, escape, means, unescape
+from .entries import Entry, LangPair, escape, is_code_for, unescape
 
 SOURCE, TARGET, OTHER = range(3)  # What a column holds. OTHER is a third language.
 TITLES = 5  # The header is among this many rows.
@@ -29,11 +29,13 @@ _QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')
 _FAILED = re.compile(r"#(NAME\?|VALUE!|REF!|ERROR!|N/A)|Err:\d{3}")
 
 
-def read(path: Path, route: Route) -> Iterator[Bilingual]:
-    rows = _rows(path, route)
-    header, columns = _header(rows, route)
+def read(path: Path, lang_pair: LangPair) -> Iterator[Entry]:
+    rows = _rows(path, lang_pair)
+    header, columns = _header(rows, lang_pair)
     width = 2 if header is None else len(rows[header][1])
-    has_others = header is not None and OTHER in (_side(cell, route) for cell in rows[header][1])
+    has_others = header is not None and OTHER in (
+        _side(cell, lang_pair) for cell in rows[header][1]
+    )
     for line, cells in rows if header is None else rows[header + 1 :]:
         if any(map(str.strip, cells[width:])):
             raise LineError(
@@ -62,12 +64,12 @@ def write(sentences: Sequence[str], path: Path) -> None:
             file.write(cell + (",\n" if is_csv else "\t\n"))
 
 
-def is_unfilled(path: Path, route: Route) -> bool:
-    rows = [cells for _, cells in _rows(path, route)]
+def is_unfilled(path: Path, lang_pair: LangPair) -> bool:
+    rows = [cells for _, cells in _rows(path, lang_pair)]
     return rows[:1] == [["source", "target"]] and not any(any(cells[1:]) for cells in rows[1:])
 
 
-def _rows(path: Path, route: Route) -> list[Row]:
+def _rows(path: Path, lang_pair: LangPair) -> list[Row]:
     if path.suffix.lower() == ".xlsx":
         return list(workbook.read(path))
     if path.suffix.lower() == ".xls" or zipfile.is_zipfile(path):
@@ -77,7 +79,7 @@ def _rows(path: Path, route: Route) -> list[Row]:
         lines[0] = 1, ""
     filled = [line for _, line in lines if line.strip()]
     # A header is the surest guide, since sentences are full of commas.
-    headers = [line for line in filled[:TITLES] if _is_header(line, route)]
+    headers = [line for line in filled[:TITLES] if _is_header(line, lang_pair)]
     delimiter = tables.delimiter(headers[:1] or filled)
     return _tabbed(lines) if delimiter == "\t" else list(tables.rows(lines, delimiter, quoted=True))
 
@@ -102,21 +104,25 @@ def _unquote(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
 
 
-def _is_header(line: str, route: Route) -> bool:
+def _is_header(line: str, lang_pair: LangPair) -> bool:
     cells = re.split(f"[{tables.DELIMITERS}]", line)
-    return {SOURCE, TARGET} <= {_side(cell, route) for cell in cells}
+    return {SOURCE, TARGET} <= {_side(cell, lang_pair) for cell in cells}
 
 
-def _header(rows: Sequence[Row], route: Route) -> tuple[int | None, tuple[int, int]]:
+def _header(rows: Sequence[Row], lang_pair: LangPair) -> tuple[int | None, tuple[int, int]]:
     """Which row is the header, if any, and which columns are the source and the target."""
     for index, (line, cells) in enumerate(rows[:TITLES]):
-        sides = [_side(cell, route) for cell in cells]
+        sides = [_side(cell, lang_pair) for cell in cells]
         if SOURCE in sides and TARGET in sides:
-            return index, (_column(SOURCE, line, cells, route), _column(TARGET, line, cells, route))
+            return index, (
+                _column(SOURCE, line, cells, lang_pair),
+                _column(TARGET, line, cells, lang_pair),
+            )
         if OTHER in sides and (SOURCE in sides or TARGET in sides):
             raise LineError(
                 f"The columns are {', '.join(filter(None, cells))}, but the text goes from "
-                f"{route[0]} to {route[1]}. Use another file, or add a first row: source,target.",
+                f"{lang_pair[0]} to {lang_pair[1]}. Use another file, or add a first row: "
+                "source,target.",
                 line,
             )
         if sum(bool(cell.strip()) for cell in cells) > 1:  # It is no title.
@@ -124,10 +130,10 @@ def _header(rows: Sequence[Row], route: Route) -> tuple[int | None, tuple[int, i
     return None, (0, 1)
 
 
-def _column(side: int, line: int, cells: Sequence[str], route: Route) -> int:
+def _column(side: int, line: int, cells: Sequence[str], lang_pair: LangPair) -> int:
     """Of several columns that could be meant, the one with the plain name."""
     name = ("source", "target")[side]
-    found = [n for n, cell in enumerate(cells) if _side(cell, route) == side]
+    found = [n for n, cell in enumerate(cells) if _side(cell, lang_pair) == side]
     found = [n for n in found if cells[n].strip().lower() == name] or found
     if len(found) > 1:
         listed = " and ".join(repr(cells[n]) for n in found)
@@ -136,21 +142,21 @@ def _column(side: int, line: int, cells: Sequence[str], route: Route) -> int:
 
 
 @cache
-def _side(heading: str, route: Route) -> int | None:
+def _side(heading: str, lang_pair: LangPair) -> int | None:
     """What a heading such as `Source text`, `de-DE` or `German (Austria)` announces."""
     name, _, remark = heading.strip(' "\t)').lower().partition("(")
     name = _FILLER.sub("", name.strip())
     if name in _HEADINGS:
-        return OTHER if _language_side(remark, route) == OTHER else _HEADINGS[name]
-    return _language_side(name, route)
+        return OTHER if _language_side(remark, lang_pair) == OTHER else _HEADINGS[name]
+    return _language_side(name, lang_pair)
 
 
-def _language_side(name: str, route: Route) -> int | None:
+def _language_side(name: str, lang_pair: LangPair) -> int | None:
     codes = [name] if re.fullmatch(r"[a-z]{2,3}([-_]\w{2,4}){0,2}", name) else []
-    for speaker in ("en", *map(languages.short, route)):
+    for speaker in ("en", *map(languages.short, lang_pair)):
         codes += [code for code, known in _language_names(speaker).items() if name == known]
-    for side, lang in enumerate(route):
-        if name == languages.name(lang).lower() or any(means(code, lang) for code in codes):
+    for side, lang in enumerate(lang_pair):
+        if name == languages.name(lang).lower() or any(is_code_for(code, lang) for code in codes):
             return side
     # Nearly any three letters are the code of some language.
     is_known = any(re.split("[-_]", code)[0] in _language_names("en") for code in codes)

@@ -7,13 +7,13 @@ from langcodes import tag_distance
 from .. import languages
 from ..errors import CodecError
 from . import markup
-from .entries import Route, key, means
+from .entries import LangPair, is_code_for, lookup_key
 from .markup import Element
 
 _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def read(path: Path, route: Route) -> dict[str, str]:
+def read(path: Path, lang_pair: LangPair) -> dict[str, str]:
     """Of a sentence's translations, the nearest region's wins, then the newest, then the last."""
     best: dict[str, tuple[tuple[int, str], str, str]] = {}
     codes: set[str] = set()
@@ -22,28 +22,28 @@ def read(path: Path, route: Route) -> dict[str, str]:
             continue
         variants = [(each.get(_LANG, each.get("lang", "")), each) for each in unit.iter("tuv")]
         codes.update(code for code, _ in variants)
-        sources = [(code, each) for code, each in variants if _side(code, route) == 0]
-        targets = [(code, each) for code, each in variants if _side(code, route) == 1]
+        sources = [(code, each) for code, each in variants if _side(code, lang_pair) == 0]
+        targets = [(code, each) for code, each in variants if _side(code, lang_pair) == 1]
         for _, source in sources:
             for code, target in targets:
-                rank = -_distance(code, route[1]), _date(target) or _date(unit)
+                rank = -_distance(code, lang_pair[1]), _date(target) or _date(unit)
                 contents = (markup.pieces(each.find("seg"), {}) for each in (source, target))
                 for text, translation in markup.readings(*contents).items():
-                    if key(text) not in best or rank >= best[key(text)][0]:
-                        best[key(text)] = rank, text, translation
+                    if lookup_key(text) not in best or rank >= best[lookup_key(text)][0]:
+                        best[lookup_key(text)] = rank, text, translation
         unit.clear()
-    if not {0, 1} <= {_side(code, route) for code in codes}:
+    if not {0, 1} <= {_side(code, lang_pair) for code in codes}:
         raise CodecError(
-            f"It needs text in {route[0]} and {route[1]}, and has "
+            f"It needs text in {lang_pair[0]} and {lang_pair[1]}, and has "
             f"{', '.join(sorted(codes)) or 'none'}. Use another memory, or correct --from and --to."
         )
     return {text: translation for _, text, translation in best.values()}
 
 
-def _side(code: str, route: Route) -> int | None:
+def _side(code: str, lang_pair: LangPair) -> int | None:
     """0 for the source's language, and 1 for the target's. They can be two regions of one."""
-    sides = [side for side, lang in enumerate(route) if means(code, lang)]
-    return min(sides, key=lambda side: _distance(code, route[side]), default=None)
+    sides = [side for side, lang in enumerate(lang_pair) if is_code_for(code, lang)]
+    return min(sides, key=lambda side: _distance(code, lang_pair[side]), default=None)
 
 
 def _distance(code: str, lang: str) -> int:

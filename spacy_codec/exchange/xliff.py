@@ -9,7 +9,7 @@ from .. import languages
 from ..errors import CodecError
 from ..files.text import LineError
 from . import markup
-from .entries import Bilingual, Route, agreed, escape, key, means
+from .entries import Entry, LangPair, consistent_translations, escape, is_code_for, lookup_key
 from .markup import Element, Piece, pieces, text_of
 
 Contents = tuple[list[Piece], list[Piece]]  # Of a source and its target.
@@ -18,23 +18,25 @@ _UNTOUCHED = ("new", "needs-translation", "initial")
 _LANGUAGES = (("source-language", "srcLang"), ("target-language", "trgLang"))
 
 
-def read(path: Path, route: Route) -> dict[str, str]:
+def read(path: Path, lang_pair: LangPair) -> dict[str, str]:
     """Whole units, and the segments that a tool cut them into."""
     *_, root = markup.parse(path)
     if root.tag != "xliff":
         raise CodecError(f"It holds <{root.tag}>. Export it as XLIFF, or as TMX and name it .tmx.")
-    units: list[Bilingual] = []
+    units: list[Entry] = []
     parts: dict[str, str] = {}
-    for file in _files(root, route):
+    for file in _files(root, lang_pair):
         for unit in (each for each in file.iter() if each.tag in ("trans-unit", "unit")):
             whole, segments = _version_2(unit) if unit.tag == "unit" else _version_1(unit)
             if all(text_of(target) or not text_of(source) for source, target in segments):
                 units += [(unit.sourceline, *pair) for pair in markup.readings(*whole).items()]
             for segment in segments:
                 parts |= markup.readings(*segment)
-    wholes = agreed(units)
-    known = set(map(key, wholes))
-    return wholes | {source: target for source, target in parts.items() if key(source) not in known}
+    wholes = consistent_translations(units)
+    known = set(map(lookup_key, wholes))
+    return wholes | {
+        source: target for source, target in parts.items() if lookup_key(source) not in known
+    }
 
 
 def write(sentences: Sequence[str], path: Path, source: str, target: str | None) -> None:
@@ -61,17 +63,17 @@ def is_unfilled(path: Path) -> bool:
     return elements[-1].tag == "xliff" and filled <= {"source"}
 
 
-def _files(root: Element, route: Route) -> Iterator[Element]:
+def _files(root: Element, lang_pair: LangPair) -> Iterator[Element]:
     """Those of the document's files that are in the route's languages. One must be."""
     routes = {}
     for file in root.iter("file"):
         stated = [file.get(old) or root.get(new) for old, new in _LANGUAGES]
-        routes[file] = [code or lang for code, lang in zip(stated, route, strict=True)]
-    matching = [file for file, codes in routes.items() if all(map(means, codes, route))]
+        routes[file] = [code or lang for code, lang in zip(stated, lang_pair, strict=True)]
+    matching = [file for file, codes in routes.items() if all(map(is_code_for, codes, lang_pair))]
     if routes and not matching:
         file, (source, target) = routes.popitem()
         raise LineError(
-            f"It translates {source} into {target}, not {route[0]} into {route[1]}. "
+            f"It translates {source} into {target}, not {lang_pair[0]} into {lang_pair[1]}. "
             "Use another file, or correct --from and --to.",
             file.sourceline,
         )

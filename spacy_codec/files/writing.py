@@ -22,22 +22,26 @@ def cache_folder() -> Path:
 @contextmanager
 def replacing(output: Path, kind: str, *inputs: Path) -> Iterator[Path]:
     """A file or folder to write, which takes the output's place only if all goes well."""
-    output = followed(output)
+    output = resolve_output(output)
     refuse_overwriting(inputs, [output])
-    if output.is_dir() and any(output.iterdir()) and not is_ours(output, kind):
+    if output.is_dir() and any(output.iterdir()) and not is_unedited_output(output, kind):
         raise CodecError(f"{output} holds other work, so it is not replaced. Name a new one.")
     output.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=output.parent) as stage:
         yield (draft := Path(stage, output.name))
-        spare(output, kind, [digest(draft)])
+        back_up(output, kind, [digest(draft)])
         publish(draft, output, kind)
 
 
-def spare(path: Path, kind: str, harmless: Collection[str | None] = ()) -> None:
+def back_up(path: Path, kind: str, harmless: Collection[str | None] = ()) -> None:
     """Move aside what is there, unless it is ours, is empty, or has a `harmless` checksum."""
     is_empty = not (path.exists() and any(file.stat().st_size for file in _contents(path)))
     has_hidden_files = not is_empty and _contents(path) != files_under(path)
-    if is_empty or is_ours(path, kind) or (digest(path) in harmless and not has_hidden_files):
+    if (
+        is_empty
+        or is_unedited_output(path, kind)
+        or (digest(path) in harmless and not has_hidden_files)
+    ):
         return
     copy = path.replace(path.with_name(f"{path.name}.edited-{_seal(path)[:8]}"))
     log(f"{path} was edited, or is not an earlier {kind} of ours. It is kept as {copy}")
@@ -58,11 +62,11 @@ def publish(staged: Path, path: Path, kind: str | None = None) -> None:
     staged.replace(path)
 
 
-def is_ours(path: Path, kind: str) -> bool:
-    return _seal(path) in written_as(path, kind)
+def is_unedited_output(path: Path, kind: str) -> bool:
+    return _seal(path) in recorded_checksums(path, kind)
 
 
-def written_as(path: Path, kind: str) -> list[str]:
+def recorded_checksums(path: Path, kind: str) -> list[str]:
     """The checksums of all that we ever wrote there, of that kind."""
     with suppress(OSError):
         return _entry(path, kind).read_text().split()
@@ -97,7 +101,7 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def followed(path: Path) -> Path:
+def resolve_output(path: Path) -> Path:
     """Write through a link instead of replacing it, and give `.` a name."""
     path = path.resolve() if path.is_symlink() or path.name in ("", "..") else path
     if path.exists() and not (path.is_file() or path.is_dir()):

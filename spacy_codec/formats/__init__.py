@@ -13,7 +13,7 @@ from ..errors import CodecError
 from ..records.record import Relation
 from ..text import tags
 from ..text.tokens import blank
-from . import files, gaps, guesses
+from . import files, missing_annotation, unreviewed
 from .layouts import dialects
 from .lines import paragraphs
 from .lines.columns import Layout
@@ -21,7 +21,7 @@ from .links import linked
 from .options import DEFAULTS, Options
 from .pairing import pair
 from .records import RecordFields, links_of, record_of
-from .table import FORMATS, Format, Holds, candidates, companions, guess
+from .table import FORMATS, Capability, Format, candidates, companions, guess
 
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
 
@@ -64,7 +64,9 @@ def entries(path: Path, lang: str, options: Options) -> Iterator[Doc | CodecErro
     blank(lang)  # An unknown language is no fault of a record's.
     chosen = candidates(guess(path, options))[-1]
     read_all = partial(_entries, path, lang, options, chosen)
-    yield from read_all() if chosen.holds == Holds.TEXT else gaps.noted(read_all)
+    yield from (
+        read_all() if chosen.capability == Capability.TEXT else missing_annotation.noted(read_all)
+    )
 
 
 def _entries(path: Path, lang: str, options: Options, chosen: Format) -> Iterator[Doc | CodecError]:
@@ -105,13 +107,13 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
     options = replace(options, format=name)
     unfit: list[str] = []
     docs = _with_guesses_marked(docs if first is None else chain([first], docs), chosen, options)
-    docs = gaps.writable(docs, chosen, options, unfit)
+    docs = missing_annotation.writable(docs, chosen, options, unfit)
     roomless = 0
 
     def counted(doc: Doc) -> Doc:
         nonlocal roomless
         if doc._.codec_relations:
-            roomless += len(without_room(doc, options))
+            roomless += len(unsupported_relations(doc, options))
         return doc
 
     if lost := sum(1 for _ in chosen.write(map(counted, docs), Path(path), options)):
@@ -134,9 +136,9 @@ def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) ->
 
 def _with_guesses_marked(docs: Iterable[Doc], chosen: Format, options: Options) -> Iterator[Doc]:
     for doc in docs:
-        if guesses.has_mark(doc):
-            doc = guesses.with_current_mark(doc)
-        if guesses.has_mark(doc) and chosen.name in _WITHOUT_FIELDS and not options.suggestions:
+        if unreviewed.has_mark(doc):
+            doc = unreviewed.with_current_mark(doc)
+        if unreviewed.has_mark(doc) and chosen.name in _WITHOUT_FIELDS and not options.suggestions:
             raise CodecError(
                 f"These labels are a model's guesses, and {chosen.name} output cannot say so. "
                 "Write .jsonl, .conll or .spacy, or add --suggestions to write them as labels."
@@ -155,17 +157,17 @@ def _alike(docs: Iterator[Doc]) -> Iterator[Doc]:
         yield doc
 
 
-def without_room(doc: Doc, options: Options) -> list[Relation]:
+def unsupported_relations(doc: Doc, options: Options) -> list[Relation]:
     """Those of its relations that this output cannot hold."""
     record, links = record_of(doc), links_of(doc)
     chosen = _writer(options.format or "", record)
-    own = record.get("blocks", {}) if chosen.name == "blocks" else record.get("jsonl", {})
+    format_data = record.get("blocks", {}) if chosen.name == "blocks" else record.get("jsonl", {})
     if not (chosen.has_dialects or chosen.name in (*dialects.NAMES, "blocks")):
         return [] if chosen.name in _WITH_RELATIONS else [link.relation for link in links]
-    return dialects.without_room(doc, links, own, dialects.named(options))
+    return dialects.unsupported_relations(doc, links, format_data, dialects.named(options))
 
 
-def has_only_ends(doc: Doc) -> bool:
+def has_only_relation_ends(doc: Doc) -> bool:
     """Whether it was read from a layout that has no room for spans but its relations' ends."""
     record = record_of(doc)
     layout = dialects.layout_of(record.get("blocks") or record.get("jsonl", {}))
@@ -183,7 +185,7 @@ def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
 def writes_fields(doc: Doc, options: Options) -> bool:
     """Return whether the output has room for the record's spans and for a field such as an id."""
     chosen = _writer(options.format or "", record_of(doc))
-    return chosen.holds > Holds.TEXT and chosen.name not in _WITHOUT_FIELDS
+    return chosen.capability > Capability.TEXT and chosen.name not in _WITHOUT_FIELDS
 
 
 def writes_folder(options: Options) -> bool:
@@ -191,7 +193,7 @@ def writes_folder(options: Options) -> bool:
 
 
 def writes_spans(doc: Doc, options: Options) -> bool:
-    return _writer(options.format or "", record_of(doc)).holds > Holds.TEXT
+    return _writer(options.format or "", record_of(doc)).capability > Capability.TEXT
 
 
 def _writer(name: str, record: RecordFields) -> Format:

@@ -51,13 +51,13 @@ def rename_classes(doc: Doc, rename: Mapping[str, str]) -> Doc:
     if not rename:
         return doc
     record = record_of(doc)
-    own = record.get("jsonl", {})
-    if "names" in own:
-        own["names"] = _renamed(own["names"], rename)
+    format_data = record.get("jsonl", {})
+    if "names" in format_data:
+        format_data["names"] = _renamed(format_data["names"], rename)
         record.get("verbatim", {}).pop("tags", None)  # Or the old numbers could be written.
-    for key, names in own.get("classes", {}).items():
+    for key, names in format_data.get("classes", {}).items():
         if isinstance(names, dict) and key != "relations":
-            own["classes"][key] = _renamed(names, rename)
+            format_data["classes"][key] = _renamed(names, rename)
     return doc
 
 
@@ -90,17 +90,17 @@ def set_classes(doc: Doc, names: tuple[str, ...]) -> None:
     if (class_names(doc) or ()) == names:
         return
     record, field, places = record_of(doc), class_field(doc), _tool_choices(doc)
-    meta, own = record.get("meta", {}), record.get("jsonl", {})
+    meta, format_data = record.get("meta", {}), record.get("jsonl", {})
     if doc.cats or not (field or places):
         lists_all = any(score != 1 for score in doc.cats.values())
         doc.cats = dict.fromkeys(doc.cats if lists_all else (), 0.0) | dict.fromkeys(names, 1.0)
         places += [(meta, "prediction")] if "prediction" in meta else []
     elif field:
         copies = [key for key in (field, *_CLASS_FIELDS) if meta.get(key) == meta[field]]
-        holders = (meta, own.get("data", {}))  # Label Studio's fields are in both.
+        holders = (meta, format_data.get("data", {}))  # Label Studio's fields are in both.
         places += [(holder, key) for holder in holders for key in copies if key in holder]
     for holder, key in places:
-        holder[key] = _like(holder[key], names, list(own.get("classes", {}).get(key, ())))
+        holder[key] = _like(holder[key], names, list(format_data.get("classes", {}).get(key, ())))
 
 
 def _like(old: Any, names: tuple[str, ...], numbered: list[str]) -> Any:

@@ -22,8 +22,8 @@ def with_links(doc: Doc) -> Doc:
     for number, trigger in enumerate(triggers):
         if not trigger.id_ or trigger.id_ in events:
             trigger.id_ = f"#{number}"
-        own = {"id": trigger.id_, "event_type": trigger.label_, "trigger": _place(trigger)}
-        events[trigger.id_] = {**own, "arguments": []}
+        format_data = {"id": trigger.id_, "event_type": trigger.label_, "trigger": _place(trigger)}
+        events[trigger.id_] = {**format_data, "arguments": []}
     for span in doc.spans[ARGUMENTS]:
         if event := events.get(span.id_):
             id = f"{span.start}_{span.end}"
@@ -31,8 +31,10 @@ def with_links(doc: Doc) -> Doc:
             event["arguments"].append({"entity_id": id, "role": span.label_, "text": span.text})
     doc.spans[ARGUMENTS] = [span for span in doc.spans[ARGUMENTS] if span.id_ not in events]
     doc.spans[TRIGGERS], doc.spans[MENTIONS] = triggers, list(mentions.values())
-    own = record_of(doc)["oneie"]
-    own["links"] = {key: [] for key in own["links"]} | {  # The old mentions' relations are void.
+    format_data = record_of(doc)["oneie"]
+    format_data["links"] = {
+        key: [] for key in format_data["links"]
+    } | {  # The old mentions' relations are void.
         "entity_mentions": [{"id": id, **_place(span)} for id, span in mentions.items()],
         "event_mentions": list(events.values()),
     }

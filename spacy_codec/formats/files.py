@@ -100,13 +100,13 @@ def write_array(values: Iterable[Any], path: Path) -> None:
         file.write("\n]\n")
 
 
-def need_object(value: Any) -> dict[str, Any]:
+def require_object(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise CodecError(f"A record must be a JSON object, not {brief(value)}.")
     return value
 
 
-def need(holder: Any, key: str, kind: type, default: Any = None) -> Any:
+def require(holder: Any, key: str, kind: type, default: Any = None) -> Any:
     """A JSON object's value of a known type. It is required unless there is a default."""
     if not isinstance(holder, dict):
         raise CodecError(f"Expected an object with {key!r}, but found {brief(holder)}.")
@@ -122,8 +122,8 @@ def need(holder: Any, key: str, kind: type, default: Any = None) -> Any:
     return value
 
 
-def need_words(holder: Any, key: str) -> list[str]:
-    words: list[str] = need(holder, key, list)
+def require_words(holder: Any, key: str) -> list[str]:
+    words: list[str] = require(holder, key, list)
     if not all(isinstance(word, str) for word in words):
         raise CodecError(f"{key!r} must be a list of strings, not {brief(words)}.")
     return words

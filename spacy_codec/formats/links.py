@@ -19,13 +19,13 @@ def linked(doc: Doc) -> Doc:
 
 
 def _relations_in(record: RecordFields, doc: Doc) -> Iterable[Relation]:
-    own = record.get("jsonl", {})
-    if "relations" in own:
-        return offsets.migrated_relations(own, doc)
-    if own.get("dialect") == "label-studio":
-        return labelstudio.relations_in(own)
-    if own.get("dialect") == "dygie":
-        return dygie.relations_in(own)
+    format_data = record.get("jsonl", {})
+    if "relations" in format_data:
+        return offsets.migrated_relations(format_data, doc)
+    if format_data.get("dialect") == "label-studio":
+        return labelstudio.relations_in(format_data)
+    if format_data.get("dialect") == "dygie":
+        return dygie.relations_in(format_data)
     if "brat" in record:
         return brat.relations_in(record["brat"]["links"])
     return oneie.relations_in(record["oneie"]["links"]) if "oneie" in record else ()

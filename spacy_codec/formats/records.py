@@ -19,7 +19,7 @@ from ..records.relations import among
 from ..text import tags
 from ..text.tokens import make_doc, shared_vocab, token_ranges, tokenize
 from ..text.words import run_together, split_ranges, strip_range
-from . import stale
+from . import offset_fields
 from .files import check_depth, to_json
 from .options import MAX_SPANS, MAX_TEXT
 
@@ -161,7 +161,7 @@ def build(
     pieces = split_ranges(tokens, (edge for mention in stripped for edge in mention[:2]))
     untokenized = isinstance(content, str) or len(pieces) > len(tokens)
     sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
-    if unread := stale.take(record.get("meta", {}), text, sizes, stripped):
+    if unread := offset_fields.take(record.get("meta", {}), text, sizes, stripped):
         as_read["stale"] = as_read.get("stale", {}) | unread
     behind = [*record.get("behind", ()), *(f"the field {x}" for x in as_read.get("stale", ()))]
     shared = shared_vocab(lang)
@@ -324,17 +324,17 @@ def flatten(mentions: Iterable[CharSpan]) -> tuple[list[CharSpan], list[CharSpan
     return flat, rest
 
 
-def values_of(doc: Doc, own: Mapping[str, Any]) -> Json:
+def values_of(doc: Doc, format_data: Mapping[str, Any]) -> Json:
     """A format's `own` values, the further texts and the passed-through ones, in order as read."""
     record = record_of(doc)
     aside = verbatim(doc).get("stale", {})
     values = {
-        **own,
+        **format_data,
         **aside,
         **record.get("meta", {}),
         **aside,
         **(doc._.codec_fields or {}),
-        **own,
+        **format_data,
     }
     values = {key: value for key, value in values.items() if value is not OMITTED}
     return {**{key: values[key] for key in record.get("keys", ()) if key in values}, **values}

@@ -16,13 +16,15 @@ from . import files
 from .containers import arrow, delimited, docbin, jsonl
 from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer
 from .layouts import dialects, offsets
-from .layouts.description import LAYOUTS, Description, given_layout
+from .layouts.schema import LAYOUTS, Schema, given_layout
 from .lines import blocks, columns, conll, paragraphs, parallel, pipes, text
 from .options import DEFAULTS, Options
 
 # Each can hold what those before it can.
-Holds = IntEnum("Holds", ["TEXT", "SPANS", "OVERLAPS"])
-Gaps = IntEnum("Gaps", ["NONE", "RECORDS", "TOKENS"])  # What it can show to be unannotated.
+Capability = IntEnum("Capability", ["TEXT", "SPANS", "OVERLAPS"])
+MissingAnnotation = IntEnum(
+    "MissingAnnotation", ["NONE", "RECORDS", "TOKENS"]
+)  # What it can show to be unannotated.
 _WITHOUT_GAPS = (
     "squad",
     "oneie",
@@ -44,16 +46,16 @@ class Format:
     extensions: str  # Patterns, with spaces between.
     read: Callable[[Path, str, Options], Iterator[files.Entry]]
     write: Callable[[Iterable[Doc], Path, Options], Iterable[CharSpan]]  # Gives what found no room.
-    holds: Holds
+    capability: Capability
     # From the first lines and the extension, if several formats use it. Else it is their last.
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False
     is_folder: bool = False  # When it is written.
 
     @property
-    def gaps(self) -> Gaps:
+    def gaps(self) -> MissingAnnotation:
         if self.name in (*offsets.LAYOUTS, "label-studio", "brat"):
-            return Gaps.RECORDS
-        return Gaps.NONE if self.name in _WITHOUT_GAPS else Gaps.TOKENS
+            return MissingAnnotation.RECORDS
+        return MissingAnnotation.NONE if self.name in _WITHOUT_GAPS else MissingAnnotation.TOKENS
 
     @property
     def has_dialects(self) -> bool:
@@ -74,7 +76,7 @@ def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
 def _holder(path: Path, name: str) -> Any:
     """The kind of file that holds a dialect's records."""
     extension = files.suffix(path)[1:]
-    if extension == "txt" and LAYOUTS.get(name, Description()).lines:
+    if extension == "txt" and LAYOUTS.get(name, Schema()).lines:
         return blocks
     return delimited if extension in delimited.KINDS else arrow if extension == "parquet" else jsonl
 
@@ -85,7 +87,7 @@ def _dialect(name: str) -> Format:
         "",
         lambda path, lang, options: _holder(path, name).read(path, lang, options),
         lambda docs, path, options: _holder(path, name).write(docs, path, options),
-        Holds.SPANS if name in ("hf", "massive") else Holds.OVERLAPS,
+        Capability.SPANS if name in ("hf", "massive") else Capability.OVERLAPS,
     )
 
 
@@ -96,40 +98,45 @@ _SPACY2 = _json_with(r'"paragraphs"\s*:\s*\[', r'"sentences"\s*:\s*\[')
 _SNIPS = _json_with(r"^\{", r'\[\s*\{\s*"data"\s*:\s*\[\s*\{\s*"(text|entity|slot_name)"')
 _CONLL = "conll* iob iob[12] bio bioes biluo bmes ner txt tsv"
 _TABLE = [
-    Format("spacy", "spacy", docbin.read, docbin.write, Holds.OVERLAPS),
-    Format("squad", "json", squad.read, squad.write, Holds.OVERLAPS, _SQUAD),
-    Format("spacy2", "json", spacy2.read, spacy2.write, Holds.SPANS, _SPACY2),
-    Format("snips", "json", snips.read, snips.write, Holds.SPANS, _SNIPS),
-    Format("oneie", "json jsonl", oneie.read, oneie.write, Holds.OVERLAPS, _ONEIE),
-    Format("mrqa", "json jsonl", squad.read_mrqa, squad.write_mrqa, Holds.OVERLAPS, _MRQA),
-    Format("jsonl", "json jsonl", jsonl.read, jsonl.write, Holds.OVERLAPS, _json_with()),
+    Format("spacy", "spacy", docbin.read, docbin.write, Capability.OVERLAPS),
+    Format("squad", "json", squad.read, squad.write, Capability.OVERLAPS, _SQUAD),
+    Format("spacy2", "json", spacy2.read, spacy2.write, Capability.SPANS, _SPACY2),
+    Format("snips", "json", snips.read, snips.write, Capability.SPANS, _SNIPS),
+    Format("oneie", "json jsonl", oneie.read, oneie.write, Capability.OVERLAPS, _ONEIE),
+    Format("mrqa", "json jsonl", squad.read_mrqa, squad.write_mrqa, Capability.OVERLAPS, _MRQA),
+    Format("jsonl", "json jsonl", jsonl.read, jsonl.write, Capability.OVERLAPS, _json_with()),
     *map(_dialect, dialects.NAMES),
-    Format("parquet", "parquet", arrow.read, arrow.write, Holds.OVERLAPS),
-    Format("datasets", "", arrow.read, arrow.write, Holds.OVERLAPS, is_folder=True),
-    Format("brat", "", brat.read, brat.write, Holds.OVERLAPS, is_folder=True),
-    Format("parallel", "", parallel.read, parallel.write, Holds.SPANS, is_folder=True),
-    Format("rasa", "yml yaml", rasa.read, rasa.write, Holds.SPANS),
+    Format("parquet", "parquet", arrow.read, arrow.write, Capability.OVERLAPS),
+    Format("datasets", "", arrow.read, arrow.write, Capability.OVERLAPS, is_folder=True),
+    Format("brat", "", brat.read, brat.write, Capability.OVERLAPS, is_folder=True),
+    Format("parallel", "", parallel.read, parallel.write, Capability.SPANS, is_folder=True),
+    Format("rasa", "yml yaml", rasa.read, rasa.write, Capability.SPANS),
     Format(
         "pubtator",
         "pubtator txt",
         pubtator.read,
         pubtator.write,
-        Holds.OVERLAPS,
+        Capability.OVERLAPS,
         pubtator.recognises,
     ),
     Format(
-        "webanno", "tsv", webanno.read, webanno_writer.write, Holds.OVERLAPS, webanno.recognises
+        "webanno",
+        "tsv",
+        webanno.read,
+        webanno_writer.write,
+        Capability.OVERLAPS,
+        webanno.recognises,
     ),
-    Format("blocks", "txt", blocks.read, blocks.write, Holds.OVERLAPS, blocks.recognises),
-    Format("pipes", "iob txt", pipes.read, pipes.write, Holds.SPANS, pipes.recognises),
-    Format("conll", _CONLL, conll.read, conll.write, Holds.SPANS, columns.looks_like_conll),
-    Format("token-rows", "", delimited.read, delimited.write, Holds.SPANS),
+    Format("blocks", "txt", blocks.read, blocks.write, Capability.OVERLAPS, blocks.recognises),
+    Format("pipes", "iob txt", pipes.read, pipes.write, Capability.SPANS, pipes.recognises),
+    Format("conll", _CONLL, conll.read, conll.write, Capability.SPANS, columns.looks_like_conll),
+    Format("token-rows", "", delimited.read, delimited.write, Capability.SPANS),
     *(
-        Format(kind, kind, delimited.read, delimited.write, Holds.OVERLAPS)
+        Format(kind, kind, delimited.read, delimited.write, Capability.OVERLAPS)
         for kind in delimited.KINDS
     ),
-    Format("paragraphs", "txt", paragraphs.read, paragraphs.write, Holds.TEXT),
-    Format("text", "txt", text.read, text.write, Holds.TEXT),
+    Format("paragraphs", "txt", paragraphs.read, paragraphs.write, Capability.TEXT),
+    Format("text", "txt", text.read, text.write, Capability.TEXT),
 ]
 FORMATS = {each.name: each for each in _TABLE}
 _SYNONYMS = {"ndjson": "jsonl", "tab": "tsv", "text": "txt"}

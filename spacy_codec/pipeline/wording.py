@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..exchange import read_glossary, read_translations
-from ..exchange.entries import key
+from ..exchange.entries import lookup_key
 from ..settings import NOBODY, Settings
 from ..translate import Translation
 from ..translate.control.glossary import Glossary
@@ -32,7 +32,7 @@ class Wording:
 
     @cached_property
     def _memory(self) -> dict[str, str]:
-        return {key(source): target for source, target in self.table("translations").items()}
+        return {lookup_key(source): target for source, target in self.table("translations").items()}
 
     def look_up(self, pinned: str) -> Translation | None:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
@@ -41,7 +41,7 @@ class Wording:
         from ..translate.control.guard import checked
 
         text, _ = unpinned(pinned)
-        if found := self._memory.get(key(text)):
+        if found := self._memory.get(lookup_key(text)):
             return checked(pinned, found, self.settings.route)
         if not self._has_warned:
             fate = "are left out" if self.settings.translator == NOBODY else "go to the translator"

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from .. import __version__, credentials, formats
 from ..errors import CodecError, log
-from ..files.paths import unique_name
+from ..files.privacy import unique_name
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of

@@ -24,10 +24,10 @@ class RecordDiff:
         rows: list[Row],
         shown: Mapping[int, Decision],
         is_flat: bool,
-        has_only_ends: bool,
+        has_only_relation_ends: bool,
     ) -> None:
         self.version, self.rows, self.shown, self.is_flat = version, rows, shown, is_flat
-        self.has_only_ends = has_only_ends
+        self.has_only_relation_ends = has_only_relation_ends
         self._ranges = target_ranges(version)
         # `decisions` fills these two, with ends that all name their sentence.
         self.ends: dict[str, RelationEnd] = {}  # By the id of the export's span.
@@ -94,7 +94,9 @@ class RecordDiff:
     ) -> Iterator[DecidedSpan]:
         """Yield each mention as the source span that it most likely is, or else as an added one."""
         source_spans = dict(enumerate(row.source_spans))
-        if self.is_flat and not self.has_only_ends:  # Such a file says nothing about span groups.
+        if (
+            self.is_flat and not self.has_only_relation_ends
+        ):  # Such a file says nothing about span groups.
             yield from (span for span in shown if row.group_of(span) != ENTS)
             source_spans = {n: x for n, x in source_spans.items() if x.source.group == ENTS}
             mentions = [mention for mention in mentions if mention.group == ENTS]
@@ -111,7 +113,7 @@ class RecordDiff:
         for _, number, source in sorted(candidates, key=lambda each: each[0], reverse=True):
             if number not in sources and source not in sources.values():
                 sources[number] = source
-        if self.has_only_ends:  # The other spans stay, unless an end was moved onto them.
+        if self.has_only_relation_ends:  # The other spans stay, unless an end was moved onto them.
             new_ranges = {x[:2] for x in mentions} - {(x.start, x.end) for x in shown}
             taken = {at for each in new_ranges for at in range(*each)}
             others = (span for span in shown if span.source not in sources.values())
@@ -121,7 +123,9 @@ class RecordDiff:
                 span = DecidedSpan(start=start, end=end, label=label, group=group, kb_id=kb_id)
             else:
                 source = sources[number]
-                if self.has_only_ends and label == UNTYPED:  # The layout has no room for labels.
+                if (
+                    self.has_only_relation_ends and label == UNTYPED
+                ):  # The layout has no room for labels.
                     label = shown_by_source.get(source, source_spans[source]).label
                 span = DecidedSpan(start=start, end=end, label=label, source=source)
             self.ends.setdefault(id, span.as_end.in_sentence(row.index + 1))

@@ -15,7 +15,7 @@ from .. import formats
 from ..errors import CodecError, log
 from ..formats.classes import class_names
 from ..formats.records import is_blank
-from ..formats.table import Holds, candidates
+from ..formats.table import Capability, candidates
 from ..pipeline.extensions import projection_of
 from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
@@ -49,7 +49,9 @@ class Exported(NamedTuple):
     by: str = ""
     classes: tuple[str, ...] | None = None
     has_clusters: bool = False  # Whether it has a list of coreference clusters, even an empty one.
-    has_only_ends: bool = False  # As in TACRED, which says nothing of a sentence's other spans.
+    has_only_relation_ends: bool = (
+        False  # As in TACRED, which says nothing of a sentence's other spans.
+    )
 
 
 class Paired(NamedTuple):
@@ -78,7 +80,9 @@ class Export:
         reworded: bool = False,
     ) -> None:
         self.path, self._policies = path, archive.policies
-        self._is_flat = candidates(formats.guess(path, options))[-1].holds < Holds.OVERLAPS
+        self._is_flat = (
+            candidates(formats.guess(path, options))[-1].capability < Capability.OVERLAPS
+        )
         docs = formats.read(path, "xx", options)
         exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]
         if not exported:
@@ -142,7 +146,7 @@ class Export:
         self._stamps[record] = written.stamp
         if written.relations and not projection.relations:
             self._with_own_relations.add(record)
-        if roomless := {each[:3] for each in formats.without_room(doc, self._writing)}:
+        if roomless := {each[:3] for each in formats.unsupported_relations(doc, self._writing)}:
             numbered = enumerate(projection.relations)
             self._unwritten.update((record, n) for n, each in numbered if each[:3] in roomless)
         now, before = (squeezed("".join(self._written(x).values())) for x in (projection, base))
@@ -234,7 +238,7 @@ class Export:
         mentions = exported.mentions and [
             mention for mention in exported.mentions if mention.group not in self._own_groups
         ]
-        diff = RecordDiff(version, rows, shown, self._is_flat, exported.has_only_ends)
+        diff = RecordDiff(version, rows, shown, self._is_flat, exported.has_only_relation_ends)
         found = diff.decisions("" if exported.answer == "reject" else exported.text, mentions)
 
         def has_room(edge: Edge, number: int | None) -> bool:
@@ -289,5 +293,5 @@ def _exported(number: int, doc: Doc) -> Exported:
         by=str(meta.get("_annotator_id") or ""),
         classes=classes,
         has_clusters=not {"clusters", "coreference"}.isdisjoint(record.get("keys", ())),
-        has_only_ends=formats.has_only_ends(doc),
+        has_only_relation_ends=formats.has_only_relation_ends(doc),
     )

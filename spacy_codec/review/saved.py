@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from ..errors import CodecError, log
 from ..formats import DEFAULTS, files
-from ..formats.files import brief, need
+from ..formats.files import brief, require
 from ..records.record import Projection
 from .decisions import Decision, RelationEnd
 from .rows import CorpusIndex, Row
@@ -47,12 +47,15 @@ class SavedDecisions:
         self._entries: dict[str, list[Json]] = defaultdict(list)
         try:
             content = files.load_json(path, DEFAULTS)
-            self._version = need(content, "version", int)
+            self._version = require(content, "version", int)
             if self._version > VERSION:
                 raise CodecError(f"It has format version {self._version}. Upgrade spacy-codec.")
-            self._corpus, self.title = need(content, "corpus", str), need(content, "title", str, "")
-            for entry in need(content, "decisions", list):
-                self._entries[need(entry, "key", str)].append(entry)
+            self._corpus, self.title = (
+                require(content, "corpus", str),
+                require(content, "title", str, ""),
+            )
+            for entry in require(content, "decisions", list):
+                self._entries[require(entry, "key", str)].append(entry)
         except CodecError as error:
             raise files.located(error, path) from None
         self._waiting = dict.fromkeys(self._entries)

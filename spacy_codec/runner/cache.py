@@ -12,7 +12,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ..files.ignoring import make_private
+from ..files.privacy import make_private
 from ..files.writing import digest
 from ..translate.translators.replies import merge
 from .jobs import Job

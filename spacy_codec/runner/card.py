@@ -10,8 +10,8 @@ from typing import Any
 import yaml
 
 from .. import __version__, languages
-from ..files.paths import without_paths
-from ..files.writing import is_ours, replacing
+from ..files.privacy import without_paths
+from ..files.writing import is_unedited_output, replacing
 from ..models.licences import CARD, UNKNOWN, folder_licence, header_of, hub_licence
 from .delivery import FAILURES
 from .workspace import commits_in
@@ -107,7 +107,9 @@ def kind_of_split(name: str) -> str:
 def name_data_files(folder: Path) -> None:
     """Or `load_dataset` takes the files beside a Parquet output for data. A user's list stays."""
     path, files = folder / DATA_FILES, dict[str, list[str]]()
-    if "configs" in header_of(folder / CARD) or (path.exists() and not is_ours(path, "listing")):
+    if "configs" in header_of(folder / CARD) or (
+        path.exists() and not is_unedited_output(path, "listing")
+    ):
         return
     for file in sorted(folder.glob("[!.]*.parquet")):
         files.setdefault(kind_of_split(file.stem), []).append(glob.escape(file.name))

@@ -79,7 +79,7 @@ class Delivery:
             self.report.add(doc, record)
         doc = apply_policy(doc, whole, self.incomplete, self.flagged)
         rest = projection_of(doc)
-        roomless = formats.without_room(doc, self.options) if rest.relations else []
+        roomless = formats.unsupported_relations(doc, self.options) if rest.relations else []
         if roomless:  # They are listed here, so the writer need not warn of them.
             set_relations(doc, [each for each in relations_of(doc) if each not in roomless])
         has_pos = any(link.pos for link in rest.word_links)

@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
-from ..files.paths import public_name
+from ..files.privacy import public_name
 from ..formats.classes import set_classes
 from ..formats.files import lines
 from ..pipeline.extensions import projection_of, resupply

@@ -15,8 +15,8 @@ from spacy.tokens import Doc
 
 from .. import formats
 from ..errors import CodecError
-from ..files.ignoring import ignore, is_in_repository
-from ..files.writing import digest, followed, publish, spare, written_as
+from ..files.privacy import ignore, is_in_repository
+from ..files.writing import back_up, digest, publish, recorded_checksums, resolve_output
 from ..formats.files import create
 from .archive import MANIFEST, PROJECTIONS
 from .cache import FOLDER
@@ -72,7 +72,7 @@ class Output:
 
     def checked(self) -> "Output":
         """This output with its format filled in, if it can be written without harm."""
-        path, report = followed(self.path), self.report and followed(self.report.path)
+        path, report = resolve_output(self.path), self.report and resolve_output(self.report.path)
         options = self.options
         if self.sharded and not options.format:
             options = replace(options, format="spacy")
@@ -202,10 +202,10 @@ class Output:
         # A corpus that came from another machine or release is known by its manifest alone.
         earlier = read_json(manifest)
         vouched = earlier.get("written", {}) if _kind(earlier) == kind else {}
-        if vouched and not written_as(manifest, kind):
+        if vouched and not recorded_checksums(manifest, kind):
             vouched[manifest.name] = digest(manifest)
         for path, own in self._kinds(draft).items():
-            spare(path, own, [vouched.get(path.name), draft.manifest["written"].get(path.name)])
+            back_up(path, own, [vouched.get(path.name), draft.manifest["written"].get(path.name)])
 
     def withdraw(self, draft: Staged) -> None:
         """Take the earlier corpus away, after `make_way`. It is deleted with the stage."""

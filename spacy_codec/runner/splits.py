@@ -13,8 +13,8 @@ from typing import Any
 
 from .. import formats
 from ..errors import CodecError, log
-from ..files.ignoring import make_private
-from ..files.writing import followed, replacing
+from ..files.privacy import make_private
+from ..files.writing import replacing, resolve_output
 from ..models.licences import CARD, licence_in
 from ..pipeline.component import settings_from
 from ..settings import declared
@@ -58,7 +58,7 @@ class DatasetFolder(Group):
     """
 
     def __init__(self, folder: Path, splits: Splits) -> None:
-        folder = followed(folder)
+        folder = resolve_output(folder)
         super().__init__(folder, folder.parent)
         self.splits, self.private = splits, private_folder(folder)
         if folder.is_file() or folder.is_mount():

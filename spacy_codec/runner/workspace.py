@@ -13,8 +13,7 @@ import srsly
 from filelock import FileLock, Timeout
 
 from ..errors import CodecError
-from ..files.ignoring import GITIGNORE, make_private
-from ..files.paths import public_name, without_paths
+from ..files.privacy import GITIGNORE, make_private, public_name, without_paths
 from ..files.writing import publish
 from ..settings import Settings
 from .shards import Shard

@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 
 from .. import formats, languages
 from ..errors import CodecError, log
-from ..formats import guesses
+from ..formats import unreviewed
 from ..formats.classes import classes_of
 from ..formats.records import is_blank
 from ..learn.examples import ENDS, ENTS, Example, LabelSet, label_set, with_label_set
@@ -207,7 +207,7 @@ def records_of(file: DataFile, options: formats.Options) -> Iterator[FileRecord]
     archive, beside = Archive(file.path), {}
     if archive.path != file.path and formats.guess(file.path, options) != "spacy":
         # A record that was written with a mark says by itself whether it is still a guess.
-        docs = (doc for _, doc in archive.records() if not guesses.has_mark(doc))
+        docs = (doc for _, doc in archive.records() if not unreviewed.has_mark(doc))
         beside = {squeezed(doc.text): projection_of(doc) for doc in docs}
     for doc in formats.read(file.path, file.lang, options):
         own = projection_of(doc) if doc.user_data.get(RESULT) else None
@@ -218,12 +218,12 @@ def records_of(file: DataFile, options: formats.Options) -> Iterator[FileRecord]
 def gold_docs(file: DataFile, options: formats.Options) -> list[Doc]:
     """Return the records that people labelled or reviewed, and none that a model only guessed."""
     records = [each for each in records_of(file, options) if each.doc.text.strip()]
-    is_guess = [not options.suggestions and guesses.is_guess(*record) for record in records]
+    is_guess = [not options.suggestions and unreviewed.is_unreviewed(*record) for record in records]
     docs = [doc for (doc, _), guessed in zip(records, is_guess, strict=True) if not guessed]
     docs = list(filter(is_labelled, docs))
     remedy = "If a person has read them all, add --suggestions."
     has_labels = any(doc.ents or any(doc.spans.values()) or classes_of(doc) for doc in docs)
-    if not has_labels and (any(is_guess) or any(guesses.has_mark(doc) for doc, _ in records)):
+    if not has_labels and (any(is_guess) or any(unreviewed.has_mark(doc) for doc, _ in records)):
         raise CodecError(
             f"{file.path} holds a model's labels, which nobody has reviewed. Review them in its "
             f"report and apply that with `correct`, or name your tool's export. {remedy}"
@@ -250,7 +250,7 @@ def labelled_example(doc: Doc, lang: str, projection: Projection | None = None) 
 
 def _as_in_file(example: Example, doc: Doc) -> Example:
     """In a layout such as TACRED's, the entities are given: nobody marked the others."""
-    if not formats.has_only_ends(doc):
+    if not formats.has_only_relation_ends(doc):
         return example
     spans = (span._replace(group=ENDS) if span.group == ENTS else span for span in example.spans)
     return example._replace(spans=tuple(spans))

@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 from .. import formats
 from ..errors import CodecError
 from ..files.writing import replacing
-from ..formats import guesses
+from ..formats import unreviewed
 from ..formats.classes import class_field
 from ..formats.records import record_of
 from ..learn.examples import ENDS, ENTS
@@ -60,7 +60,7 @@ def label_file(
         nonlocal count
         for count, doc in enumerate(docs, 1):  # noqa: B007
             has_room = not writing.suggestions and formats.writes_fields(doc, writing)
-            yield guesses.mark(doc) if has_room else doc
+            yield unreviewed.mark(doc) if has_room else doc
 
     docs = formats.read(source, language_of(nlp, source), reading)
     with replacing(output, "tagged file", source, *formats.companions(source, reading)) as draft:
@@ -84,7 +84,7 @@ def given_groups(nlp: Language, doc: Doc) -> set[str]:
     schema = schema_of(nlp)
     if schema and schema.relations.labels and not schema.spans.layers:
         return {ENTS, *doc.spans}
-    return {ENTS, ENDS} if formats.has_only_ends(doc) else {ENDS}
+    return {ENTS, ENDS} if formats.has_only_relation_ends(doc) else {ENDS}
 
 
 def predictions(nlp: Language, docs: Iterable[Doc], given: Collection[str] = ()) -> Iterator[Doc]:
@@ -98,7 +98,7 @@ def labelled(nlp: Language, docs: Iterable[Doc], given: Collection[str] = ()) ->
     for doc, predicted in zip(docs, predictions(nlp, copies, given), strict=True):
         predicted._.codec_record = record = deepcopy(record_of(doc))
         record.pop("partial", None)
-        record.get("meta", {}).pop(guesses.MARK, None)
+        record.get("meta", {}).pop(unreviewed.MARK, None)
         if predicted.cats:
             # Most formats have room for a record's class, but not for each class's probability.
             names = [name for (name,) in chosen_classes(predicted.cats)]
@@ -110,7 +110,7 @@ def labelled(nlp: Language, docs: Iterable[Doc], given: Collection[str] = ()) ->
             predicted.cats = {}
         elif doc.cats:
             predicted.cats = dict(doc.cats)
-        if formats.has_only_ends(doc):
+        if formats.has_only_relation_ends(doc):
             _as_one_relation(predicted, doc)
         yield predicted
 

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from .. import __version__, formats, progress
 from ..errors import CodecError
 from ..files.writing import refuse_overwriting
-from ..formats import guesses
+from ..formats import unreviewed
 from ..learn.active_learning import most_informative
 from ..learn.examples import Example, WordSpan
 from ..learn.heads.spans import SpanHead
@@ -72,7 +72,7 @@ def choose(
     with progress.bar("Reading the text", len(docs), delay=5):
         predicted = pipe.predictor([each.example for each in located])
     chosen = [
-        guesses.mark(_guessed(docs[n], located[n], predicted[n], pipe.schema.spans, lang))
+        unreviewed.mark(_guessed(docs[n], located[n], predicted[n], pipe.schema.spans, lang))
         for n in most_informative(predicted, pipe.schema, count)
     ]
     output = output.suiting(chosen[0], is_own_text=True)

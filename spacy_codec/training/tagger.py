@@ -13,7 +13,13 @@ from spacy.tokens import Doc
 
 from .. import __version__, evaluation
 from ..errors import CodecError, log
-from ..files.writing import digest, followed, is_ours, refuse_overwriting, replacing
+from ..files.writing import (
+    digest,
+    is_unedited_output,
+    refuse_overwriting,
+    replacing,
+    resolve_output,
+)
 from ..learn.calibration import calibrated
 from ..learn.network import Network, open_network
 from ..learn.recipe import TrainingData, stages_for
@@ -44,7 +50,7 @@ def train(
     restart: bool = False,
 ) -> dict[str, Any]:
     """Train a pipeline for these languages, write it to `output`, and return its meta."""
-    output, encoder = followed(output), encoder or LABSE
+    output, encoder = resolve_output(output), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
     nlp, space = blank_for_tagging(langs), Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
@@ -55,7 +61,7 @@ def train(
     plan = _plan(settings, reader, checksums, is_multilingual=len(langs) > 1)
     earlier = read_json(output / "meta.json")
     is_same = earlier.get("spacy_codec", {}).get("fingerprint") == _fingerprint(plan, encoder)
-    if is_same and not restart and is_ours(output, KIND):
+    if is_same and not restart and is_unedited_output(output, KIND):
         log(f"{output} is up to date. Add --restart to train it again.")
         return earlier
     data, tests = reader.read()

@@ -16,8 +16,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from .. import progress
 from ..errors import CodecError
-from ..files.paths import public_name
-from ..files.writing import publish, spare
+from ..files.privacy import public_name
+from ..files.writing import back_up, publish
 from ..learn.loop import Optimizer, Schedule, bucketed, fit, shuffled_forever
 from ..models.hardware import has_bfloat16, out_of_memory, within_memory
 from ..models.loading import quiet
@@ -85,7 +85,7 @@ def tune(
         (staged / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
         for file in staged.iterdir():  # safetensors writes files that only their owner can read.
             copymode(staged / RECORD, file)
-        spare(folder, KIND)
+        back_up(folder, KIND)
         publish(staged, folder, KIND)
     return losses
 

@@ -4,7 +4,7 @@ from layout_samples import LINKS_ONLY
 from spacy_codec import CodecError, formats
 from spacy_codec.cli.convert import convert as command
 from spacy_codec.cli.options import Converting
-from spacy_codec.formats.table import Holds
+from spacy_codec.formats.table import Capability
 
 BROKEN = "in O\nOslo B-LOC\n\nLima\n\nnow O\n"
 
@@ -50,4 +50,4 @@ def test_a_format_holds_what_the_table_says(load, tmp_path, name):
     spans = [{"start": 0, "end": 8, "label": "LOC"}, {"start": 4, "end": 8, "label": "CITY"}]
     format, docs = formats.FORMATS[name], load("in.jsonl", [{"text": "New York", "spans": spans}])
     lost = list(format.write(docs, tmp_path / "out", formats.Options(format=name)))
-    assert len(lost) == {Holds.TEXT: 2, Holds.SPANS: 1}.get(format.holds, 0)
+    assert len(lost) == {Capability.TEXT: 2, Capability.SPANS: 1}.get(format.capability, 0)

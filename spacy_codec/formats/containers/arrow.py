@@ -19,12 +19,12 @@ from ...errors import CodecError
 from ...pipeline.extensions import RESULT
 from ...pipeline.luggage import LANGUAGE_KEY
 from ...text import tags
-from .. import files, records, stale
+from .. import files, offset_fields, records
 from ..files import Entry
-from ..layouts import choosing, dialects, hf, offsets
+from ..layouts import detect, dialects, hf, offsets
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json
+from ..resolver import ReadState
 
 BATCH = 1000
 _SHARD = "data-00000-of-00001.arrow"
@@ -48,34 +48,34 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
             f"The folder holds several splits: {listed}. Name one's folder or file, or "
             "give `project` a folder as its output."
         )
-    parsing, number = Parsing(lang, options), 0
+    state, number = ReadState(lang, options), 0
     try:
         for part in parts:
             schema, batches = _open(pyarrow, part)
             classes = _classes(_features(schema))
             languages = _of_languages(classes)
-            parsing.label_names = {
+            state.label_names = {
                 key: names
                 for key, names in classes.items()
                 if isinstance(names, list) and (any(map(tags.is_tag, names)) or key == "ner_tags")
             }
-            own = {
+            format_data = {
                 "classes": classes,
                 "schema": b64encode(schema.remove_metadata().serialize()).decode(),
             }
             rows = _rows(pyarrow, schema, batches)
-            start = list(islice(rows, choosing.SAMPLE))
+            start = list(islice(rows, detect.SAMPLE))
             if not number:
                 later = islice(_rows(pyarrow, *_open(pyarrow, part)), len(start), None)
-                parsing.layout = choosing.layout_of(_as_json(start), options, map(_as_json, later))
+                state.layout = detect.layout_of(_as_json(start), options, map(_as_json, later))
             for row in chain(start, rows):
                 number += 1
-                yield f"record {number}", partial(_parse, row, own, languages, parsing)
+                yield f"record {number}", partial(_parse, row, format_data, languages, state)
     except CodecError:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
-    parsing.finish(path)
+    state.finish(path)
 
 
 def _rows(pyarrow: Any, schema: Any, batches: Iterable[Any]) -> Iterator[Json]:
@@ -104,7 +104,9 @@ def _recoded(value: Any, kind: Any, recode: Callable[[Any], Any]) -> Any:
 
 def _decoded(row: Json) -> Json:
     """A dataset that was loaded from CSV has its lists as strings."""
-    return row | {key: stale.decoded(row[key]) for key in row.keys() & {*hf.TOKENS, *hf.TAGS}}
+    return row | {
+        key: offset_fields.decoded(row[key]) for key in row.keys() & {*hf.TOKENS, *hf.TAGS}
+    }
 
 
 def _library() -> Any:
@@ -174,17 +176,17 @@ def _number(label: Any, names: list[str]) -> Any:
     return names.index(label)
 
 
-def _parse(row: Json, own: Json, languages: Json, parsing: Parsing) -> Doc:
-    classes = own["classes"]
+def _parse(row: Json, format_data: Json, languages: Json, state: ReadState) -> Doc:
+    classes = format_data["classes"]
     values = files.parse_json(json.dumps(row, default=_plain))
     nested = (key for key, names in classes.items() if isinstance(names, dict))
     usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
-    described = parsing.layout.keys if parsing.layout else ()
+    described = state.layout.keys if state.layout else ()
     labelled = {usual, "relations", dialects.UPOS, *described} & classes.keys()
     by_name = languages | {key: classes[key] for key in labelled}
     for key in by_name.keys() & values.keys():
         values[key] = _relabelled(values[key], by_name[key], _name)
-    return dialects.parse(values, {"jsonl": dict(own)}, parsing)
+    return dialects.parse(values, {"jsonl": dict(format_data)}, state)
 
 
 def _of_languages(classes: Json) -> Json:
@@ -213,14 +215,18 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
     with TemporaryFile("w+", encoding="utf-8") as spool:
         for doc in docs:
             record = records.record_of(doc)
-            own = record.get("jsonl", {})
-            dialect = dialects.named(options) or ("hf" if "conll" in record and not own else None)
+            format_data = record.get("jsonl", {})
+            dialect = dialects.named(options) or (
+                "hf" if "conll" in record and not format_data else None
+            )
             values, lost = dialects.dump(doc, dialect, replace(options, format="parquet"))
             yield from lost
-            classes |= own.get("classes", {})
-            as_read = None if dialect else own.get("schema")
-            if (dialect == "hf" or "tags" in own) and (names := hf.names_for(own, options)):
-                key = hf.key_for(own)
+            classes |= format_data.get("classes", {})
+            as_read = None if dialect else format_data.get("schema")
+            if (dialect == "hf" or "tags" in format_data) and (
+                names := hf.names_for(format_data, options)
+            ):
+                key = hf.key_for(format_data)
                 # Every split of a translated dataset gets the same list, whichever tags it uses.
                 used = (tag for tag in (values or {}).get(key, ()) if isinstance(tag, int))
                 needs_all = (
@@ -299,8 +305,10 @@ def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
         inner = _feature(pyarrow, kind.value_type, names)
         if not pyarrow.types.is_list(kind):
             size = getattr(kind, "list_size", None)
-            own = {"_type": "LargeList"} if size is None else {"_type": "Sequence", "length": size}
-            return {"feature": inner, **own}
+            format_data = (
+                {"_type": "LargeList"} if size is None else {"_type": "Sequence", "length": size}
+            )
+            return {"feature": inner, **format_data}
         # A Sequence of structs would mean a struct of lists, and older releases know no List.
         is_struct = pyarrow.types.is_struct(kind.value_type)
         return [inner] if is_struct else {"feature": inner, "_type": "Sequence"}

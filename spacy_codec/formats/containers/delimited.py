@@ -16,12 +16,12 @@ from ...errors import CodecError
 from ...files import tables, workbook
 from ...files import text as text_file
 from ...files.tables import Row
-from .. import fields, files, records, stale
+from .. import fields, files, offset_fields, records
 from ..files import Entry, LineError
-from ..layouts import choosing, dialects, hf, offsets
+from ..layouts import detect, dialects, hf, offsets
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, RecordFields
+from ..resolver import ReadState
 from . import tokenrows
 
 _ALL_QUOTED = re.compile(r'"[^\t]*"(\t"[^\t]*")+')
@@ -48,13 +48,13 @@ def _rows(path: Path, options: Options) -> tuple[Iterator[Row], str]:
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     rows, delimiter = _rows(path, options)
-    if not (start := list(islice(rows, choosing.SAMPLE + 5))):
+    if not (start := list(islice(rows, detect.SAMPLE + 5))):
         return
     titles = next((n for n in range(5) if tokenrows.recognises(start[n:])), None)
     if options.format == "token-rows" or (titles is not None and not options.fields):
         yield from tokenrows.read(chain(start[titles:], rows), {"delimiter": delimiter}, lang)
         return
-    parsing = Parsing(lang, options)
+    state = ReadState(lang, options)
     try:
         header, names, chosen = _header(start, options.fields)
         fault = None
@@ -66,18 +66,18 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         _decoded(dict(zip(names, cells, strict=False)), chosen)
         for _, cells in _later_rows(path, options, len(start))
     )
-    parsing.layout = choosing.layout_of(sample, options, later)
+    state.layout = detect.layout_of(sample, options, later)
     # A first row that has a whole sentence for the text's name is no header.
-    if fault and not (parsing.layout and len(str(parsing.layout.text).split()) <= 3):
+    if fault and not (state.layout and len(str(state.layout.text).split()) <= 3):
         raise fault
-    own = {"header": header is not None, "delimiter": delimiter}
-    own |= {"typed": True} if _kind(path, options) == "xlsx" else {}
+    format_data = {"header": header is not None, "delimiter": delimiter}
+    format_data |= {"typed": True} if _kind(path, options) == "xlsx" else {}
     usual = Counter(len(cells) for _, cells in start).most_common(1)[0][0]
     for number, cells in chain(start[0 if header is None else header + 1 :], rows):
         if len(cells) == usual and not any(map(str.strip, cells[len(names) :])):
             cells = cells[: len(names)]  # Spreadsheets pad every row alike.
-        yield number, partial(_parse, cells, names, chosen, own, parsing)
-    parsing.finish(path)
+        yield number, partial(_parse, cells, names, chosen, format_data, state)
+    state.finish(path)
 
 
 def _later_rows(path: Path, options: Options, first: int) -> Iterator[Row]:
@@ -117,41 +117,43 @@ def _is_prose(column: Sequence[str]) -> bool:
 
 
 def _parse(
-    cells: list[str], names: list[str], chosen: list[str], own: Json, parsing: Parsing
+    cells: list[str], names: list[str], chosen: list[str], format_data: Json, state: ReadState
 ) -> Doc:
     if len(cells) != len(names):
         raise CodecError(
             f"The row has {len(cells)} cells, and the table {len(names)} columns. "
             "Look for a missing value, or a separator or line break inside one."
         )
-    unguard = str if own.get("typed") else tables.unguarded
+    unguard = str if format_data.get("typed") else tables.unguarded
     names, chosen, cells = (list(map(unguard, each)) for each in (names, chosen, cells))
     meta = dict(zip(names, cells, strict=True))
-    record: RecordFields = {"keys": names, "table": own}
+    record: RecordFields = {"keys": names, "table": format_data}
     values = _decoded(meta, chosen)
-    if parsing.layout or dialects.is_labelled(values, chosen):
-        return _parse_labelled(values, meta, chosen, record, parsing)
+    if state.layout or dialects.is_labelled(values, chosen):
+        return _parse_labelled(values, meta, chosen, record, state)
     text, *others = (meta.pop(name).replace("\r\n", "\n") for name in chosen)
     record.update({"meta": meta, "text_key": chosen[0]})
     further = dict(zip(chosen[1:], others, strict=True))
     if cats := records.pop_cats({"cats": values.get("cats")}):
         del meta["cats"]
-    doc = records.build(parsing.lang, text, record, fields=further)
+    doc = records.build(state.lang, text, record, fields=further)
     doc.cats = cats
     return doc
 
 
 def _decoded(cells: Json, chosen: list[str]) -> Json:
     texts = set(chosen) - set(hf.TOKENS)
-    return {name: cell if name in texts else stale.decoded(cell) for name, cell in cells.items()}
+    return {
+        name: cell if name in texts else offset_fields.decoded(cell) for name, cell in cells.items()
+    }
 
 
 def _parse_labelled(
-    values: Json, cells: Json, chosen: list[str], record: RecordFields, parsing: Parsing
+    values: Json, cells: Json, chosen: list[str], record: RecordFields, state: ReadState
 ) -> Doc:
     values = files.parse_json(json.dumps(values))
     record["table"] = {**record["table"], "labelled": True}
-    doc = dialects.parse(values, record, parsing, chosen)
+    doc = dialects.parse(values, record, state, chosen)
     values.update({name: cells[name] for name in values})  # What passes through keeps its spelling.
     return doc
 
@@ -159,18 +161,18 @@ def _parse_labelled(
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = list(islice(docs, 1))
-    own = records.record_of(first[0]).get("table", {}) if first else {}
+    format_data = records.record_of(first[0]).get("table", {}) if first else {}
     lost: list[CharSpan] = []
     kind, docs = _kind(path, options), chain(first, docs)
-    if options.format == "token-rows" or ("tokens" in own and not dialects.named(options)):
+    if options.format == "token-rows" or ("tokens" in format_data and not dialects.named(options)):
         rows = tokenrows.rows_of(docs, options, lost)
     else:
-        rows = _record_rows(docs, options, own.get("header", True), lost)
+        rows = _record_rows(docs, options, format_data.get("header", True), lost)
     if kind == "xlsx":  # Its cells have types.
         workbook.write(rows, path)
     else:
         with files.create(path) as file:
-            delimiter = own.get("delimiter", ",").replace("\t", ",")
+            delimiter = format_data.get("delimiter", ",").replace("\t", ",")
             writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
             for row in (list(map(tables.guarded, row)) for row in rows):
                 if kind == "tsv":
@@ -200,16 +202,16 @@ def _record_rows(
 
 def _cells(doc: Doc, options: Options) -> tuple[Json | None, list[CharSpan]]:
     record, dialect = records.record_of(doc), dialects.named(options)
-    own: Json | None
+    format_data: Json | None
     if dialect or record.get("table", {}).get("labelled"):
         flat = "label-studio-min" if dialect == "label-studio" else dialect  # As in its own CSV.
-        own, lost = dialects.dump(doc, flat, options)
+        format_data, lost = dialects.dump(doc, flat, options)
     else:
         spans = {} if records.is_blank(doc) else offsets.dump(doc, {"key": "spans"}, None)
         spans.pop("tokens", None)
         cats = {"cats": doc.cats} if doc.cats else {}
-        own, lost = {record.get("text_key", "text"): doc.text, **spans, **cats}, []
-    values = own and records.values_of(doc, own)
+        format_data, lost = {record.get("text_key", "text"): doc.text, **spans, **cats}, []
+    values = format_data and records.values_of(doc, format_data)
     return values and {name: _cell(value) for name, value in values.items()}, lost
 
 

@@ -15,11 +15,11 @@ from ...errors import CodecError
 from ...pipeline.extensions import RESULT
 from .. import files, records
 from ..files import Entry
-from ..layouts import choosing, dialects
-from ..layouts.description import LAYOUTS
+from ..layouts import detect, dialects
+from ..layouts.schema import LAYOUTS
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, RecordFields
+from ..resolver import ReadState
 from . import wrappers
 
 # Holds what another format needs to write the record again. It is a string so that every line has
@@ -28,26 +28,26 @@ _CARRIED = "codec_record"
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    parsing, entries = Parsing(lang, options), files.json_values(path, options)
+    state, entries = ReadState(lang, options), files.json_values(path, options)
     layout = files.json_layout(files.head(path, options))
-    start, own = list(islice(entries, choosing.SAMPLE)), {"array": layout == "array"}
+    start, format_data = list(islice(entries, detect.SAMPLE)), {"array": layout == "array"}
     places: Iterable[Json] = repeat({})
     if layout == "lines" and start[1:]:
         later = _loaded(islice(files.json_values(path, options), len(start), None))
     else:  # It was parsed whole.
         values = list(_loaded(start := [*start, *entries]))
-        top = values if own["array"] else next(iter(values), None)
+        top = values if format_data["array"] else next(iter(values), None)
         if inner := top and wrappers.unwrapped(top, options):
             values, places = [x for x, _ in inner.records], [x for _, x in inner.records]
             places[0] |= {} if inner.rest is None else {"rest": inner.rest}
-            start, own["array"] = list(files.numbered(values)), True
-        later = iter(values[choosing.SAMPLE :])
-    sample = list(_loaded(start[: choosing.SAMPLE]))
+            start, format_data["array"] = list(files.numbered(values)), True
+        later = iter(values[detect.SAMPLE :])
+    sample = list(_loaded(start[: detect.SAMPLE]))
     if not any(isinstance(values, dict) and _CARRIED in values for values in sample):
-        parsing.layout = choosing.layout_of(sample, options, later)
+        state.layout = detect.layout_of(sample, options, later)
     for (where, load), place in zip(chain(start, entries), places, strict=False):
-        yield where, partial(_parse, load, own | place, parsing)
-    parsing.finish(path)
+        yield where, partial(_parse, load, format_data | place, state)
+    state.finish(path)
 
 
 def _loaded(entries: Iterable[tuple[object, Callable[[], Any]]]) -> Iterator[Any]:
@@ -56,20 +56,20 @@ def _loaded(entries: Iterable[tuple[object, Callable[[], Any]]]) -> Iterator[Any
             yield load()
 
 
-def _parse(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
+def _parse(load: Callable[[], Any], format_data: Json, state: ReadState) -> Doc:
     values = load()
-    carried = _unseal(values.pop(_CARRIED, None)) if isinstance(values, dict) else {}
+    carried = _verified(values.pop(_CARRIED, None)) if isinstance(values, dict) else {}
     wanted = carried.pop("fields", None)
-    record = cast(RecordFields, {**carried, "jsonl": own})
-    return dialects.parse(values, record, parsing, wanted)
+    record = cast(RecordFields, {**carried, "jsonl": format_data})
+    return dialects.parse(values, record, state, wanted)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = list(islice(docs, 1))
-    own = records.record_of(first[0]).get("jsonl", {}) if first else {}
-    as_read = options.format == "json" and own.get("array", True)
-    is_wrapped = as_read and "rest" in own
+    format_data = records.record_of(first[0]).get("jsonl", {}) if first else {}
+    as_read = options.format == "json" and format_data.get("array", True)
+    is_wrapped = as_read and "rest" in format_data
     lost: list[CharSpan] = []
 
     def dumped() -> Iterator[tuple[Any, Json, Json]]:
@@ -88,7 +88,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
         raise CodecError(f"No record has all that {options.format} needs. Write another format.")
     if is_wrapped:
         with files.create(path) as file:
-            whole = wrappers.wrapped(files.plain(own["rest"]), chain(start, rows))
+            whole = wrappers.wrapped(files.plain(format_data["rest"]), chain(start, rows))
             file.write(files.to_json(whole) + "\n")
     elif as_read or _wants_array(path, options):
         files.write_array((values for values, _, _ in chain(start, rows)), path)
@@ -98,10 +98,10 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
     yield from lost
 
 
-def _shaped(values: Json, own: Json, options: Options) -> Any:
+def _shaped(values: Json, format_data: Json, options: Options) -> Any:
     """Return a record as a pair of its text and labels, if it is to be written as one."""
     dialect = dialects.named(options)
-    kind = dialect == "spacy-pairs" if dialect else own.get("pair")
+    kind = dialect == "spacy-pairs" if dialect else format_data.get("pair")
     return dialects.as_pair(values, kind) if kind else values
 
 
@@ -113,10 +113,10 @@ def _wants_array(path: Path, options: Options) -> bool:
 
 def _dump(doc: Doc, options: Options) -> tuple[Any, list[CharSpan]]:
     record, dialect = records.record_of(doc), dialects.named(options)
-    own, lost = dialects.dump(doc, dialect, options)
-    if own is None:
+    format_data, lost = dialects.dump(doc, dialect, options)
+    if format_data is None:
         return None, lost
-    values = records.values_of(doc, own)
+    values = records.values_of(doc, format_data)
     key = "text" if dialect else record.get("text_key", "text")
     has_links = any(name in record for name in ("squad", "oneie", "brat", "pubtator"))
     is_copy = not dialect and RESULT not in doc.user_data
@@ -125,14 +125,16 @@ def _dump(doc: Doc, options: Options) -> tuple[Any, list[CharSpan]]:
         carried = {name: value for name, value in record.items() if name not in ("meta", "jsonl")}
         carried["fields"] = [key, *(doc._.codec_fields or ())]
         carried["verbatim"] = records.verbatim(doc)
-        values[_CARRIED] = _seal(files.to_json(carried))
+        values[_CARRIED] = _with_checksum(files.to_json(carried))
     return values, lost
 
 
-def _seal(text: str) -> str:
+def _with_checksum(text: str) -> str:
     return f"{zlib.crc32(text.encode()):08x}{text}"
 
 
-def _unseal(sealed: object) -> Json:
-    is_whole = isinstance(sealed, str) and sealed[8:9] == "{" and _seal(sealed[8:]) == sealed
+def _verified(sealed: object) -> Json:
+    is_whole = (
+        isinstance(sealed, str) and sealed[8:9] == "{" and _with_checksum(sealed[8:]) == sealed
+    )
     return json.loads(str(sealed)[8:]) if is_whole else {}

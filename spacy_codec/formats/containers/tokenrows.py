@@ -41,7 +41,7 @@ def read(rows: Iterator[Row], table: Json, lang: str) -> Iterator[Entry]:
     last, names = next(rows)
     if not (columns := columns_in(names)):
         raise LineError("The first row must name the columns, as in sentence,word,tag.", last)
-    at, own = columns[0], {**table, "tokens": {"names": names, "columns": columns}}
+    at, format_data = columns[0], {**table, "tokens": {"names": names, "columns": columns}}
     block: list[Row] = []
     for number, cells in rows:
         if at is None:
@@ -49,17 +49,17 @@ def read(rows: Iterator[Row], table: Json, lang: str) -> Iterator[Entry]:
         else:
             is_new = bool(block) and cells[at : at + 1] not in ([""], block[0][1][at : at + 1])
         if block and is_new:
-            yield block[0][0], partial(_parse, block, own, lang)
+            yield block[0][0], partial(_parse, block, format_data, lang)
             block = []
         if len(block) > MAX_TEXT // 2:
             raise LineError("The sentence is too long. Number the sentences in a column.", number)
         block.append((last := number, cells))
     if block:
-        yield block[0][0], partial(_parse, block, own, lang)
+        yield block[0][0], partial(_parse, block, format_data, lang)
 
 
-def _parse(block: list[Row], own: Json, lang: str) -> Doc:
-    layout = own["tokens"]
+def _parse(block: list[Row], format_data: Json, lang: str) -> Doc:
+    layout = format_data["tokens"]
     at, word, tag = layout["columns"]
     for number, cells in block:
         try:
@@ -75,8 +75,8 @@ def _parse(block: list[Row], own: Json, lang: str) -> Doc:
     ]
     same = first if rows[1:] else [cell * (n == at) for n, cell in enumerate(first)]
     layout = {**layout, "same": same, "every_row": at is not None and bool(rows[-1][at])}
-    own = {**own, "tokens": {**layout, "scheme": tags.guess_scheme(found)}}
-    record: RecordFields = {"table": own, "verbatim": {"cells": rows}}
+    format_data = {**format_data, "tokens": {**layout, "scheme": tags.guess_scheme(found)}}
+    record: RecordFields = {"table": format_data, "verbatim": {"cells": rows}}
     return records.from_tags(lang, Words([row[word] for row in rows]), found, record)
 
 

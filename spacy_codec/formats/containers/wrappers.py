@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 from ...errors import CodecError
 from .. import fields
-from ..layouts import choosing, guessing, hf
-from ..layouts.description import LAYOUTS
+from ..layouts import detect, hf, infer_schema
 from ..layouts.paths import ANY, Steps, joined, matches, members
+from ..layouts.schema import LAYOUTS
 from ..options import Options
 from ..records import Json
 
@@ -34,11 +34,11 @@ def unwrapped(top: Any, options: Options) -> Unwrapped | None:
     if isinstance(top, dict) and (rows := _transposed(top)):
         return Unwrapped([(row, {}) for row in rows])
     given = top[:FEW] if isinstance(top, list) else [top]
-    if choosing.are_named_records(given, options):
+    if detect.are_named_records(given, options):
         return None
     if isinstance(top, dict) and _is_by_id(top, options):
         return Unwrapped([(x, _own((id,), {"id": id}, x, "id")) for id, x in top.items()], {})
-    if choosing.have_spans(given, options) or not (lists := _lists(top, options)):
+    if detect.have_spans(given, options) or not (lists := _lists(top, options)):
         return None
     key_at, name = _telling_key(lists)
     records = []
@@ -83,7 +83,7 @@ def _is_by_id(top: Json, options: Options) -> bool:
 
 
 def _are_records(items: Sequence[Any], options: Options) -> bool:
-    return choosing.are_named_records(items, options) or choosing.have_spans(items, options)
+    return detect.are_named_records(items, options) or detect.have_spans(items, options)
 
 
 def _lists(top: Any, options: Options) -> dict[Steps, list[Any]]:
@@ -103,14 +103,14 @@ def _lists(top: Any, options: Options) -> dict[Steps, list[Any]]:
             if isinstance(value, list):
                 kinds[tuple(ANY if type(step) is int else step for step in way)][way] = value
         for kind, lists in kinds.items():
-            items = list(islice((x for each in lists.values() for x in each), choosing.SAMPLE))
+            items = list(islice((x for each in lists.values() for x in each), detect.SAMPLE))
             # Beside a text, pairs of strings are more likely its entities and their labels.
             are_labels = has_text and any(
                 isinstance(x, list) and type(x[-1]) is str for x in items if x
             )
             is_shallow = depth < 2 and ANY not in kind and not are_labels
-            is_named = is_shallow and choosing.are_named_records(items[:FEW], options)
-            found |= lists if is_named or choosing.have_spans(items, options) else {}
+            is_named = is_shallow and detect.are_named_records(items[:FEW], options)
+            found |= lists if is_named or detect.have_spans(items, options) else {}
         level = [(way, value) for way, value in level if way not in found]
     return {way: items for way, items in found.items() if items}
 
@@ -130,7 +130,7 @@ def _telling_key(lists: dict[Steps, list[Any]]) -> tuple[int, str]:
     if isinstance(firsts[0], dict) and not are_splits:
         for layout in LAYOUTS.values():  # Records that are one relation each may lack its label.
             for relation in (each for each in layout.relations or () if not each.at):
-                if relation.label not in firsts[0] and guessing.fits(layout, firsts[:1]):
+                if relation.label not in firsts[0] and infer_schema.fits(layout, firsts[:1]):
                     return key_at, relation.label
     return key_at, "" if not differing else "split" if are_splits else "category"
 
@@ -149,10 +149,12 @@ def _inherited(top: Any, way: Steps) -> Json:
 def wrapped(rest: Any, records: Iterable[tuple[Any, Json, Json]]) -> Any:
     """Put each record, with its `added` fields apart and what it remembers, back into `rest`."""
     way: list[Any] = next(_old_ways(rest), [])
-    for values, added, own in records:
-        way = list(own.get("way", way))
-        if "keyed" in own:  # A relation whose label was corrected moves to that label's list.
-            key_at, name = own["keyed"]
+    for values, added, format_data in records:
+        way = list(format_data.get("way", way))
+        if (
+            "keyed" in format_data
+        ):  # A relation whose label was corrected moves to that label's list.
+            key_at, name = format_data["keyed"]
             way[key_at] = str(added.get(name, way[key_at]))
         holder = rest
         for step, following in pairwise(way):

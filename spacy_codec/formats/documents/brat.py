@@ -17,8 +17,8 @@ from .. import files, records
 from ..events import TRIGGERS
 from ..files import Entry
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json
+from ..resolver import ReadState
 
 _SPAN = re.compile(r"(T[^\t]*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
 _LINK = re.compile(r"[REAMN#*][^\t]*\t.*")
@@ -33,14 +33,14 @@ def pair_of(path: Path) -> list[Path]:
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    parsing, folder = Parsing(lang, options), path if path.is_dir() else path.parent
+    state, folder = ReadState(lang, options), path if path.is_dir() else path.parent
     found = [*path.rglob("*.txt"), *path.rglob("*.ann")] if path.is_dir() else [path]
     for name in sorted({file.relative_to(folder).with_suffix(".ann") for file in found}):
         if not any(part.startswith(".") for part in name.parts):
-            yield name.as_posix(), partial(_parse, folder, name, parsing)
+            yield name.as_posix(), partial(_parse, folder, name, state)
 
 
-def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
+def _parse(folder: Path, name: Path, state: ReadState) -> Doc:
     """A text with no `.ann` is unannotated."""
     source, notes = folder / name.with_suffix(".txt"), folder / name
     if not source.is_file():
@@ -48,10 +48,10 @@ def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
     records.check_size(source.stat().st_size // 4, 0)  # A character has at most four bytes.
     mentions, links = [], []
     try:
-        text = files.whole(source, parsing.options)
-        for number, line in files.lines(notes, parsing.options) if notes.is_file() else ():
+        text = files.whole(source, state.options)
+        for number, line in files.lines(notes, state.options) if notes.is_file() else ():
             if span := _SPAN.fullmatch(line):
-                mentions += _fragments(span, text, parsing)
+                mentions += _fragments(span, text, state)
             elif _LINK.fullmatch(line):
                 links.append(line)
             elif line.strip():
@@ -67,12 +67,12 @@ def _parse(folder: Path, name: Path, parsing: Parsing) -> Doc:
         )
     if lost := next((x for x in relations_in(links) if not ids.issuperset(x.ends)), None):
         raise CodecError(f"A link called {lost.label!r:.40} lacks one of its ends. Correct it.")
-    own = {"name": name.with_suffix("").as_posix(), "links": links}
-    grouped = records.grouped(mentions, parsing.options.spans_key) if notes.is_file() else None
-    return records.build(parsing.lang, text, {"brat": own}, grouped)
+    format_data = {"name": name.with_suffix("").as_posix(), "links": links}
+    grouped = records.grouped(mentions, state.options.spans_key) if notes.is_file() else None
+    return records.build(state.lang, text, {"brat": format_data}, grouped)
 
 
-def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[CharSpan]:
+def _fragments(span: re.Match[str], text: str, state: ReadState) -> list[CharSpan]:
     """Those that only white space parts are one span. Others share an id."""
     id, label, offsets, rest = span.groups()
     mentions: list[CharSpan] = []
@@ -80,7 +80,7 @@ def _fragments(span: re.Match[str], text: str, parsing: Parsing) -> list[CharSpa
     for start, end in pairs:
         expected = rest if rest is None or len(pairs) == 1 else rest[: end - start]
         rest = rest and rest[end - start + 1 :]
-        start, end = parsing.locate(text, start, end, expected)
+        start, end = state.locate(text, start, end, expected)
         if mentions and mentions[-1].end <= start and not text[mentions[-1].end : start].strip():
             start = mentions.pop().start
         mentions.append(CharSpan(start, end, label, id=id))
@@ -111,8 +111,8 @@ def _relations(line: str, triggers: dict[str, str]) -> list[Relation]:
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:
     path.mkdir(exist_ok=True)
     for number, doc in enumerate(docs, 1):
-        own = records.record_of(doc).get("brat", {})
-        name = Path(own.get("name") or f"{number:07}")
+        format_data = records.record_of(doc).get("brat", {})
+        name = Path(format_data.get("name") or f"{number:07}")
         if name.is_absolute() or ".." in name.parts or (path / f"{name}.txt").exists():
             name = Path(f"{number:07}-{name.name}")
         (path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -121,18 +121,18 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpa
         if missing_of(doc):
             continue
         with files.create(path / f"{name}.ann") as notes:
-            spans, ids = _spans(doc, own)
-            links = _relinked(own.get("links", ()), doc, ids)
+            spans, ids = _spans(doc, format_data)
+            links = _relinked(format_data.get("links", ()), doc, ids)
             lines = [*spans.values(), *_links(links, set(spans))]
             notes.writelines(line + "\n" for line in lines)
     return ()
 
 
-def _spans(doc: Doc, own: Json) -> tuple[dict[str, str], dict[CharSpan, str]]:
+def _spans(doc: Doc, format_data: Json) -> tuple[dict[str, str], dict[CharSpan, str]]:
     """Each one's line, by its id; and each mention's id."""
     mentions, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
-    taken = {mention.id for mention in mentions if own and mention.id.startswith("T")}
-    triggers = set(_triggers(own.get("links", ())).values())
+    taken = {mention.id for mention in mentions if format_data and mention.id.startswith("T")}
+    triggers = set(_triggers(format_data.get("links", ())).values())
     triggers |= {x.head.id for x in records.links_of(doc) if x.relation.kind == ARGUMENT}
     free = (f"T{n}" for n in count(1) if f"T{n}" not in taken)
     for mention in mentions:
@@ -179,8 +179,10 @@ def _relinked(lines: Sequence[str], doc: Doc, ids: dict[CharSpan, str]) -> Itera
     heads = {each.head for each in new if each.kind == ARGUMENT}
     for mention, id in ids.items():
         if id in heads or (mention.group == TRIGGERS and id not in triggers.values()):
-            own = (x for x in new if x.kind == ARGUMENT and x.head == id)
-            yield _event(next(events), [(mention.label, id), *((x.label, x.child) for x in own)])
+            format_data = (x for x in new if x.kind == ARGUMENT and x.head == id)
+            yield _event(
+                next(events), [(mention.label, id), *((x.label, x.child) for x in format_data)]
+            )
     for each in (each for each in new if each.kind != ARGUMENT):
         if not each.is_of_cluster:
             yield f"{next(pairs)}\t{_name(each.label)} Arg1:{each.head} Arg2:{each.child}"

@@ -12,7 +12,7 @@ from ...records.record import ARGUMENT, RELATION, UNTYPED, Relation
 from ...records.relations import chained, clusters
 from .. import files, records
 from ..events import ARGUMENTS, MENTIONS, TRIGGERS, with_links
-from ..files import Entry, brief, need, need_words
+from ..files import Entry, brief, require, require_words
 from ..options import Options
 from ..records import CharSpan, Json, RecordFields, Words
 
@@ -25,22 +25,26 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 
 
 def _parse(load: Callable[[], Any], lang: str) -> Doc:
-    values = files.need_object(load())
+    values = files.require_object(load())
     text_key = next((key for key in ("sentence", "text") if key in values), None)
-    words = Words(need_words(values, "tokens"), need(values, text_key or "text", str, ""))
-    entities, events = (need(values, f"{kind}_mentions", list, []) for kind in ("entity", "event"))
+    words = Words(require_words(values, "tokens"), require(values, text_key or "text", str, ""))
+    entities, events = (
+        require(values, f"{kind}_mentions", list, []) for kind in ("entity", "event")
+    )
     mentions = [_mention(m, m, "entity_type", MENTIONS, words) for m in entities]
     ids = {mention.id for mention in mentions}
     mentions += [
-        _mention(e, need(e, "trigger", dict), "event_type", TRIGGERS, words) for e in events
+        _mention(e, require(e, "trigger", dict), "event_type", TRIGGERS, words) for e in events
     ]
     if len({(mention.group, mention.id) for mention in mentions}) < len(mentions):
         raise CodecError("Two mentions or two events have the same id. Give each its own.")
-    for argument in (a for event in events for a in need(event, "arguments", list, [])):
+    for argument in (a for event in events for a in require(event, "arguments", list, [])):
         if not isinstance(argument, dict) or str(argument.get("entity_id")) not in ids:
             raise CodecError(f"The argument {brief(argument)} names no entity mention. Add it.")
-    starts = [need({"start": n}, "start", int) for n in need(values, "sentence_starts", list, [])]
-    own = {
+    starts = [
+        require({"start": n}, "start", int) for n in require(values, "sentence_starts", list, [])
+    ]
+    format_data = {
         key: values[key] for key in ("entity_mentions", "event_mentions", *_LINKED) if key in values
     }
     as_read = {key: values[key] for key in (*_SUBWORDS, text_key) if key in values}
@@ -48,25 +52,25 @@ def _parse(load: Callable[[], Any], lang: str) -> Doc:
         "meta": {
             key: value
             for key, value in values.items()
-            if key not in (*own, *as_read, "tokens", "sentence_starts")
+            if key not in (*format_data, *as_read, "tokens", "sentence_starts")
         },
         "keys": list(values),
         "verbatim": {"values": as_read},
-        "oneie": {"links": own, "text_key": text_key},
+        "oneie": {"links": format_data, "text_key": text_key},
     }
     offsets = [words.ranges[start][0] for start in starts if 0 <= start < len(words.ranges)]
     return records.build(lang, words, record, mentions, sentence_starts=offsets)
 
 
 def _mention(owner: Any, span: Any, label_key: str, group: str, words: Words) -> CharSpan:
-    start, end = need(span, "start", int), need(span, "end", int)
+    start, end = require(span, "start", int), require(span, "end", int)
     if owner.get("id") in (None, ""):
         raise CodecError(f"'id' is missing from {brief(owner)}. Add it.")
-    label = need(owner, label_key, str, "") or UNTYPED
+    label = require(owner, label_key, str, "") or UNTYPED
     mention = words.to_chars(CharSpan(start, end, label, group, str(owner["id"])))
     found = words.text[mention.start : mention.end]
     # Tokenisers rewrite quotes and dashes, and ACE gives a whole mention's text with its head.
-    ours, theirs = (_letters(text) for text in (found, need(span, "text", str, found)))
+    ours, theirs = (_letters(text) for text in (found, require(span, "text", str, found)))
     if ours not in theirs:
         raise CodecError(
             f"Tokens {start} to {end} are {brief(found)}, not {brief(span['text'])}. "

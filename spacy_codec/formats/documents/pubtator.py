@@ -12,8 +12,8 @@ from ...errors import CodecError
 from .. import files, records
 from ..files import Entry, LineError
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, RecordFields
+from ..resolver import ReadState
 
 _TEXT = re.compile(r"([^|\t]+)\|([ta])\|(.*)")
 
@@ -24,14 +24,14 @@ def recognises(lines: Sequence[str], extension: str) -> bool:
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    parsing = Parsing(lang, options)
+    state = ReadState(lang, options)
     lines = (each for each in files.lines(path, options) if each[1].strip())
     for _, members in groupby(lines, lambda each: re.split(r"[|\t]", each[1], maxsplit=1)[0]):
         block = list(members)
-        yield block[0][0], partial(_parse, block, parsing)
+        yield block[0][0], partial(_parse, block, state)
 
 
-def _parse(block: list[tuple[int, str]], parsing: Parsing) -> Doc:
+def _parse(block: list[tuple[int, str]], state: ReadState) -> Doc:
     parts = [found for _, line in block[:2] if (found := _TEXT.fullmatch(line))]
     if [part[2] for part in parts] not in (["t"], ["t", "a"]):
         raise CodecError("A document starts with the lines ID|t|title and ID|a|abstract. Add them.")
@@ -41,7 +41,7 @@ def _parse(block: list[tuple[int, str]], parsing: Parsing) -> Doc:
         cells = line.split("\t")
         try:
             if len(cells) > 4 and all(re.fullmatch("[0-9]{1,9}", cell) for cell in cells[1:3]):
-                place = parsing.locate(text, int(cells[1]), int(cells[2]), cells[3])
+                place = state.locate(text, int(cells[1]), int(cells[2]), cells[3])
                 mentions.append(CharSpan(*place, cells[4], kb_id="".join(cells[5:6])))
                 parts_named |= {str(place): cells[6:]} if cells[6:] else {}
             elif len(cells) > 3 and not cells[1].isdecimal():  # It links concepts, not spans.
@@ -52,8 +52,8 @@ def _parse(block: list[tuple[int, str]], parsing: Parsing) -> Doc:
             raise LineError(str(error), number) from None
     record: RecordFields = {"meta": {"id": parts[0][1]}, "pubtator": {"links": links}}
     record["verbatim"] = {"parts": parts_named} if parts_named else {}
-    grouped = records.grouped(mentions, parsing.options.spans_key)
-    return records.build(parsing.lang, text, record, grouped)
+    grouped = records.grouped(mentions, state.options.spans_key)
+    return records.build(state.lang, text, record, grouped)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:

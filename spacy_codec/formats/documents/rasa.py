@@ -14,7 +14,7 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from .. import files, inline, records
-from ..files import Entry, LineError, need
+from ..files import Entry, LineError, require
 from ..options import Options
 from ..records import CharSpan, Json
 
@@ -44,20 +44,23 @@ _Loader.add_constructor(_BARE, lambda loader, node: _BARE + node.value)
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     top = _load(files.whole(path, options))
-    items = need(top, "nlu", list)
+    items = require(top, "nlu", list)
     intents = [item for item in items if isinstance(item, dict) and "intent" in item]
     rest = {**top, "nlu": [x for x in items if not (isinstance(x, dict) and "intent" in x)]}
     for item in intents:
         name, examples = (
-            need(item, "intent", str, "").removeprefix(_BARE),
+            require(item, "intent", str, "").removeprefix(_BARE),
             item.get("examples") or [],
         )
         if isinstance(examples, str):
             examples = list(_listed(examples, path, name))
         head = {key: value for key, value in item.items() if key not in ("intent", "examples")}
-        for number, example in enumerate(need({"examples": examples}, "examples", list), 1):
-            own, rest = {"head": head, "rest": rest}, {}
-            yield f"intent {name}, example {number}", partial(_parse, example, name, own, lang)
+        for number, example in enumerate(require({"examples": examples}, "examples", list), 1):
+            format_data, rest = {"head": head, "rest": rest}, {}
+            yield (
+                f"intent {name}, example {number}",
+                partial(_parse, example, name, format_data, lang),
+            )
 
 
 def _listed(block: str, path: Path, intent: str) -> Iterator[str]:
@@ -90,23 +93,26 @@ def _load(text: str) -> Any:
         raise LineError(f"Invalid YAML ({problem!s:.80}). Correct it.", line) from None
 
 
-def _parse(example: Any, intent: str, own: Json, lang: str) -> Doc:
+def _parse(example: Any, intent: str, format_data: Json, lang: str) -> Doc:
     if isinstance(example, dict):
-        example, own = need(example, "text", str).strip(), {**own, "example": example}
-    line = need({"example": example}, "example", str, "").removeprefix(_BARE)
+        example, format_data = (
+            require(example, "text", str).strip(),
+            {**format_data, "example": example},
+        )
+    line = require({"example": example}, "example", str, "").removeprefix(_BARE)
     text, found = inline.unbracketed(line, _ENTITY)
     mentions = []
     details: Json = {}
     for start, end, match in found:
         given = files.parse_json(match["json"]) if match["json"] else {"entity": match["label"]}
         for entity in given if isinstance(given, list) else [given]:
-            label, id = need(entity, "entity", str), ""
+            label, id = require(entity, "entity", str), ""
             if len(entity) > 1 or match["value"]:  # A role, a group or a value follows its span.
                 id = f"#{len(details)}"
                 details[id] = entity | ({"value": match["value"]} if match["value"] else {})
             mentions.append(CharSpan(start, end, label, id=id))
     doc = records.build(
-        lang, text, {"rasa": {**own, "details": details}}, records.grouped(mentions)
+        lang, text, {"rasa": {**format_data, "details": details}}, records.grouped(mentions)
     )
     return records.with_intent(doc, intent)
 
@@ -119,15 +125,15 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
     with files.create(path) as file:
         file.write(f"{_yaml(rest)}nlu:{'' if first else ' []'}\n")
         for doc in chain(first, docs):
-            own = _own(doc)
-            line, lost = _example(doc, own.get("details", {}))
+            format_data = _own(doc)
+            line, lost = _example(doc, format_data.get("details", {}))
             yield from lost
-            head = {"intent": records.intent_of(doc) or "unknown", **own.get("head", {})}
-            is_listed = "example" in own
+            head = {"intent": records.intent_of(doc) or "unknown", **format_data.get("head", {})}
+            is_listed = "example" in format_data
             if (head, is_listed) != current:
                 file.write(f"{_yaml([head])}  examples:{'' if is_listed else ' |'}\n")
                 current = head, is_listed
-            item = _yaml([{**own["example"], "text": line}]) if is_listed else f"- {line}\n"
+            item = _yaml([{**format_data["example"], "text": line}]) if is_listed else f"- {line}\n"
             file.writelines(f"    {part}\n" for part in item.split("\n")[:-1])
         file.write(_yaml(others))
 

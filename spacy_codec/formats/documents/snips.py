@@ -9,34 +9,39 @@ from spacy.tokens import Doc
 
 from ...pipeline.extensions import get_projection
 from .. import files, records
-from ..files import Entry, need, need_object
+from ..files import Entry, require, require_object
 from ..options import Options
 from ..records import CharSpan, Json
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    top = need_object(files.load_json(path, options))
+    top = require_object(files.load_json(path, options))
     is_dataset = isinstance(top.get("intents"), dict)
     intents = top["intents"] if is_dataset else top
     rest = {key: value for key, value in top.items() if is_dataset and key != "intents"}
     for intent in intents:
         holder = (intents[intent], "utterances") if is_dataset else (intents, intent)
-        for number, utterance in enumerate(need(*holder, list), 1):
-            own, rest = {"dataset": is_dataset, "rest": rest}, {}  # It travels with the first.
+        for number, utterance in enumerate(require(*holder, list), 1):
+            format_data, rest = (
+                {"dataset": is_dataset, "rest": rest},
+                {},
+            )  # It travels with the first.
             where = f"intent {intent}, utterance {number}"
-            yield where, partial(_parse, utterance, intent, own, lang)
+            yield where, partial(_parse, utterance, intent, format_data, lang)
 
 
-def _parse(utterance: Any, intent: str, own: Json, lang: str) -> Doc:
+def _parse(utterance: Any, intent: str, format_data: Json, lang: str) -> Doc:
     text, mentions, kinds = "", [], {}
-    for piece in need(utterance, "data", list):
-        start, text = len(text), text + need(piece, "text", str)
-        if label := need(piece, "slot_name", str, "") or need(piece, "entity", str, ""):
+    for piece in require(utterance, "data", list):
+        start, text = len(text), text + require(piece, "text", str)
+        if label := require(piece, "slot_name", str, "") or require(piece, "entity", str, ""):
             mentions.append(CharSpan(start, len(text), label))
             if "slot_name" in piece:
                 kinds[label] = piece.get("entity", label)
     meta = {key: value for key, value in utterance.items() if key != "data"}
-    doc = records.build(lang, text, {"meta": meta, "snips": {**own, "kinds": kinds}}, mentions)
+    doc = records.build(
+        lang, text, {"meta": meta, "snips": {**format_data, "kinds": kinds}}, mentions
+    )
     return records.with_intent(doc, intent)
 
 
@@ -44,16 +49,16 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
     intents: dict[str, list[Json]] = {}
     top: Json = {}
     for doc in docs:
-        own = records.record_of(doc).get("snips", {})
+        format_data = records.record_of(doc).get("snips", {})
         flat, rest = records.flatten(records.mentions_of(doc))
         yield from rest
-        utterance = {"data": list(_pieces(doc.text, flat, own.get("kinds", {})))}
+        utterance = {"data": list(_pieces(doc.text, flat, format_data.get("kinds", {})))}
         intent = records.intent_of(doc) or "unknown"
         intents.setdefault(intent, []).append(
-            records.values_of(doc, utterance) if own else utterance
+            records.values_of(doc, utterance) if format_data else utterance
         )
-        if own.get("dataset"):
-            top |= {**own["rest"], "intents": None}
+        if format_data.get("dataset"):
+            top |= {**format_data["rest"], "intents": None}
             if projection := get_projection(doc):
                 top["language"] = projection["target_lang"]
     if top:

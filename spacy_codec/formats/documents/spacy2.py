@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...text import tags
 from .. import files, records
-from ..files import Entry, need
+from ..files import Entry, require
 from ..options import Options
 from ..records import CharSpan, Json, Words
 
@@ -19,24 +19,24 @@ from ..records import CharSpan, Json, Words
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     top = files.load_json(path, options)
     for d, document in enumerate(top if isinstance(top, list) else [top]):
-        for p, paragraph in enumerate(need(document, "paragraphs", list), 1):
-            own = {"n": d, "id": document.get("id", d)}
-            yield f"document {d + 1}, paragraph {p}", partial(_parse, paragraph, own, lang)
+        for p, paragraph in enumerate(require(document, "paragraphs", list), 1):
+            format_data = {"n": d, "id": document.get("id", d)}
+            yield f"document {d + 1}, paragraph {p}", partial(_parse, paragraph, format_data, lang)
 
 
-def _parse(paragraph: Any, own: Json, lang: str) -> Doc:
-    sentences = [need(each, "tokens", list) for each in need(paragraph, "sentences", list)]
+def _parse(paragraph: Any, format_data: Json, lang: str) -> Doc:
+    sentences = [require(each, "tokens", list) for each in require(paragraph, "sentences", list)]
     tokens = [token for sentence in sentences for token in sentence]
-    words = Words([need(x, "orth", str) for x in tokens], need(paragraph, "raw", str, ""))
-    found = [tags.check(tags.normal(need(x, "ner", str, "") or tags.UNKNOWN)) for x in tokens]
+    words = Words([require(x, "orth", str) for x in tokens], require(paragraph, "raw", str, ""))
+    found = [tags.check(tags.normal(require(x, "ner", str, "") or tags.UNKNOWN)) for x in tokens]
     mentions = [words.to_chars(mention) for mention in tags.decode(found)]
     missing = [words.ranges[n] for n, tag in enumerate(found) if tag == tags.UNKNOWN]
     firsts = {id(sentence[0]) for sentence in sentences if sentence}
     starts = [words.ranges[n][0] for n, token in enumerate(tokens) if id(token) in firsts]
-    cats = {need(x, "label", str): x.get("value") for x in need(paragraph, "cats", list, [])}
+    cats = {require(x, "label", str): x.get("value") for x in require(paragraph, "cats", list, [])}
     if not all(isinstance(value, int | float) for value in cats.values()):
         raise CodecError("Each of 'cats' needs a number as its 'value'.")
-    record: Any = {"spacy2": own, "verbatim": {"tokens2": tokens}}
+    record: Any = {"spacy2": format_data, "verbatim": {"tokens2": tokens}}
     doc = records.build(lang, words, record, mentions, missing=missing, sentence_starts=starts)
     doc.cats = cats
     return doc
@@ -46,8 +46,10 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> list[CharSpan]:
     lost: list[CharSpan] = []
 
     def document_of(numbered: tuple[int, Doc]) -> tuple[Any, Any]:
-        own = records.record_of(numbered[1]).get("spacy2", dict.fromkeys(("n", "id"), numbered[0]))
-        return own["n"], own["id"]
+        format_data = records.record_of(numbered[1]).get(
+            "spacy2", dict.fromkeys(("n", "id"), numbered[0])
+        )
+        return format_data["n"], format_data["id"]
 
     documents = (
         {"id": id, "paragraphs": [_paragraph(doc, lost) for _, doc in members]}

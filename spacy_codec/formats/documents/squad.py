@@ -14,43 +14,49 @@ from ...pipeline.hf.reader import ANSWER
 from ...records.record import ANSWERS
 from ...text.tokens import tokenize
 from .. import files, records
-from ..files import Entry, need, to_json
-from ..layouts.ruler import value_at
+from ..files import Entry, require, to_json
+from ..layouts.mapper import value_at
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, RecordFields, Words
+from ..resolver import ReadState
 
 _MRQA = ("id", "question_tokens", "answers", "detected_answers")  # What is written anew.
 GROUPS = (ANSWERS, "plausible_answers")
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    top, parsing = files.load_json(path, options), Parsing(lang, options)
-    for a, article in enumerate(need(top, "data", list), 1):
-        for p, paragraph in enumerate(need(article, "paragraphs", list), 1):
-            own = {"top": {**top, "data": None}, "article": {**article, "paragraphs": None}, "n": a}
-            yield f"article {a}, paragraph {p}", partial(_parse, paragraph, own, parsing)
-    parsing.finish(path)
+    top, state = files.load_json(path, options), ReadState(lang, options)
+    for a, article in enumerate(require(top, "data", list), 1):
+        for p, paragraph in enumerate(require(article, "paragraphs", list), 1):
+            format_data = {
+                "top": {**top, "data": None},
+                "article": {**article, "paragraphs": None},
+                "n": a,
+            }
+            yield f"article {a}, paragraph {p}", partial(_parse, paragraph, format_data, state)
+    state.finish(path)
 
 
 def read_mrqa(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     """MRQA has a header, and then a paragraph a line."""
-    parsing, top = Parsing(lang, options), {"data": None}
+    state, top = ReadState(lang, options), {"data": None}
     for where, load in files.json_values(path, options):
-        if where == 1 and "header" in (values := files.need_object(load())):
+        if where == 1 and "header" in (values := files.require_object(load())):
             top = {**values, **top}
         else:
-            own = {"top": top, "article": {"title": "", "paragraphs": None}, "n": 1}
-            yield where, partial(_parse_mrqa, load, own, parsing)
-    parsing.finish(path)
+            format_data = {"top": top, "article": {"title": "", "paragraphs": None}, "n": 1}
+            yield where, partial(_parse_mrqa, load, format_data, state)
+    state.finish(path)
 
 
-def _parse_mrqa(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
-    paragraph = files.need_object(load())
-    context, qas = need(paragraph, "context", str), []
-    for qa in need(paragraph, "qas", list):
+def _parse_mrqa(load: Callable[[], Any], format_data: Json, state: ReadState) -> Doc:
+    paragraph = files.require_object(load())
+    context, qas = require(paragraph, "context", str), []
+    for qa in require(paragraph, "qas", list):
         found = (
-            x for each in need(qa, "detected_answers", list) for x in need(each, "char_spans", list)
+            x
+            for each in require(qa, "detected_answers", list)
+            for x in require(each, "char_spans", list)
         )
         edges = ([value_at(span, edge, int) for edge in "01"] for span in found)
         answers = [{"text": context[a : b + 1], "answer_start": a} for a, b in edges]
@@ -59,7 +65,7 @@ def _parse_mrqa(load: Callable[[], Any], own: Json, parsing: Parsing) -> Doc:
         rest = {key: value for key, value in qa.items() if key not in _MRQA}
         qas.append({"id": qa.get("qid"), **rest, "answers": answers})
     paragraph.pop("context_tokens", None)
-    doc = _parse({**paragraph, "qas": qas}, own, parsing)
+    doc = _parse({**paragraph, "qas": qas}, format_data, state)
     doc._.codec_record["mrqa"] = True
     return doc
 
@@ -86,23 +92,27 @@ def _mrqa_question(qa: Json, words: Words, lang: str) -> Json:
         answer["token_spans"].append([first, end - 1])
     question, id = qa["question"], qa.pop("id", None)
     tokens = [[question[a:b], a] for a, b in tokenize(question, lang)]
-    own = {"question_tokens": tokens, "answers": list(found), "detected_answers": [*found.values()]}
-    return {"qid": id, **qa, **own}
+    format_data = {
+        "question_tokens": tokens,
+        "answers": list(found),
+        "detected_answers": [*found.values()],
+    }
+    return {"qid": id, **qa, **format_data}
 
 
-def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:
-    context = need(paragraph, "context", str)
+def _parse(paragraph: Any, format_data: Json, state: ReadState) -> Doc:
+    context = require(paragraph, "context", str)
     questions, texts, mentions = {}, {}, []
-    for number, qa in enumerate(need(paragraph, "qas", list), 1):
-        question = need(qa, "question", str)
+    for number, qa in enumerate(require(paragraph, "qas", list), 1):
+        question = require(qa, "question", str)
         id = str(qa.get("id", f"#{number}"))
         if id in questions:
             raise CodecError(f"Two questions have the id {id!r}. Give each its own.")
         questions[id], texts[id] = {**qa, "question": None}, question
         try:
             for group in GROUPS:
-                answers = need(qa, group, list, [])
-                mentions += parse_answers(answers, context, id, parsing, group)
+                answers = require(qa, group, list, [])
+                mentions += parse_answers(answers, context, id, state, group)
                 if not all(map(_is_given, answers)):
                     questions[id][group] = list(filter(_is_given, answers))
         except CodecError as error:
@@ -110,26 +120,26 @@ def _parse(paragraph: Any, own: Json, parsing: Parsing) -> Doc:
     record: RecordFields = {
         "meta": {key: value for key, value in paragraph.items() if key not in ("context", "qas")},
         "keys": list(paragraph),
-        "squad": {**own, "questions": questions},
+        "squad": {**format_data, "questions": questions},
     }
-    return records.build(parsing.lang, context, record, mentions, fields=texts)
+    return records.build(state.lang, context, record, mentions, fields=texts)
 
 
 def parse_answers(
-    answers: list[Any], context: str, id: str, parsing: Parsing, group: str = ANSWERS
+    answers: list[Any], context: str, id: str, state: ReadState, group: str = ANSWERS
 ) -> list[CharSpan]:
     mentions = []
     for answer in filter(_is_given, answers):
         text = answer["text"]
-        start = need(answer, "answer_start", int) if answer.get("answer_start") != -1 else -1
-        place = parsing.locate(context, start, start + len(text), text, repair=True)
+        start = require(answer, "answer_start", int) if answer.get("answer_start") != -1 else -1
+        place = state.locate(context, start, start + len(text), text, repair=True)
         mentions.append(CharSpan(*place, ANSWER, group, id))
     return mentions
 
 
 def _is_given(answer: Any) -> bool:
     """Some tools write an empty answer where there is none."""
-    return bool(need(answer, "text", str).strip())
+    return bool(require(answer, "text", str).strip())
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
@@ -152,8 +162,8 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
 
 
 def _own(doc: Doc) -> Json:
-    if own := records.record_of(doc).get("squad"):
-        return own
+    if format_data := records.record_of(doc).get("squad"):
+        return format_data
     raise CodecError(
         "Only records read from SQuAD JSON can be written as it. Use .jsonl or .spacy."
     )

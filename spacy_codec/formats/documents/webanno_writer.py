@@ -70,11 +70,15 @@ class _Document:
         self.unattached = _STOCK_RELATIONS  # For relations that none of its layers can hold.
 
     def add(self, doc: Doc) -> None:
-        own = records.record_of(doc).get("webanno", {})
+        format_data = records.record_of(doc).get("webanno", {})
         # Release 0.2 stored one layer of each kind, under the kind's name.
-        declared = own.get("layers", [f"{kind}={own[kind]}" for kind in own if kind == SPANS])
+        declared = format_data.get(
+            "layers", [f"{kind}={format_data[kind]}" for kind in format_data if kind == SPANS]
+        )
         self.layers += [x for x in map(TsvLayer.parse, declared) if x not in self.layers]
-        self.unattached = TsvLayer.parse(f"RL={own['RL']}") if "RL" in own else _STOCK_RELATIONS
+        self.unattached = (
+            TsvLayer.parse(f"RL={format_data['RL']}") if "RL" in format_data else _STOCK_RELATIONS
+        )
         self.words, self.tokens = Words.of(doc), []
         self._add_sentences(doc)
         layers = {mention: self._layer_of(mention) for mention in records.mentions_of(doc)}

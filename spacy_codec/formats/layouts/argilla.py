@@ -7,23 +7,23 @@ A flat one, as on the hub, has the lists `<question>.responses` and `<question>.
 import warnings
 from typing import Any
 
-from ..parsing import Parsing
 from ..records import Json
-from . import doubted, offsets
+from ..resolver import ReadState
+from . import offsets, predictions
 from .paths import ANY, matches
 
 _FLAT = ".responses"
 _SUGGESTION = ".suggestion"
 
 
-def keep_submitted(values: Json, parsing: Parsing) -> Json:
+def keep_submitted(values: Json, state: ReadState) -> Json:
     """Leave one submitted response, or none, to each question about spans.
 
     RETURNS: The fields that were changed or taken out, as they were read.
     """
-    if not parsing.layout:
+    if not state.layout:
         return {}
-    changes = _flat(values, parsing) | _nested(values, parsing)
+    changes = _flat(values, state) | _nested(values, state)
     as_read = {key: values[key] for key in changes if key in values and values[key] != changes[key]}
     values.update(changes)
     suggested = [key.removesuffix(_FLAT) + _SUGGESTION for key in changes]
@@ -48,7 +48,7 @@ def _first_submitted(answers: list[Any], statuses: list[Any], record_status: Any
     return [0] if answers and record_status != "pending" else []
 
 
-def _flat(values: Json, parsing: Parsing) -> Json:
+def _flat(values: Json, state: ReadState) -> Json:
     changes: Json = {}
     for key in (key for key in values if key.endswith(_FLAT)):
         answers, given = values[key] or [], values.get(f"{key}.status")
@@ -61,12 +61,12 @@ def _flat(values: Json, parsing: Parsing) -> Json:
             if isinstance(values.get(name), list) or name == key:
                 changes[name] = [x for n, x in enumerate(values[name] or ()) if n in kept] or None
         suggestion = values.get(key.removesuffix(_FLAT) + _SUGGESTION)
-        if not kept and _is_taken(suggestion, parsing):
+        if not kept and _is_taken(suggestion, state):
             changes[key] = [suggestion]
     return changes
 
 
-def _nested(values: Json, parsing: Parsing) -> Json:
+def _nested(values: Json, state: ReadState) -> Json:
     responses = values.get("responses")
     if not (isinstance(responses, dict) and isinstance(values.get("fields"), dict)):
         return {}
@@ -80,7 +80,7 @@ def _nested(values: Json, parsing: Parsing) -> Json:
             kept = _first_submitted(answers, statuses, values.get("status"))
             responses[question] = [given[n] for n in kept]
     for question, spans in _suggested(values).items():
-        if not responses.get(question) and _is_taken(spans, parsing):
+        if not responses.get(question) and _is_taken(spans, state):
             responses[question] = [{"value": spans}]
     return {"responses": responses}
 
@@ -100,5 +100,5 @@ def as_answered(values: Json) -> Json:
     return values | {"responses": responses | suggested | given}
 
 
-def _is_taken(suggestion: Any, parsing: Parsing) -> bool:
-    return bool(suggestion) and _holds_spans(suggestion) and doubted.takes_suggestions(parsing)
+def _is_taken(suggestion: Any, state: ReadState) -> bool:
+    return bool(suggestion) and _holds_spans(suggestion) and predictions.takes_suggestions(state)

@@ -8,13 +8,13 @@ from spacy.tokens import Doc
 from ...records.record import Relation
 from ...text import tags
 from .. import fields, records
-from ..files import need, need_object
+from ..files import require, require_object
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, Link, RecordFields, Words
-from . import argilla, described, doubted, dygie, hf, labelstudio, massive, offsets
-from .description import LAYOUTS, Description
+from ..resolver import ReadState
+from . import argilla, dygie, generic, hf, labelstudio, massive, offsets, predictions
 from .linking import ENDS
+from .schema import LAYOUTS, Schema
 
 # Each has `recognises`, `parse` and `dump`. The others share their layouts, in `offsets` and `hf`.
 _DISTINCT: dict[str, Any] = {
@@ -28,19 +28,19 @@ UPOS = "upos"  # The key of the tokens' parts of speech.
 DESCRIBED = "described"  # The dialect of a layout that has no row.
 
 
-def parse(values: Any, record: RecordFields, parsing: Parsing, wanted: Any = None) -> Doc:
+def parse(values: Any, record: RecordFields, state: ReadState, wanted: Any = None) -> Doc:
     """`wanted` are the text fields, unless the options name them."""
-    own = record.setdefault("jsonl", {})
+    format_data = record.setdefault("jsonl", {})
     if pair := as_object(values):
-        values, own["pair"] = pair
-    values = need_object(values)
-    values.update(own.get("added", {}))
+        values, format_data["pair"] = pair
+    values = require_object(values)
+    values.update(format_data.get("added", {}))
     record.setdefault("keys", list(values))
     record["meta"], cats = values, records.pop_cats(values)
-    if aside := argilla.keep_submitted(values, parsing) | doubted.set_aside(values, parsing):
+    if aside := argilla.keep_submitted(values, state) | predictions.set_aside(values, state):
         record["verbatim"] = {**record.get("verbatim", {}), "stale": aside}
-    pos = _take_pos(values, own)
-    doc = _parse(values, record, parsing, parsing.options.fields or wanted)
+    pos = _take_pos(values, format_data)
+    doc = _parse(values, record, state, state.options.fields or wanted)
     if pos:
         records.set_pos(doc, Words.of(doc), pos)
     doc.cats = doc.cats or cats
@@ -77,7 +77,7 @@ def as_pair(values: Json, kind: bool | str) -> Any:
     ]
 
 
-def _take_pos(values: Json, own: Json) -> list[str]:
+def _take_pos(values: Json, format_data: Json) -> list[str]:
     pos, tokens = values.get(UPOS), values.get(hf.tokens_key(values) or "")
     if (
         isinstance(pos, list)
@@ -85,7 +85,7 @@ def _take_pos(values: Json, own: Json) -> list[str]:
         and len(pos) == len(tokens)
         and all(type(x) is str for x in pos)
     ):
-        own[UPOS] = True
+        format_data[UPOS] = True
         return values.pop(UPOS)
     return []
 
@@ -94,19 +94,19 @@ def is_distinct(values: Json) -> bool:
     return any(dialect.recognises(values) for dialect in _DISTINCT.values())
 
 
-def _parse(values: Json, record: RecordFields, parsing: Parsing, wanted: Any) -> Doc:
-    if (layout := parsing.layout) and layout.texts:
+def _parse(values: Json, record: RecordFields, state: ReadState, wanted: Any) -> Doc:
+    if (layout := state.layout) and layout.texts:
         rows = (name for name, row in LAYOUTS.items() if row is layout)
         record["jsonl"]["dialect"] = next(rows, DESCRIBED)
-        return described.parse(values, record, record["jsonl"], layout, parsing)
+        return generic.parse(values, record, record["jsonl"], layout, state)
     for name, dialect in _DISTINCT.items():
         if dialect.recognises(values):
             record["jsonl"]["dialect"] = name
-            return dialect.parse(values, record, parsing)
-    key = hf.tags_key(values, parsing.label_names)
-    if key is not None and not parsing.options.fields:
-        return hf.parse(values, key, record, parsing)
-    texts = {name: need(values, name, str) for name in fields.choose(values, wanted)}
+            return dialect.parse(values, record, state)
+    key = hf.tags_key(values, state.label_names)
+    if key is not None and not state.options.fields:
+        return hf.parse(values, key, record, state)
+    texts = {name: require(values, name, str) for name in fields.choose(values, wanted)}
     for name in texts:
         del values[name]
     record["text_key"] = next(iter(texts))
@@ -115,11 +115,11 @@ def _parse(values: Json, record: RecordFields, parsing: Parsing, wanted: Any) ->
         labelstudio.refuse_path(text)
     records.check_size(len(text) + sum(map(len, texts.values())), 0)
     if hf.has_answers(values):
-        doc = hf.parse_answers(values, text, record, parsing)
+        doc = hf.parse_answers(values, text, record, state)
     elif key := hf.spaced_key(values, text):
-        doc = hf.parse_spaced(values, key, text, record, parsing.lang)
+        doc = hf.parse_spaced(values, key, text, record, state.lang)
     else:
-        doc = offsets.parse(values, text, record, parsing)
+        doc = offsets.parse(values, text, record, state)
     if texts:
         doc._.codec_fields = texts
     return doc
@@ -141,32 +141,38 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
 def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, list[CharSpan]]:
     """The values that the Doc itself holds, or None if it must be left out; and the spans lost."""
     record = records.record_of(doc)
-    own = record.get("jsonl", {})
+    format_data = record.get("jsonl", {})
     key = "text" if dialect else record.get("text_key", "text")
     cats = {"cats": doc.cats} if doc.cats else {}
     values: Json | None
     lost: list[CharSpan] = []
-    name = dialect or own.get("dialect")
-    is_doccanos = "from_id" in str(own.get("linking"))
+    name = dialect or format_data.get("dialect")
+    is_doccanos = "from_id" in str(format_data.get("linking"))
     if name == "doccano" and doc._.codec_relations is not None and not is_doccanos:
         name = "doccano-relations"
     if name in LAYOUTS or name == DESCRIBED:
-        own = own if name == own.get("dialect") else {}
-        layout = Description.model_validate(own["layout"]) if "layout" in own else LAYOUTS[name]
-        values, lost = described.dump(doc, own, layout)
+        format_data = format_data if name == format_data.get("dialect") else {}
+        layout = (
+            Schema.model_validate(format_data["layout"])
+            if "layout" in format_data
+            else LAYOUTS[name]
+        )
+        values, lost = generic.dump(doc, format_data, layout)
     elif name in _DISTINCT:
-        values, lost = _DISTINCT[name].dump(doc, own if name == own.get("dialect") else {})
+        values, lost = _DISTINCT[name].dump(
+            doc, format_data if name == format_data.get("dialect") else {}
+        )
         cats = {} if values and "intent" in values else cats
-    elif dialect == "hf" or (not dialect and "tags" in own):
-        values, lost = hf.dump(doc, own, options)
-    elif not dialect and "spaced" in own:
-        values, lost = hf.dump_spaced(doc, own, key, options)
-    elif not dialect and "answers" in own:
-        answers, lost = hf.dump_answers(doc, own)
+    elif dialect == "hf" or (not dialect and "tags" in format_data):
+        values, lost = hf.dump(doc, format_data, options)
+    elif not dialect and "spaced" in format_data:
+        values, lost = hf.dump_spaced(doc, format_data, key, options)
+    elif not dialect and "answers" in format_data:
+        answers, lost = hf.dump_answers(doc, format_data)
         values = answers and {key: doc.text, **answers}
     else:
-        values = {key: doc.text, **offsets.dump(doc, own, dialect)}
-    pos = {UPOS: records.pos_of(doc, Words.of(doc))} if UPOS in own and not dialect else {}
+        values = {key: doc.text, **offsets.dump(doc, format_data, dialect)}
+    pos = {UPOS: records.pos_of(doc, Words.of(doc))} if UPOS in format_data and not dialect else {}
     return values and {**values, **pos, **cats}, lost
 
 
@@ -174,23 +180,25 @@ def named(options: Options) -> str | None:
     return options.format if options.format in NAMES else None
 
 
-def layout_of(own: Json, dialect: str | None = None) -> Description | None:
+def layout_of(format_data: Json, dialect: str | None = None) -> Schema | None:
     """The row of the table, or the user's own, that a record came in or is to be written in."""
-    if "layout" in own and not dialect:
-        return Description.model_validate(own["layout"])
-    return LAYOUTS.get(dialect or own.get("dialect", ""))
+    if "layout" in format_data and not dialect:
+        return Schema.model_validate(format_data["layout"])
+    return LAYOUTS.get(dialect or format_data.get("dialect", ""))
 
 
-def without_room(doc: Doc, links: list[Link], own: Json, dialect: str | None) -> list[Relation]:
+def unsupported_relations(
+    doc: Doc, links: list[Link], format_data: Json, dialect: str | None
+) -> list[Relation]:
     """The relations that `dump` leaves out."""
-    name = dialect or own.get("dialect") or ("hf" if "tags" in own else None)
-    if layout := layout_of(own, dialect):
+    name = dialect or format_data.get("dialect") or ("hf" if "tags" in format_data else None)
+    if layout := layout_of(format_data, dialect):
         lists = layout.relations or ()
         room = len(links) if any(each.at for each in lists) else len(lists)
         return [link.relation for link in links[room:]]
-    if name == "hf" and not own.keys() >= {"linking", "tags"}:
+    if name == "hf" and not format_data.keys() >= {"linking", "tags"}:
         # It numbers the spans that tags can hold.
         flat = records.flatten(x for x in records.mentions_of(doc) if x.group != ENDS)[0]
         return [x.relation for x in links if x.head not in flat or x.child not in flat]
-    has_none = name == "massive" or (not dialect and own.keys() & ("spaced", "answers"))
+    has_none = name == "massive" or (not dialect and format_data.keys() & ("spaced", "answers"))
     return [link.relation for link in links] if has_none else []

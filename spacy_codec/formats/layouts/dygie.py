@@ -12,9 +12,9 @@ from ...records import relations
 from ...records.record import ARGUMENT, RELATION, UNTYPED, Relation
 from .. import records
 from ..events import MENTIONS, TRIGGERS
-from ..files import brief, need
-from ..parsing import Parsing
+from ..files import brief, require
 from ..records import CharSpan, Json, RecordFields, Words
+from ..resolver import ReadState
 
 _LINKS = ("relations", "events", "clusters")  # The last is not listed by sentence.
 
@@ -30,7 +30,7 @@ def is_labelled(values: Json) -> bool:
     return not values.keys().isdisjoint(("ner", *_LINKS))
 
 
-def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
+def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     sentences = _lists(values, "sentences")
     if not all(isinstance(word, str) for word in chain(*sentences)):
         raise CodecError("'sentences' must hold lists of strings.")
@@ -50,12 +50,12 @@ def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     record["jsonl"]["links"] = links
     firsts = accumulate(map(len, sentences), initial=0)
     starts = [words.ranges[first][0] for first in firsts if first < len(words.words)]
-    grouped = records.grouped(mentions, parsing.options.spans_key)
-    return records.build(parsing.lang, words, record, grouped, sentence_starts=starts)
+    grouped = records.grouped(mentions, state.options.spans_key)
+    return records.build(state.lang, words, record, grouped, sentence_starts=starts)
 
 
 def _lists(values: Json, key: str) -> list[list[Any]]:
-    found: list[Any] = need(values, key, list, [])
+    found: list[Any] = require(values, key, list, [])
     if not all(isinstance(each, list) for each in found):
         raise CodecError(f"{key!r} must be a list of lists, not {brief(found)}.")
     return found
@@ -93,31 +93,31 @@ def _ids(item: Any) -> list[str]:
     return [f"{first}-{last}" for first, last in _places(item)]
 
 
-def _events(own: Json) -> list[Any]:
-    events = chain(*own.get("links", {}).get("events", ()))
+def _events(format_data: Json) -> list[Any]:
+    events = chain(*format_data.get("links", {}).get("events", ()))
     return [event for event in events if event and isinstance(event[0], list | tuple)]
 
 
-def relations_in(own: Json) -> Iterator[Relation]:
-    for item in chain(*own["links"].get("relations", ())):
+def relations_in(format_data: Json) -> Iterator[Relation]:
+    for item in chain(*format_data["links"].get("relations", ())):
         head, child, *_ = _ids(item) * 2
         yield Relation(str([*item[4:], ""][0]), head, child, more={"rest": list(item[5:])})
-    for number, (trigger, *arguments) in enumerate(_events(own)):
+    for number, (trigger, *arguments) in enumerate(_events(format_data)):
         for item in arguments:
             more = {"event": number, "rest": list(item[3:])}
             yield Relation(str([*item[2:], ""][0]), _ids(trigger)[0], _ids(item)[0], ARGUMENT, more)
-    for cluster in own["links"].get("clusters", ()):
+    for cluster in format_data["links"].get("clusters", ()):
         yield from relations.chained(_ids(member)[0] for member in cluster)
 
 
-def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
+def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
     words = Words.of(doc)
     mentions, edges = (
         sorted(map(words.to_words, records.mentions_of(doc))),
         records.sentence_edges(doc, words),
     )
     now = {mention.id: [mention.start, mention.end - 1] for mention in mentions}
-    links = [link.relation for link in records.links_of(doc, is_own=bool(own))]
+    links = [link.relation for link in records.links_of(doc, is_own=bool(format_data))]
 
     def by_sentence(items: list[Any], first: Any) -> list[list[Any]]:
         lists: list[list[Any]] = [[] for _ in edges[1:]]
@@ -128,12 +128,14 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
     def item_of(link: Relation) -> list[Any]:
         return [*now[link.child], link.label, *link.more.get("rest", ())]
 
-    triggers = [(_ids(event[0])[0], event[0][1:]) for event in _events(own)]
+    triggers = [(_ids(event[0])[0], event[0][1:]) for event in _events(format_data)]
     events: dict[object, list[Any]] = {
         n: [[now[id][0], *x]] for n, (id, x) in enumerate(triggers) if id in now
     }
     heads = {link.head for link in links if link.kind == ARGUMENT}
-    for mention in () if own else (x for x in mentions if x.group == TRIGGERS or x.id in heads):
+    for mention in (
+        () if format_data else (x for x in mentions if x.group == TRIGGERS or x.id in heads)
+    ):
         events[mention.id] = [[mention.start, mention.label]]
     first_events = {id: n for n, (id, _) in reversed(list(enumerate(triggers)))}
     for link in (each for each in links if each.kind == ARGUMENT):
@@ -151,7 +153,7 @@ def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
     )
     values["sentences"] = [words.words[start:end] for start, end in pairwise(edges)]
     found["ner"] = by_sentence([[a, b - 1, x] for a, b, x, *_ in typed], lambda item: item[0])
-    had = records.record_of(doc).get("keys", ()) if own else ["ner"]
+    had = records.record_of(doc).get("keys", ()) if format_data else ["ner"]
     return values | {
         key: found[key] for key in ("ner", *_LINKS) if any(found[key]) or key in had
     }, []

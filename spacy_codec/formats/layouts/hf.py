@@ -12,12 +12,12 @@ from ...pipeline.extensions import RESULT
 from ...text import tags
 from .. import records
 from ..documents import squad
-from ..files import brief, need, need_words
+from ..files import brief, require, require_words
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, RecordFields, Words
+from ..resolver import ReadState
 from . import linking
-from .description import LAYOUTS, Description
+from .schema import LAYOUTS, Schema
 
 TAGS = ("ner_tags", "tags", "labels", "ner")
 TOKENS = ("tokens", "words", "token")
@@ -75,31 +75,31 @@ def parse_spaced(values: Json, key: str, text: str, record: RecordFields, lang: 
 
 
 def dump_spaced(
-    doc: Doc, own: Json, text_key: str, options: Options
+    doc: Doc, format_data: Json, text_key: str, options: Options
 ) -> tuple[Json, list[CharSpan]]:
-    words, found, lost = records.to_tags(doc, options.scheme or own["scheme"])
-    tagged = records.spaced(found, "_") if own["string"] else found
-    return {text_key: records.spaced(words), own["spaced"]: tagged}, lost
+    words, found, lost = records.to_tags(doc, options.scheme or format_data["scheme"])
+    tagged = records.spaced(found, "_") if format_data["string"] else found
+    return {text_key: records.spaced(words), format_data["spaced"]: tagged}, lost
 
 
-def parse(values: Json, key: str, record: RecordFields, parsing: Parsing) -> Doc:
+def parse(values: Json, key: str, record: RecordFields, state: ReadState) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
     source = str(tokens_key(values))
-    tokens = need_words(values, source)
+    tokens = require_words(values, source)
     has_text = "text" in values and source != "text"
-    words = Words(tokens, need(values, "text", str, "") if has_text else "")
-    given = need(values, key, list) if key else []
-    names = parsing.options.label_names or parsing.label_names.get(key)
+    words = Words(tokens, require(values, "text", str, "") if has_text else "")
+    given = require(values, key, list) if key else []
+    names = state.options.label_names or state.label_names.get(key)
     found = [_name(tag, names) for tag in given]
     is_bare = not any(tags.normal(tag)[1:2] == "-" for tag in names or found)
     found = [tags.prefixed(tag, "io" if is_bare else "") for tag in found]
     scheme = "io" if is_bare and set(found) - {"O", "-"} else tags.guess_scheme(found)
-    own = {"tags": key, "scheme": scheme, "text": has_text, "words": source}
+    format_data = {"tags": key, "scheme": scheme, "text": has_text, "words": source}
     if names and not all(isinstance(tag, str) for tag in given or [0]):
-        own["names"] = list(names)
+        format_data["names"] = list(names)
     if is_hidden := bool(given) and all(tag == _IGNORED[1] for tag in given):
-        own["ignored"] = _IGNORED[1]
-    record["jsonl"].update(own)
+        format_data["ignored"] = _IGNORED[1]
+    record["jsonl"].update(format_data)
     as_read = {name: values.pop(name) for name in (source, "text", key) if name in values}
     for name, value in list(values.items()):  # Parts of speech and the like.
         is_parallel = isinstance(value, list) and len(value) == len(tokens)
@@ -108,11 +108,11 @@ def parse(values: Json, key: str, record: RecordFields, parsing: Parsing) -> Doc
             record["behind"] = [*record.get("behind", ()), f"the field {name}"]
     record["verbatim"] = {**record.get("verbatim", {}), "lists": as_read, "tags": found}
     if is_hidden or not key:
-        return records.build(parsing.lang, words, record, sentence_starts=[0])
+        return records.build(state.lang, words, record, sentence_starts=[0])
     mentions, missing = records.tagged(words, found)
-    relations = linking.take(values, record["jsonl"], mentions, words, parsing)
+    relations = linking.take(values, record["jsonl"], mentions, words, state)
     return records.build(
-        parsing.lang,
+        state.lang,
         words,
         record,
         mentions,
@@ -127,7 +127,7 @@ def _name(tag: Any, names: Sequence[str] | None) -> str:
         return tag
     if tag in _IGNORED:
         return tags.UNKNOWN
-    number = need({"tag": tag}, "tag", int)
+    number = require({"tag": tag}, "tag", int)
     if not names:
         raise CodecError(
             "The tags are integers. Say what they stand for, as in --label-names O,B-PER,I-PER."
@@ -137,38 +137,42 @@ def _name(tag: Any, names: Sequence[str] | None) -> str:
     return names[number]
 
 
-def dump(doc: Doc, own: Json, options: Options) -> tuple[Json, list[CharSpan]]:
+def dump(doc: Doc, format_data: Json, options: Options) -> tuple[Json, list[CharSpan]]:
     """The tokens and tags, and the spans that tags cannot hold."""
     as_read = records.verbatim(doc)
-    names = names_for(own, options)
-    scheme = options.scheme or (_scheme_of(names) if names else own.get("scheme"))
-    if scheme == "iob2" and own.get("scheme") == "iob1" and not options.scheme:
+    names = names_for(format_data, options)
+    scheme = options.scheme or (_scheme_of(names) if names else format_data.get("scheme"))
+    if scheme == "iob2" and format_data.get("scheme") == "iob1" and not options.scheme:
         scheme = "iob1"  # It has the same tags.
     words, found, lost = records.to_tags(doc, scheme)
-    values = {**as_read.get("lists", {}), own.get("words", TOKENS[0]): words}
-    if own.get("text"):
+    values = {**as_read.get("lists", {}), format_data.get("words", TOKENS[0]): words}
+    if format_data.get("text"):
         values.setdefault("text", doc.text)
     is_same = "tags" in as_read and tags.decode(as_read["tags"]) == tags.decode(found)
-    is_only_text = own.get("tags") == "" and records.is_blank(doc)
+    is_only_text = format_data.get("tags") == "" and records.is_blank(doc)
     if (options.scheme or tags.UNKNOWN in found or not is_same) and not is_only_text:
-        values[key_for(own)] = _numbers(found, names, doc, options) if names else found
+        values[key_for(format_data)] = _numbers(found, names, doc, options) if names else found
     if doc._.codec_relations is not None:
-        is_own = "linking" in own and "tags" in own
-        linked = Description.model_validate(own["linking"] if is_own else _RELATIONS)
+        is_own = "linking" in format_data and "tags" in format_data
+        linked = Schema.model_validate(format_data["linking"] if is_own else _RELATIONS)
         flat = records.flatten(x for x in records.mentions_of(doc) if x.group != linking.ENDS)[0]
-        ends: Json = {x.id: {} for x in records.mentions_of(doc) if linked.spots[0].has_place}
+        ends: Json = {x.id: {} for x in records.mentions_of(doc) if linked.span_specs[0].has_place}
         numbers = ends | {mention.id: {"index": n} for n, mention in enumerate(flat)}
         values |= linking.dump(doc, linked, is_own, Words.of(doc), numbers)
     return values, lost
 
 
-def key_for(own: Json) -> str:
-    return own.get("tags") or TAGS[0]
+def key_for(format_data: Json) -> str:
+    return format_data.get("tags") or TAGS[0]
 
 
-def names_for(own: Json, options: Options) -> Sequence[str] | None:
+def names_for(format_data: Json, options: Options) -> Sequence[str] | None:
     """What the tags are numbered by. Those that were read as strings stay strings."""
-    return None if "tags" in own and "names" not in own else options.label_names or own.get("names")
+    return (
+        None
+        if "tags" in format_data and "names" not in format_data
+        else options.label_names or format_data.get("names")
+    )
 
 
 def _scheme_of(names: Sequence[str]) -> str:
@@ -225,29 +229,29 @@ def has_answers(values: Json) -> bool:
     return False
 
 
-def parse_answers(values: Json, text: str, record: RecordFields, parsing: Parsing) -> Doc:
+def parse_answers(values: Json, text: str, record: RecordFields, state: ReadState) -> Doc:
     """SQuAD with a question a line, and its answers as parallel lists or a list of objects."""
     answers = values.pop("answers")
     if isinstance(answers, list):
         record["jsonl"]["listed"] = True
-        answers = {key: [need(x, key, kind) for x in answers] for key, kind in _ANSWER.items()}
-    texts, starts = need(answers, "text", list), need(answers, "answer_start", list)
+        answers = {key: [require(x, key, kind) for x in answers] for key, kind in _ANSWER.items()}
+    texts, starts = require(answers, "text", list), require(answers, "answer_start", list)
     if len(texts) != len(starts):
         raise CodecError(f"Each answer needs a text and an answer_start: {brief(answers)}.")
     given = [{"text": x, "answer_start": start} for x, start in zip(texts, starts, strict=True)]
-    mentions = squad.parse_answers(given, text, str(values.get("id", "")), parsing)
+    mentions = squad.parse_answers(given, text, str(values.get("id", "")), state)
     record["jsonl"]["answers"] = len(mentions)
-    return records.build(parsing.lang, text, record, mentions)
+    return records.build(state.lang, text, record, mentions)
 
 
-def dump_answers(doc: Doc, own: Json) -> tuple[Json | None, list[CharSpan]]:
+def dump_answers(doc: Doc, format_data: Json) -> tuple[Json | None, list[CharSpan]]:
     """The answers, or None if all were dropped: the question must not pass for unanswerable."""
     spans = doc.spans.get(squad.ANSWERS, ())
     answers = {"text": [s.text for s in spans], "answer_start": [s.start_char for s in spans]}
     rest = [mention for mention in records.mentions_of(doc) if mention.group != squad.ANSWERS]
     listed = [{"text": span.text, "answer_start": span.start_char} for span in spans]
     return (
-        {"answers": listed if own.get("listed") else answers}
-        if spans or not own["answers"]
+        {"answers": listed if format_data.get("listed") else answers}
+        if spans or not format_data["answers"]
         else None
     ), rest

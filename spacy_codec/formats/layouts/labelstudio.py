@@ -10,11 +10,11 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...records.record import Relation
-from .. import fields, guesses, records
-from ..files import brief, need, need_words
-from ..parsing import Parsing
+from .. import fields, records, unreviewed
+from ..files import brief, require, require_words
 from ..records import CharSpan, Json, Link, RecordFields
-from . import doubted
+from ..resolver import ReadState
+from . import predictions
 
 _SOURCES = ("annotations", "completions", "predictions")
 _USUAL = {"from_name": "label", "to_name": "text", "type": "labels"}
@@ -37,30 +37,30 @@ def recognises(values: Json) -> bool:
     return isinstance(data, dict) and any(isinstance(each, str) for each in data.values())
 
 
-def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
+def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     data = values.pop("data")
-    source, chosen = _choose(values, parsing)
-    results = need(chosen, "result", list, [])
-    regions = [each for each in results if "start" in need(each, "value", dict, {})]
+    source, chosen = _choose(values, state)
+    results = require(chosen, "result", list, [])
+    regions = [each for each in results if "start" in require(each, "value", dict, {})]
     targets = [str(each.get("to_name")) for each in regions[:1]]
     strings = [key for key, value in data.items() if isinstance(value, str)]
-    wanted = parsing.options.fields
+    wanted = state.options.fields
     guessed = fields.find(data, targets or None) or (strings if len(strings) == 1 else None)
     key, *others = fields.choose(data, wanted or guessed)
-    text, mentions = need(data, key, str), []
+    text, mentions = require(data, key, str), []
     refuse_path(text)
     labelled = {
         str(x.get("id") or f"r{n}") for n, x in enumerate(regions) if "labels" in x["value"]
     }
     for number, region in enumerate(regions):
         value, region["id"] = region["value"], str(region.get("id") or f"r{number}")
-        start, end = need(value, "start", int), need(value, "end", int)
-        place = parsing.locate(text, start, end, value.get("text"))
-        labels = need_words(value, "labels") if "labels" in value else []
+        start, end = require(value, "start", int), require(value, "end", int)
+        place = state.locate(text, start, end, value.get("text"))
+        labels = require_words(value, "labels") if "labels" in value else []
         if region["id"] not in labelled:  # A taxonomy may stand in for labels.
             labels = [
                 "/".join(map(str, x))
-                for x in need(value, "taxonomy", list, [])
+                for x in require(value, "taxonomy", list, [])
                 if isinstance(x, list)
             ]
         mentions += [CharSpan(*place, label, id=region["id"]) for label in labels]
@@ -68,11 +68,11 @@ def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     for result in filter(_is_relation, results):
         if not ids.issuperset((result["from_id"], result["to_id"])):
             raise CodecError(f"The relation {brief(result)} names no region. Correct or remove it.")
-    texts = {name: need(data, name, str) for name in others}
+    texts = {name: require(data, name, str) for name in others}
     # The other annotations hold only for the text as it was read.
     given = {name: values.pop(name) for name in (*_SOURCES, "drafts") if name in values}
-    own = {"data": {**data, **dict.fromkeys([key, *others])}, "text": key, "source": source}
-    record["jsonl"].update(own, annotation=chosen, empty=[x for x in given if x != source])
+    format_data = {"data": {**data, **dict.fromkeys([key, *others])}, "text": key, "source": source}
+    record["jsonl"].update(format_data, annotation=chosen, empty=[x for x in given if x != source])
     further = {name: x for name, x in data.items() if name not in (key, *others)}
     further = further | _other_answers(results, text)
     taken = {*values, *_RESERVED}
@@ -80,8 +80,8 @@ def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     record["jsonl"]["lifted"] = list(lifted)
     values.update(lifted)
     record["verbatim"] = {"given": given, "marks": sorted(mention[:3] for mention in mentions)}
-    grouped = records.grouped(mentions, parsing.options.spans_key) if chosen else None
-    return records.build(parsing.lang, text, record, grouped, fields=texts)
+    grouped = records.grouped(mentions, state.options.spans_key) if chosen else None
+    return records.build(state.lang, text, record, grouped, fields=texts)
 
 
 def _other_answers(results: list[Json], text: str) -> Json:
@@ -94,23 +94,23 @@ def _other_answers(results: list[Json], text: str) -> Json:
     for result in results:
         value = result.get("value") or {}
         is_quote = "start" in value and isinstance(value.get("text"), str)
-        own = ("start", "end", "labels", "text" if is_quote else "")
-        for given in (x for name, x in value.items() if name not in own):
+        format_data = ("start", "end", "labels", "text" if is_quote else "")
+        for given in (x for name, x in value.items() if name not in format_data):
             items = given if isinstance(given, list) else [given]
             if "start" in value:
-                about = text[need(value, "start", int) : need(value, "end", int)]
+                about = text[require(value, "start", int) : require(value, "end", int)]
                 items = [{"about": about, "answer": item} for item in items]
             answers[str(result.get("from_name", "answers"))] += items
     return answers
 
 
-def _choose(values: Json, parsing: Parsing) -> tuple[str, Json]:
+def _choose(values: Json, state: ReadState) -> tuple[str, Json]:
     """The ground truth, or else the last annotation that was not skipped."""
     for source in _SOURCES:
-        listed = [each for each in need(values, source, list, []) if isinstance(each, dict)]
+        listed = [each for each in require(values, source, list, []) if isinstance(each, dict)]
         usable = [each for each in listed if not each.get("was_cancelled")]
         if usable := [each for each in usable if each.get("ground_truth")] or usable:
-            if source == "predictions" and not doubted.takes_suggestions(parsing):
+            if source == "predictions" and not predictions.takes_suggestions(state):
                 break
             if len(usable) > 1:
                 message = f"Some tasks have several {source}. The last of each is read."
@@ -123,8 +123,8 @@ def _is_relation(result: Json) -> bool:
     return isinstance(result.get("from_id"), str) and isinstance(result.get("to_id"), str)
 
 
-def relations_in(own: Json) -> Iterator[Relation]:
-    for result in filter(_is_relation, own["annotation"].get("result") or ()):
+def relations_in(format_data: Json) -> Iterator[Relation]:
+    for result in filter(_is_relation, format_data["annotation"].get("result") or ()):
         head, child = (result[end] for end in ("from_id", "to_id"))
         ends = (child, head) if result.get("direction") == "left" else (head, child)
         for label in map(str, result.get("labels") or [""]):
@@ -132,23 +132,29 @@ def relations_in(own: Json) -> Iterator[Relation]:
             yield Relation(label, *ends, records.kind_of(label), more)
 
 
-def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
+def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
     as_read, mentions = records.verbatim(doc), sorted(records.mentions_of(doc))
-    data = {**own.get("data", {}), own.get("text", "text"): doc.text, **(doc._.codec_fields or {})}
-    links = records.links_of(doc, is_own=bool(own))
+    data = {
+        **format_data.get("data", {}),
+        format_data.get("text", "text"): doc.text,
+        **(doc._.codec_fields or {}),
+    }
+    links = records.links_of(doc, is_own=bool(format_data))
     marks = [mention[:3] for mention in mentions], [link.relation[:3] for link in links]
-    lifted = dict.fromkeys(own.get("lifted", ()), records.OMITTED)  # They are in their own places.
+    lifted = dict.fromkeys(
+        format_data.get("lifted", ()), records.OMITTED
+    )  # They are in their own places.
     if "given" in as_read and marks == (
         list(map(tuple, as_read["marks"])),
-        [relation[:3] for relation in relations_in(own)],
+        [relation[:3] for relation in relations_in(format_data)],
     ):
         return {"data": data, **as_read["given"], **lifted}, []
-    annotation = {**own.get("annotation", {})}
+    annotation = {**format_data.get("annotation", {})}
     annotation.pop("prediction", None)  # The one that the annotator started from.
     annotation["result"] = list(_results(annotation.get("result") or [], mentions, links, doc))
     is_annotated = annotation["result"] or not records.is_blank(doc)
-    values: Json = {"data": data, **lifted, **{name: [] for name in own.get("empty", ())}}
-    source = "predictions" if guesses.has_mark(doc) else own.get("source", _SOURCES[0])
+    values: Json = {"data": data, **lifted, **{name: [] for name in format_data.get("empty", ())}}
+    source = "predictions" if unreviewed.has_mark(doc) else format_data.get("source", _SOURCES[0])
     return values | {source: [annotation] if is_annotated else []}, []
 
 

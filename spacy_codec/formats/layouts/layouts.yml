@@ -1,5 +1,5 @@
 # Each row is what `--layout` takes: docs/layouts.md explains the keys. The first that fits is used.
-# A file whose spans are objects with telling keys needs no row, as `guessing.py` finds them.
+# A file whose spans are objects with telling keys needs no row, as `infer_schema.py` finds them.
 gliner:
   tokens: tokenized_text
   inclusive: true

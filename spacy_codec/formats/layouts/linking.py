@@ -11,14 +11,14 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...records.record import ENTS, KINDS, CharSpan, Relation
 from ...text.words import strip_range
-from .. import stale
+from .. import offset_fields
 from ..files import brief, plain
-from ..parsing import Parsing
 from ..records import Json, Link, Words, kind_of, links_of
-from . import guessing
-from .description import Description, RelationList, Spot
+from ..resolver import ReadState
+from . import infer_schema
+from .mapper import OffsetMapper, name_at, parts_of, put_name
 from .paths import get, matches, members, put, steps_of
-from .ruler import Ruler, name_at, parts_of, put_name
+from .schema import RelationSpec, Schema, SpanSpec
 
 Names = Mapping[str, Mapping[str, Any]]  # By a span's own id: its `index`, `id` and `cluster`.
 
@@ -44,18 +44,18 @@ class Linker:
 
     def __init__(
         self,
-        ruler: Ruler,
-        parsing: Parsing,
+        mapper: OffsetMapper,
+        state: ReadState,
         mentions: list[CharSpan],
         clusters: Sequence[Sequence[CharSpan]] = (),
         group: str = ENDS,
     ) -> None:
-        self.ruler, self.parsing, self.mentions, self.group = ruler, parsing, mentions, group
+        self.mapper, self.state, self.mentions, self.group = mapper, state, mentions, group
         self.listed, self.clusters = list(mentions), clusters
         self.numbered: Sequence[CharSpan | None] = self.listed  # What an `index` counts.
         self.gone: list[str] = []  # The keys of what cannot pass to a translation.
 
-    def read(self, values: Json, lists: Sequence[RelationList]) -> list[Relation]:
+    def read(self, values: Json, lists: Sequence[RelationSpec]) -> list[Relation]:
         return [
             self._relation(each, item, {_LIST: number} if number else {})
             for number, each in enumerate(lists)
@@ -63,16 +63,16 @@ class Linker:
             if not is_implicit(each, item)
         ]
 
-    def _relation(self, layout: RelationList, item: Any, more: Json) -> Relation:
-        spots, label = [layout.head, layout.child], name_at(item, layout.label)
+    def _relation(self, layout: RelationSpec, item: Any, more: Json) -> Relation:
+        span_specs, label = [layout.head, layout.child], name_at(item, layout.label)
         for side in (0, 1):
-            if unspelled := _unspelled(spots[side], item):
-                more[_UNSPELLED], spots[side] = unspelled, spots[1 - side]
-        head, child = (self._end(spot, item) for spot in spots)
-        for spot in spots:
-            for number, part in enumerate(parts_of(spot, item)[1:], 1):
-                place, id = self.ruler.read(spot, part, self.parsing), f"{spot.each[0]}#{number}"
-                self.mentions.append(CharSpan(*place, spot.named, self.group, id))
+            if unspelled := _unspelled(span_specs[side], item):
+                more[_UNSPELLED], span_specs[side] = unspelled, span_specs[1 - side]
+        head, child = (self._end(spec, item) for spec in span_specs)
+        for spec in span_specs:
+            for number, part in enumerate(parts_of(spec, item)[1:], 1):
+                place, id = self.mapper.read(spec, part, self.state), f"{spec.each[0]}#{number}"
+                self.mentions.append(CharSpan(*place, spec.named, self.group, id))
         more |= {"directed": False} if layout.directions else {}
         for is_reversed, direction in enumerate(layout.directions or ()):
             if label.endswith(direction):
@@ -80,14 +80,14 @@ class Linker:
                 head, child = (child, head) if is_reversed else (head, child)
         kind = item.get("kind") if isinstance(item, dict) else None
         if layout.at:
-            own = [*layout.head.pointers, *layout.child.pointers]
-            rest = stale.pruned(blanked(item, own), self.ruler.text, self.gone)
+            format_data = [*layout.head.pointers, *layout.child.pointers]
+            rest = offset_fields.pruned(blanked(item, format_data), self.mapper.text, self.gone)
             more |= {str(key): value for key, value in members(rest)}
         return Relation(label, head.id, child.id, kind if kind in KINDS else kind_of(label), more)
 
-    def _end(self, spot: Spot, item: Any) -> CharSpan:
-        if path := spot.index or spot.cluster:
-            listed = self.numbered if spot.index else [members[0] for members in self.clusters]
+    def _end(self, spec: SpanSpec, item: Any) -> CharSpan:
+        if path := spec.index or spec.cluster:
+            listed = self.numbered if spec.index else [members[0] for members in self.clusters]
             number = name_at(item, path)
             if number.isdecimal() and int(number) < len(listed) and (span := listed[int(number)]):
                 return span
@@ -95,63 +95,67 @@ class Linker:
                 f"The relation {brief(item)} names span {number}, but there are {len(listed)}, "
                 "counted from 0. Correct or remove it."
             )
-        id = str(get(item, spot.id))
-        named = [each for each in self.listed if spot.id and each.id == id]
-        if not (named or spot.has_place):
+        id = str(get(item, spec.id))
+        named = [each for each in self.listed if spec.id and each.id == id]
+        if not (named or spec.has_place):
             raise CodecError(
                 f"The relation {brief(item)} names no span's id. Correct or remove it."
             )
-        return named[0] if not spot.has_place else self._placed(spot, item, named)
+        return named[0] if not spec.has_place else self._placed(spec, item, named)
 
-    def _placed(self, spot: Spot, item: Any, named: list[CharSpan]) -> CharSpan:
-        text, quote = self.ruler.text, get(item, spot.quote)
-        quoted = [x for x in self.listed if not spot.start and text[x.start : x.end] == quote]
-        place = quoted[0][:2] if quoted else self.ruler.read(spot, item, self.parsing)
-        place, label = strip_range(text, *place), str(get(item, spot.label) or "")
+    def _placed(self, spec: SpanSpec, item: Any, named: list[CharSpan]) -> CharSpan:
+        text, quote = self.mapper.text, get(item, spec.quote)
+        quoted = [x for x in self.listed if not spec.start and text[x.start : x.end] == quote]
+        place = quoted[0][:2] if quoted else self.mapper.read(spec, item, self.state)
+        place, label = strip_range(text, *place), str(get(item, spec.label) or "")
         there = [x for x in (*named, *self.mentions) if strip_range(text, *x[:2]) == place]
-        alike = [x for x in there if x.label == (label or spot.named)]
+        alike = [x for x in there if x.label == (label or spec.named)]
         if found := alike or (there if self.group != ENTS else []):
             return found[0]
         id = f"#{len(self.mentions)}"
-        self.mentions.append(CharSpan(*place, label or spot.named, self.group, id))
+        self.mentions.append(CharSpan(*place, label or spec.named, self.group, id))
         return self.mentions[-1]
 
 
 def take(
-    values: Json, own: Json, mentions: list[CharSpan], content: str | Words, parsing: Parsing
+    values: Json,
+    format_data: Json,
+    mentions: list[CharSpan],
+    content: str | Words,
+    state: ReadState,
 ) -> list[Relation] | None:
     """For a dialect that reads its own spans. `mentions` get ids if need be, and further ends."""
-    given = parsing.layout or Description()
+    given = state.layout or Schema()
     named = with_ids(mentions)
-    lists = guessing.relations_in(values, named) if given.relations is None else given.relations
+    lists = infer_schema.relations_in(values, named) if given.relations is None else given.relations
     if not lists:
         return values.pop("relations") if values.get("relations") == [] else None
     mentions[:] = named
-    relations = Linker(Ruler(given, content), parsing, mentions).read(values, lists)
-    own["linking"] = given.model_validate(given.plain() | {"relations": lists}).plain()
-    for key in Description.model_validate(own["linking"]).keys:
+    relations = Linker(OffsetMapper(given, content), state, mentions).read(values, lists)
+    format_data["linking"] = given.model_validate(given.plain() | {"relations": lists}).plain()
+    for key in Schema.model_validate(format_data["linking"]).keys:
         values.pop(key, None)
     return relations
 
 
-def dump(doc: Doc, layout: Description, is_own: bool, content: str | Words, names: Names) -> Json:
+def dump(doc: Doc, layout: Schema, is_own: bool, content: str | Words, names: Names) -> Json:
     """The fields that `take` reads."""
     if doc._.codec_relations is None:
         return {}
     lists = layout.relations or ()
     values: Json = {steps_of(each.at)[0]: [] for each in lists[:1] if each.at}
     links = [x for x in links_of(doc, is_own) if {x.head.id, x.child.id} <= names.keys()]
-    write(values, lists, links, Ruler(layout, content), names)
+    write(values, lists, links, OffsetMapper(layout, content), names)
     return values
 
 
-def is_implicit(layout: RelationList, item: Any) -> bool:
+def is_implicit(layout: RelationSpec, item: Any) -> bool:
     """Whether it has no span at all, and so can only pass through."""
-    return all(_unspelled(spot, item) for spot in (layout.head, layout.child))
+    return all(_unspelled(spec, item) for spec in (layout.head, layout.child))
 
 
-def _unspelled(spot: Spot, item: Any) -> list[Any] | None:
-    path = None if spot.start else spot.words or spot.quote
+def _unspelled(spec: SpanSpec, item: Any) -> list[Any] | None:
+    path = None if spec.start else spec.words or spec.quote
     return [path, value] if (value := get(item, path)) in _IMPLICIT else None
 
 
@@ -163,7 +167,7 @@ def blanked(item: Any, paths: Sequence[str]) -> Any:
 
 
 def write_further_places(
-    values: Json, lists: Sequence[RelationList], mentions: list[CharSpan], ruler: Ruler
+    values: Json, lists: Sequence[RelationSpec], mentions: list[CharSpan], mapper: OffsetMapper
 ) -> list[CharSpan]:
     """Write the further places of the ends of a record that is one relation. Return the others."""
     ends = {
@@ -173,7 +177,7 @@ def write_further_places(
     for mention in mentions:
         path = mention.id.rpartition("#")[0]
         if path in ends and isinstance(get(values, path), list):
-            get(values, path).extend(get(ruler.write(ends[path], {}, mention), path))
+            get(values, path).extend(get(mapper.write(ends[path], {}, mention), path))
         else:
             others.append(mention)
     return others
@@ -181,9 +185,9 @@ def write_further_places(
 
 def write(
     values: Json,
-    lists: Sequence[RelationList],
+    lists: Sequence[RelationSpec],
     links: Sequence[Link],
-    ruler: Ruler,
+    mapper: OffsetMapper,
     names: Names,
 ) -> bool:
     """False if the record is itself a relation, which is gone."""
@@ -203,10 +207,10 @@ def write(
         unspelled = more.pop(_UNSPELLED, None)
         is_list = isinstance(steps_of(layout.label)[0], int)
         item: Any = values if not layout.at else list(more.values()) if is_list else more
-        for spot, end in zip((layout.head, layout.child), ends, strict=True):
-            item = ruler.write(spot, item, end) if spot.has_place else item
+        for spec, end in zip((layout.head, layout.child), ends, strict=True):
+            item = mapper.write(spec, item, end) if spec.has_place else item
             for key, name in names.get(end.id, {}).items():
-                item = put_name(item, getattr(spot, key), name)
+                item = put_name(item, getattr(spec, key), name)
         if unspelled:
             item = put(item, steps_of(unspelled[0]), unspelled[1])
         if layout.id and get(item, layout.id) is None:

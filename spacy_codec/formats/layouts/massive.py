@@ -7,9 +7,9 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...text.words import squeezed
 from .. import inline, records
-from ..files import need
-from ..parsing import Parsing
+from ..files import require
 from ..records import CharSpan, Json, RecordFields
+from ..resolver import ReadState
 
 _SLOT = re.compile(r"\[(?P<label>[^][:]+?) : (?P<text>[^][]+)\]")
 _KEYS = {"annot_utt": "utt", "sentence_annotation": "sentence"}  # The marked text and the plain.
@@ -19,10 +19,10 @@ def recognises(values: Json) -> bool:
     return any(key in values for key in _KEYS)
 
 
-def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
+def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     key = next(key for key in _KEYS if key in values)
-    bare, slots = inline.unbracketed(need(values, key, str), _SLOT)
-    text = need(values, _KEYS[key], str, bare)
+    bare, slots = inline.unbracketed(require(values, key, str), _SLOT)
+    text = require(values, _KEYS[key], str, bare)
     # In unspaced scripts, the marked text has spaces that the plain one lacks.
     ours, theirs = ([at for at, x in enumerate(each) if not x.isspace()] for each in (bare, text))
     if squeezed(bare).lower() != squeezed(text).lower() or len(ours) != len(theirs):
@@ -34,12 +34,12 @@ def parse(values: Json, record: RecordFields, parsing: Parsing) -> Doc:
     values.pop(key), values.pop(_KEYS[key], None)
     intent = values.pop("intent") if isinstance(values.get("intent"), str) else ""
     record["jsonl"]["marked"] = key
-    return records.with_intent(records.build(parsing.lang, text, record, mentions), intent)
+    return records.with_intent(records.build(state.lang, text, record, mentions), intent)
 
 
-def dump(doc: Doc, own: Json) -> tuple[Json, list[CharSpan]]:
+def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
     text, bracketed, lost = inline.bracketed(doc, _SLOT, _wrap)
-    key = own.get("marked", "annot_utt")
+    key = format_data.get("marked", "annot_utt")
     values = {_KEYS[key]: text, key: bracketed}
     if doc.cats and (intent := records.intent_of(doc)):
         values["intent"] = intent

@@ -12,12 +12,12 @@ from ...pipeline.extensions import get_projection, missing_of
 from ...records.record import UNTYPED, Relation
 from ...text.pointers import RELATIONS, WHOLE
 from .. import records
-from ..files import brief, need, plain
+from ..files import brief, plain, require
 from ..options import DEFAULTS
-from ..parsing import Parsing
 from ..records import ENTS, NESTED, CharSpan, Json, RecordFields, Words
-from . import finding, linking
-from .description import Description
+from ..resolver import ReadState
+from . import find_spans, linking
+from .schema import Schema
 
 _KEYS = ("spans", "entities", "ents", "label", "labels", "annotation")
 DECLINED = ("reject", "ignore")  # Prodigy's answers, to a record or to one span.
@@ -36,7 +36,7 @@ LAYOUTS: dict[str, Json] = {
     "label-studio-min": {"key": "label", "span_keys": ("start", "end", "labels")},
 }
 _ENDS = {end: {x: f"{end}_span.{x}" for x in (*_USUAL, "id")} for end in ("head", "child")}
-_PRODIGY = Description.model_validate(
+_PRODIGY = Schema.model_validate(
     {
         "relations": [
             {"at": at, "label": "label", **_ENDS} for at in ("relations.*", linking.CLUSTERS)
@@ -45,34 +45,32 @@ _PRODIGY = Description.model_validate(
 )
 
 
-def parse(values: Json, text: str, record: RecordFields, parsing: Parsing) -> Doc:
+def parse(values: Json, text: str, record: RecordFields, state: ReadState) -> Doc:
     """Build the Doc, taking what it holds out of `values`. What is left of those passes through."""
-    key, group, is_annotated = spans_key(values), parsing.options.spans_key, is_judged(values)
+    key, group, is_annotated = spans_key(values), state.options.spans_key, is_judged(values)
     items = [each for item in (values.pop(key) if key else []) for each in _one_label_each(item)]
     records.check_size(len(text), len(items))
     if declined := [x for x in items if isinstance(x, dict) and x.get("answer") in DECLINED]:
         items = [item for item in items if item not in declined]
         record["verbatim"] = {**record.get("verbatim", {}), "declined": declined}
-    mentions = [_mention(item, text, parsing) for item in items]
-    own = record["jsonl"]
-    own.update(key=key, **_style_of(items, mentions, text), group=group)
+    mentions = [_mention(item, text, state) for item in items]
+    format_data = record["jsonl"]
+    format_data.update(key=key, **_style_of(items, mentions, text), group=group)
     if any(map(RELATIONS.fullmatch, values)):  # They may name a span by any id that it has.
         ids = (str(_id_of(item).get("id", "")) for item in items)
         mentions = [each._replace(id=id) for each, id in zip(mentions, ids, strict=True)]
-    relations = linking.take(values, own, mentions, text, parsing)
-    mentions[: len(items)], own["extras"] = _with_ids(
+    relations = linking.take(values, format_data, mentions, text, state)
+    mentions[: len(items)], format_data["extras"] = _with_ids(
         mentions[: len(items)], items, bool(relations)
     )
     content = _take_tokens(values, text, record)
-    gaps = [*need(values, "unannotated", list, []), *declined]
-    missing = [_mention(gap, text, parsing, "-")[:2] for gap in gaps]
+    gaps = [*require(values, "unannotated", list, []), *declined]
+    missing = [_mention(gap, text, state, "-")[:2] for gap in gaps]
     if key and values.get("_view_id") == "ner":  # Prodigy asked only whether these spans are right.
         missing = [(0, len(text))]
     values.pop("unannotated", None)
     grouped = records.grouped(mentions, group) if key or is_annotated or mentions else None
-    return records.build(
-        parsing.lang, content, record, grouped, missing=missing, relations=relations
-    )
+    return records.build(state.lang, content, record, grouped, missing=missing, relations=relations)
 
 
 def _with_ids(
@@ -101,7 +99,7 @@ def _style_of(items: list[Any], mentions: list[CharSpan], text: str) -> Json:
 
 
 def _take_tokens(values: Json, text: str, record: RecordFields) -> str | Words:
-    if not (tokens := need(values, "tokens", list, [])):
+    if not (tokens := require(values, "tokens", list, [])):
         return text
     words = Words([each if isinstance(each, str) else _word(each, text) for each in tokens], text)
     if not words.fits:
@@ -120,8 +118,8 @@ def is_judged(values: Json) -> bool:
 def _word(token: Any, text: str) -> str:
     """spaCy's tokens have only their offsets."""
     if isinstance(token, dict) and "text" not in token:
-        return text[need(token, "start", int) : need(token, "end", int)]
-    return need(token, "text", str, "")
+        return text[require(token, "start", int) : require(token, "end", int)]
+    return require(token, "text", str, "")
 
 
 def spans_key(values: Json) -> str | None:
@@ -156,7 +154,7 @@ def _names(item: Json) -> tuple[str, ...]:
 def _one_label_each(item: Any) -> list[Any]:
     """Label Studio gives a span a list of labels."""
     if isinstance(item, dict) and _names(item)[2] == "labels":
-        return [{**item, "labels": [label]} for label in need(item, "labels", list)]
+        return [{**item, "labels": [label]} for label in require(item, "labels", list)]
     return [item]
 
 
@@ -171,47 +169,53 @@ def _holds_spans(key: str, value: Any) -> bool:
     return value is not None
 
 
-def _mention(item: Any, text: str, parsing: Parsing, label: str | None = None) -> CharSpan:
+def _mention(item: Any, text: str, state: ReadState, label: str | None = None) -> CharSpan:
     if isinstance(item, list) and len(item) == 3:
         item = dict(zip(_USUAL, item, strict=True))
     first, last, name = _names(item) if isinstance(item, dict) else _USUAL
-    place = parsing.locate(text, need(item, first, int), need(item, last, int), item.get("text"))
+    place = state.locate(
+        text, require(item, first, int), require(item, last, int), item.get("text")
+    )
     given = {name: item[name][0] if name == "labels" else item[name]} if name in item else item
-    label = label or (str(given[name]) if type(given.get(name)) is int else need(given, name, str))
+    label = label or (
+        str(given[name]) if type(given.get(name)) is int else require(given, name, str)
+    )
     if not label.strip():
         raise CodecError(f"The span {brief(item)} has an empty label. Give it one.")
     id, kb_id = ("" if item.get(key) is None else str(item[key]) for key in ("id", "kb_id"))
-    group = ENTS if name == "entity" else need(item, "group", str, ENTS)  # Rasa has other groups.
+    group = (
+        ENTS if name == "entity" else require(item, "group", str, ENTS)
+    )  # Rasa has other groups.
     return CharSpan(*place, label, group, id, kb_id)
 
 
-def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
+def dump(doc: Doc, format_data: Json, dialect: str | None) -> Json:
     """The spans and tokens, laid out as they were read (`own`) unless a `dialect` is named."""
     record, as_read = records.record_of(doc), records.verbatim(doc)
-    order = {id: n for n, id in enumerate(own.get("extras", ()))}
+    order = {id: n for n, id in enumerate(format_data.get("extras", ()))}
     mentions = sorted(
         records.mentions_of(doc), key=lambda mention: (order.get(mention.id, 0), mention)
     )
     is_annotated = not records.is_blank(doc)
-    is_prodigy = dialect == "prodigy" or (not dialect and not own and is_annotated)
-    if is_new := bool(dialect and dialect != _dialect_of(own)):
-        own = LAYOUTS[str(dialect)]
-    is_own = "linking" in own and "tags" not in own and not is_prodigy
-    linked = Description.model_validate(own["linking"]) if is_own else _PRODIGY
-    ends = [x for x in mentions if x.group == linking.ENDS and linked.spots[0].has_place]
+    is_prodigy = dialect == "prodigy" or (not dialect and not format_data and is_annotated)
+    if is_new := bool(dialect and dialect != _dialect_of(format_data)):
+        format_data = LAYOUTS[str(dialect)]
+    is_own = "linking" in format_data and "tags" not in format_data and not is_prodigy
+    linked = Schema.model_validate(format_data["linking"]) if is_own else _PRODIGY
+    ends = [x for x in mentions if x.group == linking.ENDS and linked.span_specs[0].has_place]
     mentions = [mention for mention in mentions if mention not in ends]
     is_implied = not mentions and not dialect and (ends or is_judged(record.get("meta", {})))
-    key = (own.get("key") or (None if is_implied else "spans")) if is_annotated else None
-    as_strings = own.get("strings") and not is_prodigy
+    key = (format_data.get("key") or (None if is_implied else "spans")) if is_annotated else None
+    as_strings = format_data.get("strings") and not is_prodigy
     tokens = [token.text for token in doc if token.text.strip() or not as_strings]
     words = Words(tokens, doc.text)
     values: Json = {}
-    if "tokens" in as_read and not is_new and not (is_prodigy and own.get("strings")):
+    if "tokens" in as_read and not is_new and not (is_prodigy and format_data.get("strings")):
         values["tokens"] = as_read["tokens"]
     elif is_prodigy or not (record.get("untokenized") or is_new):
         values["tokens"] = tokens if as_strings else list(map(_token, doc))
     if key:
-        values[key] = _items(mentions, doc, words, own, is_prodigy)
+        values[key] = _items(mentions, doc, words, format_data, is_prodigy)
     if key and not is_new and "declined" in as_read:
         values[key] += as_read["declined"]
     elif key and (gaps := missing_of(doc)):
@@ -219,20 +223,20 @@ def dump(doc: Doc, own: Json, dialect: str | None) -> Json:
     items = zip(mentions, values.get(key or "", ()), strict=False)
     names = {x.id: {"index": n, **_id_of(item)} for n, (x, item) in enumerate(items)}
     names |= {mention.id: {} for mention in ends}
-    lists = linking.dump(doc, linked, is_own or _is_prodigys(own), doc.text, names)
-    if linked.spots[0].start == _PRODIGY.spots[0].start:
+    lists = linking.dump(doc, linked, is_own or _is_prodigys(format_data), doc.text, names)
+    if linked.span_specs[0].start == _PRODIGY.span_specs[0].start:
         counts = not is_own or all("token_start" in x for x in values.get(key or "", ()))
         for item in chain(*lists.values()):
             _count_tokens(item, words, ends, counts)
     return values | lists
 
 
-def _is_prodigys(own: Json) -> bool:
-    return "head_span.start" in str(own.get("linking"))
+def _is_prodigys(format_data: Json) -> bool:
+    return "head_span.start" in str(format_data.get("linking"))
 
 
 def _id_of(item: Any) -> Json:
-    return {"id": item[key]} if (key := finding.id_key(item)) else {}
+    return {"id": item[key]} if (key := find_spans.id_key(item)) else {}
 
 
 def _count_tokens(relation: Json, words: Words, ends: list[CharSpan], counts: bool) -> None:
@@ -247,34 +251,38 @@ def _count_tokens(relation: Json, words: Words, ends: list[CharSpan], counts: bo
 
 
 def _items(
-    mentions: Sequence[CharSpan], doc: Doc, words: Words, own: Json, counts: bool
+    mentions: Sequence[CharSpan], doc: Doc, words: Words, format_data: Json, counts: bool
 ) -> list[Any]:
     """Each span with the fields that it was read with, and if it was projected, its origin."""
-    if own.get("triples"):
+    if format_data.get("triples"):
         return [list(mention[:3]) for mention in mentions]
-    as_read = {id: iter(items) for id, items in own.get("extras", {}).items()}
+    as_read = {id: iter(items) for id, items in format_data.get("extras", {}).items()}
     origins, items = records.origins_of(doc), []
     for mention in mentions:
         original = next(as_read.get(mention.id, iter(())), None)
-        items.append(_item(mention, original, doc, words, own, counts) | origins.get(mention, {}))
+        items.append(
+            _item(mention, original, doc, words, format_data, counts) | origins.get(mention, {})
+        )
     return items
 
 
-def _own_names(own: Json) -> tuple[str, ...]:
-    return tuple(own.get("span_keys") or (_DOCCANO if own.get("doccano") else _USUAL))
+def _own_names(format_data: Json) -> tuple[str, ...]:
+    return tuple(
+        format_data.get("span_keys") or (_DOCCANO if format_data.get("doccano") else _USUAL)
+    )
 
 
-def _dialect_of(own: Json) -> str | None:
+def _dialect_of(format_data: Json) -> str | None:
     """The one that a record was read in, if it has a name."""
-    if not own.get("key"):
+    if not format_data.get("key"):
         return None
-    if own.get("pair"):
+    if format_data.get("pair"):
         return "spacy-pairs"
-    if own.get("triples") or _own_names(own) == _DOCCANO:
+    if format_data.get("triples") or _own_names(format_data) == _DOCCANO:
         return "doccano"
-    if _own_names(own)[2] == "labels":
+    if _own_names(format_data)[2] == "labels":
         return "label-studio-min"
-    return "prodigy" if (own["key"], _own_names(own)) == ("spans", _USUAL) else None
+    return "prodigy" if (format_data["key"], _own_names(format_data)) == ("spans", _USUAL) else None
 
 
 def _token(t: Token) -> Json:
@@ -283,17 +291,22 @@ def _token(t: Token) -> Json:
 
 
 def _item(
-    mention: CharSpan, original: Json | None, doc: Doc, words: Words, own: Json, counts: bool
+    mention: CharSpan,
+    original: Json | None,
+    doc: Doc,
+    words: Words,
+    format_data: Json,
+    counts: bool,
 ) -> Json:
     """With `counts`, it gives its tokens' numbers too."""
     item = dict(original or {})
-    first, last, name = _names(item) if item else _own_names(own)
+    first, last, name = _names(item) if item else _own_names(format_data)
     item.update({first: mention.start, last: mention.end})
     if name == "labels":
         item.update(text="", labels=[mention.label])
     elif str(item.get(name)) != mention.label:
         item[name] = mention.label
-    for key in item.keys() & {"text", *own.get("repeats", ())}:
+    for key in item.keys() & {"text", *format_data.get("repeats", ())}:
         item[key] = doc.text[mention.start : mention.end]
     if counts or "token_start" in item:
         counted = words.to_words(mention)
@@ -304,20 +317,22 @@ def _item(
             "kb_id": mention.kb_id,
         }
         item.update({key: value for key, value in ids.items() if value})
-        if mention.group not in (ENTS, NESTED, own.get("group")):
+        if mention.group not in (ENTS, NESTED, format_data.get("group")):
             item["group"] = mention.group
     return item
 
 
-def migrated_relations(own: Json, doc: Doc) -> list[Relation]:
+def migrated_relations(format_data: Json, doc: Doc) -> list[Relation]:
     """Earlier releases kept them as they were read, beside each span's item as read."""
-    values, source = {"relations": plain(own.pop("relations"))}, get_projection(doc) or {}
-    items = [(id, item) for id, each in own["extras"].items() for item in each]
+    values, source = {"relations": plain(format_data.pop("relations"))}, get_projection(doc) or {}
+    items = [(id, item) for id, each in format_data["extras"].items() for item in each]
     parts = ((id, *(item.get(name, 0) for name in _names(item))) for id, item in items)
     mentions = [CharSpan(start, end, label, id=id) for id, start, end, label in parts]
-    parsing = Parsing(doc.lang_, DEFAULTS)
+    state = ReadState(doc.lang_, DEFAULTS)
     try:
-        return linking.take(values, own, mentions, source.get("source", doc.text), parsing) or []
+        return (
+            linking.take(values, format_data, mentions, source.get("source", doc.text), state) or []
+        )
     except CodecError:  # They still pass through, as they did then.
         records.record_of(doc).setdefault("meta", {}).update(values)
         return []

@@ -3,25 +3,25 @@
 import re
 
 from ...text.pointers import PLACE, RELATIONS, START
-from .. import stale
+from .. import offset_fields
 from ..files import to_json
 from ..records import Json
-from .description import Description
 from .paths import steps_of
+from .schema import Schema
 
 _STRING, _COLONS = "string", "colons"  # The other way to pack is given by its list of keys.
 _SLOT = r"(\d{1,9}):(\d{1,9}):([^\W\d][^,]*)"
 _SLOTS = re.compile(rf"{_SLOT}(,{_SLOT})*")  # Such as 7:20:datetime,21:25:city.
 
 
-def unpacked(values: Json, layout: Description | None = None) -> tuple[Json, Json]:
+def unpacked(values: Json, layout: Schema | None = None) -> tuple[Json, Json]:
     """Return the record with such fields as plain lists, and how each of them was packed."""
     opened, packing = dict(values), Json()
     triples = (spans.at for spans in (layout.spans if layout else ()) if spans.start == "0")
     may_be_empty = {str(steps_of(at)[0]) for at in triples if at}
     for key, value in values.items():
         if isinstance(value, str) and value[:2] in ("[]", "[{", "[[", "[("):
-            opened[key], packing[key] = stale.decoded(value), _STRING
+            opened[key], packing[key] = offset_fields.decoded(value), _STRING
         elif isinstance(value, str) and (_SLOTS.fullmatch(value) if value else key in may_be_empty):
             slots = re.findall(_SLOT, value)
             opened[key], packing[key] = [[int(a), int(b), label] for a, b, label in slots], _COLONS

@@ -10,75 +10,75 @@ from string import Formatter
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from .. import files, records, stale
+from .. import files, offset_fields, records
 from ..files import Entry
-from ..layouts import described, guessing
-from ..layouts.description import LAYOUTS, Description, given_layout
+from ..layouts import generic, infer_schema
+from ..layouts.schema import LAYOUTS, Schema, given_layout
 from ..options import Options
-from ..parsing import Parsing
 from ..records import CharSpan, Json, RecordFields
+from ..resolver import ReadState
 
 
 def recognises(lines: Sequence[str], extension: str) -> bool:
     return _layout(lines) is not None
 
 
-def _layout(lines: Sequence[str]) -> Description | None:
+def _layout(lines: Sequence[str]) -> Schema | None:
     filled = [line for line in lines if line.strip()]
     for layout in (each for each in LAYOUTS.values() if each.lines):
         size = _height(layout)
         found = (_values(filled[n : n + size], layout) for n in range(0, 20 * size, size))
-        if guessing.fits(layout, list(filter(None, found))):
+        if infer_schema.fits(layout, list(filter(None, found))):
             return layout
     return None
 
 
-def _height(layout: Description) -> int:
+def _height(layout: Schema) -> int:
     return str(layout.lines).strip().count("\n") + 1
 
 
-def _values(block: Sequence[str], layout: Description) -> Json | None:
+def _values(block: Sequence[str], layout: Schema) -> Json | None:
     parts = list(Formatter().parse(str(layout.lines).strip()))
     pattern = "".join(re.escape(between) + "(.*)" * bool(name) for between, name, *_ in parts)
     if not (found := re.fullmatch(pattern, "\n".join(line.rstrip() for line in block))):
         return None
     cells = list(zip((name for _, name, *_ in parts if name), found.groups(), strict=True))
-    marks = [spot.marks[0] for spot in layout.spots if spot.marks]
+    marks = [spec.marks[0] for spec in layout.span_specs if spec.marks]
     labels = [each.label for each in layout.relations or ()]
     if any(mark in cell for name, cell in cells if name in labels for mark in marks):
         return None  # A record lacks its label, and the next one's text stands in its place.
-    return {name: x if name in layout.texts else stale.decoded(x) for name, x in cells}
+    return {name: x if name in layout.texts else offset_fields.decoded(x) for name, x in cells}
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     layout = given_layout(options) or _layout(files.head(path, options))
     if not (layout and layout.lines):
         raise CodecError("Its lines are in no known layout. Describe them with --layout.")
-    parsing = Parsing(lang, options)
+    state = ReadState(lang, options)
     lines = (each for each in files.lines(path, options) if each[1].strip())
     while block := list(islice(lines, _height(layout))):
-        yield block[0][0], partial(_parse, [line for _, line in block], layout, parsing)
+        yield block[0][0], partial(_parse, [line for _, line in block], layout, state)
 
 
-def _parse(block: list[str], layout: Description, parsing: Parsing) -> Doc:
+def _parse(block: list[str], layout: Schema, state: ReadState) -> Doc:
     if (values := _values(block, layout)) is None:
         raise CodecError(f"The record is not laid out as {layout.lines!r}. Correct it.")
     record: RecordFields = {"meta": values, "blocks": {}}
-    return described.parse(values, record, record["blocks"], layout, parsing)
+    return generic.parse(values, record, record["blocks"], layout, state)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for number, doc in enumerate(docs, 1):
-            own = records.record_of(doc).get("blocks", {})
+            format_data = records.record_of(doc).get("blocks", {})
             layout = LAYOUTS.get(options.format or "")
-            if own and (not layout or layout.lines == own["layout"].get("lines")):
-                layout = Description.model_validate(own["layout"])
+            if format_data and (not layout or layout.lines == format_data["layout"].get("lines")):
+                layout = Schema.model_validate(format_data["layout"])
             else:
-                own = {}
+                format_data = {}
             if not (layout and layout.lines):
                 raise CodecError("These records have no layout of lines. Write .jsonl or .spacy.")
-            values, lost = described.dump(doc, own, layout)
+            values, lost = generic.dump(doc, format_data, layout)
             yield from lost
             if values:
                 given = {"id": number} | records.values_of(doc, values)

@@ -107,7 +107,10 @@ def _split(line: str, quoted: bool = False) -> list[str]:
     # A word can have quotation marks of its own. A spreadsheet adds them only where it must.
     is_all = bool(_QUOTED.fullmatch(cells[-1]))
     needs = (_QUOTED.fullmatch(x) and (is_all or re.search('[",; ]', x[1:-1])) for x in cells)
-    return [x[1:-1].replace('""', '"') if need else x for x, need in zip(cells, needs, strict=True)]
+    return [
+        x[1:-1].replace('""', '"') if require else x
+        for x, require in zip(cells, needs, strict=True)
+    ]
 
 
 def _is_quoted(lines: Sequence[str]) -> bool:
@@ -124,8 +127,8 @@ def _value(cell: str, key: str) -> str:
 def with_value(cell: str, key: str, value: str | None) -> str:
     """Set or remove one of a cell's `key=value|key=value`, in which CoNLL-U spells a bar `\\p`."""
     others = [x for x in cell.split("|") if x != "_" and not x.startswith(f"{key}=")]
-    own = [f"{key}={value}".replace("|", r"\p")] if value else []
-    return "|".join(others + own) or "_"
+    format_data = [f"{key}={value}".replace("|", r"\p")] if value else []
+    return "|".join(others + format_data) or "_"
 
 
 def _tag_key(column: Sequence[str]) -> str | None:

@@ -143,7 +143,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     ids = [n for n in range(layout.token_column) if len({row[n] for row in rows}) == 1]
     if block.before:
         as_read["comments"] = True
-    own = {
+    format_data = {
         "layout": dict(vars(layout)),
         "suffix": suffix,
         "before": [line for _, line in block.before],
@@ -156,7 +156,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     record: RecordFields = {
         "meta": meta,
         "verbatim": as_read,
-        "conll": {k: v for k, v in own.items() if v},
+        "conll": {k: v for k, v in format_data.items() if v},
     }
     filled = [
         n for n in sorted(others) if any(row[n] not in ("_", "-", "", intent) for row in rows)
@@ -178,15 +178,19 @@ def without_labels(record: RecordFields, source: RecordFields, has_only_pos: boo
     The columns after the first tag, such as who annotated it, are blanked too. So are its
     parts of speech, if the source `has_only_pos` to give.
     """
-    own, as_read = dict(record["conll"]), dict(record.get("verbatim", {}))
-    layout = Layout(**own["layout"])
+    format_data, as_read = dict(record["conll"]), dict(record.get("verbatim", {}))
+    layout = Layout(**format_data["layout"])
     levels = len(Layout(**source.get("conll", {}).get("layout", {})).tag_columns)
     width = layout.width + max(levels - len(layout.tag_columns), 0)
     columns = [*layout.tag_columns, *range(layout.width, width)]
-    own["layout"] = vars(layout) | {"width": width, "tag_columns": columns}
-    own["before"] = [line for line in own.get("before", ()) if not _OFFSETS.match(line)]
+    format_data["layout"] = vars(layout) | {"width": width, "tag_columns": columns}
+    format_data["before"] = [
+        line for line in format_data.get("before", ()) if not _OFFSETS.match(line)
+    ]
     first = min(columns, default=width)
-    blanks = {i: "O" if i in columns else own.get("filler", "_") for i in range(first, width)}
+    blanks = {
+        i: "O" if i in columns else format_data.get("filler", "_") for i in range(first, width)
+    }
     blanks.pop(layout.token_column, None)
     if has_only_pos and layout.is_conllu:
         blanks[UPOS] = "_"
@@ -195,7 +199,7 @@ def without_labels(record: RecordFields, source: RecordFields, has_only_pos: boo
     if "rows" in as_read:
         rows = (dict(enumerate(row.split("\t"))) | blanks for row in as_read["rows"])
         as_read["rows"] = ["\t".join(row.values()) for row in rows]
-    return {**record, "conll": own, "verbatim": as_read}
+    return {**record, "conll": format_data, "verbatim": as_read}
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
@@ -203,14 +207,14 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
     ids: set[str] = set()
     with files.create(path) as file:
         for number, doc in enumerate(docs):
-            own = records.record_of(doc).get("conll", {})
-            layout = Layout(**own.get("layout", {}))
+            format_data = records.record_of(doc).get("conll", {})
+            layout = Layout(**format_data.get("layout", {}))
             if not is_conllu:
                 if layout.header and not number:
                     file.write(layout.header + "\n")
-                lines, lost = _lines(doc, own, layout, options.scheme)
+                lines, lost = _lines(doc, format_data, layout, options.scheme)
             elif doc.text.strip():
-                lines, lost = _conllu_lines(doc, own, layout, options.scheme, ids)
+                lines, lost = _conllu_lines(doc, format_data, layout, options.scheme, ids)
                 lines = [unicodedata.normalize("NFC", line) for line in lines]  # As UD demands.
             else:
                 warnings.warn("CoNLL-U has no empty sentences, so they are left out.", stacklevel=1)
@@ -222,27 +226,27 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
 
 
 def _lines(
-    doc: Doc, own: Json, layout: Layout, scheme: str | None
+    doc: Doc, format_data: Json, layout: Layout, scheme: str | None
 ) -> tuple[list[str], list[CharSpan]]:
     """A record in the layout that it came in, and the spans that found no room."""
     words, as_read = Words.of(doc), records.verbatim(doc)
-    rows = _rows(doc, words, layout, own, as_read)
+    rows = _rows(doc, words, layout, format_data, as_read)
     lost = _tag(rows, doc, words, layout, scheme)
     body, has_line = _joined(rows, layout, as_read), False
     if layout.intent_line is not None and (intent := "_".join(records.intent_of(doc).split())):
         body, has_line = [*body, intent] if layout.intent_line else [intent, *body], True
-    return [*_comments(doc, words, not has_line), *body, "", *own.get("after", ())], lost
+    return [*_comments(doc, words, not has_line), *body, "", *format_data.get("after", ())], lost
 
 
 def _conllu_lines(
-    doc: Doc, own: Json, layout: Layout, scheme: str | None, ids: set[str]
+    doc: Doc, format_data: Json, layout: Layout, scheme: str | None, ids: set[str]
 ) -> tuple[list[str], list[CharSpan]]:
     """A record in ten columns, whatever it came in. `ids` are those that sentences have taken."""
     words, as_read = Words.of(doc), records.verbatim(doc)
     is_copy = layout.is_conllu and bool(as_read) and RESULT not in doc.user_data
     columns = [column for column in layout.tag_columns if column <= MISC]
     if is_copy and layout.width == CONLLU.width and (columns or not _is_tagged(doc)):
-        return _lines(doc, own, layout, scheme)
+        return _lines(doc, format_data, layout, scheme)
     # A bare tag in MISC leaves no room for the spacing.
     if not layout.is_conllu or (MISC in columns and not layout.tag_key):
         columns, as_read = [], {}
@@ -304,12 +308,14 @@ def _is_tagged(doc: Doc) -> bool:
     return bool(records.mentions_of(doc) or missing_of(doc)) or doc.has_annotation("ENT_IOB")
 
 
-def _rows(doc: Doc, words: Words, layout: Layout, own: Json, as_read: Json) -> list[list[str]]:
+def _rows(
+    doc: Doc, words: Words, layout: Layout, format_data: Json, as_read: Json
+) -> list[list[str]]:
     """The rows as read, or new ones with nothing in the columns that described the old tokens."""
     rows = [row.split("\t") for row in as_read.get("rows", ())]
     for index, word in enumerate(() if rows else words.words):
-        row = [own.get("filler", "_")] * layout.width
-        for column, value in own.get("ids", ()):
+        row = [format_data.get("filler", "_")] * layout.width
+        for column, value in format_data.get("ids", ()):
             row[column] = value
         if layout.first_index is not None:
             row[layout.index_column] = str(layout.first_index + index)
@@ -318,7 +324,7 @@ def _rows(doc: Doc, words: Words, layout: Layout, own: Json, as_read: Json) -> l
     for row, pos in zip(rows, records.pos_of(doc, words), strict=True) if layout.is_conllu else ():
         row[UPOS] = pos if row[UPOS] == "_" else row[UPOS]
     for row in rows:
-        for column in own.get("intent_columns", ()):
+        for column in format_data.get("intent_columns", ()):
             row[column] = _intent(doc) or "_"
     return rows
 

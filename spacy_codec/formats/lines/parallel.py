@@ -54,24 +54,24 @@ def _holds_tags(path: Path) -> bool:
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     if not (found := files_of(path)):
         raise CodecError("It has no file of tags beside it. Name them as seq.in and seq.out.")
-    own = {"names": [file.name for file in found]}
+    format_data = {"names": [file.name for file in found]}
     columns = ((line for _, line in files.lines(file, options)) for file in found)
     for number, lines in enumerate(zip_longest(*columns), 1):
         if None in lines and any(line and line.strip() for line in lines):
             short = found[lines.index(None)].name
             raise files.LineError(f"{short} has ended. Give the files the same lines.", number)
         if any(line and line.strip() for line in lines):
-            yield number, partial(_parse, lines, own, lang)
+            yield number, partial(_parse, lines, format_data, lang)
 
 
-def _parse(lines: Sequence[str], own: Json, lang: str) -> Doc:
+def _parse(lines: Sequence[str], format_data: Json, lang: str) -> Doc:
     tagged, _, intent = lines[1].partition("\t")
     found = unspaced(tagged)
-    own = {**own, "scheme": tags.guess_scheme(list(map(tags.normal, found)))}
+    format_data = {**format_data, "scheme": tags.guess_scheme(list(map(tags.normal, found)))}
     try:
-        doc = records.from_tags(lang, Words(unspaced(lines[0])), found, {"parallel": own})
+        doc = records.from_tags(lang, Words(unspaced(lines[0])), found, {"parallel": format_data})
     except CodecError as error:
-        raise CodecError(f"With this line of {own['names'][1]}: {error}") from None
+        raise CodecError(f"With this line of {format_data['names'][1]}: {error}") from None
     return records.with_intent(doc, "".join(lines[2:]).strip() or intent.strip())
 
 
@@ -80,10 +80,10 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
     with ExitStack() as stack:
         opened: list = []
         for doc in docs:
-            own = records.record_of(doc).get("parallel", {})
-            names = [Path(name).name for name in own.get("names", USUAL)]
+            format_data = records.record_of(doc).get("parallel", {})
+            names = [Path(name).name for name in format_data.get("names", USUAL)]
             opened = opened or [stack.enter_context(files.create(path / name)) for name in names]
-            words, found, lost = records.to_tags(doc, options.scheme or own.get("scheme"))
+            words, found, lost = records.to_tags(doc, options.scheme or format_data.get("scheme"))
             yield from lost
             lines, intent = [spaced(words), spaced(found, "_")], records.intent_of(doc)
             if opened[2:]:

@@ -56,25 +56,29 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     has_pos = sign in _SIGNS[:2] and all(
         sign in word.strip(sign) or word[:2] == 2 * sign for word in words
     )
-    own = {"sign": sign, "pos": has_pos, "ends": sign == "\t" and head[0].startswith("BOS ")}
+    format_data = {
+        "sign": sign,
+        "pos": has_pos,
+        "ends": sign == "\t" and head[0].startswith("BOS "),
+    }
     for number, line in files.lines(path, options):
         if line.strip():
-            yield number, partial(_parse, line, own, lang)
+            yield number, partial(_parse, line, format_data, lang)
 
 
-def _parse(line: str, own: Json, lang: str) -> Doc:
-    words, found, intent = _split(line, own["sign"])
+def _parse(line: str, format_data: Json, lang: str) -> Doc:
+    words, found, intent = _split(line, format_data["sign"])
     if "" in found:
         item = unspaced(line.rpartition(_AFTER_TEXT)[2])[found.index("")]
-        raise CodecError(f"{files.brief(item)} has no tag. Write it as word{own['sign']}O.")
-    parts = [word.rpartition(own["sign"]) for word in words] if own["pos"] else []
+        raise CodecError(f"{files.brief(item)} has no tag. Write it as word{format_data['sign']}O.")
+    parts = [word.rpartition(format_data["sign"]) for word in words] if format_data["pos"] else []
     if not all(word for word, _, _ in parts):
         raise CodecError("A word lacks the part of speech that the others have. Add it.")
     scheme = tags.guess_scheme(list(map(tags.normal, found)))
-    scheme = "iob1" if own["sign"] == "=" and "=B-" not in line else scheme
+    scheme = "iob1" if format_data["sign"] == "=" and "=B-" not in line else scheme
     as_read = {"pos": [pos for _, _, pos in parts]} if parts else {}
     content = Words([word for word, _, _ in parts] or words)
-    record: RecordFields = {"pipes": {**own, "scheme": scheme}, "verbatim": as_read}
+    record: RecordFields = {"pipes": {**format_data, "scheme": scheme}, "verbatim": as_read}
     record["behind"] = ["fine-grained tags"] if any(pos not in "_-" for *_, pos in parts) else []
     doc = records.from_tags(lang, content, found, record)
     return records.with_intent(doc, intent)
@@ -83,20 +87,20 @@ def _parse(line: str, own: Json, lang: str) -> Doc:
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     with files.create(path) as file:
         for doc in docs:
-            own: Json = records.record_of(doc).get("pipes", {"sign": "|", "pos": True})
-            words, found, lost = records.to_tags(doc, options.scheme or own.get("scheme"))
+            format_data: Json = records.record_of(doc).get("pipes", {"sign": "|", "pos": True})
+            words, found, lost = records.to_tags(doc, options.scheme or format_data.get("scheme"))
             yield from lost
-            intent, sign = records.intent_of(doc), own["sign"]
-            if own.get("ends"):
+            intent, sign = records.intent_of(doc), format_data["sign"]
+            if format_data.get("ends"):
                 cells = [spaced(["BOS", *words, "EOS"]), spaced(["O", *found, intent], "_")]
             elif sign == "\t":
                 cells = [spaced(words), spaced(found, "_"), *filter(None, [intent])]
             else:
-                pos = [records.verbatim(doc).get("pos") or ["_"] * len(words)] * own["pos"]
+                pos = [records.verbatim(doc).get("pos") or ["_"] * len(words)] * format_data["pos"]
                 columns = unspaced(spaced(words)), *pos, unspaced(spaced(found, "_"))
                 cells = [" ".join(map(sign.join, zip(*columns, strict=True)))]
             if sign == "=":
                 tagged = re.sub(r"=[BI]-(?=\S+(\s|$))", "=T-", cells[0])
-                is_plain = own["scheme"] == "iob1" and not options.scheme
+                is_plain = format_data["scheme"] == "iob1" and not options.scheme
                 cells = [spaced(words) + _AFTER_TEXT + (tagged if is_plain else cells[0])]
             file.write("\t".join(cells) + "\n")

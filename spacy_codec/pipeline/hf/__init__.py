@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 
 from ... import languages
 from ...errors import CodecError
-from ...exchange.entries import means
+from ...exchange.entries import is_code_for
 from ...text.tokens import new_blank
 from ..component import Component
 
@@ -92,7 +92,7 @@ def load_pipeline(name: str, lang: str | None, device: str = "auto") -> Language
             "Install it, give its folder, or name a Hugging Face token classifier as hf:NAME."
         ) from None
     own = str(nlp.lang)
-    if lang and own not in ("xx", "mul") and not means(own, languages.short(lang)):
+    if lang and own not in ("xx", "mul") and not is_code_for(own, languages.short(lang)):
         raise CodecError(
             f"The pipeline {name!r} is for {own!r}, but would read text in {lang!r}. Use another, "
             "or name its language: --from, or for annotating --nlp-lang (`pipeline_lang`)."

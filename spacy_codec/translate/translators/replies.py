@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 from ... import progress
 from ...errors import CodecError
-from ...files.ignoring import make_private
+from ...files.privacy import make_private
 from ...files.writing import digest
 
 FORMAT_VERSION = 1

@@ -6,15 +6,15 @@ Such fields are set aside. They are written back beside the text as it was read,
 import warnings
 
 from ...text import tags
-from ..parsing import Parsing
 from ..records import Json
+from ..resolver import ReadState
 from . import offsets
-from .finding import SUGGESTED
+from .find_spans import SUGGESTED
 
 _HASHES = ("_input_hash", "_task_hash")  # By these, Prodigy would take a translation as seen.
 
 
-def set_aside(values: Json, parsing: Parsing) -> Json:
+def set_aside(values: Json, state: ReadState) -> Json:
     """Take them out of a record's fields."""
     suggested = [
         key for key, value in values.items() if SUGGESTED.search(key) and _are_labels(value)
@@ -26,20 +26,20 @@ def set_aside(values: Json, parsing: Parsing) -> Json:
     if key and (is_declined or is_unseen):
         aside[key] = values.pop(key)
     is_labelled = (key and not is_unseen) or any(map(_are_labels, values.values()))
-    if suggested and not (is_labelled or is_declined) and takes_suggestions(parsing):
+    if suggested and not (is_labelled or is_declined) and takes_suggestions(state):
         values[suggested[0]] = aside.pop(suggested[0])
     return aside
 
 
-def takes_suggestions(parsing: Parsing) -> bool:
+def takes_suggestions(state: ReadState) -> bool:
     """For a record that has no other labels."""
-    if not parsing.options.suggestions:
+    if not state.options.suggestions:
         warnings.warn(
             "Some records have only a model's predictions, so they count as unannotated. "
             "Add --suggestions to take those as labels.",
             stacklevel=1,
         )
-    return parsing.options.suggestions
+    return state.options.suggestions
 
 
 def _are_labels(value: object) -> bool:

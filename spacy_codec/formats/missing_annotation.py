@@ -11,7 +11,7 @@ from .layouts import dialects
 from .lines.columns import DOCSTART
 from .options import Options
 from .records import RecordFields, is_blank, mentions_of, record_of
-from .table import FORMATS, Format, Gaps
+from .table import FORMATS, Format, MissingAnnotation
 
 Entries = Iterator[Doc | CodecError]
 
@@ -50,15 +50,21 @@ def writable(
         yield doc
 
 
-def _gaps_of(doc: Doc) -> Gaps:
-    return Gaps.NONE if not missing_of(doc) else Gaps.RECORDS if is_blank(doc) else Gaps.TOKENS
+def _gaps_of(doc: Doc) -> MissingAnnotation:
+    return (
+        MissingAnnotation.NONE
+        if not missing_of(doc)
+        else MissingAnnotation.RECORDS
+        if is_blank(doc)
+        else MissingAnnotation.TOKENS
+    )
 
 
-def _room(doc: Doc, chosen: Format, options: Options) -> Gaps:
+def _room(doc: Doc, chosen: Format, options: Options) -> MissingAnnotation:
     """JSON files and tables hold a record in the dialect that it came in, unless one is named."""
-    own = record_of(doc).get("jsonl", {}).get("dialect") if chosen.has_dialects else None
-    name = dialects.named(options) or own or chosen.name
-    return Gaps.RECORDS if name == dialects.DESCRIBED else FORMATS[name].gaps
+    format_data = record_of(doc).get("jsonl", {}).get("dialect") if chosen.has_dialects else None
+    name = dialects.named(options) or format_data or chosen.name
+    return MissingAnnotation.RECORDS if name == dialects.DESCRIBED else FORMATS[name].gaps
 
 
 def _inheriting(record: RecordFields, gone: RecordFields) -> RecordFields:
@@ -68,10 +74,10 @@ def _inheriting(record: RecordFields, gone: RecordFields) -> RecordFields:
         if name in record and (rest := gone.get(name, {}).get("rest")):
             record[name] = {**record[name], "rest": rest}
     opening = [x for x in gone.get("conll", {}).get("before", ()) if _opens_document(x)]
-    own = record.get("conll", {}).get("before", ())
-    if opening and "conll" in record and not any(map(_opens_document, own)):
+    format_data = record.get("conll", {}).get("before", ())
+    if opening and "conll" in record and not any(map(_opens_document, format_data)):
         blank = [""] * opening[-1].startswith(DOCSTART)
-        record["conll"] = {**record["conll"], "before": [*opening, *blank, *own]}
+        record["conll"] = {**record["conll"], "before": [*opening, *blank, *format_data]}
     return record
 
 

@@ -26,7 +26,7 @@ def has_mark(doc: Doc) -> bool:
     return MARK in _meta_of(doc)
 
 
-def is_guess(doc: Doc, projection: Projection | None = None) -> bool:
+def is_unreviewed(doc: Doc, projection: Projection | None = None) -> bool:
     """Return whether a model gave the Doc its labels, and no person has changed or accepted them.
 
     projection: The one that made the Doc, if that is stored beside its file and not on the Doc.
@@ -45,7 +45,7 @@ def is_guess(doc: Doc, projection: Projection | None = None) -> bool:
 
 def with_current_mark(doc: Doc) -> Doc:
     """Return a marked Doc's copy, whose mark is renewed, or removed if it has been reviewed."""
-    if is_guess(doc):
+    if is_unreviewed(doc):
         return mark(doc.copy())
     return _with_meta(doc.copy(), {k: value for k, value in _meta_of(doc).items() if k != MARK})
 

@@ -9,21 +9,29 @@ from ...errors import CodecError
 from .. import fields
 from ..options import Options
 from ..records import Json
-from . import argilla, counting, dialects, dygie, finding, guessing, hf, offsets, packing
-from .description import LAYOUTS, Description, given_layout
+from . import (
+    argilla,
+    dialects,
+    dygie,
+    find_spans,
+    hf,
+    infer_offsets,
+    infer_schema,
+    offsets,
+    packing,
+)
+from .detect_labels import refuse_labels
 from .paths import ANY, get, matches, members, stem, steps_of
-from .signs import refuse_labels
+from .schema import LAYOUTS, Schema, given_layout
 
 SAMPLE = 200  # Records.
-_DYGIE = Description.model_validate(
+_DYGIE = Schema.model_validate(
     {"sentences": "sentences", "inclusive": True}
     | {"spans": {"at": "ner.*.*", "start": "0", "end": "1", "label": "2"}}
 )
 
 
-def layout_of(
-    start: Sequence[Any], options: Options, later: Iterable[Any] = ()
-) -> Description | None:
+def layout_of(start: Sequence[Any], options: Options, later: Iterable[Any] = ()) -> Schema | None:
     """None for the dialects that need no description. Labels that cannot be read are an error.
 
     The `later` records are read only if the first ones have no spans.
@@ -40,14 +48,14 @@ def layout_of(
     elif not (layout := _with_spans(sample, options.fields)):
         is_whole = len(start) < SAMPLE
         layout = None if is_whole else _of_later_records(sample, later, options)
-        layout = layout or guessing.describe_plainly(sample, options.fields)
+        layout = layout or infer_schema.describe_plainly(sample, options.fields)
         layout = layout or _without_spans(sample, options.fields)
     return layout and _less_given_offsets(layout, options)
 
 
 def _of_later_records(
     sample: Sequence[Json], later: Iterable[Any], options: Options
-) -> Description | None:
+) -> Schema | None:
     """Return the layout of the records that fill a list or object which the sample leaves empty."""
     filled = {key for values in sample for key, value in values.items() if _is_filled(value)}
 
@@ -78,7 +86,7 @@ def _check_dygie(sample: Sequence[Json], options: Options) -> None:
         refuse_labels(sample, "")
     if options.format != "dygie":
         with suppress(CodecError):
-            if counting.recounted(_DYGIE, sample) is _DYGIE:
+            if infer_offsets.recounted(_DYGIE, sample) is _DYGIE:
                 return
         raise CodecError(
             "In DyGIE's layout, tokens count from 0 and an end is inclusive, but these spans seem "
@@ -86,13 +94,13 @@ def _check_dygie(sample: Sequence[Json], options: Options) -> None:
         )
 
 
-def _with_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
-    return (None if wanted else _row(sample, True)) or guessing.describe(sample, wanted)
+def _with_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
+    return (None if wanted else _row(sample, True)) or infer_schema.describe(sample, wanted)
 
 
-def _beyond_the_usual(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+def _beyond_the_usual(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
     """Return a layout for records whose usual spans count tokens, or are not their only ones."""
-    guessed = guessing.describe(sample, wanted)
+    guessed = infer_schema.describe(sample, wanted)
     lists = guessed.spans if guessed else ()
     # Prodigy keeps other people's versions in further lists, and its own gaps and verdicts.
     is_prodigys = any(values.keys() & {"answer", "unannotated"} for values in sample)
@@ -102,7 +110,7 @@ def _beyond_the_usual(sample: Sequence[Json], wanted: Sequence[str] | None) -> D
     )
 
 
-def _without_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+def _without_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
     first = sample[0]
     key = _text_key(first, wanted)
     has_usual_text = isinstance(first.get(key), str)
@@ -113,7 +121,7 @@ def _without_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Desc
         return None
     if not (has_usual_text or wanted or hf.tokens_key(first)) and (layout := _row(sample, None)):
         return layout
-    has_relations = any(guessing.relations_in(values, []) for values in sample)
+    has_relations = any(infer_schema.relations_in(values, []) for values in sample)
     if not (has_usual_text and has_relations):
         refuse_labels(sample, key if get(first, key) else hf.tokens_key(first) or "")
     # The usual dialects could not find this text, or would take a field of names for spans.
@@ -122,18 +130,18 @@ def _without_spans(sample: Sequence[Json], wanted: Sequence[str] | None) -> Desc
         has_usual_text and names and not any(map(_holds_numbers, names)) and "entities" in first
     )
     if key and (is_odd or (wanted and not has_usual_text and get(first, key))):
-        return Description(text=key, fields=tuple(fields.find(first, wanted) or wanted or ())[1:])
+        return Schema(text=key, fields=tuple(fields.find(first, wanted) or wanted or ())[1:])
     return None
 
 
-def _less_given_offsets(layout: Description, options: Options) -> Description:
+def _less_given_offsets(layout: Schema, options: Options) -> Schema:
     """Leave to `--offsets` what it names, or that would be applied twice."""
     names = {"inclusive": "inclusive", "from1": "from_one", "utf8": "bytes"}
     given = {key: False for name, key in names.items() if name in (options.offsets or "")}
     return layout.changed(**given) if given and not layout.counts_tokens else layout
 
 
-def _completed(layout: Description, sample: Sequence[Json]) -> Description:
+def _completed(layout: Schema, sample: Sequence[Json]) -> Schema:
     """A user's own. Without a text, it has the usual one."""
     for at in (spans.at for spans in layout.spans):
         if at and not any(next(matches(values, stem(steps_of(at))), None) for values in sample):
@@ -143,14 +151,14 @@ def _completed(layout: Description, sample: Sequence[Json]) -> Description:
     return layout.changed(text=fields.choose(sample[0], None)[0])
 
 
-def _row(sample: Sequence[Json], fit: bool | None) -> Description | None:
+def _row(sample: Sequence[Json], fit: bool | None) -> Schema | None:
     """Copies of a set of relations may count their ends the other way."""
-    row = next((row for row in LAYOUTS.values() if guessing.fits(row, sample) is fit), None)
+    row = next((row for row in LAYOUTS.values() if infer_schema.fits(row, sample) is fit), None)
     if not row:
         return None
-    if row.inclusive and row.tokens and not row.spans and guessing.is_exclusive(row, sample):
+    if row.inclusive and row.tokens and not row.spans and infer_schema.is_exclusive(row, sample):
         row = row.changed(inclusive=False)
-    return counting.recounted(row, sample)
+    return infer_offsets.recounted(row, sample)
 
 
 def _holds_numbers(value: Any) -> bool:
@@ -170,7 +178,7 @@ def are_named_records(items: Sequence[Any], options: Options) -> bool:
         )
         if has_text or hf.tokens_key(values) or dialects.is_distinct(values):
             return True
-        return any(guessing.fits(layout, [values]) for layout in LAYOUTS.values())
+        return any(infer_schema.fits(layout, [values]) for layout in LAYOUTS.values())
 
     return any(map(is_record, items[:3]))
 
@@ -179,7 +187,7 @@ def have_spans(items: Sequence[Any], options: Options) -> bool:
     """Return whether the items are records with tags, or with spans that fit a text of theirs."""
     sample = _opened(items)
     return bool(sample) and bool(
-        any(map(_has_tags, sample)) or guessing.describe(sample, options.fields)
+        any(map(_has_tags, sample)) or infer_schema.describe(sample, options.fields)
     )
 
 
@@ -197,7 +205,9 @@ def _have_usual_spans(start: Sequence[Any], options: Options) -> bool:
     for values in (each for each in start if isinstance(each, dict)):
         text = values.get(_text_key(values, options.fields))
         lists = {k: v for k, v in values.items() if isinstance(v, list)}
-        key = offsets.spans_key({k: v for k, v in lists.items() if not finding.SUGGESTED.search(k)})
+        key = offsets.spans_key(
+            {k: v for k, v in lists.items() if not find_spans.SUGGESTED.search(k)}
+        )
         if key and isinstance(text, str):
             spans = filter(offsets.is_span, values[key])
             are_labelled += [offsets.has_own_label(span, text) for span in spans]

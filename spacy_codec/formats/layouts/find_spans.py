@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from ...text.pointers import END, PLACE, START, WHOLE
 from ..records import Json
-from .description import SpanList
 from .paths import ANY, LABEL, get, joined, leaves, members, steps_of
+from .schema import SpanListSpec
 
 DEEPEST = 7  # Levels of a record that are looked into,
 WIDEST = 200  # and members of each list or object.
@@ -28,7 +28,7 @@ _IDS = ("id", "entity_id", "span_id", "mention_id", "ent_id")
 class FoundList(NamedTuple):
     """A list of spans, with the paths that may be their label, the likeliest first."""
 
-    spans: SpanList
+    spans: SpanListSpec
     labels: list[str]
     omits_zero: bool = False
 
@@ -39,7 +39,9 @@ def span_lists(sample: Sequence[Json]) -> list[FoundList]:
     for values in sample:
         for at, item in (*_listed(values, "", DEEPEST), *_listed_by_label(values)):
             items[at].append(item)
-    found = (_found(at, own) for at, own in items.items() if not _NO_SPANS.search(at))
+    found = (
+        _found(at, format_data) for at, format_data in items.items() if not _NO_SPANS.search(at)
+    )
     lists = list(islice(filter(None, found), MOST_LISTS))
     # An item that has a label of its own does not take its key for one.
     roots = {steps_of(each.spans.at)[0] for each in lists if LABEL not in each.spans.at}
@@ -75,7 +77,7 @@ def _found(at: str, items: list[Any]) -> FoundList | None:
     starts = {str(get(each, place.get("start"))) for each in items}
     omits_zero = "start" in place and "None" in starts and "0" not in starts  # As protobuf does.
     place = _as_words(place, items) or place
-    spans = SpanList.model_validate({"at": at, **place, "id": id_key(item)})
+    spans = SpanListSpec.model_validate({"at": at, **place, "id": id_key(item)})
     return FoundList(spans, labels, omits_zero and not spans.words)
 
 

@@ -21,7 +21,7 @@ class _Part(BaseModel, extra="forbid", frozen=True):
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
-class Spot(_Part, frozen=True):
+class SpanSpec(_Part, frozen=True):
     """Paths to the parts of a span, within an item. A relation's end may instead name a span."""
 
     start: str | None = None
@@ -40,7 +40,7 @@ class Spot(_Part, frozen=True):
     named: str = UNTYPED
 
     @model_validator(mode="after")
-    def _is_enough(self) -> "Spot":
+    def _is_enough(self) -> "SpanSpec":
         if self.start and not (self.end or self.length or self.quote):
             raise ValueError("start needs an end, a length or a quote")
         if not (self.has_place or self.id or self.index or self.cluster):
@@ -58,27 +58,27 @@ class Spot(_Part, frozen=True):
         return [path for path in (*offsets, self.quote, self.index, self.cluster) if path]
 
 
-class SpanList(Spot, frozen=True):
+class SpanListSpec(SpanSpec, frozen=True):
     at: str = ""  # Or else the record itself is the one item.
     group: str | None = None
 
 
-class RelationList(_Part, frozen=True):
+class RelationSpec(_Part, frozen=True):
     at: str = ""
     label: str
-    head: Spot
-    child: Spot
+    head: SpanSpec
+    child: SpanSpec
     id: str | None = None
     directions: tuple[str, str] | None = None
 
 
-class Description(_Part, frozen=True):
+class Schema(_Part, frozen=True):
     text: str | None = None
     tokens: str | None = None
     sentences: str | None = None
     fields: tuple[str, ...] = ()
-    spans: Annotated[tuple[SpanList, ...], _SEVERAL] = ()
-    relations: Annotated[tuple[RelationList, ...] | None, _SEVERAL] = None
+    spans: Annotated[tuple[SpanListSpec, ...], _SEVERAL] = ()
+    relations: Annotated[tuple[RelationSpec, ...] | None, _SEVERAL] = None
     inclusive: bool = False
     from_one: bool = False
     characters: bool = False
@@ -87,7 +87,7 @@ class Description(_Part, frozen=True):
     spaced: bool = False
     lines: str | None = None
 
-    def changed(self, **changes: Any) -> "Description":
+    def changed(self, **changes: Any) -> "Schema":
         return self.model_validate(self.plain() | changes)
 
     @property
@@ -105,7 +105,7 @@ class Description(_Part, frozen=True):
         return [path for path in (self.text, self.tokens, self.sentences) if path]
 
     @cached_property
-    def spots(self) -> list[Spot]:
+    def span_specs(self) -> list[SpanSpec]:
         ends = (end for each in self.relations or () for end in (each.head, each.child))
         return [*self.spans, *ends]
 
@@ -122,22 +122,22 @@ class Description(_Part, frozen=True):
 
 
 _ROWS = yaml.load((files(__package__) / "layouts.yml").read_text("utf-8"), yaml.BaseLoader)
-LAYOUTS = {name: Description.model_validate(row) for name, row in _ROWS.items()}
+LAYOUTS = {name: Schema.model_validate(row) for name, row in _ROWS.items()}
 
 
-def given_layout(options: Options) -> Description | None:
+def given_layout(options: Options) -> Schema | None:
     return _described_by(options.layout) if options.layout else LAYOUTS.get(options.format or "")
 
 
 @cache
-def _described_by(option: str) -> Description:
+def _described_by(option: str) -> Schema:
     """From `--layout`: a row's name, YAML or JSON, or a file of that."""
     if option in LAYOUTS:
         return LAYOUTS[option]
     try:
         given = option if ":" in option and not Path(option[:200]).is_file() else Path(option)
         source = given.read_bytes() if isinstance(given, Path) else given
-        return Description.model_validate(yaml.load(source, yaml.BaseLoader))
+        return Schema.model_validate(yaml.load(source, yaml.BaseLoader))
     except ValidationError as error:
         first = error.errors()[0]
         problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

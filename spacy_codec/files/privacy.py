@@ -3,13 +3,16 @@
 import hashlib
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
+from ..errors import log
 from .writing import cache_folder
 
+GITIGNORE = ".gitignore"
 # The settings, and the entries of a manifest, whose values may be paths.
 PATH_KEYS = frozenset(
     """model back_model translator tokenizer encoder nlp tagger lexicon weights glossary
@@ -59,3 +62,31 @@ def path_of(alias: str) -> str:
 
 def _note(alias: str) -> Path:
     return cache_folder() / "aliases" / hashlib.sha256(os.fsencode(alias)).hexdigest()
+
+
+def make_private(folder: Path) -> None:
+    """Make a folder, if it is not there, that tells git to ignore all of it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / GITIGNORE).exists():
+        (folder / GITIGNORE).write_text("*\n")
+
+
+def is_in_repository(folder: Path) -> bool:
+    real = folder.resolve()
+    return any((each / ".git").exists() for each in (real, *real.parents))
+
+
+def ignore(folder: Path, patterns: Sequence[str]) -> None:
+    """Add to a folder's `.gitignore` the patterns that it neither lists nor negates."""
+    path = folder / GITIGNORE
+    content = path.read_bytes() if path.exists() else b""
+    listed = {line.removeprefix(b"!") for line in content.split()}
+    if new := [pattern for pattern in patterns if pattern.encode() not in listed]:
+        lines = [
+            "",
+            "# Beside a corpus, spacy-codec keeps these files with its source texts.",
+            *new,
+        ]
+        with path.open("a", encoding="utf-8") as file:
+            print(*lines[not content :], sep="\n", file=file)
+        log(f"Added the files that hold source texts to {path}.")

@@ -17,11 +17,11 @@ from ...errors import CodecError
 from ...records.record import Range
 from ...text.words import squeezed
 from ..files import brief, to_json
-from ..parsing import is_whole
 from ..records import Json
-from .description import Description, SpanList, Spot
+from ..resolver import is_whole
+from .mapper import mapper_of
 from .paths import leaves, matches, steps_of
-from .ruler import ruler_of
+from .schema import Schema, SpanListSpec, SpanSpec
 
 MOST = 0.9  # Of a sample's spans must fit.
 SPANS = 400  # So many of a list are looked at.
@@ -52,18 +52,18 @@ class _Covered(NamedTuple):
         return self.text[slice(*self.place)] if self.place else ""
 
 
-def _covered(layout: Description, at: str, spot: Spot, sample: Sequence[Json]) -> list[_Covered]:
+def _covered(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> list[_Covered]:
     def found() -> Iterator[_Covered]:
         for values in sample:
             items = [item for _, item in matches(values, steps_of(at))]
-            ruler = None
+            mapper = None
             with suppress(CodecError):
-                ruler = ruler_of(layout, values) if items else None
+                mapper = mapper_of(layout, values) if items else None
             for item in items:
                 place = None
                 with suppress(CodecError):
-                    place = ruler.place(spot, item) if ruler else None
-                yield _Covered(item, ruler.text if ruler else "", place)
+                    place = mapper.place(spec, item) if mapper else None
+                yield _Covered(item, mapper.text if mapper else "", place)
 
     return list(islice(found(), SPANS))
 
@@ -76,9 +76,9 @@ def _quoting(spans: Sequence[_Covered]) -> Iterator[set[str]]:
         yield {path for path, value in strings if quote and squeezed(value).casefold() == quote}
 
 
-def fit(layout: Description, at: str, spot: Spot, sample: Sequence[Json]) -> Fit:
+def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
     """Judge whether the items `at` a path are spans of the layout's text."""
-    spans = _covered(layout, at, spot, sample)
+    spans = _covered(layout, at, spec, sample)
     enough = max(MOST * len(spans), 1)
     if sum(span.place is not None for span in spans) < enough:
         return Fit(Proof.NONE)
@@ -94,34 +94,32 @@ def fit(layout: Description, at: str, spot: Spot, sample: Sequence[Json]) -> Fit
     return Fit(Proof.PLACES, hits)
 
 
-def is_mostly_within(layout: Description, spans: SpanList, sample: Sequence[Json]) -> bool:
+def is_mostly_within(layout: Schema, spans: SpanListSpec, sample: Sequence[Json]) -> bool:
     """Return whether most of a list's offsets at least lie within the text."""
     return _share([x.place is not None for x in _covered(layout, spans.at, spans, sample)]) > 0.5
 
 
-def likely_quote(layout: Description, spans: SpanList, sample: Sequence[Json]) -> str | None:
+def likely_quote(layout: Schema, spans: SpanListSpec, sample: Sequence[Json]) -> str | None:
     """Return the path that repeats the text of a good part of a list's spans."""
     covered = _covered(layout, spans.at, spans, sample)
     counts = Counter(path for paths in _quoting(covered) for path in sorted(paths))
     return next((path for path, count in counts.most_common(1) if 3 * count > len(covered)), None)
 
 
-def counts_bytes(spot: Spot) -> bool:
+def counts_bytes(spec: SpanSpec) -> bool:
     """Return whether the name of its start says so. In ASCII, nothing else can."""
-    return "byte" in str(spot.start).lower()
+    return "byte" in str(spec.start).lower()
 
 
-def best_fit(
-    layout: Description, at: str, spot: Spot, sample: Sequence[Json]
-) -> tuple[Description, Fit]:
+def best_fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> tuple[Schema, Fit]:
     """Return the layout with the likeliest way of counting that fits best."""
     units = [False] if layout.counts_tokens else [False, True]
-    if counts_bytes(spot):
+    if counts_bytes(spec):
         units.reverse()
     best = layout, Fit(Proof.NONE)
     for counting in _COUNTINGS:
         readings = (layout.changed(**counting, bytes=unit) for unit in units)
-        found = max(((x, fit(x, at, spot, sample)) for x in readings), key=lambda each: each[1][:2])
+        found = max(((x, fit(x, at, spec, sample)) for x in readings), key=lambda each: each[1][:2])
         best = found if found[1].proof > best[1].proof else best
         if best[1].proof == Proof.QUOTES:
             break
@@ -131,14 +129,18 @@ def best_fit(
 class _TokenReading:
     """What a layout's token numbers cover, under one way of counting."""
 
-    def __init__(self, layout: Description, sample: Sequence[Json]) -> None:
-        spots: list[tuple[str, Spot]] = [
+    def __init__(self, layout: Schema, sample: Sequence[Json]) -> None:
+        span_specs: list[tuple[str, SpanSpec]] = [
             (spans.at, spans) for spans in layout.spans if spans.start or spans.words
         ]
-        for each in () if spots else layout.relations or ():
-            spots += [(each.at, end) for end in (each.head, each.child) if end.start or end.words]
+        for each in () if span_specs else layout.relations or ():
+            span_specs += [
+                (each.at, end) for end in (each.head, each.child) if end.start or end.words
+            ]
         self.layout = layout
-        self.spans = [span for at, spot in spots for span in _covered(layout, at, spot, sample)]
+        self.spans = [
+            span for at, spec in span_specs for span in _covered(layout, at, spec, sample)
+        ]
         self.quoted = _share([bool(paths) for paths in _quoting(self.spans)])
         self.outside = sum(span.place is None for span in self.spans)
         marks = sum(bool(_PUNCTUATION.fullmatch(span.quote)) for span in self.spans)
@@ -179,7 +181,7 @@ def _share(facts: Sequence[bool]) -> float:
     return fmean(facts) if facts else 0.0
 
 
-def recounted(layout: Description, sample: Sequence[Json]) -> Description:
+def recounted(layout: Schema, sample: Sequence[Json]) -> Schema:
     """Return a layout of tokens as it is, or with the way of counting that its records prove.
 
     Where they only suggest another way, the error offers both.

@@ -10,19 +10,17 @@ from typing import Any
 from ...errors import CodecError
 from ...records.record import CharSpan, Range
 from ...text.words import UNSPACED
-from ..files import brief, need, need_words
-from ..parsing import USUAL, Parsing, converted
+from ..files import brief, require, require_words
 from ..records import Words, unspaced
-from .description import Description, Spot
+from ..resolver import USUAL, ReadState, converted
 from .paths import get, put, steps_of
+from .schema import Schema, SpanSpec
 
 
-class Ruler:
+class OffsetMapper:
     """`firsts` are the numbers of the sentences' first tokens."""
 
-    def __init__(
-        self, layout: Description, content: str | Words, firsts: Sequence[int] = (0,)
-    ) -> None:
+    def __init__(self, layout: Schema, content: str | Words, firsts: Sequence[int] = (0,)) -> None:
         self.layout, self.content, self.firsts = layout, content, firsts
         self.text = content if isinstance(content, str) else content.text
         counts_letters = layout.characters or layout.bytes
@@ -30,41 +28,41 @@ class Ruler:
         self.marked: dict[tuple[str, ...], Range] = {}  # Each place, by its marks.
         self.padding = ""  # What stands between a pair of marks and their span.
 
-    def read(self, spot: Spot, item: Any, parsing: Parsing, quote: Any = None) -> Range:
-        if spot.marks:
-            return self.marked[spot.marks]
-        if not (spot.start or spot.words):
-            return self.find(value_at(item, spot.quote, str))
+    def read(self, spec: SpanSpec, item: Any, state: ReadState, quote: Any = None) -> Range:
+        if spec.marks:
+            return self.marked[spec.marks]
+        if not (spec.start or spec.words):
+            return self.find(value_at(item, spec.quote, str))
         if self.words:
-            return self.place(spot, item)
-        start, end = self.place(spot, item) if self.layout.bytes else self._offsets(spot, item)
-        return parsing.locate(self.text, start, end, get(item, spot.quote) or quote)
+            return self.place(spec, item)
+        start, end = self.place(spec, item) if self.layout.bytes else self._offsets(spec, item)
+        return state.locate(self.text, start, end, get(item, spec.quote) or quote)
 
-    def _offsets(self, spot: Spot, item: Any) -> Range:
+    def _offsets(self, spec: SpanSpec, item: Any) -> Range:
         """Return the offsets in the layout's unit, from 0 and with an exclusive end."""
         first = int(self.layout.from_one)
-        if spot.words:
-            numbers = [need({"n": n}, "n", int) for n in value_at(item, spot.words, list)]
+        if spec.words:
+            numbers = [require({"n": n}, "n", int) for n in value_at(item, spec.words, list)]
             return min(numbers, default=0) - first, max(numbers, default=-1) + 1 - first
-        is_omitted = self.layout.omits_zero and get(item, spot.start) is None
-        start = 0 if is_omitted else value_at(item, spot.start, int) - first
-        if spot.end:
-            return start, value_at(item, spot.end, int) + self.layout.inclusive - first
-        if spot.length:
-            return start, start + value_at(item, spot.length, int)
-        quote = value_at(item, spot.quote, str)
+        is_omitted = self.layout.omits_zero and get(item, spec.start) is None
+        start = 0 if is_omitted else value_at(item, spec.start, int) - first
+        if spec.end:
+            return start, value_at(item, spec.end, int) + self.layout.inclusive - first
+        if spec.length:
+            return start, start + value_at(item, spec.length, int)
+        quote = value_at(item, spec.quote, str)
         units = quote.split() if self.words else quote.encode() if self.layout.bytes else quote
         return start, start + len(units)
 
-    def place(self, spot: Spot, item: Any) -> Range:
+    def place(self, spec: SpanSpec, item: Any) -> Range:
         """Return the characters that an item's offsets cover, counted as the layout says."""
-        start, end = self._offsets(spot, item)
+        start, end = self._offsets(spec, item)
         if not self.words:
             if found := converted(self.text, start, end, "utf8" if self.layout.bytes else USUAL):
                 return found
             units = f"{len(self.text.encode())} bytes" if self.layout.bytes else "characters"
         else:
-            sentence = value_at(item, spot.sentence, int) if spot.sentence else 0
+            sentence = value_at(item, spec.sentence, int) if spec.sentence else 0
             first = self.firsts[sentence] if 0 <= sentence < len(self.firsts) else len(self.text)
             if 0 <= start < end <= len(self.words.words) - first:
                 return self.words.to_chars(CharSpan(first + start, first + end, ""))[:2]
@@ -81,28 +79,28 @@ class Ruler:
                 return found.span()
         raise CodecError(f"{brief(quote)} is nowhere in the text. Correct one of the two.")
 
-    def write(self, spot: Spot, item: Any, mention: CharSpan) -> Any:
+    def write(self, spec: SpanSpec, item: Any, mention: CharSpan) -> Any:
         """`item`, with the span's place and label in it."""
         start, end = (self.words.to_words(mention) if self.words else mention)[:2]
         sentence = bisect_right(self.firsts, start) - 1
-        if spot.sentence:
+        if spec.sentence:
             start, end = start - self.firsts[sentence], end - self.firsts[sentence]
-        if spot.marks:
-            self.marked[spot.marks] = mention[:2]
+        if spec.marks:
+            self.marked[spec.marks] = mention[:2]
         if self.layout.bytes:
             start, end = (len(self.text[:edge].encode()) for edge in (start, end))
         start, end = start + self.layout.from_one, end + self.layout.from_one
         parts = [
-            (spot.start, start),
-            (spot.end, end - self.layout.inclusive),
-            (spot.length, end - start),
-            (spot.words, spot.words and list(range(start, end))),
-            (spot.sentence, sentence),
-            (spot.quote, self.text[mention.start : mention.end]),
+            (spec.start, start),
+            (spec.end, end - self.layout.inclusive),
+            (spec.length, end - start),
+            (spec.words, spec.words and list(range(start, end))),
+            (spec.sentence, sentence),
+            (spec.quote, self.text[mention.start : mention.end]),
         ]
         for path, value in parts:
             item = put(item, steps_of(path), value) if path else item
-        return put_name(item, spot.label, mention.label)
+        return put_name(item, spec.label, mention.label)
 
     def marked_text(self) -> str:
         text = self.text
@@ -112,7 +110,7 @@ class Ruler:
         return text
 
 
-def ruler_of(layout: Description, values: Mapping[str, Any]) -> Ruler:
+def mapper_of(layout: Schema, values: Mapping[str, Any]) -> OffsetMapper:
     """Return the ruler of a record's text, or of its tokens."""
     text = value_at(values, layout.text, str) if layout.text else None
     if layout.sentences:
@@ -124,36 +122,36 @@ def ruler_of(layout: Description, values: Mapping[str, Any]) -> Ruler:
     else:
         return _unmarked(layout, str(text), values)
     name = str(layout.sentences or layout.tokens)
-    sentences = [need_words({name: each}, name) for each in lists]
+    sentences = [require_words({name: each}, name) for each in lists]
     firsts = list(accumulate(map(len, sentences[:-1]), initial=0))
     words = Words(list(chain(*sentences)), text)
     if text is not None and not words.fits:
         raise CodecError(f"The tokens do not spell {layout.text!r}. Correct one of the two.")
-    return Ruler(layout, words, firsts)
+    return OffsetMapper(layout, words, firsts)
 
 
-def _unmarked(layout: Description, text: str, values: Mapping[str, Any]) -> Ruler:
+def _unmarked(layout: Schema, text: str, values: Mapping[str, Any]) -> OffsetMapper:
     """For a text whose spans are between two marks, or replaced by one."""
     places, padding = {}, ""
-    spots = [spot for spot in layout.spots if spot.marks]
-    text = text.strip() if spots else text
-    for spot in sorted(spots, key=lambda spot: text.find(spot.marks[0])):
-        if not (found := re.search("(.*?)".join(map(re.escape, spot.marks)), text)):
-            raise CodecError(f"The text has no {'…'.join(spot.marks)}. Mark its span.")
-        inside = found[1] if spot.marks[1:] else value_at(values, spot.quote, str)
-        if any(mark in inside for other in spots for mark in other.marks):
+    span_specs = [spec for spec in layout.span_specs if spec.marks]
+    text = text.strip() if span_specs else text
+    for spec in sorted(span_specs, key=lambda spec: text.find(spec.marks[0])):
+        if not (found := re.search("(.*?)".join(map(re.escape, spec.marks)), text)):
+            raise CodecError(f"The text has no {'…'.join(spec.marks)}. Mark its span.")
+        inside = found[1] if spec.marks[1:] else value_at(values, spec.quote, str)
+        if any(mark in inside for other in span_specs for mark in other.marks):
             raise CodecError(f"The marks in {brief(found[0])} overlap. Set them apart.")
         if (
-            spot.marks[1:] and inside[:1].isspace() and inside[-1].isspace()
+            spec.marks[1:] and inside[:1].isspace() and inside[-1].isspace()
         ):  # As in `<e1> Oslo </e1>`.
             inside, padding = _unpadded(found), " "
         text = text.replace(found[0], inside)
         if not inside and text[: found.start()][-1:] in ("", " "):  # Leave no double space.
             text = text[: found.start()] + text[found.start() :].removeprefix(" ")
-        places[spot.marks] = found.start(), found.start() + len(inside)
-    ruler = Ruler(layout, text)
-    ruler.marked, ruler.padding = places, padding
-    return ruler
+        places[spec.marks] = found.start(), found.start() + len(inside)
+    mapper = OffsetMapper(layout, text)
+    mapper.marked, mapper.padding = places, padding
+    return mapper
 
 
 def _unpadded(found: re.Match[str]) -> str:
@@ -163,10 +161,10 @@ def _unpadded(found: re.Match[str]) -> str:
     return before + found[1].strip() + after
 
 
-def parts_of(spot: Spot, item: Any) -> list[Any]:
+def parts_of(spec: SpanSpec, item: Any) -> list[Any]:
     """Return a copy of an item for each of its places."""
-    lists = {path: found for path in spot.each if isinstance(found := get(item, path), list)}
-    size = len(lists.get(spot.each[0], [item])) if lists else 1
+    lists = {path: found for path in spec.each if isinstance(found := get(item, path), list)}
+    size = len(lists.get(spec.each[0], [item])) if lists else 1
     if size == 1:
         return [item]
     lists = {path: found for path, found in lists.items() if len(found) == size}
@@ -180,19 +178,19 @@ def parts_of(spot: Spot, item: Any) -> list[Any]:
     return parts
 
 
-def runs_of(spot: Spot, item: Any) -> list[Any]:
+def runs_of(spec: SpanSpec, item: Any) -> list[Any]:
     """Return a copy of an item for each run of its tokens, so that a gap is in no span."""
-    numbers = get(item, spot.words)
+    numbers = get(item, spec.words)
     if not (isinstance(numbers, list) and numbers and all(type(n) is int for n in numbers)):
         return [item]
     runs = groupby(enumerate(sorted(set(numbers))), lambda each: each[1] - each[0])
-    return [put(deepcopy(item), steps_of(str(spot.words)), [n for _, n in run]) for _, run in runs]
+    return [put(deepcopy(item), steps_of(str(spec.words)), [n for _, n in run]) for _, run in runs]
 
 
 def value_at(item: Any, path: str | None, kind: type) -> Any:
     if (value := get(item, path)) is None:
         raise CodecError(f"{path!r} is missing from {brief(item)}. Add it.")
-    return need({path: value}, str(path), kind)
+    return require({path: value}, str(path), kind)
 
 
 def name_at(item: Any, path: str | None) -> str:

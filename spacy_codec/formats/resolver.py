@@ -15,7 +15,7 @@ from ..errors import CodecError
 from ..records.record import Range
 from ..text.words import find_words, strip_range
 from .files import brief
-from .layouts.description import Description
+from .layouts.schema import Schema
 from .options import Options
 
 USUAL = "codepoints"
@@ -32,11 +32,11 @@ _TRIED = [*CONVENTIONS, "utf16,crlf", "utf16,inclusive", "crlf,inclusive", "from
 _UNEVEN = regex.compile("[\r\U00010000-\U0010ffff]")
 
 
-class Parsing:
+class ReadState:
     def __init__(self, lang: str, options: Options) -> None:
         self.lang, self.options = lang, options
         self.label_names: dict[str, Sequence[str]] = {}  # By field, if the file has its own.
-        self.layout: Description | None = None  # Of its records, if they need one.
+        self.layout: Schema | None = None  # Of its records, if they need one.
         self._convention = self._proven = (options.offsets or USUAL).replace(" ", "")
         if set(self._convention.split(",")) - set(CONVENTIONS):
             known = ", ".join(CONVENTIONS)

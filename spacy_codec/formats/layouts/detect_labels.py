@@ -11,13 +11,13 @@ from typing import Any
 from ...errors import CodecError
 from ...text import tags
 from ...text.pointers import MARKS, START, edge_keys, is_copy
-from .. import stale
+from .. import offset_fields
 from ..files import brief
 from ..lines.text import labelled_line
-from ..parsing import converted, is_whole
 from ..records import Json
-from .counting import MOST
-from .finding import SUGGESTED, WIDEST
+from ..resolver import converted, is_whole
+from .find_spans import SUGGESTED, WIDEST
+from .infer_offsets import MOST
 from .paths import ANY, get, joined, members, steps_of
 
 RARE = 0.1  # In so few of the records, a field may look like labels by chance.
@@ -40,7 +40,11 @@ def refuse_labels(sample: Sequence[Json], key: str) -> None:
             if path != key and (vote := _points(path, value, text, tokens)) is not None:
                 votes[path].append(vote)
                 examples.setdefault(path, value)
-    found = [x for x, own in votes.items() if mean(own) >= MOST and len(own) > RARE * len(sample)]
+    found = [
+        x
+        for x, format_data in votes.items()
+        if mean(format_data) >= MOST and len(format_data) > RARE * len(sample)
+    ]
     texts = (get(values, key) for values in sample)
     marked = [text for text in texts if isinstance(text, str) and labelled_line([text])]
     if found:
@@ -68,7 +72,7 @@ def _quotes(path: str, example: Any, text: Any) -> Json | None:
 
 def _nodes(value: Any, path: str, depth: int = 8) -> Iterator[tuple[str, Any]]:
     """It and all within it, each with its path."""
-    yield path, (value := stale.decoded(value))
+    yield path, (value := offset_fields.decoded(value))
     for key, member in islice(members(value), WIDEST) if depth else ():
         inner = f"{path}.{ANY if isinstance(value, list) else joined(key)}".removeprefix(".")
         if not _NO_LABELS.search(inner):

@@ -10,11 +10,11 @@ from ...text.pointers import RELATIONS
 from .. import fields
 from ..files import brief
 from ..records import Json, Words
-from . import counting
-from .counting import Fit, Proof
-from .description import Description, RelationList, SpanList, Spot
-from .finding import FoundList, is_number, place_in, span_lists
+from . import infer_offsets
+from .find_spans import FoundList, is_number, place_in, span_lists
+from .infer_offsets import Fit, Proof
 from .paths import ANY, NAMED, get, joined, matches, stem, steps_of
+from .schema import RelationSpec, Schema, SpanListSpec, SpanSpec
 
 TEXTS = 4  # So many of a record's strings, and of its lists of strings, may be its text.
 _ENDS = [  # The names of a relation's two ends.
@@ -27,15 +27,15 @@ _ENDS = [  # The names of a relation's two ends.
 _TYPE = re.compile(r"(?i)label|type|relation|predicate|^r$")
 
 
-def fits(layout: Description, sample: Sequence[Json]) -> bool | None:
+def fits(layout: Schema, sample: Sequence[Json]) -> bool | None:
     """Whether a record has all that it names. None if they have no items to show that."""
     kinds = [(layout.text, str), (layout.tokens, str if layout.spaced else list)]
     kinds.append((layout.sentences, list))
     sample = [x for x in sample if all(isinstance(get(x, at), kind) for at, kind in kinds if at)]
     [first] = layout.spans[:1] or (layout.relations or ())[:1]
-    at, spot = first.at, first if isinstance(first, SpanList) else first.head
-    if spot.marks:
-        return any(spot.marks[0] in get(values, layout.text) for values in sample)
+    at, spec = first.at, first if isinstance(first, SpanListSpec) else first.head
+    if spec.marks:
+        return any(spec.marks[0] in get(values, layout.text) for values in sample)
     items = [item for _, item in _items(sample, at)]
     if ANY in stem(steps_of(at)):  # Several lists, some of which may hold something else.
         holders = [x for values in sample for _, x in matches(values, stem(steps_of(at)))]
@@ -43,22 +43,22 @@ def fits(layout: Description, sample: Sequence[Json]) -> bool | None:
             return False
     if not items:
         return None if any(steps_of(at)[0] in values for values in sample) else False
-    if spot.end and not layout.inclusive and any(_is_single(spot, item) for item in items):
+    if spec.end and not layout.inclusive and any(_is_single(spec, item) for item in items):
         return False
-    if spot.start:
-        return any(is_number(get(x, spot.start)) and _has(x, spot.label or "") for x in items)
-    kind = list if spot.words else str
-    return any(isinstance(get(item, spot.words or spot.quote), kind) for item in items)
+    if spec.start:
+        return any(is_number(get(x, spec.start)) and _has(x, spec.label or "") for x in items)
+    kind = list if spec.words else str
+    return any(isinstance(get(item, spec.words or spec.quote), kind) for item in items)
 
 
-def _is_single(spot: Spot, item: Any) -> bool:
-    return is_number(start := get(item, spot.start)) and start == get(item, spot.end)
+def _is_single(spec: SpanSpec, item: Any) -> bool:
+    return is_number(start := get(item, spec.start)) and start == get(item, spec.end)
 
 
-def is_exclusive(layout: Description, sample: Sequence[Json]) -> bool:
+def is_exclusive(layout: Schema, sample: Sequence[Json]) -> bool:
     """For records that are one relation each. If ends were inclusive, some would be starts too."""
     return len(sample) > 2 and not any(
-        _is_single(x, values) for x in layout.spots for values in sample
+        _is_single(x, values) for x in layout.span_specs for values in sample
     )
 
 
@@ -70,7 +70,7 @@ def _items(sample: Sequence[Json], at: str) -> list[tuple[Json, Any]]:
     return [(values, item) for values in sample for _, item in matches(values, steps_of(at))]
 
 
-def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
     """Return the layout under which the records' lists of spans fit one of their texts."""
     lists = span_lists(sample)
     fitting = (_fitting_text(found, sample, wanted) for found in lists[:TEXTS])
@@ -78,17 +78,21 @@ def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Descriptio
         return None
     kept: list[Json] = []
     for spans, labels, _ in lists:
-        fit = counting.fit(layout, spans.at, spans, sample)
+        fit = infer_offsets.fit(layout, spans.at, spans, sample)
         is_within_span = any(spans.at.startswith(f"{each['at']}.") for each in kept)
         if fit.proof and not is_within_span:
             label = next((path for path in labels if path not in fit.quotes), None)
             name = [step for step in steps_of(spans.at) if step not in (ANY, *NAMED)][-1]
-            own = {"label": label, "group": str(name) if kept else None, **_quoted(spans, fit)}
-            kept.append(spans.plain() | own)
-    return counting.recounted(layout.changed(spans=kept), sample)
+            format_data = {
+                "label": label,
+                "group": str(name) if kept else None,
+                **_quoted(spans, fit),
+            }
+            kept.append(spans.plain() | format_data)
+    return infer_offsets.recounted(layout.changed(spans=kept), sample)
 
 
-def describe_plainly(sample: Sequence[Json], wanted: Sequence[str] | None) -> Description | None:
+def describe_plainly(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
     """Return the plainest reading of a list of spans that does not fit well enough to describe.
 
     Some of its records are broken, or its spans cut words. Reading then names each fault, where
@@ -96,17 +100,20 @@ def describe_plainly(sample: Sequence[Json], wanted: Sequence[str] | None) -> De
     """
     for spans, labels, omits_zero in span_lists(sample)[:TEXTS]:
         for reading in (each for each in _readings(sample[0], wanted) if "spaced" not in each):
-            counted = {"omits_zero": omits_zero, "bytes": counting.counts_bytes(spans)}
-            layout = Description.model_validate(reading | counted)
-            if counting.is_mostly_within(layout, spans, sample):
-                quote = counting.likely_quote(layout, spans, sample)
+            counted = {"omits_zero": omits_zero, "bytes": infer_offsets.counts_bytes(spans)}
+            layout = Schema.model_validate(reading | counted)
+            if infer_offsets.is_mostly_within(layout, spans, sample):
+                quote = infer_offsets.likely_quote(layout, spans, sample)
                 label = next((path for path in labels if path != quote), None)
-                own = spans.plain() | {"label": label, "quote": None if spans.each else quote}
-                return counting.recounted(layout.changed(spans=[own]), sample)
+                format_data = spans.plain() | {
+                    "label": label,
+                    "quote": None if spans.each else quote,
+                }
+                return infer_offsets.recounted(layout.changed(spans=[format_data]), sample)
     return None
 
 
-def _quoted(spans: SpanList, fit: Fit) -> Json:
+def _quoted(spans: SpanListSpec, fit: Fit) -> Json:
     """Return the path of the quote. An item with several places may have a list of quotes too."""
     quote = fit.quotes[0] if fit.quotes else None
     listed = [quote.removesuffix(".0")] if quote and spans.each and quote.endswith(".0") else []
@@ -116,11 +123,11 @@ def _quoted(spans: SpanList, fit: Fit) -> Json:
 
 def _fitting_text(
     found: FoundList, sample: Sequence[Json], wanted: Sequence[str] | None
-) -> Description | None:
+) -> Schema | None:
     best, proof = None, Proof.NONE
     for reading in _readings(sample[0], wanted):
-        layout = Description.model_validate(reading | {"omits_zero": found.omits_zero})
-        layout, fit = counting.best_fit(layout, found.spans.at, found.spans, sample)
+        layout = Schema.model_validate(reading | {"omits_zero": found.omits_zero})
+        layout, fit = infer_offsets.best_fit(layout, found.spans.at, found.spans, sample)
         # Small numbers fit the words of any string, so only quotes show that they count those.
         if fit.proof > proof and (fit.proof == Proof.QUOTES or not layout.spaced):
             best, proof = layout, fit.proof
@@ -156,15 +163,19 @@ def _texts(values: Json) -> tuple[list[str], list[str]]:
 
 
 def relations_in(
-    values: Json, mentions: Sequence[CharSpan], layout: Description | None = None
-) -> list[RelationList] | None:
+    values: Json, mentions: Sequence[CharSpan], layout: Schema | None = None
+) -> list[RelationSpec] | None:
     """From a record's first relation. The `layout`'s own stand, if they fit or it has none."""
-    own = list(layout.relations or ()) if layout else []
-    for _, item in _items([values], own[0].at)[:1] if own else ():
+    format_data = list(layout.relations or ()) if layout else []
+    for _, item in _items([values], format_data[0].at)[:1] if format_data else ():
         if isinstance(
-            get(item, own[0].head.index or own[0].head.cluster or own[0].head.id), int | str
+            get(
+                item,
+                format_data[0].head.index or format_data[0].head.cluster or format_data[0].head.id,
+            ),
+            int | str,
         ):
-            return own
+            return format_data
     lists = []
     for key, items in values.items():
         if not (
@@ -182,15 +193,15 @@ def relations_in(
                 "with --layout, as docs/layouts.md shows, or add --layout '{relations: []}' to "
                 "leave the relations out."
             )
-    return lists or own or None
+    return lists or format_data or None
 
 
-def _relation_list(at: str, item: Any, mentions: Sequence[CharSpan]) -> RelationList | None:
+def _relation_list(at: str, item: Any, mentions: Sequence[CharSpan]) -> RelationSpec | None:
     keys: list[Any]
     match item:
         case [int(), int(), int(), int(), str(), *_]:
-            head, child = Spot(start="0", end="1"), Spot(start="2", end="3")
-            return RelationList(at=at, label="4", head=head, child=child)
+            head, child = SpanSpec(start="0", end="1"), SpanSpec(start="2", end="3")
+            return RelationSpec(at=at, label="4", head=head, child=child)
         case [int(), int(), str()]:
             keys = [0, 1, 2]
         case [_, str(), _]:
@@ -205,19 +216,19 @@ def _relation_list(at: str, item: Any, mentions: Sequence[CharSpan]) -> Relation
     if not (ends and ends[0] and ends[1]):
         return None
     id = "id" if _has(item, "id") else None
-    return RelationList(at=at, label=joined(keys[2]), head=ends[0], child=ends[1], id=id)
+    return RelationSpec(at=at, label=joined(keys[2]), head=ends[0], child=ends[1], id=id)
 
 
-def _end(path: str, value: Any, mentions: Sequence[CharSpan]) -> Spot | None:
+def _end(path: str, value: Any, mentions: Sequence[CharSpan]) -> SpanSpec | None:
     if isinstance(value, int | str):
         has_ids = isinstance(value, str) or any(not x.id.startswith("#") for x in mentions)
         is_id = re.search("(?i)id$", path) or any(x.id == str(value) for x in mentions)
         name = "id" if has_ids and is_id else "index" if isinstance(value, int) else "quote"
-        return Spot.model_validate({name: path})
+        return SpanSpec.model_validate({name: path})
     inner = {
         key: f"{path}.{key}" for key in ("label", "id") if isinstance(value, dict) and key in value
     }
     if place := place_in(value, f"{path}."):
-        return Spot.model_validate(place | inner | {"each": ()})
+        return SpanSpec.model_validate(place | inner | {"each": ()})
     quote = next((key for key in ("text", "name", "mention") if _has(value, key)), None)
-    return Spot(quote=f"{path}.{quote}") if quote else None
+    return SpanSpec(quote=f"{path}.{quote}") if quote else None
