@@ -22,10 +22,10 @@ from .projection.method import Finding, Method
 from .projection.settle import settle
 from .projection.wordlinks import Tokens, token_links
 from .records.record import (
-    APART,
-    INVENTED,
+    HALLUCINATION,
+    NOT_A_TRANSLATION,
     POS,
-    UNRELATED,
+    TRANSLATED_APART,
     Flag,
     Projection,
     Range,
@@ -127,7 +127,7 @@ def translate(
         own = map(Translation, together[n]) if n in together else written
         parts = list(map(_unpinned, record, islice(own, len(record))))
         if n in joint and n not in together:
-            parts[0] = parts[0]._replace(flag=parts[0].flag or APART)
+            parts[0] = parts[0]._replace(flag=parts[0].flag or TRANSLATED_APART)
         drafts.append(_draft(split, iter(parts), method, may_stray))
     return drafts
 
@@ -187,11 +187,11 @@ def _doubted(projection: Projection, findings: Sequence[Finding]) -> Projection:
     for sentence, finding in zip(projection.sentences, findings, strict=True):
         start, end = sentence.target
         if finding.is_unrelated:
-            flags.append(Flag(start, end, UNRELATED))
+            flags.append(Flag(start, end, NOT_A_TRANSLATION))
             # Either side may be the one that a translator was asked about.
-            note_failed(dict.fromkeys(projection.texts(sentence), UNRELATED))
+            note_failed(dict.fromkeys(projection.texts(sentence), NOT_A_TRANSLATION))
         if words := finding.invented:
-            flags.append(Flag(start + words[0], start + words[1], INVENTED))
+            flags.append(Flag(start + words[0], start + words[1], HALLUCINATION))
     return replace(projection, flags=(*projection.flags, *flags)) if flags else projection
 
 
@@ -364,17 +364,17 @@ def _supplied_parts(
             for a, b in texts
         ]
     parts = []
-    for excerpt in earlier.excerpts()[: len(sentences)]:
-        (at, _), (start, end), _ = excerpt.sentence
+    for view in earlier.sentence_views()[: len(sentences)]:
+        (at, _), (start, end), _ = view.sentence
         certain = {
             strip_range(earlier.source, span.source.start, span.source.end): span
-            for span in excerpt.placed
+            for span in view.placed
             if span.score == 1 and not span.runners_up and not span.source.is_added
         }
         known = [
             ((a - at, b - at), (s.start - start, s.end - start)) for (a, b), s in certain.items()
         ]
-        is_suspect = UNRELATED in excerpt.flags
+        is_suspect = NOT_A_TRANSLATION in view.flags
         parts.append(
             Translation(supplied.text[start:end], supplied=is_suspect, carried=tuple(known))
         )

@@ -1,6 +1,6 @@
 """Projections made without a model."""
 
-from spacy_codec.pipeline.docs import original_of
+from spacy_codec.pipeline.docs import record_from_doc
 from spacy_codec.pipeline.extensions import store
 from spacy_codec.records.record import ProjectedSpan, Projection, Sentence, UnprojectedSpan
 from spacy_codec.text.tokens import token_ranges
@@ -9,7 +9,7 @@ from spacy_codec.text.words import split_ranges
 
 def project(doc, target, place, score=1.0, **known):
     """`place` gives a source span's range in the target, or the reason that it has none."""
-    original, placed, dropped = original_of(doc), [], []
+    original, placed, dropped = record_from_doc(doc), [], []
     sentences = known.pop("sentences", [Sentence((0, len(doc.text)), (0, len(target)))])
     for span in original.spans:
         if isinstance(found := place(span), str):

@@ -13,7 +13,7 @@ from sacrebleu.metrics import CHRF
 from spacy.tokens import Doc
 
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.runner.jobs import UNTREATED
+from spacy_codec.runner.jobs import UNFILTERED
 from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import blank
 from spacy_codec.translate.control.guard import IN_PARTS
@@ -33,7 +33,7 @@ def project(run: Run, docs: list[Doc], **settings: Any) -> list[Doc]:
         target_lang=run[1],
         evidence=["model"],
         output="target",
-        **UNTREATED | settings,
+        **UNFILTERED | settings,
     )
     return list(Projector(chosen).pipe(docs))
 

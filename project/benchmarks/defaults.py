@@ -18,7 +18,7 @@ from spacy_codec.align.filler import Filler
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection import weights
-from spacy_codec.records.record import INVENTED, UNRELATED
+from spacy_codec.records.record import HALLUCINATION, NOT_A_TRANSLATION
 from spacy_codec.text.tokens import stop_words
 
 # A language model read `SAMPLE` pairs a language, and saw none of our flags. Those not listed are
@@ -52,7 +52,7 @@ def flags(each: Set, docs: list[Doc]) -> list[set[str]]:
     filler = Filler(pairs, stop_words("en"))
     return [
         {flag.reason for flag in own.flags}
-        | ({INVENTED} if filler.find(own.source, own.target) else set())
+        | ({HALLUCINATION} if filler.find(own.source, own.target) else set())
         for own in map(projection_of, docs)
     ]
 
@@ -69,9 +69,9 @@ def machine(data: Path, output: Path) -> None:
         rows.append([lang])
         for label in ("invented", "clean"):
             own = [x for x, kind in zip(found, truth, strict=True) if kind == label]
-            rows[-1] += [len(own), sum(INVENTED in x for x in own), sum(map(bool, own))]
+            rows[-1] += [len(own), sum(HALLUCINATION in x for x in own), sum(map(bool, own))]
     rows.append(["All", *map(sum, list(zip(*rows, strict=True))[1:])])
-    caught = [f"`{INVENTED}`", "Any flag"]
+    caught = [f"`{HALLUCINATION}`", "Any flag"]
     print_table(["", "With invented text", *caught, "Clean", *caught], rows)
 
 
@@ -85,11 +85,13 @@ def human(data: Path, output: Path) -> None:
         [
             name,
             own["all"],
-            *(f"{own[key] / own['all']:.2%}" for key in (INVENTED, UNRELATED, "any")),
+            *(f"{own[key] / own['all']:.2%}" for key in (HALLUCINATION, NOT_A_TRANSLATION, "any")),
         ]
         for name, own in sorted(counts.items(), key=lambda item: item[0] == "All")
     ]
-    print_table(["Human", "Records", f"`{INVENTED}`", f"`{UNRELATED}`", "Any flag"], rows)
+    print_table(
+        ["Human", "Records", f"`{HALLUCINATION}`", f"`{NOT_A_TRANSLATION}`", "Any flag"], rows
+    )
 
 
 def floor(data: Path, output: Path) -> None:

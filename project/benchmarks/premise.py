@@ -7,7 +7,7 @@ from harness.tables import print_table
 from sacrebleu import corpus_chrf
 
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.runner.jobs import UNTREATED
+from spacy_codec.runner.jobs import UNFILTERED
 from spacy_codec.settings import Settings
 
 RECORDS = {T5: 200, FLAN: 50}
@@ -20,7 +20,7 @@ def main(data: Path) -> None:
         sources, golds = zip(*[pair for pair in pairs if pair[0].ents][:records], strict=True)
         for method in ("lattice", "markers"):
             projector = Projector(
-                Settings(model=model, method=method, output="target", **UNTREATED)
+                Settings(model=model, method=method, output="target", **UNFILTERED)
             )
             targets = list(projector.pipe(sources))
             chrf = corpus_chrf([doc.text for doc in targets], [[doc.text for doc in golds]]).score

@@ -23,7 +23,7 @@ DRAWS, AUDITED = 100, 50
 
 
 class Judged(NamedTuple):
-    excerpt: SentenceView
+    view: SentenceView
     wrong: list[ProjectedSpan]
     missed: int
     mended: int  # The wrong spans whose first runner-up is right.
@@ -37,28 +37,30 @@ def project(each: Set) -> list[Projection]:
 def judge(projection: Projection, gold: list[CharSpan]) -> list[Judged]:
     unfound = {mark[:3] for mark in gold} - {span.mention[:3] for span in projection.placed}
     judged, right = [], {mark[:3] for mark in gold}
-    for excerpt in projection.excerpts():
-        wrong = [span for span in excerpt.placed if span.mention[:3] not in right]
-        lost = Counter(span.label for span in excerpt.sought if not isinstance(span, ProjectedSpan))
+    for view in projection.sentence_views():
+        wrong = [span for span in view.placed if span.mention[:3] not in right]
+        lost = Counter(
+            span.label for span in view.projectable_spans if not isinstance(span, ProjectedSpan)
+        )
         missed = lost & Counter(label for *_, label in unfound)
         offers = [(*span.runners_up[0][:2], span.label) for span in wrong if span.runners_up]
-        judged.append(Judged(excerpt, wrong, missed.total(), len(unfound.intersection(offers))))
+        judged.append(Judged(view, wrong, missed.total(), len(unfound.intersection(offers))))
     return judged
 
 
 def reading(sentences: list[Judged]) -> list[object]:
-    errors = [len(x.wrong) + x.missed for x in sorted(sentences, key=lambda x: x.excerpt.trust)]
+    errors = [len(x.wrong) + x.missed for x in sorted(sentences, key=lambda x: x.view.review_order)]
     found = [100 * sum(errors[: len(errors) * share // 100]) / sum(errors) for share in SHARES]
     mended = 100 * sum(x.mended for x in sentences) / sum(len(x.wrong) for x in sentences)
-    with_spans = sum(bool(x.excerpt.sought) for x in sentences)
+    with_spans = sum(bool(x.view.projectable_spans) for x in sentences)
     return [f"{len(errors):,} ({with_spans:,})", sum(errors), *found, mended]
 
 
 def auditing(sentences: list[Judged]) -> list[object]:
-    eligible = [x for x in sentences if x.excerpt.placed]
-    verdicts = [(len(x.excerpt.placed) - len(x.wrong), len(x.excerpt.placed)) for x in eligible]
+    eligible = [x for x in sentences if x.view.placed]
+    verdicts = [(len(x.view.placed) - len(x.wrong), len(x.view.placed)) for x in eligible]
     right, placed = map(sum, zip(*verdicts, strict=True))
-    expected = sum(sum(x.excerpt.chances) for x in eligible)
+    expected = sum(sum(x.view.span_confidences) for x in eligible)
     samples = (random.Random(seed).sample(verdicts, AUDITED) for seed in range(DRAWS))
     intervals = [audit.estimate(dict(enumerate(sample)))["interval"] for sample in samples]
     covered = sum(low <= 100 * right / placed <= high for low, high in intervals)

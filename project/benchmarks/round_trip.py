@@ -16,7 +16,7 @@ from harness.tables import f1, interval, print_table
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.pipeline.docs import original_of
+from spacy_codec.pipeline.docs import record_from_doc
 from spacy_codec.text.sentences import pair_with, split_sentences
 from spacy_codec.text.words import rough_size
 
@@ -26,7 +26,7 @@ def codec(*arguments: object) -> None:
 
 
 def translated(doc: Doc) -> Iterator[tuple[str, str]]:
-    original = original_of(doc)
+    original = record_from_doc(doc)
     text, supplied = original.text, original.supplied
     spans = [(span.start, span.end) for span in original.spans]
     sentences = split_sentences(text, original.boundaries, spans, rough_size)

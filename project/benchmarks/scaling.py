@@ -16,12 +16,12 @@ from spacy.tokens import Doc, Span
 
 from spacy_codec import formats
 from spacy_codec.formats.layouts import dialects
-from spacy_codec.pipeline.docs import original_of
+from spacy_codec.pipeline.docs import record_from_doc
 from spacy_codec.pipeline.extensions import build_target, store
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.records.record import ProjectedSpan, Projection, Sentence
 from spacy_codec.runner import Input, Job, Output, Task, run
-from spacy_codec.runner.jobs import UNTREATED
+from spacy_codec.runner.jobs import UNFILTERED
 from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import tokenize
 
@@ -43,7 +43,7 @@ def project(doc: Doc, target: str) -> Doc:
     """Every span stays where it is."""
     spans = [
         ProjectedSpan(each, each.label, each.start, each.end, 1.0)
-        for each in original_of(doc).spans
+        for each in record_from_doc(doc).spans
     ]
     projection = Projection(
         source_lang="en",
@@ -114,7 +114,7 @@ def memory(data: Path) -> None:
 
 def scaled(data: Path, kind: str, size: int) -> dict[str, Any]:
     sources = parallel(data, "Europarl", "de")[0]
-    projector = Projector(Settings(model=T5, output="target", **UNTREATED))
+    projector = Projector(Settings(model=T5, output="target", **UNFILTERED))
     projector.load()
     docs = SHAPES[kind][0](sources, size)
     return timed(lambda: deque(projector.pipe(docs), maxlen=0))[1]

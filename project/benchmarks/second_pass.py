@@ -119,9 +119,11 @@ def _maximum_likelihood(values: np.ndarray, right: np.ndarray, link: Callable) -
 def judged(corpus: Corpus, projections: list[Projection]) -> list[float]:
     """The share of errors in the least trusted fifth; precision; and the estimate of it."""
     records = zip(projections, map(mentions_of, corpus.set.docs[1]), strict=True)
-    sentences = sorted((x for each in records for x in judge(*each)), key=lambda x: x.excerpt.trust)
+    sentences = sorted(
+        (x for each in records for x in judge(*each)), key=lambda x: x.view.review_order
+    )
     errors = [len(x.wrong) + x.missed for x in sentences]
-    scores = [chance for x in sentences for chance in x.excerpt.chances]
+    scores = [chance for x in sentences for chance in x.view.span_confidences]
     precision = 1 - sum(len(x.wrong) for x in sentences) / len(scores)
     share = sum(errors[: len(errors) // 5]) / sum(errors)
     return [100 * share, 100 * precision, 100 * mean(scores)]
@@ -145,7 +147,7 @@ def corrected(projection: Projection, gold: set) -> Projection:
 
 def spread(corpus: Corpus, projections: list[Projection], spans: int) -> list[float]:
     """F1 of the rest, before and after, when so many spans are reviewed in order of doubt."""
-    trust = [min(x.trust for x in each.excerpts()) for each in projections]
+    trust = [min(x.review_order for x in each.sentence_views()) for each in projections]
     order = sorted(range(len(trust)), key=trust.__getitem__)
     count = np.searchsorted(np.cumsum([len(projections[n].placed) for n in order]), spans) + 1
     fixes = CorrectionModel(

@@ -25,7 +25,7 @@ from spacy_codec import formats, stages
 from spacy_codec.evaluation import evaluate
 from spacy_codec.models.hardware import choose_device
 from spacy_codec.models.model import Encoded
-from spacy_codec.pipeline.docs import original_of
+from spacy_codec.pipeline.docs import record_from_doc
 from spacy_codec.settings import Settings
 from spacy_codec.translate import copied
 
@@ -76,7 +76,7 @@ def best(runs: Sequence[Callable[[], Row]], rounds: int = ROUNDS) -> list[Row]:
 
 def plain(data: Path, step: int = 1) -> Row:
     method = stages.make_method(Settings(model=T5, precision="float32"))
-    originals = [original_of(doc) for doc in parallel(data, "Europarl", "de")[0][::step]]
+    originals = [record_from_doc(doc) for doc in parallel(data, "Europarl", "de")[0][::step]]
     pairs = (pair for draft in stages.translate(originals, method, copied) for pair in draft.pairs)
     return plain_passes([Encoded(pair, method.direction) for pair in pairs if pair.searchable])
 

@@ -31,17 +31,17 @@ def calibrate(
     """Refit the ranker to your model, languages and labelling habits."""
     from ..pipeline.projector import Projector
     from ..review.calibration_data import from_corrections, from_gold
-    from ..runner.archive import Archive
     from ..runner.bitext import Bitext
+    from ..runner.store import ProjectionStore
 
     if output.suffix != ".json" or output.resolve() in (source.resolve(), gold.resolve()):
         raise CodecError(f"{output}: The weights need a .json file of their own. Name another.")
     projector = Projector(replace(settings, source_lang=source_lang, target_lang=to))
     options, parallel = reading.options(), Bitext(*bitext) if bitext else None
-    archive = Archive(source)
-    projected_into = archive.language(options)
+    store = ProjectionStore(source)
+    projected_into = store.language(options)
     if projected_into and short(projected_into) == short(to):
-        weights, count = from_corrections(projector, archive, [gold], options, parallel)
+        weights, count = from_corrections(projector, store, [gold], options, parallel)
     else:
         weights, count = from_gold(projector, source, gold, options, parallel)
     with replacing(output, "set of weights") as draft:

@@ -50,11 +50,11 @@ def correct(
     from ..formats.files import suffix
     from ..review.correcting import Corrections, correct
     from ..runner import Output
-    from ..runner.archive import Archive
+    from ..runner.store import ProjectionStore
     from ..runner.summary import summarise
 
-    archive = Archive(corpus)
-    earlier, policies = archive.settings, archive.policies
+    store = ProjectionStore(corpus)
+    earlier, policies = store.settings, store.policies
     is_alike = suffix(output) == suffix(corpus) and not output_format
     options = Options(**earlier.get("output", {}))
     if not is_alike:
@@ -68,12 +68,12 @@ def correct(
         is_alike and earlier.get("sharded", False),
         page_for(report, guidelines, earlier.get("guidelines", "")),
         flagged or policies.get("flagged"),
-        marked=archive.is_marked,
+        marked=store.is_marked,
     ).checked()
-    _, example = next(archive.records())
-    written = written.suiting(example, is_own_text="given" in earlier)
+    _, example = next(store.records())
+    written = written.with_defaults(example, is_own_text="given" in earlier)
     decided = Corrections(
-        archive, corrections, reading.options(), accept_unchanged, reworded, missing
+        store, corrections, reading.options(), accept_unchanged, reworded, missing
     )
     manifest = correct(decided, written, spread)
     log(summarise(manifest, written, []))

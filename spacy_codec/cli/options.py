@@ -134,8 +134,8 @@ class Files(Converting):
     ) -> "Task":
         """`{lang}` in file names stands for the job's language. `format` is that of `onto`."""
         from ..runner import Input, Output, Task
-        from ..runner.archive import Archive
         from ..runner.bitext import Bitext
+        from ..runner.store import ProjectionStore
 
         lang, options = job.settings.target_lang, self.options()
         reading = replace(options, scheme=None)
@@ -150,7 +150,7 @@ class Files(Converting):
         }
         records = Input(source, input_lang, reading, onto=supplied, bitext=bitext, **checks)
         if reuse:
-            (earlier := Archive(for_language(lang, reuse))).check_reuse(job.settings)
+            (earlier := ProjectionStore(for_language(lang, reuse))).check_reuse(job.settings)
             may_ask = bool(job.settings.translator or job.settings.translations)
             records = replace(records, reuse=earlier, asks_again=may_ask)
         report, guidelines = (x and for_language(lang, x) for x in (self.report, self.guidelines))
@@ -206,12 +206,14 @@ def each_language(
 def _one_way_tables(routes: Sequence[Settings]) -> Iterator[Path]:
     """The files that two languages read alike, as they do not name the languages."""
     for first, second in combinations(routes, 2):
-        from ..pipeline.wording import TABLES, Wording
+        from ..pipeline.translation_memory import TABLES, TranslationMemory
 
         for name in TABLES:
             path = getattr(first, name)
             is_shared = path and path == getattr(second, name)
-            if is_shared and Wording(first).table(name) == Wording(second).table(name):
+            if is_shared and TranslationMemory(first).table(name) == TranslationMemory(
+                second
+            ).table(name):
                 yield Path(path)
 
 

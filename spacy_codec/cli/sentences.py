@@ -72,10 +72,10 @@ def sentences(
 
 def _cut(copy: Path, job: "ProjectJob") -> Iterator[str]:
     """The Docs are tagged in shards, as in a run, so that they are cut alike."""
-    from ..pipeline.docs import original_of
+    from ..pipeline.docs import record_from_doc
     from ..runner.shards import saved
     from ..stages import sentences_of
 
     for shard in saved(copy):
         for doc in shard._replace(tagged=job.tag(shard.docs())).tagged_docs():
-            yield from sentences_of(original_of(doc, job.settings.spans), job.settings)
+            yield from sentences_of(record_from_doc(doc, job.settings.spans), job.settings)

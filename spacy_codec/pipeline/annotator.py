@@ -12,7 +12,7 @@ from spacy.training import Example
 from spacy.util import filter_spans
 
 from ..errors import CodecError
-from ..records import incomplete
+from ..records import filters
 from ..records.record import ENTS, FAILED, Flag, Projection, Sentence
 from ..settings import Settings
 from ..text.texts import Record, Supplied
@@ -21,7 +21,7 @@ from ..translate import Nobody
 from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
 from .component import factory, settings_from
-from .docs import apply_policy, original_of
+from .docs import apply_policy, record_from_doc
 from .functions import function_for
 from .hf import describe_pipeline, load_pipeline, pipeline_labels
 from .projector import Projector
@@ -78,7 +78,7 @@ class Annotator(Projector):
         if not given:  # The way out has no spans to place, so it needs only its translator.
             settings = settings.placing("match")
         self._out = Projector(replace(settings, source_lang=lang, target_lang=english))
-        self.wording = self._out.wording
+        self.translation_memory = self._out.translation_memory
 
     @property
     def out(self) -> Projector:
@@ -132,7 +132,7 @@ class Annotator(Projector):
         self.out.use_lexicon(lexicon)
 
     def _leaving(self, doc: Doc) -> Record:
-        original = original_of(doc, self.given)
+        original = record_from_doc(doc, self.given)
         return replace(original, spans=[s for s in original.spans if s.group in self.given], pos=())
 
     def _english(self, trip: Projection) -> Doc:
@@ -159,7 +159,7 @@ class Annotator(Projector):
             english.spans[self.spans_key] = english.ents
         if self.spans_key or ENTS in self.given:
             english.set_ents([], default="missing")
-        original = original_of(english, self.settings.spans)
+        original = record_from_doc(english, self.settings.spans)
         sentences = [Sentence(each.target, each.source) for each in trip.sentences]
         supplied = Supplied(doc.text, token_ranges(doc), sentences)
         fields = {**original.fields, **(doc._.codec_fields or {})}
@@ -168,7 +168,7 @@ class Annotator(Projector):
     def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
         flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))
         models = {each["name"]: each for each in (*trip.models, *found.models)}
-        projection = incomplete.filter_spans_by_score(
+        projection = filters.filter_spans_by_score(
             replace(found, flags=flags, models=tuple(models.values())), 0, self.settings.flagged
         )
         spans = spans_of(doc, (span.mention for span in projection.placed))

@@ -22,7 +22,7 @@ from ..text.texts import Record, SentencePair, Supplied, within
 from ..text.tokens import token_ranges
 from ..text.words import strip_range
 from ..translate import copied
-from .docs import original_of
+from .docs import record_from_doc
 from .spans import mentions_of
 
 FEWEST = 10
@@ -65,7 +65,11 @@ def labelled_pairs(
     for source, gold in zip_longest(sources, golds):
         if source is None or gold is None:
             raise CodecError("The sources and the golds differ in number. Give them in pairs.")
-        original, text, mentions = original_of(source, settings.spans), gold.text, mentions_of(gold)
+        original, text, mentions = (
+            record_from_doc(source, settings.spans),
+            gold.text,
+            mentions_of(gold),
+        )
         if source._.translation != text:  # The right offsets count in the gold's text.
             original = replace(original, supplied=Supplied(text, token_ranges(gold)))
         right: dict[Range, set[Range]] = defaultdict(set)
@@ -87,8 +91,8 @@ def reviewed_pairs(method: Method, projections: Iterable[Projection]) -> Iterato
     """From accepted and corrected sentences. A span that people left out has no place."""
     for projection in projections:
         text, right, spans = projection.source, defaultdict(set), []
-        good = [x for x in projection.excerpts() if x.sentence.is_approved]
-        for span in (span for excerpt in good for span in excerpt.sought):
+        good = [x for x in projection.sentence_views() if x.sentence.is_approved]
+        for span in (span for view in good for span in view.projectable_spans):
             if not span.source.is_added:
                 spans.append(span.source)
             if isinstance(span, ProjectedSpan):

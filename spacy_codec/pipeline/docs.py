@@ -9,12 +9,12 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..records import incomplete, stored
+from ..records import filters, stored
 from ..records.record import ENTS, CharSpan, Projection, Sentence, SourceSpan, UnprojectedSpan
 from ..text.sentences import boundaries_of
 from ..text.texts import Record, Supplied
 from ..text.tokens import token_ranges
-from . import luggage
+from . import user_data
 from .extensions import SCORES, SUPPLIED, build_target, missing_of, projection_of, store
 from .relations import relations_of
 from .spans import mentions_of, set_groups, spans_of, unannotate
@@ -22,7 +22,7 @@ from .spans import mentions_of, set_groups, spans_of, unannotate
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
 
 
-def original_of(doc: Doc, groups: Collection[str] | None = None) -> Record:
+def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
     """A Doc's text and supplied translation, with its entities and these span groups, or all."""
     text, translation = doc.text, doc._.translation
     if not isinstance(translation, str | None):
@@ -42,7 +42,7 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Record:
     has_more = doc._.codec_fields or (doc._.codec_record or {}).get("meta")
     supplied = Supplied(translation or "", tokens, sentences, earlier)
     spans = tuple(_sources(doc, mentions_of(doc, attrs)))
-    notes, left_behind = luggage.sort(doc, spans)
+    notes, left_behind = user_data.partition(doc, spans)
     return Record(
         text,
         boundaries=tuple(boundaries_of(doc, text)),
@@ -65,11 +65,11 @@ def original_of(doc: Doc, groups: Collection[str] | None = None) -> Record:
 def apply_policy(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") -> Doc:
     """Deal with the incomplete and flagged sentences of a target Doc. A cut gives a new Doc."""
     projection = replace(projection, incomplete=lost, flagged=flagged)
-    if incomplete.unwanted(projection):
+    if filters.sentences_to_drop(projection):
         return _without_unwanted(doc, projection)
-    unannotate(doc, incomplete.unannotated(projection))
+    unannotate(doc, filters.unannotated(projection))
     store(doc, projection)
-    luggage.attach(doc, projection)
+    user_data.attach(doc, projection)
     return doc
 
 
@@ -95,31 +95,31 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
     if spans[ENTS] or doc.has_annotation("ENT_IOB"):
         doc.set_ents(spans[ENTS])
     set_groups(doc, spans, groups)
-    luggage.attach(doc, projection)
+    user_data.attach(doc, projection)
     return doc
 
 
 def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
     """The Doc may have spans of its own. They too move, or are listed if their sentence goes."""
-    cut, mentions = incomplete.Cut(projection), mentions_of(doc)
+    cut, mentions = filters.SentenceRemoval(projection), mentions_of(doc)
     rest, projected = cut.apply(), {span.mention for span in projection.placed}
     removed = [
-        UnprojectedSpan(span, span.label, incomplete.REMOVED, (0, 0))
+        UnprojectedSpan(span, span.label, filters.SENTENCE_REMOVED, (0, 0))
         for span, mention in zip(_sources(doc, mentions), mentions, strict=True)
-        if mention not in projected and not cut.spares(mention.start, mention.end)
+        if mention not in projected and not cut.keeps(mention.start, mention.end)
     ]
     store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
     new = build_target(doc)
     moved = [
         CharSpan(*cut.moved(*mention[:2]), *mention[2:])
         for mention in mentions
-        if cut.spares(*mention[:2])
+        if cut.keeps(*mention[:2])
     ]
     spans = spans_of(new, moved)
     new.set_ents(spans[ENTS], default="outside" if doc.has_annotation("ENT_IOB") else "missing")
-    unannotate(new, incomplete.unannotated(rest))
+    unannotate(new, filters.unannotated(rest))
     set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
-    remaining = [cut.spares(*token) for token in projection.tokens]
+    remaining = [cut.keeps(*token) for token in projection.tokens]
     rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)
     return new.from_array(_TOKEN_ATTRIBUTES, rows[remaining])
 

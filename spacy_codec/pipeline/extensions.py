@@ -14,10 +14,10 @@ from spacy.attrs import ENT_IOB
 from spacy.tokens import Doc, Span
 
 from ..errors import CodecError
-from ..records import incomplete, relations, stored
+from ..records import filters, relations, stored
 from ..records.record import ENTS, Projection, Range, UnprojectedSpan
 from ..text.tokens import make_doc, shared_vocab
-from . import luggage
+from . import user_data
 from .prediction import SCORES
 from .spans import set_groups, spans_of, unannotate
 
@@ -79,16 +79,16 @@ def build_target(source: Doc) -> Doc:
     spans = spans_of(doc, (span.mention for span in projection.placed))
     doc.set_ents(spans[ENTS], default="outside" if projection.is_tagged else "missing")
     set_groups(doc, spans, projection.groups)
-    unannotate(doc, incomplete.unannotated(projection))
+    unannotate(doc, filters.unannotated(projection))
     if projection.left_out:  # For `docs.treat` to carry over.
         for text in (x for t in source for x in (t.tag_, t.lemma_, str(t.morph))):
             doc.vocab.strings.add(text)
     doc.cats = dict(source.cats)
     doc.user_data[RESULT] = source.user_data[RESULT]
-    luggage.copy_user_data(source, doc, projection)
+    user_data.copy_user_data(source, doc, projection)
     if source._.codec_relations is not None:  # Then it is known to have none but these.
         doc._.codec_relations = []
-    luggage.attach(doc, projection)
+    user_data.attach(doc, projection)
     if tags := {link.start: link.pos for link in projection.word_links if link.pos}:
         for token in doc:
             token.pos_ = tags.get(token.idx, "")
@@ -96,7 +96,7 @@ def build_target(source: Doc) -> Doc:
         doc._.codec_fields = dict(projection.fields)
     if (record := source._.codec_record) is not None:
         doc._.codec_record = pickle.loads(pickle.dumps(record))  # A deep copy, but quick.
-        luggage.restate_language(doc._.codec_record, projection)
+        user_data.restate_language(doc._.codec_record, projection)
     doc._context = source._context  # How `as_tuples` finds each Doc's context.
     return shared.track(doc)
 
@@ -153,7 +153,7 @@ def _flags(doc: Doc) -> list[dict[str, Any]]:
     gone = [
         {"start": 0, "end": 0, **each, "source": source[slice(*each["source"])]}
         for each in _listed(doc, "left_out")
-        if each["reason"] not in incomplete.UNFLAGGED
+        if each["reason"] not in filters.UNFLAGGED
     ]
     return [*_listed(doc, "flags"), *gone]
 

@@ -16,17 +16,17 @@ from spacy.util import minibatch
 from .. import progress
 from ..errors import CodecError
 from ..memory import gc_threshold
-from ..records import incomplete
+from ..records import filters
 from ..records.record import FAILED, Projection
 from ..settings import NOBODY, Settings
 from ..text.texts import Record
 from ..translate import Translate, Translation, remembering
 from ..translate.context import parted
 from .component import Component, Saved, factory, settings_from
-from .docs import original_of
+from .docs import record_from_doc
 from .extensions import build_target, store
 from .functions import function_for
-from .wording import Wording
+from .translation_memory import TranslationMemory
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
     from ..align.lexicon import Lexicon
@@ -46,7 +46,7 @@ def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
 class Projector(Component, Saved):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.batch_size, settings.device)
-        self.settings, self.wording = settings, Wording(settings)
+        self.settings, self.translation_memory = settings, TranslationMemory(settings)
         self._ranker: dict[str, Any] | None = None  # Weights from `calibrate` or a saved pipeline.
         self._lexicon: Lexicon | None = None
         self._studied: dict[str, Translation] = {}  # What was translated for the lexicon,
@@ -75,7 +75,7 @@ class Projector(Component, Saved):
 
     def prepare(self, translating: bool, placing: bool = True) -> None:
         """Batches are sized from the memory that is free, so all the weights take theirs first."""
-        self.wording.state()  # A fault in the user's files should not wait for the models.
+        self.translation_memory.state()  # A fault in the user's files should not wait for the models.
         if translating:
             self.out.translator.load()
         if placing:
@@ -94,9 +94,9 @@ class Projector(Component, Saved):
         translate = remembering(self.translate)
         policies = self.settings.incomplete, self.settings.flagged
         for batch in self.batches(docs, batch_size):
-            originals = [original_of(doc, self.settings.spans) for doc in batch]
+            originals = [record_from_doc(doc, self.settings.spans) for doc in batch]
             for doc, projection in zip(batch, self.project(originals, translate), strict=True):
-                store(doc, incomplete.apply_policy(projection, *policies))
+                store(doc, filters.apply_policy(projection, *policies))
                 yield doc if self.settings.output == "source" else build_target(doc)
 
     @gc_threshold()
@@ -114,7 +114,10 @@ class Projector(Component, Saved):
             translating, placing=has_spans and choose_device(settings.device).type != "cpu"
         )
         share = TRANSLATING if translating else 0
-        glossary, may_stray = self.wording.glossary, translating and self.translator.may_stray
+        glossary, may_stray = (
+            self.translation_memory.glossary,
+            translating and self.translator.may_stray,
+        )
         context = self.translator.context if translating else 0
         with progress.step(share * count, count):
             drafts = stages.translate(
@@ -125,7 +128,7 @@ class Projector(Component, Saved):
         credits = self._credits(translating)
         return [
             replace(
-                incomplete.filter_spans_by_score(projection, settings.floor, settings.flagged),
+                filters.filter_spans_by_score(projection, settings.floor, settings.flagged),
                 models=tuple(x for x in credits if x["role"] == "model" or not original.supplied),
             )
             for original, projection in zip(originals, found, strict=True)
@@ -146,14 +149,17 @@ class Projector(Component, Saved):
         return [credit(role, name, revision(name)) for role, name in names.items()]
 
     def translate(self, texts: Sequence[str]) -> list[Translation]:
-        known = [self._studied.get(text) or self.wording.look_up(parted(text)[0]) for text in texts]
+        known = [
+            self._studied.get(text) or self.translation_memory.look_up(parted(text)[0])
+            for text in texts
+        ]
         missing = [text for text, found in zip(texts, known, strict=True) if not found]
         new = iter(self.translator(missing))
         return [found or next(new) for found in known]
 
     def finished(self) -> dict[str, str]:
         """The sentences of `translations`, from the Docs' language."""
-        return self.wording.table("translations")
+        return self.translation_memory.table("translations")
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
@@ -193,13 +199,13 @@ class Projector(Component, Saved):
 
         splitter = stages.make_method(self.settings.placing("lattice", ["lexicon"]))
         for batch in minibatch(docs, self.batch_size):
-            originals = [replace(original_of(doc, ()), fields={}) for doc in batch]
+            originals = [replace(record_from_doc(doc, ()), fields={}) for doc in batch]
             wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]
             context = 0 if all(each.supplied for each in wanted) else self.translator.context
             for draft in stages.translate(
-                wanted, splitter, study, self.wording.glossary, context=context
+                wanted, splitter, study, self.translation_memory.glossary, context=context
             ):
-                doubtful = incomplete.flagged(draft.projection)
+                doubtful = filters.flagged(draft.projection)
                 for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
                     if doubtful.get(sentence.target) not in FAILED:
                         yield pair.source, pair.target
@@ -235,12 +241,12 @@ class Projector(Component, Saved):
             "ranker": self._own_ranker(),
             "lexicon": self.settings.lexicon,
             "learned": lexicon and b64encode(lexicon.to_bytes()).decode(),
-            **self.wording.state(),
+            **self.translation_memory.state(),
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         """What was saved gives way to a file that an overridden setting names."""
-        self.wording.restore(state)
+        self.translation_memory.restore(state)
         if state["weights"] == self.settings.weights:
             self._ranker = state["ranker"]
         if state.get("learned") and state["lexicon"] == self.settings.lexicon:

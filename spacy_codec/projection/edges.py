@@ -79,9 +79,9 @@ class EdgeModel:
 
 def open_entities(projection: Projection) -> Iterator[list[ProjectedSpan]]:
     """For each sentence that nobody has reviewed, its entities."""
-    for excerpt in projection.excerpts():
-        if excerpt.sentence.review == "unreviewed":
-            yield [span for span in excerpt.placed if span.source.group == ENTS]
+    for view in projection.sentence_views():
+        if view.sentence.review == "unreviewed":
+            yield [span for span in view.placed if span.source.group == ENTS]
 
 
 def rescored(

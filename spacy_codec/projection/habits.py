@@ -160,7 +160,7 @@ def confidence_inputs(features: np.ndarray, span: ProjectedSpan, choice: np.ndar
 def _entities(projection: Projection) -> list[ProjectedSpan]:
     """Those of unreviewed sentences, and those that people approved."""
     approved = (
-        x for each in projection.excerpts() if each.sentence.is_approved for x in each.placed
+        x for each in projection.sentence_views() if each.sentence.is_approved for x in each.placed
     )
     entities = [span for span in approved if span.source.group == ENTS]
     return entities + [span for spans in open_entities(projection) for span in spans]

@@ -12,14 +12,16 @@ Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
 ENTS = "ents"  # The group name that stands for `doc.ents`.
 FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
 SUGGESTED = "suggested"  # Of one that the source lacks, but the translation seems to have.
-TAKEN_OUT = "removed_in_review"  # And of one that a reviewer removed.
+REMOVED_IN_REVIEW = "removed_in_review"  # And of one that a reviewer removed.
 UNTYPED = "MENTION"  # The label of a span that its file gives none.
 POS = "parts of speech"  # Among what is left behind.
 KINDS = RELATION, ARGUMENT, COREFERENCE = "relation", "argument", "coreference"
-APART = "translated_apart"  # The flag of a record whose fields could not be translated together.
+TRANSLATED_APART = (
+    "translated_apart"  # The flag of a record whose fields could not be translated together.
+)
 ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
-INVENTED = "invented_text"  # The flag of words that have no counterpart in the source.
-UNRELATED = "not_a_translation"  # And of a sentence that seems to be about something else.
+HALLUCINATION = "invented_text"  # The flag of words that have no counterpart in the source.
+NOT_A_TRANSLATION = "not_a_translation"  # And of a sentence that seems to be about something else.
 # The flags of a sentence that met a translator out of service;
 OUTAGES = {"no_reply", "empty_reply", "repeated_reply", "error_message"}
 # those of any for which nothing usable came back, so that its source stands in;
@@ -27,7 +29,7 @@ UNANSWERED = OUTAGES | {"refused", "chatty", "not_in_translations"}
 # those of any whose text is no translation at all;
 FAILED = UNANSWERED | {"cut_off", "wrong_language", "untranslated"}
 # and all that are worth asking again.
-UNUSABLE = FAILED | {UNRELATED, "too_short"}
+UNUSABLE = FAILED | {NOT_A_TRANSLATION, "too_short"}
 
 
 class CharSpan(NamedTuple):
@@ -137,7 +139,7 @@ class Flag(NamedTuple):
     reason: str
 
 
-class LeftOut(NamedTuple):
+class RemovedSentence(NamedTuple):
     """A sentence that was cut out of the target text."""
 
     source: Range
@@ -180,19 +182,21 @@ class SentenceView:
         return [*self.placed, *self.dropped]
 
     @property
-    def sought(self) -> list[ProjectedSpan | UnprojectedSpan]:
+    def projectable_spans(self) -> list[ProjectedSpan | UnprojectedSpan]:
         """The spans that the translation could hold, in an order that placing does not change."""
         lost = (s for s in self.dropped if s.reason != FILTERED and s.sentence[0] < s.sentence[1])
         spans: list[ProjectedSpan | UnprojectedSpan] = [*self.placed, *lost]
         return sorted(spans, key=lambda s: (s.source.start, s.source.group, s.source.index))
 
     @property
-    def lost(self) -> bool:
+    def has_lost_span(self) -> bool:
         is_open = self.sentence.review == "unreviewed"
-        return is_open and any(span.reason not in (FILTERED, TAKEN_OUT) for span in self.dropped)
+        return is_open and any(
+            span.reason not in (FILTERED, REMOVED_IN_REVIEW) for span in self.dropped
+        )
 
     @property
-    def chances(self) -> list[float]:
+    def span_confidences(self) -> list[float]:
         """That each placed span is right. It scores as its weaker step: tagging or placing."""
         is_known = self.sentence.is_approved
         return [min(span.score, 1 if is_known else span.source.score) for span in self.placed]
@@ -200,13 +204,13 @@ class SentenceView:
     @property
     def confidence(self) -> float | None:
         """The chance that its spans are right and none is missing. With a lost span it is 0."""
-        if self.lost:
+        if self.has_lost_span:
             return 0.0
-        chances = self.chances + [1 - span.runners_up[0].score for span in self.suggested]
+        chances = self.span_confidences + [1 - span.runners_up[0].score for span in self.suggested]
         return prod(chances) if chances else None
 
     @property
-    def trust(self) -> float:
+    def review_order(self) -> float:
         """The least trusted are reviewed first. Those without spans, or reviewed, come last."""
         if self.sentence.review != "unreviewed":
             return 3.0
@@ -232,7 +236,7 @@ class Projection:
     is_tagged: bool = True  # Whether the source says anything about entities,
     unannotated: tuple[Range, ...] = ()  # and the parts of it that it says nothing about.
     is_classified: bool = False  # Whether labels describe the whole text, which is then never cut.
-    left_out: tuple[LeftOut, ...] = ()
+    left_out: tuple[RemovedSentence, ...] = ()
     relations: tuple[Relation, ...] = ()  # The source's, and then any that a reviewer added.
     unlinked: tuple[int, ...] = ()  # The numbers of those that a reviewer removed.
     classes: tuple[str, ...] | None = None  # The record's, if a reviewer has changed them.
@@ -243,21 +247,21 @@ class Projection:
     left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
     offered: tuple[tuple[str, str], ...] = ()  # Further groups and labels that a reviewer may use.
     models: tuple[Mapping[str, str], ...] = ()  # Those that made it, with their roles.
-    dockets: tuple[DecisionLog, ...] = ()
+    decision_logs: tuple[DecisionLog, ...] = ()
     unrevised: "Projection | None" = None  # As it was before those decisions.
 
     def texts(self, sentence: Sentence) -> tuple[str, str]:
         """A sentence's source and its translation."""
         return self.source[slice(*sentence.source)], self.target[slice(*sentence.target)]
 
-    def excerpts(self) -> list[SentenceView]:
+    def sentence_views(self) -> list[SentenceView]:
         whole = Sentence((0, len(self.source)), (0, len(self.target)))
-        excerpts = [SentenceView(sentence) for sentence in self.sentences or [whole]]
-        sources = [each.sentence.source[0] for each in excerpts]
-        targets = [each.sentence.target[0] for each in excerpts]
+        sentence_views = [SentenceView(sentence) for sentence in self.sentences or [whole]]
+        sources = [each.sentence.source[0] for each in sentence_views]
+        targets = [each.sentence.target[0] for each in sentence_views]
 
         def holding(offset: int, starts: list[int]) -> SentenceView:
-            return excerpts[max(bisect_right(starts, offset) - 1, 0)]
+            return sentence_views[max(bisect_right(starts, offset) - 1, 0)]
 
         for placed in self.placed:
             is_added = placed.source.is_added  # Its sentence may have no source to be found by.
@@ -269,4 +273,4 @@ class Projection:
             holding(span.source.start, sources).suggested.append(span)
         for flag in self.flags:
             holding(flag.start, targets).flags.append(flag.reason)
-        return excerpts
+        return sentence_views

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
-from .record import COREFERENCE, FILTERED, TAKEN_OUT, Projection, Relation, SourceSpan
+from .record import COREFERENCE, FILTERED, REMOVED_IN_REVIEW, Projection, Relation, SourceSpan
 
 GROUP = "relations"  # What stands for their group, in a list of dropped spans.
 END_LOST, NO_ROOM = "end_lost", "no_room_in_format"
@@ -62,6 +62,11 @@ def dropped(
         ends = [sources[end] for end in relation.ends if end in sources]
         start, end = min((x.start for x in ends), default=0), max((x.end for x in ends), default=0)
         text = " → ".join(sources[id].text if id in sources else id for id in relation.ends)
-        reasons = {END_LOST: is_lost, FILTERED: missing, TAKEN_OUT: is_removed, NO_ROOM: True}
+        reasons = {
+            END_LOST: is_lost,
+            FILTERED: missing,
+            REMOVED_IN_REVIEW: is_removed,
+            NO_ROOM: True,
+        }
         reason = next(reason for reason, holds in reasons.items() if holds)
         yield SourceSpan(GROUP, index, text, relation.label, "", "", start, end), reason

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from ..errors import CodecError
 from .record import (
-    TAKEN_OUT,
+    REMOVED_IN_REVIEW,
     Alternative,
     ProjectedSpan,
     Projection,
@@ -25,9 +25,11 @@ def moved(span: ProjectedSpan | UnprojectedSpan, start: int, end: int) -> Projec
     return ProjectedSpan(span.source, span.label, start, end, 1.0, others)
 
 
-def held(projection: Projection) -> set[int]:
+def decided_sentences(projection: Projection) -> set[int]:
     """The indices of the sentences that show a person's decision."""
-    return {docket.sentence for docket in projection.dockets if docket.applied}
+    return {
+        decision_log.sentence for decision_log in projection.decision_logs if decision_log.applied
+    }
 
 
 def span_ids(projection: Projection) -> dict[SourceSpan, str]:
@@ -55,20 +57,18 @@ def revise(
     """`verdicts` go by a sentence's index. `placed` are all the spans that those sentences keep."""
     remaining, sentences, dropped, suggested = list(placed), [], [], []
     sources = {span.source for span in placed}
-    for index, excerpt in enumerate(projection.excerpts()):
-        sentence = excerpt.sentence
+    for index, view in enumerate(projection.sentence_views()):
+        sentence = view.sentence
         sentences.append(sentence._replace(review=verdicts.get(index, sentence.review)))
-        dropped += [span for span in excerpt.dropped if span.source not in sources]
+        dropped += [span for span in view.dropped if span.source not in sources]
         if index not in verdicts:
-            remaining += excerpt.placed
-            suggested += excerpt.suggested
+            remaining += view.placed
+            suggested += view.suggested
             continue
-        for span in (
-            s for s in excerpt.placed if s.source not in sources and not s.source.is_added
-        ):
+        for span in (s for s in view.placed if s.source not in sources and not s.source.is_added):
             places = (Alternative(span.start, span.end, span.score), *span.runners_up)
             dropped.append(
-                UnprojectedSpan(span.source, span.label, TAKEN_OUT, sentence.target, places)
+                UnprojectedSpan(span.source, span.label, REMOVED_IN_REVIEW, sentence.target, places)
             )
     edges = {edge for span in placed for edge in (span.start, span.end)}
     return replace(
@@ -84,7 +84,7 @@ def revise(
 def carry_over(earlier: Projection, new: Projection) -> Projection:
     """A new projection onto the same translation, with the earlier one's flags and decisions."""
     if not earlier.left_out:  # Or its sentences have other numbers now.
-        new = replace(new, dockets=earlier.dockets, unrevised=earlier.unrevised)
+        new = replace(new, decision_logs=earlier.decision_logs, unrevised=earlier.unrevised)
     if earlier.unrevised and earlier.relations != earlier.unrevised.relations:
         if [x[:4] for x in new.relations] != [x[:4] for x in earlier.unrevised.relations]:
             raise CodecError(
@@ -92,9 +92,11 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
                 "the same source and --nlp as before, or leave out --reuse."
             )
         new = with_ids(replace(new, relations=earlier.relations), span_ids(earlier))
-    verdicts, placed, decided = {}, [], held(new)
+    verdicts, placed, decided = {}, [], decided_sentences(new)
     reasons: dict[SourceSpan, str] = {}
-    for index, (old, own) in enumerate(zip(earlier.excerpts(), new.excerpts(), strict=True)):
+    for index, (old, own) in enumerate(
+        zip(earlier.sentence_views(), new.sentence_views(), strict=True)
+    ):
         if old.sentence.review == "unreviewed" and index not in decided:
             continue
         if _sources(old) != _sources(own):
@@ -114,8 +116,8 @@ def carry_over(earlier: Projection, new: Projection) -> Projection:
     return replace(new, dropped=tuple(dropped))
 
 
-def _sources(excerpt: SentenceView) -> set[SourceSpan]:
-    return {span.source for span in excerpt.sought if not span.source.is_added}
+def _sources(view: SentenceView) -> set[SourceSpan]:
+    return {span.source for span in view.projectable_spans if not span.source.is_added}
 
 
 def _cut(tokens: Sequence[Range], edges: set[int]) -> Iterator[Range]:

@@ -7,10 +7,10 @@ from .record import (
     Alternative,
     DecisionLog,
     Flag,
-    LeftOut,
     ProjectedSpan,
     Projection,
     Relation,
+    RemovedSentence,
     Sentence,
     SourceSpan,
     SpanExtension,
@@ -51,7 +51,7 @@ def dump(projection: Projection) -> Stored:
         "relations": [each._asdict() for each in projection.relations],
         "word_links": list(map(tuple, projection.word_links)),
         "notes": list(map(tuple, projection.notes)),
-        "dockets": list(map(tuple, projection.dockets)),
+        "dockets": list(map(tuple, projection.decision_logs)),
         "unrevised": projection.unrevised and dump(projection.unrevised),
     }
 
@@ -80,7 +80,7 @@ def load(stored: Stored) -> Projection:
         left_behind=tuple(stored["left_behind"]),
         offered=tuple(map(tuple, stored["offered"])),
         models=tuple(stored["models"]),
-        dockets=tuple(map(DecisionLog._make, stored["dockets"])),
+        decision_logs=tuple(map(DecisionLog._make, stored["dockets"])),
         unrevised=stored["unrevised"] and load(stored["unrevised"]),
     )
 
@@ -133,8 +133,8 @@ def dump_dropped(span: UnprojectedSpan) -> Stored:
     return {**dump_source(span.source), **why, "runners_up": [*map(list, span.runners_up)]}
 
 
-def _load_left_out(sentence: Stored) -> LeftOut:
-    return LeftOut(tuple(sentence["source"]), sentence["text"], sentence["reason"])
+def _load_left_out(sentence: Stored) -> RemovedSentence:
+    return RemovedSentence(tuple(sentence["source"]), sentence["text"], sentence["reason"])
 
 
 def _load_placed(span: Stored) -> ProjectedSpan:

@@ -37,18 +37,18 @@ def describe_rows(rows: Sequence[Row]) -> Iterator[Json]:
     """Describe each sentence of a record. Offsets count from the start of the texts given here."""
     relations = _relations(rows)
     for row in rows:
-        excerpt, projection = row.excerpt, row.projection
-        sources = [span.source for span in excerpt.spans if not span.source.is_added]
-        start = min([excerpt.sentence.source[0], *(source.start for source in sources)])
-        end = max([excerpt.sentence.source[1], *(source.end for source in sources)])
-        filtered = [span for span in excerpt.dropped if span.reason == FILTERED]
+        view, projection = row.view, row.projection
+        sources = [span.source for span in view.spans if not span.source.is_added]
+        start = min([view.sentence.source[0], *(source.start for source in sources)])
+        end = max([view.sentence.source[1], *(source.end for source in sources)])
+        filtered = [span for span in view.dropped if span.reason == FILTERED]
         yield {
             "key": row.key,
             "record": row.record,
             "sentence": row.index + 1 if len(projection.sentences) > 1 else 0,
-            "confidence": excerpt.confidence and round(excerpt.confidence, 2),
-            "review": excerpt.sentence.review,
-            "flags": excerpt.flags,
+            "confidence": view.confidence and round(view.confidence, 2),
+            "review": view.sentence.review,
+            "flags": view.flags,
             "source": projection.source[start:end],
             "text": row.text,
             "charsAfter": row.chars_after,
@@ -58,8 +58,8 @@ def describe_rows(rows: Sequence[Row]) -> Iterator[Json]:
             "isClassified": projection.is_classified,
             "fields": list(projection.fields.items()) if row.classes else [],
             "sourceSpans": [_source_span(span, row, start) for span in row.source_spans],
-            "listedInV1": len(excerpt.sought),
-            "suggested": [_source_span(span, row, start) for span in excerpt.suggested],
+            "listedInV1": len(view.projectable_spans),
+            "suggested": [_source_span(span, row, start) for span in view.suggested],
             "filtered": [_source_span(span, row, start) for span in filtered],
             "relations": [relations[number] for number in row.relations],
             "decisions": [decision.plain() for decision in row.decisions],
@@ -67,7 +67,7 @@ def describe_rows(rows: Sequence[Row]) -> Iterator[Json]:
 
 
 def _source_span(span: ProjectedSpan | UnprojectedSpan, row: Row, source_start: int) -> Json:
-    source, (first, last) = span.source, row.excerpt.sentence.target
+    source, (first, last) = span.source, row.view.sentence.target
     projected = [(span.start, span.end, span.score)] if isinstance(span, ProjectedSpan) else []
     offsets = [source.start - source_start, source.end - source_start]
     return {
@@ -90,7 +90,7 @@ def _relations(rows: Sequence[Row]) -> dict[int, Json]:
     if not numbers:
         return {}
     ends, described = relation_ends(rows), {}
-    texts = {span.source.id: span.source.text for row in rows for span in row.excerpt.spans}
+    texts = {span.source.id: span.source.text for row in rows for span in row.view.spans}
     for number in numbers:
         relation = rows[0].projection.relations[number]
         head, child = (ends[id] for id in relation.ends)

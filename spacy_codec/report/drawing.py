@@ -31,10 +31,10 @@ class Highlight(NamedTuple):
     group: str
 
 
-def draw(projection: Projection, excerpt: SentenceView) -> tuple[Markup, Markup]:
+def draw(projection: Projection, view: SentenceView) -> tuple[Markup, Markup]:
     """Return the HTML of a sentence's source and of its translation."""
     source, target = [], []
-    for key, span in enumerate(excerpt.spans):
+    for key, span in enumerate(view.spans):
         old, group = span.source, span.source.group
         if isinstance(span, ProjectedSpan):
             style, note, score = f"c{key % COLOURS}", "", f"{span.score:.2f}"
@@ -43,8 +43,8 @@ def draw(projection: Projection, excerpt: SentenceView) -> tuple[Markup, Markup]
             style, note = FILTERED if span.reason == FILTERED else "dropped", span.reason
         source.append(Highlight(old.start, old.end, key, style, old.label, note, group))
     return (
-        _draw(projection.source, excerpt.sentence.source, source),
-        _draw(projection.target, excerpt.sentence.target, target),
+        _draw(projection.source, view.sentence.source, source),
+        _draw(projection.target, view.sentence.target, target),
     )
 
 

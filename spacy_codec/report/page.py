@@ -13,9 +13,9 @@ from markupsafe import Markup
 from spacy.tokens import Doc
 
 from ..pipeline.extensions import projection_of
-from ..records.incomplete import Cut, unwanted
+from ..records.counts import Counts
+from ..records.filters import SentenceRemoval, sentences_to_drop
 from ..records.record import ANSWERS
-from ..records.tally import Tally
 from ..review import saved
 from ..review.rows import CorpusIndex, Row, rows_of
 from .describing import Json, describe_rows, explain_labels
@@ -43,7 +43,7 @@ class Report:
         corpus: str | None = None,
     ) -> None:
         self.title, self.limit, self.guidelines, self.corpus = title, limit, guidelines, corpus
-        self._tally = Tally()
+        self._tally = Counts()
         self._index = CorpusIndex()
         self._languages = ("", "")
         self._labels: set[tuple[str, str]] = set()  # Pairs of a span group and a label.
@@ -60,7 +60,9 @@ class Report:
         self._records += 1
         self._languages = (projection.source_lang, projection.target_lang)
         lenient = replace(projection, incomplete="keep", flagged="keep")  # Only rejection cuts.
-        self._tally.add(Cut(lenient).apply() if unwanted(lenient) else projection)
+        self._tally.add(
+            SentenceRemoval(lenient).apply() if sentences_to_drop(lenient) else projection
+        )
         self._labels.update(projection.offered)
         self._classes.update(doc.cats)
         rows = rows_of(record or self._records, doc)
@@ -70,7 +72,7 @@ class Report:
             self._note_labels(row)
             is_judged = row.applied.verdict != "unreviewed" if row.decisions else False
             is_disputed = len(row.distinct_heads(row.decisions)) > 1
-            trust = -1 if is_disputed else 3 if is_judged else row.excerpt.trust
+            trust = -1 if is_disputed else 3 if is_judged else row.view.review_order
             entry = -trust, -self._sentences, described
             if row.decisions:
                 self._decided.append(entry)
@@ -80,7 +82,7 @@ class Report:
 
     def _note_labels(self, row: Row) -> None:
         """Collect the labels of spans, relations and classes, which the page then offers."""
-        spans = (*row.source_spans, *row.excerpt.suggested)
+        spans = (*row.source_spans, *row.view.suggested)
         self._labels.update((span.source.group, span.label) for span in spans)
         relations = row.projection.relations
         self._relation_labels.update((relations[n].kind, relations[n].label) for n in row.relations)
@@ -162,7 +164,7 @@ def _script() -> Markup:
 def show(doc: Doc) -> Markup:
     """Return a projected Doc beside its source, as a string of HTML that a notebook displays."""
     projection = projection_of(doc)
-    pairs = [(draw(projection, each), each.flags) for each in projection.excerpts()]
+    pairs = [(draw(projection, each), each.flags) for each in projection.sentence_views()]
     return _Displayed(_templates().get_template("pair.html").render(pairs=pairs))
 
 

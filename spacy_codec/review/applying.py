@@ -22,24 +22,24 @@ from .rows import Row
 
 def apply_decisions(rows: Sequence[Row], decisions: Sequence[list[Decision]]) -> Projection:
     """Return the record's projection, given its rows and all the decisions on each."""
-    base, chosen, dockets = rows[0].projection, {}, []
+    base, chosen, decision_logs = rows[0].projection, {}, []
     for row, own in zip(rows, decisions, strict=True):
         if decision := _effective(row, own):
             chosen[row.index] = decision
         if own:
             listed = tuple(each.plain() for each in sorted(own, key=lambda x: (x.at, x.id)))
-            dockets.append(DecisionLog(row.index, listed, decision.id if decision else None))
+            decision_logs.append(DecisionLog(row.index, listed, decision.id if decision else None))
     verdicts = {n: _review_status(rows[n], decision) for n, decision in chosen.items()}
     kept = {n: decision for n, decision in chosen.items() if decision.verdict != "rejected"}
     new = with_texts(base, {n: decision.text for n, decision in kept.items() if decision.text})
-    excerpts, unlinked = new.excerpts(), set(base.unlinked)
+    sentence_views, unlinked = new.sentence_views(), set(base.unlinked)
     placed: list[ProjectedSpan] = []
     for n in chosen:
         if decision := kept.get(n):
-            placed += _projected_spans(rows[n], decision, excerpts[n], new.target)
+            placed += _projected_spans(rows[n], decision, sentence_views[n], new.target)
             unlinked = unlinked.difference(rows[n].relations).union(decision.unlinked)
         else:
-            placed += excerpts[n].placed
+            placed += sentence_views[n].placed
     # The rest of a record may outlast a rejected first sentence, and keeps its corrected classes.
     classes = chosen[0].classes if 0 in chosen else None
     # Once the Doc has corrected classes, only the projection can say what the run's were.
@@ -48,8 +48,8 @@ def apply_decisions(rows: Sequence[Row], decisions: Sequence[list[Decision]]) ->
         _with_relations(revise(new, verdicts, placed), rows, kept),
         unlinked=tuple(sorted(unlinked)),
         classes=original_classes if classes is None else classes,
-        dockets=tuple(dockets),
-        unrevised=replace(base, dockets=(), classes=original_classes),
+        decision_logs=tuple(decision_logs),
+        unrevised=replace(base, decision_logs=(), classes=original_classes),
     )
 
 
@@ -71,7 +71,7 @@ def _review_status(row: Row, decision: Decision) -> Review:
 
 def _sources(row: Row, decision: Decision) -> Iterator[SourceSpan]:
     """Yield the source of each of a decision's spans. An added span gets an empty placeholder."""
-    at = row.excerpt.sentence.source[0]
+    at = row.view.sentence.source[0]
     lowest = min([0, *(span.source.index for span in row.source_spans)])
     for number, span in enumerate(decision.spans, 1):
         if span.source is None:
@@ -81,11 +81,11 @@ def _sources(row: Row, decision: Decision) -> Iterator[SourceSpan]:
 
 
 def _projected_spans(
-    row: Row, decision: Decision, excerpt: SentenceView, text: str
+    row: Row, decision: Decision, view: SentenceView, text: str
 ) -> Iterator[ProjectedSpan]:
     """Yield a decision's spans. `text` has the decision's words, and `excerpt` is the row in it."""
-    at = excerpt.sentence.target[0]
-    remapped = {span.source: span for span in excerpt.spans}
+    at = view.sentence.target[0]
+    remapped = {span.source: span for span in view.spans}
     for span, source in zip(decision.spans, _sources(row, decision), strict=True):
         start, end = strip_range(text, at + span.start, at + span.end)
         old = None if span.source is None else remapped.get(source)
@@ -104,7 +104,7 @@ def _with_relations(
     labels = dict(pair for decision in decisions.values() for pair in decision.relabelled)
     numbered = enumerate(projection.relations)
     relations = [each._replace(label=labels.get(n, each.label)) for n, each in numbered]
-    taken = {span.source.id for row in rows for span in row.excerpt.spans}
+    taken = {span.source.id for row in rows for span in row.view.spans}
     free_ids = (id for n in count(1) if (id := f"review-{n}") not in taken)
     new_ids: dict[SourceSpan, str] = {}
 

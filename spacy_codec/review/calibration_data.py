@@ -12,8 +12,8 @@ from ..errors import CodecError
 from ..pipeline.calibration import refit, reviewed_pairs
 from ..pipeline.extensions import projection_of
 from ..pipeline.projector import Projector
-from ..runner.archive import Archive
 from ..runner.bitext import Bitext
+from ..runner.store import ProjectionStore
 from .correcting import Corrections
 from .saved import SavedDecisions, is_saved
 
@@ -22,7 +22,7 @@ Fitted = tuple[dict[str, Any], int]  # The ranker's weights, and the number of t
 
 def from_corrections(
     projector: Projector,
-    corpus: Archive,
+    corpus: ProjectionStore,
     paths: list[Path],
     options: formats.Options,
     bitext: Bitext | None,
@@ -57,7 +57,7 @@ def from_gold(
             f"{gold} corrects {title!r:.60}. Name that corpus in place of {source}, "
             "and its language as --to."
         )
-    if (corrected := Archive(gold)).settings.get("corrections"):
+    if (corrected := ProjectionStore(gold)).settings.get("corrections"):
         return from_corrections(projector, corrected, [], options, bitext)
     sources = list(formats.read(source, settings.route[0], options))
     golds = list(formats.read(gold, settings.target_lang, options))

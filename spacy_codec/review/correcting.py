@@ -14,11 +14,11 @@ from ..files.privacy import unique_name
 from ..files.writing import digest, refuse_overwriting
 from ..pipeline.docs import relabelled
 from ..pipeline.extensions import projection_of
-from ..records.incomplete import filter_spans_by_score
-from ..runner.archive import PROJECTIONS, Archive
-from ..runner.outputs import WORKSPACE, Output
+from ..records.filters import filter_spans_by_score
+from ..runner.journal import FORMAT_VERSION, Journal
+from ..runner.outputs import PARTIAL, Output
 from ..runner.shards import Shard, saved, saving
-from ..runner.workspace import FORMAT_VERSION, Workspace
+from ..runner.store import PROJECTIONS, ProjectionStore
 from .applying import apply_decisions
 from .audit import Audits
 from .decisions import Decision
@@ -38,24 +38,24 @@ class Corrections:
 
     def __init__(
         self,
-        archive: Archive,
+        store: ProjectionStore,
         paths: Sequence[Path],
         options: formats.Options = formats.DEFAULTS,
         trusting: bool = False,
         reworded: bool = False,
         missing: str | None = None,
     ) -> None:
-        if archive.is_edited and archive.corpus.resolve() not in map(Path.resolve, paths):
+        if store.is_edited and store.corpus.resolve() not in map(Path.resolve, paths):
             raise CodecError(
-                f"{archive.corpus} has changed since it was written, and those changes would be "
+                f"{store.corpus} has changed since it was written, and those changes would be "
                 "lost. Name it among the corrections too."
             )
-        self.archive, self.paths = archive, paths
-        index = cache(partial(_index, archive))
+        self.store, self.paths = store, paths
+        index = cache(partial(_index, store))
         self._files = [
             SavedDecisions(path, index)
             if is_saved(path)
-            else Export(path, archive, options, trusting, reworded)
+            else Export(path, store, options, trusting, reworded)
             for path in paths
         ]
         self._exports = [file for file in self._files if isinstance(file, Export)]
@@ -70,17 +70,17 @@ class Corrections:
 
     def shards(self) -> Iterator[Shard]:
         """Yield the corrected shards. Corrections that match nothing are an error at the end."""
-        for shard in self.archive.shards():
+        for shard in self.store.shards():
             docs = map(self._corrected, shard.records, shard.docs())
             yield Shard.pack(shard.records, docs)._replace(models=shard.models)
         self._report_missing()
         for file in self._files:
-            file.finish(self.archive.corpus)
+            file.finish(self.store.corpus)
         if self.disputed:
             first = (f"{x['record']} ({', '.join(x['by'])})" for x in self.disputed[:5])
             log(
                 f"Warning: Reviewers disagree on {len(self.disputed):,} of the sentences, which "
-                f"stay as {self.archive.corpus} has them. The first are in the records "
+                f"stay as {self.store.corpus} has them. The first are in the records "
                 f"{'; '.join(first)}. Every side is kept: choose in the page that `correct "
                 "--report` writes."
             )
@@ -141,20 +141,20 @@ class Corrections:
             self.disputed.append({"record": row.record, "sentence": row.index + 1, "by": names})
 
 
-def _index(archive: Archive) -> CorpusIndex:
+def _index(store: ProjectionStore) -> CorpusIndex:
     index = CorpusIndex()
-    for record, doc in archive.records():
-        index.add(rows_of(record, doc, **archive.policies))
+    for record, doc in store.records():
+        index.add(rows_of(record, doc, **store.policies))
     return index
 
 
 def correct(corrections: Corrections, output: Output, spread: bool = False) -> dict[str, Any]:
     """Write the corpus as a run would, and return its manifest."""
-    archive = corrections.archive
-    inputs = [archive.corpus, archive.path, *corrections.paths]
-    refuse_overwriting([*inputs, archive.manifest], output.paths())
+    store = corrections.store
+    inputs = [store.corpus, store.path, *corrections.paths]
+    refuse_overwriting([*inputs, store.manifest], output.paths())
     names = list(map(str, corrections.paths))
-    settings: dict[str, Any] = archive.settings | output.settings() | {"corrections": names}
+    settings: dict[str, Any] = store.settings | output.settings() | {"corrections": names}
     settings["spread"] = spread
     if config := settings.get("translator_config"):  # Release 0.1 wrote it as it was given.
         settings["translator_config"] = credentials.without_secrets(config)
@@ -164,7 +164,7 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
         "settings": settings,
         "checksums": {unique_name(path): digest(path) for path in inputs},
     }
-    space = Workspace(output.beside(WORKSPACE))
+    space = Journal(output.beside(PARTIAL))
     with space.locked():
         stage = space.stage()
         corrected = stage / f"corrected.{PROJECTIONS}"
@@ -174,18 +174,18 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> d
                 f"{output.path} exists, and may hold work that these corrections lack. Name all "
                 "the reviewers' files in one command, or a new file as the last argument."
             )
-        shards = _propagate(archive, corrected) if spread else saved(corrected)
+        shards = _propagate(store, corrected) if spread else saved(corrected)
         draft = output.draft(shards, stage, plan, [])
-        audits = archive.old_audits + corrections.audits.estimates()
+        audits = store.old_audits + corrections.audits.estimates()
         draft.manifest.update(audit=next(iter(audits), None), audits=audits)
         draft.manifest["disputed"] = corrections.disputed
         output.publish(draft)
     return draft.manifest
 
 
-def _propagate(archive: Archive, corrected: Path) -> Iterator[Shard]:
+def _propagate(store: ProjectionStore, corrected: Path) -> Iterator[Shard]:
     """Yield the shards with their unreviewed entities corrected as the reviewed ones suggest."""
-    before = (each for shard in archive.shards() for each in shard.projections())
+    before = (each for shard in store.shards() for each in shard.projections())
     after = (each for shard in saved(corrected) for each in shard.projections())
     pairs = zip(before, after, strict=True)
     comparable = (pair for pair in pairs if len(pair[0].sentences) == len(pair[1].sentences))
@@ -196,7 +196,7 @@ def _propagate(archive: Archive, corrected: Path) -> Iterator[Shard]:
     def revised(doc: Doc) -> Doc:
         nonlocal changes
         old = projection_of(doc)
-        new = filter_spans_by_score(model(old), archive.settings.get("min_score") or 0, "keep")
+        new = filter_spans_by_score(model(old), store.settings.get("min_score") or 0, "keep")
         changes += len({x.mention for x in old.placed} - {x.mention for x in new.placed})
         return doc if new == old else relabelled(doc, new)
 
@@ -208,8 +208,8 @@ def _propagate(archive: Archive, corrected: Path) -> Iterator[Shard]:
 def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
     """Return whether the output is unedited, and has only these files' or these decisions' work."""
     used = set(map(unique_name, output.earlier().get("checksums", {})))
-    earlier = Archive(output.path)
-    if unique_name(corrections.archive.corpus) not in used or earlier.is_edited:
+    earlier = ProjectionStore(output.path)
+    if unique_name(corrections.store.corpus) not in used or earlier.is_edited:
         return False
     if used <= set(map(unique_name, inputs)):
         return True

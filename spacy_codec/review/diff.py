@@ -140,7 +140,7 @@ def _match_score(
     mention: CharSpan, row: Row, source: int, shown: DecidedSpan | None
 ) -> tuple[int, ...] | None:
     """Return how well a mention matches a source span, to sort by, or None if it cannot be it."""
-    span, at = row.source_spans[source], row.excerpt.sentence.target[0]
+    span, at = row.source_spans[source], row.view.sentence.target[0]
     has_same_id = mention.id == span.source.id and mention.id[:1] not in ("", "#")
     versions = [each for each in (shown, *row.original.spans) if each and each.source == source]
     is_unmoved = any(mention[:2] == (each.start, each.end) for each in versions)

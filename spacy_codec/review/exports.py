@@ -19,9 +19,9 @@ from ..formats.table import Capability, candidates
 from ..pipeline.extensions import projection_of
 from ..pipeline.relations import relations_of
 from ..pipeline.spans import mentions_of
-from ..records.incomplete import unwanted
+from ..records.filters import sentences_to_drop
 from ..records.record import ARGUMENT, COREFERENCE, ENTS, RELATION, CharSpan, Projection, Relation
-from ..runner.archive import Archive
+from ..runner.store import ProjectionStore
 from ..text.words import squeezed
 from .decisions import Decision, heads
 from .diff import RecordDiff
@@ -74,12 +74,12 @@ class Export:
     def __init__(
         self,
         path: Path,
-        archive: Archive,
+        store: ProjectionStore,
         options: formats.Options,
         trusting: bool = False,
         reworded: bool = False,
     ) -> None:
-        self.path, self._policies = path, archive.policies
+        self.path, self._policies = path, store.policies
         self._is_flat = (
             candidates(formats.guess(path, options))[-1].capability < Capability.OVERLAPS
         )
@@ -93,7 +93,7 @@ class Export:
         self._room = {name for each in linked for x in each for name in (x.kind, x.label)}
         self._room |= {RELATION, ARGUMENT} if linked else set()
         self._room |= {COREFERENCE for each in exported if each.has_clusters}
-        self._writing = formats.Options(**archive.settings.get("output", {"format": "spacy"}))
+        self._writing = formats.Options(**store.settings.get("output", {"format": "spacy"}))
         self._unwritten: set[tuple[int, int]] = set()  # Records, and the numbers of relations.
         self._round, self._counted = 1, 0
         self._labels: set[str] = set()
@@ -102,9 +102,9 @@ class Export:
         self._own_groups: set[str] = set()  # Span groups that were not projected.
         self._with_own_relations: set[int] = set()  # Records whose relations were not projected.
         self._stamps: dict[int, tuple[object, ...]] = {}
-        known = [self._survey(record, doc) for record, doc in archive.records()]
-        self._paired = self._pair_up(exported, known, archive.corpus, reworded)
-        self._is_corpus = path.resolve() == archive.corpus.resolve()
+        known = [self._survey(record, doc) for record, doc in store.records()]
+        self._paired = self._pair_up(exported, known, store.corpus, reworded)
+        self._is_corpus = path.resolve() == store.corpus.resolve()
         self._trusting = trusting
         absent = [record for record in known if record.number not in self._paired]
         # The numbers of the corpus's records that count as rejected, and of the others that the
@@ -134,14 +134,18 @@ class Export:
         projection, written = projection_of(doc), _exported(record, doc)
         base, mentions = unrevised(projection), mentions_of(doc)
         self._labels.update(mention.label for mention in mentions)
-        self._labels.update(span.label for each in base.excerpts() for span in each.spans)
+        self._labels.update(span.label for each in base.sentence_views() for span in each.spans)
         self._labels.update(label for _, label in base.offered)
         self._classes.update(doc.cats, written.classes or (), base.classes or ())
         for relation in (*base.relations, *projection.relations):
             self._relation_labels[label_key(relation.label)] = relation.label, relation.kind
         own = set(mentions) - {span.mention for span in projection.placed}
         self._own_groups |= {mention.group for mention in own} - {ENTS}
-        rounds = (each["round"] + 1 for docket in base.dockets for each in docket.decisions)
+        rounds = (
+            each["round"] + 1
+            for decision_log in base.decision_logs
+            for each in decision_log.decisions
+        )
         self._round = max([self._round, *rounds])
         self._stamps[record] = written.stamp
         if written.relations and not projection.relations:
@@ -154,7 +158,7 @@ class Export:
 
     def _written(self, projection: Projection) -> dict[int, str]:
         """Return the sentences that the corpus's file has, by index."""
-        gone = unwanted(replace(projection, **self._policies))  # type: ignore[arg-type]
+        gone = sentences_to_drop(replace(projection, **self._policies))  # type: ignore[arg-type]
         places = enumerate(target_ranges(projection))
         texts = {n: projection.target[a:b] for n, (a, b) in places if (a, b) not in gone}
         return {n: text for n, text in texts.items() if text.strip()}

@@ -21,7 +21,7 @@ class CorrectionModel:
         options, priors, right = [], [], []
         for before, after in reviewed:
             decided = {span.source: (span.start, span.end) for span in after.placed}
-            for old, new in zip(before.excerpts(), after.excerpts(), strict=True):
+            for old, new in zip(before.sentence_views(), after.sentence_views(), strict=True):
                 is_new = new.sentence.is_approved and not old.sentence.is_approved
                 for span in (x for x in old.placed if is_new and x.source.group == ENTS):
                     candidates, chosen = places_of(span), decided.get(span.source)

@@ -13,7 +13,7 @@ from ..pipeline.extensions import build_target, projection_of, store
 from ..pipeline.spans import mentions_of, set_groups, spans_of
 from ..records.record import (
     ENTS,
-    TAKEN_OUT,
+    REMOVED_IN_REVIEW,
     Alternative,
     CharSpan,
     Flag,
@@ -68,7 +68,7 @@ def _kept_words(old: str, new: str) -> list[tuple[Range, int]]:
 
 def target_ranges(projection: Projection) -> list[Range]:
     """Return the range of each sentence in the translation."""
-    return [excerpt.sentence.target for excerpt in projection.excerpts()]
+    return [view.sentence.target for view in projection.sentence_views()]
 
 
 def _offset_map(old: Projection, text: str, sentences: Sequence[Range]) -> OffsetMap:
@@ -99,31 +99,33 @@ def remap(old: Projection, text: str, sentences: Sequence[Range]) -> Projection:
     if text == old.target:
         return old
     offsets = _offset_map(old, text, sentences)
-    pairs = list(zip(old.excerpts(), sentences, strict=True))
+    pairs = list(zip(old.sentence_views(), sentences, strict=True))
     placed, dropped, suggested = [], [], []
 
     def alternatives(span: ProjectedSpan | UnprojectedSpan) -> tuple[Alternative, ...]:
         found = ((offsets.exact(start, end), score) for start, end, score in span.runners_up)
         return tuple(Alternative(*place, score) for place, score in found if place)
 
-    for excerpt, whole in pairs:
-        for span in excerpt.placed:
+    for view, whole in pairs:
+        for span in view.placed:
             if place := offsets.fuzzy(span.start, span.end):
                 placed.append(
                     replace(span, start=place[0], end=place[1], runners_up=alternatives(span))
                 )
             elif not span.source.is_added:
                 dropped.append(
-                    UnprojectedSpan(span.source, span.label, TAKEN_OUT, whole, alternatives(span))
+                    UnprojectedSpan(
+                        span.source, span.label, REMOVED_IN_REVIEW, whole, alternatives(span)
+                    )
                 )
-        for lost in excerpt.dropped:
-            is_own = lost.sentence == excerpt.sentence.target
+        for lost in view.dropped:
+            is_own = lost.sentence == view.sentence.target
             around = whole if is_own else offsets.fuzzy(*lost.sentence) or (0, 0)
             dropped.append(replace(lost, sentence=around, runners_up=alternatives(lost)))
         suggested += [
-            replace(x, sentence=whole, runners_up=alternatives(x)) for x in excerpt.suggested
+            replace(x, sentence=whole, runners_up=alternatives(x)) for x in view.suggested
         ]
-    wholes = {excerpt.sentence.target: whole for excerpt, whole in pairs}
+    wholes = {view.sentence.target: whole for view, whole in pairs}
     kept = {token[0]: place for token in old.tokens if (place := offsets.exact(*token))}
     edges = [edge for span in placed for edge in (span.start, span.end)]
     tokens = split_ranges(_tokens(text, list(kept.values()), old.target_lang), edges)
@@ -135,7 +137,7 @@ def remap(old: Projection, text: str, sentences: Sequence[Range]) -> Projection:
         old,
         target=text,
         tokens=tuple(tokens),
-        sentences=tuple(excerpt.sentence._replace(target=whole) for excerpt, whole in pairs),
+        sentences=tuple(view.sentence._replace(target=whole) for view, whole in pairs),
         placed=tuple(placed),
         dropped=tuple(dropped),
         suggested=tuple(span for span in suggested if span.runners_up),

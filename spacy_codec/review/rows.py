@@ -14,7 +14,7 @@ from spacy.tokens import Doc
 
 from ..formats.classes import class_names
 from ..pipeline.extensions import projection_of
-from ..records.incomplete import unwanted
+from ..records.filters import sentences_to_drop
 from ..records.record import (
     FILTERED,
     DecisionLog,
@@ -23,7 +23,7 @@ from ..records.record import (
     SentenceView,
     UnprojectedSpan,
 )
-from ..records.review import held, span_ids, with_ids
+from ..records.review import decided_sentences, span_ids, with_ids
 from ..text.words import split_ranges
 from .decisions import DecidedSpan, Decision, RelationEnd, distinct_heads
 from .remap_offsets import remap, target_ranges
@@ -38,38 +38,38 @@ class Row:
     record: int
     index: int  # Its position among the record's sentences, from 0.
     projection: Projection
-    excerpt: SentenceView
+    view: SentenceView
     key: str  # A hash of its texts and source spans, but not of where those were projected.
     relations: list[int]  # The numbers of the source's relations whose heads are here.
-    docket: DecisionLog | None
+    decision_log: DecisionLog | None
     classes: tuple[str, ...]  # The record's, sorted.
 
     @property
     def text(self) -> str:
-        return self.projection.texts(self.excerpt.sentence)[1]
+        return self.projection.texts(self.view.sentence)[1]
 
     @property
     def chars_after(self) -> int:
         """The length of the rest of the record, into which another tool may extend a span."""
-        return len(self.projection.target) - self.excerpt.sentence.target[1]
+        return len(self.projection.target) - self.view.sentence.target[1]
 
     @cached_property
     def source_spans(self) -> list[ProjectedSpan | UnprojectedSpan]:
         """The spans that the translation could hold, whether or not the run projected them."""
-        sought = self.excerpt.sought
-        others = [x for x in self.excerpt.dropped if x.reason != FILTERED and x not in sought]
+        sought = self.view.projectable_spans
+        others = [x for x in self.view.dropped if x.reason != FILTERED and x not in sought]
         return sought + sorted(others, key=lambda span: (span.source.group, span.source.index))
 
     @cached_property
     def original(self) -> Decision:
         """The sentence before any decision, in the form of one."""
-        at = self.excerpt.sentence.target[0]
+        at = self.view.sentence.target[0]
         spans = tuple(
             DecidedSpan(start=span.start - at, end=span.end - at, label=span.label, source=number)
             for number, span in enumerate(self.source_spans)
             if isinstance(span, ProjectedSpan)
         )
-        review = self.excerpt.sentence.review
+        review = self.view.sentence.review
         return Decision(
             id=fingerprint([review, [span.plain() for span in spans]]),
             key=self.key,
@@ -86,15 +86,15 @@ class Row:
     @cached_property
     def decisions(self) -> list[Decision]:
         """The decisions that the corpus has. Release 0.1 stored only their results."""
-        if not self.docket:
-            return [] if self.excerpt.sentence.review == "unreviewed" else [self.original]
+        if not self.decision_log:
+            return [] if self.view.sentence.review == "unreviewed" else [self.original]
         name = {"key": self.key, "record": self.record}  # A bare `.spacy` file is numbered anew.
-        return [Decision(**{**each, **name}) for each in self.docket.decisions]
+        return [Decision(**{**each, **name}) for each in self.decision_log.decisions]
 
     @property
     def applied(self) -> Decision:
         """The decision that the corpus shows, or else the original."""
-        id = self.docket and self.docket.applied
+        id = self.decision_log and self.decision_log.applied
         return next((each for each in self.decisions if each.id == id), self.original)
 
     def group_of(self, span: DecidedSpan) -> str:
@@ -133,9 +133,9 @@ class CorpusIndex:
         return fingerprint([self.corpus, [row.key for row, _ in self.sampled]])
 
     def add(self, rows: list[Row]) -> None:
-        left_out = unwanted(rows[0].projection)
+        left_out = sentences_to_drop(rows[0].projection)
         for row in rows:
-            (_, target, review), placed = row.excerpt.sentence, row.excerpt.placed
+            (_, target, review), placed = row.view.sentence, row.view.placed
             self._keys.update(row.key.encode())
             self._seen.update(json.dumps([row.key, review, [s.mention for s in placed]]).encode())
             self.round = max([self.round, *(max(each.round, 1) + 1 for each in row.decisions)])
@@ -148,18 +148,25 @@ def rows_of(record: int, doc: Doc, **policies: str) -> list[Row]:
     """Return a row for each sentence. `policies` override the Doc's `incomplete` and `flagged`."""
     projection = unrevised(replace(projection_of(doc), **policies))  # type: ignore[arg-type]
     classes = (class_names(doc) or ()) if projection.classes is None else projection.classes
-    excerpts, dockets = projection.excerpts(), {x.sentence: x for x in projection.dockets}
-    homes = {span.source.id: n for n, excerpt in enumerate(excerpts) for span in excerpt.spans}
-    relations: list[list[int]] = [[] for _ in excerpts]
+    sentence_views, decision_logs = (
+        projection.sentence_views(),
+        {x.sentence: x for x in projection.decision_logs},
+    )
+    homes = {span.source.id: n for n, view in enumerate(sentence_views) for span in view.spans}
+    relations: list[list[int]] = [[] for _ in sentence_views]
     for number, relation in enumerate(projection.relations):
         if relation.head in homes and relation.child in homes:
             relations[homes[relation.head]].append(number)
     rows = []
-    for n, excerpt in enumerate(excerpts):
-        spans = [(s.source.start, s.source.end, s.source.group, s.label) for s in excerpt.sought]
-        texts = projection.texts(excerpt.sentence)
-        key = fingerprint([record, excerpt.sentence.source, texts, spans])
-        rows.append(Row(record, n, projection, excerpt, key, relations[n], dockets.get(n), classes))
+    for n, view in enumerate(sentence_views):
+        spans = [
+            (s.source.start, s.source.end, s.source.group, s.label) for s in view.projectable_spans
+        ]
+        texts = projection.texts(view.sentence)
+        key = fingerprint([record, view.sentence.source, texts, spans])
+        rows.append(
+            Row(record, n, projection, view, key, relations[n], decision_logs.get(n), classes)
+        )
     return rows
 
 
@@ -169,7 +176,7 @@ def relation_ends(rows: Sequence[Row]) -> dict[str, RelationEnd]:
     ends = {
         span.source.id: RelationEnd(sentence=row.index + 1)
         for row in rows
-        for span in row.excerpt.spans
+        for span in row.view.spans
     }
     return ends | {
         span.source.id: RelationEnd(sentence=row.index + 1, source=number)
@@ -183,22 +190,25 @@ def unrevised(projection: Projection) -> Projection:
     if not (old := projection.unrevised):
         return projection
     policies = {"incomplete": projection.incomplete, "flagged": projection.flagged}
-    old = replace(old, dockets=projection.dockets, **policies)  # type: ignore[arg-type]
-    if len(old.excerpts()) != len(projection.sentences) or projection.left_out != old.left_out:
+    old = replace(old, decision_logs=projection.decision_logs, **policies)  # type: ignore[arg-type]
+    if (
+        len(old.sentence_views()) != len(projection.sentences)
+        or projection.left_out != old.left_out
+    ):
         return old
-    now, decided = remap(projection, old.target, target_ranges(old)), held(projection)
+    now, decided = remap(projection, old.target, target_ranges(old)), decided_sentences(projection)
     now = with_ids(now, span_ids(old))  # An added relation may have given its spans ids.
-    pairs = enumerate(zip(old.excerpts(), now.excerpts(), strict=True))
-    excerpts = [before if index in decided else after for index, (before, after) in pairs]
+    pairs = enumerate(zip(old.sentence_views(), now.sentence_views(), strict=True))
+    sentence_views = [before if index in decided else after for index, (before, after) in pairs]
     order = {span.source: n for n, span in enumerate(old.placed)}  # The fingerprint depends on it.
-    placed = [span for excerpt in excerpts for span in excerpt.placed]
+    placed = [span for view in sentence_views for span in view.placed]
     edges = (edge for span in placed for edge in (span.start, span.end))
     return replace(
         old,
         tokens=tuple(split_ranges(old.tokens, edges)),
         placed=tuple(sorted(placed, key=lambda span: order.get(span.source, len(order)))),
-        dropped=tuple(span for excerpt in excerpts for span in excerpt.dropped),
-        suggested=tuple(span for excerpt in excerpts for span in excerpt.suggested),
+        dropped=tuple(span for view in sentence_views for span in view.dropped),
+        suggested=tuple(span for view in sentence_views for span in view.suggested),
     )
 
 

@@ -99,16 +99,21 @@ class SavedDecisions:
     def _migrate_v1(self, entry: Json, row: Row) -> Json | None:
         """Convert an entry of version 1, which lists offsets for each span and suggestion."""
         places, verdict, rank = entry.get("places"), entry.get("verdict"), entry.get("audit")
-        excerpt, spans = row.excerpt, []
-        listed = [*excerpt.sought, *excerpt.suggested]  # Another run may have suggested others.
+        view, spans = row.view, []
+        listed = [
+            *view.projectable_spans,
+            *view.suggested,
+        ]  # Another run may have suggested others.
         if not isinstance(places, list) or verdict not in ("accepted", "corrected", "rejected"):
             return None
         if verdict != "rejected" and (
-            len(places) < len(excerpt.sought) or any(places[len(listed) :])
+            len(places) < len(view.projectable_spans) or any(places[len(listed) :])
         ):
             return None
         for n, (span, place) in enumerate(zip(listed, places, strict=False)):
-            origin = {"source": n} if n < len(excerpt.sought) else {"group": span.source.group}
+            origin = (
+                {"source": n} if n < len(view.projectable_spans) else {"group": span.source.group}
+            )
             match place:
                 case [start, end]:
                     spans.append({"start": start, "end": end, "label": span.label, **origin})

@@ -13,8 +13,8 @@ from .. import __version__, languages
 from ..files.privacy import without_paths
 from ..files.writing import is_unedited_output, replacing
 from ..models.licences import CARD, UNKNOWN, folder_licence, header_of, hub_licence
-from .delivery import FAILURES
-from .workspace import commits_in
+from .journal import commits_in
+from .writer import FAILURES
 
 LICENSE = "_license"  # After a role among a manifest's models, if that model was in a folder.
 DATA_FILES = ".huggingface.yaml"  # `load_dataset` reads it as it does a card's header.

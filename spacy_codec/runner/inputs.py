@@ -20,13 +20,13 @@ from ..pipeline.spans import mentions_of
 from ..records.record import UNUSABLE
 from ..text.slips import Slips
 from ..text.tokens import blank
-from .archive import Archive
 from .bitext import SAMPLE, Bitext
 from .shards import saved, saving, sharded
+from .store import ProjectionStore
 
 
 @dataclass
-class Survey:
+class CorpusStats:
     """What reading the input found: how many good records, and what is wrong with the others."""
 
     copy: Path  # The good records, in shards. A run reads these, so the input may then change.
@@ -50,7 +50,9 @@ class Input:
     onto: "Input | None" = None  # The same records in the target language.
     bitext: Bitext | None = None
     check_order: bool = True
-    reuse: Archive | None = None  # An earlier run on them, whose translations and decisions stand.
+    reuse: ProjectionStore | None = (
+        None  # An earlier run on them, whose translations and decisions stand.
+    )
     asks_again: bool = False  # For that run's failed translations, unless they were reviewed.
 
     def paths(self) -> dict[str, Path]:
@@ -64,9 +66,9 @@ class Input:
         onto = self.onto and self.onto.settings()
         return {"lang": self.lang, **asdict(self.options), "onto": onto}
 
-    def survey(self, copy: Path, shard_size: int) -> Survey:
+    def survey(self, copy: Path, shard_size: int) -> CorpusStats:
         """Read everything once, so that no fault waits for the small hours."""
-        found, slips, sample = Survey(copy), Slips(), []
+        found, slips, sample = CorpusStats(copy), Slips(), []
 
         def skip(record: int, error: CodecError) -> None:
             if not self.skip_invalid:
@@ -120,7 +122,7 @@ class Input:
                     )
                 is_reviewed = any(each.review != "unreviewed" for each in found.sentences)
                 has_failed = any(flag.reason in UNUSABLE for flag in found.flags)
-                if is_reviewed or found.dockets or not (has_failed and self.asks_again):
+                if is_reviewed or found.decision_logs or not (has_failed and self.asks_again):
                     resupply(entry, found)
                     if found.classes is not None:
                         set_classes(entry, found.classes)

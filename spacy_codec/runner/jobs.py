@@ -32,9 +32,9 @@ from ..settings import PACING, Settings
 from ..text.tokens import make_doc, renewing, tokenize
 from ..translate.translators.replies import is_reachable, saved_in
 from .bitext import Bitext
-from .inputs import Survey
+from .inputs import CorpusStats
 
-UNTREATED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep", "min_score": 0}
+UNFILTERED: dict[str, Any] = {"incomplete": "keep", "flagged": "keep", "min_score": 0}
 _pipeline = renewing(load_pipeline)  # One copy serves the jobs of all target languages.
 
 
@@ -51,7 +51,7 @@ class Job:
 
     def identity(self) -> dict[str, Any]:
         """All that decides the result, as JSON values. Sentences are treated on writing."""
-        free = ("output", "translator_url", "code", *UNTREATED)
+        free = ("output", "translator_url", "code", *UNFILTERED)
         own = {k: v for k, v in asdict(self.settings).items() if k not in free}
         asking = {k: v for k, v in own["translator_config"].items() if k not in PACING}
         return {**own, "translator_config": asking, "nlp": self.nlp}
@@ -72,7 +72,7 @@ class Job:
     def routes(self) -> list[Settings]:
         return [projector.settings for projector in self.projectors()]
 
-    def is_paid(self) -> bool:
+    def uses_remote_translator(self) -> bool:
         """Whether it asks a server or a function, which may charge for it."""
         return any(each.served or each.tagger or function_for(each) for each in self.routes())
 
@@ -82,7 +82,7 @@ class Job:
         for settings in self.routes():
             import_code(settings.code)
         # A worker with no way to the output's disk may translate again what costs only time.
-        wants = self.replies and (self.is_paid() or is_reachable(self.replies))
+        wants = self.replies and (self.uses_remote_translator() or is_reachable(self.replies))
         with saved_in(self.replies if wants else None), at_commits(self.commits):
             yield
 
@@ -98,7 +98,7 @@ class Job:
         """The first of them learns the lexicon that all use."""
         return []
 
-    def learn(self, surveys: Sequence[Survey], bitext: Bitext | None, limit: int) -> bool:
+    def learn(self, surveys: Sequence[CorpusStats], bitext: Bitext | None, limit: int) -> bool:
         """Learn a lexicon, if one is wanted, before any worker gets its copy of the job.
 
         The first of the `surveys` is its own, and the others are of the same dataset. No record
@@ -205,7 +205,7 @@ class ProjectJob(Job):
 
     @cached_property
     def _projector(self) -> Projector:
-        return Projector(replace(self.settings, output="target", **UNTREATED))
+        return Projector(replace(self.settings, output="target", **UNFILTERED))
 
 
 def _reconsidered(
@@ -270,7 +270,7 @@ class AnnotateJob(Job):
 
     @cached_property
     def _annotator(self) -> Annotator:
-        return Annotator(self.nlp, replace(self.settings, **UNTREATED), self.given)
+        return Annotator(self.nlp, replace(self.settings, **UNFILTERED), self.given)
 
 
 class BackTranslateJob(Job):

@@ -7,7 +7,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..formats.records import record_of
-from ..records.record import FILTERED, TAKEN_OUT, Projection
+from ..records.record import FILTERED, REMOVED_IN_REVIEW, Projection
 
 LABEL = ""  # In place of a field's name, for the labels of spans.
 MOST_CLASSES, LONGEST_NAME = 1000, 80  # A field with more values, or longer ones, holds no class.
@@ -25,7 +25,9 @@ class Losses:
 
     def add(self, doc: Doc, projection: Projection, is_written: bool) -> None:
         """Count a record. `projection` is what remains of it once sentences are left out."""
-        lost = [x.label for x in projection.dropped if x.reason not in (FILTERED, TAKEN_OUT)]
+        lost = [
+            x.label for x in projection.dropped if x.reason not in (FILTERED, REMOVED_IN_REVIEW)
+        ]
         self._all[LABEL].update(lost + [span.label for span in projection.placed])
         self._lost[LABEL].update(lost)
         # Only a record with spans can lose one, which may leave too many without any.

@@ -18,16 +18,16 @@ from ..errors import CodecError
 from ..files.privacy import ignore, is_in_repository
 from ..files.writing import back_up, digest, publish, recorded_checksums, resolve_output
 from ..formats.files import create
-from .archive import MANIFEST, PROJECTIONS
 from .cache import FOLDER
 from .card import name_data_files, shareable_models
-from .delivery import DROPPED, LISTS, SKIPPED, Delivery
+from .journal import read_json, shareable
 from .shards import Shard, saving
-from .workspace import read_json, shareable
+from .store import MANIFEST, PROJECTIONS
+from .writer import DROPPED, LISTS, SKIPPED, Writer
 
-WORKSPACE = "partial"
+PARTIAL = "partial"
 # What lies beside a corpus and holds texts that the corpus itself does not.
-_WITH_TEXTS = [f"{FOLDER}/", f"*.{WORKSPACE}/", *(f"*.{name}" for name in (PROJECTIONS, *LISTS))]
+_WITH_TEXTS = [f"{FOLDER}/", f"*.{PARTIAL}/", *(f"*.{name}" for name in (PROJECTIONS, *LISTS))]
 
 
 class Page(NamedTuple):
@@ -60,7 +60,7 @@ class Output:
 
     def paths(self) -> list[Path]:
         """All that a run may write or remove."""
-        beside = map(self.beside, (MANIFEST, *LISTS, PROJECTIONS, WORKSPACE))
+        beside = map(self.beside, (MANIFEST, *LISTS, PROJECTIONS, PARTIAL))
         return [self.path, *beside, *([self.report.path] if self.report else [])]
 
     def settings(self) -> dict[str, Any]:
@@ -101,7 +101,7 @@ class Output:
         page = self.report._replace(path=report) if self.report and report else None
         return replace(self, path=path, options=replace(options, format=name), report=page)
 
-    def suiting(self, example: Doc, is_own_text: bool = False) -> "Output":
+    def with_defaults(self, example: Doc, is_own_text: bool = False) -> "Output":
         """With the default policies. A user's own text is not cut if it can be marked instead."""
         if self.is_evaluation:
             incomplete = flagged = "mark" if self.options.format == "spacy" else "keep"
@@ -121,7 +121,7 @@ class Output:
         written = self.earlier().get("written", {}).get(self.path.name)
         return self.path.is_dir() and (written == digest(self.path) or not any(self.path.iterdir()))
 
-    def rehearse(self, docs: Iterable[Doc], stage: Path) -> None:
+    def dry_run(self, docs: Iterable[Doc], stage: Path) -> None:
         """Fail now if the writer cannot take such records, or the report has nowhere to go."""
         logging.disable(logging.WARNING)  # The real writing will give any warning.
         try:
@@ -160,7 +160,7 @@ class Output:
         with ExitStack() as stack:
             lists = {name: stack.enter_context(create(stage / name)) for name in LISTS}
             policies = str(self.incomplete), str(self.flagged)
-            delivery = Delivery(self.path, self.options, *policies, lists, report, self.marked)
+            delivery = Writer(self.path, self.options, *policies, lists, report, self.marked)
             for entry in skipped:
                 delivery.note(SKIPPED, **entry)
             if self.sharded:
@@ -229,11 +229,11 @@ class Output:
 
     def _kinds(self, draft: Staged) -> dict[Path, str]:
         kinds = dict.fromkeys(self.paths(), _kind(draft.manifest))
-        del kinds[self.beside(WORKSPACE)]
+        del kinds[self.beside(PARTIAL)]
         return kinds | ({self.report.path: "report"} if self.report else {})
 
     def _checksums(self) -> dict[str, str]:
-        written = set(self.paths()) - {self.beside(MANIFEST), self.beside(WORKSPACE)}
+        written = set(self.paths()) - {self.beside(MANIFEST), self.beside(PARTIAL)}
         return {path.name: digest(path) for path in written if path.exists()}
 
 
@@ -260,7 +260,7 @@ def _fingerprint(plan: dict[str, Any]) -> str:
 
 
 def _draft(path: Path) -> Path:
-    return path.with_name(f".{path.name}.{WORKSPACE}")
+    return path.with_name(f".{path.name}.{PARTIAL}")
 
 
 def _holds_only_shards(path: Path) -> bool:

@@ -22,20 +22,20 @@ from ..errors import CodecError, log
 from ..files.writing import digest, refuse_overwriting
 from ..memory import gc_threshold
 from ..pipeline.functions import refuse_one_way
-from ..records.incomplete import apply_policy
+from ..records.filters import apply_policy
 from ..records.record import OUTAGES, UNUSABLE
 from ..translate.translators.replies import forget_failed
 from . import workers as pools
-from .archive import Archive
 from .cache import TranslationCache
-from .delivery import failures_of
-from .inputs import Input, Survey
+from .filters import screened
+from .inputs import CorpusStats, Input
 from .jobs import Job
-from .outputs import WORKSPACE, Group, Output, Staged
-from .screening import screened
+from .journal import FORMAT_VERSION, Journal
+from .outputs import PARTIAL, Group, Output, Staged
 from .shards import Shard, saved
+from .store import ProjectionStore
 from .summary import Pace, failure, summarise
-from .workspace import FORMAT_VERSION, Workspace
+from .writer import failures_of
 
 LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
 # These settings decide where the spans go, and not what the translation is.
@@ -177,7 +177,7 @@ class _Run:
     """A task under way. Its `identity` is all that decides the content of its shards."""
 
     def __init__(
-        self, task: Task, survey: Survey, shard_size: int, limit: int | None, tagged: Tagged
+        self, task: Task, survey: CorpusStats, shard_size: int, limit: int | None, tagged: Tagged
     ) -> None:
         self.input, self.output, self.group = task.input, task.output, task.group
         self.job, self.tagged = task.job, tagged
@@ -185,7 +185,7 @@ class _Run:
         self.limit = limit if limit and limit < survey.records else None
         self.records = self.limit or survey.records
         self.count = math.ceil(self.records / shard_size)
-        self.space = Workspace(task.output.beside(WORKSPACE))
+        self.space = Journal(task.output.beside(PARTIAL))
         self.identity: dict[str, Any] = {}
         home = task.group.home if task.group else task.output.path.parent
         self.cache = TranslationCache(task.job, task.output.path, home)
@@ -217,8 +217,8 @@ class _Run:
             self.space.check(self.identity)
         doc = next(self.survey.docs())
         labels = self.job.labels(self.survey.labels)
-        self.output = self.output.suiting(doc, is_own_text=self.job.reads_target)
-        self.output.rehearse(_examples(doc, labels or ()), self.space.stage())
+        self.output = self.output.with_defaults(doc, is_own_text=self.job.reads_target)
+        self.output.dry_run(_examples(doc, labels or ()), self.space.stage())
         if labels == [] and self.survey.labels and self.job.settings.labels:
             raise CodecError(
                 f"--labels keeps none of the labels in {self.input.path}, which are "
@@ -257,16 +257,18 @@ class _Run:
         manifest = self.output.finished(self._plan())
         if not manifest or self.limit or self.space.has_work():
             return False
-        return not (self.job.is_paid() and UNUSABLE & manifest["counts"]["flags"].keys())
+        return not (
+            self.job.uses_remote_translator() and UNUSABLE & manifest["counts"]["flags"].keys()
+        )
 
     def is_paid_up(self) -> bool:
-        return self.job.is_paid() and self.is_up_to_date()
+        return self.job.uses_remote_translator() and self.is_up_to_date()
 
-    def learn(self, restart: bool, others: list[Survey], teacher: Job | None) -> None:
+    def learn(self, restart: bool, others: list[CorpusStats], teacher: Job | None) -> None:
         job, survey = self.job, self.survey
         job.translates = survey.translated < survey.records
         job.replies = self.cache.file(restart)
-        if job.is_paid():
+        if job.uses_remote_translator():
             # A reply that was paid for is asked for again only if nothing else has changed.
             was_withheld = self.space.is_complete() and not self._starts_again()
             is_repeat = was_withheld or self.output.finished(self._plan())
@@ -287,7 +289,7 @@ class _Run:
         if restart or self._starts_again():
             self.space.clear()
         self.space.begin(self.identity)
-        archive = Archive(self.output.path)
+        archive = ProjectionStore(self.output.path)
         is_second_try = self.retried == UNUSABLE and not (
             restart or self.limit or self.space.has_work()
         )
@@ -301,14 +303,14 @@ class _Run:
         settings = self.identity["settings"] | _as_json(writing)
         inputs = {name: str(path) for name, path in self.input.paths().items()}
         plan = {**self.identity, "settings": settings, "inputs": inputs}
-        return plan | {"models": {}} if self.job.is_paid() else plan
+        return plan | {"models": {}} if self.job.uses_remote_translator() else plan
 
     @contextmanager
     def resumable(self, restart: bool) -> Iterator[None]:
         try:
             yield
         except (KeyboardInterrupt, OSError, CodecError) as error:
-            replies = self.job.is_paid() and self.job.replies
+            replies = self.job.uses_remote_translator() and self.job.replies
             if not isinstance(error, CodecError) or (replies and replies.exists()):
                 command = "The same command" + " without --restart" * restart
                 error.add_note(f"{command} resumes the work on {self.output.path}.")
@@ -375,7 +377,7 @@ class _Run:
             for index, shard in pool.map(job, self._missing(done)):
                 self.space.save(index, shard)
                 if self.job.nlp:  # Only now are its labels known.
-                    self.output.rehearse(shard.docs(), self.space.stage())
+                    self.output.dry_run(shard.docs(), self.space.stage())
                 if shard.tagged:
                     self.tagged.setdefault(self._key(shard), shard.tagged)
         return total - initial

@@ -18,17 +18,17 @@ from ..files.writing import replacing, resolve_output
 from ..models.licences import CARD, licence_in
 from ..pipeline.component import settings_from
 from ..settings import declared
-from .archive import DATA, MANIFEST, PROJECTIONS, private_folder
 from .cache import FOLDER
 from .card import DATA_FILES, card_of, kind_of_split
-from .delivery import LISTS
 from .inputs import Input
 from .jobs import ProjectJob
-from .outputs import WORKSPACE, Group, Output
+from .outputs import PARTIAL, Group, Output
 from .runner import Task, run
+from .store import DATA, MANIFEST, PROJECTIONS, private_folder
+from .writer import LISTS
 
 _LISTING, _STATE = "dataset_dict.json", "state.json"  # What `save_to_disk` writes.
-_SIDE_FILES = (MANIFEST, PROJECTIONS, *LISTS, WORKSPACE)
+_SIDE_FILES = (MANIFEST, PROJECTIONS, *LISTS, PARTIAL)
 _ONLY_PART = "-00000-of-00001.parquet"
 _CONVERTED = "refs/convert/parquet"  # Where the hub keeps its Parquet copy of a dataset.
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*|\w[\w-]*")

@@ -3,12 +3,12 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from ..records.incomplete import REMOVED
+from ..records.filters import SENTENCE_REMOVED
 from ..records.record import FILTERED
 from ..settings import NOBODY
 from .card import LICENSE
-from .delivery import DROPPED, FAILURES, FLAGGED, LEFT_OUT, SKIPPED
 from .outputs import Output
+from .writer import DROPPED, FAILURES, FLAGGED, LEFT_OUT, SKIPPED
 
 SHOWN = 5  # Skipped records, or skewed labels. A file lists all.
 MUCH, FEW = 0.2, 2  # A run fails with more than this share of its sentences, and so many more.
@@ -71,7 +71,7 @@ def summarise(
 ) -> str:
     counts = manifest["counts"]
     reasons = dict(counts["reasons"])
-    filtered, removed = reasons.pop(FILTERED, 0), reasons.pop(REMOVED, 0)
+    filtered, removed = reasons.pop(FILTERED, 0), reasons.pop(SENTENCE_REMOVED, 0)
     placed = counts["placed"] + removed
     spans = placed + sum(reasons.values())
     described = manifest["models"].items()

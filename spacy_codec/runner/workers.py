@@ -68,7 +68,7 @@ class Actor(Worker):
         return self._done
 
 
-def luggage(jobs: Sequence[Job]) -> tuple[dict[str, str], dict[str, bytes]]:
+def runtime_env(jobs: Sequence[Job]) -> tuple[dict[str, str], dict[str, bytes]]:
     """The variables and code that an `Actor` needs: no more, since the rest may be secret."""
     routes = [route for job in jobs for route in job.routes()]
     code = {route.code: Path(route.code).read_bytes() for route in routes if route.code}
@@ -76,7 +76,10 @@ def luggage(jobs: Sequence[Job]) -> tuple[dict[str, str], dict[str, bytes]]:
     named.update(
         x.decode() for text in code.values() for x in re.findall(rb"""["'](\w+)(?=["'])""", text)
     )
-    clients = ("HF_TOKEN", *(["OPENAI_"] if any(job.is_paid() for job in jobs) else []))
+    clients = (
+        "HF_TOKEN",
+        *(["OPENAI_"] if any(job.uses_remote_translator() for job in jobs) else []),
+    )
     return {k: v for k, v in os.environ.items() if k in named or k.startswith(clients)}, code
 
 
@@ -97,7 +100,7 @@ class Cluster:
             options["num_gpus"] = min(options["num_gpus"], 1)
         remote: Any = ray.remote(Actor)
         actor = remote.options(max_restarts=-1, max_task_retries=RETRIES, **options)
-        self.actors = [actor.remote(jobs, *luggage(jobs)) for _ in range(count)]
+        self.actors = [actor.remote(jobs, *runtime_env(jobs)) for _ in range(count)]
         self._shown: dict[Any, float] = {}
 
     def load(self, job: int) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from ..learn.recipe import TrainingData
 from ..pipeline.examples import example_of, source_example
 from ..pipeline.extensions import RESULT, projection_of
 from ..records.record import FILTERED, Projection
-from ..runner.archive import Archive
+from ..runner.store import ProjectionStore
 from ..text.words import squeezed
 from ..translate.checks.faults import is_mostly_in
 
@@ -66,7 +66,7 @@ def data_files(role: str, paths: Sequence[Path], langs: Sequence[str]) -> list[D
 
 def language_named(path: Path, langs: Sequence[str]) -> str | None:
     """Return the language of the run that wrote a file, or the one whose code is in its name."""
-    if made_for := Archive(path).language():
+    if made_for := ProjectionStore(path).language():
         same = (lang for lang in langs if languages.short(lang) == languages.short(made_for))
         return next(same, made_for)
     spellings = {x.lower(): lang for lang in langs for x in (lang, languages.short(lang))}
@@ -122,7 +122,7 @@ class DataReader:
 
     def _corpus(self, file: DataFile) -> tuple[list[Example], list[Example]]:
         """Return a corpus's examples, and those of the texts that it was translated from."""
-        made_for = Archive(file.path).settings.get("target_lang", file.lang)
+        made_for = ProjectionStore(file.path).settings.get("target_lang", file.lang)
         if languages.short(made_for) != languages.short(file.lang):
             language = languages.name(made_for)
             log(f"Warning: {file.path} is in {language}, but --lang is {file.lang}.")
@@ -204,10 +204,10 @@ class DataReader:
 
 
 def records_of(file: DataFile, options: formats.Options) -> Iterator[FileRecord]:
-    archive, beside = Archive(file.path), {}
-    if archive.path != file.path and formats.guess(file.path, options) != "spacy":
+    store, beside = ProjectionStore(file.path), {}
+    if store.path != file.path and formats.guess(file.path, options) != "spacy":
         # A record that was written with a mark says by itself whether it is still a guess.
-        docs = (doc for _, doc in archive.records() if not unreviewed.has_mark(doc))
+        docs = (doc for _, doc in store.records() if not unreviewed.has_mark(doc))
         beside = {squeezed(doc.text): projection_of(doc) for doc in docs}
     for doc in formats.read(file.path, file.lang, options):
         own = projection_of(doc) if doc.user_data.get(RESULT) else None

@@ -23,14 +23,13 @@ def examples(projection: Projection, model: Model) -> Iterator[TuningPair]:
     """
     forward = model.direction(projection.source_lang, projection.target_lang)
     backward = forward.reversed()
-    for excerpt in projection.excerpts():
-        if excerpt.flags or not excerpt.placed:
+    for view in projection.sentence_views():
+        if view.flags or not view.placed:
             continue
-        (a, _), (c, _), _ = excerpt.sentence
-        texts = projection.texts(excerpt.sentence)
+        (a, _), (c, _), _ = view.sentence
+        texts = projection.texts(view.sentence)
         spans = dict.fromkeys(
-            ((p.source.start - a, p.source.end - a), (p.start - c, p.end - c))
-            for p in excerpt.placed
+            ((p.source.start - a, p.source.end - a), (p.start - c, p.end - c)) for p in view.placed
         )
         yield from _encode(forward, *texts, list(spans))
         if backward:

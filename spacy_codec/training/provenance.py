@@ -8,9 +8,9 @@ from .. import languages
 from ..evaluation import main_scores
 from ..learn.examples import ENTS
 from ..learn.schema import Schema
-from ..runner.archive import Archive
 from ..runner.card import makers, model_entry
-from ..runner.workspace import read_json
+from ..runner.journal import read_json
+from ..runner.store import ProjectionStore
 from .data import DataFile
 
 Json = dict[str, Any]
@@ -41,7 +41,8 @@ def sources_of(
     for file, checksum in checksums.items():
         named = {x["name"]: _with_licence(x) for x in models.get(file, ())}
         named |= {
-            x["name"]: x for x in makers(read_json(Archive(file.path).manifest).get("models", {}))
+            x["name"]: x
+            for x in makers(read_json(ProjectionStore(file.path).manifest).get("models", {}))
         }
         own = {"name": file.path.resolve().name, "role": file.role, "sha256": checksum}
         found.append(own | ({"made_with": list(named)} if file.role == "corpus" else {}))

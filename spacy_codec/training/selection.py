@@ -29,9 +29,9 @@ from ..records.record import (
     SourceSpan,
     UnprojectedSpan,
 )
-from ..runner.outputs import WORKSPACE, Output
+from ..runner.journal import FORMAT_VERSION, Journal, read_json
+from ..runner.outputs import PARTIAL, Output
 from ..runner.shards import Shard
-from ..runner.workspace import FORMAT_VERSION, Workspace, read_json
 from ..text.tokens import blank, token_ranges
 from ..text.words import squeezed
 from .labelling import language_of, load_model, without_labels
@@ -75,10 +75,10 @@ def choose(
         unreviewed.mark(_guessed(docs[n], located[n], predicted[n], pipe.schema.spans, lang))
         for n in most_informative(predicted, pipe.schema, count)
     ]
-    output = output.suiting(chosen[0], is_own_text=True)
+    output = output.with_defaults(chosen[0], is_own_text=True)
     settings = {"target_lang": lang, **output.settings()}
     plan = {"format_version": FORMAT_VERSION, "versions": {"spacy-codec": __version__}}
-    space = Workspace(output.beside(WORKSPACE))
+    space = Journal(output.beside(PARTIAL))
     with space.locked():
         shard = Shard.pack(list(range(1, len(chosen) + 1)), chosen)
         output.publish(output.draft([shard], space.stage(), plan | {"settings": settings}, []))

@@ -27,8 +27,8 @@ from ..learn.training import Training
 from ..models.commits import at_commits
 from ..models.loading import revision
 from ..pipeline.tagger import TrainedTagger
-from ..runner.outputs import WORKSPACE
-from ..runner.workspace import FORMAT_VERSION, Workspace, read_json
+from ..runner.journal import FORMAT_VERSION, Journal, read_json
+from ..runner.outputs import PARTIAL
 from ..settings import LABSE
 from ..text.tokens import blank_for_tagging
 from . import provenance
@@ -53,7 +53,7 @@ def train(
     output, encoder = resolve_output(output), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
-    nlp, space = blank_for_tagging(langs), Workspace(output.with_name(f"{output.name}.{WORKSPACE}"))
+    nlp, space = blank_for_tagging(langs), Journal(output.with_name(f"{output.name}.{PARTIAL}"))
     refuse_overwriting([*(file.path for file in reader.files), Path(encoder)], [output])
     checksums = {file: digest(file.path) for file in reader.files}
     settings: dict[str, Any] = {"lang": ",".join(langs), "labels": sorted(reader.labels or ())}

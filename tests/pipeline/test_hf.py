@@ -12,7 +12,7 @@ from spacy_codec import CodecError
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.extensions import projection_of, supply
 from spacy_codec.pipeline.hf import load_pipeline
-from spacy_codec.records.tally import Tally
+from spacy_codec.records.counts import Counts
 
 READER = "distilbert/distilbert-base-cased-distilled-squad"
 
@@ -99,7 +99,7 @@ def test_a_taggers_doubt_lowers_the_estimate_but_not_the_confidence_in_a_place()
     }.items():
         supply(doc := nlp.make_doc(text), german)
         projection = projection_of(nlp(doc))
-        (tally := Tally()).add(projection)
+        (tally := Counts()).add(projection)
         [span], [excerpt] = projection.placed, projection.excerpts()
         assert excerpt.confidence == min(span.score, span.source.score)
         assert tally.to_dict()["estimated_precision"] == round(100 * excerpt.confidence, 1)

@@ -11,7 +11,7 @@ from thinc.api import ConfigValidationError
 from spacy_codec import CodecError, stages
 from spacy_codec.pipeline.extensions import get_projection, projection_of, supply
 from spacy_codec.projection.method import Candidate, Method, Proposal
-from spacy_codec.records.tally import Tally
+from spacy_codec.records.counts import Counts
 from spacy_codec.settings import METHODS, Settings
 
 T5 = "google-t5/t5-small"
@@ -149,7 +149,7 @@ def test_runners_up_are_kept_on_tokens_for_placed_and_dropped_spans(make_nlp, pl
 
 
 def test_dropped_spans_are_counted_under_their_new_label(make_nlp, places):
-    doc, tally = supplied(make_nlp(rename={"GPE": "LOC"}), TEXT, "Nur France."), Tally()
+    doc, tally = supplied(make_nlp(rename={"GPE": "LOC"}), TEXT, "Nur France."), Counts()
     tally.add(projection_of(doc))
     assert tally.to_dict()["labels"] == {"LOC": {"placed": 1, "dropped": 1}}
 

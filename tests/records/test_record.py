@@ -5,7 +5,7 @@ from typing import get_args
 import pytest
 import srsly
 
-from spacy_codec.records import incomplete, stored
+from spacy_codec.records import filters, stored
 from spacy_codec.records.record import (
     Alternative,
     Flag,
@@ -44,7 +44,7 @@ def random_projection(seed):
 @pytest.mark.parametrize("policy", ["mark", "drop", "keep"])
 def test_the_stored_form_gives_the_same_record_back(policy):
     for seed in range(50):
-        projection = incomplete.apply_policy(random_projection(seed), policy)
+        projection = filters.apply_policy(random_projection(seed), policy)
         projection = replace(projection, groups={"sc": {"by": "rule"}}, fields={"q": "Wo?"})
         assert (
             stored.load(srsly.msgpack_loads(srsly.msgpack_dumps(stored.dump(projection))))
@@ -55,14 +55,18 @@ def test_the_stored_form_gives_the_same_record_back(policy):
 def test_cutting_sentences_moves_all_that_points_into_the_others():
     for seed in range(200):
         whole = random_projection(seed)
-        rest = incomplete.apply_policy(whole, "drop")
-        kept = [x for x in whole.excerpts() if not x.lost and x.sentence.review != "rejected"]
+        rest = filters.apply_policy(whole, "drop")
+        kept = [
+            x
+            for x in whole.sentence_views()
+            if not x.has_lost_span and x.sentence.review != "rejected"
+        ]
         text, names = rest.target, [span.source.text for x in kept for span in x.placed]
         assert [text[span.start : span.end] for span in rest.placed] == names
         others = [text[a:b] for span in rest.placed for a, b, _ in span.runners_up]
         assert others == [name.replace("a", "b") for name in names]
         assert "".join(text[a:b] for a, b in rest.tokens) == "".join(text.split())
-        firsts = [span.source.text for excerpt in kept for span in excerpt.spans]
+        firsts = [span.source.text for view in kept for span in view.spans]
         assert [text[slice(*each.target)][:2] for each in rest.sentences] == firsts
         assert all(text[start:end].startswith(reason) for start, end, reason in rest.flags)
         assert len(rest.placed) + len(rest.dropped) == len(whole.sentences)

@@ -25,7 +25,7 @@ from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.relations import relations_of
 from spacy_codec.review.matching import CorpusRecord, match
 from spacy_codec.review.text_alignment import restore_spacing, split_like
-from spacy_codec.runner.archive import Archive
+from spacy_codec.runner.store import ProjectionStore
 
 AS_RUN = ["[Ann|PER] sah [das|LOC] Rom", "Der [Bob|PER] sank", "Eva ging", "nichts hier"]
 
@@ -37,7 +37,7 @@ def export(name, *records):
 
 
 def projections(path):
-    return [projection_of(doc) for _, doc in Archive(Path(path)).records()]
+    return [projection_of(doc) for _, doc in ProjectionStore(Path(path)).records()]
 
 
 def test_an_export_changes_words_labels_and_spans():
@@ -181,7 +181,7 @@ def test_a_corpus_that_the_first_release_corrected_keeps_its_verdicts_and_audit(
     codec("correct de.spacy anna.json new.spacy")
     docs, audit = list(formats.read("new.spacy", "de")), manifest("new.spacy")["audit"]
     for doc in docs:
-        doc.user_data["codec"].update(dockets=(), unrevised=None)
+        doc.user_data["codec"].update(decision_logs=(), unrevised=None)
     formats.write(docs, "old.spacy")
     del audit["round"]
     Path("old.spacy.manifest.json").write_text(json.dumps({"audit": audit}))
@@ -240,7 +240,7 @@ def test_a_formats_only_relation_is_removed_but_not_if_the_tool_never_had_it(nam
     options, suffix = formats.Options(format=name), "" if name == "brat" else ".json"
     corpus(f"de{suffix}", PAIRS[:1], relates=True, options=options)
     corpus("flat.conll", PAIRS[:1], relates=True)
-    [(_, doc)] = Archive(Path(f"de{suffix}")).records()
+    [(_, doc)] = ProjectionStore(Path(f"de{suffix}")).records()
     doc._.codec_relations = []
     formats.write([doc], f"tool{suffix}", options)
     for source, unlinked in ((f"de{suffix}", (0,)), ("flat.conll", ())):
@@ -264,7 +264,7 @@ def test_the_only_cluster_of_an_export_is_removed():
 def test_a_layout_of_one_relation_removes_no_other_span(name):
     pair = "[Ann|PER] saw [Rome|LOC] and [Bob|PER]", "[Ann|0] sah [Rom|1] und [Bob|2]"
     corpus("de.spacy", [pair, PAIRS[1]], relates=True)
-    [(_, doc), _] = Archive(Path("de.spacy")).records()
+    [(_, doc), _] = ProjectionStore(Path("de.spacy")).records()
     formats.write([doc], name, formats.Options(format=Path(name).stem))
     codec(f"correct de.spacy {name} out.spacy")
     fixed = projections("out.spacy")[0]

@@ -11,7 +11,7 @@ from review.guesses import codec, corpus, manifest, page_data
 from spacy_codec import formats
 from spacy_codec.formats.records import links_of
 from spacy_codec.pipeline.extensions import projection_of
-from spacy_codec.runner.archive import Archive
+from spacy_codec.runner.store import ProjectionStore
 
 pytestmark = pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
 HERE = Path(__file__).parent
@@ -53,16 +53,16 @@ def test_the_properties_of_merging_and_undo(rows):
 def sentences(path):
     """By record and sentence: the verdict, text, spans, relations from there, and the class."""
     found = {}
-    for record, doc in Archive(Path(path)).records():
+    for record, doc in ProjectionStore(Path(path)).records():
         projection = projection_of(doc)
         assert doc.text == projection.target
         assert {(x.start_char, x.end_char) for x in doc.ents} == {
             (x.start, x.end) for x in projection.placed
         }
         assert {link.start for link in projection.word_links} <= {token.idx for token in doc}
-        for n, excerpt in enumerate(projection.excerpts(), 1):
-            _, (at, end), review = excerpt.sentence
-            spans = sorted((x.start - at, x.end - at, x.label) for x in excerpt.placed)
+        for n, view in enumerate(projection.sentence_views(), 1):
+            _, (at, end), review = view.sentence
+            spans = sorted((x.start - at, x.end - at, x.label) for x in view.placed)
             links = sorted(
                 [
                     link.relation.label,

@@ -9,7 +9,7 @@ import tiny
 from huggingface_hub import constants
 from review.guesses import codec
 
-from spacy_codec.runner.workspace import Workspace
+from spacy_codec.runner.journal import Journal
 
 OLD, NEW = "a" * 40, "b" * 40
 LINE = (
@@ -30,14 +30,14 @@ def stopped_run(tmp_path, monkeypatch, tiny_nllb):
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     publish(OLD)
-    save = Workspace.save
+    save = Journal.save
 
     def save_and_stop(*arguments):
         save(*arguments)
         raise OSError("The disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Workspace, "save", save_and_stop)
+        patch.setattr(Journal, "save", save_and_stop)
         codec(LINE, 1)
     publish(NEW)
 

@@ -2,7 +2,7 @@ import pytest
 import spacy
 
 from spacy_codec import CodecError
-from spacy_codec.records.record import APART
+from spacy_codec.records.record import TRANSLATED_APART
 from spacy_codec.translate.joint import split
 
 
@@ -54,7 +54,7 @@ def test_a_record_too_long_to_go_together_is_translated_apart_and_flagged():
     doc._.codec_fields = {"question": "Is the house small?"}
     target = nlp(doc)._.projected
     assert target.text.count("Haus") == 60 and "Haus" in target._.codec_fields["question"]
-    assert [flag["reason"] for flag in target._.codec_flags] == [APART]
+    assert [flag["reason"] for flag in target._.codec_flags] == [TRANSLATED_APART]
 
 
 def test_markers_cannot_translate_jointly():

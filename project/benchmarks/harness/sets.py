@@ -17,14 +17,14 @@ from spacy_codec.align.model import ModelEvidence
 from spacy_codec.models.encoder import load_encoder
 from spacy_codec.pipeline import packing
 from spacy_codec.pipeline.calibration import LabelledPair, labelled_pairs
-from spacy_codec.pipeline.docs import original_of
+from spacy_codec.pipeline.docs import record_from_doc
 from spacy_codec.pipeline.hf import load_pipeline
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection.lattice import Lattice
 from spacy_codec.projection.method import Method
 from spacy_codec.projection.ranker import Ranker
 from spacy_codec.runner.bitext import Bitext
-from spacy_codec.runner.jobs import UNTREATED
+from spacy_codec.runner.jobs import UNFILTERED
 from spacy_codec.settings import LABSE, Settings
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.translate import copied
@@ -62,7 +62,7 @@ class Set:
     def settings(self, **settings: Any) -> Settings:
         labels = NAMES if self.corpus == "MAFAND" else None
         return Settings(
-            target_lang=self.lang, labels=labels, output="target", **UNTREATED | settings
+            target_lang=self.lang, labels=labels, output="target", **UNFILTERED | settings
         )
 
     @cached_property
@@ -87,7 +87,7 @@ class Set:
     @cached_property
     def pairs(self) -> list[SentencePair]:
         """Every sentence with its translation."""
-        originals = list(map(original_of, self.docs[0]))
+        originals = list(map(record_from_doc, self.docs[0]))
         drafts = stages.translate(originals, self._splitter, copied)
         return [pair for draft in drafts for pair in draft.pairs]
 

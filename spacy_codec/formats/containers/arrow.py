@@ -17,7 +17,7 @@ from spacy.tokens import Doc
 
 from ...errors import CodecError
 from ...pipeline.extensions import RESULT
-from ...pipeline.luggage import LANGUAGE_KEY
+from ...pipeline.user_data import LANGUAGE_KEY
 from ...text import tags
 from .. import files, offset_fields, records
 from ..files import Entry

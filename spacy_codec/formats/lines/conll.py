@@ -15,7 +15,7 @@ from spacy.tokens import Doc
 from ...errors import CodecError
 from ...files.tables import guarded, unguarded
 from ...pipeline.extensions import RESULT, missing_of
-from ...pipeline.luggage import LANGUAGE_KEY
+from ...pipeline.user_data import LANGUAGE_KEY
 from ...text import tags
 from .. import files, records
 from ..files import Entry, LineError

@@ -17,8 +17,8 @@ from ..errors import CodecError
 from ..files.writing import digest
 from ..pipeline.extensions import RESULT, projection_of
 from ..settings import Settings
+from .journal import read_json
 from .shards import Shard, saved
-from .workspace import read_json
 
 MANIFEST, PROJECTIONS = "manifest.json", "projections"
 PRIVATE, DATA = "private", "data"  # `data` has the splits of a dataset in the hub's layout.
@@ -29,7 +29,7 @@ def private_folder(dataset: Path) -> Path:
     return dataset.parent / f"{dataset.name}.{PRIVATE}"
 
 
-class Archive:
+class ProjectionStore:
     """A corpus's projections: from its side files, or else from its own Docs if it is `.spacy`."""
 
     def __init__(self, corpus: Path) -> None:

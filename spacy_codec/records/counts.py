@@ -8,7 +8,7 @@ from .record import Projection
 BINS = 10
 
 
-class Tally:
+class Counts:
     def __init__(self) -> None:
         self.placed: Counter[str] = Counter()  # By label.
         self.dropped: Counter[str] = Counter()  # By label.
@@ -23,7 +23,7 @@ class Tally:
         for placed in projection.placed:
             self.placed[placed.label] += 1
             self.histogram[min(int(placed.score * BINS), BINS - 1)] += 1
-        self._expected += sum(sum(each.chances) for each in projection.excerpts())
+        self._expected += sum(sum(each.span_confidences) for each in projection.sentence_views())
         self.dropped.update(span.label for span in projection.dropped)
         self.reasons.update(span.reason for span in projection.dropped)
         self.flags.update(flag.reason for flag in projection.flags)

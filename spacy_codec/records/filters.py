@@ -11,22 +11,22 @@ from itertools import accumulate, compress
 
 from .record import (
     ANSWERS,
-    APART,
     ENTS,
     FAILED,
     FILTERED,
-    TAKEN_OUT,
+    REMOVED_IN_REVIEW,
+    TRANSLATED_APART,
     Alternative,
     Flag,
-    LeftOut,
     Projection,
     Range,
+    RemovedSentence,
     UnprojectedSpan,
 )
 
-REMOVED = "sentence_removed"  # The reason of a placed span that went with its sentence.
+SENTENCE_REMOVED = "sentence_removed"  # The reason of a placed span that went with its sentence.
 # Why a sentence with no flag is left out.
-UNFLAGGED = LOST_SPAN, UNANNOTATED, REJECTED, IN_RECORD = (
+UNFLAGGED = LOST_SPAN, UNANNOTATED, REJECTED, REST_OF_RECORD = (
     "lost_span",
     "unannotated_source",
     "rejected",
@@ -44,7 +44,7 @@ def sentences(projection: Projection, entities: bool | None = None) -> Reasons:
     lost = [
         (span.source.start, span.source.end, LOST_SPAN)
         for span in projection.dropped
-        if span.reason not in (FILTERED, REMOVED, TAKEN_OUT)
+        if span.reason not in (FILTERED, SENTENCE_REMOVED, REMOVED_IN_REVIEW)
         and not span.source.group.endswith(ANSWERS)
         and projection.source[span.source.start : span.source.end].strip()
         and entities in (None, span.source.group == ENTS)
@@ -60,7 +60,7 @@ def sentences(projection: Projection, entities: bool | None = None) -> Reasons:
 
 def flagged(projection: Projection) -> Reasons:
     """The doubtful ones, each with its worst flag. One with no range is about the whole record."""
-    doubts = [flag for flag in projection.flags if flag.reason != APART]
+    doubts = [flag for flag in projection.flags if flag.reason != TRANSLATED_APART]
     return {
         (start, end): reason
         for _, (start, end), review in projection.sentences
@@ -75,14 +75,14 @@ def filter_spans_by_score(
     """Without the spans below `min_score`, or in a text that is no translation and is not kept."""
     failed = [f for f in projection.flags if f.reason in FAILED and flagged_policy != "keep"]
     lost = {}
-    for excerpt in projection.excerpts():
-        for span in excerpt.placed if excerpt.sentence.review == "unreviewed" else ():
+    for view in projection.sentence_views():
+        for span in view.placed if view.sentence.review == "unreviewed" else ():
             is_failed = any(a < span.end and span.start < b for a, b, _ in failed)
             if is_failed or span.score < min_score:
                 places = (Alternative(span.start, span.end, span.score), *span.runners_up)
                 reason = "not_translated" if is_failed else "low_score"
                 lost[span] = UnprojectedSpan(
-                    span.source, span.label, reason, excerpt.sentence.target, places
+                    span.source, span.label, reason, view.sentence.target, places
                 )
     if not lost:
         return projection
@@ -93,11 +93,11 @@ def filter_spans_by_score(
 def apply_policy(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
     # A run passes `keep`: it cuts even rejected sentences only once it has archived them.
-    is_cutting = {incomplete, flagged} & {"auto", "drop"} and unwanted(projection)
-    return Cut(projection).apply() if is_cutting else projection
+    is_cutting = {incomplete, flagged} & {"auto", "drop"} and sentences_to_drop(projection)
+    return SentenceRemoval(projection).apply() if is_cutting else projection
 
 
-def unwanted(projection: Projection) -> Reasons:
+def sentences_to_drop(projection: Projection) -> Reasons:
     """The sentences to cut out."""
     reasons: Reasons = {}
     if projection.incomplete in ("auto", "drop"):
@@ -108,7 +108,7 @@ def unwanted(projection: Projection) -> Reasons:
         reasons |= flagged(projection)
     reasons |= {each.target: REJECTED for each in projection.sentences if each.review == REJECTED}
     if reasons and projection.is_classified:
-        return {each.target: IN_RECORD for each in projection.sentences} | reasons
+        return {each.target: REST_OF_RECORD for each in projection.sentences} | reasons
     return reasons
 
 
@@ -120,16 +120,16 @@ def unannotated(projection: Projection) -> set[Range]:
     return {*lost, *(flagged(projection) if projection.flagged == "mark" else ())}
 
 
-class Cut:
+class SentenceRemoval:
     """Takes the unwanted sentences out of a target text."""
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
         self._stays = [True] * len(projection.target)
-        self._reasons = unwanted(projection)
+        self._reasons = sentences_to_drop(projection)
         for start, end in self._reasons:
             self._stays[start:end] = [False] * (end - start)
-        self._staying = [each for each in projection.sentences if self.spares(*each.target)]
+        self._staying = [each for each in projection.sentences if self.keeps(*each.target)]
         # The white space after a cut goes with it, and at the end of the text, that before it.
         edges = [0, *(edge for each in self._staying for edge in each.target), len(self._stays)]
         for start, end in zip(edges[::2], edges[1::2], strict=True):
@@ -138,7 +138,7 @@ class Cut:
                 self._stays[first:end] = [False] * (end - first)
         self._offsets = [0, *accumulate(self._stays)]  # For each old offset, the new one.
 
-    def spares(self, start: int, end: int) -> bool:
+    def keeps(self, start: int, end: int) -> bool:
         return any(self._stays[start:end])
 
     def moved(self, start: int, end: int) -> Range:
@@ -152,14 +152,14 @@ class Cut:
             if start < end:
                 placed.append(replace(span, start=start, end=end, runners_up=others))
             else:
-                dropped.append(UnprojectedSpan(span.source, span.label, REMOVED, (0, 0)))
+                dropped.append(UnprojectedSpan(span.source, span.label, SENTENCE_REMOVED, (0, 0)))
         flags = [
             Flag(*self.moved(flag.start, flag.end), flag.reason)
             for flag in old.flags
-            if self.spares(flag.start, flag.end) or (self._staying and flag.start == flag.end)
+            if self.keeps(flag.start, flag.end) or (self._staying and flag.start == flag.end)
         ]
         left_out = (
-            LeftOut(source, old.target[slice(*target)], self._reasons[target])
+            RemovedSentence(source, old.target[slice(*target)], self._reasons[target])
             for source, target, _ in old.sentences
             if target in self._reasons
         )
@@ -167,7 +167,7 @@ class Cut:
             old,
             left_out=(*old.left_out, *left_out),
             target="".join(compress(old.target, self._stays)),
-            tokens=tuple(self.moved(*token) for token in old.tokens if self.spares(*token)),
+            tokens=tuple(self.moved(*token) for token in old.tokens if self.keeps(*token)),
             sentences=tuple(
                 each._replace(target=self.moved(*each.target)) for each in self._staying
             ),
@@ -188,5 +188,5 @@ class Cut:
 
     def _places(self, places: Iterable[Alternative]) -> tuple[Alternative, ...]:
         return tuple(
-            Alternative(*self.moved(a, b), score) for a, b, score in places if self.spares(a, b)
+            Alternative(*self.moved(a, b), score) for a, b, score in places if self.keeps(a, b)
         )

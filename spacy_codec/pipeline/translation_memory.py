@@ -14,7 +14,7 @@ from ..translate.control.pins import unpinned
 TABLES = ("glossary", "translations")
 
 
-class Wording:
+class TranslationMemory:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._tables: dict[str, dict[str, str]] = {}

@@ -8,8 +8,8 @@ from spacy.tokens import Doc
 from .. import progress
 from ..align.filler import Filler
 from ..pipeline.extensions import projection_of
-from ..records.incomplete import filter_spans_by_score
-from ..records.record import INVENTED, Flag, Projection
+from ..records.filters import filter_spans_by_score
+from ..records.record import HALLUCINATION, Flag, Projection
 from ..text.tokens import stop_words
 from .jobs import Job
 from .shards import Shard
@@ -33,9 +33,9 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
 
 def _flagged(projection: Projection, filler: Filler) -> Projection:
     flags = list(projection.flags)
-    for excerpt in projection.excerpts():
-        ending = filler.find(*projection.texts(excerpt.sentence))
-        if ending and INVENTED not in excerpt.flags:
-            start, _ = excerpt.sentence.target
-            flags.append(Flag(start + ending[0], start + ending[1], INVENTED))
+    for view in projection.sentence_views():
+        ending = filler.find(*projection.texts(view.sentence))
+        if ending and HALLUCINATION not in view.flags:
+            start, _ = view.sentence.target
+            flags.append(Flag(start + ending[0], start + ending[1], HALLUCINATION))
     return replace(projection, flags=tuple(flags))

@@ -20,7 +20,7 @@ LANGUAGE_KEY = re.compile(r"(lang|language|locale)(_?code)?", re.IGNORECASE)
 _ABOUT = ("meta", "metadata", "jsonl", "data")  # Under these, fields are about the whole record.
 
 
-def sort(doc: Doc, spans: Sequence[SourceSpan]) -> tuple[list[SpanExtension], list[str]]:
+def partition(doc: Doc, spans: Sequence[SourceSpan]) -> tuple[list[SpanExtension], list[str]]:
     """The values of extensions on these spans, and the names of all that cannot travel."""
     notes = []
     behind = [name for attribute, name in _STAYING.items() if doc.has_annotation(attribute)]

@@ -23,7 +23,7 @@ _REVISIONS = {"model": "revision", "encoder": "encoder_revision", "back_model": 
 _CHECKSUM = hashlib.sha256().digest_size
 
 
-class Workspace:
+class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._state = folder / "state.json"

@@ -13,10 +13,18 @@ from .. import formats
 from ..pipeline.docs import apply_policy
 from ..pipeline.extensions import projection_of, store
 from ..pipeline.relations import relations_of, set_relations
-from ..records import incomplete, relations
-from ..records.record import ANSWERS, FILTERED, POS, TAKEN_OUT, UNANSWERED, UNUSABLE, Projection
+from ..records import filters, relations
+from ..records.counts import Counts
+from ..records.record import (
+    ANSWERS,
+    FILTERED,
+    POS,
+    REMOVED_IN_REVIEW,
+    UNANSWERED,
+    UNUSABLE,
+    Projection,
+)
 from ..records.stored import dump_source
-from ..records.tally import Tally
 from .losses import Losses
 from .shards import Shard
 
@@ -29,7 +37,7 @@ LISTS = DROPPED, FLAGGED, LEFT_OUT, SKIPPED = (
 FAILURES = "codec_failures"  # The field that says what is wrong with a record that was kept.
 
 
-class Delivery:
+class Writer:
     """`lists` has an open file for each of the `LISTS`. If `marked`, records get `FAILURES`."""
 
     def __init__(
@@ -44,7 +52,7 @@ class Delivery:
     ) -> None:
         self.path, self.options, self.marked = path, options, marked
         self.incomplete, self.flagged, self.lists, self.report = incomplete, flagged, lists, report
-        self._tally, self._losses = Tally(), Losses()
+        self._tally, self._losses = Counts(), Losses()
         self._models: dict[str, list[Any]] = {}
         self._counts = Counter(read=0, written=0, incomplete=0, flagged=0)
         self._left_out, self._failed = Counter[str](), Counter[str]()
@@ -98,11 +106,11 @@ class Delivery:
         return doc
 
     def _count(self, whole: Projection, rest: Projection, is_written: bool) -> None:
-        doubts = incomplete.flagged(whole)
+        doubts = filters.flagged(whole)
         self._counts.update(
             read=1,
             written=int(is_written),
-            incomplete=len(incomplete.sentences(whole)),
+            incomplete=len(filters.sentences(whole)),
             flagged=len(doubts),
         )
         # Someone who keeps copies and the like still needs to hear of a silent translator.
@@ -128,11 +136,15 @@ class Delivery:
 
 def failures_of(projection: Projection) -> list[str]:
     """Return the reasons why a record would mislead whoever scores a model against it."""
-    reasons = {*incomplete.flagged(projection).values(), *incomplete.sentences(projection).values()}
+    reasons = {*filters.flagged(projection).values(), *filters.sentences(projection).values()}
     # A lost answer leaves no sentence incomplete, since in training its question goes with it.
-    lost = (span.source for span in projection.dropped if span.reason not in (FILTERED, TAKEN_OUT))
+    lost = (
+        span.source
+        for span in projection.dropped
+        if span.reason not in (FILTERED, REMOVED_IN_REVIEW)
+    )
     if projection.sentences and any(span.group.endswith(ANSWERS) for span in lost):
-        reasons.add(incomplete.LOST_SPAN)
+        reasons.add(filters.LOST_SPAN)
     return sorted(reasons)
 
 
