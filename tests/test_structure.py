@@ -14,8 +14,8 @@ import spacy
 from spacy_codec import formats
 
 ROOT = Path(__file__).parents[1]
-LAYERS = """memory credentials errors progress files languages settings records text models
-translate align projection learn stages exchange pipeline formats runner evaluation training
+LAYERS = """memory credentials errors progress files languages settings migrations records text
+models translate align projection learn stages exchange pipeline formats runner evaluation training
 artifacts review report cli __main__""".split()  # noqa: SIM905
 WITHOUT_SPACY = ("settings", "records", "models", "translate", "align", "projection", "learn")
 

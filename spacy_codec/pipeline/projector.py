@@ -75,7 +75,7 @@ class Projector(Component, Saved):
 
     def prepare(self, translating: bool, placing: bool = True) -> None:
         """Batches are sized from the memory that is free, so all the weights take theirs first."""
-        self.translation_memory.state()  # A fault in the user's files should not wait for the models.
+        self.translation_memory.state()  # Report a fault in the user's files first.
         if translating:
             self.out.translator.load()
         if placing:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .. import migrations
 from ..errors import CodecError
 from .record import (
     Alternative,
@@ -21,19 +22,6 @@ from .record import (
 VERSION = 5
 
 Stored = dict[str, Any]
-_SINCE_4 = (
-    "unannotated",
-    "left_out",
-    "suggested",
-    "relations",
-    "unlinked",
-    "source_tokens",
-    "word_links",
-    "notes",
-    "left_behind",
-    "offered",
-    "dockets",
-)
 
 
 def dump(projection: Projection) -> Stored:
@@ -92,30 +80,7 @@ def migrate(stored: Stored) -> Stored:
             f"This Doc's projection has format version {stored['version']}, and this "
             f"spacy-codec reads up to {VERSION}. Upgrade spacy-codec."
         )
-    if stored["version"] == 1:
-        stored = stored | {
-            "version": 2,
-            "placed": [{**span, "runners_up": []} for span in stored["placed"]],
-            "dropped": [
-                {**s, "new_label": s["label"], "runners_up": []} for s in stored["dropped"]
-            ],
-            "incomplete": "mark",
-            "reviews": ["unreviewed"] * len(stored["sentences"]),
-        }
-    if stored["version"] == 2:
-        stored = stored | {"version": 3, "flagged": "keep"}
-    if stored["version"] == 3:
-        empty: Stored = {key: [] for key in _SINCE_4} | {"unrevised": None}
-        stored = stored | {
-            "version": 4,
-            "is_tagged": True,
-            "is_classified": False,
-            "linker": "",
-            **empty,
-        }
-    if stored["version"] == 4:
-        stored = stored | {"version": 5, "classes": None, "models": []}
-    return stored
+    return migrations.projection(stored)
 
 
 def dump_source(source: SourceSpan) -> Stored:

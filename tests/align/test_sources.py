@@ -137,7 +137,7 @@ def test_version_2_weights_keep_their_habit(habit, wanted, tmp_path):
 
 
 def test_older_features_are_made_of_ones_that_exist():
-    sums = json.loads(Path(weights.__file__).with_name("features_v2.json").read_bytes())
+    sums = json.loads(Path(weights.__file__).parents[1].joinpath("features_v2.json").read_bytes())
     assert {
         name for terms in sums.values() for name in terms
     } <= weights.shipped().confidence.keys()

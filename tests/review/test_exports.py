@@ -181,7 +181,7 @@ def test_a_corpus_that_the_first_release_corrected_keeps_its_verdicts_and_audit(
     codec("correct de.spacy anna.json new.spacy")
     docs, audit = list(formats.read("new.spacy", "de")), manifest("new.spacy")["audit"]
     for doc in docs:
-        doc.user_data["codec"].update(decision_logs=(), unrevised=None)
+        doc.user_data["codec"].update(dockets=(), unrevised=None)
     formats.write(docs, "old.spacy")
     del audit["round"]
     Path("old.spacy.manifest.json").write_text(json.dumps({"audit": audit}))
