@@ -5,7 +5,7 @@ from typing import Any
 
 from .errors import CodecError
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["CodecError", "__version__", "project_dataset", "register_extensions"]
 
 

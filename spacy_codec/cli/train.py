@@ -55,7 +55,7 @@ def _summary(meta: dict[str, Any], output: Path) -> str:
     facts = meta["spacy_codec"]
     models = {each["name"]: each["license"] for each in meta["sources"] if "license" in each}
     licences = [f"{name}, {licence}" for name, licence in models.items()]
-    licences += [f"{x['name']} names no model" for x in meta["sources"] if x.get("made_with") == []]
+    licences += [f"{x['name']} names no model" for x in meta["sources"] if x.get("made_with") == ""]
     rows = {task.capitalize(): _listed(labels) for task, labels in facts["tasks"].items()}
     rows |= {"Answers": "to questions about a text"} if "Answers" in rows else {}
     rows |= {

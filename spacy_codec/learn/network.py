@@ -54,6 +54,7 @@ class Network(nn.Module):
             settings |= {"num_labels": 1, "ignore_mismatched_sizes": True}
         kind = transformers.AutoModelForTokenClassification
         self.model = pretrained(kind, name, "encoder", dtype="float32", **settings)
+        self._attention = self.model.config._attn_implementation
         self.heads = _new_heads(self.schema, config.hidden_size)
         self.gazetteer = None
         if is_saved:
@@ -160,6 +161,8 @@ class Network(nn.Module):
         shared: dict[int, Any] = {id(x): nn.Parameter(x.data, False) for x in self.parameters()}
         shared |= {id(x): x for x in (self.tokenizer, self.subwords, self.gazetteer)}
         copy = deepcopy(self, shared).eval()
+        with quiet():  # As when it is loaded, so that a score in training is the saved model's.
+            copy.model.set_attn_implementation(self._attention)
         copy.device = choose_device(device) if device else self.device
         with within_memory(self.name, copy.device):
             checkpoint = Checkpoint(copy.model)

@@ -79,7 +79,7 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
     def gold(_: Callable[[], Predictor], rng: random.Random) -> list[Part]:
         return [
             *balanced(augmentation.with_lower_case(data.gold, rng)),
-            *replay(data.corpus, 1),
+            *replay(consistent_with(data.gold, data.corpus), 1),
         ]
 
     stages = [
@@ -94,6 +94,30 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
 
 def _may_have_names(example: Example) -> bool:
     return bool(example.spans) or any(word != word.lower() for word in example.words[1:])
+
+
+def consistent_with(gold: Sequence[Example], corpus: Sequence[Example]) -> list[Example]:
+    """Return the corpus without examples that label a phrase as the gold never does.
+
+    Only a phrase that the gold has, in a file that uses that label, can be contradicted.
+    """
+    phrases = {example.text_of(span) for example in corpus for span in example.spans}
+    lengths = set(map(len, phrases))
+    judged = {
+        (example.lang, phrase, label)
+        for example in gold
+        for length in lengths
+        for start in range(len(example.words) - length + 1)
+        if (phrase := example.words[start : start + length]) in phrases
+        for label in example.labels.spans
+    }
+    marked = {(x.lang, x.text_of(span), span.type) for x in gold for span in x.spans}
+    wrong = judged - marked
+    return [
+        example
+        for example in corpus
+        if wrong.isdisjoint((example.lang, example.text_of(x), x.type) for x in example.spans)
+    ]
 
 
 def replay(examples: Sequence[Example], weight: float) -> list[Part]:

@@ -45,7 +45,7 @@ def sources_of(
             for x in makers(read_json(ProjectionStore(file.path).manifest).get("models", {}))
         }
         own = {"name": file.path.resolve().name, "role": file.role, "sha256": checksum}
-        found.append(own | ({"made_with": list(named)} if file.role == "corpus" else {}))
+        found.append(own | ({"made_with": ", ".join(named)} if file.role == "corpus" else {}))
         found += [entry | {"role": f"the corpus's {entry['role']}"} for entry in named.values()]
     return list({(x["name"], x["role"], x.get("sha256")): x for x in found}.values())
 

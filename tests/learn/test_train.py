@@ -83,8 +83,8 @@ def test_an_unspaced_script_needs_no_tokenizer(train):
 
 def test_gold_has_the_last_word_and_the_meta_says_what_went_in(train, encoder):
     write("gold.jsonl", ["[Max|PER] saw [Lima|LOC]", "[Max|PER] left Oslo", "[Ann|PER] in Oslo"])
-    write("dev.jsonl", ["and [Max|PER] in [Lima|LOC] left Oslo"])
-    Path("own.txt").write_text("Eve met Ann\nand Max in Lima left Oslo\n")
+    write("dev.jsonl", ["[Max|PER] in [Lima|LOC] left Oslo"])
+    Path("own.txt").write_text("Eve met Ann\nMax in Lima left Oslo\n")
     printed = train("--gold gold.jsonl --dev dev.jsonl --text own.txt")
     meta = spacy.load("out").meta
     assert meta["performance"] == {"ents_p": 1, "ents_r": 1, "ents_f": 1}
