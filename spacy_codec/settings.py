@@ -13,7 +13,7 @@ from .errors import CodecError
 NLLB = "facebook/nllb-200-distilled-600M"
 LABSE = "sentence-transformers/LaBSE"
 MBERT = "google-bert/bert-base-multilingual-cased"
-SOURCES = ["lexicon", "encoder", "model"]  # Of evidence, the cheapest first.
+ALIGNERS = ["lexicon", "encoder", "model"]  # Of evidence, the cheapest first.
 _URL = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[!-~]*)?", re.IGNORECASE)
 
 
@@ -27,7 +27,7 @@ class Help(NamedTuple):
 Count = Annotated[int, Field(ge=1)]
 Whole = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
-Treatment = Literal["mark", "drop", "keep"]
+Policy = Literal["mark", "drop", "keep"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ class TranslatorConfig:
     batch: Count = 50  # The most texts that a function is given at a time.
 
 
-PACING = ("concurrency", "timeout", "retries", "batch")  # These do not decide the result.
+RATE_LIMIT_KEYS = ("concurrency", "timeout", "retries", "batch")  # These do not decide the result.
 # Each method's defaults, which `method_config` changes.
 METHODS: dict[str, Any] = {
     "lattice": LatticeConfig(),
@@ -98,9 +98,11 @@ METHODS: dict[str, Any] = {
 }
 MethodName = Literal["lattice", "paper", "exact", "beam", "markers", "align", "match", "prompt"]
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
-FLOOR = 0.25  # The confidence below which `lattice` is not believed: see docs/results.md.
-SERVED = "openai:"  # Before a `translator` that is a model on a server.
-NOBODY = "none"  # The `translator` that does not translate what `translations` lacks.
+DEFAULT_MIN_SCORE = (
+    0.25  # The confidence below which `lattice` is not believed: see docs/results.md.
+)
+SERVER_PREFIX = "openai:"  # Before a `translator` that is a model on a server.
+NO_TRANSLATOR = "none"  # The `translator` that does not translate what `translations` lacks.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +153,7 @@ class Settings:
     min_score: Annotated[
         float | None,
         Field(ge=0, le=1),
-        Help(f"Drop spans of lower confidence. [default: {FLOOR}]", "X"),
+        Help(f"Drop spans of lower confidence. [default: {DEFAULT_MIN_SCORE}]", "X"),
     ] = None
     weights: Annotated[str | None, Help("Calibrated ranker weights.", "FILE")] = None
     beams: Annotated[int, Field(ge=1, le=64), Help("Beams to translate with.", "N")] = 4
@@ -161,24 +163,30 @@ class Settings:
     seed: Annotated[int, Help("The seed for sampling.", "N")] = 0
     joint: Annotated[bool, Help("Translate a record's fields together, not apart.")] = False
     batch_size: Annotated[Count, Help("Lower it if memory is short.", "N")] = 256
-    incomplete: Literal["auto", Treatment] = "auto"
-    flagged: Treatment = "drop"
+    incomplete: Literal["auto", Policy] = "auto"
+    flagged: Policy = "drop"
 
     def __post_init__(self) -> None:
         _validate(type(self), vars(self))
         _validate_part(METHODS[self.method], self.method_config, f"The method {self.method!r}")
         _validate_part(TranslatorConfig(), self.translator_config, "`translator_config`")
-        if self.asking.prompt is not None and "{text}" not in self.asking.prompt:
+        if (
+            self.translator_options.prompt is not None
+            and "{text}" not in self.translator_options.prompt
+        ):
             raise CodecError("The prompt has no place for the sentence. Put {text} in it.")
         self._check_server()
         self._check_secrets()
-        if not self.listed or set(self.listed) - set(SOURCES if self.insists else ["auto"]):
+        if not self.requested_aligners or set(self.requested_aligners) - set(
+            ALIGNERS if self.explicit_aligners else ["auto"]
+        ):
             raise CodecError(
-                f"evidence cannot be {self.evidence!r}. Give auto, or some of {', '.join(SOURCES)}."
+                f"evidence cannot be {self.evidence!r}. "
+                f"Give auto, or some of {', '.join(ALIGNERS)}."
             )
-        if self.insists and self.method != "lattice":
+        if self.explicit_aligners and self.method != "lattice":
             raise CodecError(f"The method {self.method!r} takes no evidence. Use 'lattice'.")
-        if self.lexicon and "lexicon" not in self.sources:
+        if self.lexicon and "lexicon" not in self.aligners:
             raise CodecError("The lexicon would not be used. Use 'lattice', with it as evidence.")
         if self.joint and self.method == "markers":
             raise CodecError("The method 'markers' cannot translate jointly. Use another method.")
@@ -187,41 +195,45 @@ class Settings:
                 "The method 'markers' writes its own translation, so it takes no `keep`, "
                 "`glossary` or `translations`. Use another method."
             )
-        if self.translator == NOBODY and not self.translations:
+        if self.translator == NO_TRANSLATOR and not self.translations:
             raise CodecError("The translator 'none' needs `translations`. Give that file too.")
         if self.joint and self.translations:
             raise CodecError("`translations` holds single sentences. Leave out `joint`.")
         if self.source_lang in ("xx", "mul"):
             raise CodecError("This pipeline has no one language. Set `source_lang`, such as 'en'.")
-        for code in self.route:
+        for code in self.lang_pair:
             languages.parse(code)
 
     def _check_server(self) -> None:
         """Settings are saved, and errors are logged, so neither may hold a URL with a secret."""
         url = self.translator_url
-        if self.translator == SERVED:
-            raise CodecError(f"The translator names no model. Write it as {SERVED}MODEL.")
-        if self.method == "prompt" and not self.tagger:
+        if self.translator == SERVER_PREFIX:
+            raise CodecError(f"The translator names no model. Write it as {SERVER_PREFIX}MODEL.")
+        if self.method == "prompt" and not self.prompt_model:
             raise CodecError(
-                f"The method 'prompt' needs a model on a server. Give --translator {SERVED}MODEL, "
+                f"The method 'prompt' needs a model on a server. "
+                f"Give --translator {SERVER_PREFIX}MODEL, "
                 """or --method-config '{"model": "MODEL"}'."""
             )
-        if url and not (self.served or self.tagger):
-            raise CodecError(f"translator_url is for --translator {SERVED}MODEL. Give that too.")
+        if url and not (self.server_model or self.prompt_model):
+            raise CodecError(
+                f"translator_url is for --translator {SERVER_PREFIX}MODEL. Give that too."
+            )
         if url and re.search("[@?#]", url):
             raise CodecError(
                 "translator_url may hold no user, password or query, as it is saved with the "
                 "results. Put the key in the environment variable OPENAI_API_KEY."
             )
-        if (self.served or self.tagger) and not _URL.fullmatch(url or ""):
+        if (self.server_model or self.prompt_model) and not _URL.fullmatch(url or ""):
             raise CodecError(
-                f"{SERVED}{self.served or self.tagger} needs its server's address, such as "
-                "--translator-url http://127.0.0.1:8080/v1 (in Python, `translator_url`)."
+                f"{SERVER_PREFIX}{self.server_model or self.prompt_model} needs its server's "
+                "address, such as --translator-url http://127.0.0.1:8080/v1 "
+                "(in Python, `translator_url`)."
             )
 
     def _check_secrets(self) -> None:
         """A pipeline's config is saved as it was given, so nothing could take a secret out."""
-        for name in credentials.secret_options(self.asking.options):
+        for name in credentials.secret_options(self.translator_options.options):
             raise CodecError(
                 f"The option {name!r} in `translator_config` seems to hold a secret, and would be "
                 'saved with the pipeline. Put it in the environment, and give {"env": "ITS_NAME"}. '
@@ -231,24 +243,24 @@ class Settings:
             raise CodecError(f"`{name}` holds a secret, and is saved with the results. Remove it.")
 
     @property
-    def floor(self) -> float:
+    def score_threshold(self) -> float:
         """The least confidence of a placed span. The other methods' scores only rank."""
-        usual = FLOOR if self.method == "lattice" else 0.0
+        usual = DEFAULT_MIN_SCORE if self.method == "lattice" else 0.0
         return usual if self.min_score is None else self.min_score
 
     @property
-    def served(self) -> str:
+    def server_model(self) -> str:
         """The server's model that translates, if one does."""
         name = self.translator or ""
-        return name.removeprefix(SERVED) if name.startswith(SERVED) else ""
+        return name.removeprefix(SERVER_PREFIX) if name.startswith(SERVER_PREFIX) else ""
 
     @property
-    def tagger(self) -> str:
+    def prompt_model(self) -> str:
         """The server's model that the method `prompt` asks."""
-        return (self.config.model or self.served) if self.method == "prompt" else ""
+        return (self.config.model or self.server_model) if self.method == "prompt" else ""
 
     @property
-    def asking(self) -> TranslatorConfig:
+    def translator_options(self) -> TranslatorConfig:
         return TranslatorConfig(**self.translator_config)
 
     @property
@@ -257,25 +269,25 @@ class Settings:
         return not (self.translator or self.translations)
 
     @property
-    def route(self) -> tuple[str, str]:
+    def lang_pair(self) -> tuple[str, str]:
         """The source and the target language."""
         return self.source_lang or "en", self.target_lang
 
     @property
-    def listed(self) -> list[str]:
+    def requested_aligners(self) -> list[str]:
         names = self.evidence.split(",") if isinstance(self.evidence, str) else self.evidence
         return [str(name).strip() for name in names]
 
     @property
-    def insists(self) -> bool:
+    def explicit_aligners(self) -> bool:
         """Whether the sources of evidence were named, so that none may be done without."""
-        return self.listed != ["auto"]
+        return self.requested_aligners != ["auto"]
 
     @property
-    def sources(self) -> list[str]:
+    def aligners(self) -> list[str]:
         """The evidence that may be used, the cheapest first."""
-        allowed = self.listed if self.insists else SOURCES
-        return [name for name in SOURCES if name in allowed and self.method == "lattice"]
+        allowed = self.requested_aligners if self.explicit_aligners else ALIGNERS
+        return [name for name in ALIGNERS if name in allowed and self.method == "lattice"]
 
     @property
     def config(self) -> Any:
@@ -283,21 +295,23 @@ class Settings:
         defaults = METHODS[self.method]
         return defaults and type(defaults)(**vars(defaults) | self.method_config)
 
-    def placing(self, method: MethodName, evidence: list[str] | str = "auto") -> "Settings":
+    def with_method(self, method: MethodName, evidence: list[str] | str = "auto") -> "Settings":
         """The same translator, with another way of placing spans."""
-        url = self.translator_url if self.served else None
+        url = self.translator_url if self.server_model else None
         unused: dict[str, Any] = {"method_config": {}, "lexicon": None, "translator_url": url}
         return replace(self, method=method, evidence=evidence, **unused)
 
     def renamed(self, label: str) -> str:
         return self.rename.get(label, label)
 
-    def wants(self, label: str) -> bool:
+    def includes_label(self, label: str) -> bool:
         return self.labels is None or self.renamed(label) in self.labels
 
-    def copies(self, label: str) -> bool:
+    def copies_label(self, label: str) -> bool:
         """Whether `keep` lists a label, by its old name or its new one."""
-        return self.wants(label) and (label in self.keep or self.renamed(label) in self.keep)
+        return self.includes_label(label) and (
+            label in self.keep or self.renamed(label) in self.keep
+        )
 
 
 def declared() -> dict[str, tuple[Any, tuple[str, ...], Help | None]]:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from . import progress
-from .align.encoder import EncoderEvidence
+from .align.encoder import EncoderAligner
 from .align.lexicon import Lexicon
 from .files.privacy import alias_for, path_of
 from .models.encoder import load_encoder
@@ -18,9 +18,9 @@ from .projection.baselines.match import Match
 from .projection.baselines.paper import Paper
 from .projection.baselines.prompt import Prompt
 from .projection.lattice import Lattice
-from .projection.method import Finding, Method
-from .projection.settle import settle
-from .projection.wordlinks import Tokens, token_links
+from .projection.method import Method, PairResult
+from .projection.resolve import resolve_spans
+from .projection.token_alignment import Tokens, token_links
 from .records.record import (
     HALLUCINATION,
     NOT_A_TRANSLATION,
@@ -39,13 +39,13 @@ from .text.texts import Record, Segment, SentencePair, Supplied, TranslatedRecor
 from .text.tokens import find_units, function_words, stop_words, tokenize
 from .text.words import rough_size, split_ranges, strip_range
 from .translate import Translate, Translation, copied
-from .translate.checks.faults import supplied_fault
+from .translate.cache import mark_failed
+from .translate.checks.quality import check_supplied
 from .translate.context import preceded
+from .translate.control.constraints import carried, pinned, unpinned
 from .translate.control.glossary import Glossary
-from .translate.control.pins import carried, pinned, unpinned
-from .translate.control.protected import pins_in, tags_in
+from .translate.control.protected import find_constraints, tags_in
 from .translate.joint import translate_together
-from .translate.translators.replies import note_failed
 
 FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
 METHODS: dict[str, type[Method]] = {
@@ -97,12 +97,12 @@ def translate(
     method: Method,
     into: Translate,
     glossary: Glossary | None = None,
-    may_stray: bool = False,
+    check_parallel: bool = False,
     context: int = 0,
 ) -> list[TranslatedRecord]:
     """Give each text its translation, from the user or else from `into`, sentence by sentence.
 
-    may_stray: Whether `into` may reply anything at all, so that its replies must be judged.
+    check_parallel: Whether `into` may reply anything at all, so that its replies must be judged.
     context: How many of the sentences before each `into` is shown.
     """
     size = rough_size if method.settings.translations else method.size
@@ -128,7 +128,7 @@ def translate(
         parts = list(map(_unpinned, record, islice(own, len(record))))
         if n in joint and n not in together:
             parts[0] = parts[0]._replace(flag=parts[0].flag or TRANSLATED_APART)
-        drafts.append(_draft(split, iter(parts), method, may_stray))
+        drafts.append(_draft(split, iter(parts), method, check_parallel))
     return drafts
 
 
@@ -144,7 +144,7 @@ def place(drafts: Sequence[TranslatedRecord], method: Method) -> Iterator[Projec
     for draft, own in zip(drafts, asked, strict=True):
         findings = list(islice(found, len(own)))
         proposals = (x.proposals for x, pair in zip(findings, own, strict=True) if pair.searchable)
-        projection = settle(draft, proposals, method.settings)
+        projection = resolve_spans(draft, proposals, method.settings)
         if any(pair.is_linked for pair in own):
             projection = replace(projection, word_links=(*_links(projection, findings, draft.pos),))
         yield (
@@ -156,15 +156,15 @@ def place(drafts: Sequence[TranslatedRecord], method: Method) -> Iterator[Projec
 
 def link_later(projection: Projection) -> list[WordLink]:
     """For one that was made without them. Few users want them, and they double the work."""
-    evidence = EncoderEvidence(load_encoder(path_of(projection.linker), "auto", "auto"))
+    evidence = EncoderAligner(load_encoder(path_of(projection.linker), "auto", "auto"))
     pairs = [SentencePair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
     return list(
-        _links(projection, [Finding(links=x) for x in evidence.links(pairs)] if pairs else [])
+        _links(projection, [PairResult(links=x) for x in evidence.links(pairs)] if pairs else [])
     )
 
 
 def _links(
-    projection: Projection, findings: Sequence[Finding], tags: Sequence[str] = ()
+    projection: Projection, findings: Sequence[PairResult], tags: Sequence[str] = ()
 ) -> Iterator[WordLink]:
     all_tokens = projection.source_tokens, projection.tokens
     languages = projection.source_lang, projection.target_lang
@@ -181,7 +181,7 @@ def _links(
             yield WordLink(number, sentence.target[0] + target.ranges[theirs][0], pos)
 
 
-def _doubted(projection: Projection, findings: Sequence[Finding]) -> Projection:
+def _doubted(projection: Projection, findings: Sequence[PairResult]) -> Projection:
     """With flags on the sentences that are unrelated to their source, or have invented words."""
     flags = []
     for sentence, finding in zip(projection.sentences, findings, strict=True):
@@ -189,26 +189,28 @@ def _doubted(projection: Projection, findings: Sequence[Finding]) -> Projection:
         if finding.is_unrelated:
             flags.append(Flag(start, end, NOT_A_TRANSLATION))
             # Either side may be the one that a translator was asked about.
-            note_failed(dict.fromkeys(projection.texts(sentence), NOT_A_TRANSLATION))
-        if words := finding.invented:
+            mark_failed(dict.fromkeys(projection.texts(sentence), NOT_A_TRANSLATION))
+        if words := finding.hallucination:
             flags.append(Flag(start + words[0], start + words[1], HALLUCINATION))
     return replace(projection, flags=(*projection.flags, *flags)) if flags else projection
 
 
 def _split(original: Record, settings: Settings, size: Size) -> _Split:
     text = original.text
-    wanted = [span for span in reversed(original.spans) if settings.wants(span.label)]
+    wanted = [span for span in reversed(original.spans) if settings.includes_label(span.label)]
     labels = {
         strip_range(text, span.start, span.end): settings.renamed(span.label) for span in wanted
     }
     spans = sorted(labels)
     fields = {
-        name: split_sentences(field, boundaries_in(field, settings.route[0]), [], size)
+        name: split_sentences(field, boundaries_in(field, settings.lang_pair[0]), [], size)
         for name, field in original.fields.items()
         if name not in original.supplied_fields
     }
     sentences = split_sentences(text, original.boundaries, spans, size)
-    kept = {strip_range(text, s.start, s.end) for s in original.spans if settings.copies(s.label)}
+    kept = {
+        strip_range(text, s.start, s.end) for s in original.spans if settings.copies_label(s.label)
+    }
     return _Split(original, spans, labels, sentences, fields, sorted(kept))
 
 
@@ -218,7 +220,7 @@ def _segments(split: _Split, method: Method, glossary: Glossary | None) -> list[
     if isinstance(method, Markers) or not segments:
         return segments
     return [
-        (pinned(text, pins_in(text, method.settings.route, kept, glossary)), spans)
+        (pinned(text, find_constraints(text, method.settings.lang_pair, kept, glossary)), spans)
         for (text, kept), (_, spans) in zip(split.segments(split.kept), segments, strict=True)
     ]
 
@@ -233,15 +235,17 @@ def _in_context(record: list[Segment], split: _Split, count: int) -> Iterator[Se
 
 def _unpinned(segment: Segment, translation: Translation) -> Translation:
     (source, spans), (text, _) = segment, unpinned(translation.text)
-    return translation._replace(text=text, carried=tuple(carried(spans, source, translation.text)))
+    return translation._replace(
+        text=text, fixed_spans=tuple(carried(spans, source, translation.text))
+    )
 
 
 def _draft(
-    split: _Split, parts: Iterator[Translation], method: Method, may_stray: bool
+    split: _Split, parts: Iterator[Translation], method: Method, check_parallel: bool
 ) -> TranslatedRecord:
     """`parts` are the translations of the split's segments: its sentences, and then its fields'."""
     original, supplied = split.original, split.original.supplied
-    source_lang, lang = method.settings.route
+    source_lang, lang = method.settings.lang_pair
     target, sentences, own = _target_of(split, parts, method)
     fields, field_flags = _translated_fields(split, parts)
     given_tokens = supplied.tokens if supplied else ()
@@ -249,7 +253,7 @@ def _draft(
     units = _without_spaces(target, tokens) if given_tokens else find_units(target, tokens)
 
     can_link, wanted = isinstance(method, Lattice), method.settings.word_links
-    has_encoder = isinstance(method, Lattice) and "encoder" in method.sources
+    has_encoder = isinstance(method, Lattice) and "encoder" in method.aligner_names
     is_linked = can_link and bool(original.pos or (not has_encoder if wanted is None else wanted))
     pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
     for sentence, part in zip(sentences, own, strict=True):
@@ -266,10 +270,10 @@ def _draft(
             bracketed=part.bracketed,
             fixed=bool(given_tokens),
             stop_words=stops,
-            carried=part.carried,
+            fixed_spans=part.fixed_spans,
             labels=[split.labels[start + offset, end + offset] for start, end in spans],
             is_linked=is_linked,
-            may_stray=part.supplied or (may_stray and not supplied),
+            check_parallel=part.supplied or (check_parallel and not supplied),
         )
         pairs.append(pair)
         flags += [Flag(*sentence.target, part.flag)] if part.flag else []
@@ -305,11 +309,11 @@ def _target_of(
     split: _Split, parts: Iterator[Translation], method: Method
 ) -> tuple[str, list[Sentence], list[Translation]]:
     """The whole translation, its sentences, and the translation of each."""
-    text, route = split.original.text, method.settings.route
+    text, lang_pair = split.original.text, method.settings.lang_pair
     if supplied := split.original.supplied:
-        paired = pair_with(text, split.sentences, supplied, route[1], method.size)
+        paired = pair_with(text, split.sentences, supplied, lang_pair[1], method.size)
         sentences = list(supplied.sentences or paired)
-        return supplied.text, sentences, _supplied_parts(text, supplied, sentences, route)
+        return supplied.text, sentences, _supplied_parts(text, supplied, sentences, lang_pair)
     own = list(islice(parts, len(split.sentences)))
     return *join(text, split.sentences, [part.text for part in own]), own
 
@@ -330,7 +334,7 @@ def _tokens_of(
     known_edges = (
         sentence.target[0] + edge
         for sentence, part in zip(sentences, parts, strict=True)
-        for _, place in part.carried
+        for _, place in part.fixed_spans
         for edge in place
     )
     return split_ranges(tokenize(target, lang), chain(known_edges, *tags_in(target)))
@@ -352,7 +356,7 @@ def _outside_tags(
 
 
 def _supplied_parts(
-    source: str, supplied: Supplied, sentences: Sequence[Sentence], route: tuple[str, str]
+    source: str, supplied: Supplied, sentences: Sequence[Sentence], lang_pair: tuple[str, str]
 ) -> list[Translation]:
     """An earlier run's translations are not judged again, and its certain places stay."""
     if not (earlier := supplied.earlier):
@@ -360,7 +364,9 @@ def _supplied_parts(
         # A lone sentence may have been left out, or paired with its neighbour.
         is_judged = len(sentences) == 1 or not supplied.text.strip()
         return [
-            Translation(b, supplied_fault(a, b, route) if b or is_judged else None, supplied=True)
+            Translation(
+                b, check_supplied(a, b, lang_pair) if b or is_judged else None, supplied=True
+            )
             for a, b in texts
         ]
     parts = []
@@ -376,7 +382,7 @@ def _supplied_parts(
         ]
         is_suspect = NOT_A_TRANSLATION in view.flags
         parts.append(
-            Translation(supplied.text[start:end], supplied=is_suspect, carried=tuple(known))
+            Translation(supplied.text[start:end], supplied=is_suspect, fixed_spans=tuple(known))
         )
     return parts
 

@@ -85,7 +85,7 @@ def test_the_documented_ways_to_extend_work(tiny_nllb, tmp_path, monkeypatch):
     page = (ROOT / "docs/architecture.md").read_text("utf-8")
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, names)
-    del names["projector"].method.evidence["model"]  # A random model's links would only mislead.
+    del names["projector"].method.aligners["model"]  # A random model's links would only mislead.
     target = nlp("Anna left Berlin at noon.")._.projected
     assert (target.text, target.ents[0].text) == ("ANNA LEFT BERLIN AT NOON.", "BERLIN")
     assert names["projector"].describe()["engine"] == "Shouting"

@@ -60,7 +60,7 @@ def in_full(each: Set, docs: list[Doc]) -> list[Any]:
 def best_possible(each: Set) -> float:
     """At best, each record's spans are right as far as its two sets of labels agree."""
     pairs = [(labels(source), labels(gold)) for source, gold in zip(*each.docs, strict=True)]
-    wants = each.settings().wants
+    wants = each.settings().includes_label
     total = sum(count for a, b in pairs for label, count in (a + b).items() if wants(label))
     return 200 * sum((a & b).total() for a, b in pairs) / total
 

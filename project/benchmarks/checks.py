@@ -13,7 +13,7 @@ from sacrebleu import sentence_chrf
 
 from spacy_codec import formats
 from spacy_codec.settings import Settings
-from spacy_codec.translate.checks.faults import fault
+from spacy_codec.translate.checks.quality import fault
 from spacy_codec.translate.translators.model import ModelTranslator
 
 FAULTS = ["untranslated", "too_short", "wrong_language", "number_changed"]

@@ -16,7 +16,7 @@ from spacy_codec.pipeline.projector import Projector
 from spacy_codec.runner.jobs import UNFILTERED
 from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import blank
-from spacy_codec.translate.control.guard import IN_PARTS
+from spacy_codec.translate.control.enforce import IN_PARTS
 
 NAMES = ["artist", "playlist", "album", "track", "service", "poi"]  # With every `*_name` slot.
 PIECES = [

@@ -14,7 +14,7 @@ from harness.tables import print_table
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.align.filler import Filler
+from spacy_codec.align.filler import RepeatedHallucinations
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection import weights
@@ -49,7 +49,7 @@ def projected(each: Set) -> list[Doc]:
 def flags(each: Set, docs: list[Doc]) -> list[set[str]]:
     """For each of these of the set's records, with the filler of the whole set."""
     pairs = ((doc.text, doc._.translation) for doc in each.docs[0])
-    filler = Filler(pairs, stop_words("en"))
+    filler = RepeatedHallucinations(pairs, stop_words("en"))
     return [
         {flag.reason for flag in own.flags}
         | ({HALLUCINATION} if filler.find(own.source, own.target) else set())

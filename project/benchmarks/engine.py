@@ -19,7 +19,7 @@ from harness.tables import print_table
 from harness.timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
 
 from spacy_codec.models.model import Encoded
-from spacy_codec.projection.cascade import Cascade, Inquiry
+from spacy_codec.projection.cascade import Cascade, PairState
 from spacy_codec.projection.lattice import Lattice
 from spacy_codec.settings import Settings
 from spacy_codec.text.texts import SentencePair
@@ -27,14 +27,14 @@ from spacy_codec.translate.translators.engines import engine_for
 from spacy_codec.translate.translators.model import ModelTranslator
 
 
-class Doubt(NamedTuple):
+class UncertainSpan(NamedTuple):
     pairs: float  # The share of pairs that the model is asked about,
     spans: float  # and of spans that it scores markers for,
     candidates: int  # at this many places.
 
 
-REAL = Doubt(0.25, 0.125, 4)  # About twice Europarl's, as the ranker has seen that set.
-TOTAL = Doubt(1, 1, 6)
+REAL = UncertainSpan(0.25, 0.125, 4)  # About twice Europarl's, as the ranker has seen that set.
+TOTAL = UncertainSpan(1, 1, 6)
 
 
 class ScriptedCascade(Cascade):
@@ -42,7 +42,7 @@ class ScriptedCascade(Cascade):
         int, list[int]
     ]  # By a pair's id: its spans that get markers, if the model sees it.
 
-    def doubtful(self, inquiry: Inquiry) -> list[int]:
+    def doubtful(self, inquiry: PairState) -> list[int]:
         spans = self.doubts.get(id(inquiry.pair))
         if "model" in inquiry.links:
             return spans or []
@@ -52,7 +52,7 @@ class ScriptedCascade(Cascade):
 class Scripted(Lattice):
     """The encoder reads every pair."""
 
-    def __init__(self, folder: Path, doubt: Doubt, **chosen: str) -> None:
+    def __init__(self, folder: Path, doubt: UncertainSpan, **chosen: str) -> None:
         config = {"pool": doubt.candidates, "prune": 0}
         chosen |= {name: str(folder / name) for name in ("model", "encoder")}
         super().__init__(Settings(target_lang="sw", method_config=config, **chosen))
@@ -63,7 +63,7 @@ class Scripted(Lattice):
         cascade, marked = ScriptedCascade(**vars(self.cascade)), self.doubt.spans * 2 * len(pairs)
         asked = enumerate(pairs[: round(self.doubt.pairs * len(pairs))])
         cascade.doubts = {id(pair): [0, 1][: max(0, round(marked) - 2 * n)] for n, pair in asked}
-        return cascade(pairs, self.evidence)
+        return cascade(pairs, self.aligners)
 
     def both(self, pairs: list[SentencePair]) -> None:
         self.translator._attempt(self.direction, [pair.source for pair in pairs], no_repeat=0)
@@ -87,7 +87,7 @@ def plain(folder: Path, count: int) -> dict[str, Any]:
     return plain_passes([Encoded(pair, direction) for pair in workload(count)])
 
 
-def project(folder: Path, count: int, doubt: Doubt, precision: str) -> dict[str, Any]:
+def project(folder: Path, count: int, doubt: UncertainSpan, precision: str) -> dict[str, Any]:
     pairs, lattice = workload(count), Scripted(folder, doubt, precision=precision)
     lattice.propose(pairs[:4])
     lattice.direction.model.work.clear()

@@ -19,7 +19,7 @@ from spacy.tokens import Doc
 from spacy_codec import formats
 from spacy_codec.align.learning import learn
 from spacy_codec.projection.lattice import Lattice
-from spacy_codec.projection.method import Finding
+from spacy_codec.projection.method import PairResult
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.tokens import blank
 
@@ -71,7 +71,9 @@ def model_for(each: Set) -> str | None:
     return T5 if str(each) in ("xSID de", "PUD de", "XQuAD ro") else None
 
 
-def findings(each: Set, aligners: str, pairs: list[SentencePair], size: int) -> Iterator[Finding]:
+def findings(
+    each: Set, aligners: str, pairs: list[SentencePair], size: int
+) -> Iterator[PairResult]:
     """Yield what a run finds for each pair, if the pairs are cut into corpora of this size."""
     named = {"model": model_for(each)} if aligners == "model" else {}
     # Scoring markers is slow, and has no bearing on the flags.
@@ -79,7 +81,7 @@ def findings(each: Set, aligners: str, pairs: list[SentencePair], size: int) -> 
     for start in range(0, len(pairs), size):
         corpus, lexicon = pairs[start : start + size], None
         if "lexicon" in aligners:
-            lexicon = learn(((pair.source, pair.target) for pair in corpus), settings.route)
+            lexicon = learn(((pair.source, pair.target) for pair in corpus), settings.lang_pair)
         method = Lattice(settings, None, lexicon)
         method.memory = {name: MEMORY[name] for name in ("embedding", "encoder", "model")}
         for at in range(0, len(corpus), SHARD):
@@ -93,7 +95,7 @@ def counted(each: Set, aligners: str, size: int) -> Counter[str]:
         for kind in ("all", "spans" if pair.spans else "no spans"):
             counts[kind] += 1
             counts[f"{kind} flagged"] += found.is_unrelated
-        counts["any flag"] += bool(found.is_unrelated or found.invented)
+        counts["any flag"] += bool(found.is_unrelated or found.hallucination)
     mixed = list(pairs)
     for n in range(3, len(pairs), 10):
         other = pairs[(n + 7) % len(pairs)]

@@ -20,8 +20,8 @@ from scipy import optimize, special
 from spacy_codec import formats
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.spans import mentions_of
-from spacy_codec.projection import habits
-from spacy_codec.projection.edges import open_entities, places_of
+from spacy_codec.projection import rescoring
+from spacy_codec.projection.boundaries import candidates_of, open_entities
 from spacy_codec.records import stored
 from spacy_codec.records.record import Projection
 from spacy_codec.records.review import moved, revise
@@ -54,7 +54,7 @@ class Corpus:
         return [{each[:3] for each in mentions_of(doc)} for doc in self.set.docs[1]]
 
     @cached_property
-    def habits(self) -> habits.Habits | None:
+    def rescoring(self) -> rescoring.CorpusRescorer | None:
         docs, folder = [], self.set.data / "massive/train"
         if self.set.corpus == "MASSIVE" and self.set.lang in WHOLE:
             docs = list(formats.read(folder / "en.jsonl", "en"))
@@ -62,7 +62,7 @@ class Corpus:
             for doc, line in zip(docs, lines, strict=False):
                 doc._.translation = line
         labelled = [doc for doc in docs if doc.ents]
-        return habits.study(self.first + (self.project(labelled) if docs else []))
+        return rescoring.fit_rescorer(self.first + (self.project(labelled) if docs else []))
 
     @cached_property
     def examples(self) -> list[tuple]:
@@ -70,11 +70,11 @@ class Corpus:
         return [
             (
                 span,
-                self.habits.features(projection.target, span),
-                np.array([(*place[:2], span.label) in gold for place in places_of(span)]),
+                self.rescoring.features(projection.target, span),
+                np.array([(*place[:2], span.label) in gold for place in candidates_of(span)]),
             )
             for projection, gold in zip(self.first, self.gold, strict=True)
-            for spans in (open_entities(projection) if self.habits else ())
+            for spans in (open_entities(projection) if self.rescoring else ())
             for span in spans
         ]
 
@@ -99,7 +99,9 @@ def fit(corpora: list[Corpus]) -> tuple[np.ndarray, np.ndarray]:
         return np.logaddexp(scores, 0).sum(), special.expit(scores)
 
     choice = _maximum_likelihood(values, right, softmax)
-    inputs = np.concatenate([habits.confidence_inputs(x, span, choice) for span, x, _ in examples])
+    inputs = np.concatenate(
+        [rescoring.confidence_inputs(x, span, choice) for span, x, _ in examples]
+    )
     right = np.concatenate([right for *_, right in examples])
     return choice, _maximum_likelihood(inputs, right, sigmoid)
 
@@ -162,13 +164,13 @@ def spread(corpus: Corpus, projections: list[Projection], spans: int) -> list[fl
 
 def main(data: Path, output: Path) -> None:
     corpora = [Corpus(each) for each in every_set(data, output) if each.corpus != "XQuAD"]
-    corpora = [each for each in progress(corpora, "Studying") if each.habits]
+    corpora = [each for each in progress(corpora, "Studying") if each.rescoring]
     print("CHOICE = {}\nCONFIDENCE = {}\n".format(*(x.tolist() for x in fit(corpora))))
     rows, groups = [], {}
     for corpus in corpora:
         others = [each for each in corpora if each.set.lang != corpus.set.lang]
-        corpus.habits.choice, corpus.habits.confidence = fit(others)
-        second = list(map(corpus.habits, corpus.first))
+        corpus.rescoring.choice, corpus.rescoring.confidence = fit(others)
+        second = list(map(corpus.rescoring, corpus.first))
         before, after = corpus.f1(corpus.first), corpus.f1(second)
         rows.append([corpus.set, before, after, f"{after - before:+.1f}"])
         groups.setdefault(corpus.set.corpus, []).append((corpus, second))

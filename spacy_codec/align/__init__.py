@@ -37,15 +37,15 @@ class Links(NamedTuple):
 NO_LINKS = Links((), (), {})  # From a source that cannot read the pair.
 
 
-class Evidence(Protocol):
+class Aligner(Protocol):
     def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         """Which parts of each pair translate which."""
 
 
-class Remembered(NamedTuple):
+class CachedAligner(NamedTuple):
     """A source that links no pair twice. `known` may outlast a call, or lie on disk."""
 
-    source: Evidence
+    source: Aligner
     known: MutableMapping[str, Links]
 
     def links(self, pairs: Sequence[SentencePair]) -> list[Links]:

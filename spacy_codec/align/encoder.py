@@ -16,7 +16,7 @@ TEMPERATURE = 0.055  # A gain of this much in similarity makes a link e times li
 TYPICAL = 0.55  # The similarity of two words that translate each other.
 
 
-class EncoderEvidence:
+class EncoderAligner:
     """Its kinds of link are `kind` and, from the source's side, `kind` with `_back`.
 
     kind: "encoder" runs the encoder. "embedding" only looks its subwords up, at almost no cost.

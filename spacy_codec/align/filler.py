@@ -10,7 +10,7 @@ import regex
 
 from ..records.record import Range
 from ..text.words import romanised_length, romanised_letters
-from .invented import LETTERS, WHOLE
+from .hallucinations import LETTERS, WHOLE
 
 RECURS = 3  # The fewest sources that it must follow.
 STEM = 3  # Letters, so that `Aug` is `August`.
@@ -20,7 +20,7 @@ _WORDS = regex.compile(r"\p{L}.*[\p{L}\p{M}]", regex.DOTALL)
 _BREAK = regex.compile(r"\p{Sentence_Terminal}(?=\W*\p{L})")
 
 
-class Filler:
+class RepeatedHallucinations:
     """Learned from pairs of a sentence and its translation. `stop_words` are the source's."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]], stop_words: Collection[str]) -> None:

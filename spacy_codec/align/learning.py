@@ -23,13 +23,13 @@ USUAL_JUMPS = 20  # The usual jumps count for as much as so many observed ones.
 LONGEST = 300**2  # A pair with more pairs of words is no sentence.
 
 
-def learn(texts: Iterable[tuple[str, str]], route: tuple[str, str]) -> Lexicon:
+def learn(texts: Iterable[tuple[str, str]], lang_pair: tuple[str, str]) -> Lexicon:
     """From sentences and their translations. Their order and repeats make no difference."""
     pairs = _sample(texts)
     target, source = (Parts.of(w for pair in pairs for w in pair[side]) for side in (0, 1))
     batches = [Batch(members, (target, source)) for members in batched(pairs)]
     empty = sparse.csr_array((len(target.names), len(source.names)))
-    lexicon = Lexicon(route, len(pairs), (target, source), empty, np.stack([USUAL, USUAL]))
+    lexicon = Lexicon(lang_pair, len(pairs), (target, source), empty, np.stack([USUAL, USUAL]))
     for number in range(ROUNDS if pairs else 0):
         lexicon = _improved(lexicon, batches, ordered=number >= UNORDERED)
     return lexicon

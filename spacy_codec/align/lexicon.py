@@ -126,7 +126,7 @@ class Batch:
 class Lexicon:
     """Its kinds of link are `lexicon` and, from the source's side, `lexicon_back`."""
 
-    route: tuple[str, str]  # The source and the target language.
+    lang_pair: tuple[str, str]  # The source and the target language.
     pairs: int  # How many it was learned from.
     parts: tuple[Parts, Parts]  # The target's, then the source's.
     table: sparse.csr_array  # How much oftener than by chance two parts are linked.
@@ -155,7 +155,7 @@ class Lexicon:
     def _warn_if_foreign(self, pairs: Sequence[Worded]) -> None:
         if self.pairs < LARGE:
             return
-        for side, (parts, lang) in enumerate(zip(self.parts, self.route[::-1], strict=True)):
+        for side, (parts, lang) in enumerate(zip(self.parts, self.lang_pair[::-1], strict=True)):
             words = [word for pair in pairs[:30] for word in pair[side] if word[0].isalpha()]
             known = sum(f" {word}" in parts.index for word in words)
             if len(words) >= 40 and known < FAMILIAR * len(words):
@@ -166,21 +166,23 @@ class Lexicon:
                     stacklevel=1,
                 )
 
-    def facing(self, route: tuple[str, str]) -> "Lexicon":
+    def facing(self, lang_pair: tuple[str, str]) -> "Lexicon":
         """One lexicon serves both ways between its two languages."""
-        ours, wanted = ([languages.short(code) for code in each] for each in (self.route, route))
+        ours, wanted = (
+            [languages.short(code) for code in each] for each in (self.lang_pair, lang_pair)
+        )
         if ours == wanted:
             return self
         if ours == wanted[::-1]:
             turned = {"table": self.table.T.tocsr(), "jumps": self.jumps[::-1]}
-            return replace(self, route=route, parts=self.parts[::-1], **turned)
+            return replace(self, lang_pair=lang_pair, parts=self.parts[::-1], **turned)
         raise CodecError(
-            f"The lexicon is for {' and '.join(self.route)}, not {' and '.join(route)}. "
+            f"The lexicon is for {' and '.join(self.lang_pair)}, not {' and '.join(lang_pair)}. "
             "Learn one for these languages with `spacy-codec lexicon`."
         )
 
     def to_bytes(self) -> bytes:
-        about = {"version": FORMAT_VERSION, "route": self.route, "pairs": self.pairs}
+        about = {"version": FORMAT_VERSION, "route": self.lang_pair, "pairs": self.pairs}
         about["names"] = [side.names for side in self.parts]
         table, stream = self.table.tocoo(), io.BytesIO()
         np.savez_compressed(
@@ -203,8 +205,8 @@ class Lexicon:
                 target, source = map(Parts, about["names"], (arrays["target"], arrays["source"]))
                 shape = len(target.names), len(source.names)
                 table = sparse.csr_array((arrays["ratios"], arrays["places"]), shape)
-                route = tuple(about["route"])
-                return cls(route, about["pairs"], (target, source), table, arrays["jumps"])
+                lang_pair = tuple(about["route"])
+                return cls(lang_pair, about["pairs"], (target, source), table, arrays["jumps"])
         except (BadZipFile, ZlibError, EOFError, LookupError, ValueError):
             raise CodecError(
                 f"{name} is not a lexicon. Give a file that `spacy-codec lexicon` wrote."

@@ -10,8 +10,8 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..models.batches import map_batches
-from ..models.forest import Path
 from ..models.model import Direction, Encoded
+from ..models.prefix_tree import Path
 from ..models.vocabulary import Pieces
 from ..records.record import Range
 from ..text.texts import SentencePair
@@ -21,7 +21,7 @@ from . import NO_LINKS, Links
 _PROBE = "Maria Oslo 1987 Tanaka Nairobi 42 Boris Lima Omar Toronto 305 Sofia Kofi Madrid 76 Nokia"
 
 
-class ModelEvidence:
+class ModelAligner:
     """Its kinds of link are `model_writing`, the attention as the decoder predicts a target token;
     `model_reading`, as it reads that token on the next step; and `model_states`, from the states
     that its encoder gives the two sides.

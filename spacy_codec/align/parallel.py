@@ -16,7 +16,7 @@ from ..records.record import Range
 from ..settings import LABSE
 from ..text.texts import SentencePair
 from ..text.words import dictionary_words
-from . import Evidence, Links
+from . import Aligner, Links
 
 REFERENCE_PAIRS = 32  # The most pairs that are aligned to see how well an aligner usually does.
 # A few reference pairs may be easy ones by chance, so this over their number is taken off.
@@ -35,16 +35,16 @@ LABSE_LANGUAGES = frozenset(
 )
 
 
-def strength_of(encoder: str, route: Sequence[str]) -> float:
+def strength_of(encoder: str, lang_pair: Sequence[str]) -> float:
     """Return the alignment strength that an encoder is known to reach in two languages, or 0."""
-    is_known = encoder == LABSE and set(map(languages.specific, route)) <= LABSE_LANGUAGES
+    is_known = encoder == LABSE and set(map(languages.specific, lang_pair)) <= LABSE_LANGUAGES
     return LABSE_STRENGTH if is_known else 0.0
 
 
 def non_parallel(
     suspects: Sequence[SentencePair],
     batch: Sequence[SentencePair],
-    aligner: Evidence,
+    aligner: Aligner,
     known_strength: float = 0.0,
 ) -> list[bool]:
     """Return, for each of the suspects, whether the aligner shows it to be no translation.

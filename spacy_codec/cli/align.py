@@ -45,7 +45,7 @@ def align(
     projector, bitext = Projector(settings), Bitext(source, target)
     with replacing(output, "word links", source, target) as draft, create(draft) as file:
         bitext.check(order=order_check)
-        if "lexicon" in settings.sources:
+        if "lexicon" in settings.aligners:
             projector.learn_lexicon(bitext)
         with progress.bar(output.name, count := sum(1 for _ in bitext), delay=5):
             file.writelines(line + "\n" for line in aligned(bitext, projector))

@@ -49,7 +49,7 @@ def finetune(
     model = load_model(settings.model, settings.tokenizer, settings.device, settings.precision)
     tasks, pairs = [], output.with_name(f"{output.name}.pairs.{LANG}.spacy")
     for each in each_language(settings, source_lang, to, onto, *files.each_language):
-        model.direction(*each.route)
+        model.direction(*each.lang_pair)
         tasks.append(files.task(ProjectJob(each, nlp), source, pairs, onto))
     running.run(tasks)
     docs = (doc for task in tasks for doc in formats.read(task.output.path, "xx"))

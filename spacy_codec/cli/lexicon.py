@@ -26,8 +26,11 @@ def lexicon(
 
     if output.suffix != ".lexicon":
         raise CodecError(f"{output}: A lexicon's name ends in .lexicon. Name another file.")
-    route, bitext = Settings(source_lang=source_lang, target_lang=to).route, Bitext(source, target)
+    lang_pair, bitext = (
+        Settings(source_lang=source_lang, target_lang=to).lang_pair,
+        Bitext(source, target),
+    )
     bitext.check(order=order_check)
-    learned = learn(bitext, route)
+    learned = learn(bitext, lang_pair)
     learned.to_disk(output)
     print(f"Learned from {learned.pairs:,} pairs. Use it with --lexicon {output}.", file=sys.stderr)

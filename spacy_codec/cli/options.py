@@ -142,7 +142,7 @@ class Files(Converting):
         supplied = (
             Input(for_language(lang, onto), lang, replace(reading, format=format)) if onto else None
         )
-        input_lang = lang if job.reads_target else job.settings.route[0]
+        input_lang = lang if job.reads_target else job.settings.lang_pair[0]
         bitext = self.bitext and Bitext(*(for_language(lang, path) for path in self.bitext))
         checks: dict[str, Any] = {
             "skip_invalid": self.skip_invalid,

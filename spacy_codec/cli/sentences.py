@@ -52,8 +52,10 @@ def sentences(
     if translations and not to and not exchange.is_table(translations):
         raise CodecError(f"{translations} is read by language. Name the target's with --to.")
     with replacing(output, "list of sentences", source, *filter(None, [translations])) as draft:
-        exchange.check_writable(output, settings.route)
-        finished = exchange.read_translations(translations, settings.route) if translations else {}
+        exchange.check_writable(output, settings.lang_pair)
+        finished = (
+            exchange.read_translations(translations, settings.lang_pair) if translations else {}
+        )
         options = replace(reading.options(), spans_key=spans_key)
         records = Input(source, source_lang, options, skip_invalid)
         survey = records.survey(draft.with_name(f"{draft.name}.shards"), Running.shard_size)
@@ -64,7 +66,7 @@ def sentences(
             distinct.setdefault(lookup_key(sentence), sentence)
         known = set(map(lookup_key, finished))
         missing = [sentence for each, sentence in distinct.items() if each not in known]
-        exchange.check_writable(output, settings.route)  # Tagging can take hours.
+        exchange.check_writable(output, settings.lang_pair)  # Tagging can take hours.
         exchange.write_sentences(missing, draft, source_lang, to)
     others = f" {translations} has the other {len(distinct) - len(missing):,}." * bool(translations)
     log(f"Wrote {len(missing):,} sentence{'s' * (len(missing) != 1)} to {output}.{others}")

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..files.text import LineError, create, head, lines, located, suffix, whole
-from ..text.pointers import WHOLE
+from ..text.offset_fields import WHOLE
 from .options import MAX_DEPTH, Options
 
 # A format finds all it needs here.

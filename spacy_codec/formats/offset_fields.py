@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..records.record import CharSpan
-from ..text.pointers import MARKS, edge_keys, is_copy, lists_spans, points
+from ..text.offset_fields import MARKS, is_copy, lists_spans, offset_keys, refers_to_text
 
 LITERAL = 100_000  # Characters. Python's parser takes much memory for more.
 _ARRAY = re.compile(r"array\((\[[^][]*\])(?:,\s*dtype=\w+)?\)")
@@ -20,9 +20,9 @@ def take(
     meta: dict[str, Any], text: str, sizes: Collection[int], spans: Sequence[CharSpan] = ()
 ) -> dict[str, Any]:
     """Take them out of a record's unknown fields. `sizes` are the ways to count its tokens."""
-    keys = [key for key, value in meta.items() if points(key, decoded(value), text, sizes)]
+    keys = [key for key, value in meta.items() if refers_to_text(key, decoded(value), text, sizes)]
     copies = [key for key, value in meta.items() if is_copy(value, text, spans)]
-    keys += edge_keys(meta, len(text))
+    keys += offset_keys(meta, len(text))
     keys += [key for key in copies if not spans and MARKS.search(meta[key])]
     copies += [key for key, value in meta.items() if lists_spans(value, text, spans)]
     for key in keys:
@@ -37,16 +37,18 @@ def take(
 def pruned(value: Any, text: str, gone: list[str]) -> Any:
     """Without whatever in it points into the text, or repeats it. `gone` gets the keys of that."""
     if isinstance(value, list):
-        kept = [x for x in value if not (isinstance(x, dict | list) and points("", x, text, ()))]
+        kept = [
+            x for x in value if not (isinstance(x, dict | list) and refers_to_text("", x, text, ()))
+        ]
         gone += ["*"] * (len(kept) < len(value))
         return [pruned(each, text, gone) for each in kept]
     if not isinstance(value, dict):
         return value
-    void, rest = edge_keys(value, len(text)), {}
+    void, rest = offset_keys(value, len(text)), {}
     for key, member in value.items():
         within: list[str] = []
         member = pruned(member, text, within)
-        if key in void or points(key, member, text, ()) or is_copy(member, text):
+        if key in void or refers_to_text(key, member, text, ()) or is_copy(member, text):
             gone.append(key)
         else:
             rest[key] = member

@@ -14,12 +14,12 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..models.batches import Budget, map_batches
+from ..models.batches import TokenBudget, map_batches
 from ..models.checkpoint import Checkpoint
 from ..models.encoder import on_device
 from ..models.hardware import choose_device, choose_precision, has_bfloat16, within_memory
 from ..models.loading import encoder_tokenizer, pretrained, quiet
-from ..models.matrices import Copier
+from ..models.quantization import Quantizer
 from . import schema as schemas
 from .gazetteer import Gazetteer
 from .predictor import Predictor
@@ -166,9 +166,9 @@ class Network(nn.Module):
         copy.device = choose_device(device) if device else self.device
         with within_memory(self.name, copy.device):
             checkpoint = Checkpoint(copy.model)
-            on_device(Copier(checkpoint, copy.device, choose_precision(precision, copy.device)))
+            on_device(Quantizer(checkpoint, copy.device, choose_precision(precision, copy.device)))
             copy.to(copy.device)
-        budget = Budget(copy.device, 4 * 24 * self.model.config.hidden_size, 1024)
+        budget = TokenBudget(copy.device, 4 * 24 * self.model.config.hidden_size, 1024)
 
         @torch.no_grad()
         def run_batch(windows: list[Window]) -> list[Arrays]:

@@ -24,7 +24,7 @@ _WORTH_FREEING = 50_000_000  # Bytes.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
-class Budget:
+class TokenBudget:
     """How many padded tokens a batch may have, if each takes `cost` bytes on the device."""
 
     def __init__(
@@ -81,7 +81,7 @@ def map_batches(
     function: Callable[[list[Item]], Sequence[Result]],
     items: Sequence[Item],
     size: Callable[[Item], int],
-    budget: Budget,
+    budget: TokenBudget,
 ) -> list[Result]:
     """Apply `function` to batches, keeping the items' order. `budget` remembers any halving."""
     sizes = [max(1, size(item)) for item in items]

@@ -12,11 +12,11 @@ from torch.nn.functional import normalize
 
 from ..records.record import Range
 from ..text.words import running
-from .batches import Budget, map_batches
+from .batches import TokenBudget, map_batches
 from .checkpoint import Checkpoint
 from .hardware import choose_device, choose_precision, within_memory
 from .loading import encoder_tokenizer, pretrained, quiet, revision, stored_embeddings
-from .matrices import Copier
+from .quantization import Quantizer
 from .vocabulary import can_read
 
 _UNRELATED = ["The old farmer sold seven goats at market", "Warum regnet es morgen wieder so stark"]
@@ -55,7 +55,9 @@ class Encoder:
         table = stored_embeddings(name) or self._checkpoint.module.get_input_embeddings()
         self._embed = partial(Checkpoint(table).rows, table.weight)
         # A token has a state in each layer, and passes through a few wider ones.
-        self._budget = Budget(self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024)
+        self._budget = TokenBudget(
+            self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024
+        )
         self.limit = self.tokenizer.model_max_length
         pieces = self.tokenizer.backend_tokenizer.model
         if hasattr(pieces, "max_input_chars_per_word"):  # A Thai clause is one long word to it.
@@ -70,7 +72,7 @@ class Encoder:
     def module(self) -> Any:
         """On the device."""
         with within_memory(self.name, self.device):
-            return on_device(Copier(self._checkpoint, self.device, self.precision))
+            return on_device(Quantizer(self._checkpoint, self.device, self.precision))
 
     def describe(self, role: str) -> dict[str, str]:
         """Load it, and say what it is."""
@@ -148,7 +150,7 @@ def load_encoder(name: str, device: str, precision: str, layers: tuple[int, ...]
     return _loaded[key]
 
 
-def on_device(copy: Copier) -> Any:
+def on_device(copy: Quantizer) -> Any:
     """Its table of subwords stays on file: that is most of its size, and little of it is read."""
     module = copy.checkpoint.module
     table = module.get_input_embeddings()

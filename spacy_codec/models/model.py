@@ -18,20 +18,20 @@ from .. import __version__
 from ..errors import CodecError, log
 from ..records.record import Range
 from ..text.texts import SentencePair
-from .batches import Budget, map_batches
+from .batches import TokenBudget, map_batches
 from .cache import cached_folder
 from .checkpoint import Checkpoint
 from .families import Prefixes, family_of
-from .forest import Encoding, Forest, Ids, Path, along
 from .hardware import choose_device, choose_precision, out_of_memory, recover, within_memory
 from .loading import load_tokenizer, pretrained, revision
-from .matrices import IN_PLACE, Copier
 from .network import Network
 from .plain import PlainForest
+from .prefix_tree import Encoding, Ids, Path, PrefixTreeDecoder, along
+from .quantization import IN_PLACE, Quantizer
 from .reference import Reference
 from .vocabulary import Vocabulary, can_read
 
-AnyForest = Forest | PlainForest
+AnyForest = PrefixTreeDecoder | PlainForest
 _loaded: WeakValueDictionary[tuple[Any, ...], "Model"] = WeakValueDictionary()
 _recent: deque["Model"] = deque(maxlen=2)  # These outlive their components, for the next one.
 
@@ -143,7 +143,7 @@ class Model:
         self, reference: Reference, device: torch.device, precision: str
     ) -> tuple[Network | None, str]:
         """A network that reproduces the reference, or else what is wrong."""
-        copier = Copier(self.checkpoint, device, precision)
+        copier = Quantizer(self.checkpoint, device, precision)
         with within_memory(self.name, device):
             try:
                 network = Network(copier)
@@ -167,15 +167,15 @@ class Model:
         return 2 * layers * width * (2 if precision.endswith("16") else 4)
 
     @cached_property
-    def budget(self) -> Budget:
+    def budget(self) -> TokenBudget:
         """For scoring. Each token of a pair comes with a source token, branches and spare room."""
         precision = self.scoring_precision
-        return Budget(self.device, 4 * self.token_bytes(precision), precision=precision)
+        return TokenBudget(self.device, 4 * self.token_bytes(precision), precision=precision)
 
     def forest(self, sources: Sequence[Ids], block: int = 1) -> AnyForest:
         if self.network is None:
             return PlainForest(self.module, sources, self.work)
-        return Forest(self.network, sources, self.work, block)
+        return PrefixTreeDecoder(self.network, sources, self.work, block)
 
     def encode(self, sources: Sequence[Ids]) -> Sequence[torch.Tensor]:
         """The encoder's states alone, [tokens, width] for each source."""

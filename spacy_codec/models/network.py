@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .matrices import Copier, Function
+from .quantization import Function, Quantizer
 
 HEAD = 16384  # Tokens of the vocabulary that get their logits at a time.
 Attend = Callable[[int, Tensor], Tensor]  # Layer number and projections, to attended values.
@@ -56,7 +56,7 @@ class Stack:
 
 
 class Network:
-    def __init__(self, copy: Copier) -> None:
+    def __init__(self, copy: Quantizer) -> None:
         module, self.device, self.precision = copy.checkpoint.module, copy.device, copy.precision
         build = _t5_stack if module.config.model_type == "t5" else _bart_stack
         self.encoder = build(module.get_encoder(), copy)
@@ -102,7 +102,7 @@ class Network:
             yield logits if self._bias is None else logits.add_(self._bias[tokens])
 
 
-def _t5_stack(stack: Any, copy: Copier) -> Stack:
+def _t5_stack(stack: Any, copy: Quantizer) -> Stack:
     def rms(norm: Any) -> Function:
         weight = copy.small(norm.weight)
         return lambda x: functional.rms_norm(x, x.shape[-1:], weight, norm.variance_epsilon)
@@ -138,7 +138,7 @@ def _t5_stack(stack: Any, copy: Copier) -> Stack:
     )
 
 
-def _bart_stack(stack: Any, copy: Copier) -> Stack:
+def _bart_stack(stack: Any, copy: Quantizer) -> Stack:
     """NLLB, M2M-100, mBART and Marian differ only in where their norms stand."""
     positions, rows = stack.embed_positions, copy.table(stack.embed_tokens.weight)
     table = positions.weights if hasattr(positions, "weights") else positions.weight
@@ -175,6 +175,6 @@ def _chain(up: Function, act: Function, down: Function) -> Function:
     return lambda x: down(act(up(x)))
 
 
-def _cross(copy: Copier, *layers: Any) -> tuple[Function, Function, Function]:
+def _cross(copy: Quantizer, *layers: Any) -> tuple[Function, Function, Function]:
     query, key, value, out = layers
     return copy.linear(query), copy.linear(key, value), copy.linear(out)

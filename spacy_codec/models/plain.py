@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .forest import Ids, Path, Query
+from .prefix_tree import Ids, Path, Query
 
 
 class PlainForest:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
-from .forest import Forest, Path, along
 from .network import Network
+from .prefix_tree import Path, PrefixTreeDecoder, along
 from .vocabulary import Vocabulary
 
 FORK = 2  # The last target leaves the first after this many tokens.
@@ -46,7 +46,10 @@ class Reference(NamedTuple):
 
     @torch.inference_mode()
     def scores_by(self, network: Network) -> list[np.ndarray]:
-        forest, (first, second, branch) = Forest(network, self.sources[:2], Counter()), self.targets
+        forest, (first, second, branch) = (
+            PrefixTreeDecoder(network, self.sources[:2], Counter()),
+            self.targets,
+        )
         paths = forest.grow([(Path(0), first), (Path(1), second)])
         paths += forest.grow([(paths[0].cut(FORK), branch[FORK:])])
         return forest.read([along(path, 1) for path in paths])

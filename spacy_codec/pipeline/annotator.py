@@ -17,7 +17,7 @@ from ..records.record import ENTS, FAILED, Flag, Projection, Sentence
 from ..settings import Settings
 from ..text.texts import Record, Supplied
 from ..text.tokens import token_ranges
-from ..translate import Nobody
+from ..translate import NullTranslator
 from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
 from .component import factory, settings_from
@@ -29,7 +29,7 @@ from .spans import set_groups, span_scores, spans_of
 
 if TYPE_CHECKING:
     from ..align.lexicon import Lexicon
-    from ..translate.route import RouteTranslator
+    from ..translate.dispatch import PairTranslator
 
 
 @factory(
@@ -71,12 +71,12 @@ class Annotator(Projector):
             problem = "The method 'markers' writes its own translation"
             raise CodecError(f"{problem}, so it cannot label your text. Use the method 'lattice'.")
         self.pipeline, self.given, self.spans_key = pipeline, list(given), spans_key
-        english, lang = settings.route
+        english, lang = settings.lang_pair
         settings = replace(
             settings, rename={}, labels=None, min_score=0, weights=None, flagged="keep"
         )
         if not given:  # The way out has no spans to place, so it needs only its translator.
-            settings = settings.placing("match")
+            settings = settings.with_method("match")
         self._out = Projector(replace(settings, source_lang=lang, target_lang=english))
         self.translation_memory = self._out.translation_memory
 
@@ -85,27 +85,30 @@ class Annotator(Projector):
         return self._out
 
     @cached_property
-    def translator(self) -> "RouteTranslator":
+    def translator(self) -> "PairTranslator":
         """Some methods translate a span alone, from English. Not every translator goes that way."""
-        from ..translate.route import RouteTranslator
+        from ..translate.dispatch import PairTranslator
         from ..translate.translators.model import ModelTranslator
 
         settings, translator = self.settings, self.out.translator.backend
         if isinstance(translator, ModelTranslator):
-            return RouteTranslator(replace(settings, translator=None))
-        route, way_out = RouteTranslator(settings, function_for(settings)), self.out.settings.route
-        if isinstance(translator, FunctionTranslator) and not translator.can_turn(*way_out):
-            route.backend = Nobody()
+            return PairTranslator(replace(settings, translator=None))
+        route, way_out = (
+            PairTranslator(settings, function_for(settings)),
+            self.out.settings.lang_pair,
+        )
+        if isinstance(translator, FunctionTranslator) and not translator.is_multilingual(*way_out):
+            route.backend = NullTranslator()
         return route
 
     @cached_property
     def nlp(self) -> Language:
-        return load_pipeline(self.pipeline, self.settings.route[0], self.settings.device)
+        return load_pipeline(self.pipeline, self.settings.lang_pair[0], self.settings.device)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """For `nlp.pipe_labels`. spaCy asks on saving too, so this loads no weights."""
-        kept = filter(self.settings.wants, pipeline_labels(self.pipeline))
+        kept = filter(self.settings.includes_label, pipeline_labels(self.pipeline))
         return tuple(sorted(set(map(self.settings.renamed, kept))))
 
     def describe(self) -> dict[str, str]:

@@ -12,10 +12,10 @@ from spacy.util import minibatch
 from .. import stages
 from ..errors import CodecError
 from ..projection import weights
+from ..projection.candidates import Candidates
 from ..projection.fitting import LabelledSpans, fit
 from ..projection.lattice import Lattice
 from ..projection.method import Method
-from ..projection.shortlist import Shortlist
 from ..records.record import ProjectedSpan, Projection, Range
 from ..settings import LatticeConfig
 from ..text.texts import Record, SentencePair, Supplied, within
@@ -50,11 +50,11 @@ def refit(method: Method, examples: Iterable[LabelledPair]) -> dict[str, Any]:
         [],
     )
     for batch in minibatch(examples, method.settings.batch_size):
-        inquiries = cascade([example.pair for example in batch], method.evidence)
+        inquiries = cascade([example.pair for example in batch], method.aligners)
         shortlists.append(
-            Shortlist.join([x.own_shortlist for each in inquiries for x in each.spans])
+            Candidates.join([x.own_shortlist for each in inquiries for x in each.spans])
         )
-    return weights.dump(fit(LabelledSpans.of(Shortlist.join(shortlists), answers), method.ranker))
+    return weights.dump(fit(LabelledSpans.of(Candidates.join(shortlists), answers), method.ranker))
 
 
 def labelled_pairs(
@@ -73,7 +73,7 @@ def labelled_pairs(
         if source._.translation != text:  # The right offsets count in the gold's text.
             original = replace(original, supplied=Supplied(text, token_ranges(gold)))
         right: dict[Range, set[Range]] = defaultdict(set)
-        for span in (span for span in original.spans if settings.wants(span.label)):
+        for span in (span for span in original.spans if settings.includes_label(span.label)):
             label = settings.renamed(span.label)
             alike = [
                 mention

@@ -10,7 +10,7 @@ from spacy.util import import_file, registry
 
 from ..errors import CodecError
 from ..settings import Settings
-from ..translate.translators.function import FunctionTranslator, blamed
+from ..translate.translators.function import FunctionTranslator, wrap_user_errors
 
 SENT_CODE: dict[str, bytes] = {}  # On a worker, the content of each `--code` file.
 
@@ -44,7 +44,7 @@ def import_code(path: str | None) -> None:
         copy.write_bytes(SENT_CODE[path])
         path = str(copy)
     if path:
-        with blamed(f"--code {path}"):
+        with wrap_user_errors(f"--code {path}"):
             import_file("python_code", path)
 
 
@@ -55,7 +55,7 @@ def refuse_one_way(routes: Sequence[Settings]) -> None:
         name, target = str(settings.translator), settings.target_lang
         is_second = targets.setdefault(name, target) != target
         function = function_for(settings) if is_second else None
-        if function and not FunctionTranslator(name, function).can_turn(*settings.route):
+        if function and not FunctionTranslator(name, function).is_multilingual(*settings.lang_pair):
             raise CodecError(
                 f"The translator {name!r} cannot tell {targets[name]!r} from {target!r}. Give it "
                 "a parameter `target_lang`."

@@ -18,9 +18,9 @@ from ..errors import CodecError
 from ..memory import gc_threshold
 from ..records import filters
 from ..records.record import FAILED, Projection
-from ..settings import NOBODY, Settings
+from ..settings import NO_TRANSLATOR, Settings
 from ..text.texts import Record
-from ..translate import Translate, Translation, remembering
+from ..translate import Translate, Translation, deduplicated
 from ..translate.context import parted
 from .component import Component, Saved, factory, settings_from
 from .docs import record_from_doc
@@ -31,7 +31,7 @@ from .translation_memory import TranslationMemory
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine loads on first use.
     from ..align.lexicon import Lexicon
     from ..projection.method import Method
-    from ..translate.route import RouteTranslator
+    from ..translate.dispatch import PairTranslator
 
 STUDIED = 5000  # The most sentences that are translated in order to learn a lexicon.
 TRANSLATING = 0.8  # Its usual share of the time, for showing progress.
@@ -53,10 +53,10 @@ class Projector(Component, Saved):
         self._studied_with: dict[str, str] = {}  # and by what.
 
     @cached_property
-    def translator(self) -> "RouteTranslator":
-        from ..translate.route import RouteTranslator
+    def translator(self) -> "PairTranslator":
+        from ..translate.dispatch import PairTranslator
 
-        return RouteTranslator(self.settings, function_for(self.settings))
+        return PairTranslator(self.settings, function_for(self.settings))
 
     @cached_property
     def method(self) -> "Method":
@@ -91,7 +91,7 @@ class Projector(Component, Saved):
         )
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
-        translate = remembering(self.translate)
+        translate = deduplicated(self.translate)
         policies = self.settings.incomplete, self.settings.flagged
         for batch in self.batches(docs, batch_size):
             originals = [record_from_doc(doc, self.settings.spans) for doc in batch]
@@ -114,21 +114,23 @@ class Projector(Component, Saved):
             translating, placing=has_spans and choose_device(settings.device).type != "cpu"
         )
         share = TRANSLATING if translating else 0
-        glossary, may_stray = (
+        glossary, check_parallel = (
             self.translation_memory.glossary,
-            translating and self.translator.may_stray,
+            translating and self.translator.check_parallel,
         )
         context = self.translator.context if translating else 0
         with progress.step(share * count, count):
             drafts = stages.translate(
-                originals, self.method, translate, glossary, may_stray, context
+                originals, self.method, translate, glossary, check_parallel, context
             )
         with progress.step((1 - share) * count, count):
             found = stages.place(drafts, self.method)
         credits = self._credits(translating)
         return [
             replace(
-                filters.filter_spans_by_score(projection, settings.floor, settings.flagged),
+                filters.filter_spans_by_score(
+                    projection, settings.score_threshold, settings.flagged
+                ),
                 models=tuple(x for x in credits if x["role"] == "model" or not original.supplied),
             )
             for original, projection in zip(originals, found, strict=True)
@@ -142,7 +144,7 @@ class Projector(Component, Saved):
         settings, names = self.settings, {}
         if self.method.uses_model:
             names["model"] = settings.model
-        if translating and settings.translator not in (None, NOBODY):
+        if translating and settings.translator not in (None, NO_TRANSLATOR):
             names["translator"] = str(settings.translator)
         elif translating and not (names or settings.translations or settings.translator):
             names["translator"] = settings.model
@@ -173,7 +175,7 @@ class Projector(Component, Saved):
         """From Docs, or from pairs of a sentence and its translation. The pipeline saves it."""
         from ..align.learning import learn
 
-        if "lexicon" not in self.settings.sources:
+        if "lexicon" not in self.settings.aligners:
             raise CodecError(
                 "A lexicon would not be used. It needs the method 'lattice', and `evidence` must "
                 "be 'auto' or list 'lexicon'."
@@ -183,7 +185,7 @@ class Projector(Component, Saved):
         if (first := next(read, None)) is None:
             raise CodecError("There is nothing to learn a lexicon from. Give some sentences.")
         pairs = chain(first, chain.from_iterable(read))
-        self.use_lexicon(lexicon := learn(pairs, self.settings.route))
+        self.use_lexicon(lexicon := learn(pairs, self.settings.lang_pair))
         return lexicon
 
     def pairs_in(self, docs: Iterable[Doc]) -> Iterator[tuple[str, str]]:
@@ -197,7 +199,7 @@ class Projector(Component, Saved):
                 self._studied_with = self.translator.describe(check=False)
             return found
 
-        splitter = stages.make_method(self.settings.placing("lattice", ["lexicon"]))
+        splitter = stages.make_method(self.settings.with_method("lattice", ["lexicon"]))
         for batch in minibatch(docs, self.batch_size):
             originals = [replace(record_from_doc(doc, ()), fields={}) for doc in batch]
             wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]

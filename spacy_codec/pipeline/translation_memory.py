@@ -6,10 +6,10 @@ from typing import Any
 
 from ..exchange import read_glossary, read_translations
 from ..exchange.entries import lookup_key
-from ..settings import NOBODY, Settings
+from ..settings import NO_TRANSLATOR, Settings
 from ..translate import Translation
+from ..translate.control.constraints import unpinned
 from ..translate.control.glossary import Glossary
-from ..translate.control.pins import unpinned
 
 TABLES = ("glossary", "translations")
 
@@ -23,7 +23,7 @@ class TranslationMemory:
     def table(self, setting: str) -> dict[str, str]:
         if setting not in self._tables and (path := getattr(self.settings, setting)):
             read = read_glossary if setting == "glossary" else read_translations
-            self._tables[setting] = read(path, self.settings.route)
+            self._tables[setting] = read(path, self.settings.lang_pair)
         return self._tables.get(setting, {})
 
     @cached_property
@@ -38,13 +38,17 @@ class TranslationMemory:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
         if not (path := self.settings.translations):
             return None
-        from ..translate.control.guard import checked
+        from ..translate.control.enforce import prepare_supplied
 
         text, _ = unpinned(pinned)
         if found := self._memory.get(lookup_key(text)):
-            return checked(pinned, found, self.settings.route)
+            return prepare_supplied(pinned, found, self.settings.lang_pair)
         if not self._has_warned:
-            fate = "are left out" if self.settings.translator == NOBODY else "go to the translator"
+            fate = (
+                "are left out"
+                if self.settings.translator == NO_TRANSLATOR
+                else "go to the translator"
+            )
             warnings.warn(
                 f"Sentences that {path} lacks {fate}, such as {text!r:.80}. "
                 f"`spacy-codec sentences SOURCE missing.tsv --translations {path}` lists them.",

@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from .. import languages
 from ..records import relations
 from ..records.record import Projection, SourceSpan, SpanExtension
-from ..text.pointers import edge_keys, points
+from ..text.offset_fields import offset_keys, refers_to_text
 from .relations import set_relations
 
 EXTENSION = "._."  # spaCy keeps one in `user_data`, under this, its name, a start and an end.
@@ -27,7 +27,7 @@ def partition(doc: Doc, spans: Sequence[SourceSpan]) -> tuple[list[SpanExtension
     behind += (doc._.codec_record or {}).get("behind", ())
     own = {key: value for key, value in doc.user_data.items() if not _is_ours(key)}
     offsets = (
-        edge_keys({_name(key): value for key, value in own.items()}, len(doc.text)) if own else ()
+        offset_keys({_name(key): value for key, value in own.items()}, len(doc.text)) if own else ()
     )
     for key, value in own.items():
         name, place = _name(key), _place(key)
@@ -96,4 +96,4 @@ def _describes(value: Any, key: str, doc: Doc) -> bool:
     if isinstance(members, list | tuple) and any(_describes(x, "", doc) for x in members):
         return True
     is_spacys = type(value).__module__.startswith("spacy") or isinstance(value, np.ndarray)
-    return is_spacys or points(key, value, doc.text, {len(doc)})
+    return is_spacys or refers_to_text(key, value, doc.text, {len(doc)})

@@ -9,15 +9,13 @@ import numpy as np
 from ..align import Links
 from ..records.record import Range
 from ..text.texts import SentencePair
-from .method import Proposal
+from .method import NBest
 
 SHORTEST = 3  # Letters in a part of a compound.
 CLEAR = 0.25  # The least mean link between each part and its span.
 
 
-def separate(
-    pair: SentencePair, evidence: Sequence[Links], proposals: list[Proposal]
-) -> list[Proposal]:
+def separate(pair: SentencePair, evidence: Sequence[Links], proposals: list[NBest]) -> list[NBest]:
     """Where two spans' best places share just one word, cut it if the links show where."""
     proposals = list(proposals)
     placed = [] if pair.fixed else [n for n, each in enumerate(proposals) if each.candidates]

@@ -6,17 +6,17 @@ Each is a share, a ratio or a flag, so that it means the same whichever source g
 
 from . import shapes
 from .alignment import Features
-from .spans import Runs, Spans
+from .spans import Spans, WordSpans
 
 
-def describe(spans: Spans, runs: Runs) -> Features:
+def describe(spans: Spans, runs: WordSpans) -> Features:
     features = {name: x[spans.pair, None] for name, x in spans.alignment.features.items()}
     for group in (_coverage, _strength, _neighbours, *shapes.GROUPS):
         features |= group(spans, runs)
     return features
 
 
-def _coverage(spans: Spans, runs: Runs) -> Features:
+def _coverage(spans: Spans, runs: WordSpans) -> Features:
     """For each kind of link, how far the run and the span account for each other."""
     span, inside = spans.span, spans.inside
     within = runs.sum(inside)
@@ -34,7 +34,7 @@ def _coverage(spans: Spans, runs: Runs) -> Features:
     return spans.alignment.by_kind(by_kind) | {name: (x + 0.02).log() for name, x in edges.items()}
 
 
-def _strength(spans: Spans, runs: Runs) -> Features:
+def _strength(spans: Spans, runs: WordSpans) -> Features:
     """The links' own weights, which show how sure their source is."""
     part = spans.target.part
     return spans.alignment.by_kind(
@@ -48,7 +48,7 @@ def _strength(spans: Spans, runs: Runs) -> Features:
     )
 
 
-def _neighbours(spans: Spans, runs: Runs) -> Features:
+def _neighbours(spans: Spans, runs: WordSpans) -> Features:
     """Where the words at and beside the run's edges come from: other spans, or its neighbours."""
     source, target, span, slots = spans.source, spans.target, spans.span, spans.slots
     taken = spans.origin(source.labelled & ~spans.is_in_span)

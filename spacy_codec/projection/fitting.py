@@ -9,20 +9,20 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..records.record import Range
+from .candidates import Candidates, Names
 from .cascade import UNLIKELY
 from .ranker import Ranker, Weights
-from .shortlist import Names, Shortlist
 
 L2_PENALTY = 10.0  # On each weight's distance from its prior. The bias has a hundredth of it.
 
 
 class LabelledSpans(NamedTuple):
-    shortlist: Shortlist
+    shortlist: Candidates
     is_right: Tensor  # [spans, candidates]. A span may have several right places, or none listed.
     is_absent: Tensor  # [spans]: whether the translation has no counterpart to it.
 
     @classmethod
-    def of(cls, shortlist: Shortlist, answers: Sequence[Collection[Range]]) -> "LabelledSpans":
+    def of(cls, shortlist: Candidates, answers: Sequence[Collection[Range]]) -> "LabelledSpans":
         rows = zip(shortlist.places.tolist(), answers, strict=True)
         is_right = [[tuple(place) in right for place in places] for places, right in rows]
         flags = shortlist.is_real.new_tensor

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..align import NO_LINKS, Links
-from ..align.invented import invented
+from ..align.hallucinations import find_hallucinations
 from ..models.model import Direction, load_model
 from ..records.record import Range
 from ..settings import Settings
@@ -21,28 +21,30 @@ class Candidate(NamedTuple):
     gain: float = 1.0  # What choosing it is worth, against leaving the span out.
 
 
-class Proposal(NamedTuple):
+class NBest(NamedTuple):
     """A span's candidates, best first, and why it is dropped if there are none."""
 
     candidates: Sequence[Candidate]
     reason: str = "not_in_translation"
     spare: Sequence[Candidate] = ()  # Never chosen, but worth showing to a reviewer.
 
-    def scaled(self, factor: float) -> "Proposal":
+    def scaled(self, factor: float) -> "NBest":
         """With every confidence multiplied."""
         candidates, spare = (
             [each._replace(score=factor * each.score) for each in own]
             for own in (self.candidates, self.spare)
         )
-        return Proposal(candidates, self.reason, spare)
+        return NBest(candidates, self.reason, spare)
 
 
-class Finding(NamedTuple):
+class PairResult(NamedTuple):
     """What a method makes of a pair."""
 
-    proposals: Sequence[Proposal] = ()  # For each span, if the pair is searchable.
+    proposals: Sequence[NBest] = ()  # For each span, if the pair is searchable.
     is_unrelated: bool = False  # Whether it seems to be no translation at all.
-    invented: Range | None = None  # Words of the target that have no counterpart in the source.
+    hallucination: Range | None = (
+        None  # Words of the target that have no counterpart in the source.
+    )
     links: Links = NO_LINKS  # If the pair is to be linked, and the method can.
 
 
@@ -64,7 +66,7 @@ class Method:
     def direction(self) -> Direction:
         settings = self.settings
         model = load_model(settings.model, settings.tokenizer, settings.device, settings.precision)
-        return model.direction(*settings.route)
+        return model.direction(*settings.lang_pair)
 
     def load(self) -> dict[str, str]:
         """Load what places the spans, and say what it is."""
@@ -93,14 +95,14 @@ class Method:
             return {name: name for name in names}
         return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
 
-    def search(self, pairs: Sequence[SentencePair]) -> list[Finding]:
+    def search(self, pairs: Sequence[SentencePair]) -> list[PairResult]:
         searchable = [pair for pair in pairs if pair.searchable]
         found = iter(self.propose(searchable) if searchable else ())
         return [
-            Finding(next(found) if pair.searchable else (), invented=words)
-            for pair, words in zip(pairs, invented(pairs), strict=True)
+            PairResult(next(found) if pair.searchable else (), hallucination=words)
+            for pair, words in zip(pairs, find_hallucinations(pairs), strict=True)
         ]
 
-    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         """For each span of each pair. Every pair has spans and target words."""
         raise NotImplementedError

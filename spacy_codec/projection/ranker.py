@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .alignment import Features
-from .shortlist import Names, Shortlist
+from .candidates import Candidates, Names
 
 Weights = dict[str, float]
 
@@ -51,25 +51,25 @@ class Ranker:
     def _tensors(self) -> dict[tuple[Any, ...], Tensor]:
         return {}
 
-    def linear(self, part: str, shortlist: Shortlist) -> Tensor:
+    def linear(self, part: str, shortlist: Candidates) -> Tensor:
         weights = self.weights(part, shortlist.names, shortlist.values)
         return torch.tensordot(weights.t(), shortlist.values, 1)
 
-    def with_units(self, shortlist: Shortlist) -> Shortlist:
+    def with_units(self, shortlist: Candidates) -> Candidates:
         if not self.hidden:
             return shortlist
         units = self.linear("hidden", shortlist).relu_()
         names = shortlist.names + unit_names(len(units))
         return replace(shortlist, names=names, values=torch.cat([shortlist.values, units]))
 
-    def with_choice(self, shortlist: Shortlist) -> Shortlist:
+    def with_choice(self, shortlist: Candidates) -> Candidates:
         """With the units, and each candidate's `probability` of being chosen."""
         shortlist = self.with_units(shortlist)
         chosen = self.linear("choose", shortlist).where(shortlist.is_real, -torch.inf).softmax(1)
         log_odds = ((chosen + 1e-3) / (1 - chosen + 1e-3)).log()
         return shortlist.plus({"probability": chosen, "log_odds": log_odds})
 
-    def rank(self, shortlist: Shortlist) -> Ranking:
+    def rank(self, shortlist: Candidates) -> Ranking:
         inputs = self.with_choice(shortlist)
         confidence, absent = (self.linear(x, inputs).sigmoid() for x in ("confidence", "absent"))
         return Ranking(inputs["probability"], confidence, absent)

@@ -8,16 +8,16 @@ from rapidfuzz.process import cpdist
 from torch import Tensor
 
 from .alignment import Features
-from .spans import Runs, Spans
+from .spans import Spans, WordSpans
 from .words import spelled
 
 
-def _spelling(spans: Spans, runs: Runs) -> Features:
+def _spelling(spans: Spans, runs: WordSpans) -> Features:
     @cache
     def letters(pair: int, side: int) -> str:
         return "".join(map(spelled, spans.alignment.pairs[pair].spellings[side]))
 
-    def texts(own: Runs, lengths: Tensor, side: int) -> list[str]:
+    def texts(own: WordSpans, lengths: Tensor, side: int) -> list[str]:
         ends = lengths.cumsum(1).long()
         edges = (x.expand_as(runs.start).tolist() for x in (own.before(ends), own.last(ends)))
         sentences = (letters(pair, side) for pair, _ in spans.sought)
@@ -37,7 +37,7 @@ def _spelling(spans: Spans, runs: Runs) -> Features:
     }
 
 
-def _sizes(spans: Spans, runs: Runs) -> Features:
+def _sizes(spans: Spans, runs: WordSpans) -> Features:
     source, target, span = spans.source, spans.target, spans.span
     ratio = runs.length_ratio(target.length, spans.expected_length)
     ours = (runs.start - 1).double() / target.is_word.sum(1, keepdim=True)
@@ -50,7 +50,7 @@ def _sizes(spans: Spans, runs: Runs) -> Features:
     }
 
 
-def _edges(spans: Spans, runs: Runs) -> Features:
+def _edges(spans: Spans, runs: WordSpans) -> Features:
     """Whether the run is written like the span: punctuation, capitals, small words, spaces."""
     source, target, span = spans.source, spans.target, spans.span
     added_punctuation = runs.sum(target.punctuation) - span.sum(source.punctuation)
@@ -80,7 +80,7 @@ def _edges(spans: Spans, runs: Runs) -> Features:
     }
 
 
-def _words(spans: Spans, runs: Runs) -> Features:
+def _words(spans: Spans, runs: WordSpans) -> Features:
     """What stands at and beside the run's edges, and whether an edge splits a word."""
     source, target, span = spans.source, spans.target, spans.span
     size = torch.where(target.is_word, target.length / target.part, 1).log() / 2
@@ -104,7 +104,7 @@ def _words(spans: Spans, runs: Runs) -> Features:
     }
 
 
-def _function_words(spans: Spans, runs: Runs) -> Features:
+def _function_words(spans: Spans, runs: WordSpans) -> Features:
     """Whether the run has a function word at an edge where the span has one, and only there."""
     has_first, has_last = (x(spans.source.function) for x in (spans.span.first, spans.span.last))
     function, common = spans.target.function, spans.common
@@ -126,7 +126,7 @@ def _function_words(spans: Spans, runs: Runs) -> Features:
     return features
 
 
-def _span(spans: Spans, runs: Runs) -> Features:
+def _span(spans: Spans, runs: WordSpans) -> Features:
     source, span = spans.source, spans.span
     return {
         "span_words": (span.sum(source.part) + 0.5).log(),

@@ -9,7 +9,7 @@ from ..records.record import Range
 from .alignment import SMOOTHING, Alignment
 
 
-class Runs:
+class WordSpans:
     """Runs of words, from slot `start` to slot `end`, both included. Each is [spans, runs].
 
     The methods read values of words, [..., spans, slots], and give [..., spans, runs].
@@ -54,7 +54,7 @@ class Spans:
         starts, is_word = self.source.ranges[..., 0], self.source.is_word
         before, up_to = ((is_word & (starts < at)).sum(1, True) for at in edges.split(1, 1))
         first = (before + 1).minimum(is_word.sum(1, keepdim=True))
-        self.span = Runs(first, up_to.maximum(first))
+        self.span = WordSpans(first, up_to.maximum(first))
         self.slots = torch.arange(starts.shape[1], device=alignment.device)
         self.is_in_span = (self.span.start <= self.slots) & (self.slots <= self.span.end)
         source_letters, target_letters = (x.length.sum(1, True) for x in (self.source, self.target))

@@ -35,7 +35,7 @@ def from_corrections(
     if reviewed:
         settings = replace(settings, source_lang=reviewed[0].source_lang)
     projector = Projector(settings)
-    if bitext or ("lexicon" in settings.sources and not settings.lexicon):
+    if bitext or ("lexicon" in settings.aligners and not settings.lexicon):
         pairs = (
             (each.source[slice(*source)], each.target[slice(*target)])
             for each in (projection_of(doc) for _, doc in corpus.records())
@@ -59,7 +59,7 @@ def from_gold(
         )
     if (corrected := ProjectionStore(gold)).settings.get("corrections"):
         return from_corrections(projector, corrected, [], options, bitext)
-    sources = list(formats.read(source, settings.route[0], options))
+    sources = list(formats.read(source, settings.lang_pair[0], options))
     golds = list(formats.read(gold, settings.target_lang, options))
     if len(sources) != len(golds):
         by_id = {_id(doc): doc for doc in sources}
@@ -71,7 +71,9 @@ def from_gold(
             )
         sources = [by_id[_id(doc)].copy() for doc in golds]
     sources = list(map(formats.pair, sources, golds))
-    if bitext or (settings.insists and "lexicon" in settings.sources and not settings.lexicon):
+    if bitext or (
+        settings.explicit_aligners and "lexicon" in settings.aligners and not settings.lexicon
+    ):
         projector.learn_lexicon(chain(sources, bitext or ()))
     return projector.calibrate(sources, golds), len(golds)
 

@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 from scipy import special
 
-from ..projection.edges import EdgeModel, edge_features, places_of, rescored
+from ..projection.boundaries import BoundaryModel, boundary_features, candidates_of, rescored
 from ..records.record import ENTS, Alternative, ProjectedSpan, Projection
 
 PENALTY = 1.0
@@ -24,7 +24,7 @@ class CorrectionModel:
             for old, new in zip(before.sentence_views(), after.sentence_views(), strict=True):
                 is_new = new.sentence.is_approved and not old.sentence.is_approved
                 for span in (x for x in old.placed if is_new and x.source.group == ENTS):
-                    candidates, chosen = places_of(span), decided.get(span.source)
+                    candidates, chosen = candidates_of(span), decided.get(span.source)
                     if chosen and chosen not in (place[:2] for place in candidates):
                         candidates.append(Alternative(*chosen, 0))
                     options.append(_options(before.target, span, candidates))
@@ -32,7 +32,7 @@ class CorrectionModel:
                     right.append([*(place[:2] for place in candidates), None].index(chosen))
         self.spans = len(right)
         weights = np.ones((1, self.spans))
-        self.model = EdgeModel(options, priors, right, weights, PENALTY) if right else None
+        self.model = BoundaryModel(options, priors, right, weights, PENALTY) if right else None
 
     def __call__(self, projection: Projection) -> Projection:
         if not self.model:
@@ -40,9 +40,9 @@ class CorrectionModel:
         return rescored(projection, partial(_confidences, self.model, projection.target))
 
 
-def _confidences(model: EdgeModel, text: str, span: ProjectedSpan) -> list[float]:
+def _confidences(model: BoundaryModel, text: str, span: ProjectedSpan) -> list[float]:
     """Return each candidate's new confidence. The rest is the chance of the span's removal."""
-    candidates = places_of(span)
+    candidates = candidates_of(span)
     prior = special.softmax(_priors(candidates))
     posterior = special.softmax(np.log(prior) + model.scores(_options(text, span, candidates)))
     shift = special.logit(posterior) - special.logit(prior)
@@ -54,7 +54,7 @@ def _options(text: str, span: ProjectedSpan, candidates: list[Alternative]) -> l
     """Return the features of each candidate, and last, those of removing the span."""
     source, found = span.source.text, text[span.start : span.end]
     removal = [f"✗{span.label}{x}" for x in ("", f"←{source}", f"→{found}")] + [f"✗←{source}"]
-    return [*(edge_features(text, span, place) for place in candidates), removal]
+    return [*(boundary_features(text, span, place) for place in candidates), removal]
 
 
 def _priors(candidates: list[Alternative]) -> list[float]:

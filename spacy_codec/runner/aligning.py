@@ -12,7 +12,7 @@ from ..text.tokens import shared_vocab
 
 def aligned(pairs: Iterable[tuple[str, str]], projector: Projector) -> Iterator[str]:
     """For each pair, a line in Pharaoh's format: `0-0 1-2`."""
-    docs = (_doc(source, target, projector.settings.route[0]) for source, target in pairs)
+    docs = (_doc(source, target, projector.settings.lang_pair[0]) for source, target in pairs)
     for doc in projector.pipe(docs):
         yield " ".join(f"{source}-{target}" for source, target in doc._.codec_alignment)
 

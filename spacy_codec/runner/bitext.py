@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import formats
 from ..errors import CodecError
 from ..formats import files
-from ..text.slips import Slips
+from ..text.misalignment import MisalignmentDetector
 
 SAMPLE = 20_000  # Characters of the input, which show which of the files is in its language.
 CORPORA = (".jsonl", ".json", ".conll", ".spacy")  # Files whose records stand for lines.
@@ -35,7 +35,7 @@ class Bitext:
 
     def check(self, sample: str = "", order: bool = True) -> None:
         """Refuse files that are empty, out of step, or the wrong way round for this `sample`."""
-        slips, useful = Slips(), False
+        slips, useful = MisalignmentDetector(), False
         try:
             for number, (source, target) in enumerate(self, 1):
                 useful = useful or bool(source.strip() and target.strip() and source != target)

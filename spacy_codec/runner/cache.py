@@ -14,7 +14,7 @@ from typing import Any
 
 from ..files.privacy import make_private
 from ..files.writing import digest
-from ..translate.translators.replies import merge
+from ..translate.cache import merge
 from .jobs import Job
 
 FOLDER = ".spacy-codec"
@@ -29,7 +29,7 @@ class TranslationCache:
         routes, local = job.routes(), job.files()
         self._code = [Path(route.code) for route in routes if route.code]
         self._code_digest = "".join(map(digest, self._code))
-        self._translators = [(each.translator or each.model, *each.route) for each in routes]
+        self._translators = [(each.translator or each.model, *each.lang_pair) for each in routes]
         # The replies of a model in a folder are told apart by its content, within the file.
         self._translator = _hash(
             [("" if Path(name) in local else name, *pair) for name, *pair in self._translators]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from spacy.tokens import Doc
 
 from .. import progress
-from ..align.filler import Filler
+from ..align.filler import RepeatedHallucinations
 from ..pipeline.extensions import projection_of
 from ..records.filters import filter_spans_by_score
 from ..records.record import HALLUCINATION, Flag, Projection
@@ -19,7 +19,9 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
     """The shards, with recurring filler flagged, and without the spans that are not believed."""
     projections = (each for shard in map(load, range(count)) for each in shard.projections())
     pairs = (each.texts(sentence) for each in projections for sentence in each.sentences)
-    filler = Filler(pairs, {word for each in job.routes() for word in stop_words(each.route[0])})
+    filler = RepeatedHallucinations(
+        pairs, {word for each in job.routes() for word in stop_words(each.lang_pair[0])}
+    )
 
     def screen(doc: Doc) -> Doc:
         projection = _flagged(projection_of(doc), filler)
@@ -31,7 +33,7 @@ def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -
         progress.advance(len(shard.records))
 
 
-def _flagged(projection: Projection, filler: Filler) -> Projection:
+def _flagged(projection: Projection, filler: RepeatedHallucinations) -> Projection:
     flags = list(projection.flags)
     for view in projection.sentence_views():
         ending = filler.find(*projection.texts(view.sentence))

@@ -18,7 +18,7 @@ from ..formats.files import lines
 from ..pipeline.extensions import projection_of, resupply
 from ..pipeline.spans import mentions_of
 from ..records.record import UNUSABLE
-from ..text.slips import Slips
+from ..text.misalignment import MisalignmentDetector
 from ..text.tokens import blank
 from .bitext import SAMPLE, Bitext
 from .shards import saved, saving, sharded
@@ -68,7 +68,7 @@ class Input:
 
     def survey(self, copy: Path, shard_size: int) -> CorpusStats:
         """Read everything once, so that no fault waits for the small hours."""
-        found, slips, sample = CorpusStats(copy), Slips(), []
+        found, slips, sample = CorpusStats(copy), MisalignmentDetector(), []
 
         def skip(record: int, error: CodecError) -> None:
             if not self.skip_invalid:
@@ -154,7 +154,7 @@ class Input:
 
     def _uneven(self, onto: "Input") -> CodecError:
         ours, theirs = (sum(1 for _ in side._read()) for side in (self, onto))
-        slips = Slips()
+        slips = MisalignmentDetector()
         for record, (source, target) in enumerate(zip(self._read(), onto._read(), strict=False), 1):
             if isinstance(source, Doc) and isinstance(target, Doc):
                 slips.add(record, source.text, target.text)

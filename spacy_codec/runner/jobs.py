@@ -28,9 +28,9 @@ from ..pipeline.relations import relations_of, set_relations
 from ..records.chain import compose
 from ..records.record import ENTS, FAILED, Projection
 from ..records.relations import among
-from ..settings import PACING, Settings
+from ..settings import RATE_LIMIT_KEYS, Settings
 from ..text.tokens import make_doc, renewing, tokenize
-from ..translate.translators.replies import is_reachable, saved_in
+from ..translate.cache import is_reachable, use_cache
 from .bitext import Bitext
 from .inputs import CorpusStats
 
@@ -53,13 +53,13 @@ class Job:
         """All that decides the result, as JSON values. Sentences are treated on writing."""
         free = ("output", "translator_url", "code", *UNFILTERED)
         own = {k: v for k, v in asdict(self.settings).items() if k not in free}
-        asking = {k: v for k, v in own["translator_config"].items() if k not in PACING}
+        asking = {k: v for k, v in own["translator_config"].items() if k not in RATE_LIMIT_KEYS}
         return {**own, "translator_config": asking, "nlp": self.nlp}
 
     @property
     def floor(self) -> float:
         """The least confidence of a span that is written. Shards hold them all."""
-        return self.settings.floor if self.projectors() else 0.0
+        return self.settings.score_threshold if self.projectors() else 0.0
 
     def revised(self, doc: Doc, projection: Projection, flagged: str) -> Doc:
         """One of its results, with only what is believed under this policy."""
@@ -74,7 +74,9 @@ class Job:
 
     def uses_remote_translator(self) -> bool:
         """Whether it asks a server or a function, which may charge for it."""
-        return any(each.served or each.tagger or function_for(each) for each in self.routes())
+        return any(
+            each.server_model or each.prompt_model or function_for(each) for each in self.routes()
+        )
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -83,7 +85,7 @@ class Job:
             import_code(settings.code)
         # A worker with no way to the output's disk may translate again what costs only time.
         wants = self.replies and (self.uses_remote_translator() or is_reachable(self.replies))
-        with saved_in(self.replies if wants else None), at_commits(self.commits):
+        with use_cache(self.replies if wants else None), at_commits(self.commits):
             yield
 
     def files(self) -> list[Path]:
@@ -110,14 +112,14 @@ class Job:
         settings = self.settings
         if bitext and settings.lexicon:
             raise CodecError("--bitext is for learning a lexicon. Give it or --lexicon, not both.")
-        if bitext and "lexicon" not in settings.sources:
+        if bitext and "lexicon" not in settings.aligners:
             raise CodecError(
                 "--bitext is for learning a lexicon. It needs the method 'lattice', with 'lexicon' "
                 "among its --evidence."
             )
         finished = projectors[0].finished()
-        must_translate = settings.insists and not (bitext or finished)
-        if "lexicon" not in settings.sources or settings.lexicon:
+        must_translate = settings.explicit_aligners and not (bitext or finished)
+        if "lexicon" not in settings.aligners or settings.lexicon:
             return False
         if not (bitext or finished or any(each.translated for each in surveys) or must_translate):
             return False
@@ -166,7 +168,7 @@ class ProjectJob(Job):
     nlp: str | None = None
 
     def labels(self, given: Collection[str]) -> list[str] | None:
-        kept = filter(self.settings.wants, given)
+        kept = filter(self.settings.includes_label, given)
         return None if self.nlp else sorted(map(self.settings.renamed, kept))
 
     def projectors(self) -> list[Projector]:
@@ -191,17 +193,17 @@ class ProjectJob(Job):
 
     def _tagger(self) -> Language | None:
         settings = self.settings
-        return _pipeline(self.nlp, settings.route[0], settings.device) if self.nlp else None
+        return _pipeline(self.nlp, settings.lang_pair[0], settings.device) if self.nlp else None
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         return (rename_classes(doc, self.settings.rename) for doc in self._projector.pipe(docs))
 
     def study(self, results: Iterator[Doc]) -> Revise | None:
-        from ..projection.habits import study
+        from ..projection.rescoring import fit_rescorer
 
         is_wanted = self.settings.method == "lattice" and self.settings.config.second_pass
-        habits = study(map(projection_of, results)) if is_wanted else None
-        return partial(_reconsidered, habits) if habits else None
+        rescorer = fit_rescorer(map(projection_of, results)) if is_wanted else None
+        return partial(_reconsidered, rescorer) if rescorer else None
 
     @cached_property
     def _projector(self) -> Projector:
@@ -236,7 +238,7 @@ class AnnotateJob(Job):
         return self._annotator.describe()
 
     def _renew(self) -> None:
-        self._annotator.nlp = _pipeline(self.nlp, self.settings.route[0], self.settings.device)
+        self._annotator.nlp = _pipeline(self.nlp, self.settings.lang_pair[0], self.settings.device)
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         self._renew()
@@ -279,7 +281,7 @@ class BackTranslateJob(Job):
     projections = 2
 
     def __init__(self, settings: Settings, back_model: str | None = None) -> None:
-        home, pivot = settings.route
+        home, pivot = settings.lang_pair
         if languages.parse(home) == languages.parse(pivot):
             raise CodecError(f"The text is in {pivot!r} already. Go --via another language.")
         if settings.translations:
@@ -294,7 +296,7 @@ class BackTranslateJob(Job):
         self.out.translates = self.back.translates = True
 
     def identity(self) -> dict[str, Any]:
-        home, pivot = self.settings.route
+        home, pivot = self.settings.lang_pair
         route = {"target_lang": home, "via": pivot}
         return super().identity() | route | {"back_model": self.back_model}
 
@@ -328,8 +330,8 @@ class BackTranslateJob(Job):
 def _by_model(settings: Settings, model: str) -> Settings:
     """With `model` to translate. The method `prompt` keeps its server."""
     tagging: dict[str, Any] = {"translator_url": None}
-    if settings.tagger:
-        tagging = {"method_config": {"model": settings.tagger}}
+    if settings.prompt_model:
+        tagging = {"method_config": {"model": settings.prompt_model}}
     asking = {key: value for key, value in settings.translator_config.items() if key != "prompt"}
     own: dict[str, Any] = dict.fromkeys(("translator", "tokenizer", "weights"))
     return replace(settings, model=model, translator_config=asking, **own, **tagging)

@@ -24,7 +24,7 @@ from ..memory import gc_threshold
 from ..pipeline.functions import refuse_one_way
 from ..records.filters import apply_policy
 from ..records.record import OUTAGES, UNUSABLE
-from ..translate.translators.replies import forget_failed
+from ..translate.cache import forget_failed
 from . import workers as pools
 from .cache import TranslationCache
 from .filters import screened

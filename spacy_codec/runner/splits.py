@@ -256,7 +256,7 @@ def project_dataset(
         tasks, group = {}, Group(Path("the dataset"), Path(scratch))
         for name in datasets.load_from_disk(source):
             supplied = None if onto is None else Input(target / name, to, options)
-            records = Input(source / name, chosen.route[0], options, onto=supplied)
+            records = Input(source / name, chosen.lang_pair[0], options, onto=supplied)
             writing = formats.Options(format="datasets", label_names=options.label_names)
             written = Output(output / name, writing, **policies)
             task = Task(ProjectJob(chosen, nlp), records, written)

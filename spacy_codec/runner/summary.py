@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ..records.filters import SENTENCE_REMOVED
 from ..records.record import FILTERED
-from ..settings import NOBODY
+from ..settings import NO_TRANSLATOR
 from .card import LICENSE
 from .outputs import Output
 from .writer import DROPPED, FAILURES, FLAGGED, LEFT_OUT, SKIPPED
@@ -55,7 +55,7 @@ def _remedy(manifest: dict[str, Any]) -> str:
     """Return the advice for missing translations, which depends on where they came from."""
     settings, inputs = manifest["settings"], manifest.get("inputs", {})
     if supplied := inputs.get("onto") or (
-        settings.get("translator") == NOBODY and settings["translations"]
+        settings.get("translator") == NO_TRANSLATOR and settings["translations"]
     ):
         return f"Check that {supplied} has each one's translation, in the target language."
     if manifest["models"].get("engine") == "none":

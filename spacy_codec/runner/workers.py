@@ -72,7 +72,11 @@ def runtime_env(jobs: Sequence[Job]) -> tuple[dict[str, str], dict[str, bytes]]:
     """The variables and code that an `Actor` needs: no more, since the rest may be secret."""
     routes = [route for job in jobs for route in job.routes()]
     code = {route.code: Path(route.code).read_bytes() for route in routes if route.code}
-    named = {name for route in routes for name in credentials.variables_in(route.asking.options)}
+    named = {
+        name
+        for route in routes
+        for name in credentials.variables_in(route.translator_options.options)
+    }
     named.update(
         x.decode() for text in code.values() for x in re.findall(rb"""["'](\w+)(?=["'])""", text)
     )

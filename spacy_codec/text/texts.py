@@ -55,14 +55,16 @@ class SentencePair:
     bracketed: Sequence[Range] = ()  # What the method `markers` found in brackets.
     fixed: bool = False  # Whether the words are the user's own tokens, which are never cut.
     stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
-    carried: Sequence[tuple[Range, Range]] = ()  # Spans whose places are known, and those places.
+    fixed_spans: Sequence[
+        tuple[Range, Range]
+    ] = ()  # Spans whose places are known, and those places.
     labels: Sequence[str] = ()  # Each span's, after renaming. Of several on one range, the first.
     is_linked: bool = False  # Whether all its tokens are to be linked.
-    may_stray: bool = False  # A file may be out of step, and a service may reply anything.
+    check_parallel: bool = False  # A file may be out of step, and a service may reply anything.
 
     @property
     def searchable(self) -> bool:
-        return bool(self.words) and len(self.spans) > len(self.carried)
+        return bool(self.words) and len(self.spans) > len(self.fixed_spans)
 
     @cached_property
     def source_words(self) -> Sequence[Range]:

@@ -20,7 +20,7 @@ from ..pipeline.extensions import RESULT, projection_of
 from ..records.record import FILTERED, Projection
 from ..runner.store import ProjectionStore
 from ..text.words import squeezed
-from ..translate.checks.faults import is_mostly_in
+from ..translate.checks.quality import is_mostly_in
 
 LANG = "{lang}"
 SHORT = 8  # A text of so few words, such as a dateline or a command, may be in two files by chance,

@@ -14,7 +14,9 @@ class Translation(NamedTuple):
     flag: str | None = None  # Why it is doubtful, such as `looping`.
     bracketed: Sequence[Range] = ()  # What stood in brackets, for the method `markers`.
     supplied: bool = False  # Whether it is the user's own.
-    carried: Sequence[tuple[Range, Range]] = ()  # Spans that went through in pins, and to where.
+    fixed_spans: Sequence[
+        tuple[Range, Range]
+    ] = ()  # Spans that went through in pins, and to where.
 
 
 class Translator(Protocol):
@@ -22,7 +24,7 @@ class Translator(Protocol):
         """Translate between two language codes. With no texts, only load and check them."""
 
 
-class Nobody:
+class NullTranslator:
     """Leaves every text as it is, and says so."""
 
     def __call__(self, texts: Sequence[str], source: str, target: str) -> list[Translation]:
@@ -36,7 +38,7 @@ def copied(texts: Sequence[str]) -> list[Translation]:
     return list(map(Translation, texts))
 
 
-def remembering(translate: Translate) -> Translate:
+def deduplicated(translate: Translate) -> Translate:
     """Translate a text only once, even if it recurs in a later call."""
     memory: dict[str, Translation] = {}
 

@@ -13,11 +13,11 @@ import transformers
 from torch.overrides import TorchFunctionMode
 
 from spacy_codec import CodecError
-from spacy_codec.models import batches, hardware, matrices, network
-from spacy_codec.models.batches import Budget, map_batches
+from spacy_codec.models import batches, hardware, network, quantization
+from spacy_codec.models.batches import TokenBudget, map_batches
 from spacy_codec.models.checkpoint import Checkpoint
-from spacy_codec.models.forest import Forest, Path
 from spacy_codec.models.model import Model
+from spacy_codec.models.prefix_tree import Path, PrefixTreeDecoder
 
 CPU = torch.device("cpu")
 WORDINGS = [
@@ -43,7 +43,7 @@ full_errors = pytest.mark.parametrize(
 
 @full_errors
 def test_a_full_device_halves_the_batch_for_good(error, monkeypatch):
-    steps, budget = [], Budget(CPU, 1, 100)
+    steps, budget = [], TokenBudget(CPU, 1, 100)
     monkeypatch.setattr(batches, "recover", lambda: steps.append("freed"))
 
     def upper(batch, room=2):
@@ -68,11 +68,11 @@ def test_a_single_sentence_is_tried_again_once_the_failed_attempt_is_freed():
             raise torch.OutOfMemoryError(f"{len(tensor)} is too many")
         return [held[0]() is None]
 
-    assert map_batches(work, "a", len, Budget(CPU, 1)) == [True]
+    assert map_batches(work, "a", len, TokenBudget(CPU, 1)) == [True]
 
 
 def test_batches_keep_to_the_budget_and_hide_no_other_error():
-    items, budget = ["a", "bbbb", "cc", "d" * 9, "ee"], Budget(CPU, 1, 6)
+    items, budget = ["a", "bbbb", "cc", "d" * 9, "ee"], TokenBudget(CPU, 1, 6)
     sizes = map_batches(lambda batch: [len(batch)] * len(batch), items, len, budget)
     assert sizes == [3, 1, 3, 1, 3]
     with pytest.raises(RuntimeError, match="shape"):
@@ -80,12 +80,12 @@ def test_batches_keep_to_the_budget_and_hide_no_other_error():
 
 
 def test_the_room_on_a_cpu_can_be_set(monkeypatch):
-    assert Budget(CPU, 400_000).tokens == 500
+    assert TokenBudget(CPU, 400_000).tokens == 500
     monkeypatch.setenv("SPACY_CODEC_BATCH_MB", "400")
-    assert Budget(CPU, 400_000).tokens == 1000
+    assert TokenBudget(CPU, 400_000).tokens == 1000
     monkeypatch.setenv("SPACY_CODEC_BATCH_MB", "1 GB")
     with pytest.raises(CodecError, match="SPACY_CODEC_BATCH_MB is '1 GB'"):
-        map_batches(list, "a", len, Budget(CPU, 1))
+        map_batches(list, "a", len, TokenBudget(CPU, 1))
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
@@ -94,7 +94,7 @@ def test_a_gpus_batches_follow_its_free_memory(monkeypatch, device, free, tokens
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (free * (device == "cuda"), 99e9))
     monkeypatch.setattr(torch.mps, "recommended_max_memory", lambda: free + 5e9)
     monkeypatch.setattr(torch.mps, "driver_allocated_memory", lambda: 5e9)
-    assert Budget(torch.device(device), 190_000).tokens == tokens
+    assert TokenBudget(torch.device(device), 190_000).tokens == tokens
 
 
 @full_errors
@@ -103,7 +103,7 @@ def test_a_full_device_is_never_taken_for_a_disagreement(tiny_nllb, monkeypatch,
     def full(*_):
         raise error
 
-    monkeypatch.setattr(matrices.Int8, "__call__", full)
+    monkeypatch.setattr(quantization.Int8, "__call__", full)
     with pytest.raises(CodecError, match="does not fit in the free memory"):
         Model(tiny_nllb, None, CPU, "int8").forest([[5]])
 
@@ -148,8 +148,8 @@ def test_normalisers_take_the_vocabulary_in_parts(checkpoint, monkeypatch, famil
 def test_everything_that_the_scorer_uses_is_on_its_device(checkpoint, family):
     """torch refuses to mix the CPU's tensors with those of the device `meta`, as with a GPU's."""
     weights = Model(checkpoint(family), None, CPU, "float32").checkpoint
-    scorer = network.Network(matrices.Copier(weights, torch.device("meta"), "bfloat16"))
-    forest = Forest(scorer, [[5, 6, 7], [8]], Counter())
+    scorer = network.Network(quantization.Quantizer(weights, torch.device("meta"), "bfloat16"))
+    forest = PrefixTreeDecoder(scorer, [[5, 6, 7], [8]], Counter())
     paths = forest.grow([(Path(0), [2, 9]), (Path(1), [2])])
     assert forest.following(paths).is_meta and scorer.normalisers(forest.states()[0]).is_meta
 

@@ -7,11 +7,11 @@ import torch
 import transformers
 
 from spacy_codec import CodecError
-from spacy_codec.models.forest import Forest, Path, along
-from spacy_codec.models.matrices import Int8
 from spacy_codec.models.model import Model, load_model
 from spacy_codec.models.network import Network
 from spacy_codec.models.plain import PlainForest
+from spacy_codec.models.prefix_tree import Path, PrefixTreeDecoder, along
+from spacy_codec.models.quantization import Int8
 
 SOURCES = ["Only [ France ] and Britain backed the proposal in 1987.", "Why?", "The train left."]
 TARGETS = ["Nur Frankreich.", "Der Zug verließ Berlin am Mittag, und Anna winkte!", "Anna Weber"]
@@ -49,7 +49,7 @@ def branching_scores(model):
 @every_family
 def test_branches_score_as_in_a_plain_pass(checkpoint, family):
     model = load_model(checkpoint(family), device="cpu", precision="float32")
-    assert isinstance(model.forest([[5, 6]]), Forest)
+    assert isinstance(model.forest([[5, 6]]), PrefixTreeDecoder)
     module = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint(family))
     for source, target, scores in branching_scores(model):
         np.testing.assert_allclose(scores, reference(module, source, target), atol=1e-3)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from spacy_codec import CodecError, formats
 from spacy_codec.cli import make_app
 from spacy_codec.projection.baselines.align import Align
-from spacy_codec.projection.method import Proposal
+from spacy_codec.projection.method import NBest
 from spacy_codec.translate import Translation
 from spacy_codec.translate.translators.model import ModelTranslator
 
@@ -203,7 +203,7 @@ def test_dropping_sentences_keeps_the_given_spans_of_the_others(annotate, tmp_pa
 
     def lose_munich(self, pairs):
         found = zip(pairs, propose(self, pairs), strict=True)
-        return [[*row[:1], Proposal([])] if "Munich" in p.source else row for p, row in found]
+        return [[*row[:1], NBest([])] if "Munich" in p.source else row for p, row in found]
 
     monkeypatch.setattr(Align, "propose", lose_munich)
     annotate("de.spacy out.spacy --given notes --incomplete drop", "entity_ruler")

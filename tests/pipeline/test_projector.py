@@ -10,7 +10,7 @@ from thinc.api import ConfigValidationError
 
 from spacy_codec import CodecError, stages
 from spacy_codec.pipeline.extensions import get_projection, projection_of, supply
-from spacy_codec.projection.method import Candidate, Method, Proposal
+from spacy_codec.projection.method import Candidate, Method, NBest
 from spacy_codec.records.counts import Counts
 from spacy_codec.settings import METHODS, Settings
 
@@ -37,7 +37,7 @@ def places(monkeypatch):
 
         def find(self, name, target):
             found = [(target.find(t), len(t), p) for t, p in table.get(name, {name: 0.9}).items()]
-            return Proposal([Candidate(at, at + size, p, p) for at, size, p in found if at >= 0])
+            return NBest([Candidate(at, at + size, p, p) for at, size, p in found if at >= 0])
 
     monkeypatch.setitem(stages.METHODS, "lattice", Lookup)
     return table

@@ -9,17 +9,17 @@ from spacy.tokens import Doc
 from typer.testing import CliRunner
 
 from spacy_codec import CodecError, cli
-from spacy_codec.align import Links, Remembered
+from spacy_codec.align import CachedAligner, Links
 from spacy_codec.models.model import Encoded
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection import weights
+from spacy_codec.projection.candidates import Candidates
 from spacy_codec.projection.cascade import Cascade
 from spacy_codec.projection.fitting import LabelledSpans, fit
 from spacy_codec.projection.lattice import Lattice
-from spacy_codec.projection.marking import _squash
+from spacy_codec.projection.marker_scoring import _squash
 from spacy_codec.projection.ranker import Ranker
-from spacy_codec.projection.shortlist import Shortlist
 from spacy_codec.settings import Settings
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
@@ -50,7 +50,7 @@ def lattice(model, **settings):
 
 def shortlists(method, pairs):
     """For each pair, each span's candidates."""
-    inquiries = method.cascade(pairs, method.evidence)
+    inquiries = method.cascade(pairs, method.aligners)
     own = [[span.own_shortlist for span in each.spans] for each in inquiries]
     return [[x.columns(x.is_real.nonzero().T[1:]) for x in spans] for spans in own]
 
@@ -115,11 +115,11 @@ def test_only_doubtful_spans_get_markers():
 def test_after_the_encoder_the_model_is_asked_only_in_greater_doubt():
     source, target = "Anna Weber said so in the end.", "Das sagte Anna Weber dann doch noch."
     given, first = [paired(source, target, "in the end")], Lattice(Settings(evidence="encoder"))
-    chance = first.cascade(given, {"encoder": first.evidence["encoder"]})[0].spans[0].certainty
+    chance = first.cascade(given, {"encoder": first.aligners["encoder"]})[0].spans[0].certainty
     for sure, asked in ((chance ** (1 / 5), False), (chance ** (1 / 7), True)):
         method = Lattice(Settings(model=T5, method_config={"sure": sure}))
-        del method.evidence["embedding"]
-        assert ("model" in method.cascade(given, method.evidence)[0].links) == asked
+        del method.aligners["embedding"]
+        assert ("model" in method.cascade(given, method.aligners)[0].links) == asked
 
 
 @pytest.mark.parametrize(("family", "two_way"), [("t5", False), ("nllb", True)])
@@ -190,7 +190,7 @@ def test_fitting_finds_the_feature_that_matters():
     values[0, is_absent] -= 5
     values[2] = 1
     places = torch.tensor([[0, 9], [1, 9], [2, 9]]).expand(200, 3, 2)
-    shortlist = Shortlist(places, values[2] > 0, ("useful", "noise", "bias"), values)
+    shortlist = Candidates(places, values[2] > 0, ("useful", "noise", "bias"), values)
     best = values[0].argmax(1)
     answers = [set() if n % 4 == 0 else {(int(best[n]), 9)} for n in range(200)]
     ranking = fit(LabelledSpans.of(shortlist, answers), Ranker({}, {}, {}, {}, {})).rank(shortlist)
@@ -202,9 +202,9 @@ def test_fitting_finds_the_feature_that_matters():
 def test_every_tensor_is_made_on_the_cascades_device(checkpoint):
     """One that is made with no device named lands on `meta` here, and mixes with no other."""
     method = lattice(checkpoint("nllb"))
-    inquiries = method.cascade(PAIRS, method.evidence)
+    inquiries = method.cascade(PAIRS, method.aligners)
     known = {x.pair.key: x.links["model"] for x in inquiries}
-    evidence = {"model": Remembered(method.evidence["model"], known)}
+    evidence = {"model": CachedAligner(method.aligners["model"], known)}
 
     class Replayed:
         def __init__(self, direction, sought):
@@ -225,14 +225,14 @@ def test_every_tensor_is_made_on_the_cascades_device(checkpoint):
 
 def test_links_and_states_that_are_kept_are_not_made_again(monkeypatch):
     method, states = Lattice(Settings(evidence="encoder", method_config={"sure": 1})), {}
-    method.evidence["encoder"].states = states
+    method.aligners["encoder"].states = states
     method.memory = {"encoder": {}}
     first = method.search(PAIRS)
     assert set(states) == {text for pair in PAIRS for text in (pair.source, pair.target)}
-    monkeypatch.setattr(method.evidence["encoder"], "read", None)
+    monkeypatch.setattr(method.aligners["encoder"], "read", None)
     swapped = paired(PAIRS[0].source, PAIRS[1].target, "Berlin")
     assert method.search([swapped])[0].proposals
-    monkeypatch.setattr(method.evidence["encoder"], "links", None)
+    monkeypatch.setattr(method.aligners["encoder"], "links", None)
     assert method.search(PAIRS) == first
 
 

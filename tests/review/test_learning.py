@@ -13,7 +13,7 @@ from spacy_codec.learn.heads.spans import SpanHead, TagLayer
 from spacy_codec.learn.schema import Schema
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.prediction import read_doc
-from spacy_codec.projection import habits
+from spacy_codec.projection import rescoring
 from spacy_codec.records.record import Alternative, ProjectedSpan, Projection, Sentence, SourceSpan
 from spacy_codec.report import Report
 from spacy_codec.runner import ProjectJob
@@ -43,7 +43,7 @@ TAUGHT += [sentence(f"{x} in Rom", ("Rom", 0.95), ("in Rom", 0.02)) for x in NAM
 
 
 def test_a_doubtful_edge_follows_the_corpus_and_a_sure_one_stays():
-    learned = pickle.loads(pickle.dumps(habits.study(TAUGHT)))
+    learned = pickle.loads(pickle.dumps(rescoring.fit_rescorer(TAUGHT)))
     doubtful = learned(sentence("nach Ulm hin", ("nach Ulm", 0.5), ("Ulm", 0.4)))
     [span] = doubtful.placed
     assert (doubtful.target[span.start : span.end], span.score > 0.5) == ("Ulm", True)
@@ -53,7 +53,7 @@ def test_a_doubtful_edge_follows_the_corpus_and_a_sure_one_stays():
 
 
 def test_a_small_corpus_and_other_methods_get_no_second_pass():
-    assert habits.study(TAUGHT[:50]) is None
+    assert rescoring.fit_rescorer(TAUGHT[:50]) is None
     for chosen in ({"method": "match"}, {"method_config": {"second_pass": False}}):
         assert ProjectJob(Settings(target_lang="de", **chosen)).study(iter([None])) is None
 

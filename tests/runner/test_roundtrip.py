@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.projection.method import Candidate, Method, Proposal
+from spacy_codec.projection.method import Candidate, Method, NBest
 from spacy_codec.runner.jobs import BackTranslateJob
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
@@ -21,7 +21,7 @@ WORDS = {
 class Glossary(Method):
     """Translates word for word. It finds a span again if that is still capitalised."""
 
-    may_stray, context = False, 0
+    check_parallel, context = False, 0
 
     def __init__(self, settings):
         super().__init__(settings)
@@ -49,7 +49,7 @@ class Glossary(Method):
 
     def find(self, pair, text):
         at = pair.target.index(text)
-        return Proposal([] if text.islower() else [Candidate(at, at + len(text), self.score)])
+        return NBest([] if text.islower() else [Candidate(at, at + len(text), self.score)])
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 from spacy_codec import stages
 from spacy_codec.align import Links
 from spacy_codec.projection.compounds import separate
-from spacy_codec.projection.method import Candidate, Method, Proposal
+from spacy_codec.projection.method import Candidate, Method, NBest
 from spacy_codec.records.record import ENTS, SourceSpan
 from spacy_codec.settings import Settings
 from spacy_codec.text.sentences import boundaries_in, pair_with, split_sentences
@@ -27,7 +27,7 @@ class Told(Method):
         start = pairs[0].target.index(self.wanted)
         edges = {edge for word in pairs[0].words for edge in word}
         assert {start, start + len(self.wanted)} <= edges
-        return [[Proposal([Candidate(start, start + len(self.wanted), 0.9)])]]
+        return [[NBest([Candidate(start, start + len(self.wanted), 0.9)])]]
 
 
 def settled(lang, target, wanted, name="it", tokens=(), **settings):
@@ -83,7 +83,7 @@ def test_two_spans_share_a_compound(fixed, wanted):
         "on Monday morning", [(3, 9), (10, 17)], target, find_words(target), fixed=fixed
     )
     links = Links(pair.source_words, [(0, 2), (3, 9), (9, 15)], {"own": np.eye(3)})
-    found = separate(pair, [links], [Proposal([Candidate(3, 15, 0.8)])] * 2)
+    found = separate(pair, [links], [NBest([Candidate(3, 15, 0.8)])] * 2)
     assert [target[slice(*each.candidates[0][:2])] for each in found] == wanted
 
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spacy_codec.translate.checks.faults import fault
+from spacy_codec.translate.checks.quality import fault
 
 
 def cases(table):

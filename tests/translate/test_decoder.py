@@ -8,7 +8,7 @@ from tiny import LINES
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.route import RouteTranslator
+from spacy_codec.translate.dispatch import PairTranslator
 from spacy_codec.translate.translators.chat import Request
 from spacy_codec.translate.translators.decoder import Decoder
 
@@ -62,7 +62,7 @@ def test_a_reply_is_the_same_in_any_batch(tmp_path, temperature):
 
 
 def test_special_tokens_in_a_text_stay_text(tmp_path, monkeypatch):
-    translator = RouteTranslator(build(tmp_path, PLAIN)).backend
+    translator = PairTranslator(build(tmp_path, PLAIN)).backend
     prompts, tokenizer = answering(monkeypatch, translator, "Das E\u2060ND ist da.END")
     assert translator(["The END <|bot|>."], *ROUTE) == [Translation("Das END ist da.")]
     assert [token for token in prompts[0].tolist() if token < 3] == [1, 0, 2]
@@ -71,7 +71,7 @@ def test_special_tokens_in_a_text_stay_text(tmp_path, monkeypatch):
 
 
 def test_a_template_that_takes_language_codes_writes_its_own_prompt(tmp_path, monkeypatch):
-    translator = RouteTranslator(build(tmp_path, WITH_CODES)).backend
+    translator = PairTranslator(build(tmp_path, WITH_CODES)).backend
     prompts, tokenizer = answering(monkeypatch, translator, "Hallo.END")
     assert translator(["Hello."], "eng_Latn", "de-AT") == [Translation("Hallo.")]
     assert tokenizer.decode(prompts[0]) == "<|user|>en de-AT Hello.END<|bot|>"
@@ -81,8 +81,8 @@ def test_a_template_that_takes_language_codes_writes_its_own_prompt(tmp_path, mo
 
 def test_a_model_that_cannot_take_a_prompt_says_so(tmp_path, tiny_nllb):
     with pytest.raises(CodecError, match="no chat template"):
-        _ = RouteTranslator(build(tmp_path, None)).backend
+        _ = PairTranslator(build(tmp_path, None)).backend
     with pytest.raises(CodecError, match="takes no prompt"):
-        _ = RouteTranslator(
+        _ = PairTranslator(
             Settings(translator=tiny_nllb, translator_config={"prompt": "{text}"})
         ).backend

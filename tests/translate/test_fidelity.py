@@ -5,9 +5,9 @@ import pytest
 from spacy_codec.models.model import load_model
 from spacy_codec.models.vocabulary import Vocabulary
 from spacy_codec.translate import Translation
-from spacy_codec.translate.control.guard import translate_guarded
+from spacy_codec.translate.control.enforce import enforce_constraints
 from spacy_codec.translate.control.punctuation import Punctuation
-from spacy_codec.translate.translators.stops import stopped, translate_fully
+from spacy_codec.translate.translators.truncation import stopped, translate_fully
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_a_model_that_copies_gives_every_character_back(vocabulary, text):
         return [Translation(seen)]
 
     copy.vocabulary = vocabulary
-    assert translate_guarded([text], copy, ("en", "en")) == [Translation(text)]
+    assert enforce_constraints([text], copy, ("en", "en")) == [Translation(text)]
 
 
 @pytest.mark.parametrize(

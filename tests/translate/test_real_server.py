@@ -12,7 +12,7 @@ from scripted import answers
 
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
-from spacy_codec.translate.route import RouteTranslator
+from spacy_codec.translate.dispatch import PairTranslator
 from spacy_codec.translate.translators.chat import Request
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -43,18 +43,18 @@ def _listens(*address):
 
 
 def test_the_model_translates_alike_on_a_server_and_on_this_machine(url):
-    served = RouteTranslator(Settings(translator=f"openai:{MODEL}", translator_url=url)).backend
-    local = RouteTranslator(Settings(translator=MODEL, device="cpu", precision="float32")).backend
+    served = PairTranslator(Settings(translator=f"openai:{MODEL}", translator_url=url)).backend
+    local = PairTranslator(Settings(translator=MODEL, device="cpu", precision="float32")).backend
     [found] = served(["Anna lives in Berlin."], *ROUTE)
     assert "Berlin" in found.text and "lives" not in found.text and not found.flag
     assert local(["Anna lives in Berlin."], *ROUTE) == [found]
     short = {"translator_url": url, "translator_config": {"options": {"max_tokens": 3}}}
-    for each in (RouteTranslator(Settings(translator=f"openai:{MODEL}", **short)).backend, local):
+    for each in (PairTranslator(Settings(translator=f"openai:{MODEL}", **short)).backend, local):
         [reply] = answers(each.chat.bot, [Request("Tell a long story.", 3, 0.0, 0)], ROUTE)
         assert reply.fault == "cut_off"
 
 
 def test_another_model_than_the_one_served_is_an_error(url):
-    translator = RouteTranslator(Settings(translator="openai:other", translator_url=url)).backend
+    translator = PairTranslator(Settings(translator="openai:other", translator_url=url)).backend
     with pytest.raises(CodecError, match="Cannot use openai:other"):
         translator(["Anna lives in Berlin."], *ROUTE)

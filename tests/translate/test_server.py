@@ -11,8 +11,8 @@ from scripted import DRIP, GERMAN, HANG, Raw, completion, serving
 from spacy_codec import CodecError
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.route import RouteTranslator
-from spacy_codec.translate.translators.replies import saved_in
+from spacy_codec.translate.cache import use_cache
+from spacy_codec.translate.dispatch import PairTranslator
 
 (TEXT, RIGHT), *_ = GERMAN.items()
 KEY = "sk-never-to-be-shown"
@@ -30,7 +30,7 @@ def translate(server, texts=(TEXT,), **config):
     settings = Settings(
         translator="openai:tiny", translator_url=server.url, translator_config=config
     )
-    return RouteTranslator(settings).backend(list(texts), "en", "de")
+    return PairTranslator(settings).backend(list(texts), "en", "de")
 
 
 def test_requests_run_together_and_each_text_is_sent_once(server):
@@ -189,7 +189,7 @@ def test_settings_that_cannot_work_are_refused(settings, said, monkeypatch):
 
 def test_kept_replies_serve_only_the_same_request_and_have_a_version(server, tmp_path):
     server.script[TEXT] = [f"Anna {KEY}"]
-    with saved_in(file := tmp_path / "kept" / "replies"):
+    with use_cache(file := tmp_path / "kept" / "replies"):
         assert translate(server) == translate(server, concurrency=1) == [Translation(RIGHT)]
         assert len(server.requests) == 2 and KEY.encode() not in file.read_bytes()
         translate(server, prompt="In German:\n\n{text}")

@@ -7,7 +7,7 @@ import pytest
 from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
-from spacy_codec.translate.control.guard import translate_guarded
+from spacy_codec.translate.control.enforce import enforce_constraints
 from spacy_codec.translate.control.spelling import Spelling
 from spacy_codec.translate.translators import engines
 from spacy_codec.translate.translators.model import ModelTranslator
@@ -23,7 +23,7 @@ def translator(direction, **settings):
     translate = ModelTranslator(Settings(**settings))
     translate.model = direction.model
     # From English into English, a copy is no fault.
-    return partial(translate_guarded, translator=translate, route=("en", "en"))
+    return partial(enforce_constraints, translator=translate, route=("en", "en"))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from spacy_codec.align import Evidence, Links, Remembered
+from spacy_codec.align import Aligner, CachedAligner, Links
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
@@ -29,7 +29,7 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
-def behaviour(source: Evidence, probe: SentencePair = PROBE) -> list[object]:
+def behaviour(source: Aligner, probe: SentencePair = PROBE) -> list[object]:
     [links] = source.links([probe])
     return [(kind, weights.round(3).tolist()) for kind, weights in links.weights.items()]
 
@@ -37,13 +37,13 @@ def behaviour(source: Evidence, probe: SentencePair = PROBE) -> list[object]:
 class CachedEvidence:
     """A source whose links are kept in a file. `probed` stands in for it in the file's name."""
 
-    def __init__(self, path: Path, source: Evidence, probed: object = None) -> None:
+    def __init__(self, path: Path, source: Aligner, probed: object = None) -> None:
         self.path = path.with_name(f"{path.name}-{fingerprint(probed or behaviour(source))}")
         self.source = source
 
     def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         count = len(known := _known(self.path))
-        found = Remembered(self.source, known).links(pairs)
+        found = CachedAligner(self.source, known).links(pairs)
         if len(known) > count:
             _save(self.path, known)
         return found

@@ -7,8 +7,8 @@ import transformers
 
 from spacy_codec.models.checkpoint import Checkpoint
 from spacy_codec.models.encoder import on_device
-from spacy_codec.models.matrices import Copier
 from spacy_codec.models.network import Network
+from spacy_codec.models.quantization import Quantizer
 
 from .random_models import labse_config, nllb_config
 from .tables import print_table
@@ -19,7 +19,7 @@ CASES = [("600M", 12, 1024, "float16", 6), ("600M", 12, 1024, "float32", 6)]
 CASES += [("3.3B", 24, 2048, "float16", 16)]
 
 
-class Weighing(Copier):
+class Weighing(Quantizer):
     def __init__(self, kind: Any, config: Any, precision: str) -> None:
         with META:
             super().__init__(Checkpoint(kind.from_config(config)), META, precision)

@@ -67,7 +67,7 @@ def replayed(data: Path) -> dict:
     """The encoder is asked once, and its links are then given again."""
     torch.set_num_threads(1)
     docs, component = list(map(formats.pair, *europarl(data))), projector(evidence="encoder")
-    evidence = component.method.evidence
+    evidence = component.method.aligners
     evidence.update({name: Replayed(source) for name, source in evidence.items()})
     return min((timed(component, docs, docs)[1] for _ in range(3)), key=lambda x: x["seconds"])
 

@@ -9,11 +9,11 @@ from typing import Any
 from spacy.tokens import Doc
 
 from spacy_codec import formats, stages
-from spacy_codec.align import Evidence
-from spacy_codec.align.encoder import EncoderEvidence
+from spacy_codec.align import Aligner
+from spacy_codec.align.encoder import EncoderAligner
 from spacy_codec.align.learning import learn
 from spacy_codec.align.lexicon import Lexicon
-from spacy_codec.align.model import ModelEvidence
+from spacy_codec.align.model import ModelAligner
 from spacy_codec.models.encoder import load_encoder
 from spacy_codec.pipeline import packing
 from spacy_codec.pipeline.calibration import LabelledPair, labelled_pairs
@@ -107,12 +107,12 @@ class Set:
         folder = self.data / "mafand" / self.lang
         return Bitext(folder / "train.en.txt", folder / "train.txt") if folder.exists() else ()
 
-    def encoder(self, name: str = LABSE, kind: str = "encoder") -> Evidence:
+    def encoder(self, name: str = LABSE, kind: str = "encoder") -> Aligner:
         return CachedEvidence(self.path(kind, name), *_encoder(name, kind))
 
-    def model(self, name: str) -> Evidence:
+    def model(self, name: str) -> Aligner:
         direction = Method(self.settings(model=name)).direction
-        return CachedEvidence(self.path("model", name), ModelEvidence(direction))
+        return CachedEvidence(self.path("model", name), ModelAligner(direction))
 
     def projector(
         self, ranker: Ranker, evidence: str, model: str | None = None, encoder: str = LABSE
@@ -123,7 +123,7 @@ class Set:
         projector.method = lattice = Lattice(projector.settings, ranker, self.lexicon())
         sources = {kind: self.encoder(encoder, kind) for kind in ("embedding", "encoder")}
         sources |= {"model": self.model(model)} if named else {}
-        lattice.evidence = {name: sources.get(name, own) for name, own in lattice.evidence.items()}
+        lattice.aligners = {name: sources.get(name, own) for name, own in lattice.aligners.items()}
         return projector
 
     @cache  # noqa: B019
@@ -142,8 +142,8 @@ class Set:
 
 
 @cache
-def _encoder(name: str, kind: str) -> tuple[Evidence, object]:
-    source = EncoderEvidence(load_encoder(name, "auto", "auto"), kind)
+def _encoder(name: str, kind: str) -> tuple[Aligner, object]:
+    source = EncoderAligner(load_encoder(name, "auto", "auto"), kind)
     return source, behaviour(source)
 
 

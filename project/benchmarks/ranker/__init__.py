@@ -14,11 +14,11 @@ from torch import Tensor
 
 import spacy_codec
 from spacy_codec.projection import fitting, weights
+from spacy_codec.projection.candidates import Candidates, CandidateScorer
 from spacy_codec.projection.cascade import Cascade
 from spacy_codec.projection.fitting import LabelledSpans, log_probability, logistic_regression
 from spacy_codec.projection.method import Method
 from spacy_codec.projection.ranker import Ranker, Weights
-from spacy_codec.projection.shortlist import FirstCut, Shortlist
 from spacy_codec.settings import LatticeConfig
 
 from .examples import (
@@ -60,7 +60,7 @@ class Training:
         return [x for model in (None, *models_of(each)) for x in examples(each, model)]
 
     @cached_property
-    def cuts(self) -> dict[Set, list[tuple[FirstCut, Tensor]]]:
+    def cuts(self) -> dict[Set, list[tuple[CandidateScorer, Tensor]]]:
         """For a sample of the spans, what the first cut reads and which runs are right."""
         sets = progress(self.sets, "Linking")
         real = {each: [x for x in self.examples(each) if x.kind == "real"] for each in sets}
@@ -99,7 +99,7 @@ class Training:
         return found
 
     @cached_property
-    def pairs(self) -> dict[Set, list[tuple[Shortlist, Tensor]]]:
+    def pairs(self) -> dict[Set, list[tuple[Candidates, Tensor]]]:
         """MASSIVE's translators were free to change a sentence, so its pairs can seem unrelated."""
         faithful = [each for each in self.sets if each.corpus != "MASSIVE"]
         return {each: list(_pair_features(self.examples(each))) for each in faithful}
@@ -113,7 +113,7 @@ class Training:
         confidence = _regression(fitting.confidence_examples, sample, ranker)
         pairs = (x for each, own in self.pairs.items() if each.lang not in without for x in own)
         features, is_slipped = zip(*pairs, strict=True)
-        table = Shortlist.join(features)
+        table = Candidates.join(features)
         unrelated = logistic_regression(
             table.names, table.values[..., 0], torch.cat(is_slipped), {}
         )
@@ -127,7 +127,7 @@ def chosen(parts: Sequence[Described], is_wanted: Callable[[int, Example], bool]
         spans.rows(torch.tensor([is_wanted(n, x) for n, x in enumerate(owners)]))
         for spans, owners in parts
     ]
-    shortlist = Shortlist.join([spans.shortlist for spans in own])
+    shortlist = Candidates.join([spans.shortlist for spans in own])
     width = shortlist.is_real.shape[1]
     is_right = [torch.nn.functional.pad(x.is_right, (0, width - x.is_right.shape[1])) for x in own]
     return LabelledSpans(shortlist, torch.cat(is_right), torch.cat([x.is_absent for x in own]))
@@ -149,10 +149,10 @@ def _regression(examples_in: Callable, spans: LabelledSpans, ranker: Ranker) -> 
     return logistic_regression(names[0], torch.cat(values, 1), torch.cat(answers), {})
 
 
-def _cuts(given: Sequence[Example]) -> Iterator[tuple[FirstCut, Tensor]]:
+def _cuts(given: Sequence[Example]) -> Iterator[tuple[CandidateScorer, Tensor]]:
     for batch in batches(given):
         spans = spans_in(batch, cascade())
-        cut, (starts, ends) = FirstCut.of(spans), spans.target.ranges.unbind(2)
+        cut, (starts, ends) = CandidateScorer.of(spans), spans.target.ranges.unbind(2)
         runs = cut.runs()
         starts, ends, is_right = (
             runs.first(starts),
@@ -164,10 +164,10 @@ def _cuts(given: Sequence[Example]) -> Iterator[tuple[FirstCut, Tensor]]:
                 is_right[row] |= (starts[row] == start) & (ends[row] == end)
         if (is_known := is_right.any(1)).any():
             rows = (values[is_known] for values in cut[2:])
-            yield FirstCut(cut.names, cut.words[:, is_known], *rows), is_right[is_known]
+            yield CandidateScorer(cut.names, cut.words[:, is_known], *rows), is_right[is_known]
 
 
-def _pair_features(given: Sequence[Example]) -> Iterator[tuple[Shortlist, Tensor]]:
+def _pair_features(given: Sequence[Example]) -> Iterator[tuple[Candidates, Tensor]]:
     """As shortlists of one candidate, with whether each pair is wrong."""
     for batch in batches(given):
         features = cascade().align([example.inquiry for example in batch]).features
@@ -175,7 +175,7 @@ def _pair_features(given: Sequence[Example]) -> Iterator[tuple[Shortlist, Tensor
         values = torch.stack([features[name] for name in names])[..., None].float()
         is_slipped = torch.tensor([example.kind == "slipped" for example in batch])
         yield (
-            Shortlist(torch.zeros(len(batch), 1, 2), is_slipped[:, None], names, values),
+            Candidates(torch.zeros(len(batch), 1, 2), is_slipped[:, None], names, values),
             is_slipped,
         )
 

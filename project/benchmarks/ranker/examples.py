@@ -16,13 +16,13 @@ from harness.gold import FLAN, RUNS, T5
 from harness.sets import Set
 from harness.tables import spread
 
-from spacy_codec.align import Evidence, Links
+from spacy_codec.align import Aligner, Links
 from spacy_codec.align.learning import learn
 from spacy_codec.models.batches import by_shape, map_batches
 from spacy_codec.models.model import Encoded
-from spacy_codec.projection.cascade import Cascade, Doubt, Inquiry, shape_of
+from spacy_codec.projection.candidates import Candidates
+from spacy_codec.projection.cascade import Cascade, PairState, UncertainSpan, shape_of
 from spacy_codec.projection.fitting import LabelledSpans
-from spacy_codec.projection.shortlist import Shortlist
 from spacy_codec.projection.spans import Spans
 from spacy_codec.records.record import Range
 from spacy_codec.settings import LABSE
@@ -50,7 +50,7 @@ PAIRS_FOR_MODEL = {T5: 150, FLAN: 20}  # The twins are fast, and get 300.
 
 
 class Example(NamedTuple):
-    inquiry: Inquiry  # A pair, with the links of one mix.
+    inquiry: PairState  # A pair, with the links of one mix.
     answers: list[set[Range]]
     kind: str  # "real"; "omitted", with a span's words cut out; or "slipped", with another's text.
     mix: str
@@ -91,7 +91,7 @@ def examples(each: Set, model: str | None) -> list[Example]:
     if model:
         labelled = spread([x for x in labelled if x[1].spans], PAIRS_FOR_MODEL.get(model, 300))
     found = [
-        Example(Inquiry(pair), answers, kind, mix)
+        Example(PairState(pair), answers, kind, mix)
         for kind, pair, answers in labelled
         for mix in (draw.sample(WITH_MODEL, 3) if model else [BEST, *draw.sample(MIXES, 3)])
     ]
@@ -108,7 +108,7 @@ _ROLES = dict.fromkeys(("own", "few"), "lexicon") | dict.fromkeys(("labse", "min
 _ROLES |= dict.fromkeys(("labse-embedding", "minilm-embedding"), "embedding")
 
 
-def _sources(each: Set, model: str | None) -> dict[str, Evidence]:
+def _sources(each: Set, model: str | None) -> dict[str, Aligner]:
     own = each.lexicon(bitext=False)
     sources = {"lexicon": each.lexicon(), "own": own}
     sources["few"] = CachedEvidence(each.path("few"), Handfuls(each.lang), behaviour(own))
@@ -141,7 +141,7 @@ def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
     found, direction = [], cascade.direction
     encoded = ((x, Encoded(x.inquiry.pair, direction)) for x in islice(given, 0, None, 3))
     spans = [
-        (Doubt(example.inquiry, n, tokens), (example, right))
+        (UncertainSpan(example.inquiry, n, tokens), (example, right))
         for example, tokens in encoded
         for n, right in enumerate(example.answers if tokens.readable else ())
     ]
@@ -155,7 +155,7 @@ def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
     return found
 
 
-def _labelled(shortlist: Shortlist, owners: Sequence[tuple[Example, set[Range]]]) -> Described:
+def _labelled(shortlist: Candidates, owners: Sequence[tuple[Example, set[Range]]]) -> Described:
     small = replace(shortlist, values=shortlist.values.half())
     own, answers = zip(*owners, strict=True)
     return Described(LabelledSpans.of(small, answers), list(own))

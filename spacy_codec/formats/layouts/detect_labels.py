@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import CodecError
 from ...text import tags
-from ...text.pointers import MARKS, START, edge_keys, is_copy
+from ...text.offset_fields import MARKS, START, is_copy, offset_keys
 from .. import offset_fields
 from ..files import brief
 from ..lines.text import labelled_line
@@ -124,7 +124,7 @@ def _points(path: str, value: Any, text: str, tokens: int) -> bool | None:
         return is_part and (is_words or 0 < tokens >= end)
 
     match value:
-        case dict() if keys := edge_keys(value, max(len(text), 10**9))[:2]:
+        case dict() if keys := offset_keys(value, max(len(text), 10**9))[:2]:
             start, end = (int(float(value[key])) for key in keys)
             quotes = tuple(
                 x for x in value.values() if isinstance(x, str) and x.strip() and x != text
@@ -136,7 +136,7 @@ def _points(path: str, value: Any, text: str, tokens: int) -> bool | None:
             if not (start or is_quoted):  # Anything may start at 0.
                 return None
             return is_quoted or (keys[0] != keys[1] and is_place(start, end))
-        case dict() if keys := edge_keys(firsts := _first_numbers(value), len(text))[:2]:
+        case dict() if keys := offset_keys(firsts := _first_numbers(value), len(text))[:2]:
             start, end = (firsts[key] for key in keys)
             return is_place(start, end) if start and keys[0] != keys[1] else None
         case [int(start), int(), int(), *_] if _PLACES.search(path) and value[2] == start + 2:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from ...text.pointers import END, PLACE, START, WHOLE
+from ...text.offset_fields import END, PLACE, START, WHOLE
 from ..records import Json
 from .paths import ANY, LABEL, get, joined, leaves, members, steps_of
 from .schema import SpanListSpec

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import CodecError
 from ...records.record import CharSpan
-from ...text.pointers import RELATIONS
+from ...text.offset_fields import RELATIONS
 from .. import fields
 from ..files import brief
 from ..records import Json, Words

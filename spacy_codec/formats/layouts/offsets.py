@@ -10,7 +10,7 @@ from spacy.tokens import Doc, Token
 from ...errors import CodecError
 from ...pipeline.extensions import get_projection, missing_of
 from ...records.record import UNTYPED, Relation
-from ...text.pointers import RELATIONS, WHOLE
+from ...text.offset_fields import RELATIONS, WHOLE
 from .. import records
 from ..files import brief, plain, require
 from ..options import DEFAULTS

@@ -2,7 +2,7 @@
 
 import re
 
-from ...text.pointers import PLACE, RELATIONS, START
+from ...text.offset_fields import PLACE, RELATIONS, START
 from .. import offset_fields
 from ..files import to_json
 from ..records import Json

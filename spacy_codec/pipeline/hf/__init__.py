@@ -44,10 +44,10 @@ class Wrapper(Component):
 
     @cached_property
     def _budget(self) -> Any:
-        from ...models.batches import Budget
+        from ...models.batches import TokenBudget
 
         _, model = self.load()
-        return Budget(model.device, 4 * 24 * model.config.hidden_size)
+        return TokenBudget(model.device, 4 * 24 * model.config.hidden_size)
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):

@@ -12,7 +12,7 @@ from ...models.encoder import Encoder, load_encoder
 from ...records.record import Range
 from ...settings import MBERT, AlignConfig
 from ...text.texts import SentencePair
-from ..method import Candidate, Method, Proposal
+from ..method import Candidate, Method, NBest
 
 
 class Align(Method):
@@ -33,7 +33,7 @@ class Align(Method):
     def size(self, text: str) -> float:
         return self.encoder.size(text) / self.encoder.limit
 
-    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         texts = [text for pair in pairs for text in (pair.source, pair.target)]
         states, results = memoize_batch({}, texts, self.encoder.states), []
         for pair, source, target in zip(pairs, states[::2], states[1::2], strict=True):
@@ -45,7 +45,7 @@ class Align(Method):
             results.append([self._repair(pair, links, span) for span in pair.spans])
         return results
 
-    def _repair(self, pair: SentencePair, links: dict[str, np.ndarray], span: Range) -> Proposal:
+    def _repair(self, pair: SentencePair, links: dict[str, np.ndarray], span: Range) -> NBest:
         """Join the words aligned to a span into runs, over small gaps. The strongest run wins."""
         inside = np.array([span[0] <= start < span[1] for start, _ in pair.source_words])
         strength, outside = (links["matched"] @ words for words in (inside, ~inside))
@@ -68,7 +68,7 @@ class Align(Method):
             start, end = pair.words[run[0]][0], pair.words[run[-1]][1]
             similarity = min(float(alike[run[0] : run[-1] + 1].mean()), 1.0)
             candidates.append(Candidate(start, end, share * similarity**0.5, share))
-        return Proposal(sorted(candidates, key=lambda c: -c.gain))
+        return NBest(sorted(candidates, key=lambda c: -c.gain))
 
 
 def match(similarity: np.ndarray, rounds: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from ...records.record import Range
 from ...settings import MarkersConfig
 from ...text.texts import Segment, SentencePair
 from ...translate import Translate, Translation
-from ..method import Candidate, Method, Proposal
+from ..method import Candidate, Method, NBest
 
 _BRACKETED = re.compile(r"\[\s*([^\[\]]*?)\s*\]|[\[\]]")
 
@@ -25,7 +25,7 @@ class Markers(Method):
             translations.append(Translation(text, each.flag, bracketed))
         return translations
 
-    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         if any(pair.supplied for pair in pairs):
             raise CodecError(
                 "The method 'markers' writes its own translation, so it cannot project onto a "
@@ -34,11 +34,11 @@ class Markers(Method):
         alone = self.alone(pairs)
         return [[self._match(pair, span, alone) for span in pair.spans] for pair in pairs]
 
-    def _match(self, pair: SentencePair, span: Range, alone: dict[str, str]) -> Proposal:
+    def _match(self, pair: SentencePair, span: Range, alone: dict[str, str]) -> NBest:
         """Compare each bracketed text with the span, and with the span translated alone."""
         marked = _flat(pair.spans)
         if span not in marked:
-            return Proposal([], "overlap")
+            return NBest([], "overlap")
         name = pair.source[span[0] : span[1]]
         candidates = []
         for start, end in pair.bracketed:
@@ -46,7 +46,7 @@ class Markers(Method):
             score = max(Indel.normalized_similarity(t.lower(), found) for t in (name, alone[name]))
             if score >= self.config.min_similarity or len(marked) == len(pair.bracketed) == 1:
                 candidates.append(Candidate(start, end, score, score + 0.01))
-        return Proposal(sorted(candidates, key=lambda c: -c.score), "markers_lost")
+        return NBest(sorted(candidates, key=lambda c: -c.score), "markers_lost")
 
 
 def bracket(text: str, spans: Sequence[Range]) -> str:

@@ -5,26 +5,26 @@ from collections.abc import Sequence
 from ...records.record import Range
 from ...text.texts import SentencePair
 from ...text.words import find_words, squeezed
-from ..method import Candidate, Method, Proposal
+from ..method import Candidate, Method, NBest
 
 
 class Match(Method):
     """Place a span where the target spells it, or its translation alone, word for word."""
 
-    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         alone = self.alone(pairs)
         return [[_find(pair, span, alone) for span in pair.spans] for pair in pairs]
 
 
-def _find(pair: SentencePair, span: Range, alone: dict[str, str]) -> Proposal:
+def _find(pair: SentencePair, span: Range, alone: dict[str, str]) -> NBest:
     name = pair.source[span[0] : span[1]]
     repeats = _occurrences(name, pair.source, find_words(pair.source))
     # A model often ends even a lone word with a full stop.
     for text in (name, alone[name], alone[name].rstrip(".。")):
         found = _occurrences(text, pair.target, pair.words)
         if span in repeats and len(found) == len(repeats):  # Otherwise it is unclear which.
-            return Proposal([Candidate(*found[repeats.index(span)], score=1.0)])
-    return Proposal([], "no_match")
+            return NBest([Candidate(*found[repeats.index(span)], score=1.0)])
+    return NBest([], "no_match")
 
 
 def _occurrences(wanted: str, text: str, words: Sequence[Range]) -> list[Range]:

@@ -14,12 +14,12 @@ import torch
 from rapidfuzz.distance import Indel
 
 from ...models.batches import map_batches
-from ...models.forest import Path, Query, along
 from ...models.model import Encoded
+from ...models.prefix_tree import Path, Query, along
 from ...records.record import Range
 from ...settings import PaperConfig
 from ...text.texts import SentencePair
-from ..method import Candidate, Method, Proposal
+from ..method import Candidate, Method, NBest
 
 Sought = tuple[Encoded, Range]  # A sentence pair, and one of its spans.
 
@@ -102,7 +102,7 @@ class Paper(Method):
     uses_model = True
 
     @torch.inference_mode()
-    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         encoded = [Encoded(pair, self.direction) for pair in pairs]
         sought = [(each, span) for each in encoded for span in each.pair.spans]
         budget = self.direction.model.budget
@@ -159,7 +159,7 @@ class Paper(Method):
         paths = forest.grow([(Path(n), prefix + e.target.ids) for n, (e, _) in enumerate(sought)])
         return forest.read([along(path, len(prefix)) for path in paths])
 
-    def _project(self, sought: list[Sought]) -> list[Proposal]:
+    def _project(self, sought: list[Sought]) -> list[NBest]:
         """Equation 9, then the filter of appendix A.3."""
         config = self.config
         found = list(map(_candidates, (each for each, _ in sought), self.top_k(sought)))
@@ -189,9 +189,9 @@ class Paper(Method):
                 and span_scores[best] < config.min_span_score
                 and Indel.normalized_similarity(translated, written[best]) < config.min_similarity
             ):
-                proposals.append(Proposal([], "low_score", candidates))
+                proposals.append(NBest([], "low_score", candidates))
             else:
-                proposals.append(Proposal(row[best : best + 1], spare=candidates))
+                proposals.append(NBest(row[best : best + 1], spare=candidates))
         return proposals
 
 

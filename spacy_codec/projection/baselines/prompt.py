@@ -8,10 +8,10 @@ import regex
 
 from ...records.record import Range
 from ...text.texts import SentencePair
-from ...translate.checks.unwrapping import Reply, without_markup
+from ...translate.checks.postprocess import Reply, without_markup
 from ...translate.translators.chat import Chat, Question, usual
 from ...translate.translators.server import Server
-from ..method import Candidate, Method, Proposal
+from ..method import Candidate, Method, NBest
 
 PROMPT = """\
 Below are a sentence in {source}, some numbered spans of it, and the words of its translation into \
@@ -31,19 +31,19 @@ class Prompt(Method):
 
     @cached_property
     def chat(self) -> Chat:
-        return Chat(Server(self.settings.tagger, self.settings), self.settings)
+        return Chat(Server(self.settings.prompt_model, self.settings), self.settings)
 
     def load(self) -> dict[str, str]:
-        self.chat.ask([], self.settings.route)
+        self.chat.ask([], self.settings.lang_pair)
         return {"tagger": self.chat.bot.name, "server": str(self.settings.translator_url)}
 
-    def propose(self, pairs: Sequence[SentencePair]) -> list[list[Proposal]]:
+    def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         asked = [(n, layer) for n, pair in enumerate(pairs) for layer in _layers(pair.spans)]
         questions = [self._question(pairs[n], layer) for n, layer in asked]
-        replies, found = self.chat.ask(questions, self.settings.route), {}
+        replies, found = self.chat.ask(questions, self.settings.lang_pair), {}
         for (n, layer), (tags, fault) in zip(asked, replies, strict=True):
             for number, span in enumerate(layer, 1):
-                found[n, span] = Proposal([], BAD_REPLY) if fault else _runs(pairs[n], tags, number)
+                found[n, span] = NBest([], BAD_REPLY) if fault else _runs(pairs[n], tags, number)
         return [[found[n, span] for span in pair.spans] for n, pair in enumerate(pairs)]
 
     def _question(self, pair: SentencePair, spans: Sequence[Range]) -> Question:
@@ -51,7 +51,7 @@ class Prompt(Method):
         names = {number: pair.source[start:end] for number, (start, end) in enumerate(spans, 1)}
         data = {"sentence": pair.source, "spans": names, "words": words}
         quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in data.items()}
-        source, target = (usual(code).display_name() for code in self.settings.route)
+        source, target = (usual(code).display_name() for code in self.settings.lang_pair)
         limit = 64 + 16 * len(words) + len(pair.target.encode())
         prompt = PROMPT.format(source=source, target=target, **quoted)
         return Question(prompt, prompt, limit, partial(_tags, words, len(spans)))
@@ -78,9 +78,9 @@ def _tags(words: list[str], spans: int, reply: str) -> Reply:
     return Reply(" ".join(tags)) if fits else Reply(reply, BAD_REPLY)
 
 
-def _runs(pair: SentencePair, tags: str, number: int) -> Proposal:
+def _runs(pair: SentencePair, tags: str, number: int) -> NBest:
     """Each run of words with the span's number. As in CoNLL's scorer, `I` may open one."""
     own = {f"B-{number}": "B", f"I-{number}": "I"}
     runs = list(regex.finditer("[BI]I*", "".join(own.get(tag, "O") for tag in tags.split())))
     places = [(pair.words[run.start()][0], pair.words[run.end() - 1][1]) for run in runs]
-    return Proposal([Candidate(start, end, 1 / len(places)) for start, end in places])
+    return NBest([Candidate(start, end, 1 / len(places)) for start, end in places])

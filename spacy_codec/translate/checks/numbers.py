@@ -62,13 +62,13 @@ class Numeral(NamedTuple):
     value: Decimal
 
 
-def changed(source: str, translation: str, route: tuple[str, str]) -> bool:
+def changed(source: str, translation: str, lang_pair: tuple[str, str]) -> bool:
     """Whether a number that the source has in digits is missing or different."""
     source = _western(source)
     if not _DIGITS.search(source):
         return False
     translation = _western(translation)
-    origin, target = map(languages.short, route)
+    origin, target = map(languages.short, lang_pair)
     if not _unmatched(source, translation, origin, target, words=False):
         return False
     if _unmatched(translation, source, target, origin):

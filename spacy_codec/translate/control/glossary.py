@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from ...text.words import find_words
-from .pins import Pin
+from .constraints import Constraint
 
 
 class Glossary:
@@ -17,14 +17,14 @@ class Glossary:
         for words in filter(None, self._terms):
             self._lengths[words[0].lower()].add(len(words))
 
-    def find(self, text: str) -> Iterator[Pin]:
+    def find(self, text: str) -> Iterator[Constraint]:
         """Every occurrence, so some may overlap."""
         ranges, words = find_words(text), _words(text)
         for first, word in enumerate(words):
             for length in self._lengths.get(word.lower(), ()):
                 run = tuple(words[first : first + length])
                 if wanted := self._terms.get(run) or self._terms.get(tuple(map(str.lower, run))):
-                    yield Pin(ranges[first][0], ranges[first + len(run) - 1][1], wanted)
+                    yield Constraint(ranges[first][0], ranges[first + len(run) - 1][1], wanted)
 
 
 def _words(text: str) -> list[str]:

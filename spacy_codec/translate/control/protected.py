@@ -7,8 +7,8 @@ import regex
 
 from ... import languages
 from ...records.record import Range
+from .constraints import Constraint, unpinned
 from .glossary import Glossary
-from .pins import Pin, unpinned
 
 _PATH = r"""(?:\([^\s<>()]*\)|[^\s<>"()\[\]\u3000-\u303f\uff01-\uff65])+(?<![.,;:!?'’”»…])"""
 _KINDS = {
@@ -32,16 +32,19 @@ _JOINED_WORD = regex.compile(r"['’]|[^\P{L}\p{ASCII}]")  # As in d'ana@x.org, 
 MOST = 0.8  # With more of its words in another script, a text is just written in that one.
 
 
-def pins_in(
-    text: str, route: tuple[str, str], kept: Iterable[Range] = (), glossary: Glossary | None = None
-) -> list[Pin]:
+def find_constraints(
+    text: str,
+    lang_pair: tuple[str, str],
+    kept: Iterable[Range] = (),
+    glossary: Glossary | None = None,
+) -> list[Constraint]:
     """In order and apart. What is copied wins over a term, and a longer term over a shorter."""
-    pins: list[Pin] = []
+    pins: list[Constraint] = []
     protected = (match.span() for match in _PROTECTED.finditer(text))
-    for start, end in sorted([*kept, *protected, *_third_script(text, route)]):
+    for start, end in sorted([*kept, *protected, *_third_script(text, lang_pair)]):
         if pins and start <= pins[-1].end:
             start, end = pins[-1].start, max(end, pins.pop().end)
-        pins.append(Pin(start, end))
+        pins.append(Constraint(start, end))
     terms = glossary.find(text) if glossary else ()
     for term in sorted(terms, key=lambda pin: pin.start - pin.end):
         if not any(term.start < pin.end and pin.start < term.end for pin in pins):
@@ -66,8 +69,8 @@ def is_intact(source: str, translation: str) -> bool:
     return True
 
 
-def _third_script(text: str, route: tuple[str, str]) -> Iterator[Range]:
-    if runs := [] if text.isascii() else list(_foreign(*route).finditer(text)):
+def _third_script(text: str, lang_pair: tuple[str, str]) -> Iterator[Range]:
+    if runs := [] if text.isascii() else list(_foreign(*lang_pair).finditer(text)):
         words = sum(len(run[0].split()) for run in runs)
         if words <= MOST * len(text.split()):
             yield from (run.span() for run in runs)

@@ -7,7 +7,7 @@ from rapidfuzz import fuzz, process
 
 from ...models.vocabulary import Vocabulary
 from ...text.words import LETTER
-from .pins import Pin
+from .constraints import Constraint
 
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _UNIT = regex.compile(rf"{_WORD.pattern}|\X")
@@ -18,7 +18,7 @@ _FULL_WIDTH = regex.compile(r"[\uff01-\uff5e]")
 class Spelling:
     """Of a text apart from its pins. `Núñez` goes in as `Nunez`, and `restore` undoes that."""
 
-    def __init__(self, text: str, pins: Sequence[Pin], vocabulary: Vocabulary) -> None:
+    def __init__(self, text: str, pins: Sequence[Constraint], vocabulary: Vocabulary) -> None:
         for start, end, _ in pins:
             text = text[:start] + " " * (end - start) + text[end:]
         self._text, self._vocabulary = text, vocabulary
@@ -27,11 +27,17 @@ class Spelling:
         # How the model reads each word or symbol, if it can.
         self._read = {unit: self._spell(unit) for unit in dict.fromkeys(_UNIT.findall(text))}
 
-    def unreadable(self) -> Iterator[Pin]:
-        return (Pin(*x.span()) for x in _UNIT.finditer(self._text) if self._read[x[0]] is None)
+    def unreadable(self) -> Iterator[Constraint]:
+        return (
+            Constraint(*x.span()) for x in _UNIT.finditer(self._text) if self._read[x[0]] is None
+        )
 
-    def names(self) -> Iterator[Pin]:
-        return (Pin(*x.span()) for x in _WORD.finditer(self._text) if x[0] in self._names.values())
+    def names(self) -> Iterator[Constraint]:
+        return (
+            Constraint(*x.span())
+            for x in _WORD.finditer(self._text)
+            if x[0] in self._names.values()
+        )
 
     def respell(self, text: str) -> str:
         return _WORD.sub(lambda word: self._read.get(word[0]) or word[0], text)

@@ -4,8 +4,8 @@ from itertools import takewhile
 
 import torch
 
-from ...models.forest import Path, along
 from ...models.model import Direction
+from ...models.prefix_tree import Path, along
 
 CLEAR = 1.0  # How far ahead the best letter must be, in log-probability.
 AHEAD = 3  # Tokens after the gap that help to tell.

@@ -9,11 +9,11 @@ import transformers
 from jinja2 import TemplateError
 
 from ...errors import CodecError
-from ...models.batches import Budget, map_batches
+from ...models.batches import TokenBudget, map_batches
 from ...models.hardware import choose_device, choose_precision, within_memory
 from ...models.loading import pretrained, quiet, revision
 from ...settings import Settings
-from ..checks.unwrapping import Reply
+from ..checks.postprocess import Reply
 from .chat import NO_REPLY, Request, defused, usual
 from .sampling import Sampler
 
@@ -39,16 +39,16 @@ class Decoder:
         self._revision = revision(name)
         self.identity = [name, self._revision, self._precision]
 
-    def load(self, route: tuple[str, str]) -> None:
-        self._encode("", route)  # Its template may not know the languages.
+    def load(self, lang_pair: tuple[str, str]) -> None:
+        self._encode("", lang_pair)  # Its template may not know the languages.
         _ = self._module
 
     def __call__(
-        self, requests: Sequence[Request], route: tuple[str, str]
+        self, requests: Sequence[Request], lang_pair: tuple[str, str]
     ) -> Iterator[dict[Request, Reply]]:
         config = self._module.config.get_text_config()
         room = getattr(config, "max_position_embeddings", torch.inf)
-        prompted = [(self._encode(each.content, route), each) for each in requests]
+        prompted = [(self._encode(each.content, lang_pair), each) for each in requests]
         short_enough = [(ids, each) for ids, each in prompted if len(ids) < room]
         found = map_batches(partial(self._generate, room), short_enough, _size, self._budget)
         replies = {each: reply for (_, each), reply in zip(short_enough, found, strict=True)}
@@ -63,17 +63,17 @@ class Decoder:
         return _load(self.name, self._revision, self._device, self._precision)
 
     @cached_property
-    def _budget(self) -> Budget:
+    def _budget(self) -> TokenBudget:
         """A token holds a key and a value in each layer, at most as wide as the layer."""
         config = self._module.config.get_text_config()
         cost = 2 * config.num_hidden_layers * config.hidden_size * self._module.dtype.itemsize
-        return Budget(self._device, cost, 8192, self._precision)
+        return TokenBudget(self._device, cost, 8192, self._precision)
 
-    def _encode(self, text: str, route: tuple[str, str]) -> list[int]:
+    def _encode(self, text: str, lang_pair: tuple[str, str]) -> list[int]:
         added = self._tokenizer.added_tokens_decoder.values()
         content: Any = defused(text, (each.content for each in added if each.special))
         if self.prompts_itself:
-            source, target = map(usual, route)
+            source, target = map(usual, lang_pair)
             codes = {"source_lang_code": str(source), "target_lang_code": str(target)}
             content = [{"type": "text", "text": content, **codes}]
         try:
@@ -85,8 +85,8 @@ class Decoder:
             )
         except TemplateError as error:
             raise CodecError(
-                f"The chat template of {self.name} takes no request to translate {route[0]!r} "
-                f"into {route[1]!r}: {error}. Try other codes, or another model."
+                f"The chat template of {self.name} takes no request to translate {lang_pair[0]!r} "
+                f"into {lang_pair[1]!r}: {error}. Try other codes, or another model."
             ) from None
 
     @torch.inference_mode()

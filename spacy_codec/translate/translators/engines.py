@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from ...errors import CodecError, log
-from ...models.batches import Budget
+from ...models.batches import TokenBudget
 from ...models.hardware import empty_cache, out_of_memory, within_memory
 from ...models.loading import quiet
 from ...models.model import Model
@@ -42,7 +42,7 @@ class Transformers:
     def __init__(self, model: Model) -> None:
         self.module, self.eos = model.module, model.vocabulary.eos
         self.precision = str(self.module.dtype).removeprefix("torch.")
-        self.budget = Budget(
+        self.budget = TokenBudget(
             model.device, 2 * model.token_bytes(self.precision), MOST, self.precision
         )
 
@@ -76,7 +76,7 @@ class CTranslate2:
         import ctranslate2
 
         self.precision, reference = precision, model.reference
-        self.budget = Budget(model.device, model.token_bytes(precision), MOST, precision)
+        self.budget = TokenBudget(model.device, model.token_bytes(precision), MOST, precision)
         folder = converted(model, precision)
         empty_cache()
         self.translator = ctranslate2.Translator(

@@ -13,8 +13,8 @@ from ...credentials import holds_secret
 from ...errors import CodecError
 from ...text.words import LETTER
 from .. import Translation
+from ..cache import cached
 from ..context import parted
-from .replies import recalling
 
 LANGUAGES = ("source_lang", "target_lang")
 CONTEXT = "context"  # The parameter for what comes before each text.
@@ -38,7 +38,7 @@ class FunctionTranslator:
         bare = {text: parted(text)[0] for text in texts}
         wanted = [text for text in texts if LETTER.search(bare[text])]
         about = [bare[text] for text in wanted]
-        replies = recalling([self.name, source, target], wanted, ask, about)
+        replies = cached([self.name, source, target], wanted, ask, about)
         return [Translation(replies.get(text, bare[text])) for text in texts]
 
     def takes_context(self, source: str, target: str) -> bool:
@@ -47,18 +47,18 @@ class FunctionTranslator:
     def describe(self) -> dict[str, str]:
         return {"translator": self.name, "engine": "function"}
 
-    def can_turn(self, source: str, target: str) -> bool:
+    def is_multilingual(self, source: str, target: str) -> bool:
         """Whether it is told the target language. Otherwise it translates one way only."""
         functions = self._function, self._for(source, target)
         return any("target_lang" in signature(each).parameters for each in functions)
 
-    def _for(self, *route: str) -> Callable[..., Any]:
-        source, target = route
+    def _for(self, *lang_pair: str) -> Callable[..., Any]:
+        source, target = lang_pair
         if (source, target) not in self._bound:
-            with blamed(self._title):
-                function = _with_languages(self._function, route)
+            with wrap_user_errors(self._title):
+                function = _with_languages(self._function, lang_pair)
                 if _needs_nothing(function):
-                    function = _with_languages(function(), route)
+                    function = _with_languages(function(), lang_pair)
             self._bound[source, target] = function
         return self._bound[source, target]
 
@@ -67,7 +67,7 @@ class FunctionTranslator:
             batch = texts[start : start + self._batch]
             bare, contexts = map(list, zip(*map(parted, batch), strict=True))
             more = {CONTEXT: contexts} if CONTEXT in signature(function).parameters else {}
-            with blamed(self._title):
+            with wrap_user_errors(self._title):
                 found = function(bare, **more)
                 found = list(found) if isinstance(found, Iterator) else found
             if fault := _fault(found, len(batch)):
@@ -80,7 +80,7 @@ class FunctionTranslator:
 
 
 @contextmanager
-def blamed(culprit: str) -> Iterator[None]:
+def wrap_user_errors(culprit: str) -> Iterator[None]:
     """Around the user's own code, which may raise anything."""
     try:
         yield
@@ -94,9 +94,11 @@ def blamed(culprit: str) -> Iterator[None]:
         ) from error
 
 
-def _with_languages(function: Callable[..., Any], route: Sequence[str]) -> Callable[..., Any]:
+def _with_languages(function: Callable[..., Any], lang_pair: Sequence[str]) -> Callable[..., Any]:
     taken = signature(function).parameters
-    return partial(function, **{k: v for k, v in zip(LANGUAGES, route, strict=True) if k in taken})
+    return partial(
+        function, **{k: v for k, v in zip(LANGUAGES, lang_pair, strict=True) if k in taken}
+    )
 
 
 def _needs_nothing(function: Callable[..., Any]) -> bool:

@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
-from ...models.batches import Budget, map_batches
+from ...models.batches import TokenBudget, map_batches
 from ...models.model import Direction, Model, load_model
 from ...models.vocabulary import Vocabulary
 from ...settings import Settings
 from .. import Translation
+from ..cache import cached
 from .capitals import filled
 from .engines import engine_for
-from .replies import recalling
 from .sampling import Sampler, sample
-from .stops import stopped, translate_fully
+from .truncation import stopped, translate_fully
 
 
 class ModelTranslator:
@@ -48,7 +48,7 @@ class ModelTranslator:
         model, settings = self.model, self.settings
         search = [settings.tokenizer, settings.beams, settings.temperature, settings.seed]
         whom = [model.name, model.revision, model.precision, *search, source, target]
-        found = recalling(whom, texts, ask)
+        found = cached(whom, texts, ask)
         return [Translation(*found[text]) for text in texts]
 
     def _translate(self, direction: Direction, texts: Sequence[str]) -> list[Translation]:
@@ -91,7 +91,7 @@ class ModelTranslator:
         return sample(way, sources, limits, no_repeat, sampler)
 
     @property
-    def _budget(self) -> Budget:
+    def _budget(self) -> TokenBudget:
         return self.model.budget if self.settings.temperature else engine_for(self.model).budget
 
     def _size(self, source: list[int]) -> int:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from transformers import NoRepeatNGramLogitsProcessor
 
-from ...models.forest import Path
 from ...models.model import Direction
+from ...models.prefix_tree import Path
 
 TOP = 64  # Tokens are drawn from this many of the most probable.
 # Attention's keys are padded to a multiple of this. Its sums are then taken in one order on a CPU,

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING, Any
 
 from ... import credentials
 from ...errors import CodecError
-from ...settings import SERVED, Settings
-from ..checks.unwrapping import Reply
+from ...settings import SERVER_PREFIX, Settings
+from ..checks.postprocess import Reply
 from .chat import NO_REPLY, Request
 
 if TYPE_CHECKING:
@@ -38,14 +38,14 @@ class Server:
     prompts_itself = False
 
     def __init__(self, model: str, settings: Settings) -> None:
-        self.name, self._model = SERVED + model, model
-        self._url, self._config = settings.translator_url, settings.asking
+        self.name, self._model = SERVER_PREFIX + model, model
+        self._url, self._config = settings.translator_url, settings.translator_options
         self.identity = [self.name, self._config.options]
         self._is_sampling = bool(settings.temperature)
         self._alias = ""  # Another name that it has answered under.
         self._refused: set[str] = set()  # The fields of ours that it does not take.
 
-    def load(self, route: tuple[str, str]) -> None:
+    def load(self, lang_pair: tuple[str, str]) -> None:
         if not find_spec("openai"):
             raise CodecError(f"{self.name} needs its client. Install it with: pip install openai")
         if not (_key().isascii() and _key().isprintable()):
@@ -57,7 +57,7 @@ class Server:
         return {"translator": self.name, "engine": "server", "server": str(self._url)}
 
     def __call__(
-        self, requests: Sequence[Request], route: tuple[str, str]
+        self, requests: Sequence[Request], lang_pair: tuple[str, str]
     ) -> Iterator[dict[Request, Reply]]:
         """After an error, no more requests start, but those under way are waited for and kept."""
         from openai import OpenAI

@@ -15,7 +15,7 @@ from spacy_codec.align import Links
 from spacy_codec.align.hmm import UNLINKED, USUAL, forward_backward
 from spacy_codec.projection import weights
 from spacy_codec.projection.lattice import Lattice
-from spacy_codec.settings import FLOOR, LABSE, MBERT, Settings
+from spacy_codec.settings import DEFAULT_MIN_SCORE, LABSE, MBERT, Settings
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
@@ -69,7 +69,7 @@ def test_text_that_a_source_cannot_read_gets_a_warning_and_no_weight(config, rea
     projector, doc = prepared("Wake me on Monday", "ሰኞ ላይ ቀስቅሰኝ", "Monday", **config)
     pair = SentencePair(doc.text, [(11, 17)], doc._.translation, find_words(doc._.translation))
     with pytest.warns(UserWarning, match=f"{reader} cannot read"):
-        [inquiry] = projector.method.cascade([pair], projector.method.evidence)
+        [inquiry] = projector.method.cascade([pair], projector.method.aligners)
     names = inquiry.spans[0].shortlist.names
     assert [name for name in names if name.endswith("_given")] == ["joint_given"]
 
@@ -93,7 +93,7 @@ def test_a_source_that_guesses_does_little_harm_and_is_spared_the_plain_cases():
     config = {"target_lang": "luo", "evidence": "lexicon", "word_links": False}
     projector = spacy.blank("en").add_pipe("codec_projector", config=config)
     projector.learn_lexicon(invented.docs(200))
-    projector.method.evidence["encoder"] = guessing = Guessing()
+    projector.method.aligners["encoder"] = guessing = Guessing()
     docs = projector.pipe(invented.docs(200, seed=1))
     found = [[ent.text for ent in doc._.projected.ents] for doc in docs]
     wanted = [[thing] for *_, thing in invented.corpus(200, seed=1)]
@@ -122,7 +122,7 @@ def test_the_error_for_a_language_that_the_model_lacks_points_to_other_evidence(
 
 def test_weights_from_before_there_were_other_sources_keep_to_the_model():
     old = json.loads((Path(__file__).parents[1] / "releases/0.1.0/weights.json").read_bytes())
-    assert list(Lattice(Settings(model=T5), weights.load(old)).evidence) == ["model"]
+    assert list(Lattice(Settings(model=T5), weights.load(old)).aligners) == ["model"]
 
 
 @pytest.mark.parametrize(("habit", "wanted"), [(0, "Krankenhaus"), (9, "das Krankenhaus")])
@@ -167,7 +167,7 @@ def test_a_pair_that_is_no_translation_is_flagged_and_doubted():
         projector, doc = prepared(source, target, "Munich", flagged="keep", min_score=0, **config)
         [ent] = projector(doc)._.projected.ents
         assert [flag["reason"] for flag in doc._.codec_flags] == flags
-        assert ent._.codec_score < FLOOR if flags else ent._.codec_score > 0.7
+        assert ent._.codec_score < DEFAULT_MIN_SCORE if flags else ent._.codec_score > 0.7
 
 
 @pytest.mark.parametrize(("name", "wanted"), [("Spain", "Espagne"), ("the Union", "l’Union")])

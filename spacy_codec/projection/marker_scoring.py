@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..models.forest import Path, Query, along
 from ..models.model import AnyForest, Direction, Encoded
+from ..models.prefix_tree import Path, Query, along
 from ..records.record import Range
 from .alignment import Features
 
@@ -23,7 +23,7 @@ AFTER = 2  # Tokens scored after `]`. Going on to the end of the sentence adds n
 Sought = Sequence[tuple[Encoded, Range]]  # Spans, each with its pair.
 
 
-class Marking:
+class MarkerScorer:
     def __init__(self, direction: Direction, sought: Sought) -> None:
         self.direction, self.sought = direction, sought
         self.start, self.vocabulary = len(direction.prefixes.target), direction.model.vocabulary
@@ -112,7 +112,7 @@ def opening_features(openings: Sequence[np.ndarray], is_word: Tensor) -> Feature
 def marker_features(
     scores: Sequence[np.ndarray], places: Sequence[Sequence[Range]], sought: Sought, is_real: Tensor
 ) -> Features:
-    """[spans, candidates], from `Marking.scores`."""
+    """[spans, candidates], from `MarkerScorer.scores`."""
     opening, closing, after, *back = (_spread(x, is_real) for x in np.vstack(scores).T)
     path = opening + closing + after
     edges = ({*tokens.target.starts, *tokens.target.ends} for tokens, _ in sought)

@@ -14,38 +14,38 @@ from ...records.record import Range
 _PIN = regex.compile("\ud800(.*?)\ud801(.*?)\ud802", regex.DOTALL)
 
 
-class Pin(NamedTuple):
+class Constraint(NamedTuple):
     start: int
     end: int
     other: str = ""  # What a glossary term is in the other language. Anything else is copied.
 
 
-def pinned(text: str, pins: Iterable[Pin]) -> str:
+def pinned(text: str, pins: Iterable[Constraint]) -> str:
     for start, end, other in sorted(pins, reverse=True):
         text = f"{text[:start]}\ud800{text[start:end]}\ud801{other}\ud802{text[end:]}"
     return text
 
 
-def unpinned(with_pins: str) -> tuple[str, list[Pin]]:
+def unpinned(with_pins: str) -> tuple[str, list[Constraint]]:
     text, *rest = _PIN.split(with_pins)
     pins = []
     for shown, other, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
-        pins.append(Pin(len(text), len(text) + len(shown), other))
+        pins.append(Constraint(len(text), len(text) + len(shown), other))
         text += shown + after
     return text, pins
 
 
-def settled(source: str, pin: Pin, opens: bool) -> str:
+def settled(source: str, pin: Constraint, opens: bool) -> str:
     """A pin as the translation has it. A term in lower case takes the source's capitals."""
     text, term = source[pin.start : pin.end], pin.other
     if term.islower() and source.isupper() and " " in source:
         term = term.upper()
     if opens and source[:1].isupper() and term.islower():
         term = term[0].title() + term[1:]
-    return pinned(term or text, [Pin(0, len(term or text), term and text)])
+    return pinned(term or text, [Constraint(0, len(term or text), term and text)])
 
 
-def between(text: str, pins: Sequence[Pin]) -> list[str]:
+def between(text: str, pins: Sequence[Constraint]) -> list[str]:
     """The text before each pin, and after the last."""
     edges = [0, *(edge for pin in pins for edge in pin[:2]), len(text)]
     return [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]

@@ -23,7 +23,7 @@ from ..records.record import (
     UnprojectedSpan,
 )
 from ..text.words import dictionary_words
-from .edges import EdgeModel, edge_features, open_entities, places_of, rescored
+from .boundaries import BoundaryModel, boundary_features, candidates_of, open_entities, rescored
 
 FOLDS = 4
 FEWEST, MOST = 100, 30_000  # Confident entities to learn from.
@@ -32,13 +32,13 @@ PENALTY = 5.0
 GRAM = 4  # The letters at an edge by which to judge whether it cuts a word.
 # A phrase is suggested if it is an entity so many times elsewhere, in such a share of its uses.
 OFTEN, USUALLY = 3, 0.7
-# The weights of `Habits.features` in a softmax over a span's places; and those of the winner's
-# log-odds, the same features and a bias in the confidence. The `second_pass` benchmark fits both.
+# The weights of `CorpusRescorer.features` in a softmax over a span's places; and those of the
+# winner's log-odds, the same features and a bias. The `second_pass` benchmark fits both.
 CHOICE = np.array([0.59, 0.26, 0.09, 0.43, 0.36, -0.54, -0.19, -3.21, -0.97])
 CONFIDENCE = np.array([0.32, 0.45, 0.16, 0.83, 0.47, 0.69, -0.3, -0.24, -1.7, -0.46, 0.67])
 
 
-def study(projections: Iterable[Projection]) -> "Habits | None":
+def fit_rescorer(projections: Iterable[Projection]) -> "CorpusRescorer | None":
     """From the first of them, if they hold enough."""
     sample, confident = [], 0
     for projection in projections:
@@ -47,10 +47,10 @@ def study(projections: Iterable[Projection]) -> "Habits | None":
         sample.append((projection.target, spans))
         if confident >= MOST or len(sample) >= 2 * MOST:
             break
-    return Habits(sample) if confident >= FEWEST else None
+    return CorpusRescorer(sample) if confident >= FEWEST else None
 
 
-class Habits:
+class CorpusRescorer:
     def __init__(self, sample: Sequence[tuple[str, list[ProjectedSpan]]]) -> None:
         self.choice, self.confidence = CHOICE, CONFIDENCE
         self.labels = sorted({span.label for _, spans in sample for span in spans})
@@ -64,7 +64,7 @@ class Habits:
         folds = np.array([_fold(text) for text, _ in taught])
         weights = (folds != np.arange(FOLDS)[:, None]) * [span.score for _, span in taught]
         priors = [[0.0] * len(each) for each in options]
-        self.edges = EdgeModel(options, priors, [0] * len(taught), weights, PENALTY)
+        self.edges = BoundaryModel(options, priors, [0] * len(taught), weights, PENALTY)
 
         # By fold: a phrase's confidence as each label and as any, its uses, and runs of letters.
         self.named: list[Counter] = [Counter() for _ in range(FOLDS)]
@@ -73,7 +73,7 @@ class Habits:
         for text, spans in sample:
             named = self.named[_fold(text)]
             for span in spans:
-                for start, end, score in places_of(span):
+                for start, end, score in candidates_of(span):
                     named.update({(text[start:end], span.label): score, (text[start:end],): score})
         self.phrases = {key[0] for named in self.named for key in named}
         self.beginnings = {x[:end] for x in self.phrases for _, end in dictionary_words(x)}
@@ -101,7 +101,7 @@ class Habits:
             return grams(together) / (grams(text[start:end]) + 1)
 
         rows = []
-        for number, (start, end, score) in enumerate(places_of(span)):
+        for number, (start, end, score) in enumerate(candidates_of(span)):
             phrase = text[start:end]
             alike, any_label = named((phrase, span.label)), named((phrase,))
             first_pass = log(score + 1e-3), -log(1.001 - score), number == 0
@@ -130,7 +130,7 @@ class Habits:
     def _suggestions(self, projection: Projection) -> Iterator[UnprojectedSpan]:
         """Phrases that no span covers, though elsewhere they are entities."""
         text, fold = projection.target, _fold(projection.target)
-        places = [places_of(span)[0] for span in projection.placed]
+        places = [candidates_of(span)[0] for span in projection.placed]
         places += [place for span in projection.dropped for place in span.runners_up[:1]]
         taken = {at for start, end, _ in places for at in range(start, end)}
         for start, end in sorted(self._uses(text), key=lambda use: use[0] - use[1]):
@@ -152,7 +152,7 @@ class Habits:
 
 def confidence_inputs(features: np.ndarray, span: ProjectedSpan, choice: np.ndarray) -> np.ndarray:
     """The places share out the first pass's confidence that one of them is right."""
-    total = min(sum(place.score for place in places_of(span)), 1)
+    total = min(sum(place.score for place in candidates_of(span)), 1)
     chances = special.softmax(features @ choice) * total
     return np.c_[np.log((chances + 1e-3) / (1.001 - chances)), features, np.ones(len(features))]
 
@@ -167,7 +167,7 @@ def _entities(projection: Projection) -> list[ProjectedSpan]:
 
 
 def _options(text: str, span: ProjectedSpan) -> list[list[str]]:
-    return [edge_features(text, span, place) for place in places_of(span)]
+    return [boundary_features(text, span, place) for place in candidates_of(span)]
 
 
 def _fold(text: str) -> int:

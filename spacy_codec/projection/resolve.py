@@ -22,7 +22,7 @@ from ..settings import Settings
 from ..text.texts import TranslatedRecord
 from ..text.words import TINY, UNSPACED, split_ranges, strip_range
 from .assign import assign
-from .method import Candidate, Proposal
+from .method import Candidate, NBest
 
 RUNNERS_UP = 3
 CERTAIN = 1e6  # The gain of a known place, which no other span may take.
@@ -35,15 +35,17 @@ class Outcome(NamedTuple):
     is_exact: bool = False  # Whether its place was known, so that its edges must not move.
 
 
-def settle(
-    draft: TranslatedRecord, found: Iterator[Sequence[Proposal]], settings: Settings
+def resolve_spans(
+    draft: TranslatedRecord, found: Iterator[Sequence[NBest]], settings: Settings
 ) -> Projection:
     """`found` gives the proposals for each of the draft's pairs that is searchable."""
     text = draft.projection
     if not draft.spans:
         return text
     wanted = {
-        s: strip_range(text.source, s.start, s.end) for s in draft.spans if settings.wants(s.label)
+        s: strip_range(text.source, s.start, s.end)
+        for s in draft.spans
+        if settings.includes_label(s.label)
     }
     entities = {where for span, where in wanted.items() if span.group == ENTS}
     outcomes = dict(_outcomes(draft, found, entities))
@@ -67,14 +69,14 @@ def settle(
 
 
 def _outcomes(
-    draft: TranslatedRecord, found: Iterator[Sequence[Proposal]], entities: set[Range]
+    draft: TranslatedRecord, found: Iterator[Sequence[NBest]], entities: set[Range]
 ) -> Iterator[tuple[Range | None, Outcome]]:
     """For each span that was sought, by its range. Offsets count in the whole texts."""
     for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
         source_offset, target_offset = sentence.source[0], sentence.target[0]
         ranges = [(start + source_offset, end + source_offset) for start, end in pair.spans]
-        proposals = next(found) if pair.searchable else [Proposal([])] * len(ranges)
-        known = {span: Proposal([Candidate(*place, 1.0, CERTAIN)]) for span, place in pair.carried}
+        proposals = next(found) if pair.searchable else [NBest([])] * len(ranges)
+        known = {span: NBest([Candidate(*place, 1.0, CERTAIN)]) for span, place in pair.fixed_spans}
         proposals = list(map(known.get, pair.spans, proposals))
         chosen = _choose(proposals, [where in entities for where in ranges])
         for span, where, (reason, candidates) in zip(pair.spans, ranges, chosen, strict=True):
@@ -92,7 +94,7 @@ def _why_unsought(where: Range | None) -> str:
 
 
 def _choose(
-    proposals: Sequence[Proposal], entities: list[bool]
+    proposals: Sequence[NBest], entities: list[bool]
 ) -> Iterator[tuple[str | None, list[Candidate]]]:
     """A sentence's entities get the best places that do not overlap; other spans, their best."""
     assigned = iter(assign([each.candidates for each in compress(proposals, entities)]))

@@ -16,11 +16,11 @@ Options = Sequence[Sequence[str]]  # For each of a span's places, its features.
 STEPS = 20  # Of L-BFGS.
 
 
-def places_of(span: ProjectedSpan) -> list[Alternative]:
+def candidates_of(span: ProjectedSpan) -> list[Alternative]:
     return [Alternative(span.start, span.end, span.score), *span.runners_up]
 
 
-def edge_features(text: str, span: ProjectedSpan, place: Alternative) -> list[str]:
+def boundary_features(text: str, span: ProjectedSpan, place: Alternative) -> list[str]:
     """The letters inside and outside each edge, and across it: for this label, and for any."""
     start, end, _ = place
     before, inside, after = text[max(start - 8, 0) : start], text[start:end], text[end : end + 8]
@@ -32,7 +32,7 @@ def edge_features(text: str, span: ProjectedSpan, place: Alternative) -> list[st
     return [*found, *(span.label + each for each in found), f"{span.source.text}→{inside}"]
 
 
-class EdgeModel:
+class BoundaryModel:
     """A softmax over each span's options, added to the `priors`, which are log-odds.
 
     Each row of `weights` says how much each span counts, and gives one version of the model.
@@ -106,7 +106,7 @@ def _offers(
 ) -> list[Alternative]:
     """The best first. A span that was copied into the translation is certain."""
     if span.score == 1 and not span.runners_up:
-        return places_of(span)
-    scored = zip(places_of(span), rescore(span), strict=True)
+        return candidates_of(span)
+    scored = zip(candidates_of(span), rescore(span), strict=True)
     places = (Alternative(start, end, round(float(score), 4)) for (start, end, _), score in scored)
     return sorted(places, key=lambda place: -place.score)

@@ -88,7 +88,7 @@ class Encoding:
         self.states = stack.run(stack.embed(ids, at), attend)
 
 
-class Forest:
+class PrefixTreeDecoder:
     """Attention's keys are padded to a multiple of `block`."""
 
     def __init__(

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from spacy_codec.cli import make_app
-from spacy_codec.text.slips import Slips
+from spacy_codec.text.misalignment import MisalignmentDetector
 
 
 def texts(count, seed):
@@ -17,7 +17,7 @@ def texts(count, seed):
 
 
 def first_slip(sources, targets):
-    slips = Slips()
+    slips = MisalignmentDetector()
     for number, pair in enumerate(zip(sources, targets, strict=False), 1):
         slips.add(number, *pair)
     return slips.first()

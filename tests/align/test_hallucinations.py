@@ -8,7 +8,7 @@ import spacy
 from typer.testing import CliRunner
 
 from spacy_codec import formats
-from spacy_codec.align.filler import Filler
+from spacy_codec.align.filler import RepeatedHallucinations
 from spacy_codec.cli import make_app
 from spacy_codec.settings import LABSE
 from spacy_codec.text.tokens import stop_words
@@ -49,7 +49,7 @@ def test_a_component_leaves_out_a_sentence_with_invented_words(source, target, m
 
 
 def found(pairs):
-    filler = Filler(pairs, stop_words("en"))
+    filler = RepeatedHallucinations(pairs, stop_words("en"))
     return [target[slice(*at)] for source, target in pairs if (at := filler.find(source, target))]
 
 

@@ -15,10 +15,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ... import progress
-from ...errors import CodecError
-from ...files.privacy import make_private
-from ...files.writing import digest
+from .. import progress
+from ..errors import CodecError
+from ..files.privacy import make_private
+from ..files.writing import digest
 
 FORMAT_VERSION = 1
 _ABOUT = "INSERT OR IGNORE INTO subjects VALUES (?, ?)"  # Which text a reply is about.
@@ -28,7 +28,7 @@ _file: ContextVar[Path | None] = ContextVar("replies", default=None)
 
 
 @contextmanager
-def saved_in(file: Path | None) -> Iterator[None]:
+def use_cache(file: Path | None) -> Iterator[None]:
     """Within this, `recalling` keeps replies in `file`, which several processes may share."""
     before = _file.set(file)
     try:
@@ -37,7 +37,7 @@ def saved_in(file: Path | None) -> Iterator[None]:
         _file.reset(before)
 
 
-def recalling(
+def cached(
     whom: Any,
     questions: Sequence[Question],
     ask: Callable[[list[Question]], Iterable[dict[Question, Any]]],
@@ -110,7 +110,7 @@ def merge(source: Path, target: Path) -> None:
             new.executemany(f"INSERT OR REPLACE INTO {table} VALUES (?, ?)", rows)
 
 
-def note_failed(reasons: Mapping[str, str]) -> None:
+def mark_failed(reasons: Mapping[str, str]) -> None:
     """These texts got no translation, so all the replies about them are worth asking again."""
     if reasons and (file := _file.get()) and file.exists():
         with _opened(file) as database:

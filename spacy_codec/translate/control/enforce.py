@@ -12,17 +12,22 @@ from ... import languages
 from ...models.vocabulary import Vocabulary
 from ...records.record import FAILED, UNUSABLE
 from ...text.words import LETTER
-from .. import Translation, Translator, remembering
-from ..checks.faults import fault, stock_replies
-from ..checks.unwrapping import read
+from .. import Translation, Translator, deduplicated
+from ..cache import mark_failed
+from ..checks.postprocess import read
+from ..checks.quality import fault, stock_replies
 from ..context import parted, preceded
-from ..translators.replies import note_failed
-from .pins import Pin, between, pinned, settled, unpinned
-from .protected import is_intact, pins_in
+from .constraints import Constraint, between, pinned, settled, unpinned
+from .placeholders import NAMES, MaskingStrategy, Placeholders, locate, whole
+from .protected import find_constraints, is_intact
 from .spelling import Spelling
-from .standins import NAMES, StandIns, Way, locate, whole
 
-WAYS = [Way("source"), Way("term"), Way("code"), *(Way("name", n) for n in range(len(NAMES)))]
+WAYS = [
+    MaskingStrategy("source"),
+    MaskingStrategy("term"),
+    MaskingStrategy("code"),
+    *(MaskingStrategy("name", n) for n in range(len(NAMES))),
+]
 MENDABLE = ("untranslated", "wrong_language", "unknown_characters")  # Another way may cure these.
 MENDING = 3  # How many of the ways are tried once the pins have come through.
 LONG = 1.4  # Times its source's length.
@@ -32,54 +37,58 @@ IN_PARTS, NOT_KEPT, NOT_ENFORCED = "translated_in_parts", "not_kept", "term_not_
 
 class _Sentence(NamedTuple):
     text: str
-    pins: tuple[Pin, ...]
+    pins: tuple[Constraint, ...]
     context: str = ""
 
 
-def translate_guarded(
-    texts: Sequence[str], translator: Translator, route: tuple[str, str]
+def enforce_constraints(
+    texts: Sequence[str], translator: Translator, lang_pair: tuple[str, str]
 ) -> list[Translation]:
     """A text with pins gives a translation with pins. One without is protected all the same."""
-    guard = _Guard(translator, route)
+    guard = _Guard(translator, lang_pair)
     given = [(*unpinned(text), context) for text, context in map(parted, texts)]
     sentences = [guard.prepared(*each) for each in given]
     translations = []
     for (plain, pins, _), sentence, done in zip(
         given, sentences, guard.translate(sentences), strict=True
     ):
-        if not _parts(sentence) and _parts(_Sentence(plain, tuple(pins or pins_in(plain, route)))):
+        if not _parts(sentence) and _parts(
+            _Sentence(plain, tuple(pins or find_constraints(plain, lang_pair)))
+        ):
             done = done._replace(flag="untranslated")  # The model can read none of its words.
         translations.append(done if pins else done._replace(text=unpinned(done.text)[0]))
     return translations
 
 
-def checked(source: str, translation: str, route: tuple[str, str]) -> Translation:
+def prepare_supplied(source: str, translation: str, lang_pair: tuple[str, str]) -> Translation:
     """The user's own translation of a pinned text: only unwrapped, with the pins that it has."""
     text, pins = unpinned(source)
-    translation, failure = read(text, translation, languages.name(route[1]), may_chat=False)
+    translation, failure = read(text, translation, languages.name(lang_pair[1]), may_chat=False)
     if failure:
         return Translation(source, failure, supplied=True)
     places = locate([whole(other or text[a:b]) for a, b, other in pins], translation)
-    found = [Pin(*places[n], pins[n].other and text[pins[n].start : pins[n].end]) for n in places]
+    found = [
+        Constraint(*places[n], pins[n].other and text[pins[n].start : pins[n].end]) for n in places
+    ]
     lacking = [
         NOT_ENFORCED if pin.other else NOT_KEPT for n, pin in enumerate(pins) if n not in places
     ]
     translation = pinned(translation, found)
     lacking += [] if is_intact(text, translation) else [NOT_KEPT]
-    flag = _fault(_Sentence(text, tuple(pins)), translation, route) or next(iter(lacking), None)
+    flag = _fault(_Sentence(text, tuple(pins)), translation, lang_pair) or next(iter(lacking), None)
     return Translation(translation, flag, supplied=True)
 
 
 class _Guard:
-    def __init__(self, translator: Translator, route: tuple[str, str]) -> None:
-        self.translator, self.route, self.ask = translator, route, remembering(self._ask)
+    def __init__(self, translator: Translator, lang_pair: tuple[str, str]) -> None:
+        self.translator, self.lang_pair, self.ask = translator, lang_pair, deduplicated(self._ask)
         self.vocabulary: Vocabulary | None = getattr(translator, "vocabulary", None)
         self._asked: dict[_Sentence, list[str]] = defaultdict(list)  # What was sent for each.
 
     def _ask(self, texts: Sequence[str]) -> list[Translation]:
         """Unwrapped replies. Where one holds no translation, the text itself stands in."""
-        language, replies = languages.name(self.route[1]), {}
-        for asked, reply in zip(texts, self.translator(texts, *self.route), strict=True):
+        language, replies = languages.name(self.lang_pair[1]), {}
+        for asked, reply in zip(texts, self.translator(texts, *self.lang_pair), strict=True):
             text, _ = parted(asked)
             translation, failure = read(text, reply.text, language, may_chat=not self.vocabulary)
             replies[asked] = Translation(text if failure else translation, failure or reply.flag)
@@ -90,8 +99,8 @@ class _Guard:
             for x in texts
         ]
 
-    def prepared(self, text: str, pins: Sequence[Pin], context: str) -> _Sentence:
-        pins = pins or pins_in(text, self.route)
+    def prepared(self, text: str, pins: Sequence[Constraint], context: str) -> _Sentence:
+        pins = pins or find_constraints(text, self.lang_pair)
         unreadable = Spelling(text, pins, self.vocabulary).unreadable() if self.vocabulary else ()
         return _Sentence(text, tuple(sorted([*pins, *unreadable])), context)
 
@@ -124,7 +133,7 @@ class _Guard:
         if stubborn := [each for each in distinct if each not in done]:
             done |= self._in_parts(stubborn)
         failures = {each: flag for each in distinct if (flag := done[each].flag) in UNUSABLE}
-        note_failed({text: str(why) for x, why in failures.items() for text in self._asked[x]})
+        mark_failed({text: str(why) for x, why in failures.items() for text in self._asked[x]})
         return [done[each] for each in sentences]
 
     def _in_parts(self, sentences: Sequence[_Sentence]) -> dict[_Sentence, Translation]:
@@ -140,12 +149,12 @@ class _Guard:
         return done
 
     def _attempt(
-        self, sentences: Sequence[_Sentence], way: Way, in_context: bool = False
+        self, sentences: Sequence[_Sentence], way: MaskingStrategy, in_context: bool = False
     ) -> dict[_Sentence, Translation]:
         """The translations in which all the pins came through."""
         written = self.written if sentences and way.shows == "name" else {}
         tries = [
-            StandIns(each.text, each.pins, way, self.vocabulary, written) for each in sentences
+            Placeholders(each.text, each.pins, way, self.vocabulary, written) for each in sentences
         ]
         found = {}
         replies = self.ask(
@@ -158,7 +167,7 @@ class _Guard:
             self._asked[sentence].append(stand_ins.text)
             if (text := stand_ins.restore(reply.text)) is not None:
                 found[sentence] = Translation(
-                    text, reply.flag or _fault(sentence, text, self.route)
+                    text, reply.flag or _fault(sentence, text, self.lang_pair)
                 )
         return found
 
@@ -186,9 +195,9 @@ def _parts(sentence: _Sentence) -> list[str]:
     return [gap.strip() for gap in between(*sentence[:2]) if LETTER.search(gap)]
 
 
-def _fault(sentence: _Sentence, translation: str, route: tuple[str, str]) -> str | None:
+def _fault(sentence: _Sentence, translation: str, lang_pair: tuple[str, str]) -> str | None:
     """Pins are no evidence of a translation's language or numbers, unless all of it is a copy."""
     text, pins = unpinned(translation)
-    found = fault(" ".join(between(*sentence[:2])), " ".join(between(text, pins)), route)
+    found = fault(" ".join(between(*sentence[:2])), " ".join(between(text, pins)), lang_pair)
     is_copy = pins and _parts(sentence) and text.casefold() == sentence.text.casefold()
-    return found or (fault(text, text, route) if is_copy else None)
+    return found or (fault(text, text, lang_pair) if is_copy else None)

@@ -18,7 +18,7 @@ IN_PLACE = "in place"  # Not a precision for users: float32, read from the files
 _PLAIN: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
 
 
-class Copier:
+class Quantizer:
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
         self.checkpoint, self.device, self.precision = checkpoint, device, precision
         self._tables: dict[Tensor, Tensor] = {}

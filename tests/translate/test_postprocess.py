@@ -3,7 +3,7 @@
 import pytest
 
 from spacy_codec.translate import Translation
-from spacy_codec.translate.control.guard import checked, translate_guarded
+from spacy_codec.translate.control.enforce import enforce_constraints, prepare_supplied
 from spacy_codec.translate.translators.function import FunctionTranslator
 
 TEXT, RIGHT = "Anna lives in Berlin.", "Anna wohnt in Berlin."
@@ -12,7 +12,7 @@ ROUTE = ("en", "de")
 
 def through_a_function(source, reply):
     translator = FunctionTranslator("own", lambda texts: [reply] * len(texts))
-    return translate_guarded([source], translator, ROUTE)[0]
+    return enforce_constraints([source], translator, ROUTE)[0]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def through_a_function(source, reply):
 def test_a_wrapping_is_taken_off(wrapped):
     reply = wrapped.format(RIGHT)
     assert through_a_function(TEXT, reply) == Translation(RIGHT)
-    assert checked(TEXT, reply, ROUTE) == Translation(RIGHT, supplied=True)
+    assert prepare_supplied(TEXT, reply, ROUTE) == Translation(RIGHT, supplied=True)
 
 
 @pytest.mark.parametrize("chatty", ["Sure! {}", "Gerne! {} Hope this helps!"])
@@ -93,7 +93,7 @@ def test_a_reply_with_no_clear_translation_fails(reply, flag):
 
 
 def test_a_placeholder_is_no_translation():
-    assert checked("The children are playing outside.", "n/a", ROUTE).flag == "too_short"
+    assert prepare_supplied("The children are playing outside.", "n/a", ROUTE).flag == "too_short"
 
 
 @pytest.mark.parametrize(
@@ -107,4 +107,6 @@ def test_one_reply_to_unlike_texts_fails(stock):
     ]
     replies = map(stock.format, range(25, 99))
     translator = FunctionTranslator("own", lambda texts: [next(replies) for _ in texts], batch=9)
-    assert {each.flag for each in translate_guarded(texts, translator, ROUTE)} == {"repeated_reply"}
+    assert {each.flag for each in enforce_constraints(texts, translator, ROUTE)} == {
+        "repeated_reply"
+    }

@@ -14,13 +14,13 @@ from torch import Tensor
 
 from .alignment import Features
 from .features import describe
-from .spans import Runs, Spans
+from .spans import Spans, WordSpans
 
 Names = tuple[str, ...]
 POSITIONS = ("first", "last", "before", "after", "sum")
 
 
-class FirstCut(NamedTuple):
+class CandidateScorer(NamedTuple):
     """All that the first cut reads of a batch of spans."""
 
     names: Names  # Of its weights: each word feature in each position, and two for the length.
@@ -30,7 +30,7 @@ class FirstCut(NamedTuple):
     expected_length: Tensor
 
     @classmethod
-    def of(cls, spans: Spans) -> "FirstCut":
+    def of(cls, spans: Spans) -> "CandidateScorer":
         source, target, span = spans.source, spans.target, spans.span
         inside, is_name = spans.inside[-1], span.first(source.upper) & span.last(source.upper)
         features = {
@@ -52,13 +52,13 @@ class FirstCut(NamedTuple):
         words, names = _stacked(features, inside), _weight_names(tuple(features))
         return cls(names, words, target.is_word, target.length, spans.expected_length)
 
-    def runs(self) -> Runs:
+    def runs(self) -> WordSpans:
         """Every run of the batch's longest sentence."""
         count, slots = self.is_word.shape
         edges = torch.triu_indices(slots - 2, slots - 2, device=self.is_word.device) + 1
-        return Runs(*edges[:, None].expand(-1, count, -1))
+        return WordSpans(*edges[:, None].expand(-1, count, -1))
 
-    def scores(self, weights: Tensor, runs: Runs) -> Tensor:
+    def scores(self, weights: Tensor, runs: WordSpans) -> Tensor:
         by_position, (longer, shorter) = weights[:-2].view(len(POSITIONS), -1), weights[-2:]
         by_word = torch.tensordot(by_position, self.words, 1)
         scores = sum(getattr(runs, at)(own) for at, own in zip(POSITIONS, by_word, strict=True))
@@ -68,7 +68,7 @@ class FirstCut(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shortlist:
+class Candidates:
     """The candidates of a batch of spans. A feature that no source gave is left out."""
 
     places: Tensor  # [spans, candidates, 2], in characters.
@@ -77,14 +77,14 @@ class Shortlist:
     values: Tensor  # [features, spans, candidates]
 
     @classmethod
-    def of(cls, spans: Spans, runs: Runs, is_real: Tensor, more: Features) -> "Shortlist":
+    def of(cls, spans: Spans, runs: WordSpans, is_real: Tensor, more: Features) -> "Candidates":
         starts, ends = spans.target.ranges.long().unbind(2)
         places = torch.stack([runs.first(starts), runs.last(ends)], 2)
         features = describe(spans, runs) | more
         return cls(places, is_real, tuple(features), _stacked(features, runs.size))
 
     @classmethod
-    def join(cls, parts: Sequence["Shortlist"]) -> "Shortlist":
+    def join(cls, parts: Sequence["Candidates"]) -> "Candidates":
         """One below the other. The features that a part lacks are 0."""
         names = tuple(dict.fromkeys(name for own in {x.names: 0 for x in parts} for name in own))
         shape = sum(len(x.places) for x in parts), max(x.places.shape[1] for x in parts)
@@ -101,24 +101,26 @@ class Shortlist:
     def __getitem__(self, name: str) -> Tensor:
         return self.values[self.names.index(name)]
 
-    def plus(self, features: Features) -> "Shortlist":
+    def plus(self, features: Features) -> "Candidates":
         values = torch.cat([self.values, _stacked(features, self.values[0])])
         return replace(self, names=(*self.names, *features), values=values)
 
-    def rows(self, spans: Tensor | slice) -> "Shortlist":
-        return Shortlist(self.places[spans], self.is_real[spans], self.names, self.values[:, spans])
+    def rows(self, spans: Tensor | slice) -> "Candidates":
+        return Candidates(
+            self.places[spans], self.is_real[spans], self.names, self.values[:, spans]
+        )
 
-    def columns(self, candidates: Tensor) -> "Shortlist":
+    def columns(self, candidates: Tensor) -> "Candidates":
         """These candidates of each span."""
         own = torch.arange(len(candidates), device=candidates.device)[:, None], candidates
-        return Shortlist(self.places[own], self.is_real[own], self.names, self.values[:, *own])
+        return Candidates(self.places[own], self.is_real[own], self.names, self.values[:, *own])
 
 
-def best_runs(scores: Tensor, runs: Runs, count: int) -> tuple[Runs, Tensor]:
+def best_runs(scores: Tensor, runs: WordSpans, count: int) -> tuple[WordSpans, Tensor]:
     """With whether each is real. The best stands in for those that are not."""
     best, order = scores.topk(min(count, scores.shape[1]))
     order = order.where(is_real := best.isfinite(), order[:, :1])
-    return Runs(runs.start.gather(1, order), runs.end.gather(1, order)), is_real
+    return WordSpans(runs.start.gather(1, order), runs.end.gather(1, order)), is_real
 
 
 def _stacked(features: Features, like: Tensor) -> Tensor:

@@ -31,26 +31,26 @@ _CODE = regex.compile(r"[a-zA-Z_-]*\d[\w-]*", regex.ASCII)  # Such as the id of 
 _WORDLIKE = regex.compile(r"[\p{L}\p{M}\p{Cf}]+")
 
 
-def fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
+def fault(source: str, translation: str, lang_pair: tuple[str, str]) -> str | None:
     """`untranslated`, `too_short`, `wrong_language`, `number_changed` or None, for one sentence."""
     words = _words(translation)
     copied, new = _copied_and_new(source, words)
-    if _is_copy(translation, words, copied, route):
+    if _is_copy(translation, words, copied, lang_pair):
         return "untranslated"
     if TERSEST * len(romanised_letters(translation)) + SLACK < len(romanised_letters(source)):
         return "too_short"
-    if _is_foreign(new, copied, route[1]):
+    if _is_foreign(new, copied, lang_pair[1]):
         return "wrong_language"
-    return "number_changed" if changed(source, translation, route) else None
+    return "number_changed" if changed(source, translation, lang_pair) else None
 
 
-def supplied_fault(source: str, translation: str, route: tuple[str, str]) -> str | None:
+def check_supplied(source: str, translation: str, lang_pair: tuple[str, str]) -> str | None:
     """People convert numbers and know their own language, so only no text or a copy counts."""
     if source.strip() and not translation.strip():
         return "not_in_translations"
     words = _words(translation)
     copied, _ = _copied_and_new(source, words)
-    return "untranslated" if _is_copy(translation, words, copied, route) else None
+    return "untranslated" if _is_copy(translation, words, copied, lang_pair) else None
 
 
 def _copied_and_new(source: str, words: list[str]) -> tuple[list[str], list[str]]:
@@ -96,9 +96,9 @@ def _without_names(words: list[str]) -> list[str]:
     return words[:1] + [word for word in words[1:] if not word[0].isupper()]
 
 
-def _is_copy(text: str, words: list[str], copied: list[str], route: tuple[str, str]) -> bool:
+def _is_copy(text: str, words: list[str], copied: list[str], lang_pair: tuple[str, str]) -> bool:
     """Whether the words other than names are the source's, and unlike the target language."""
-    plain, (origin, target) = _without_names(words), map(_language, route)
+    plain, (origin, target) = _without_names(words), map(_language, lang_pair)
     may_be_a_name = len(copied) < FEW and len(plain) < len(words) <= NAME
     if origin == target or may_be_a_name or len(copied) < max(2, NEAR * len(plain)):
         return False

@@ -8,9 +8,9 @@ import transformers
 
 from ..errors import CodecError
 from ..models.loading import pretrained
-from ..settings import NOBODY, Settings
-from . import Nobody, Translation, Translator
-from .control.guard import translate_guarded
+from ..settings import NO_TRANSLATOR, Settings
+from . import NullTranslator, Translation, Translator
+from .control.enforce import enforce_constraints
 from .translators.chat import ChatTranslator
 from .translators.decoder import Decoder
 from .translators.function import FunctionTranslator
@@ -18,7 +18,7 @@ from .translators.model import ModelTranslator
 from .translators.server import Server
 
 
-class RouteTranslator:
+class PairTranslator:
     """`function` is the one that is registered under the `translator`'s name, if any is."""
 
     def __init__(self, settings: Settings, function: Callable[..., Any] | None = None) -> None:
@@ -27,24 +27,24 @@ class RouteTranslator:
     @cached_property
     def backend(self) -> Translator:
         settings, name = self.settings, self.settings.translator
-        if settings.served:
-            return ChatTranslator(Server(settings.served, settings), settings)
-        if name and name != NOBODY and not self._function and _is_decoder(name):
+        if settings.server_model:
+            return ChatTranslator(Server(settings.server_model, settings), settings)
+        if name and name != NO_TRANSLATOR and not self._function and _is_decoder(name):
             return ChatTranslator(Decoder(name, settings), settings)
-        if settings.asking.prompt:
+        if settings.translator_options.prompt:
             raise CodecError(
                 f"{name or settings.model} takes no prompt. Leave it out of `translator_config`, "
                 "or name a chat model as the `translator`."
             )
         if self._function:
-            return FunctionTranslator(str(name), self._function, settings.asking.batch)
-        return Nobody() if name == NOBODY else ModelTranslator(settings)
+            return FunctionTranslator(str(name), self._function, settings.translator_options.batch)
+        return NullTranslator() if name == NO_TRANSLATOR else ModelTranslator(settings)
 
     def __call__(self, texts: Sequence[str]) -> list[Translation]:
-        return translate_guarded(texts, self.backend, self.settings.route) if texts else []
+        return enforce_constraints(texts, self.backend, self.settings.lang_pair) if texts else []
 
     @property
-    def may_stray(self) -> bool:
+    def check_parallel(self) -> bool:
         """Whether it may reply anything at all. A translation model does not."""
         return isinstance(self.backend, ChatTranslator | FunctionTranslator)
 
@@ -53,12 +53,14 @@ class RouteTranslator:
         """How many of the sentences before each it should be shown."""
         if not isinstance(backend := self.backend, ChatTranslator | FunctionTranslator):
             return 0
-        return self.settings.asking.context * backend.takes_context(*self.settings.route)
+        return self.settings.translator_options.context * backend.takes_context(
+            *self.settings.lang_pair
+        )
 
     def load(self) -> None:
         """This goes before the other models, because its first use takes the most memory."""
         if not self.settings.translations:  # Which may leave it nothing to do.
-            self.backend([], *self.settings.route)
+            self.backend([], *self.settings.lang_pair)
 
     def describe(self, check: bool, is_named: bool = False) -> dict[str, str]:
         """The engine, once it has translated, and its model unless that `is_named` elsewhere.
@@ -68,13 +70,13 @@ class RouteTranslator:
         translator, check = self.backend, check and not self.settings.translations
         if isinstance(translator, ChatTranslator | FunctionTranslator):
             return translator.describe()
-        if isinstance(translator, Nobody):
+        if isinstance(translator, NullTranslator):
             return {"engine": "none"}
         if not isinstance(translator, ModelTranslator):
             return {"engine": type(translator).__name__}
         if not check and (is_named or translator.engine == "none"):
             return {"engine": translator.engine}
-        model = translator.model.direction(*self.settings.route).model
+        model = translator.model.direction(*self.settings.lang_pair).model
         return {"translator": f"{model.name} {model.revision}", "engine": translator.engine}
 
 

@@ -57,7 +57,7 @@ def is_copy(value: Any, text: str, spans: Sequence[CharSpan] = ()) -> bool:
     return bool(is_marked or len(wanted) > FEW) and all(word in rest for word in wanted)
 
 
-def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
+def refers_to_text(key: str, value: Any, text: str, sizes: Collection[int], depth: int = 0) -> bool:
     """Whether a value, or any within it, holds tags or offsets of the text."""
     if isinstance(value, str):
         is_tagged = len(items := value.split()) > 1 and tags.are_tags(items)
@@ -66,8 +66,10 @@ def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int =
     if depth >= DEEPEST or not value or not isinstance(value, dict | list | tuple):
         return False
     if isinstance(value, dict):
-        inner = (points(str(name), each, text, sizes, depth + 1) for name, each in value.items())
-        return bool(edge_keys(value, len(text))) or any(inner)
+        inner = (
+            refers_to_text(str(name), each, text, sizes, depth + 1) for name, each in value.items()
+        )
+        return bool(offset_keys(value, len(text))) or any(inner)
     if (
         _is_named(key, value)
         or _is_per_token(key, value, sizes)
@@ -75,7 +77,7 @@ def points(key: str, value: Any, text: str, sizes: Collection[int], depth: int =
     ):
         return True
     inner_key = key if _PLACES.search(key) else ""
-    return any(points(inner_key, each, text, sizes, depth + 1) for each in value)
+    return any(refers_to_text(inner_key, each, text, sizes, depth + 1) for each in value)
 
 
 def _is_per_token(key: str, items: Sequence[Any], sizes: Collection[int]) -> bool:
@@ -94,7 +96,7 @@ def _holds_offsets(key: str, items: Sequence[Any], length: int) -> bool:
     return len(numbers) > 1 and _is_range(numbers[0], numbers[1], length)
 
 
-def edge_keys(values: dict[str, Any], length: int) -> list[str]:
+def offset_keys(values: dict[str, Any], length: int) -> list[str]:
     """Those such as `subj_start` and `subj_end`, if their values could be a range of the text."""
     numbers = {str(k): int(float(v)) for k, v in values.items() if WHOLE.fullmatch(_scalar(v))}
     starts = [key for key in numbers if START.search(key) and not END.search(key)]

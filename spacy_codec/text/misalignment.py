@@ -19,7 +19,7 @@ MOST = 4.0  # What one record can add to a total.
 SPELLING = 1.5  # The worth of a shared word beginning.
 
 
-class Slip(NamedTuple):
+class Misalignment(NamedTuple):
     number: int  # The first record that is out of step.
     shift: int  # How many records further on its translation stands.
 
@@ -37,13 +37,13 @@ class _Text(NamedTuple):
     spellings: set[str]
 
 
-class Slips:
+class MisalignmentDetector:
     """Give it each record in turn."""
 
     def __init__(self) -> None:
         self._recent: deque[tuple[int, _Text, _Text, float]] = deque(maxlen=REACH)
         self._totals: dict[int, tuple[float, int]] = {}  # By shift, with the record it began at.
-        self._peaks: dict[Slip, float] = {}
+        self._peaks: dict[Misalignment, float] = {}
         self._lengths, self._count = [200, 200], 0
 
     def add(self, number: int, source_text: str, target_text: str) -> None:
@@ -58,11 +58,11 @@ class Slips:
                 total, start = self._totals.pop(shift, (0.0, earlier))
                 if (total := total + gain) > 0:
                     self._totals[shift] = total, start
-                if total > max(2 * MOST, self._peaks.get(Slip(start, shift), 0)):
-                    self._peaks[Slip(start, shift)] = total
+                if total > max(2 * MOST, self._peaks.get(Misalignment(start, shift), 0)):
+                    self._peaks[Misalignment(start, shift)] = total
         self._recent.append((number, source, target, own))
 
-    def first(self) -> Slip | None:
+    def first(self) -> Misalignment | None:
         """The more records there are, the higher a total can rise by chance."""
         sure = 4 + 3 * math.log(self._count + 1)
         slips = sorted(slip for slip, peak in self._peaks.items() if peak > sure)

@@ -11,7 +11,7 @@ import numpy as np
 from ..records.record import Range
 from ..text.texts import SentencePair
 from ..text.words import dictionary_words, romanised_length
-from . import Evidence, spelled_alike
+from . import Aligner, spelled_alike
 
 LINKED = 0.2  # The least weight of a word's links, if it has a counterpart.
 WORDS, LETTERS = 2, 8  # The shortest run,
@@ -21,7 +21,9 @@ WHOLE = 0.9  # The rest has at least this share of the source's letters,
 COVERED = 0.85  # and links to this share of them.
 
 
-def invented(pairs: Sequence[SentencePair], sources: Sequence[Evidence] = ()) -> list[Range | None]:
+def find_hallucinations(
+    pairs: Sequence[SentencePair], sources: Sequence[Aligner] = ()
+) -> list[Range | None]:
     """For each pair, such a run in its target. Spelling comes first, then each source in turn."""
     suspects = {n: [_spelled(pair)] for n, pair in enumerate(pairs) if is_long(pair)}
     for source in sources:

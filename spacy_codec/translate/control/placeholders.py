@@ -11,7 +11,7 @@ from ...models.vocabulary import Vocabulary
 from ...records.record import Range
 from ...text.words import SELF_SPACED, UNSPACED
 from .casing import Recased, has_one_case
-from .pins import Pin, between, pinned, settled
+from .constraints import Constraint, between, pinned, settled
 from .protected import is_intact
 from .punctuation import Punctuation
 from .spelling import Spelling
@@ -26,18 +26,18 @@ _CLOSED = regex.compile(r"\p{Sentence_Terminal}\p{P}*\s*$")
 _ORDERED = regex.compile(r"(?<=</?)\p{L}[\w:.-]*|%(?=[-+.\d]*[a-z]\b)")
 
 
-class Way(NamedTuple):
+class MaskingStrategy(NamedTuple):
     """What stands in for a pin: its own text, a term's translation, a code like X1, or a name."""
 
     shows: Literal["source", "term", "code", "name"]
     turn: int = 0  # Which of the names comes first.
 
 
-class Disguise(Protocol):
+class MaskedText(Protocol):
     def restore(self, translation: str) -> str: ...
 
 
-class StandIns:
+class Placeholders:
     """`text` is for the translator, and `restore` turns its reply into the pinned translation.
 
     written: How the translator writes each of the `NAMES`, for the ways that show them.
@@ -46,8 +46,8 @@ class StandIns:
     def __init__(
         self,
         source: str,
-        pins: Sequence[Pin],
-        way: Way,
+        pins: Sequence[Constraint],
+        way: MaskingStrategy,
         vocabulary: Vocabulary | None = None,
         written: Mapping[str, str] = {},
     ) -> None:
@@ -67,7 +67,7 @@ class StandIns:
             self._show(n) + self._gaps[n + 1] for n in sent
         )
         self.text = self.text.strip()
-        self._undo: list[Disguise] = []
+        self._undo: list[MaskedText] = []
         if spelling:
             self.text = spelling.respell(self.text)
             self._undo.append(spelling)
@@ -96,7 +96,7 @@ class StandIns:
         end = self._pins[self._last].start if self._last < len(self._pins) else len(self.source)
         inner = self.source[start:end]
         start, end = start + len(inner) - len(inner.lstrip()), start + len(inner.rstrip())
-        after = [Pin(a - end, b - end) for a, b, _ in self._pins[self._last :]]
+        after = [Constraint(a - end, b - end) for a, b, _ in self._pins[self._last :]]
         before = pinned(self.source[:start], self._pins[: self._first])
         if sent and sent[0].start == start and self.source[start].isupper():
             reply = reply[0].title() + reply[1:]  # An article may now come before the first pin.
@@ -148,7 +148,7 @@ class StandIns:
     def _is_unique(self, text: str) -> bool:
         return not any(regex.search(whole(text), gap, regex.IGNORECASE) for gap in self._gaps)
 
-    def _markup(self, pins: Sequence[Pin]) -> dict[str, list[str]]:
+    def _markup(self, pins: Sequence[Constraint]) -> dict[str, list[str]]:
         """The pins whose order matters, by kind: the tags of one name, or `%s` and `%d`."""
         kinds = defaultdict(list)
         for start, end, _ in pins:

@@ -9,10 +9,10 @@ from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
 from spacy_codec.translate.control.casing import Recased
+from spacy_codec.translate.control.constraints import carried, pinned, unpinned
+from spacy_codec.translate.control.enforce import enforce_constraints, prepare_supplied
 from spacy_codec.translate.control.glossary import Glossary
-from spacy_codec.translate.control.guard import checked, translate_guarded
-from spacy_codec.translate.control.pins import carried, pinned, unpinned
-from spacy_codec.translate.control.protected import pins_in
+from spacy_codec.translate.control.protected import find_constraints
 from spacy_codec.translate.translators.model import ModelTranslator
 
 ROUTE, T5 = ("en", "de"), "google-t5/t5-small"
@@ -38,13 +38,13 @@ def translate(text, reply, kept="", terms=None, route=ROUTE):
         return [Translation(reply(each)) for each in texts]
 
     ranges = [match.span() for match in re.finditer(kept, text)] if kept else []
-    source = pinned(text, pins_in(text, route, ranges, terms and Glossary(terms)))
-    [found] = translate_guarded([source], translator, route)
+    source = pinned(text, find_constraints(text, route, ranges, terms and Glossary(terms)))
+    [found] = enforce_constraints([source], translator, route)
     return unpinned(found.text)[0], found.flag, asked
 
 
 def protected(text, route=ROUTE):
-    return [text[start:end] for start, end, _ in pins_in(text, route)]
+    return [text[start:end] for start, end, _ in find_constraints(text, route)]
 
 
 @pytest.mark.parametrize("frame", ["Send {} to them.", "They all know it ({}).", "Do see {}, then"])
@@ -135,17 +135,17 @@ def test_a_kept_name_in_an_unspaced_source_gets_spaces():
 def test_terms_match_whole_words_the_longest_first_and_capitals_exactly():
     terms = Glossary({"alarm": "Wecker", "alarm clock": "Uhr", "US": "USA", "o'clock": "Uhr"})
     text = "Alarm clock, alarms, ALARM, us, US, o’clock, #alarm"
-    found = [(text[a:b], term) for a, b, term in pins_in(text, ROUTE, (), terms) if term]
+    found = [(text[a:b], term) for a, b, term in find_constraints(text, ROUTE, (), terms) if term]
     assert found == [("Alarm clock", "Uhr"), ("ALARM", "Wecker"), ("US", "USA"), ("o’clock", "Uhr")]
     assert translate("Alarm now", german, terms={"alarm": "réveil"})[:2] == ("Réveil jetzt", None)
 
 
 def test_a_persons_translation_is_checked_and_never_changed():
     text = "play Muse alarm"
-    source = pinned(text, pins_in(text, ROUTE, [(5, 9)], Glossary({"alarm": "Wecker"})))
+    source = pinned(text, find_constraints(text, ROUTE, [(5, 9)], Glossary({"alarm": "Wecker"})))
     flags = {"Wecker: MUSE": None, "Muse Alarm": "term_not_enforced", "Wecker": "not_kept"}
     for translation, flag in flags.items():
-        found = checked(source, translation, ROUTE)
+        found = prepare_supplied(source, translation, ROUTE)
         assert (unpinned(found.text)[0], found.flag) == (translation, flag)
 
 
@@ -162,8 +162,8 @@ def test_whatever_the_translator_does_each_pin_arrives_where_its_span_is_placed(
         draw.shuffle(words)
         text = " ".join(words)
         spans = [match.span() for match in re.finditer("beatles|John", text)]
-        source = pinned(text, pins := pins_in(text, ROUTE, spans))
-        [found] = translate_guarded([source], translator, ROUTE)
+        source = pinned(text, pins := find_constraints(text, ROUTE, spans))
+        [found] = enforce_constraints([source], translator, ROUTE)
         target, arrived = unpinned(found.text)
         assert sorted(target[a:b] for a, b, _ in arrived) == sorted(text[a:b] for a, b, _ in pins)
         places = dict(carried(spans, source, found.text))
@@ -184,7 +184,7 @@ def test_a_sentence_of_one_case_is_shown_as_an_ordinary_one(text, reply, wanted)
 
 def test_t5_gives_back_other_scripts_and_capitals_that_it_lacks():
     texts = ["My friend דוד לוי lives in Österreich.", "She moved to Austria last year.", "דוד לוי"]
-    friend, moved, name = translate_guarded(texts, ModelTranslator(Settings(model=T5)), ROUTE)
+    friend, moved, name = enforce_constraints(texts, ModelTranslator(Settings(model=T5)), ROUTE)
     assert friend == Translation("Mein Freund דוד לוי lebt in Österreich.")
     assert moved.text.endswith(" nach Österreich.") and not moved.flag
     assert name == Translation("דוד לוי", "untranslated")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import regex
 
 from ...text.words import romanised_length
-from .faults import is_english
+from .quality import is_english
 
 LONGEST, SLACK = 2.0, 40  # Times the source's romanised length; and letters.
 WHOLE = 0.8  # What has this share of the source's length could be all of its translation.
