@@ -27,7 +27,7 @@ Stored = dict[str, Any]
 def dump(projection: Projection) -> Stored:
     return {
         "version": VERSION,
-        **vars(projection),
+        **{key: value for key, value in vars(projection).items() if key != "decision_logs"},
         "sentences": [(*each.source, *each.target) for each in projection.sentences],
         "placed": list(map(_dump_placed, projection.placed)),
         "dropped": list(map(dump_dropped, projection.dropped)),
