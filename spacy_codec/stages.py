@@ -35,14 +35,13 @@ from .records.record import (
 from .records.review import carry_over
 from .settings import LABSE, Settings
 from .text.sentences import Size, boundaries_in, join, pair_with, split_sentences
-from .text.texts import Record, Segment, SentencePair, Supplied, TranslatedRecord, within
+from .text.texts import Record, SentencePair, Supplied, TranslatedRecord, within
 from .text.tokens import find_units, function_words, stop_words, tokenize
 from .text.words import rough_size, split_ranges, strip_range
-from .translate import Translate, Translation, copied
+from .translate import Segment, Translate, Translation, copied
 from .translate.cache import mark_failed
 from .translate.checks.quality import check_supplied
-from .translate.context import preceded
-from .translate.control.constraints import carried, pinned, unpinned
+from .translate.control.constraints import fixed_spans
 from .translate.control.glossary import Glossary
 from .translate.control.protected import find_constraints, tags_in
 from .translate.joint import translate_together
@@ -79,7 +78,7 @@ class _Split(NamedTuple):
     fields: dict[str, list[Range]]  # The sentences of each field that needs translating.
     kept: list[Range]  # The spans whose text is to be copied, in order.
 
-    def segments(self, ranges: Sequence[Range]) -> Iterator[Segment]:
+    def segments(self, ranges: Sequence[Range]) -> Iterator[tuple[str, Sequence[Range]]]:
         """All that needs translating, each sentence with its part of the text's `ranges`."""
         for start, end in () if self.original.supplied else self.sentences:
             yield self.original.text[start:end], within(ranges, start, end)
@@ -107,25 +106,23 @@ def translate(
     """
     size = rough_size if method.settings.translations else method.size
     splits = [_split(original, method.settings, size) for original in originals]
-    records = [_segments(split, method, glossary) for split in splits]
+    context = 0 if isinstance(method, Markers) else context
+    records = [_segments(split, method, glossary, context) for split in splits]
+    spans = [[ranges for _, ranges in split.segments(split.spans)] for split in splits]
     joint = {
-        n: [text for text, _ in record]
+        n: record
         for n, record in enumerate(records)
         if method.settings.joint and splits[n].fields and len(record) > 1
     }
-    together = translate_together(joint, into, lambda text: size(unpinned(text)[0]))
-    context *= not isinstance(method, Markers)
-    apart = [
-        segment
-        for n, record in enumerate(records)
-        if n not in together
-        for segment in _in_context(record, splits[n], context)
-    ]
-    with progress.step(len(originals), len({text for text, _ in apart})):
-        written, drafts = iter(method.write(apart, into)), []
+    together = translate_together(joint, into, size)
+    apart = [n for n in range(len(records)) if n not in together]
+    segments = [segment for n in apart for segment in records[n]]
+    segment_spans = [ranges for n in apart for ranges in spans[n]]
+    with progress.step(len(originals), len(set(segments))):
+        written, drafts = iter(method.translate_segments(segments, segment_spans, into)), []
     for n, (split, record) in enumerate(zip(splits, records, strict=True)):
-        own = map(Translation, together[n]) if n in together else written
-        parts = list(map(_unpinned, record, islice(own, len(record))))
+        translations = together[n] if n in together else islice(written, len(record))
+        parts = list(map(_with_fixed_spans, spans[n], record, translations))
         if n in joint and n not in together:
             parts[0] = parts[0]._replace(flag=parts[0].flag or TRANSLATED_APART)
         drafts.append(_draft(split, iter(parts), method, check_parallel))
@@ -214,30 +211,27 @@ def _split(original: Record, settings: Settings, size: Size) -> _Split:
     return _Split(original, spans, labels, sentences, fields, sorted(kept))
 
 
-def _segments(split: _Split, method: Method, glossary: Glossary | None) -> list[Segment]:
-    """Each with its pins, unless the method puts marks of its own into the text."""
-    segments = list(split.segments(split.spans))
-    if isinstance(method, Markers) or not segments:
-        return segments
-    return [
-        (pinned(text, find_constraints(text, method.settings.lang_pair, kept, glossary)), spans)
-        for (text, kept), (_, spans) in zip(split.segments(split.kept), segments, strict=True)
-    ]
+def _segments(
+    split: _Split, method: Method, glossary: Glossary | None, context: int
+) -> list[Segment]:
+    """Return a record's sentences and then its fields', with their constraints and context."""
+    source, lang_pair = split.original.text, method.settings.lang_pair
+    sentences = [] if split.original.supplied else split.sentences
+    segments = []
+    for index, (text, kept) in enumerate(split.segments(split.kept)):
+        # The method `markers` puts brackets into the text, which would shift the constraints.
+        constraints = (
+            () if isinstance(method, Markers) else find_constraints(text, lang_pair, kept, glossary)
+        )
+        before = sentences[max(index - context, 0) : index] if index < len(sentences) else []
+        segments.append(Segment(text, constraints, " ".join(source[a:b] for a, b in before)))
+    return segments
 
 
-def _in_context(record: list[Segment], split: _Split, count: int) -> Iterator[Segment]:
-    """The text's own sentences come first. Those of its further fields have no context."""
-    own = [] if split.original.supplied else split.sentences
-    for number, (text, spans) in enumerate(record):
-        before = own[max(number - count, 0) : number] if number < len(own) else []
-        yield preceded(text, " ".join(split.original.text[a:b] for a, b in before)), spans
-
-
-def _unpinned(segment: Segment, translation: Translation) -> Translation:
-    (source, spans), (text, _) = segment, unpinned(translation.text)
-    return translation._replace(
-        text=text, fixed_spans=tuple(carried(spans, source, translation.text))
-    )
+def _with_fixed_spans(spans: Sequence[Range], source: Segment, target: Translation) -> Translation:
+    if not source.constraints:
+        return target
+    return target._replace(fixed_spans=tuple(fixed_spans(spans, source, target)))
 
 
 def _draft(

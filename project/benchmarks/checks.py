@@ -13,7 +13,7 @@ from sacrebleu import sentence_chrf
 
 from spacy_codec import formats
 from spacy_codec.settings import Settings
-from spacy_codec.translate.checks.quality import fault
+from spacy_codec.translate.checks.quality import check_translation
 from spacy_codec.translate.translators.model import ModelTranslator
 
 FAULTS = ["untranslated", "too_short", "wrong_language", "number_changed"]
@@ -80,7 +80,9 @@ def kind_of_output(source: str, output: str) -> str:
 
 
 def row(name: str, cases: list[Translated]) -> list[str]:
-    found = Counter(fault(source, target, ("en", lang)) for source, target, lang in cases)
+    found = Counter(
+        check_translation(source, target, ("en", lang)) for source, target, lang in cases
+    )
     share = f"{1 - found[None] / len(cases):.1%}"
     return [name, str(len(cases)), share, *(str(found[each]) for each in FAULTS)]
 

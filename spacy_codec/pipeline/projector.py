@@ -20,8 +20,7 @@ from ..records import filters
 from ..records.record import FAILED, Projection
 from ..settings import NO_TRANSLATOR, Settings
 from ..text.texts import Record
-from ..translate import Translate, Translation, deduplicated
-from ..translate.context import parted
+from ..translate import Segment, Translate, Translation, deduplicated
 from .component import Component, Saved, factory, settings_from
 from .docs import record_from_doc
 from .extensions import build_target, store
@@ -49,7 +48,7 @@ class Projector(Component, Saved):
         self.settings, self.translation_memory = settings, TranslationMemory(settings)
         self._ranker: dict[str, Any] | None = None  # Weights from `calibrate` or a saved pipeline.
         self._lexicon: Lexicon | None = None
-        self._studied: dict[str, Translation] = {}  # What was translated for the lexicon,
+        self._studied: dict[Segment, Translation] = {}  # What was translated for the lexicon,
         self._studied_with: dict[str, str] = {}  # and by what.
 
     @cached_property
@@ -150,12 +149,10 @@ class Projector(Component, Saved):
             names["translator"] = settings.model
         return [credit(role, name, revision(name)) for role, name in names.items()]
 
-    def translate(self, texts: Sequence[str]) -> list[Translation]:
-        known = [
-            self._studied.get(text) or self.translation_memory.look_up(parted(text)[0])
-            for text in texts
-        ]
-        missing = [text for text, found in zip(texts, known, strict=True) if not found]
+    def translate(self, segments: Sequence[Segment]) -> list[Translation]:
+        look_up = self.translation_memory.look_up
+        known = [self._studied.get(segment) or look_up(segment) for segment in segments]
+        missing = [segment for segment, found in zip(segments, known, strict=True) if not found]
         new = iter(self.translator(missing))
         return [found or next(new) for found in known]
 
@@ -192,7 +189,7 @@ class Projector(Component, Saved):
         """The Docs' sentences with their translations: all that are supplied, and some new ones."""
         from .. import stages
 
-        def study(texts: Sequence[str]) -> list[Translation]:
+        def study(texts: Sequence[Segment]) -> list[Translation]:
             done = zip(texts, found := self.translate(texts), strict=True)
             self._studied.update(each for each in done if each[1].flag not in FAILED)
             if texts:

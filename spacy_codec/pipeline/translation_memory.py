@@ -7,8 +7,7 @@ from typing import Any
 from ..exchange import read_glossary, read_translations
 from ..exchange.entries import lookup_key
 from ..settings import NO_TRANSLATOR, Settings
-from ..translate import Translation
-from ..translate.control.constraints import unpinned
+from ..translate import Segment, Translation
 from ..translate.control.glossary import Glossary
 
 TABLES = ("glossary", "translations")
@@ -34,15 +33,15 @@ class TranslationMemory:
     def _memory(self) -> dict[str, str]:
         return {lookup_key(source): target for source, target in self.table("translations").items()}
 
-    def look_up(self, pinned: str) -> Translation | None:
+    def look_up(self, segment: Segment) -> Translation | None:
         """A sentence's finished translation. The first sentence that has none gives a warning."""
         if not (path := self.settings.translations):
             return None
         from ..translate.control.enforce import prepare_supplied
 
-        text, _ = unpinned(pinned)
+        text = segment.text
         if found := self._memory.get(lookup_key(text)):
-            return prepare_supplied(pinned, found, self.settings.lang_pair)
+            return prepare_supplied(segment, found, self.settings.lang_pair)
         if not self._has_warned:
             fate = (
                 "are left out"

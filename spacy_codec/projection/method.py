@@ -9,9 +9,9 @@ from ..align.hallucinations import find_hallucinations
 from ..models.model import Direction, load_model
 from ..records.record import Range
 from ..settings import Settings
-from ..text.texts import Segment, SentencePair
+from ..text.texts import SentencePair
 from ..text.words import rough_size
-from ..translate import Translate, Translation, copied
+from ..translate import Segment, Translate, Translation, copied
 
 
 class Candidate(NamedTuple):
@@ -84,16 +84,19 @@ class Method:
         model = self.direction.model
         return model.vocabulary.count(text) / model.limit
 
-    def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
-        """The target sentences, in which the spans will be sought."""
-        return translate([text for text, _ in segments])
+    def translate_segments(
+        self, segments: Sequence[Segment], spans: Sequence[Sequence[Range]], translate: Translate
+    ) -> list[Translation]:
+        """Return the target sentences. `spans` has each segment's, for a method that marks them."""
+        return translate(segments)
 
     def alone(self, pairs: Sequence[SentencePair]) -> dict[str, str]:
         """Each span's text, translated without its sentence."""
         names = [pair.source[start:end] for pair in pairs for start, end in pair.spans]
         if not (self.uses_model or self.settings.translator):  # No model is loaded just for this.
             return {name: name for name in names}
-        return {name: done.text for name, done in zip(names, self.translate(names), strict=True)}
+        translations = self.translate(list(map(Segment, names)))
+        return {name: done.text for name, done in zip(names, translations, strict=True)}
 
     def search(self, pairs: Sequence[SentencePair]) -> list[PairResult]:
         searchable = [pair for pair in pairs if pair.searchable]

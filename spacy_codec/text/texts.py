@@ -9,8 +9,6 @@ from typing import Any, NamedTuple
 from ..records.record import Projection, Range, Relation, Sentence, SourceSpan, SpanExtension
 from .words import find_words, split_ranges
 
-Segment = tuple[str, Sequence[Range]]  # A sentence to translate, with its labelled ranges.
-
 
 class Supplied(NamedTuple):
     """A user's own translation. Tokens and sentences that are given are kept as they are."""

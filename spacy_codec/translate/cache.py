@@ -1,6 +1,6 @@
-"""What translators replied. A run keeps each reply as it arrives, so that none is paid for twice.
+"""The translation cache: SQLite stores each reply on arrival, so none is paid for twice.
 
-Replies that gave no translation are noted as failed. They serve until the next run asks again.
+Replies that gave no translation are marked as failed. They are reused until a run deletes them.
 """
 
 import hashlib
@@ -21,15 +21,17 @@ from ..files.privacy import make_private
 from ..files.writing import digest
 
 FORMAT_VERSION = 1
-_ABOUT = "INSERT OR IGNORE INTO subjects VALUES (?, ?)"  # Which text a reply is about.
+_LINK_TEXT = (
+    "INSERT OR IGNORE INTO subjects VALUES (?, ?)"  # Links a reply to the text it translates.
+)
 
-Question = TypeVar("Question")
+Request = TypeVar("Request")
 _file: ContextVar[Path | None] = ContextVar("replies", default=None)
 
 
 @contextmanager
 def use_cache(file: Path | None) -> Iterator[None]:
-    """Within this, `recalling` keeps replies in `file`, which several processes may share."""
+    """Make `cached` store its results in `file`, which several processes may share."""
     before = _file.set(file)
     try:
         yield
@@ -38,72 +40,76 @@ def use_cache(file: Path | None) -> Iterator[None]:
 
 
 def cached(
-    whom: Any,
-    questions: Sequence[Question],
-    ask: Callable[[list[Question]], Iterable[dict[Question, Any]]],
-    about: Sequence[str] = (),
-) -> dict[Question, Any]:
-    """The replies to the questions. `ask` gets the new ones, and yields replies as they arrive.
+    identity: Any,
+    requests: Sequence[Request],
+    compute: Callable[[list[Request]], Iterable[dict[Request, Any]]],
+    texts: Sequence[str] = (),
+) -> dict[Request, Any]:
+    """Return the reply to each request, from the cache or else from `compute`.
 
-    `whom`, the questions and the replies are JSON values. `about` has each question's text, if
-    asking again may give another reply. For a model, `whom` starts with its name and revision.
+    identity: All that decides the replies, apart from the requests. For a model, it starts with
+        the name and the revision. Like the requests and the replies, it is a JSON value.
+    compute: Takes the requests that are not cached, and yields their replies as they arrive.
+    texts: Each request's source text, for `mark_failed`. Only needed if a retry may do better.
     """
     file, found = _file.get(), {}
-    content = _by_content(whom) if file and questions else whom
-    keys = {question: _key(content, question) for question in questions}
+    stable_identity = _by_content(identity) if file and requests else identity
+    keys = {request: _key(stable_identity, request) for request in requests}
     if file and not is_reachable(file):
         raise CodecError(
             f"A worker cannot keep its replies in {file.parent}. Write the output to a disk that "
             "every node has at that path."
         )
-    subjects = [(text, keys[each]) for text, each in zip(about, questions, strict=False)]
+    subjects = [(text, keys[each]) for text, each in zip(texts, requests, strict=False)]
     if file and file.exists():
-        with _opened(file) as database:
-            if content != whom:  # Release 0.2 knew a folder by its path and its files' times.
-                renamed = [(key, _key(whom, question)) for question, key in keys.items()]
+        with _transaction(file) as database:
+            if (
+                stable_identity != identity
+            ):  # Release 0.2 knew a folder by its path and its files' times.
+                renamed = [(key, _key(identity, request)) for request, key in keys.items()]
                 database.executemany("UPDATE OR IGNORE replies SET key = ? WHERE key = ?", renamed)
-            for question, key in keys.items():
+            for request, key in keys.items():
                 for [reply] in database.execute("SELECT reply FROM replies WHERE key = ?", [key]):
-                    found[question] = json.loads(reply)
-            database.executemany(_ABOUT, subjects)
+                    found[request] = json.loads(reply)
+            database.executemany(_LINK_TEXT, subjects)
             subjects = []
     progress.advance(len(found))
-    new = [question for question in keys if question not in found]
-    for arrived in ask(new) if new else ():
+    new = [request for request in keys if request not in found]
+    for arrived in compute(new) if new else ():
         if file and arrived:
-            rows = [(keys[question], json.dumps(reply)) for question, reply in arrived.items()]
-            with _opened(file) as database:
+            rows = [(keys[request], json.dumps(reply)) for request, reply in arrived.items()]
+            with _transaction(file) as database:
                 database.executemany("INSERT OR IGNORE INTO replies VALUES (?, ?)", rows)
-                database.executemany(_ABOUT, subjects)
+                database.executemany(_LINK_TEXT, subjects)
                 subjects = []
         found |= arrived
         progress.advance(len(arrived))
     return found
 
 
-def _key(whom: Any, question: Any) -> bytes:
-    return hashlib.sha256(json.dumps([whom, question]).encode()).digest()
+def _key(identity: Any, request: Any) -> bytes:
+    return hashlib.sha256(json.dumps([identity, request]).encode()).digest()
 
 
-def _by_content(whom: Any) -> Any:
-    """Return `whom` with a local model's checksum in place of its folder and revision."""
-    match whom:
+def _by_content(identity: Any) -> Any:
+    """Return an identity with a local model's checksum in place of its folder and revision."""
+    match identity:
         case [list() as model, *rest]:
             return [_by_content(model), *rest]
         case [str() as name, str() as revision, *rest] if re.fullmatch("[0-9a-f]{40}", revision):
-            return [_checksum(name, revision), *rest] if os.path.isdir(name) else whom
-    return whom
+            return [_checksum(name, revision), *rest] if os.path.isdir(name) else identity
+    return identity
 
 
 @cache
 def _checksum(folder: str, revision: str) -> str:
-    """The files are read once for each revision, which changes whenever they do."""
+    """Return a folder's checksum. `revision` changes with the files, and so renews the cache."""
     return digest(Path(folder))
 
 
 def merge(source: Path, target: Path) -> None:
-    """Copy one file's replies into another, in place of any to the same questions."""
-    with _opened(source) as old, _opened(target) as new:
+    """Copy one cache's replies into another, replacing those to the same requests."""
+    with _transaction(source) as old, _transaction(target) as new:
         new.executemany("DELETE FROM failed WHERE key = ?", old.execute("SELECT key FROM replies"))
         for table in ("replies", "failed"):
             rows = old.execute(f"SELECT * FROM {table}")
@@ -111,16 +117,16 @@ def merge(source: Path, target: Path) -> None:
 
 
 def mark_failed(reasons: Mapping[str, str]) -> None:
-    """These texts got no translation, so all the replies about them are worth asking again."""
+    """Mark all the replies for these source texts as failed, each with its text's reason."""
     if reasons and (file := _file.get()) and file.exists():
-        with _opened(file) as database:
-            noting = "INSERT OR REPLACE INTO failed SELECT key, ?2 FROM subjects WHERE text = ?1"
-            database.executemany(noting, reasons.items())
+        with _transaction(file) as database:
+            statement = "INSERT OR REPLACE INTO failed SELECT key, ?2 FROM subjects WHERE text = ?1"
+            database.executemany(statement, reasons.items())
 
 
 def forget_failed(file: Path, reasons: Collection[str]) -> None:
     """Delete the replies that failed for one of these reasons."""
-    with _opened(file) as database:
+    with _transaction(file) as database:
         for reason in reasons:
             keys = "SELECT key FROM failed WHERE reason = ?"
             database.execute(f"DELETE FROM replies WHERE key IN ({keys})", [reason])
@@ -128,13 +134,13 @@ def forget_failed(file: Path, reasons: Collection[str]) -> None:
 
 
 def is_reachable(file: Path) -> bool:
-    """Whether this machine has the output's folder. The file's own is made on first use."""
+    """Return whether this machine has the output's folder. The cache's own is made on demand."""
     return file.parents[1].is_dir()
 
 
 @contextmanager
-def _opened(file: Path) -> Iterator[sqlite3.Connection]:
-    """One transaction."""
+def _transaction(file: Path) -> Iterator[sqlite3.Connection]:
+    """Open the cache for one transaction, creating it if need be."""
     if not file.exists():
         make_private(file.parent)
     try:

@@ -1,4 +1,4 @@
-"""The translator that the settings name, set to their two languages."""
+"""Choosing the translation back end that the settings name, and binding it to their languages."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -9,7 +9,7 @@ import transformers
 from ..errors import CodecError
 from ..models.loading import pretrained
 from ..settings import NO_TRANSLATOR, Settings
-from . import NullTranslator, Translation, Translator
+from . import NullTranslator, Segment, Translation, Translator
 from .control.enforce import enforce_constraints
 from .translators.chat import ChatTranslator
 from .translators.decoder import Decoder
@@ -19,7 +19,10 @@ from .translators.server import Server
 
 
 class PairTranslator:
-    """`function` is the one that is registered under the `translator`'s name, if any is."""
+    """Translates segments for one language pair, enforcing their constraints.
+
+    function: The user's function, if one is registered under the `translator` setting's name.
+    """
 
     def __init__(self, settings: Settings, function: Callable[..., Any] | None = None) -> None:
         self.settings, self._function = settings, function
@@ -40,32 +43,35 @@ class PairTranslator:
             return FunctionTranslator(str(name), self._function, settings.translator_options.batch)
         return NullTranslator() if name == NO_TRANSLATOR else ModelTranslator(settings)
 
-    def __call__(self, texts: Sequence[str]) -> list[Translation]:
-        return enforce_constraints(texts, self.backend, self.settings.lang_pair) if texts else []
+    def __call__(self, segments: Sequence[Segment]) -> list[Translation]:
+        if not segments:
+            return []
+        return enforce_constraints(segments, self.backend, self.settings.lang_pair)
 
     @property
     def check_parallel(self) -> bool:
-        """Whether it may reply anything at all. A translation model does not."""
+        """Whether the output may be unrelated to the input. A translation model's never is."""
         return isinstance(self.backend, ChatTranslator | FunctionTranslator)
 
     @property
     def context(self) -> int:
-        """How many of the sentences before each it should be shown."""
-        if not isinstance(backend := self.backend, ChatTranslator | FunctionTranslator):
+        """The number of preceding sentences to give the back end as context."""
+        backend, settings = self.backend, self.settings
+        if not isinstance(backend, ChatTranslator | FunctionTranslator):
             return 0
-        return self.settings.translator_options.context * backend.takes_context(
-            *self.settings.lang_pair
-        )
+        takes_context = backend.takes_context(*settings.lang_pair)
+        return settings.translator_options.context if takes_context else 0
 
     def load(self) -> None:
-        """This goes before the other models, because its first use takes the most memory."""
-        if not self.settings.translations:  # Which may leave it nothing to do.
+        """Load the back end. Call this first, as its first use needs more memory than any model."""
+        if not self.settings.translations:  # With finished translations, it may never be needed.
             self.backend([], *self.settings.lang_pair)
 
     def describe(self, check: bool, is_named: bool = False) -> dict[str, str]:
-        """The engine, once it has translated, and its model unless that `is_named` elsewhere.
+        """Return the names of the engine and the model, for the manifest.
 
-        check: Whether to check the model's languages, and name it in any case.
+        check: Whether to load the model, check its languages and name it, even if it is unused.
+        is_named: Whether the manifest already names the model, because it also scores spans.
         """
         translator, check = self.backend, check and not self.settings.translations
         if isinstance(translator, ChatTranslator | FunctionTranslator):

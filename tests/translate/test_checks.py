@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spacy_codec.translate.checks.quality import fault
+from spacy_codec.translate.checks.quality import check_translation
 
 
 def cases(table):
@@ -16,7 +16,10 @@ def cases(table):
     rows = [line.strip().split(" | ") for line in table.strip().splitlines()]
     return pytest.mark.parametrize(
         ("source", "translation", "route"),
-        [(source, translation, tuple(route.split())) for route, source, translation in rows],
+        [
+            (source, translation, tuple(lang_pair.split()))
+            for lang_pair, source, translation in rows
+        ],
     )
 
 
@@ -33,8 +36,8 @@ def cases(table):
     zh en | 今天的火车不在这里停。 | 今天的火车不在这里停。
     es pt | Mañana los niños vuelven muy temprano. | Mañana los niños vuelven muy temprano.
 """)
-def test_a_copy_or_near_copy_is_untranslated(source, translation, route):
-    assert fault(source, translation, route) == "untranslated"
+def test_a_copy_or_near_copy_is_untranslated(source, translation, lang_pair):
+    assert check_translation(source, translation, lang_pair) == "untranslated"
 
 
 @cases("""
@@ -61,8 +64,8 @@ def test_a_copy_or_near_copy_is_untranslated(source, translation, route):
     en tzm | Hello, how are you? | ⴰⵣⵓⵍ, ⵎⴰⵏⵉⴽ ⴰⵏⵜⴳⵉⵜ?
     en de-Latf | The train does not stop here. | Der Zug hält hier nicht.
 """)
-def test_names_shared_words_and_related_languages_are_no_fault(source, translation, route):
-    assert fault(source, translation, route) is None
+def test_names_shared_words_and_related_languages_are_no_fault(source, translation, lang_pair):
+    assert check_translation(source, translation, lang_pair) is None
 
 
 @cases("""
@@ -75,8 +78,8 @@ def test_names_shared_words_and_related_languages_are_no_fault(source, translati
     en srp_Cyrl | The train does not stop here today. | Voz danas ne staje ovde.
     en hi | The train does not stop here today. | Aaj gaadi yahan nahin rukti.
 """)
-def test_another_language_or_script_is_wrong(source, translation, route):
-    assert fault(source, translation, route) == "wrong_language"
+def test_another_language_or_script_is_wrong(source, translation, lang_pair):
+    assert check_translation(source, translation, lang_pair) == "wrong_language"
 
 
 @cases("""
@@ -99,8 +102,8 @@ def test_another_language_or_script_is_wrong(source, translation, route):
     en lg | It has 35 rooms. | Erina ebisenge 53.
     en en | It has 35 rooms. | There are 53 rooms.
 """)
-def test_a_lost_or_different_number_is_changed(source, translation, route):
-    assert fault(source, translation, route) == "number_changed"
+def test_a_lost_or_different_number_is_changed(source, translation, lang_pair):
+    assert check_translation(source, translation, lang_pair) == "number_changed"
 
 
 @cases("""
@@ -142,13 +145,13 @@ def test_a_lost_or_different_number_is_changed(source, translation, route):
     en de | Add 2½ cups. | Gib 2,5 Tassen dazu.
     en de | Buy twelve eggs. | Kauf 12 Eier.
 """)
-def test_a_number_may_be_written_in_another_way(source, translation, route):
-    assert fault(source, translation, route) is None
+def test_a_number_may_be_written_in_another_way(source, translation, lang_pair):
+    assert check_translation(source, translation, lang_pair) is None
 
 
 def test_the_language_of_the_machine_changes_nothing():
     code = (
-        "from spacy_codec.translate.checks.numbers import changed\n"
+        "from spacy_codec.translate.checks.numbers import has_changed_number as changed\n"
         "print([changed('35 rooms', 'Zimmer', ('en', lang)) for lang in ('de', 'en', 'lg')])"
     )
     env = os.environ | {"LC_ALL": "de_DE.UTF-8"}
@@ -163,5 +166,5 @@ TEXTS = st.text(st.sampled_from("0123456789 .,:h万፻፼๓Xab") | st.character
 @given(TEXTS, TEXTS, st.sampled_from(["de", "zh", "am", "th", "fa", "bbj"]))
 def test_any_text_gets_an_answer_and_keeps_its_own_numbers(source, translation, lang):
     answers = (None, "untranslated", "too_short", "wrong_language", "number_changed")
-    assert fault(source, translation, ("en", lang)) in answers
-    assert fault(source, source, ("en", lang)) in (None, "untranslated")
+    assert check_translation(source, translation, ("en", lang)) in answers
+    assert check_translation(source, source, ("en", lang)) in (None, "untranslated")

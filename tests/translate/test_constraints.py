@@ -1,4 +1,4 @@
-"""Whatever a translator does, what is pinned comes through or the sentence is flagged."""
+"""Whatever a translator does, each constraint is met or the sentence is flagged."""
 
 import random
 import re
@@ -7,15 +7,15 @@ import pytest
 
 from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
-from spacy_codec.translate import Translation
+from spacy_codec.translate import Segment, Translation
 from spacy_codec.translate.control.casing import Recased
-from spacy_codec.translate.control.constraints import carried, pinned, unpinned
+from spacy_codec.translate.control.constraints import fixed_spans
 from spacy_codec.translate.control.enforce import enforce_constraints, prepare_supplied
 from spacy_codec.translate.control.glossary import Glossary
 from spacy_codec.translate.control.protected import find_constraints
 from spacy_codec.translate.translators.model import ModelTranslator
 
-ROUTE, T5 = ("en", "de"), "google-t5/t5-small"
+LANG_PAIR, T5 = ("en", "de"), "google-t5/t5-small"
 WORDS = {"play": "spiele", "the": "die", "beatles": "Käfer", "now": "jetzt", "alarm": "Alarm"}
 PIECES = [
     *("https://example.org/a_(b)?x=1&y=%20#z", "www.example.org/Help", "example.com", "t.co/aB"),
@@ -29,22 +29,22 @@ def german(text):
     return re.sub(r"\w+", lambda word: WORDS.get(word[0].lower(), word[0]), text)
 
 
-def translate(text, reply, kept="", terms=None, route=ROUTE):
+def translate(text, reply, kept="", terms=None, lang_pair=LANG_PAIR):
     """The translation by `reply`, its flag, and all that was asked."""
     asked = []
 
-    def translator(texts, *route):
+    def translator(texts, *lang_pair):
         asked.extend(texts)
         return [Translation(reply(each)) for each in texts]
 
     ranges = [match.span() for match in re.finditer(kept, text)] if kept else []
-    source = pinned(text, find_constraints(text, route, ranges, terms and Glossary(terms)))
-    [found] = enforce_constraints([source], translator, route)
-    return unpinned(found.text)[0], found.flag, asked
+    source = Segment(text, find_constraints(text, lang_pair, ranges, terms and Glossary(terms)))
+    [found] = enforce_constraints([source], translator, lang_pair)
+    return found.text, found.flag, asked
 
 
-def protected(text, route=ROUTE):
-    return [text[start:end] for start, end, _ in find_constraints(text, route)]
+def protected(text, lang_pair=LANG_PAIR):
+    return [text[start:end] for start, end, _ in find_constraints(text, lang_pair)]
 
 
 @pytest.mark.parametrize("frame", ["Send {} to them.", "They all know it ({}).", "Do see {}, then"])
@@ -65,7 +65,7 @@ def test_a_translator_that_behaves_is_asked_once_about_the_sentence_as_it_is():
     assert translate(text, german) == ("spiele {song} jetzt 🎉", None, [text])
 
 
-def test_a_translated_name_gets_a_stand_in_and_moves_with_it():
+def test_a_translated_name_gets_a_placeholder_and_moves_with_it():
     def verb_last(text):
         verb, *rest = german(text).rstrip(".").split()
         return " ".join([*rest, verb])
@@ -128,32 +128,36 @@ def test_a_kept_name_in_an_unspaced_source_gets_spaces():
     def reply(text):
         return "I met X1 today" if "X1" in text else "I met Li today"
 
-    found, _, _ = translate("我今天见了李明先生", reply, "李明", route=("zh", "en"))
+    found, _, _ = translate("我今天见了李明先生", reply, "李明", lang_pair=("zh", "en"))
     assert found == "I met 李明 today"
 
 
 def test_terms_match_whole_words_the_longest_first_and_capitals_exactly():
     terms = Glossary({"alarm": "Wecker", "alarm clock": "Uhr", "US": "USA", "o'clock": "Uhr"})
     text = "Alarm clock, alarms, ALARM, us, US, o’clock, #alarm"
-    found = [(text[a:b], term) for a, b, term in find_constraints(text, ROUTE, (), terms) if term]
+    found = [
+        (text[a:b], term) for a, b, term in find_constraints(text, LANG_PAIR, (), terms) if term
+    ]
     assert found == [("Alarm clock", "Uhr"), ("ALARM", "Wecker"), ("US", "USA"), ("o’clock", "Uhr")]
     assert translate("Alarm now", german, terms={"alarm": "réveil"})[:2] == ("Réveil jetzt", None)
 
 
 def test_a_persons_translation_is_checked_and_never_changed():
     text = "play Muse alarm"
-    source = pinned(text, find_constraints(text, ROUTE, [(5, 9)], Glossary({"alarm": "Wecker"})))
+    source = Segment(
+        text, find_constraints(text, LANG_PAIR, [(5, 9)], Glossary({"alarm": "Wecker"}))
+    )
     flags = {"Wecker: MUSE": None, "Muse Alarm": "term_not_enforced", "Wecker": "not_kept"}
     for translation, flag in flags.items():
-        found = prepare_supplied(source, translation, ROUTE)
-        assert (unpinned(found.text)[0], found.flag) == (translation, flag)
+        found = prepare_supplied(source, translation, LANG_PAIR)
+        assert (found.text, found.flag) == (translation, flag)
 
 
-def test_whatever_the_translator_does_each_pin_arrives_where_its_span_is_placed():
+def test_whatever_the_translator_does_each_constraint_fixes_its_span():
     draw = random.Random(0)
     faults = [str, str.upper, lambda x: x[1:], lambda x: "", lambda x: x * 2, lambda x: f"{x}s"]
 
-    def translator(texts, *route):
+    def translator(texts, *lang_pair):
         words = (draw.sample(text.split(), len(text.split())) for text in texts)
         return [Translation(" ".join(draw.choice(faults)(x) for x in each)) for each in words]
 
@@ -162,11 +166,11 @@ def test_whatever_the_translator_does_each_pin_arrives_where_its_span_is_placed(
         draw.shuffle(words)
         text = " ".join(words)
         spans = [match.span() for match in re.finditer("beatles|John", text)]
-        source = pinned(text, pins := find_constraints(text, ROUTE, spans))
-        [found] = enforce_constraints([source], translator, ROUTE)
-        target, arrived = unpinned(found.text)
+        source = Segment(text, pins := find_constraints(text, LANG_PAIR, spans))
+        [found] = enforce_constraints([source], translator, LANG_PAIR)
+        target, arrived = found.text, found.constraints
         assert sorted(target[a:b] for a, b, _ in arrived) == sorted(text[a:b] for a, b, _ in pins)
-        places = dict(carried(spans, source, found.text))
+        places = dict(fixed_spans(spans, source, found))
         assert [target[slice(*places[span])] for span in spans] == [text[a:b] for a, b in spans]
 
 
@@ -184,7 +188,9 @@ def test_a_sentence_of_one_case_is_shown_as_an_ordinary_one(text, reply, wanted)
 
 def test_t5_gives_back_other_scripts_and_capitals_that_it_lacks():
     texts = ["My friend דוד לוי lives in Österreich.", "She moved to Austria last year.", "דוד לוי"]
-    friend, moved, name = enforce_constraints(texts, ModelTranslator(Settings(model=T5)), ROUTE)
+    friend, moved, name = enforce_constraints(
+        list(map(Segment, texts)), ModelTranslator(Settings(model=T5)), LANG_PAIR
+    )
     assert friend == Translation("Mein Freund דוד לוי lebt in Österreich.")
     assert moved.text.endswith(" nach Österreich.") and not moved.flag
     assert name == Translation("דוד לוי", "untranslated")

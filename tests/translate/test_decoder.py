@@ -12,7 +12,7 @@ from spacy_codec.translate.dispatch import PairTranslator
 from spacy_codec.translate.translators.chat import Request
 from spacy_codec.translate.translators.decoder import Decoder
 
-ROUTE = ("en", "de")
+LANG_PAIR = ("en", "de")
 PLAIN = "<|user|>{{ messages[0].content }}END<|bot|>"
 WITH_CODES = (
     "{% set x = messages[0].content[0] %}"
@@ -40,7 +40,7 @@ def build(folder, template):
 
 def answering(monkeypatch, translator, reply):
     """Gives the prompts that the model reads."""
-    prompts, tokenizer = [], translator.chat.bot._tokenizer
+    prompts, tokenizer = [], translator.chat.model._tokenizer
 
     def generate(self, ids, attention_mask, **_):
         prompts.extend(row[mask.bool()] for row, mask in zip(ids, attention_mask, strict=True))
@@ -55,16 +55,16 @@ def test_a_reply_is_the_same_in_any_batch(tmp_path, temperature):
     settings = build(tmp_path, PLAIN)
     bot = Decoder(settings.translator, settings)
     requests = [Request(text, 6 + n, temperature, 0) for n, text in enumerate(LINES[:3])]
-    together = answers(bot, requests, ROUTE)
-    assert together == [answers(bot, [request], ROUTE)[0] for request in requests]
-    assert len(set(together)) == 3 and "cut_off" in {reply.fault for reply in together}
-    assert answers(bot, [Request("~" * 3000, 5, 0, 0)], ROUTE) == [("", "no_reply")]
+    together = answers(bot, requests, LANG_PAIR)
+    assert together == [answers(bot, [request], LANG_PAIR)[0] for request in requests]
+    assert len(set(together)) == 3 and "cut_off" in {reply.flag for reply in together}
+    assert answers(bot, [Request("~" * 3000, 5, 0, 0)], LANG_PAIR) == [("", "no_reply")]
 
 
 def test_special_tokens_in_a_text_stay_text(tmp_path, monkeypatch):
     translator = PairTranslator(build(tmp_path, PLAIN)).backend
     prompts, tokenizer = answering(monkeypatch, translator, "Das E\u2060ND ist da.END")
-    assert translator(["The END <|bot|>."], *ROUTE) == [Translation("Das END ist da.")]
+    assert translator(["The END <|bot|>."], *LANG_PAIR) == [Translation("Das END ist da.")]
     assert [token for token in prompts[0].tolist() if token < 3] == [1, 0, 2]
     assert "from English into German" in tokenizer.decode(prompts[0])
     assert translator.describe()["engine"] == "transformers, float32 on cpu"

@@ -4,10 +4,10 @@ import pytest
 
 from spacy_codec.models.model import load_model
 from spacy_codec.models.vocabulary import Vocabulary
-from spacy_codec.translate import Translation
+from spacy_codec.translate import Segment, Translation
 from spacy_codec.translate.control.enforce import enforce_constraints
 from spacy_codec.translate.control.punctuation import Punctuation
-from spacy_codec.translate.translators.truncation import stopped, translate_fully
+from spacy_codec.translate.translators.truncation import is_truncated, translate_fully
 
 
 @pytest.fixture(scope="module")
@@ -62,13 +62,13 @@ def test_offsets_hold_around_normalised_punctuation(checkpoint, family):
     ],
 )
 def test_a_model_that_copies_gives_every_character_back(vocabulary, text):
-    def copy(texts, *route):
+    def copy(texts, *lang_pair):
         [seen] = [read(vocabulary, each) for each in texts]
         assert not set("<>[]") & set(seen) and seen.count("FR") == text.count("FR")
         return [Translation(seen)]
 
     copy.vocabulary = vocabulary
-    assert enforce_constraints([text], copy, ("en", "en")) == [Translation(text)]
+    assert enforce_constraints([Segment(text)], copy, ("en", "en")) == [Translation(text)]
 
 
 @pytest.mark.parametrize(
@@ -105,14 +105,16 @@ SOURCE = (
     ],
 )
 def test_a_whole_translation_passes_in_any_script_and_a_third_of_it_does_not(translation):
-    assert not stopped(SOURCE, translation) and not stopped(translation, SOURCE)
-    assert stopped(SOURCE, translation[: len(translation) // 3] + ".")
+    assert not is_truncated(SOURCE, translation) and not is_truncated(translation, SOURCE)
+    assert is_truncated(SOURCE, translation[: len(translation) // 3] + ".")
 
 
 def test_a_long_sentence_that_breaks_off_has_stopped_whatever_its_length():
     long = f"As planned, {SOURCE}"
-    assert stopped(long, long[:-3]) and stopped(long[:-1] + ";", long[:-3])
-    assert not stopped(long[:-1], long[:-1]) and not stopped("We met there.", "We met there")
+    assert is_truncated(long, long[:-3]) and is_truncated(long[:-1] + ";", long[:-3])
+    assert not is_truncated(long[:-1], long[:-1]) and not is_truncated(
+        "We met there.", "We met there"
+    )
 
 
 def fully(text, reply):
@@ -121,7 +123,9 @@ def fully(text, reply):
 
     def translate(texts):
         asked.extend(texts)
-        return [Translation(reply(t), "too_short" if stopped(t, reply(t)) else None) for t in texts]
+        return [
+            Translation(reply(t), "too_short" if is_truncated(t, reply(t)) else None) for t in texts
+        ]
 
     return translate_fully([text], translate)[0], asked
 

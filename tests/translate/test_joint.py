@@ -3,7 +3,8 @@ import spacy
 
 from spacy_codec import CodecError
 from spacy_codec.records.record import TRANSLATED_APART
-from spacy_codec.translate.joint import split
+from spacy_codec.translate import Constraint, Segment, Translation
+from spacy_codec.translate.joint import join, split
 
 
 @pytest.mark.parametrize(
@@ -24,7 +25,19 @@ from spacy_codec.translate.joint import split
     ],
 )
 def test_a_translation_is_split_only_where_that_is_safe(sources, translation, parts):
-    assert split(sources, translation, "/") == parts
+    found = split(list(map(Segment, sources)), Translation(translation), "/")
+    assert found == (parts and list(map(Translation, parts)))
+
+
+def test_constraints_follow_their_text_into_the_parts():
+    sources = [Segment("Ask Ada.", (Constraint(4, 7),)), Segment("Bob Inc.", (Constraint(0, 8),))]
+    joined = join(sources, "/")
+    assert joined == Segment("Ask Ada / Bob Inc.", (Constraint(4, 7), Constraint(10, 18)))
+    whole = Translation("frag Ada / Bob Inc.", constraints=(Constraint(5, 8), Constraint(11, 19)))
+    assert split(sources, whole, "/") == [
+        Translation("Frag Ada.", constraints=(Constraint(5, 8),)),
+        Translation("Bob Inc.", constraints=(Constraint(0, 8),)),
+    ]
 
 
 def projector(**config):
@@ -37,7 +50,9 @@ def test_fields_go_to_the_model_as_one_text_and_spans_are_still_placed():
     nlp = projector(beams=1)
     translator, seen = nlp.get_pipe("codec_projector").translator, []
     translate = translator.backend
-    translator.backend = lambda texts, *route: seen.extend(texts) or translate(texts, *route)
+    translator.backend = lambda texts, *lang_pair: (
+        seen.extend(texts) or translate(texts, *lang_pair)
+    )
     doc = nlp.make_doc("Anna lives in Germany.")
     doc.ents = [doc.char_span(14, 21, "LOC")]
     doc._.codec_fields = {"hypothesis": "She has a house."}

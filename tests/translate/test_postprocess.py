@@ -2,17 +2,17 @@
 
 import pytest
 
-from spacy_codec.translate import Translation
+from spacy_codec.translate import Segment, Translation
 from spacy_codec.translate.control.enforce import enforce_constraints, prepare_supplied
 from spacy_codec.translate.translators.function import FunctionTranslator
 
 TEXT, RIGHT = "Anna lives in Berlin.", "Anna wohnt in Berlin."
-ROUTE = ("en", "de")
+LANG_PAIR = ("en", "de")
 
 
 def through_a_function(source, reply):
     translator = FunctionTranslator("own", lambda texts: [reply] * len(texts))
-    return enforce_constraints([source], translator, ROUTE)[0]
+    return enforce_constraints([Segment(source)], translator, LANG_PAIR)[0]
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def through_a_function(source, reply):
 def test_a_wrapping_is_taken_off(wrapped):
     reply = wrapped.format(RIGHT)
     assert through_a_function(TEXT, reply) == Translation(RIGHT)
-    assert prepare_supplied(TEXT, reply, ROUTE) == Translation(RIGHT, supplied=True)
+    assert prepare_supplied(Segment(TEXT), reply, LANG_PAIR) == Translation(RIGHT, supplied=True)
 
 
 @pytest.mark.parametrize("chatty", ["Sure! {}", "Gerne! {} Hope this helps!"])
@@ -93,7 +93,10 @@ def test_a_reply_with_no_clear_translation_fails(reply, flag):
 
 
 def test_a_placeholder_is_no_translation():
-    assert prepare_supplied("The children are playing outside.", "n/a", ROUTE).flag == "too_short"
+    assert (
+        prepare_supplied(Segment("The children are playing outside."), "n/a", LANG_PAIR).flag
+        == "too_short"
+    )
 
 
 @pytest.mark.parametrize(
@@ -107,6 +110,6 @@ def test_one_reply_to_unlike_texts_fails(stock):
     ]
     replies = map(stock.format, range(25, 99))
     translator = FunctionTranslator("own", lambda texts: [next(replies) for _ in texts], batch=9)
-    assert {each.flag for each in enforce_constraints(texts, translator, ROUTE)} == {
-        "repeated_reply"
-    }
+    assert {
+        each.flag for each in enforce_constraints(list(map(Segment, texts)), translator, LANG_PAIR)
+    } == {"repeated_reply"}

@@ -16,7 +16,7 @@ from spacy_codec.translate.dispatch import PairTranslator
 from spacy_codec.translate.translators.chat import Request
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-ROUTE = ("en", "fr")
+LANG_PAIR = ("en", "fr")
 
 
 @pytest.fixture(scope="module")
@@ -45,16 +45,16 @@ def _listens(*address):
 def test_the_model_translates_alike_on_a_server_and_on_this_machine(url):
     served = PairTranslator(Settings(translator=f"openai:{MODEL}", translator_url=url)).backend
     local = PairTranslator(Settings(translator=MODEL, device="cpu", precision="float32")).backend
-    [found] = served(["Anna lives in Berlin."], *ROUTE)
+    [found] = served(["Anna lives in Berlin."], *LANG_PAIR)
     assert "Berlin" in found.text and "lives" not in found.text and not found.flag
-    assert local(["Anna lives in Berlin."], *ROUTE) == [found]
+    assert local(["Anna lives in Berlin."], *LANG_PAIR) == [found]
     short = {"translator_url": url, "translator_config": {"options": {"max_tokens": 3}}}
     for each in (PairTranslator(Settings(translator=f"openai:{MODEL}", **short)).backend, local):
-        [reply] = answers(each.chat.bot, [Request("Tell a long story.", 3, 0.0, 0)], ROUTE)
-        assert reply.fault == "cut_off"
+        [reply] = answers(each.chat.model, [Request("Tell a long story.", 3, 0.0, 0)], LANG_PAIR)
+        assert reply.flag == "cut_off"
 
 
 def test_another_model_than_the_one_served_is_an_error(url):
     translator = PairTranslator(Settings(translator="openai:other", translator_url=url)).backend
     with pytest.raises(CodecError, match="Cannot use openai:other"):
-        translator(["Anna lives in Berlin."], *ROUTE)
+        translator(["Anna lives in Berlin."], *LANG_PAIR)

@@ -134,7 +134,7 @@ def test_a_dead_server_is_an_error():
 
 
 def test_a_model_that_only_chats_is_an_error_before_it_has_seen_much(server, monkeypatch):
-    monkeypatch.setattr("spacy_codec.translate.translators.chat.HOPELESS", 2)
+    monkeypatch.setattr("spacy_codec.translate.translators.chat.MAX_INITIAL_FAILURES", 2)
     server.answer = lambda text: (
         "Aber sicher, das mache ich sehr gern.\nWas darf es denn sonst noch sein?"
     )

@@ -1,12 +1,10 @@
 """What the translator does about bad output."""
 
-from functools import partial
-
 import pytest
 
 from spacy_codec.models.model import load_model
 from spacy_codec.settings import Settings
-from spacy_codec.translate import Translation
+from spacy_codec.translate import Segment, Translation
 from spacy_codec.translate.control.enforce import enforce_constraints
 from spacy_codec.translate.control.spelling import Spelling
 from spacy_codec.translate.translators import engines
@@ -23,7 +21,7 @@ def translator(direction, **settings):
     translate = ModelTranslator(Settings(**settings))
     translate.model = direction.model
     # From English into English, a copy is no fault.
-    return partial(enforce_constraints, translator=translate, route=("en", "en"))
+    return lambda texts: enforce_constraints(list(map(Segment, texts)), translate, ("en", "en"))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 
 from spacy_codec.models.model import Direction, Encoded
-from spacy_codec.translate.translators.conversion import names
+from spacy_codec.translate.translators.conversion import token_names
 from spacy_codec.translate.translators.engines import engine_for
 
 SIZES = (1000, 15_000, 100_000, 1_000_000)
@@ -65,8 +65,8 @@ def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
 
 def ctranslate2_alone(way: Direction, texts: list[str], limit: int) -> tuple[Any, dict[str, Any]]:
     """The translations that CTranslate2 gives with 4 beams in its own batches, and their cost."""
-    model, forced = way.model, names(way.prefixes.target[1:])
-    sources = [names(way.source(model.vocabulary.encode(text).ids)) for text in texts]
+    model, forced = way.model, token_names(way.prefixes.target[1:])
+    sources = [token_names(way.source(model.vocabulary.encode(text).ids)) for text in texts]
     options = {"beam_size": 4, "max_decoding_length": limit + len(forced)}
     options["max_batch_size"] = 32 if model.device.type == "cpu" else 256
 

@@ -8,8 +8,8 @@ from rapidfuzz.distance import Indel
 from ...errors import CodecError
 from ...records.record import Range
 from ...settings import MarkersConfig
-from ...text.texts import Segment, SentencePair
-from ...translate import Translate, Translation
+from ...text.texts import SentencePair
+from ...translate import Segment, Translate, Translation
 from ..method import Candidate, Method, NBest
 
 _BRACKETED = re.compile(r"\[\s*([^\[\]]*?)\s*\]|[\[\]]")
@@ -18,11 +18,17 @@ _BRACKETED = re.compile(r"\[\s*([^\[\]]*?)\s*\]|[\[\]]")
 class Markers(Method):
     config: MarkersConfig
 
-    def write(self, segments: Sequence[Segment], translate: Translate) -> list[Translation]:
-        marked, translations = translate([bracket(*segment) for segment in segments]), []
-        for (_, spans), each in zip(segments, marked, strict=True):
-            text, bracketed = unbracket(each.text) if spans else (each.text, [])
-            translations.append(Translation(text, each.flag, bracketed))
+    def translate_segments(
+        self, segments: Sequence[Segment], spans: Sequence[Sequence[Range]], translate: Translate
+    ) -> list[Translation]:
+        marked = [
+            Segment(bracket(segment.text, ranges))
+            for segment, ranges in zip(segments, spans, strict=True)
+        ]
+        translations = []
+        for ranges, output in zip(spans, translate(marked), strict=True):
+            text, bracketed = unbracket(output.text) if ranges else (output.text, [])
+            translations.append(Translation(text, output.flag, bracketed))
         return translations
 
     def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:

@@ -19,6 +19,7 @@ from ...models.prefix_tree import Path, Query, along
 from ...records.record import Range
 from ...settings import PaperConfig
 from ...text.texts import SentencePair
+from ...translate import Segment
 from ..method import Candidate, Method, NBest
 
 Sought = tuple[Encoded, Range]  # A sentence pair, and one of its spans.
@@ -177,7 +178,7 @@ class Paper(Method):
         checks = [
             not each.pair.supplied if config.filter is None else config.filter for each, _ in sought
         ]
-        alone = iter(self.translate(list(compress(names, checks))))
+        alone = iter(self.translate(list(map(Segment, compress(names, checks)))))
         proposals = []
         for candidates, row, written, check in zip(found, rows, texts, checks, strict=True):
             span_scores = list(islice(scores, len(row)))

@@ -9,7 +9,7 @@ import regex
 from ...records.record import Range
 from ...text.texts import SentencePair
 from ...translate.checks.postprocess import Reply, without_markup
-from ...translate.translators.chat import Chat, Question, usual
+from ...translate.translators.chat import Chat, Question, simplify_language
 from ...translate.translators.server import Server
 from ..method import Candidate, Method, NBest
 
@@ -35,7 +35,7 @@ class Prompt(Method):
 
     def load(self) -> dict[str, str]:
         self.chat.ask([], self.settings.lang_pair)
-        return {"tagger": self.chat.bot.name, "server": str(self.settings.translator_url)}
+        return {"tagger": self.chat.model.name, "server": str(self.settings.translator_url)}
 
     def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
         asked = [(n, layer) for n, pair in enumerate(pairs) for layer in _layers(pair.spans)]
@@ -51,7 +51,9 @@ class Prompt(Method):
         names = {number: pair.source[start:end] for number, (start, end) in enumerate(spans, 1)}
         data = {"sentence": pair.source, "spans": names, "words": words}
         quoted = {key: json.dumps(value, ensure_ascii=False) for key, value in data.items()}
-        source, target = (usual(code).display_name() for code in self.settings.lang_pair)
+        source, target = (
+            simplify_language(code).display_name() for code in self.settings.lang_pair
+        )
         limit = 64 + 16 * len(words) + len(pair.target.encode())
         prompt = PROMPT.format(source=source, target=target, **quoted)
         return Question(prompt, prompt, limit, partial(_tags, words, len(spans)))

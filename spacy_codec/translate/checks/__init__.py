@@ -1,1 +1,1 @@
-"""What makes a reply doubtful: wrappers, copies, another language, or other numbers."""
+"""Checks on a translator's output: chatter, copies, the wrong language and changed numbers."""

@@ -1,4 +1,4 @@
-"""Whether a translation still has its source's numbers, however each language writes them."""
+"""Checking that a translation keeps its source's numbers, however each language writes them."""
 
 import os
 import unicodedata
@@ -21,13 +21,13 @@ SIX_HOUR_CLOCK = {"BI", "ER", "ET", "KE", "RW", "SO", "TH", "TZ", "UG"}
 RULES = """numbering numbering-year cardinal cardinal-feminine cardinal-neuter cardinal-alternate2
 cardinal-native-attributive ordinal ordinal-masculine""".split()  # noqa: SIM905
 ARTIFICIAL = {"ak", "am"}  # Above ten, CLDR's names are not those in use: "two ten" for twenty.
-LARGEST = 10**15  # That anyone writes in words.
-ALIKE = 80  # How similar, in percent, an inflected name is to CLDR's.
+MAX_SPELLED = 10**15  # The largest number that anyone writes in words.
+MIN_SIMILARITY = 80  # The least similarity, in percent, of an inflected number word to CLDR's form.
 
 _DIGITS = regex.compile(r"\d+")
 _GROUPED = r"(?!0)\d{1,3}(?:BREAK\d{2,3}){0,6}BREAK\d{3}"
 _QUANTITY = rf"(?<!\d)(?P<whole>{_GROUPED}|\d+)(?:POINT(?P<part>\d+))?(?!\d)"
-# A space may just part two numbers. Or it may group thousands, or pad a tokenised "3 . 5".
+# A space may separate two numbers, group thousands, or pad a tokenised "3 . 5".
 _QUANTITIES = [
     regex.compile(_QUANTITY.replace("BREAK", thousands).replace("POINT", point))
     for thousands, point in (("[,.'’٬]", "[.,٫]"), ("(?: ?[,.'’٬] ?| )", " ?[.,٫] ?"))
@@ -62,38 +62,40 @@ class Numeral(NamedTuple):
     value: Decimal
 
 
-def changed(source: str, translation: str, lang_pair: tuple[str, str]) -> bool:
-    """Whether a number that the source has in digits is missing or different."""
-    source = _western(source)
+def has_changed_number(source: str, translation: str, lang_pair: tuple[str, str]) -> bool:
+    """Return whether a number that the source writes in digits is missing or different."""
+    source = _ascii_digits(source)
     if not _DIGITS.search(source):
         return False
-    translation = _western(translation)
-    origin, target = map(languages.short, lang_pair)
-    if not _unmatched(source, translation, origin, target, words=False):
+    translation = _ascii_digits(translation)
+    source_lang, target_lang = map(languages.short, lang_pair)
+    if not _unmatched(source, translation, source_lang, target_lang, allow_words=False):
         return False
-    if _unmatched(translation, source, target, origin):
+    if _unmatched(translation, source, target_lang, source_lang):
         return True
-    # With no other number in its place, it may be there in words, even in ones that we lack.
-    lost = _unmatched(source, translation, origin, target)
+    # No other number replaced it, so it may be spelled out, even in words that CLDR lacks.
+    lost = _unmatched(source, translation, source_lang, target_lang)
     idiomatic = {match.start() for match in _IDIOMATIC.finditer(source)}
-    return any(run.start() not in idiomatic and _spells(target, Decimal(run[0])) for run in lost)
+    return any(
+        run.start() not in idiomatic and _can_spell(target_lang, Decimal(run[0])) for run in lost
+    )
 
 
-def _western(text: str) -> str:
-    """With the digits 0 to 9 for those of any script."""
+def _ascii_digits(text: str) -> str:
+    """Convert the digits of any script, and Ethiopic numerals, to the digits 0 to 9."""
     text = unicodedata.normalize("NFKC", _FRACTION.sub(_decimal, text))
     text = _DIGITS.sub(lambda run: anyascii(run[0]), text)
     return _ETHIOPIC.sub(lambda run: str(_ethiopic(run[0])), text)
 
 
 def _decimal(fraction: regex.Match[str]) -> str:
-    """6½ is 6.5. On its own, ½ is as good as a word."""
+    """Write 6½ as 6.5. A fraction on its own counts as a word, and is removed."""
     decimals = f"{unicodedata.numeric(fraction['sign']):.2f}".removeprefix("0")
     return fraction["units"] + decimals if fraction["units"] else " "
 
 
 def _ethiopic(numeral: str) -> int:
-    """Its signs add up, except that 100 and 10,000 multiply what comes before them."""
+    """Return an Ethiopic numeral's value. Signs add up, but 100 and 10,000 multiply."""
     total = group = 0
     for value in (int(unicodedata.numeric(sign)) for sign in numeral[:20]):
         if value == 10_000:
@@ -104,28 +106,28 @@ def _ethiopic(numeral: str) -> int:
 
 
 def _unmatched(
-    text: str, other: str, lang: str, other_lang: str, words: bool = True
+    text: str, other: str, lang: str, other_lang: str, allow_words: bool = True
 ) -> list[regex.Match[str]]:
-    """The runs of digits in `text` that `other` has neither in digits nor in `words`."""
-    theirs = {numeral.value for numeral in _numerals(other, other_lang, text)}
-    their_aliases = {alias for value in theirs for alias in _aliases(value, lang, other_lang)}
+    """Return the runs of digits in `text` whose value `other` does not have in any form."""
+    other_values = {numeral.value for numeral in _numerals(other, other_lang, text)}
+    other_aliases = {alias for value in other_values for alias in _aliases(value, lang, other_lang)}
 
     @cache
-    def is_there(value: Decimal) -> bool:
+    def is_in_other(value: Decimal) -> bool:
         values = {value, *_aliases(value, other_lang, lang)}
-        if value in their_aliases or values & theirs:
+        if value in other_aliases or values & other_values:
             return True
-        return words and any(_is_spelt(each, other, other_lang) for each in values)
+        return allow_words and any(_is_spelled_out(each, other, other_lang) for each in values)
 
-    kept = set[int]()
+    matched = set[int]()
     for start, end, value in _numerals(text, lang, other):
-        if is_there(value):
-            kept.update(range(start, end))
-    return [run for run in _DIGITS.finditer(text) if run.start() not in kept]
+        if is_in_other(value):
+            matched.update(range(start, end))
+    return [run for run in _DIGITS.finditer(text) if run.start() not in matched]
 
 
 def _numerals(text: str, lang: str, other: str) -> Iterator[Numeral]:
-    """Every reading of the digits in `text`."""
+    """Yield every reading of the digits in `text`: as a quantity, a date, a time and so on."""
     for pattern in _QUANTITIES:
         numerals = list(map(_quantity, pattern.finditer(text)))
         yield from numerals
@@ -149,7 +151,7 @@ def _quantity(match: regex.Match[str]) -> Numeral:
 
 
 def _scaled(numerals: list[Numeral], text: str, lang: str) -> Iterator[Numeral]:
-    """Read "2 million", "milioni 2" and "1万5000"."""
+    """Yield the values of numbers with a scale word: "2 million", "milioni 2" and "1万5000"."""
     head = None  # A scaled number that the next may continue.
     for start, end, value in numerals:
         before, after = _letters(text[max(0, start - 20) : start]), _letters(text[end : end + 20])
@@ -165,12 +167,12 @@ def _scaled(numerals: list[Numeral], text: str, lang: str) -> Iterator[Numeral]:
 
 @lru_cache(10_000)
 def _aliases(value: Decimal, lang: str, other_lang: str) -> set[Decimal]:
-    """What else an hour or a year may be called in `lang`."""
+    """Return the other numbers by which an hour or a year may be known in `lang`."""
     if value != value.to_integral():
         return set()
     if value <= 24:
-        places = {languages.parse(each).maximize().territory for each in (lang, other_lang)}
-        step = 6 if places & SIX_HOUR_CLOCK else 12
+        countries = {languages.parse(each).maximize().territory for each in (lang, other_lang)}
+        step = 6 if countries & SIX_HOUR_CLOCK else 12
         return set(map(Decimal, range(int(value) % step, 25, step)))
     if 1000 < value < 2100:
         days = (date(int(value), 1, 2), date(int(value), 12, 30))
@@ -179,18 +181,17 @@ def _aliases(value: Decimal, lang: str, other_lang: str) -> set[Decimal]:
     return set()
 
 
-def _is_spelt(value: Decimal, text: str, lang: str) -> bool:
-    """Whether the text has it without digits: as a word, a month or a Roman numeral."""
-    if value > LARGEST:
+def _is_spelled_out(value: Decimal, text: str, lang: str) -> bool:
+    """Return whether a text has a number as a word, a month's name or a Roman numeral."""
+    if value > MAX_SPELLED:
         return False
-    if value % 1 == 0 and _format("number", "en@numbers=roman", float(value)) in _ROMAN.findall(
-        text
-    ):
+    is_integer = value % 1 == 0
+    if is_integer and _format("number", "en@numbers=roman", float(value)) in _ROMAN.findall(text):
         return True
     names, letters = _names(value, lang), _letters(text)
-    # A long name is known anywhere in a word, and in any form. A short one must start a word.
+    # A long number word matches fuzzily anywhere in a word. A short one must start a word.
     long = (name for name in names if 4 <= len(name) <= len(letters))
-    if any(fuzz.partial_ratio(name, letters, score_cutoff=ALIKE) for name in long):
+    if any(fuzz.partial_ratio(name, letters, score_cutoff=MIN_SIMILARITY) for name in long):
         return True
     stems = tuple(map(_stem, names))
     rests = (text[word.start() : word.start() + 120] for word in _WORD_START.finditer(text))
@@ -199,7 +200,8 @@ def _is_spelt(value: Decimal, text: str, lang: str) -> bool:
 
 @lru_cache(10_000)
 def _names(value: Decimal, lang: str) -> set[str]:
-    locales = _locales(lang) if _spells(lang, value) else ["en"]
+    """Return the words for a number in a language, including the month of that number."""
+    locales = _locales(lang) if _can_spell(lang, value) else ["en"]
     names = {
         _format(f"spellout,%spellout-{rule}", locale, float(value))
         for rule in RULES
@@ -212,7 +214,7 @@ def _names(value: Decimal, lang: str) -> set[str]:
 
 @cache
 def _scales(lang: str) -> set[tuple[str, Decimal]]:
-    """The stems of words such as "million", "lakh" and 万, with their values."""
+    """Return the stems of scale words such as "million", "lakh" and 万, with their values."""
     scales = set()
     for locale in _locales(lang):
         for number in (2 * 10**power for power in range(3, 13)):
@@ -227,13 +229,15 @@ def _locales(lang: str) -> list[str]:
     return ["zh", "zh_Hant"] if lang == "zh" else [lang]
 
 
-def _spells(lang: str, value: Decimal) -> bool:
-    """Whether CLDR has its name. Where it has none, ICU answers in the machine's own language."""
+def _can_spell(lang: str, value: Decimal) -> bool:
+    """Return whether CLDR has words for a number. If not, ICU uses the machine's own locale."""
     settings = map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))
     if lang in ARTIFICIAL and value > 10:
         return False
-    own = next(filter(None, settings), "").partition("_")[0]
-    return lang in ("en", own) or _format("spellout", lang, 21) != _format("spellout", "zxx", 21)
+    machine_lang = next(filter(None, settings), "").partition("_")[0]
+    return lang in ("en", machine_lang) or _format("spellout", lang, 21) != _format(
+        "spellout", "zxx", 21
+    )
 
 
 def _format(style: str, locale: str, value: float | date) -> str:
@@ -246,7 +250,7 @@ def _formatter(style: str, locale: str) -> MessageFormat:
 
 
 def _stem(word: str) -> str:
-    """Without the letters that inflection may change."""
+    """Remove the last letters of a word, which inflection may change."""
     return word[: max(4, len(word) - 2)]
 
 

@@ -1,4 +1,4 @@
-"""Taking a translation out of whatever else a translator of any kind may reply."""
+"""Extracting the translation from a translator's raw output, and recognising non-translations."""
 
 import html
 import json
@@ -10,8 +10,9 @@ import regex
 from ...text.words import romanised_length
 from .quality import is_english
 
-LONGEST, SLACK = 2.0, 40  # Times the source's romanised length; and letters.
-WHOLE = 0.8  # What has this share of the source's length could be all of its translation.
+# A reply is chatter if it is over this many times as long as its source, plus this many letters.
+MAX_RATIO, SLACK = 2.0, 40
+MIN_RATIO = 0.8  # Text with this share of the source's length could be its whole translation.
 
 CONTROL = regex.compile(r"<[^\s<>]+>|\[/?[A-Z_]{3,}\]")  # As `<|im_end|>` and `[INST]`.
 _THINK = r"(?:think(?:ing)?|thought|reasoning)"
@@ -46,19 +47,22 @@ _REFUSAL = regex.compile(
 
 
 class Reply(NamedTuple):
+    """A translator's output."""
+
     text: str
-    fault: str | None = None  # Why it holds no translation.
+    flag: str | None = None  # Why it holds no translation, such as `refused`.
 
 
-def read(source: str, reply: str, language: str, may_chat: bool = True) -> Reply:
-    """The translation in a reply. `language` is the English name of the one that was asked for.
+def extract_translation(source: str, reply: str, language: str, may_chat: bool = True) -> Reply:
+    """Return the translation in a reply, or a flag that says why it has none.
 
-    may_chat: Whether to look for refusals, errors and chatter too. A translation model has none,
-        and a person's long translation or new colon is meant.
+    language: The English name of the target language.
+    may_chat: Whether to look for refusals, error messages and chatter too. A translation model
+        writes none of these, and a person's long translation or added colon is deliberate.
     """
     text = _without_remarks(source, without_markup(source, reply), language)
     text = _unquoted(source, _without_exclamations(source, text) if may_chat else text)
-    if _new(_THOUGHT_START, source, text):
+    if _added_matches(_THOUGHT_START, source, text):
         return Reply(text, "cut_off")
     if any(map(str.isalnum, source)) and not any(map(str.isalnum, text)):
         return Reply(text, "empty_reply")
@@ -70,11 +74,11 @@ def read(source: str, reply: str, language: str, may_chat: bool = True) -> Reply
 
 
 def without_markup(source: str, reply: str) -> str:
-    """Without thoughts, a turn's edges, a fence, JSON, an echo or escapes of its own."""
-    if ends := _new(_THOUGHT_END, source, reply):
+    """Remove reasoning, chat control tokens, code fences, JSON, an echo and added HTML escapes."""
+    if ends := _added_matches(_THOUGHT_END, source, reply):
         reply = reply[ends[-1].end() :]
-    if not _new(_THOUGHT_START, source, reply):
-        while edges := _new(_TURN_EDGE, source, reply):
+    if not _added_matches(_THOUGHT_START, source, reply):
+        while edges := _added_matches(_TURN_EDGE, source, reply):
             before, after = reply[: edges[0].start()], reply[edges[0].end() :]
             reply = before if before.strip() else after
         if "```" not in source and len(blocks := _FENCED.findall(reply)) == 1:
@@ -83,11 +87,13 @@ def without_markup(source: str, reply: str) -> str:
         opening = reply.lstrip()
         if opening.startswith(source) and (echo := _ECHO.match(opening, len(source))):
             reply = opening[echo.end() :]
-    return _ESCAPE.sub(lambda x: x[0] if x[0] in source else html.unescape(x[0]), reply).strip()
+    return _ESCAPE.sub(
+        lambda match: match[0] if match[0] in source else html.unescape(match[0]), reply
+    ).strip()
 
 
 def _unquoted(source: str, reply: str) -> str:
-    """Without a tag, quotes or bold type around all of it that the source lacks."""
+    """Remove a tag, quotes or bold type around the whole reply, unless the source has them."""
     if (element := _ELEMENT.fullmatch(reply)) and f"<{element[1]}" not in source:
         reply = element[2].strip()
     if not _QUOTE.search(source) and (quoted := _QUOTED.fullmatch(reply)):
@@ -101,13 +107,15 @@ def _out_of_json(reply: str) -> str:
             case [str(text)]:
                 return text
             case dict(fields):
-                named = (x for key, x in fields.items() if regex.match("(?i)translat|text$", key))
+                named = (
+                    value for key, value in fields.items() if regex.match("(?i)translat|text$", key)
+                )
                 return str(next(named, ""))  # Any other object is no translation.
     return reply
 
 
 def _without_exclamations(source: str, reply: str) -> str:
-    """Without a `Sure!` or a `Hope this helps!`, if the source has nothing that it could be for."""
+    """Remove a `Sure!` or a `Hope this helps!`, unless it could translate part of the source."""
     sentences = _SENTENCE_END.split(reply)
     clauses = regex.split(r"[,.:;?–—]\s", source)
     for edge in (0, -1):
@@ -117,19 +125,20 @@ def _without_exclamations(source: str, reply: str) -> str:
             del sentences[edge]
     rest = " ".join(sentences)
     is_cut = len(sentences) < len(_SENTENCE_END.split(reply))
-    return rest if is_cut and _is_whole(source, rest) else reply
+    return rest if is_cut and _is_long_enough(source, rest) else reply
 
 
-def _is_whole(source: str, rest: str) -> bool:
-    return romanised_length(rest) >= WHOLE * romanised_length(source) - SLACK / 10
+def _is_long_enough(source: str, rest: str) -> bool:
+    return romanised_length(rest) >= MIN_RATIO * romanised_length(source) - SLACK / 10
 
 
-def _new(pattern: regex.Pattern[str], source: str, reply: str) -> list[regex.Match[str]]:
+def _added_matches(pattern: regex.Pattern[str], source: str, reply: str) -> list[regex.Match[str]]:
+    """Return the matches in a reply whose text is not in the source."""
     return [match for match in pattern.finditer(reply) if match[0] not in source]
 
 
 def _without_remarks(source: str, reply: str, language: str) -> str:
-    """Without a preamble and closing remarks, if what is left could be the whole translation."""
+    """Remove a preamble and closing remarks, if the rest could be the whole translation."""
 
     def is_remark(line: str, shape: regex.Match[str] | None) -> bool:
         return bool(shape) or (language != "English" and is_english(line))
@@ -144,34 +153,37 @@ def _without_remarks(source: str, reply: str, language: str) -> str:
         head, tail = _COLON.split(rest, maxsplit=1)
         names_the_task = regex.search(rf"(?i)translat|\b{regex.escape(language)}\W*$", head)
         rest = tail.strip() if names_the_task else rest
-    return rest if _is_whole(source, rest) else reply
+    return rest if _is_long_enough(source, rest) else reply
 
 
 def _is_chatter(source: str, reply: str) -> bool:
-    # A sentence more is a sign too, so it leaves less room.
+    """Return whether a reply holds more than a translation."""
+    # An extra sentence is evidence of chatter too, so less extra length is allowed then.
     slack = SLACK / 4 if len(_BREAK.findall(reply)) > len(_BREAK.findall(source)) else SLACK
     return bool(
-        romanised_length(reply) > LONGEST * romanised_length(source) + slack
+        romanised_length(reply) > MAX_RATIO * romanised_length(source) + slack
         or len(_lines(reply)) > len(_lines(source))
-        or _new(CONTROL, source, reply)
+        or _added_matches(CONTROL, source, reply)
         or _is_introduced(source, reply)
         or _is_annotated(source, reply)
     )
 
 
 def _is_introduced(source: str, reply: str) -> bool:
-    """Whether it opens with a colon of its own, as in `Hier ist die Übersetzung: ...`."""
+    """Return whether a reply opens with a preamble, as in `Hier ist die Übersetzung: ...`."""
     if not _has_new_colon(source, reply):
         return False
     _, rest = _COLON.split(reply, maxsplit=1)
     # Reported speech and clauses may gain a colon in translation.
     is_one_clause = not regex.search(r"[,;–—，、]|\s-\s|.[\"“「]", source)
     is_more = romanised_length(reply) > 1.3 * romanised_length(source)
-    return romanised_length(rest) >= WHOLE * romanised_length(source) and (is_one_clause or is_more)
+    return romanised_length(rest) >= MIN_RATIO * romanised_length(source) and (
+        is_one_clause or is_more
+    )
 
 
 def _is_annotated(source: str, reply: str) -> bool:
-    """Whether it ends in brackets of its own that hold a remark, as in `... (Note: ...)`."""
+    """Return whether a reply ends with an added remark in brackets, as in `... (Note: ...)`."""
     aside = _ASIDE.search(reply)
     if not aside or regex.search(r"[(（]", source):
         return False

@@ -1,1 +1,1 @@
-"""What must come through any translator: protected text, kept names, glossary terms and case."""
+"""Constrained translation with any back end: protected text, kept names and glossary terms."""

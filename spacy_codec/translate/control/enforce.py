@@ -1,9 +1,9 @@
-"""Translating with any translator so that each pin comes through, and checking the result."""
+"""Enforcing constraints on any translator, by retrying with other placeholders until they hold."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 import regex
 from anyascii import anyascii
@@ -12,192 +12,215 @@ from ... import languages
 from ...models.vocabulary import Vocabulary
 from ...records.record import FAILED, UNUSABLE
 from ...text.words import LETTER
-from .. import Translation, Translator, deduplicated
+from .. import Constraint, Segment, Translation, Translator, concatenate, deduplicated
 from ..cache import mark_failed
-from ..checks.postprocess import read
-from ..checks.quality import fault, stock_replies
-from ..context import parted, preceded
-from .constraints import Constraint, between, pinned, settled, unpinned
-from .placeholders import NAMES, MaskingStrategy, Placeholders, locate, whole
+from ..checks.postprocess import extract_translation
+from ..checks.quality import check_translation, find_stock_replies
+from .constraints import render
+from .placeholders import NAMES, MaskingStrategy, Placeholders, locate, whole_word_pattern
 from .protected import find_constraints, is_intact
 from .spelling import Spelling
 
-WAYS = [
+STRATEGIES = [  # In the order in which they are tried.
     MaskingStrategy("source"),
     MaskingStrategy("term"),
     MaskingStrategy("code"),
-    *(MaskingStrategy("name", n) for n in range(len(NAMES))),
+    *(MaskingStrategy("name", first_name) for first_name in range(len(NAMES))),
 ]
-MENDABLE = ("untranslated", "wrong_language", "unknown_characters")  # Another way may cure these.
-MENDING = 3  # How many of the ways are tried once the pins have come through.
-LONG = 1.4  # Times its source's length.
-_STOP = regex.compile(r"\p{Sentence_Terminal}+\P{L}*\p{L}")  # Within a text.
+# A translation that meets its constraints but has one of these flags is tried again, with at most
+# so many of the strategies.
+RETRIED_FLAGS = ("untranslated", "wrong_language", "unknown_characters")
+QUALITY_ATTEMPTS = 3
+MAX_CONTEXT = 600  # Characters.
+MAX_GROWTH = 1.4  # A translation that is this many times as long may include its context.
 IN_PARTS, NOT_KEPT, NOT_ENFORCED = "translated_in_parts", "not_kept", "term_not_enforced"
 
-
-class _Sentence(NamedTuple):
-    text: str
-    pins: tuple[Constraint, ...]
-    context: str = ""
+_SENTENCE_BREAK = regex.compile(r"\p{Sentence_Terminal}+\P{L}*\p{L}")
 
 
 def enforce_constraints(
-    texts: Sequence[str], translator: Translator, lang_pair: tuple[str, str]
+    segments: Sequence[Segment], translator: Translator, lang_pair: tuple[str, str]
 ) -> list[Translation]:
-    """A text with pins gives a translation with pins. One without is protected all the same."""
-    guard = _Guard(translator, lang_pair)
-    given = [(*unpinned(text), context) for text, context in map(parted, texts)]
-    sentences = [guard.prepared(*each) for each in given]
+    """Translate segments, and return with each translation where its constraints ended up.
+
+    In a segment without constraints, URLs, markup and the like are protected but not reported.
+    """
+    enforcer = _Enforcer(translator, lang_pair)
+    protected = [
+        segment._replace(
+            constraints=segment.constraints or find_constraints(segment.text, lang_pair)
+        )
+        for segment in segments
+    ]
+    readable = list(map(enforcer.protect_unreadable, protected))
+    done = enforcer.translate(readable)
     translations = []
-    for (plain, pins, _), sentence, done in zip(
-        given, sentences, guard.translate(sentences), strict=True
-    ):
-        if not _parts(sentence) and _parts(
-            _Sentence(plain, tuple(pins or find_constraints(plain, lang_pair)))
-        ):
-            done = done._replace(flag="untranslated")  # The model can read none of its words.
-        translations.append(done if pins else done._replace(text=unpinned(done.text)[0]))
+    for given, before, after in zip(segments, protected, readable, strict=True):
+        translation = done[after]
+        if _translatable_parts(before) and not _translatable_parts(after):
+            translation = translation._replace(flag="untranslated")  # The model can read no word.
+        translations.append(
+            translation if given.constraints else translation._replace(constraints=())
+        )
     return translations
 
 
-def prepare_supplied(source: str, translation: str, lang_pair: tuple[str, str]) -> Translation:
-    """The user's own translation of a pinned text: only unwrapped, with the pins that it has."""
-    text, pins = unpinned(source)
-    translation, failure = read(text, translation, languages.name(lang_pair[1]), may_chat=False)
+def prepare_supplied(source: Segment, translation: str, lang_pair: tuple[str, str]) -> Translation:
+    """Locate the constraints in a user's own translation, and flag it if one is missing."""
+    language = languages.name(lang_pair[1])
+    text, failure = extract_translation(source.text, translation, language, may_chat=False)
     if failure:
-        return Translation(source, failure, supplied=True)
-    places = locate([whole(other or text[a:b]) for a, b, other in pins], translation)
-    found = [
-        Constraint(*places[n], pins[n].other and text[pins[n].start : pins[n].end]) for n in places
-    ]
-    lacking = [
-        NOT_ENFORCED if pin.other else NOT_KEPT for n, pin in enumerate(pins) if n not in places
-    ]
-    translation = pinned(translation, found)
-    lacking += [] if is_intact(text, translation) else [NOT_KEPT]
-    flag = _fault(_Sentence(text, tuple(pins)), translation, lang_pair) or next(iter(lacking), None)
-    return Translation(translation, flag, supplied=True)
+        return Translation(source.text, failure, supplied=True, constraints=source.constraints)
+    wanted = [term or source.text[start:end] for start, end, term in source.constraints]
+    ranges = locate(list(map(whole_word_pattern, wanted)), text)
+    found, flags = [], []
+    for index, (start, end, term) in enumerate(source.constraints):
+        if index in ranges:
+            found.append(Constraint(*ranges[index], source.text[start:end] if term else ""))
+        else:
+            flags.append(NOT_ENFORCED if term else NOT_KEPT)
+    target = Segment(text, tuple(sorted(found)))
+    if not is_intact(source.text, target):
+        flags.append(NOT_KEPT)
+    flag = _check_quality(source, target, lang_pair) or next(iter(flags), None)
+    return Translation(text, flag, supplied=True, constraints=target.constraints)
 
 
-class _Guard:
+class _Enforcer:
+    """The attempts at one batch of segments."""
+
     def __init__(self, translator: Translator, lang_pair: tuple[str, str]) -> None:
-        self.translator, self.lang_pair, self.ask = translator, lang_pair, deduplicated(self._ask)
+        self.translator, self.lang_pair = translator, lang_pair
+        self.request = deduplicated(self._request)
         self.vocabulary: Vocabulary | None = getattr(translator, "vocabulary", None)
-        self._asked: dict[_Sentence, list[str]] = defaultdict(list)  # What was sent for each.
+        self._sent: dict[Segment, list[str]] = defaultdict(list)  # Each segment's masked texts.
 
-    def _ask(self, texts: Sequence[str]) -> list[Translation]:
-        """Unwrapped replies. Where one holds no translation, the text itself stands in."""
-        language, replies = languages.name(self.lang_pair[1]), {}
-        for asked, reply in zip(texts, self.translator(texts, *self.lang_pair), strict=True):
-            text, _ = parted(asked)
-            translation, failure = read(text, reply.text, language, may_chat=not self.vocabulary)
-            replies[asked] = Translation(text if failure else translation, failure or reply.flag)
-        bare = {text: parted(text)[0] for text in texts}
-        stock = stock_replies({bare[text]: reply.text for text, reply in replies.items()})
-        return [
-            Translation(bare[x], "repeated_reply") if bare[x] in stock else replies[x]
-            for x in texts
-        ]
+    def protect_unreadable(self, segment: Segment) -> Segment:
+        """Add a constraint on each symbol or word that the model's vocabulary cannot spell."""
+        if not self.vocabulary:
+            return segment
+        unreadable = Spelling(segment.text, segment.constraints, self.vocabulary).unreadable()
+        return segment._replace(constraints=tuple(sorted([*segment.constraints, *unreadable])))
 
-    def prepared(self, text: str, pins: Sequence[Constraint], context: str) -> _Sentence:
-        pins = pins or find_constraints(text, self.lang_pair)
-        unreadable = Spelling(text, pins, self.vocabulary).unreadable() if self.vocabulary else ()
-        return _Sentence(text, tuple(sorted([*pins, *unreadable])), context)
+    def translate(self, segments: Sequence[Segment]) -> dict[Segment, Translation]:
+        """Try each masking strategy in turn, and last translate the parts between constraints."""
+        segments = list(dict.fromkeys(segments))
+        done = {each: _assemble(each, {}) for each in segments if not _translatable_parts(each)}
 
-    @cached_property
-    def written(self) -> dict[str, str]:
-        """How the translator writes each stand-in name."""
-        vocabulary = self.vocabulary
-        asked = NAMES if not vocabulary or vocabulary.is_cased else list(map(str.lower, NAMES))
-        replies = (regex.sub(r"\p{P}+$", "", reply.text) for reply in self.ask(asked))
-        return {name: reply or name for name, reply in zip(NAMES, replies, strict=True)}
-
-    def translate(self, sentences: Sequence[_Sentence]) -> list[Translation]:
-        """Try each way in turn. If none works, translate the parts between the pins."""
-        distinct = list(dict.fromkeys(sentences))
-        done = {each: _joined(each, {}) for each in distinct if not _parts(each)}
         # A translator may translate the context too, or answer it. Then it must do without.
-        in_context = self._attempt(
-            [x for x in distinct if x.context and x not in done], WAYS[0], True
-        )
-        done |= {x: found for x, found in in_context.items() if _is_alone(x.text, found)}
-        waiting = [each for each in distinct if each not in done]
-        for number, way in enumerate(WAYS):
-            for sentence, found in self._attempt(waiting, way).items():
-                if sentence not in done or not found.flag:
-                    done[sentence] = found
-            may_mend = number + 1 < MENDING
-            waiting = [
-                x for x in waiting if x not in done or (may_mend and done[x].flag in MENDABLE)
-            ]
-        if stubborn := [each for each in distinct if each not in done]:
-            done |= self._in_parts(stubborn)
-        failures = {each: flag for each in distinct if (flag := done[each].flag) in UNUSABLE}
-        mark_failed({text: str(why) for x, why in failures.items() for text in self._asked[x]})
-        return [done[each] for each in sentences]
+        with_context = [each for each in segments if each.context and each not in done]
+        for segment, translation in self._attempt(with_context, STRATEGIES[0], True).items():
+            if not (translation.flag or _includes_context(segment.text, translation.text)):
+                done[segment] = translation
 
-    def _in_parts(self, sentences: Sequence[_Sentence]) -> dict[_Sentence, Translation]:
-        parts = {each: [_Sentence(part, ()) for part in _parts(each)] for each in sentences}
-        found = self._attempt([part for own in parts.values() for part in own], WAYS[0])
-        texts, done = {part.text: reply.text for part, reply in found.items()}, {}
-        for sentence, own in parts.items():
-            self._asked[sentence] += [text for part in own for text in self._asked[part]]
-            flags = (found[part].flag for part in own if part in found)
+        pending = [each for each in segments if each not in done]
+        for attempt, strategy in enumerate(STRATEGIES, 1):
+            for segment, translation in self._attempt(pending, strategy).items():
+                if segment not in done or not translation.flag:
+                    done[segment] = translation
+            retried = RETRIED_FLAGS if attempt < QUALITY_ATTEMPTS else ()
+            pending = [each for each in pending if each not in done or done[each].flag in retried]
+        if pending:
+            done |= self._translate_in_parts(pending)
+
+        failed = [each for each in segments if done[each].flag in UNUSABLE]
+        mark_failed({text: str(done[each].flag) for each in failed for text in self._sent[each]})
+        return done
+
+    def _translate_in_parts(self, segments: Sequence[Segment]) -> dict[Segment, Translation]:
+        """Translate the text between constraints piece by piece, keeping the source's order."""
+        parts_of = {each: list(map(Segment, _translatable_parts(each))) for each in segments}
+        all_parts = [part for parts in parts_of.values() for part in parts]
+        translated = self._attempt(all_parts, STRATEGIES[0])
+        done = {}
+        for segment, parts in parts_of.items():
+            self._sent[segment] += [text for part in parts for text in self._sent[part]]
+            flags = (translated[part].flag for part in parts if part in translated)
             # A lone word may well be the same in both languages.
-            failure = next((flag for flag in flags if flag in FAILED - {"untranslated"}), IN_PARTS)
-            done[sentence] = _joined(sentence, texts)._replace(flag=failure)
+            flag = next((flag for flag in flags if flag in FAILED - {"untranslated"}), IN_PARTS)
+            done[segment] = _assemble(segment, translated)._replace(flag=flag)
         return done
 
     def _attempt(
-        self, sentences: Sequence[_Sentence], way: MaskingStrategy, in_context: bool = False
-    ) -> dict[_Sentence, Translation]:
-        """The translations in which all the pins came through."""
-        written = self.written if sentences and way.shows == "name" else {}
-        tries = [
-            Placeholders(each.text, each.pins, way, self.vocabulary, written) for each in sentences
+        self, segments: Sequence[Segment], strategy: MaskingStrategy, use_context: bool = False
+    ) -> dict[Segment, Translation]:
+        """Translate with one strategy, and return the translations that meet their constraints."""
+        names = self.translated_names if segments and strategy.shows == "name" else {}
+        masked = [Placeholders(segment, strategy, self.vocabulary, names) for segment in segments]
+        requests = [
+            Segment(
+                placeholders.text, context=segment.context[-MAX_CONTEXT:] if use_context else ""
+            )
+            for segment, placeholders in zip(segments, masked, strict=True)
         ]
         found = {}
-        replies = self.ask(
-            [
-                preceded(x.text, y.context * in_context)
-                for x, y in zip(tries, sentences, strict=True)
-            ]
-        )
-        for sentence, stand_ins, reply in zip(sentences, tries, replies, strict=True):
-            self._asked[sentence].append(stand_ins.text)
-            if (text := stand_ins.restore(reply.text)) is not None:
-                found[sentence] = Translation(
-                    text, reply.flag or _fault(sentence, text, self.lang_pair)
-                )
+        for segment, placeholders, reply in zip(
+            segments, masked, self.request(requests), strict=True
+        ):
+            self._sent[segment].append(placeholders.text)
+            if target := placeholders.restore(reply.text):
+                flag = reply.flag or _check_quality(segment, target, self.lang_pair)
+                found[segment] = Translation(target.text, flag, constraints=target.constraints)
         return found
 
+    @cached_property
+    def translated_names(self) -> dict[str, str]:
+        """How the translator writes each of the names that serve as placeholders."""
+        is_cased = not self.vocabulary or self.vocabulary.is_cased
+        replies = self.request([Segment(name if is_cased else name.lower()) for name in NAMES])
+        spellings = (regex.sub(r"\p{P}+$", "", reply.text) for reply in replies)
+        return {name: spelling or name for name, spelling in zip(NAMES, spellings, strict=True)}
 
-def _is_alone(source: str, found: Translation) -> bool:
-    """Whether it is a good translation of no more than its source."""
-    ours, theirs = source, unpinned(found.text)[0]
-    has_more_sentences = len(_STOP.findall(theirs)) > len(_STOP.findall(ours))
-    is_long = len(anyascii(theirs)) > LONG * len(anyascii(ours))
-    return not (found.flag or (has_more_sentences and is_long))
+    def _request(self, masked: Sequence[Segment]) -> list[Translation]:
+        """Call the back end and clean its output. A failure gives the input back, with a flag."""
+        texts, contexts = [each.text for each in masked], [each.context for each in masked]
+        options: dict[str, Any] = {"contexts": contexts} if any(contexts) else {}
+        replies = self.translator(texts, *self.lang_pair, **options)
+        language, translations = languages.name(self.lang_pair[1]), []
+        for source, reply in zip(texts, replies, strict=True):
+            text, failure = extract_translation(
+                source, reply.text, language, may_chat=not self.vocabulary
+            )
+            translations.append(Translation(source if failure else text, failure or reply.flag))
+        pairs = list(zip(texts, translations, strict=True))
+        stock = find_stock_replies({source: translation.text for source, translation in pairs})
+        return [
+            Translation(source, "repeated_reply") if source in stock else translation
+            for source, translation in pairs
+        ]
 
 
-def _joined(sentence: _Sentence, parts: dict[str, str]) -> Translation:
-    """The pins in the source's order, with the translations of the `parts` between them."""
-    joined = ""
-    for gap, pin in zip(between(*sentence[:2]), (*sentence.pins, None), strict=True):
-        if part := parts.get(own := gap.strip()):
-            gap = gap.replace(own, part if own.endswith(".") else part.removesuffix("."))
-        joined += gap + (settled(sentence.text, pin, opens=not pin.start) if pin else "")
-    return Translation(joined)
+def _includes_context(source: str, translation: str) -> bool:
+    """Return whether a translation has both more sentences than its source and far more letters."""
+    breaks = _SENTENCE_BREAK.findall
+    has_more_sentences = len(breaks(translation)) > len(breaks(source))
+    return has_more_sentences and len(anyascii(translation)) > MAX_GROWTH * len(anyascii(source))
 
 
-def _parts(sentence: _Sentence) -> list[str]:
-    """The text between the pins that needs translating."""
-    return [gap.strip() for gap in between(*sentence[:2]) if LETTER.search(gap)]
+def _assemble(segment: Segment, translated: Mapping[Segment, Translation]) -> Translation:
+    """Put the constraints in the source's order, with the translated parts between them."""
+    pieces: list[Segment | str] = []
+    for gap, constraint in zip(segment.gaps(), (*segment.constraints, None), strict=True):
+        part = gap.strip()
+        if (translation := translated.get(Segment(part))) and (text := translation.text):
+            gap = gap.replace(part, text if part.endswith(".") else text.removesuffix("."))
+        pieces.append(gap)
+        if constraint:
+            pieces.append(render(segment.text, constraint, is_initial=constraint.start == 0))
+    text, constraints, _ = concatenate(pieces)
+    return Translation(text, constraints=constraints)
 
 
-def _fault(sentence: _Sentence, translation: str, lang_pair: tuple[str, str]) -> str | None:
-    """Pins are no evidence of a translation's language or numbers, unless all of it is a copy."""
-    text, pins = unpinned(translation)
-    found = fault(" ".join(between(*sentence[:2])), " ".join(between(text, pins)), lang_pair)
-    is_copy = pins and _parts(sentence) and text.casefold() == sentence.text.casefold()
-    return found or (fault(text, text, lang_pair) if is_copy else None)
+def _translatable_parts(segment: Segment) -> list[str]:
+    """Return the stretches of text between the constraints that hold any letter."""
+    return [gap.strip() for gap in segment.gaps() if LETTER.search(gap)]
+
+
+def _check_quality(source: Segment, target: Segment, lang_pair: tuple[str, str]) -> str | None:
+    """Run the quality checks on the unconstrained text, and on all of it if it is a copy."""
+    if flag := check_translation(" ".join(source.gaps()), " ".join(target.gaps()), lang_pair):
+        return flag
+    is_copy = target.text.casefold() == source.text.casefold()
+    if is_copy and target.constraints and _translatable_parts(source):
+        return check_translation(target.text, target.text, lang_pair)
+    return None

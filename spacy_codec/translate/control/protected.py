@@ -1,4 +1,4 @@
-"""What no translator may change: addresses, placeholders, markup, emoji and other scripts."""
+"""Finding what no translator may change: addresses, variables, markup, emoji and other scripts."""
 
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -7,7 +7,7 @@ import regex
 
 from ... import languages
 from ...records.record import Range
-from .constraints import Constraint, unpinned
+from .. import Constraint, Segment
 from .glossary import Glossary
 
 _PATH = r"""(?:\([^\s<>()]*\)|[^\s<>"()\[\]\u3000-\u303f\uff01-\uff65])+(?<![.,;:!?'’”»…])"""
@@ -29,7 +29,7 @@ _PROTECTED = regex.compile("|".join(_KINDS.values()), regex.IGNORECASE)
 _TAG = regex.compile(_KINDS["tag"], regex.IGNORECASE)
 _EMPTY_PAIR = regex.compile(r"<(\p{L}[\w:.-]*)[^<>]*>\s*</\1>")
 _JOINED_WORD = regex.compile(r"['’]|[^\P{L}\p{ASCII}]")  # As in d'ana@x.org, or @anaさん.
-MOST = 0.8  # With more of its words in another script, a text is just written in that one.
+MAX_FOREIGN_SHARE = 0.8  # A text with more of its words in another script is simply written in it.
 
 
 def find_constraints(
@@ -37,31 +37,38 @@ def find_constraints(
     lang_pair: tuple[str, str],
     kept: Iterable[Range] = (),
     glossary: Glossary | None = None,
-) -> list[Constraint]:
-    """In order and apart. What is copied wins over a term, and a longer term over a shorter."""
-    pins: list[Constraint] = []
+) -> tuple[Constraint, ...]:
+    """Return a sentence's constraints, sorted and without overlaps.
+
+    Text that is copied wins over a glossary term, and a longer term wins over a shorter one.
+
+    kept: The ranges of the spans whose labels the `keep` setting lists.
+    """
+    found: list[Constraint] = []
     protected = (match.span() for match in _PROTECTED.finditer(text))
     for start, end in sorted([*kept, *protected, *_third_script(text, lang_pair)]):
-        if pins and start <= pins[-1].end:
-            start, end = pins[-1].start, max(end, pins.pop().end)
-        pins.append(Constraint(start, end))
+        if found and start <= found[-1].end:
+            previous = found.pop()
+            start, end = previous.start, max(end, previous.end)
+        found.append(Constraint(start, end))
     terms = glossary.find(text) if glossary else ()
-    for term in sorted(terms, key=lambda pin: pin.start - pin.end):
-        if not any(term.start < pin.end and pin.start < term.end for pin in pins):
-            pins.append(term)
-    return sorted(pins)
+    for term in sorted(terms, key=lambda term: term.start - term.end):
+        if not any(term.start < other.end and other.start < term.end for other in found):
+            found.append(term)
+    return tuple(sorted(found))
 
 
 def tags_in(text: str) -> list[Range]:
+    """Return the ranges of a text's HTML or XML tags."""
     return [match.span() for match in _TAG.finditer(text)] if "<" in text else []
 
 
-def is_intact(source: str, translation: str) -> bool:
-    """Of a translation with all its pins: no tags have lost their text, and no piece has grown."""
-    text, pins = unpinned(translation)
+def is_intact(source: str, translation: Segment) -> bool:
+    """Return whether no pair of tags has lost its content, and no URL or the like has grown."""
+    text, constraints, _ = translation
     if len(_EMPTY_PAIR.findall(text)) > len(_EMPTY_PAIR.findall(source)):
         return False
-    inside = {at for start, end, _ in pins for at in range(start, end)}
+    inside = {at for start, end, _ in constraints for at in range(start, end)}
     for match in _PROTECTED.finditer(text):
         added = "".join(text[at] for at in range(*match.span()) if at not in inside)
         if added and added != match[0] and not _JOINED_WORD.search(added):
@@ -70,16 +77,24 @@ def is_intact(source: str, translation: str) -> bool:
 
 
 def _third_script(text: str, lang_pair: tuple[str, str]) -> Iterator[Range]:
-    if runs := [] if text.isascii() else list(_foreign(*lang_pair).finditer(text)):
+    """Yield the runs of words in a foreign script, such as a Hebrew name in an English sentence."""
+    if runs := [] if text.isascii() else list(_foreign_words(*lang_pair).finditer(text)):
         words = sum(len(run[0].split()) for run in runs)
-        if words <= MOST * len(text.split()):
+        if words <= MAX_FOREIGN_SHARE * len(text.split()):
             yield from (run.span() for run in runs)
 
 
 @cache
-def _foreign(source: str, target: str) -> regex.Pattern[str]:
-    """A run of words in any script but the source's. Latin counts unless a language has it."""
-    ours, theirs = (languages.parse(code).maximize().script or "Latn" for code in (source, target))
-    own = [*languages.unicode_scripts(ours), "Zyyy", *["Latn"] * (theirs == "Latn")]
-    letter = r"(?:[^\P{L}" + "".join(rf"\p{{Script={name}}}" for name in own) + r"][\p{M}ー]*)"
+def _foreign_words(source: str, target: str) -> regex.Pattern[str]:
+    """Return a pattern for a run of words in a script other than the source language's.
+
+    Latin letters count as foreign only if neither of the two languages is written in them.
+    """
+    source_script, target_script = (
+        languages.parse(code).maximize().script or "Latn" for code in (source, target)
+    )
+    native = [*languages.unicode_scripts(source_script), "Zyyy"]
+    if target_script == "Latn":
+        native.append("Latn")
+    letter = r"(?:[^\P{L}" + "".join(rf"\p{{Script={name}}}" for name in native) + r"][\p{M}ー]*)"
     return regex.compile(rf"{letter}+(?:[\s\p{{Pd}}\p{{Cf}}'’׳״・፡]+{letter}+)*")

@@ -1,1 +1,1 @@
-"""The kinds of translator: a model, a chat model or a function; and what they have replied."""
+"""The translation back ends: an encoder-decoder model, a chat model, or the user's function."""

@@ -1,4 +1,4 @@
-"""Converting a model for CTranslate2, once."""
+"""Converting a checkpoint to CTranslate2's format, and caching the result."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -17,7 +17,7 @@ from ...models.model import Model
 
 
 def converted(model: Model, precision: str) -> Path:
-    """The folder of the converted model."""
+    """Return the folder of the converted model, converting it on first use."""
     import ctranslate2
 
     def convert(folder: Path) -> None:
@@ -35,17 +35,17 @@ def converted(model: Model, precision: str) -> Path:
     return cached_folder(model.cache_name(f"{precision}-ct{ctranslate2.__version__}"), convert)
 
 
-def names(ids: Iterable[int]) -> list[str]:
-    """Tokens are named by their ids, so that no vocabulary can be misread."""
+def token_names(ids: Iterable[int]) -> list[str]:
+    """Return CTranslate2's names for tokens. They are the ids, so no vocabulary can be misread."""
     return [str(index) for index in ids]
 
 
 def _layers(model: Model) -> Any:
-    """CTranslate2's description of the model, over the checkpoint's own weights."""
+    """Build CTranslate2's specification of the model, sharing the checkpoint's weights."""
     from ctranslate2.converters import TransformersConverter
 
     config, vocabulary, module = model.config, model.vocabulary, model.checkpoint.module
-    tokens = names(range(config.vocab_size))
+    tokens = token_names(range(config.vocab_size))
     if config.model_type == "marian":
         tokens[config.pad_token_id] = "<pad>"  # The converter removes it by this name.
     if config.model_type == "mbart":  # The converter relies on these optional keys.
@@ -67,29 +67,27 @@ def _layers(model: Model) -> Any:
 
 
 def _quantize(layers: Any, checkpoint: Checkpoint) -> None:
-    """As CTranslate2 would, but it holds three copies of a matrix and overwrites the original."""
+    """Quantise to int8. CTranslate2's own code makes three copies and overwrites the original."""
     from ctranslate2.specs.model_spec import visit_spec
 
     # The embeddings and the output layer are often one matrix, and are then rounded once.
-    users = defaultdict(list)
+    layers_by_matrix = defaultdict(list)
 
     def collect(layer: Any, name: str, weight: Any) -> None:
         if name.endswith("/weight") and hasattr(layer, "weight_scale"):
-            users[weight.data_ptr()].append(layer)
+            layers_by_matrix[weight.data_ptr()].append(layer)
 
     visit_spec(layers, collect)
-    for sharing in users.values():
-        rounded = _rounded(sharing[0].weight, checkpoint)
+    for sharing in layers_by_matrix.values():
+        rounded = _to_int8(sharing[0].weight, checkpoint)
         for layer in sharing:
             layer.weight, layer.weight_scale = rounded
 
 
-def _rounded(weight: torch.Tensor, checkpoint: Checkpoint) -> tuple[torch.Tensor, torch.Tensor]:
-    integers, scales, done = (
-        torch.empty(weight.shape, dtype=torch.int8),
-        torch.empty(len(weight)),
-        0,
-    )
+def _to_int8(weight: torch.Tensor, checkpoint: Checkpoint) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return a matrix as 8-bit integers, with a scale for each row."""
+    integers, scales = torch.empty(weight.shape, dtype=torch.int8), torch.empty(len(weight))
+    done = 0
     for block in checkpoint.blocks(weight):
         rows, done = slice(done, done + len(block)), done + len(block)
         scales[rows] = (127 / block.abs().amax(1)).nan_to_num(posinf=1)

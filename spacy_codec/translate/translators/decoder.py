@@ -1,4 +1,4 @@
-"""A decoder-only model on this machine, spoken to through its chat template."""
+"""A local decoder-only model, prompted through its chat template."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
@@ -14,16 +14,16 @@ from ...models.hardware import choose_device, choose_precision, within_memory
 from ...models.loading import pretrained, quiet, revision
 from ...settings import Settings
 from ..checks.postprocess import Reply
-from .chat import NO_REPLY, Request, defused, usual
+from .chat import NO_REPLY, Request, escape_control_tokens, simplify_language
 from .sampling import Sampler
 
-DRAWS = 512  # The most tokens that a `Sampler` has for a sentence.
+MAX_SAMPLED_TOKENS = 512  # The number of random draws that a `Sampler` has for each sentence.
 
 Prompted = tuple[list[int], Request]
 
 
 class Decoder:
-    """It searches greedily, whatever `beams` is."""
+    """A `ChatModel` on this machine. It decodes greedily or samples, and ignores `beams`."""
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self._device = name, choose_device(settings.device)
@@ -35,7 +35,7 @@ class Decoder:
                 f"{name} is no encoder-decoder and has no chat template, so it cannot be asked to "
                 "translate. Name a translation model, or an instruction-tuned one."
             )
-        self.prompts_itself = "source_lang_code" in str(template)  # As TranslateGemma's does.
+        self.has_own_prompt = "source_lang_code" in str(template)  # As TranslateGemma's does.
         self._revision = revision(name)
         self.identity = [name, self._revision, self._precision]
 
@@ -47,11 +47,11 @@ class Decoder:
         self, requests: Sequence[Request], lang_pair: tuple[str, str]
     ) -> Iterator[dict[Request, Reply]]:
         config = self._module.config.get_text_config()
-        room = getattr(config, "max_position_embeddings", torch.inf)
-        prompted = [(self._encode(each.content, lang_pair), each) for each in requests]
-        short_enough = [(ids, each) for ids, each in prompted if len(ids) < room]
-        found = map_batches(partial(self._generate, room), short_enough, _size, self._budget)
-        replies = {each: reply for (_, each), reply in zip(short_enough, found, strict=True)}
+        max_length = getattr(config, "max_position_embeddings", torch.inf)
+        prompted = [(self._encode(request.content, lang_pair), request) for request in requests]
+        short_enough = [(ids, request) for ids, request in prompted if len(ids) < max_length]
+        found = map_batches(partial(self._generate, max_length), short_enough, _size, self._budget)
+        replies = {request: reply for (_, request), reply in zip(short_enough, found, strict=True)}
         yield {request: replies.get(request, Reply("", NO_REPLY)) for request in requests}
 
     def describe(self) -> dict[str, str]:
@@ -64,16 +64,16 @@ class Decoder:
 
     @cached_property
     def _budget(self) -> TokenBudget:
-        """A token holds a key and a value in each layer, at most as wide as the layer."""
+        """The batch size in tokens. Each token takes a key and a value in every layer."""
         config = self._module.config.get_text_config()
         cost = 2 * config.num_hidden_layers * config.hidden_size * self._module.dtype.itemsize
         return TokenBudget(self._device, cost, 8192, self._precision)
 
     def _encode(self, text: str, lang_pair: tuple[str, str]) -> list[int]:
         added = self._tokenizer.added_tokens_decoder.values()
-        content: Any = defused(text, (each.content for each in added if each.special))
-        if self.prompts_itself:
-            source, target = map(usual, lang_pair)
+        content: Any = escape_control_tokens(text, (each.content for each in added if each.special))
+        if self.has_own_prompt:
+            source, target = map(simplify_language, lang_pair)
             codes = {"source_lang_code": str(source), "target_lang_code": str(target)}
             content = [{"type": "text", "text": content, **codes}]
         try:
@@ -90,16 +90,16 @@ class Decoder:
             ) from None
 
     @torch.inference_mode()
-    def _generate(self, room: float, batch: list[Prompted]) -> list[Reply]:
-        """A batch's requests have one temperature and seed."""
+    def _generate(self, max_length: float, batch: list[Prompted]) -> list[Reply]:
+        """Generate the replies to a batch of requests, which share a temperature and a seed."""
         prompts, first = [ids for ids, _ in batch], batch[0][1]
         stops, width = self._stops, max(map(len, prompts))
         ids = torch.tensor([stops[:1] * (width - len(row)) + row for row in prompts])
         mask = torch.tensor([[0] * (width - len(row)) + [1] * len(row) for row in prompts])
-        limit = min(max(request.limit for _, request in batch), room - width)
+        limit = min(max(request.limit for _, request in batch), max_length - width)
         processors = transformers.LogitsProcessorList()
         if first.temperature:
-            limit = min(limit, DRAWS)
+            limit = min(limit, MAX_SAMPLED_TOKENS)
             processors.append(partial(_draw, Sampler(prompts, first.temperature, first.seed)))
         with quiet():
             written = self._module.generate(
@@ -127,7 +127,7 @@ class Decoder:
         return Reply(text, "cut_off" if end is None else None)
 
 
-@lru_cache(1)  # One copy serves every language and both ways.
+@lru_cache(1)  # One copy serves every language pair.
 def _load(name: str, revision: str, device: torch.device, precision: str) -> Any:
     with within_memory(name, device):
         module = pretrained(transformers.AutoModelForCausalLM, name, "translator", dtype=precision)
@@ -140,6 +140,6 @@ def _size(prompted: Prompted) -> int:
 
 
 def _draw(sampler: Sampler, _: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-    """Scores that leave only the drawn token."""
+    """Sample a token for each row, and return scores that allow only that token."""
     drawn = sampler.draw(scores, list(range(len(scores))))
     return torch.full_like(scores, -torch.inf).scatter(1, drawn, 0)

@@ -1,4 +1,4 @@
-"""What runs beam search: CTranslate2 where it reproduces the model, else transformers."""
+"""Beam search engines: CTranslate2 where it reproduces the model's scores, else transformers."""
 
 import ctypes
 import os
@@ -16,9 +16,9 @@ from ...models.batches import TokenBudget
 from ...models.hardware import empty_cache, out_of_memory, within_memory
 from ...models.loading import quiet
 from ...models.model import Model
-from .conversion import converted, names
+from .conversion import converted, token_names
 
-MOST = 8192  # Tokens a batch on a CPU, counting every beam's.
+CPU_BATCH_TOKENS = 8192  # Tokens in a batch on a CPU, counting every beam.
 CUBLAS = "cublas64_12.dll" if sys.platform == "win32" else "libcublas.so.12"
 
 # Each model's engine. CTranslate2's threads do not survive a fork, so a child starts its own. It
@@ -43,14 +43,14 @@ class Transformers:
         self.module, self.eos = model.module, model.vocabulary.eos
         self.precision = str(self.module.dtype).removeprefix("torch.")
         self.budget = TokenBudget(
-            model.device, 2 * model.token_bytes(self.precision), MOST, self.precision
+            model.device, 2 * model.token_bytes(self.precision), CPU_BATCH_TOKENS, self.precision
         )
 
     @torch.inference_mode()
     def generate(
         self, sources: list[list[int]], prefix: list[int], limit: int, beams: int, no_repeat: int
     ) -> list[list[int]]:
-        """Each source's translation, without prefix or end token; `limit` ids if it was cut."""
+        """Return each translation's ids, without prefix or end token. A cut one has `limit` ids."""
         module, eos = self.module, self.eos
         rows = [torch.tensor(ids, device=module.device) for ids in sources]
         pad, padding = torch.nn.utils.rnn.pad_sequence, module.config.pad_token_id
@@ -64,7 +64,7 @@ class Transformers:
                 do_sample=False,
                 no_repeat_ngram_size=no_repeat,
                 forced_bos_token_id=None,
-                forced_eos_token_id=None,  # It would disguise a cut.
+                forced_eos_token_id=None,  # A forced end would hide that the output was cut.
             )
         return [ids[: [*ids, eos].index(eos)] for ids in outputs[:, len(prefix) :].tolist()]
 
@@ -76,7 +76,9 @@ class CTranslate2:
         import ctranslate2
 
         self.precision, reference = precision, model.reference
-        self.budget = TokenBudget(model.device, model.token_bytes(precision), MOST, precision)
+        self.budget = TokenBudget(
+            model.device, model.token_bytes(precision), CPU_BATCH_TOKENS, precision
+        )
         folder = converted(model, precision)
         empty_cache()
         self.translator = ctranslate2.Translator(
@@ -86,20 +88,20 @@ class CTranslate2:
             compute_type=precision,
             intra_threads=torch.get_num_threads(),
         )
-        targets = [names(ids[1:-1]) for ids in reference.targets]
-        found = self.translator.score_batch(list(map(names, reference.sources)), targets)
+        targets = [token_names(ids[1:-1]) for ids in reference.targets]
+        found = self.translator.score_batch(list(map(token_names, reference.sources)), targets)
         difference = reference.difference([each.log_probs for each in found])
         if not difference < (0.03 if precision == "float32" else 1):
-            raise _Disagreement(f"log-probabilities differ by {difference:.3g}")
+            raise _ScoreMismatch(f"log-probabilities differ by {difference:.3g}")
 
     def generate(
         self, sources: list[list[int]], prefix: list[int], limit: int, beams: int, no_repeat: int
     ) -> list[list[int]]:
-        forced = names(prefix[1:])
+        forced = token_names(prefix[1:])
         try:
             self.translator.load_model()  # If it was unloaded below.
             results = self.translator.translate_batch(
-                list(map(names, sources)),
+                list(map(token_names, sources)),
                 target_prefix=[forced] * len(sources) if forced else None,
                 beam_size=beams,
                 max_input_length=0,
@@ -113,11 +115,12 @@ class CTranslate2:
         return [[int(token) for token in r.hypotheses[0][len(forced) :]] for r in results]
 
 
-class _Disagreement(ValueError):
-    pass
+class _ScoreMismatch(ValueError):
+    """CTranslate2's log-probabilities differ from those of the reference forward pass."""
 
 
 def engine_for(model: Model) -> CTranslate2 | Transformers:
+    """Return the model's engine in this process, starting it on first use."""
     if model not in _running:
         with within_memory(model.name, model.device):
             engine = _running[model] = _fast_engine(model) or Transformers(model)
@@ -130,7 +133,7 @@ def _fast_engine(model: Model) -> CTranslate2 | None:
         return None
     try:
         if (precision := _precision_for(model)) != "float32":
-            with suppress(_Disagreement):
+            with suppress(_ScoreMismatch):
                 return CTranslate2(model, precision)
             problem = f"{model.name} is unreliable in {precision}"
             warnings.warn(f"{problem}: translating in float32.", stacklevel=3)
@@ -144,7 +147,7 @@ def _fast_engine(model: Model) -> CTranslate2 | None:
 
 
 def _precision_for(model: Model) -> str:
-    """It fails at once, before any conversion, if CTranslate2 cannot use the device."""
+    """Choose CTranslate2's compute type. Raise, before converting, if the device is unusable."""
     import ctranslate2
 
     device, precision = model.device, model.precision
@@ -157,7 +160,7 @@ def _precision_for(model: Model) -> str:
 
 
 def load_cublas() -> None:
-    """CTranslate2 needs cuBLAS 12, and does not look among pip's packages. torch may bring 13."""
+    """Load cuBLAS 12, which CTranslate2 does not seek among pip's packages. torch may bring 13."""
     found: list[object] = []
     with suppress(metadata.PackageNotFoundError):
         found = [f.locate() for f in metadata.files("nvidia-cublas-cu12") or () if f.name == CUBLAS]

@@ -1,4 +1,4 @@
-"""Sampling translations, so that a sentence's draw depends on the seed and on nothing around it."""
+"""Reproducible sampling: a translation depends on the seed, and not on the rest of its batch."""
 
 import hashlib
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from transformers import NoRepeatNGramLogitsProcessor
 from ...models.model import Direction
 from ...models.prefix_tree import Path
 
-TOP = 64  # Tokens are drawn from this many of the most probable.
+TOP_K = 64  # Tokens are drawn from this many of the most probable.
 # Attention's keys are padded to a multiple of this. Its sums are then taken in one order on a CPU,
 # whatever the batch; int8 rounding would turn the least difference into another word.
 BLOCK = 16
@@ -27,22 +27,26 @@ class Sampler:
         self._draws, self._temperature = iter(draws.T), temperature
 
     def draw(self, scores: Tensor, rows: list[int]) -> Tensor:
-        """The next token of the sentences at `rows`, from their scores, [rows, vocabulary]."""
-        top, tokens = scores.float().topk(min(TOP, scores.shape[1]))
+        """Sample the next token of the sentences at `rows`. `scores` is [rows, vocabulary]."""
+        top, tokens = scores.float().topk(min(TOP_K, scores.shape[1]))
         cumulative = (top / self._temperature).softmax(-1).cumsum(-1)
-        points = next(self._draws).to(top.device)[rows, None] * cumulative[:, -1:]
-        return tokens.gather(1, (cumulative < points).sum(1, keepdim=True))
+        thresholds = next(self._draws).to(top.device)[rows, None] * cumulative[:, -1:]
+        return tokens.gather(1, (cumulative < thresholds).sum(1, keepdim=True))
 
 
 @torch.inference_mode()
 def sample(
-    way: Direction, sources: list[list[int]], limits: list[int], no_repeat: int, sampler: Sampler
+    direction: Direction,
+    sources: list[list[int]],
+    limits: list[int],
+    no_repeat: int,
+    sampler: Sampler,
 ) -> list[list[int]]:
-    """Each source's translation, without prefix or end token; as many ids as its limit if cut."""
-    forest, eos = way.model.forest(sources, BLOCK), way.model.vocabulary.eos
+    """Return each translation's ids, without prefix or end token. A cut one reaches its limit."""
+    forest, eos = direction.model.forest(sources, BLOCK), direction.model.vocabulary.eos
     paths = [Path(tree) for tree in range(len(sources))]
     outputs: list[list[int]] = [[] for _ in sources]
-    for token in way.prefixes.target:
+    for token in direction.prefixes.target:
         paths = forest.grow([(path, [token]) for path in paths])
     while paths:
         scores = forest.following(paths)

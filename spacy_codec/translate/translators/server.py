@@ -1,4 +1,4 @@
-"""A chat model behind an OpenAI-compatible server. The key stays in the environment."""
+"""A chat model behind an OpenAI-compatible server. The key is only read from the environment."""
 
 import os
 import warnings
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from openai import OpenAI
 
 KEY = "OPENAI_API_KEY"
-FINISHED = ("stop", "stop_sequence", "eos", "eos_token", "end_turn")  # Any other reason is a cut.
+FINISHED = ("stop", "stop_sequence", "eos", "eos_token", "end_turn")  # Other replies are cut off.
 _REMEDIES = {
     401: f"Set {KEY} to a key that it accepts.",
     402: "Add credit to your account there.",
@@ -35,15 +35,17 @@ _REMEDIES = {
 
 
 class Server:
-    prompts_itself = False
+    """A `ChatModel` that is reached over HTTP."""
+
+    has_own_prompt = False
 
     def __init__(self, model: str, settings: Settings) -> None:
         self.name, self._model = SERVER_PREFIX + model, model
         self._url, self._config = settings.translator_url, settings.translator_options
         self.identity = [self.name, self._config.options]
         self._is_sampling = bool(settings.temperature)
-        self._alias = ""  # Another name that it has answered under.
-        self._refused: set[str] = set()  # The fields of ours that it does not take.
+        self._server_name = ""  # Another name under which the server has answered.
+        self._refused: set[str] = set()  # The request fields that the server does not accept.
 
     def load(self, lang_pair: tuple[str, str]) -> None:
         if not find_spec("openai"):
@@ -59,7 +61,7 @@ class Server:
     def __call__(
         self, requests: Sequence[Request], lang_pair: tuple[str, str]
     ) -> Iterator[dict[Request, Reply]]:
-        """After an error, no more requests start, but those under way are waited for and kept."""
+        """Yield replies as they arrive. After an error, only the running requests are finished."""
         from openai import OpenAI
 
         config, errors = self._config, list[CodecError]()
@@ -71,11 +73,11 @@ class Server:
                 errors.append(error)
                 return {}
 
-        patience: dict[str, Any] = {"timeout": config.timeout, "max_retries": config.retries}
-        patience["http_client"] = _client_with_deadline(config.timeout)
+        client_options: dict[str, Any] = {"timeout": config.timeout, "max_retries": config.retries}
+        client_options["http_client"] = _client_with_deadline(config.timeout)
         # Unlike an executor's, these threads do not hold up Ctrl-C.
         with (
-            OpenAI(base_url=self._url, api_key=_key() or "none", **patience) as client,
+            OpenAI(base_url=self._url, api_key=_key() or "none", **client_options) as client,
             ThreadPool(min(config.concurrency, len(requests))) as pool,
         ):
             yield from pool.imap_unordered(partial(attempt, client), requests)
@@ -83,28 +85,28 @@ class Server:
             raise errors[0]
 
     def _answer(self, client: "OpenAI", request: Request) -> dict[Request, Reply]:
-        """`no_reply`, if the server fails on this request but not on a trivial one."""
+        """Send a request. If it fails but a trivial one works, flag it `no_reply`; else raise."""
         import openai
 
         try:
-            return {request: self._negotiate(client, request)}
+            return {request: self._send_with_fallback(client, request)}
         except openai.APIError as error:
             status = getattr(error, "status_code", 0)
-            is_late = isinstance(error, openai.APITimeoutError)
-            if status in (400, 413, 422) or status >= 500 or is_late:
+            timed_out = isinstance(error, openai.APITimeoutError)
+            if status in (400, 413, 422) or status >= 500 or timed_out:
                 with suppress(openai.APIError):
                     trivial = request._replace(content="Say OK.")
-                    self._negotiate(client.with_options(max_retries=0), trivial)
+                    self._send_with_fallback(client.with_options(max_retries=0), trivial)
                     return {request: Reply("", NO_REPLY)}
             remedy = "Check that it is running, and the `timeout` in --translator-config."
             problem = f"Status {status}: {error.body}" if status else str(error)
-            problem = "The request timed out" if is_late else problem
+            problem = "The request timed out" if timed_out else problem
             raise self._failure(problem, _REMEDIES.get(status, remedy)) from None
 
-    def _negotiate(self, client: "OpenAI", request: Request) -> Reply:
-        """Some models take no temperature and some servers no seed, so a refusal costs one.
+    def _send_with_fallback(self, client: "OpenAI", request: Request) -> Reply:
+        """Send a request, dropping `temperature` or `seed` if the server rejects them.
 
-        There is no limit of tokens either: a model that thinks would spend it before it answers.
+        No token limit is sent, since a reasoning model would use it up before it answers.
         """
         import openai
 
@@ -128,6 +130,7 @@ class Server:
         return reply
 
     def _send(self, client: "OpenAI", content: str, fields: dict[str, Any]) -> Reply:
+        """Make one chat completion request, and flag a reply that is refused or cut off."""
         options = fields | credentials.resolved(self._config.options)
         options = {name: value for name, value in options.items() if value is not None}
         messages: Any = [{"role": "user", "content": content}]
@@ -154,20 +157,22 @@ class Server:
             readable, "cut_off" if has_half_a_character or reason not in FINISHED else None
         )
 
-    def _check_model(self, client: "OpenAI", served: str) -> None:
-        """A server with one model may answer to any name. Others add a date, or have aliases."""
+    def _check_model(self, client: "OpenAI", answered_by: str) -> None:
+        """Raise if the server's only model is not the one named. Warn of any other alias."""
         import openai
 
-        if self._model.lower() in served.lower() or served == self._alias:
+        if self._model.lower() in answered_by.lower() or answered_by == self._server_name:
             return
         listed = []
         with suppress(openai.APIError, AttributeError, TypeError, ValueError):
             listed = [each.id for each in client.models.list().data]
-        if listed == [served]:
-            problem = f"Its only model is {served!r}"
+        if listed == [answered_by]:
+            problem = f"Its only model is {answered_by!r}"
             raise self._failure(problem, "Name that one, or serve the other.")
-        self._alias = served
-        warnings.warn(credentials.hidden(f"{self.name} is answered by {served!r}."), stacklevel=1)
+        self._server_name = answered_by
+        warnings.warn(
+            credentials.hidden(f"{self.name} is answered by {answered_by!r}."), stacklevel=1
+        )
 
     def _failure(self, problem: str, remedy: str) -> CodecError:
         problem = " ".join(credentials.hidden(problem).split())[:300].rstrip(".")
@@ -179,7 +184,7 @@ def _key() -> str:
 
 
 def _client_with_deadline(seconds: float) -> Any:
-    """An HTTP client's own timeout starts anew with each byte that arrives."""
+    """Return an HTTP client with a deadline per request. Its own timeout restarts at each byte."""
     import openai
 
     client: Any = openai.DefaultHttpxClient()
