@@ -19,4 +19,4 @@ def project_dataset(dataset: Any, to: str, **settings: Any) -> Any:
 
     `settings` are the component's, and `onto`, `nlp`, `fields`, `layout` and `label_names`.
     """
-    return import_module(".corpus.splits", __name__).project_dataset(dataset, to, **settings)
+    return import_module(".runner.splits", __name__).project_dataset(dataset, to, **settings)

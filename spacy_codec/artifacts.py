@@ -1,4 +1,7 @@
-"""What translation changed in a corpus, as tables. Words are compared without letter case."""
+"""Measuring translation artifacts: how a translated corpus differs from its original.
+
+The measures follow Artetxe et al. (2020). Words are compared without letter case.
+"""
 
 import json
 import math
@@ -10,12 +13,13 @@ import numpy as np
 from spacy.tokens import Doc
 
 from .errors import CodecError
+from .formats.classes import UNLABELLED, class_field
 from .formats.records import record_of
 from .pipeline.spans import mentions_of
 from .text.words import find_words
 
 Row = dict[str, Any]
-Tables = dict[str, dict[str, Row]]  # By table and by row. A `margin` is half a 95% interval.
+Tables = dict[str, dict[str, Row]]  # Rows by table and name. A `margin` is half a 95% interval.
 
 TITLES = {
     "overlap": "Word overlap: % of a further field's words that are in the first",
@@ -35,16 +39,16 @@ NEGATIONS = {  # English "t" is the end of "don't".
     "es": "no nunca jamás nada nadie ni tampoco ningún ninguno ninguna",
     "fr": "non ne n jamais rien ni aucun aucune",
 }
-_LABEL_COLUMNS = ("gold_label", "label", "class", "category", "intent")
+
 _PREDICTION_COLUMNS = ("cats", "prediction", "predicted", "label")
-_UNLABELLED = ("", "-", "-1")  # The last two mark NLI pairs on which annotators did not agree.
 
 
 class Profile:
-    """One corpus's measurements.
+    """The measurements of one corpus.
 
-    negations: The language's negation words. With none, they are not counted.
-    label, subset: The columns that hold a record's class, and its part of the corpus.
+    negations: The language's negation words. If there are none, negation is not measured.
+    label: The column that holds a record's class. By default it is detected.
+    subset: The column that says which part of the corpus a record belongs to.
     """
 
     def __init__(
@@ -87,7 +91,7 @@ class Profile:
 
 
 def compare(original: Profile, translated: Profile) -> Tables:
-    """Corpora with the same labels in the same order are taken to be parallel."""
+    """Return tables that compare two corpora. Those with the same classes in order are paired."""
     parallel = original.labels == translated.labels
     tables: Tables = defaultdict(dict)
     for name, rows in original.values.items():
@@ -102,38 +106,42 @@ def compare(original: Profile, translated: Profile) -> Tables:
 
 
 def score(gold: Profile, predicted: Iterable[Doc], rename: Mapping[str, str]) -> Tables:
-    """Classes and accuracy. `rename` applies to both sides, and letter case does not count."""
-    guesses = [_prediction(doc, number) for number, doc in enumerate(predicted, 1)]
-    if len(guesses) != len(gold.labels):
+    """Return the class distribution and the accuracy of predictions.
+
+    `rename` applies to the gold and the predicted classes, and letter case is ignored.
+    """
+    predictions = [_prediction(doc, number) for number, doc in enumerate(predicted, 1)]
+    if len(predictions) != len(gold.labels):
         raise CodecError(
-            f"There are {len(guesses):,} predictions for {len(gold.labels):,} records. "
+            f"There are {len(predictions):,} predictions for {len(gold.labels):,} records. "
             "Give one for each record of the translated file, in its order."
         )
-    true, chosen, right = Counter[str](), Counter[str](), defaultdict(list)
-    for label, guess, subset in zip(gold.labels, guesses, gold.subsets, strict=True):
+    gold_counts, predicted_counts, is_correct = Counter[str](), Counter[str](), defaultdict(list)
+    for label, prediction, subset in zip(gold.labels, predictions, gold.subsets, strict=True):
         if label is not None:
-            label, guess = (rename.get(name, name).casefold() for name in (label, guess))
-            true[label] += 1
-            chosen[guess] += 1
+            label, prediction = (rename.get(name, name).casefold() for name in (label, prediction))
+            gold_counts[label] += 1
+            predicted_counts[prediction] += 1
             for row in filter(None, (ALL, subset)):
-                right[row].append(100 * (label == guess))
-    if not true:
+                is_correct[row].append(100 * (label == prediction))
+    if not gold_counts:
         raise CodecError("The translated records have no classes. Name their column with --label.")
-    if true.keys().isdisjoint(chosen):
+    if gold_counts.keys().isdisjoint(predicted_counts):
         raise CodecError(
-            f"The predicted classes, such as {next(iter(chosen))[:40]!r}, are none of the true "
-            f"ones ({', '.join(sorted(true)[:10])}). Match them with --rename."
+            f"The predicted classes, such as {next(iter(predicted_counts))[:40]!r}, are none of "
+            f"the true ones ({', '.join(sorted(gold_counts)[:10])}). Match them with --rename."
         )
     return {
-        "classes": _shares(true=true, predicted=chosen),
+        "classes": _shares(true=gold_counts, predicted=predicted_counts),
         "accuracy": {
             row: {"accuracy": float(np.mean(hits)), "margin": _margin(hits), "records": len(hits)}
-            for row, hits in sorted(right.items())
+            for row, hits in sorted(is_correct.items())
         },
     }
 
 
 def _change(before: Sequence[float], after: Sequence[float], parallel: bool) -> Row:
+    """Return a row with both means, their difference and its margin of error."""
     paired = parallel and len(before) == len(after)
     old, new = float(np.mean(before)), float(np.mean(after))
     margin = _margin(np.subtract(after, before)) if paired else _margin(before, after)
@@ -142,13 +150,14 @@ def _change(before: Sequence[float], after: Sequence[float], parallel: bool) -> 
 
 
 def _margin(*samples: Any) -> float | None:
-    """Of a mean, or of the difference of two independent means, by the normal approximation."""
+    """Return half the 95% interval of a mean, or of the difference of two independent means."""
     if min(map(len, samples)) < 2:
         return None
     return 1.96 * math.sqrt(sum(np.var(each, ddof=1) / len(each) for each in samples))
 
 
 def _shares(**columns: Counter[str]) -> dict[str, Row]:
+    """Return each label's percentage in each of the named counts."""
     return {
         label: {name: 100 * n[label] / max(n.total(), 1) for name, n in columns.items()}
         for label in sorted(set().union(*columns.values()))
@@ -156,14 +165,20 @@ def _shares(**columns: Counter[str]) -> dict[str, Row]:
 
 
 def _spans(original: Profile, translated: Profile, parallel: bool) -> Tables:
-    """Spans are matched within each record, or over the whole corpus if records are missing."""
-    ours, theirs = (
-        Counter((record * parallel, label, text) for record, label, text in profile.spans)
+    """Return the tables of span labels, and of copied, changed and lost spans.
+
+    Spans are matched within each record if the corpora are parallel, and otherwise over the whole.
+    """
+    source, target = (
+        Counter((record if parallel else 0, label, text) for record, label, text in profile.spans)
         for profile in (original, translated)
     )
-    copied = Counter(label for _, label, _ in (ours & theirs).elements())
-    had, has = (Counter(key[:2] for key in spans.elements()) for spans in (ours, theirs))
-    before, after, lost = (Counter(key[1] for key in n.elements()) for n in (had, has, had - has))
+    source_labels = Counter((record, label) for record, label, _ in source.elements())
+    target_labels = Counter((record, label) for record, label, _ in target.elements())
+    copied = Counter(label for _, label, _ in (source & target).elements())
+    lost = Counter(label for _, label in (source_labels - target_labels).elements())
+    before = Counter(label for _, label, _ in original.spans)
+    after = Counter(label for _, label, _ in translated.spans)
 
     def row(total: int, copied: int, lost: int) -> Row:
         return {"spans": total, "copied": copied, "changed": total - copied - lost, "lost": lost}
@@ -189,23 +204,26 @@ def _column(doc: Doc, name: str) -> str:
     return str(columns[name]).strip()
 
 
-def _usual(doc: Doc, names: Sequence[str]) -> Any:
-    """The first of these columns that a record has, or the last of a table with no header."""
-    columns = {name.lower(): value for name, value in record_of(doc).get("meta", {}).items()}
+def _class_value(doc: Doc) -> Any:
+    """Return the value of the record's class field, or of a headerless table's last column."""
+    columns = record_of(doc).get("meta", {})
     numbered = [name for name in columns if name.isdecimal()]
-    return next((columns[name] for name in (*names, *numbered[::-1]) if name in columns), None)
+    return columns.get(class_field(doc) or (numbered[-1] if numbered else ""))
 
 
 def _class(doc: Doc, column: str | None) -> str | None:
-    found = _column(doc, column) if column else _usual(doc, _LABEL_COLUMNS)
+    found = _column(doc, column) if column else _class_value(doc)
     if found is None and doc.cats:
         found = max(doc.cats, key=doc.cats.__getitem__)
     label = str(found).strip() if isinstance(found, str | int) else ""
-    return None if label in _UNLABELLED else label
+    return None if label in UNLABELLED else label
 
 
 def _prediction(doc: Doc, number: int) -> str:
-    found = doc.cats or _usual(doc, _PREDICTION_COLUMNS)
+    """Return a record's predicted class. In a plain text file, that is the line itself."""
+    columns = {name.lower(): value for name, value in record_of(doc).get("meta", {}).items()}
+    predictions = (columns[name] for name in _PREDICTION_COLUMNS if name in columns)
+    found = doc.cats or next(predictions, _class_value(doc))
     try:
         if isinstance(found, str) and found.startswith("{"):  # Scores in a table's cell.
             found = json.loads(found)

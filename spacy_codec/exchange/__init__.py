@@ -1,4 +1,4 @@
-"""The files that people exchange: glossaries, sentences to translate, and their translations."""
+"""Files for human translators: glossaries, sentences to translate, and translation memories."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +13,7 @@ __all__ = ["check_writable", "is_table", "read_glossary", "read_translations", "
 
 
 def read_glossary(path: str | Path, lang_pair: LangPair) -> dict[str, str]:
-    """Each term's required translation. `route` is the source's and the target's language."""
+    """Return the required translation of each term in a glossary."""
     with _located(Path(path)):
         entries = list(sheets.read(Path(path), lang_pair))
         for line, term, translation in entries:
@@ -29,7 +29,7 @@ def read_glossary(path: str | Path, lang_pair: LangPair) -> dict[str, str]:
 
 
 def read_translations(path: str | Path, lang_pair: LangPair) -> dict[str, str]:
-    """Each translated sentence of a table, an XLIFF file or a TMX memory."""
+    """Return the translation of each sentence in a table, an XLIFF file or a TMX memory."""
     path = Path(path)
     with _located(path):
         if is_table(path):
@@ -38,7 +38,7 @@ def read_translations(path: str | Path, lang_pair: LangPair) -> dict[str, str]:
 
 
 def write_sentences(sentences: Sequence[str], path: Path, source: str, target: str | None) -> None:
-    """A file in which to fill in the translations, from the language `source` into `target`."""
+    """Write a table or an XLIFF file in which a translator fills in the translations."""
     if is_table(path):
         sheets.write(sentences, path)
     else:
@@ -46,7 +46,7 @@ def write_sentences(sentences: Sequence[str], path: Path, source: str, target: s
 
 
 def check_writable(path: Path, lang_pair: LangPair) -> None:
-    """`write_sentences` may replace only a file of its own in which nothing is filled in."""
+    """Raise an error unless the path is free, or is an earlier export that is still unfilled."""
     if path.suffix.lower() not in (".tsv", ".csv", ".xlf", ".xliff"):
         raise CodecError(f"{path}: The name gives no format. End it in .tsv, .csv or .xlf.")
     if not path.exists() or (path.is_file() and not path.stat().st_size):
@@ -58,7 +58,7 @@ def check_writable(path: Path, lang_pair: LangPair) -> None:
 
 
 def is_table(path: Path) -> bool:
-    """Tools have their own extensions for XLIFF, such as .sdlxliff."""
+    """Return whether the file is not XLIFF or TMX. Tools have extensions such as .sdlxliff."""
     return not path.suffix.lower().endswith(("xlf", "xliff", ".tmx", ".xml"))
 
 

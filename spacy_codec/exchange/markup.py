@@ -1,4 +1,4 @@
-"""What XLIFF and TMX share: XML, and text with inline codes."""
+"""What XLIFF and TMX share: parsing XML, and text with inline formatting codes."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -10,18 +10,20 @@ from ..files.text import LineError
 from .entries import unescape
 
 _CODES = {"bpt", "ept", "it", "ph", "ut", "x", "bx", "ex", "sc", "ec"}
-Element = Any  # One of lxml's.
+Element = Any  # An lxml element.
 
 
 class Piece(NamedTuple):
+    """A run of text, or one inline code."""
+
     text: str
-    is_code: bool = False  # Formatting or a placeholder, as the original document spelled it.
+    is_code: bool = False  # Formatting or a placeholder from the original document.
 
 
 def parse(path: Path) -> Iterator[Element]:
-    """Each element once it is complete, without its namespace.
+    """Yield each element once it is complete, without its namespace.
 
-    lxml refuses entities that multiply or that name a file, and nesting that is too deep.
+    lxml refuses entity expansion attacks, external entities and excessive nesting.
     """
     options = {"resolve_entities": "internal", "remove_comments": True, "remove_pis": True}
     with path.open("rb") as file:
@@ -35,7 +37,7 @@ def parse(path: Path) -> Iterator[Element]:
 
 
 def pieces(element: Element | None, data: Mapping[str, str]) -> list[Piece]:
-    """An element's content. `data` has the codes that XLIFF 2 keeps apart, by their ids."""
+    """Return an element's text and codes. `data` has, by id, the codes that XLIFF 2 keeps apart."""
     if element is None or element.get("mtype") == "x-sdl-deleted":  # A tracked change.
         return []
     get = element.attrib.get
@@ -60,12 +62,12 @@ def _character(element: Element) -> str:
 
 
 def text_of(content: Iterable[Piece], source: str = "") -> str:
-    """The text, with those of its codes that `source` spells out."""
+    """Join the pieces, keeping only those inline codes that occur in `source`."""
     return unescape("".join(text for text, is_code in content if not is_code or text in source))
 
 
-def readings(source: list[Piece], target: list[Piece]) -> dict[str, str]:
-    """A translation for the sentence without its codes, and with them: a corpus can have either."""
+def translation_variants(source: list[Piece], target: list[Piece]) -> dict[str, str]:
+    """Return the sentence pair with and without its inline codes, as a corpus may have either."""
     spellings = text_of(source), unescape("".join(piece.text for piece in source))
     found = {spelling: text_of(target, spelling) for spelling in spellings}
     return {spelling: text for spelling, text in found.items() if spelling and text}

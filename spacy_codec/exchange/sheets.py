@@ -1,10 +1,9 @@
-"""Tables of texts and their translations, as spreadsheets and editors save them."""
+"""Glossaries and translations in tables, as spreadsheets and text editors save them."""
 
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from langcodes import Language
@@ -12,24 +11,25 @@ from langcodes.data_dicts import LANGUAGE_ALPHA3
 
 from .. import languages
 from ..errors import CodecError
-from ..files import tables, workbook
+from ..files import tables
 from ..files import text as text_file
 from ..files.tables import Row
 from ..files.text import LineError
 from .entries import Entry, LangPair, escape, is_code_for, unescape
 
 SOURCE, TARGET, OTHER = range(3)  # What a column holds. OTHER is a third language.
-TITLES = 5  # The header is among this many rows.
+
 _HEADINGS = {
     **dict.fromkeys(("source", "src", "original", "term", "terms", "text", "sentence"), SOURCE),
     **dict.fromkeys(("target", "tgt", "translation", "translations"), TARGET),
 }
-_FILLER = re.compile(r"[ _](terms?|text|sentence|language)$|^required ")
-_QUOTED = re.compile(r'"[^"]*(""[^"]*)+"')
-_FAILED = re.compile(r"#(NAME\?|VALUE!|REF!|ERROR!|N/A)|Err:\d{3}")
+_HEADING_AFFIX = re.compile(r"[ _](terms?|text|sentence|language)$|^required ")
+
+_FORMULA_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|ERROR!|N/A)|Err:\d{3}")
 
 
 def read(path: Path, lang_pair: LangPair) -> Iterator[Entry]:
+    """Yield each row's source text and translation."""
     rows = _rows(path, lang_pair)
     header, columns = _header(rows, lang_pair)
     width = 2 if header is None else len(rows[header][1])
@@ -44,64 +44,39 @@ def read(path: Path, lang_pair: LangPair) -> Iterator[Entry]:
                 line,
             )
         padded = cells + [""] * width
-        source, target = (tables.unguarded(unescape(padded[column])) for column in columns)
-        if source != target and _FAILED.fullmatch(target):
+        texts = (unescape(padded[column]).replace("\r\n", "\n") for column in columns)
+        source, target = map(tables.unescape_formula, texts)
+        if source != target and _FORMULA_ERROR.fullmatch(target):
             message = f"A spreadsheet took the translation for a formula, and left {target}."
             raise LineError(f"{message} Type it again after an apostrophe.", line)
-        if target or not has_others:  # Or the row is for the other languages.
+        if target or not has_others:  # Otherwise the row is only for the other languages.
             yield line, source, target
 
 
 def write(sentences: Sequence[str], path: Path) -> None:
-    """Without its byte-order mark, Excel would open a CSV file in another encoding."""
+    """Write a table with an empty target column. CSV gets the byte-order mark that Excel needs."""
     is_csv = path.suffix.lower() == ".csv"
     with text_file.create(path) as file:
         file.write("\ufeffsource,target\n" if is_csv else "source\ttarget\n")
         for sentence in map(escape, sentences):
-            cell = tables.guarded(sentence)
-            if is_csv or cell.startswith('"'):  # Between tabs, no other needs quoting.
-                cell = '"' + cell.replace('"', '""') + '"'
+            cell = tables.escape_formula(sentence)
+            if is_csv or cell.startswith('"'):  # In TSV, no other cell needs quoting.
+                cell = tables.quote(cell)
             file.write(cell + (",\n" if is_csv else "\t\n"))
 
 
 def is_unfilled(path: Path, lang_pair: LangPair) -> bool:
+    """Return whether the file is as `write` left it, with no translations."""
     rows = [cells for _, cells in _rows(path, lang_pair)]
     return rows[:1] == [["source", "target"]] and not any(any(cells[1:]) for cells in rows[1:])
 
 
 def _rows(path: Path, lang_pair: LangPair) -> list[Row]:
-    if path.suffix.lower() == ".xlsx":
-        return list(workbook.read(path))
-    if path.suffix.lower() == ".xls" or zipfile.is_zipfile(path):
+    kind = "xlsx" if path.suffix.lower() == ".xlsx" else "csv"
+    if kind == "csv" and (path.suffix.lower() == ".xls" or zipfile.is_zipfile(path)):
         raise CodecError("This is a workbook or an archive. Save the sheet as .xlsx or CSV UTF-8.")
-    lines = list(text_file.lines(path))
-    if lines and re.fullmatch("sep=.", lines[0][1]):  # A hint for Excel.
-        lines[0] = 1, ""
-    filled = [line for _, line in lines if line.strip()]
-    # A header is the surest guide, since sentences are full of commas.
-    headers = [line for line in filled[:TITLES] if _is_header(line, lang_pair)]
-    delimiter = tables.delimiter(headers[:1] or filled)
-    return _tabbed(lines) if delimiter == "\t" else list(tables.rows(lines, delimiter, quoted=True))
-
-
-def _tabbed(lines: list[tuple[int, str]]) -> list[Row]:
-    """Spreadsheets quote cells between tabs too. To people and scripts, a quotation mark is text.
-
-    Read as quoted, their files are invalid, run cells together, or have marks left in bare cells.
-    """
-    typed = list(tables.rows(lines, "\t", quoted=False))
-    with suppress(LineError):
-        rows, bare = list(tables.rows(lines, "\t", quoted=True)), dict(typed)
-        widest = max(map(len, bare.values()), default=0)
-        is_run_together = any(len(cells) > widest or "\t" in "".join(cells) for _, cells in rows)
-        has_quotes = any('"' in cell and cell in bare[n] for n, cells in rows for cell in cells)
-        if not (is_run_together or has_quotes):
-            return rows
-    return [(line, list(map(_unquote, cells))) for line, cells in typed]
-
-
-def _unquote(cell: str) -> str:
-    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+    is_header = partial(_is_header, lang_pair=lang_pair)
+    return list(tables.read_table(path, kind, is_header, from_spreadsheet=True)[0])
 
 
 def _is_header(line: str, lang_pair: LangPair) -> bool:
@@ -110,8 +85,8 @@ def _is_header(line: str, lang_pair: LangPair) -> bool:
 
 
 def _header(rows: Sequence[Row], lang_pair: LangPair) -> tuple[int | None, tuple[int, int]]:
-    """Which row is the header, if any, and which columns are the source and the target."""
-    for index, (line, cells) in enumerate(rows[:TITLES]):
+    """Return the index of the header row, if there is one, and the source and target columns."""
+    for index, (line, cells) in enumerate(rows[: tables.TITLE_ROWS]):
         sides = [_side(cell, lang_pair) for cell in cells]
         if SOURCE in sides and TARGET in sides:
             return index, (
@@ -125,13 +100,13 @@ def _header(rows: Sequence[Row], lang_pair: LangPair) -> tuple[int | None, tuple
                 "source,target.",
                 line,
             )
-        if sum(bool(cell.strip()) for cell in cells) > 1:  # It is no title.
+        if sum(bool(cell.strip()) for cell in cells) > 1:  # A title fills only one cell.
             break
     return None, (0, 1)
 
 
 def _column(side: int, line: int, cells: Sequence[str], lang_pair: LangPair) -> int:
-    """Of several columns that could be meant, the one with the plain name."""
+    """Return the column of one side. Among several, prefer the one called `source` or `target`."""
     name = ("source", "target")[side]
     found = [n for n, cell in enumerate(cells) if _side(cell, lang_pair) == side]
     found = [n for n in found if cells[n].strip().lower() == name] or found
@@ -143,9 +118,9 @@ def _column(side: int, line: int, cells: Sequence[str], lang_pair: LangPair) -> 
 
 @cache
 def _side(heading: str, lang_pair: LangPair) -> int | None:
-    """What a heading such as `Source text`, `de-DE` or `German (Austria)` announces."""
+    """Return the side that a heading such as `Source text`, `de-DE` or `German (Austria)` names."""
     name, _, remark = heading.strip(' "\t)').lower().partition("(")
-    name = _FILLER.sub("", name.strip())
+    name = _HEADING_AFFIX.sub("", name.strip())
     if name in _HEADINGS:
         return OTHER if _language_side(remark, lang_pair) == OTHER else _HEADINGS[name]
     return _language_side(name, lang_pair)
@@ -165,6 +140,6 @@ def _language_side(name: str, lang_pair: LangPair) -> int | None:
 
 @cache
 def _language_names(speaker: str) -> dict[str, str]:
-    """What a language calls each of those that have a code of two letters."""
+    """Return the names, in the language `speaker`, of all languages with a two-letter code."""
     codes = (code for code in LANGUAGE_ALPHA3 if len(code) == 2)
     return {code: Language.get(code).language_name(speaker).lower() for code in codes}

@@ -14,21 +14,23 @@ _LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
 def read(path: Path, lang_pair: LangPair) -> dict[str, str]:
-    """Of a sentence's translations, the nearest region's wins, then the newest, then the last."""
+    """Return each sentence's translation: that of the nearest region, then the newest or last."""
     best: dict[str, tuple[tuple[int, str], str, str]] = {}
     codes: set[str] = set()
     for unit in markup.parse(path):
         if unit.tag != "tu":
             continue
-        variants = [(each.get(_LANG, each.get("lang", "")), each) for each in unit.iter("tuv")]
+        variants = [
+            (variant.get(_LANG, variant.get("lang", "")), variant) for variant in unit.iter("tuv")
+        ]
         codes.update(code for code, _ in variants)
-        sources = [(code, each) for code, each in variants if _side(code, lang_pair) == 0]
-        targets = [(code, each) for code, each in variants if _side(code, lang_pair) == 1]
+        sources = [(code, variant) for code, variant in variants if _side(code, lang_pair) == 0]
+        targets = [(code, variant) for code, variant in variants if _side(code, lang_pair) == 1]
         for _, source in sources:
             for code, target in targets:
                 rank = -_distance(code, lang_pair[1]), _date(target) or _date(unit)
-                contents = (markup.pieces(each.find("seg"), {}) for each in (source, target))
-                for text, translation in markup.readings(*contents).items():
+                contents = (markup.pieces(variant.find("seg"), {}) for variant in (source, target))
+                for text, translation in markup.translation_variants(*contents).items():
                     if lookup_key(text) not in best or rank >= best[lookup_key(text)][0]:
                         best[lookup_key(text)] = rank, text, translation
         unit.clear()
@@ -41,7 +43,7 @@ def read(path: Path, lang_pair: LangPair) -> dict[str, str]:
 
 
 def _side(code: str, lang_pair: LangPair) -> int | None:
-    """0 for the source's language, and 1 for the target's. They can be two regions of one."""
+    """Return 0 for the source language and 1 for the target, which may differ only in region."""
     sides = [side for side, lang in enumerate(lang_pair) if is_code_for(code, lang)]
     return min(sides, key=lambda side: _distance(code, lang_pair[side]), default=None)
 

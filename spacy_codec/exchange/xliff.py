@@ -12,30 +12,32 @@ from . import markup
 from .entries import Entry, LangPair, consistent_translations, escape, is_code_for, lookup_key
 from .markup import Element, Piece, pieces, text_of
 
-Contents = tuple[list[Piece], list[Piece]]  # Of a source and its target.
+Contents = tuple[list[Piece], list[Piece]]  # The pieces of a source and of its target.
 NAMESPACE = "urn:oasis:names:tc:xliff:document:1.2"  # Every tool takes this version.
-_UNTOUCHED = ("new", "needs-translation", "initial")
+_UNTRANSLATED_STATES = ("new", "needs-translation", "initial")
 _LANGUAGES = (("source-language", "srcLang"), ("target-language", "trgLang"))
 
 
 def read(path: Path, lang_pair: LangPair) -> dict[str, str]:
-    """Whole units, and the segments that a tool cut them into."""
+    """Return the translations of whole units, and of the segments that a tool split them into."""
     *_, root = markup.parse(path)
     if root.tag != "xliff":
         raise CodecError(f"It holds <{root.tag}>. Export it as XLIFF, or as TMX and name it .tmx.")
     units: list[Entry] = []
-    parts: dict[str, str] = {}
+    by_segment: dict[str, str] = {}
     for file in _files(root, lang_pair):
-        for unit in (each for each in file.iter() if each.tag in ("trans-unit", "unit")):
+        for unit in (element for element in file.iter() if element.tag in ("trans-unit", "unit")):
             whole, segments = _version_2(unit) if unit.tag == "unit" else _version_1(unit)
             if all(text_of(target) or not text_of(source) for source, target in segments):
-                units += [(unit.sourceline, *pair) for pair in markup.readings(*whole).items()]
+                units += [
+                    (unit.sourceline, *pair) for pair in markup.translation_variants(*whole).items()
+                ]
             for segment in segments:
-                parts |= markup.readings(*segment)
-    wholes = consistent_translations(units)
-    known = set(map(lookup_key, wholes))
-    return wholes | {
-        source: target for source, target in parts.items() if lookup_key(source) not in known
+                by_segment |= markup.translation_variants(*segment)
+    by_unit = consistent_translations(units)
+    known = set(map(lookup_key, by_unit))
+    return by_unit | {
+        source: target for source, target in by_segment.items() if lookup_key(source) not in known
     }
 
 
@@ -53,25 +55,28 @@ def write(sentences: Sequence[str], path: Path, source: str, target: str | None)
 
 
 def _tag(code: str) -> str:
-    """As tools know it: `swh_Latn` is `sw`."""
+    """Return the language tag that translation tools expect, such as `sw` for `swh_Latn`."""
     return str(languages.parse(code).prefer_macrolanguage().simplify_script())
 
 
 def is_unfilled(path: Path) -> bool:
+    """Return whether the file is XLIFF with nothing but source texts."""
     elements = list(markup.parse(path))
     filled = {each.tag for each in elements if f"{each.text or ''}{each.tail or ''}".strip()}
     return elements[-1].tag == "xliff" and filled <= {"source"}
 
 
 def _files(root: Element, lang_pair: LangPair) -> Iterator[Element]:
-    """Those of the document's files that are in the route's languages. One must be."""
-    routes = {}
+    """Yield the `<file>` elements in the given languages. Raise an error if all are in others."""
+    file_languages = {}
     for file in root.iter("file"):
         stated = [file.get(old) or root.get(new) for old, new in _LANGUAGES]
-        routes[file] = [code or lang for code, lang in zip(stated, lang_pair, strict=True)]
-    matching = [file for file, codes in routes.items() if all(map(is_code_for, codes, lang_pair))]
-    if routes and not matching:
-        file, (source, target) = routes.popitem()
+        file_languages[file] = [code or lang for code, lang in zip(stated, lang_pair, strict=True)]
+    matching = [
+        file for file, codes in file_languages.items() if all(map(is_code_for, codes, lang_pair))
+    ]
+    if file_languages and not matching:
+        file, (source, target) = file_languages.popitem()
         raise LineError(
             f"It translates {source} into {target}, not {lang_pair[0]} into {lang_pair[1]}. "
             "Use another file, or correct --from and --to.",
@@ -81,6 +86,7 @@ def _files(root: Element, lang_pair: LangPair) -> Iterator[Element]:
 
 
 def _version_1(unit: Element) -> tuple[Contents, list[Contents]]:
+    """Return the contents of an XLIFF 1.2 unit, and those of its segments."""
     target = unit.find("target")
     whole = _contents(unit.find("source"), target, target, {})
     segments = {
@@ -93,6 +99,7 @@ def _version_1(unit: Element) -> tuple[Contents, list[Contents]]:
 
 
 def _version_2(unit: Element) -> tuple[Contents, list[Contents]]:
+    """Return the contents of an XLIFF 2 unit, and those of its segments."""
     data = {each.get("id", ""): each.text or "" for each in unit.iterfind("originalData/data")}
     parts = [part for part in unit if part.tag in ("segment", "ignorable")]
     sources, targets, segments = [], [], []
@@ -112,7 +119,13 @@ def _version_2(unit: Element) -> tuple[Contents, list[Contents]]:
 def _contents(
     source: Element | None, target: Element | None, status: Element | None, data: dict[str, str]
 ) -> Contents:
-    """Tools copy the source into a target that waits for its translation, and mark it so."""
-    ours, theirs = pieces(source, data), pieces(target, data)
-    is_waiting = status is not None and status.get("state") in _UNTOUCHED
-    return ours, [] if is_waiting and text_of(ours) == text_of(theirs) else theirs
+    """Return the pieces of a source and its target.
+
+    Tools copy the source into a target that is not yet translated, and mark its state. Such a
+    target is returned as empty.
+    """
+    source_pieces, target_pieces = pieces(source, data), pieces(target, data)
+    is_untranslated = status is not None and status.get("state") in _UNTRANSLATED_STATES
+    return source_pieces, [] if is_untranslated and text_of(source_pieces) == text_of(
+        target_pieces
+    ) else target_pieces

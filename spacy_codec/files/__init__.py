@@ -1,1 +1,1 @@
-"""Files in and out, whatever they hold."""
+"""Reading and writing text files and tables, independently of any corpus format."""

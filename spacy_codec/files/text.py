@@ -1,4 +1,4 @@
-"""Lines out of plain files, however they were saved."""
+"""Reading and writing text files, in any encoding, with any line ends, and with or without gzip."""
 
 import codecs
 import gzip
@@ -16,20 +16,20 @@ from ..errors import CodecError
 
 MAX_LINE = 32_000_000  # Characters in a line.
 MAX_WHOLE = 1_000_000_000  # Bytes in a file that is parsed whole.
-HEAD = 200_000  # Characters that a layout is guessed from.
+HEAD = 200_000  # Characters that a file's format is detected from.
 
 codecs.register_error("codec_mark", lambda error: ("\udcff", error.end))
 
 
 class Decoding(Protocol):
-    """The options for a file whose encoding the user can name."""
+    """Any options object that can name a file's encoding."""
 
     @property
     def encoding(self) -> str | None: ...
 
 
 class LineError(CodecError):
-    """An error that knows its line better than the record it is in."""
+    """An error that points at one line, which is more precise than the record that contains it."""
 
     def __init__(self, message: str, line: int) -> None:
         super().__init__(message)
@@ -37,40 +37,43 @@ class LineError(CodecError):
 
 
 def located(error: Exception, path: Path, where: int | str | None = None) -> CodecError:
+    """Return the error with the file, and the line or record, at the start of its message."""
     where = error.line if isinstance(error, LineError) else where
-    place = "" if where is None else f":{where}" if isinstance(where, int) else f", {where}"
+    separator = ":" if isinstance(where, int) else ", "
+    position = "" if where is None else f"{separator}{where}"
     message = f"Cannot read it: {error.strerror}." if isinstance(error, OSError) else error
-    return CodecError(f"{path}{place}: {message}")
+    return CodecError(f"{path}{position}: {message}")
 
 
 def suffix(path: Path) -> str:
-    """The extension in lower case, without a `.gz` after it."""
+    """Return the file's extension in lower case, ignoring a final `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def lines(path: Path, options: Decoding | None = None) -> Iterator[tuple[int, str]]:
-    """Numbered lines without their ends. U+2028 and the like are text, as they are to `wc -l`."""
-    return ((number, line.rstrip("\r\n")) for number, line in ended_lines(path, options))
+    """Yield numbered lines without their ends. As for `wc -l`, U+2028 and the like end no line."""
+    return ((number, line.rstrip("\r\n")) for number, line in lines_with_ends(path, options))
 
 
-def ended_lines(path: Path, options: Decoding | None = None) -> Iterator[tuple[int, str]]:
+def lines_with_ends(path: Path, options: Decoding | None = None) -> Iterator[tuple[int, str]]:
     with _opened(path, options) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE + 1), ""), 1):
             if len(line) > MAX_LINE:
                 raise LineError(f"The line has over {MAX_LINE:,} characters. Split it.", number)
-            yield number, _decoded(line, number, file.encoding, options)
+            yield number, _check_decoded(line, number, file.encoding, options)
 
 
 def head(path: Path, options: Decoding | None = None) -> list[str]:
-    """The first lines, to guess a layout from. Only a sole one can be incomplete."""
+    """Return the first lines, for format detection. They are complete unless there is only one."""
     with _opened(path, options) as file:
-        text = _decoded(file.read(HEAD), 1, file.encoding, options)
+        text = _check_decoded(file.read(HEAD), 1, file.encoding, options)
         found = [line.rstrip("\r") for line in text.split("\n" if "\n" in text else "\r")]
-        return found[:-1] if not found[-1] or (found[1:] and file.read(1)) else found
+        is_cut_off = len(found) > 1 and bool(file.read(1))
+        return found[:-1] if is_cut_off or not found[-1] else found
 
 
 def whole(path: Path, options: Decoding | None = None) -> str:
-    """All of a file's text, with its own line ends."""
+    """Return all of a file's text, with its line ends unchanged."""
     too_large = CodecError(f"This kind of file can have at most {MAX_WHOLE:,} bytes. Split it.")
     if path.stat().st_size > MAX_WHOLE:
         raise too_large
@@ -78,9 +81,9 @@ def whole(path: Path, options: Decoding | None = None) -> str:
         pieces = []
         for piece in iter(partial(file.read, HEAD), ""):
             pieces.append(piece)
-            if file.buffer.tell() > MAX_WHOLE:  # Once it is unzipped.
+            if file.buffer.tell() > MAX_WHOLE:  # This counts the decompressed bytes.
                 raise too_large
-        return _decoded("".join(pieces), 1, file.encoding, options)
+        return _check_decoded("".join(pieces), 1, file.encoding, options)
 
 
 @contextmanager
@@ -90,13 +93,13 @@ def _opened(path: Path, options: Decoding | None) -> Iterator[TextIO]:
     try:
         start = raw.read(1 << 16)
         raw.seek(0)
-        shown = json.detect_encoding(start)  # UTF-8, unless its first bytes say otherwise.
+        detected = json.detect_encoding(start)  # UTF-8, unless its first bytes say otherwise.
         newline = "\r" if b"\r" in start and b"\n" not in start else "\n"
-        # One name serves all of a command's files, and would garble those that are plainly UTF-8.
+        # `--encoding` applies to all of a command's files, so it is ignored for clear UTF-8.
         sample = start.decode(errors="replace")[:-1]
-        is_plain = shown != "utf-8" or not (sample.isascii() or "\ufffd" in sample)
+        is_unambiguous = detected != "utf-8" or not (sample.isascii() or "\ufffd" in sample)
         try:
-            encoding = shown if is_plain else named or shown
+            encoding = detected if is_unambiguous else named or detected
             file = io.TextIOWrapper(raw, encoding, "codec_mark", newline)
         except LookupError:
             raise CodecError(f"Unknown encoding {named!r}. Try cp1252.") from None
@@ -107,7 +110,8 @@ def _opened(path: Path, options: Decoding | None) -> Iterator[TextIO]:
         raw.close()
 
 
-def _decoded(text: str, line: int, encoding: str, options: Decoding | None) -> str:
+def _check_decoded(text: str, line: int, encoding: str, options: Decoding | None) -> str:
+    """Return the text, or raise an error at the first line with a NUL or an undecodable byte."""
     if fault := re.search("[\0\udcff]", text):
         name = encoding.upper().removesuffix("-SIG")
         other = ", or name its encoding, as in --encoding cp1252" if options else ""
@@ -121,6 +125,6 @@ def _is_zipped(path: Path) -> bool:
 
 
 def create(path: Path) -> TextIO:
-    """A zipped file is given no time, so that the same text makes the same bytes."""
+    """Open a file for writing UTF-8. Gzip gets no timestamp, so that output is reproducible."""
     raw: Any = gzip.GzipFile(path, "wb", mtime=0) if _is_zipped(path) else path.open("wb")
     return io.TextIOWrapper(raw, "utf-8", newline="")

@@ -1,4 +1,4 @@
-"""Files to Docs and back: one Doc a record, and one module a format."""
+"""Reading and writing corpora. Each record becomes one Doc, and each format has its own module."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -10,14 +10,15 @@ from pathlib import Path
 from spacy.tokens import Doc
 
 from ..errors import CodecError
+from ..pipeline.relations import set_relations
 from ..records.record import Relation
 from ..text import tags
 from ..text.tokens import blank
-from . import files, missing_annotation, unreviewed
-from .layouts import dialects
-from .lines import paragraphs
+from . import files, migrations, missing_annotation, unreviewed
+from .documents import brat, oneie
+from .layouts import dialects, dygie, labelstudio
+from .lines import text
 from .lines.columns import Layout
-from .links import linked
 from .options import DEFAULTS, Options
 from .pairing import pair
 from .records import RecordFields, links_of, record_of
@@ -25,7 +26,7 @@ from .table import FORMATS, Capability, Format, candidates, companions, guess
 
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
 
-_WITH_RELATIONS = ("spacy", "brat", "oneie", "webanno")  # And most dialects.
+_WITH_RELATIONS = ("spacy", "brat", "oneie", "webanno")  # Most JSON dialects have them too.
 _WITHOUT_FIELDS = (
     "brat",
     "parallel",
@@ -46,7 +47,7 @@ def read(
     options: Options = DEFAULTS,
     on_invalid: Callable[[CodecError], object] | None = None,
 ) -> Iterator[Doc]:
-    """Stream a file's records. A bad one is an error, or is passed to `on_invalid` and skipped."""
+    """Yield a file's records. A bad one is an error, or is passed to `on_invalid` and skipped."""
     for entry in entries(Path(path), lang, options):
         if not isinstance(entry, CodecError):
             yield entry
@@ -57,25 +58,27 @@ def read(
 
 
 def entries(path: Path, lang: str, options: Options) -> Iterator[Doc | CodecError]:
-    """A bad record keeps its place, so that parallel files stay parallel."""
+    """Yield a Doc for each record, or an error in its position, so parallel files stay parallel."""
     if not (path.is_file() or path.is_dir()):
         problem = "This is not a regular file" if path.exists() else "There is no such file"
         raise CodecError(f"{path}: {problem}. Check the path.")
-    blank(lang)  # An unknown language is no fault of a record's.
-    chosen = candidates(guess(path, options))[-1]
-    read_all = partial(_entries, path, lang, options, chosen)
+    blank(lang)  # Report an unknown language now, and not as an error in the first record.
+    format = candidates(guess(path, options))[-1]
+    read_all = partial(_entries, path, lang, options, format)
     yield from (
-        read_all() if chosen.capability == Capability.TEXT else missing_annotation.noted(read_all)
+        read_all()
+        if format.capability == Capability.TEXT
+        else missing_annotation.mark_unannotated(read_all)
     )
 
 
-def _entries(path: Path, lang: str, options: Options, chosen: Format) -> Iterator[Doc | CodecError]:
+def _entries(path: Path, lang: str, options: Options, format: Format) -> Iterator[Doc | CodecError]:
     try:
-        if chosen.name == "text" and not options.format:
+        if format.name == "text" and not options.format:
             _warn_if_wrapped(path, options)
-        for where, parse in chosen.read(path, lang, replace(options, format=chosen.name)):
+        for where, parse in format.read(path, lang, replace(options, format=format.name)):
             try:
-                yield linked(parse())
+                yield _with_relations(parse())
             except CodecError as error:
                 yield files.located(error, path, where)
     except (CodecError, OSError) as error:
@@ -84,70 +87,97 @@ def _entries(path: Path, lang: str, options: Options, chosen: Format) -> Iterato
 
 @cache  # A run into several languages reads its input for each.
 def _warn_if_wrapped(path: Path, options: Options) -> None:
-    if paragraphs.looks_wrapped(files.head(path, options)):
+    if text.looks_wrapped(files.head(path, options)):
         logger.warning(
             f"Warning: {path} looks hard-wrapped, but each line is read as a record. "
             "--format paragraphs joins the lines, and --format text leaves them."
         )
 
 
-def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) -> int:
-    """Stream Docs to a file, with a warning about what its format cannot hold.
+def _with_relations(doc: Doc) -> Doc:
+    """Upgrade a Doc from an earlier release, and set the relations that its format data implies."""
+    migrations.upgrade(doc)
+    if doc._.codec_relations is None and (relations := list(_stored_relations(record_of(doc)))):
+        set_relations(doc, relations)
+    return doc
 
-    RETURNS: How many records were left out, as it cannot show that they are not fully annotated.
+
+def _stored_relations(record: RecordFields) -> Iterable[Relation]:
+    """Return the relations of the formats that keep their own representation of them."""
+    format_data = record.get("jsonl", {})
+    if format_data.get("dialect") == "label-studio":
+        return labelstudio.relations_in(format_data)
+    if format_data.get("dialect") == "dygie":
+        return dygie.relations_in(format_data)
+    if "brat" in record:
+        return brat.relations_in(record["brat"]["links"])
+    return oneie.relations_in(record["oneie"]["links"]) if "oneie" in record else ()
+
+
+def write(docs: Iterable[Doc], path: Path | str, options: Options = DEFAULTS) -> int:
+    """Write Docs to a file, with a warning about anything that its format cannot store.
+
+    RETURNS: The number of records that were skipped, because they are not fully annotated and
+        the format cannot say so.
     """
     name = guess(path, options, writing=True)
     if options.scheme not in (None, *tags.SCHEMES):
         raise CodecError(f"Unknown scheme {options.scheme!r}. Use {', '.join(tags.SCHEMES)}.")
-    docs = map(linked, docs)
-    if name == "doccano":  # Its files with relations have another layout, in all their records.
-        docs = _alike(docs)
+    docs = map(_with_relations, docs)
+    if name == "doccano":  # If a doccano file has relations, all its records use another layout.
+        docs = _with_uniform_relations(docs)
     first = next(docs, None)
-    chosen = _writer(name, RecordFields() if first is None else record_of(first))
+    output = _writer(name, RecordFields() if first is None else record_of(first))
     options = replace(options, format=name)
-    unfit: list[str] = []
-    docs = _with_guesses_marked(docs if first is None else chain([first], docs), chosen, options)
-    docs = missing_annotation.writable(docs, chosen, options, unfit)
-    roomless = 0
+    skipped: list[str] = []
+    docs = _with_current_marks(docs if first is None else chain([first], docs), output, options)
+    docs = missing_annotation.writable(docs, output, options, skipped)
+    lost_relations = 0
 
-    def counted(doc: Doc) -> Doc:
-        nonlocal roomless
+    def count_lost_relations(doc: Doc) -> Doc:
+        nonlocal lost_relations
         if doc._.codec_relations:
-            roomless += len(unsupported_relations(doc, options))
+            lost_relations += len(unsupported_relations(doc, options))
         return doc
 
-    if lost := sum(1 for _ in chosen.write(map(counted, docs), Path(path), options)):
+    lost_spans = sum(1 for _ in output.write(map(count_lost_relations, docs), Path(path), options))
+    if lost_spans:
         logger.warning(
-            f"Warning: {lost:,} span{'s' * (lost > 1)} left out, as {name} output has no room "
+            f"Warning: {_count(lost_spans, 'span')} left out, as {name} output has no room "
             "for them. .spacy and .jsonl hold every span, overlapping ones too."
         )
-    if roomless:
+    if lost_relations:
         logger.warning(
-            f"Warning: {roomless:,} relation{'s' * (roomless > 1)} left out, as {name} output has "
+            f"Warning: {_count(lost_relations, 'relation')} left out, as {name} output has "
             "no room for them. .spacy and --output-format prodigy hold them all."
         )
-    if unfit:
+    if skipped:
         logger.warning(
-            f"Warning: {len(unfit):,} of the records are left out, as {name} output cannot say "
-            f"that they are not fully annotated: {', '.join(map(repr, unfit[:10]))}"
+            f"Warning: {len(skipped):,} of the records are left out, as {name} output cannot say "
+            f"that they are not fully annotated: {', '.join(map(repr, skipped[:10]))}"
         )
-    return len(unfit)
+    return len(skipped)
 
 
-def _with_guesses_marked(docs: Iterable[Doc], chosen: Format, options: Options) -> Iterator[Doc]:
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _with_current_marks(docs: Iterable[Doc], format: Format, options: Options) -> Iterator[Doc]:
+    """Yield the Docs with their `unreviewed` marks up to date. Refuse a format that loses marks."""
     for doc in docs:
         if unreviewed.has_mark(doc):
             doc = unreviewed.with_current_mark(doc)
-        if unreviewed.has_mark(doc) and chosen.name in _WITHOUT_FIELDS and not options.suggestions:
+        if unreviewed.has_mark(doc) and format.name in _WITHOUT_FIELDS and not options.suggestions:
             raise CodecError(
-                f"These labels are a model's guesses, and {chosen.name} output cannot say so. "
+                f"These labels are a model's guesses, and {format.name} output cannot say so. "
                 "Write .jsonl, .conll or .spacy, or add --suggestions to write them as labels."
             )
         yield doc
 
 
-def _alike(docs: Iterator[Doc]) -> Iterator[Doc]:
-    """If any of the first has relations, those that have none say so."""
+def _with_uniform_relations(docs: Iterator[Doc]) -> Iterator[Doc]:
+    """Give every Doc a list of relations, perhaps empty, if any of the first Docs has relations."""
     start = list(islice(docs, 1000))
     has_relations = any(doc._.codec_relations for doc in start)
     for doc in chain(start, docs):
@@ -158,23 +188,24 @@ def _alike(docs: Iterator[Doc]) -> Iterator[Doc]:
 
 
 def unsupported_relations(doc: Doc, options: Options) -> list[Relation]:
-    """Those of its relations that this output cannot hold."""
+    """Return the Doc's relations that the output format cannot store."""
     record, links = record_of(doc), links_of(doc)
-    chosen = _writer(options.format or "", record)
-    format_data = record.get("blocks", {}) if chosen.name == "blocks" else record.get("jsonl", {})
-    if not (chosen.has_dialects or chosen.name in (*dialects.NAMES, "blocks")):
-        return [] if chosen.name in _WITH_RELATIONS else [link.relation for link in links]
+    format = _writer(options.format or "", record)
+    format_data = record.get("blocks", {}) if format.name == "blocks" else record.get("jsonl", {})
+    if not (format.has_dialects or format.name in (*dialects.NAMES, "blocks")):
+        return [] if format.name in _WITH_RELATIONS else [link.relation for link in links]
     return dialects.unsupported_relations(doc, links, format_data, dialects.named(options))
 
 
 def has_only_relation_ends(doc: Doc) -> bool:
-    """Whether it was read from a layout that has no room for spans but its relations' ends."""
+    """Return whether the Doc's layout stores no spans but its relations' ends, as TACRED does."""
     record = record_of(doc)
     layout = dialects.layout_of(record.get("blocks") or record.get("jsonl", {}))
     return bool(layout and not layout.spans)
 
 
 def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
+    """Return whether the output stores the Doc's parts of speech."""
     layout = Layout(**record_of(doc).get("conll", {}).get("layout", {}))
     is_conllu = files.suffix(path) == ".conllu" or layout.is_conllu
     name = _writer(options.format or "", record_of(doc)).name
@@ -183,13 +214,13 @@ def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
 
 
 def writes_fields(doc: Doc, options: Options) -> bool:
-    """Return whether the output has room for the record's spans and for a field such as an id."""
-    chosen = _writer(options.format or "", record_of(doc))
-    return chosen.capability > Capability.TEXT and chosen.name not in _WITHOUT_FIELDS
+    """Return whether the output stores the record's spans and extra fields, such as an id."""
+    format = _writer(options.format or "", record_of(doc))
+    return format.capability > Capability.TEXT and format.name not in _WITHOUT_FIELDS
 
 
 def writes_folder(options: Options) -> bool:
-    return any(each.is_folder for each in candidates(options.format or ""))
+    return any(format.is_folder for format in candidates(options.format or ""))
 
 
 def writes_spans(doc: Doc, options: Options) -> bool:
@@ -197,8 +228,8 @@ def writes_spans(doc: Doc, options: Options) -> bool:
 
 
 def _writer(name: str, record: RecordFields) -> Format:
-    """Where formats share an extension, records stay in the one that they came in."""
-    *others, usual = candidates(name)
+    """Return the format to write. If several share the extension, prefer the record's own."""
+    *others, default = candidates(name)
     if name == "txt" and record.get("conll", {}).get("suffix") != ".txt":
-        others = [each for each in others if each.name != "conll"]
-    return next((each for each in others if each.name in record), usual)
+        others = [format for format in others if format.name != "conll"]
+    return next((format for format in others if format.name in record), default)

@@ -1,9 +1,10 @@
-"""What the formats share: lines, and JSON values, out of files."""
+"""File helpers for the formats: reading lines, parsing JSON, and checking its values' types."""
 
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,11 @@ from ..files.text import LineError, create, head, lines, located, suffix, whole
 from ..text.offset_fields import WHOLE
 from .options import MAX_DEPTH, Options
 
-# A format finds all it needs here.
+# These are re-exported, so that a format's module needs only this one.
 __all__ = ["LineError", "create", "head", "lines", "located", "suffix", "whole"]
 
-# What a reader yields: where a record is (a line, or a phrase), and a call that parses it.
-# A generator ends at its first error, so parsing is put off for the caller to skip bad records.
+# A reader yields each record's position (a line number or a phrase) and a function that parses it.
+# A generator ends at its first error, so parsing is deferred to let the caller skip bad records.
 Entry = tuple[int | str, Callable[[], Doc]]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -41,17 +42,19 @@ def parse_json(text: str, line: int = 1) -> Any:
 
 
 def check_depth(value: Any) -> None:
+    """Raise an error if lists and objects are nested more than `MAX_DEPTH` levels deep."""
     level = [value]
     for _ in range(MAX_DEPTH):
-        holders = (each for each in level if isinstance(each, dict | list | tuple))
-        level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+        lists = [node for node in level if isinstance(node, list | tuple)]
+        objects = [node.values() for node in level if isinstance(node, dict)]
+        level = list(chain(*lists, *objects))
         if not level:
             return
     raise CodecError(_TOO_DEEP)
 
 
 def _integer(digits: str) -> int:
-    """A Doc is saved with msgpack, whose integers have 64 bits."""
+    """Parse a JSON integer. It must fit in 64 bits, as Docs are saved with msgpack."""
     if len(digits) > 20 or not -(2**63) <= int(digits) < 2**64:
         raise CodecError(f"The number {digits[:30]} is too long. Put it in quotes.")
     return int(digits)
@@ -61,9 +64,13 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def plain(value: Any) -> Any:
-    """A copy, with lists where a saved Doc has tuples."""
+def json_copy(value: Any) -> Any:
+    """Return a deep copy in JSON's types. A Doc that was saved and loaded has tuples for lists."""
     return json.loads(json.dumps(value))
+
+
+def non_blank_lines(path: Path, options: Options) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in lines(path, options) if line.strip())
 
 
 def load_json(path: Path, options: Options) -> Any:
@@ -71,7 +78,7 @@ def load_json(path: Path, options: Options) -> Any:
 
 
 def json_layout(start: Iterable[str]) -> str:
-    """Whether a file's first lines are JSON `lines`, an `array`, or one indented `object`."""
+    """Return `lines`, `array` or `object` (indented JSON), judging by a file's first lines."""
     first = next((line.strip() for line in start if line.strip()), "")
     if first.startswith("[") and not first.startswith('["'):
         return "array"
@@ -79,9 +86,9 @@ def json_layout(start: Iterable[str]) -> str:
 
 
 def json_values(path: Path, options: Options) -> Iterator[tuple[int | str, Callable[[], Any]]]:
-    """Each record of a JSON file: where it is, and a call that gives it."""
+    """Yield the position of each record in a JSON file, and a function that returns its value."""
     if json_layout(head(path, options)) == "lines":
-        filled = (each for each in lines(path, options) if each[1].strip())
+        filled = non_blank_lines(path, options)
         yield from ((number, partial(parse_json, line, number)) for number, line in filled)
     else:
         values = load_json(path, options)
@@ -89,6 +96,7 @@ def json_values(path: Path, options: Options) -> Iterator[tuple[int | str, Calla
 
 
 def numbered(values: Iterable[Any]) -> Iterator[tuple[int | str, Callable[[], Any]]]:
+    """Yield values that are already parsed in the form that `json_values` yields."""
     return ((f"record {n}", partial(lambda x: x, value)) for n, value in enumerate(values, 1))
 
 
@@ -107,7 +115,7 @@ def require_object(value: Any) -> dict[str, Any]:
 
 
 def require(holder: Any, key: str, kind: type, default: Any = None) -> Any:
-    """A JSON object's value of a known type. It is required unless there is a default."""
+    """Return a JSON object's value, checking its type. It must exist unless there is a default."""
     if not isinstance(holder, dict):
         raise CodecError(f"Expected an object with {key!r}, but found {brief(holder)}.")
     value = holder.get(key)
@@ -130,5 +138,6 @@ def require_words(holder: Any, key: str) -> list[str]:
 
 
 def brief(value: Any) -> str:
+    """Return a value as JSON, shortened for an error message."""
     text = to_json(value)
     return text if len(text) <= 70 else text[:69] + "…"

@@ -1,4 +1,4 @@
-"""Text that nobody annotated. It never passes for text with no entities."""
+"""Keeping unannotated text apart from text that is annotated as having no entities."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
@@ -16,12 +16,12 @@ from .table import FORMATS, Format, MissingAnnotation
 Entries = Iterator[Doc | CodecError]
 
 
-def noted(read: Callable[[], Entries]) -> Entries:
-    """In a file with labels, a record with no annotation is unannotated, and not just text."""
+def mark_unannotated(read: Callable[[], Entries]) -> Entries:
+    """Yield a file's records. If any has spans, mark those with no annotation as `partial`."""
 
     @cache
     def is_labelled() -> bool:
-        return any(isinstance(each, Doc) and mentions_of(each) for each in read())
+        return any(isinstance(entry, Doc) and mentions_of(entry) for entry in read())
 
     for doc in read():
         if isinstance(doc, Doc) and is_blank(doc) and RESULT not in doc.user_data and is_labelled():
@@ -30,56 +30,58 @@ def noted(read: Callable[[], Entries]) -> Entries:
 
 
 def writable(
-    docs: Iterable[Doc], chosen: Format, options: Options, unfit: list[str]
+    docs: Iterable[Doc], output: Format, options: Options, skipped: list[str]
 ) -> Iterator[Doc]:
-    """Without the records that have nothing left, or gaps that the format cannot show.
+    """Yield the records that can be written without misrepresenting them.
 
-    The latter are added to `unfit`. Plain text keeps a blank line, so parallel files stay parallel.
+    A record whose missing annotation the format cannot express is skipped, and the start of its
+    text is added to `skipped`. A record whose sentences were all filtered out is skipped too,
+    except in plain text, where a blank line keeps parallel files parallel.
     """
-    gone = RecordFields()
+    last_skipped = RecordFields()
     for doc in docs:
         is_emptied = not doc.text.strip() and (get_projection(doc) or {}).get("left_out")
-        is_unfit = _gaps_of(doc) > _room(doc, chosen, options)
-        if (is_emptied and chosen.name != "text") or is_unfit:
-            gone = _inheriting(record_of(doc), gone)
-            unfit += [doc.text[:60]] * is_unfit
+        is_unsupported = _needed_level(doc) > _supported_level(doc, output, options)
+        if is_unsupported:
+            skipped.append(doc.text[:60])
+        if is_unsupported or (is_emptied and output.name != "text"):
+            last_skipped = _inherit(record_of(doc), last_skipped)
             continue
-        if gone:
-            doc, gone, record = doc.copy(), RecordFields(), _inheriting(record_of(doc), gone)
-            doc._.codec_record = record
+        if last_skipped:
+            doc = doc.copy()
+            doc._.codec_record = _inherit(record_of(doc), last_skipped)
+            last_skipped = RecordFields()
         yield doc
 
 
-def _gaps_of(doc: Doc) -> MissingAnnotation:
-    return (
-        MissingAnnotation.NONE
-        if not missing_of(doc)
-        else MissingAnnotation.RECORDS
-        if is_blank(doc)
-        else MissingAnnotation.TOKENS
-    )
+def _needed_level(doc: Doc) -> MissingAnnotation:
+    if not missing_of(doc):
+        return MissingAnnotation.NONE
+    return MissingAnnotation.RECORDS if is_blank(doc) else MissingAnnotation.TOKENS
 
 
-def _room(doc: Doc, chosen: Format, options: Options) -> MissingAnnotation:
-    """JSON files and tables hold a record in the dialect that it came in, unless one is named."""
-    format_data = record_of(doc).get("jsonl", {}).get("dialect") if chosen.has_dialects else None
-    name = dialects.named(options) or format_data or chosen.name
-    return MissingAnnotation.RECORDS if name == dialects.DESCRIBED else FORMATS[name].gaps
+def _supported_level(doc: Doc, output: Format, options: Options) -> MissingAnnotation:
+    """Return what the output can mark as unannotated. JSON and tables keep a record's dialect."""
+    as_read = record_of(doc).get("jsonl", {}).get("dialect") if output.has_dialects else None
+    name = dialects.named(options) or as_read or output.name
+    if name == dialects.DESCRIBED:
+        return MissingAnnotation.RECORDS
+    return FORMATS[name].missing_annotation
 
 
-def _inheriting(record: RecordFields, gone: RecordFields) -> RecordFields:
-    """With what an earlier record carried for its whole file, or for its document."""
+def _inherit(record: RecordFields, skipped: RecordFields) -> RecordFields:
+    """Return the record with the file-level or document-level data that a skipped one carried."""
     record = record.copy()
     for name in ("rasa", "snips", "jsonl"):
-        if name in record and (rest := gone.get(name, {}).get("rest")):
+        if name in record and (rest := skipped.get(name, {}).get("rest")):
             record[name] = {**record[name], "rest": rest}
-    opening = [x for x in gone.get("conll", {}).get("before", ()) if _opens_document(x)]
-    format_data = record.get("conll", {}).get("before", ())
-    if opening and "conll" in record and not any(map(_opens_document, format_data)):
-        blank = [""] * opening[-1].startswith(DOCSTART)
-        record["conll"] = {**record["conll"], "before": [*opening, *blank, *format_data]}
+    document_start = list(filter(_starts_document, skipped.get("conll", {}).get("before", ())))
+    comments = record.get("conll", {}).get("before", ())
+    if document_start and "conll" in record and not any(map(_starts_document, comments)):
+        blank_line = [""] if document_start[-1].startswith(DOCSTART) else []
+        record["conll"] = {**record["conll"], "before": [*document_start, *blank_line, *comments]}
     return record
 
 
-def _opens_document(line: str) -> bool:
+def _starts_document(line: str) -> bool:
     return line.startswith((DOCSTART, "# newdoc"))

@@ -1,4 +1,4 @@
-"""Joining a labelled record to its supplied translation."""
+"""Joining a labelled record to the translation that the user supplies with `--onto`."""
 
 import re
 
@@ -11,50 +11,60 @@ from .lines import conll
 from .records import is_blank, record_of
 
 # Fields that label a record or link its spans. A bare number is a column with no header.
-_LABEL = re.compile(
+_LABEL_FIELD = re.compile(
     r"label|intent|class|categor|sentiment|answer|accept|relation|coref|^(\d+|cats|tags?)$", re.I
 )
-_UNLABELLED = ("digest", "words", "rows", "comments")  # Of what a target kept verbatim.
+_VERBATIM_WITHOUT_LABELS = ("digest", "words", "rows", "comments")
 
 
 def pair(source: Doc, target: Doc) -> Doc:
-    """Supply `target` as the translation of `source`, which is changed and returned.
+    """Attach `target` to `source` as its translation, and return the modified `source`.
 
-    The target gives its text, tokens, further texts, ids and comments, and none of its labels.
+    The target provides its text, tokens, further text fields, ids and comments, but none of its
+    labels.
     """
-    ours, theirs = record_of(source), record_of(target)
-    # Tokens that the file did not have were cut at its gold spans, and would give those away.
-    tokens = None if theirs.get("untokenized") else token_ranges(target)
+    source_record, target_record = record_of(source), record_of(target)
+    # If the file had no tokens, the Doc's were split at its gold spans and would reveal them.
+    tokens = None if target_record.get("untokenized") else token_ranges(target)
     supply(source, target.text, tokens=tokens, fields=_fields(source, target))
-    if "conll" in theirs:
-        theirs = conll.without_labels(
-            theirs, ours, source.has_annotation("POS") and is_blank(source)
+    if "conll" in target_record:
+        target_record = conll.without_labels(
+            target_record, source_record, source.has_annotation("POS") and is_blank(source)
         )
-    record = ours.copy()
+    record = source_record.copy()
     record.pop("verbatim", None)
-    meta = {key: value for key, value in theirs.get("meta", {}).items() if not _LABEL.search(key)}
-    record["meta"] = {**ours.get("meta", {}), **meta}
-    record["untokenized"] = tokens is None and bool(ours.get("untokenized"))
-    if "conll" in theirs:
-        record["conll"] = theirs["conll"]
-    if "squad" in theirs and "squad" in ours:
-        record["squad"] = {**theirs["squad"], "questions": ours["squad"]["questions"]}
-    if as_read := theirs.get("verbatim"):
-        record["verbatim"] = {key: as_read[key] for key in _UNLABELLED if key in as_read}
+    meta = {
+        key: value
+        for key, value in target_record.get("meta", {}).items()
+        if not _LABEL_FIELD.search(key)
+    }
+    record["meta"] = {**source_record.get("meta", {}), **meta}
+    record["untokenized"] = tokens is None and bool(source_record.get("untokenized"))
+    if "conll" in target_record:
+        record["conll"] = target_record["conll"]
+    if "squad" in target_record and "squad" in source_record:
+        record["squad"] = {
+            **target_record["squad"],
+            "questions": source_record["squad"]["questions"],
+        }
+    if as_read := target_record.get("verbatim"):
+        record["verbatim"] = {
+            key: as_read[key] for key in _VERBATIM_WITHOUT_LABELS if key in as_read
+        }
     source._.codec_record = record
     return source
 
 
 def _fields(source: Doc, target: Doc) -> dict[str, str] | None:
-    """The target's further texts under the source's names: matched by name, or else by order."""
-    ours, theirs = source._.codec_fields or {}, target._.codec_fields or {}
-    if not ours or not theirs:
+    """Return the target's further texts under the source's names, matched by name or by order."""
+    source_fields, target_fields = source._.codec_fields or {}, target._.codec_fields or {}
+    if not source_fields or not target_fields:
         return None
-    if ours.keys() <= theirs.keys():
-        return {name: theirs[name] for name in ours}
-    if len(ours) == len(theirs) and not ours.keys() & theirs.keys():
-        return dict(zip(ours, theirs.values(), strict=True))
-    absent = ", ".join(repr(name) for name in ours if name not in theirs)
+    if source_fields.keys() <= target_fields.keys():
+        return {name: target_fields[name] for name in source_fields}
+    if len(source_fields) == len(target_fields) and not source_fields.keys() & target_fields.keys():
+        return dict(zip(source_fields, target_fields.values(), strict=True))
+    absent = ", ".join(repr(name) for name in source_fields if name not in target_fields)
     raise CodecError(
         f"The translation of {source.text[:40]!r} lacks the question or field {absent}. "
         "--onto needs the same records, with the same fields, in the same order."

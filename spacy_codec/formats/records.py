@@ -1,4 +1,7 @@
-"""Docs out of records. Offsets count characters unless they are said to count words."""
+"""Building a Doc from a file's record, and reading it back for writers.
+
+Offsets count characters unless a docstring says that they count words.
+"""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -18,28 +21,30 @@ from ..records.record import COREFERENCE, ENTS, RELATION, CharSpan, Range, Relat
 from ..records.relations import among
 from ..text import tags
 from ..text.tokens import make_doc, shared_vocab, token_ranges, tokenize
-from ..text.words import run_together, split_ranges, strip_range
+from ..text.words import run_together, split_overlapping, split_ranges, strip_range
 from . import offset_fields
 from .files import check_depth, to_json
 from .options import MAX_SPANS, MAX_TEXT
 
 Json = dict[str, Any]
-NESTED = "nested"  # The group for spans that `doc.ents` has no room for.
-OMITTED = object()  # As a format's own value, it keeps a passed-through field from being written.
-INTENT_JOINER = "#"  # Between a sentence's several intents, as in ATIS.
+NESTED = "nested"  # The group for spans that overlap a longer one in `doc.ents`.
+OMITTED = object()  # A writer gives a field this value to leave it out of the output.
+MENTIONS, TRIGGERS, ARGUMENTS = "mentions", "triggers", "arguments"  # The span groups of events.
+INTENT_JOINER = "#"  # Joins the intents of a sentence that has several, as in ATIS.
 
 
 class RecordFields(TypedDict, total=False):
-    """What a file's record held beside its text and spans: `doc._.codec_record`."""
+    """What a file's record held beside its text and spans. It is stored as `doc._.codec_record`."""
 
-    meta: Json  # Ids and unknown fields, which pass from any format to any other.
-    text_key: str  # The name of the field that is the Doc's text,
-    keys: list[str]  # and the order of all fields.
-    partial: bool  # The file has labels, but left some or all of these tokens unannotated.
-    untokenized: bool  # The Doc's tokens are not the file's own, but were cut to fit its spans.
-    verbatim: Json  # What holds only for the text and tokens as read, with their `digest`.
-    behind: list[str]  # The names of annotation that it had, and that cannot travel.
-    # How the record was laid out. Each is known to its own format alone.
+    meta: Json  # Ids and unknown fields, which pass through from any format to any other.
+    text_key: str  # The name of the field that holds the Doc's text.
+    keys: list[str]  # The names of all fields, in their original order.
+    partial: bool  # The file has labels, but some or all of these tokens are unannotated.
+    untokenized: bool  # The Doc's tokens do not come from the file, or were split to fit its spans.
+    verbatim: Json  # Data that is valid only for the original text and tokens, with their `digest`.
+    behind: list[str]  # The names of annotations that cannot be transferred to a translation.
+    # Each format stores under its own key what its writer needs to restore the record's layout.
+    # The code calls such a value `format_data`.
     blocks: Json
     brat: Json
     conll: Json
@@ -59,16 +64,18 @@ class RecordFields(TypedDict, total=False):
 
 
 class Link(NamedTuple):
+    """A relation together with the spans at its two ends."""
+
     relation: Relation
     head: CharSpan
     child: CharSpan
 
 
 class Words:
-    """A text's tokens as a file lists them: never the spaces between, but perhaps an empty one."""
+    """A text with its tokens as a file lists them: without whitespace tokens, but perhaps empty."""
 
     def __init__(self, words: Sequence[str], text: str | None = None) -> None:
-        """Take the spacing from `text` if the words spell it, or else as their script does."""
+        """Use the spacing of `text` if the words spell it, or else that of their script."""
         self.words = list(words)
         ranges = None if text is None else self._locate(text)
         self.fits = ranges is not None
@@ -85,6 +92,7 @@ class Words:
         return cls(words, doc.text)
 
     def _locate(self, text: str) -> list[Range] | None:
+        """Return each word's range in the text, or None if the words do not spell the text."""
         ranges, end = [], 0
         for word in map(str.strip, self.words):
             start = text.find(word, end)
@@ -94,21 +102,22 @@ class Words:
             ranges.append((start, end))
         return None if text[end:].strip() else ranges
 
-    def to_chars(self, mention: CharSpan) -> CharSpan:
-        """Turn a mention that counts words into one that counts characters."""
-        if not 0 <= mention.start < mention.end <= len(self.words):
+    def to_chars(self, span: CharSpan) -> CharSpan:
+        """Convert a span with word offsets to character offsets."""
+        if not 0 <= span.start < span.end <= len(self.words):
             raise CodecError(
-                f"The span from token {mention.start} to {mention.end} does not lie within the "
+                f"The span from token {span.start} to {span.end} does not lie within the "
                 f"{len(self.words)} tokens. Tokens count from 0, and the end is exclusive."
             )
-        return mention._replace(start=self._starts[mention.start], end=self._ends[mention.end - 1])
+        return span._replace(start=self._starts[span.start], end=self._ends[span.end - 1])
 
-    def to_words(self, mention: CharSpan) -> CharSpan:
-        start, end = bisect_right(self._ends, mention.start), bisect_left(self._starts, mention.end)
-        return mention._replace(start=start, end=end)
+    def to_words(self, span: CharSpan) -> CharSpan:
+        """Convert a span with character offsets to word offsets."""
+        start, end = bisect_right(self._ends, span.start), bisect_left(self._starts, span.end)
+        return span._replace(start=start, end=end)
 
     def tokens(self) -> list[Range]:
-        """The ranges of a Doc's tokens, in which any gap but one trailing space is a token too."""
+        """Return the ranges of spaCy tokens, where any gap but a single space is a token too."""
         tokens: list[Range] = []
         position = 0
         for start, end in [*(r for r in self.ranges if r[0] < r[1]), (len(self.text), None)]:
@@ -133,24 +142,24 @@ def build(
     lang: str,
     content: str | Words,
     record: RecordFields,
-    mentions: Sequence[CharSpan] | None = None,
+    spans: Sequence[CharSpan] | None = None,
     *,
     missing: Sequence[Range] = (),
     fields: Mapping[str, str] | None = None,
     sentence_starts: Iterable[int] | None = None,
     relations: Iterable[Relation] | None = None,
 ) -> Doc:
-    """A record's Doc. With no `mentions` it is unannotated, as its `missing` ranges always are."""
+    """Build the Doc of one record.
+
+    content: The text, which is tokenised here, or the file's own tokens.
+    spans: The record's spans, or None if it is unannotated.
+    missing: Unannotated ranges within an annotated record.
+    fields: Further texts to translate, such as a question.
+    """
     text = content if isinstance(content, str) else content.text
-    check_size(len(text) + sum(map(len, (fields or {}).values())), len(mentions or ()))
+    check_size(len(text) + sum(map(len, (fields or {}).values())), len(spans or ()))
     check_depth(record)
-    stripped = [
-        CharSpan(*strip_range(text, *m[:2]), m.label.strip(), *m[3:]) for m in mentions or ()
-    ]
-    if unnamed := next((mention for mention in stripped if not mention.label), None):
-        raise CodecError(f"The span {text[slice(*unnamed[:2])]!r:.60} has no label. Give it one.")
-    if empty := next((mention for mention in stripped if mention.start == mention.end), None):
-        raise CodecError(f"A {empty.label} span holds nothing but white space. Remove it.")
+    stripped = [_stripped(span, text) for span in spans or ()]
     as_read = dict(record.get("verbatim", {}))
     if isinstance(content, str):
         tokens = tokenize(text, lang)
@@ -158,22 +167,27 @@ def build(
         tokens = content.tokens()
         if any(not word or word != word.strip() for word in content.words):
             as_read["words"] = content.words
-    pieces = split_ranges(tokens, (edge for mention in stripped for edge in mention[:2]))
-    untokenized = isinstance(content, str) or len(pieces) > len(tokens)
-    sizes = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
-    if unread := offset_fields.take(record.get("meta", {}), text, sizes, stripped):
-        as_read["stale"] = as_read.get("stale", {}) | unread
-    behind = [*record.get("behind", ()), *(f"the field {x}" for x in as_read.get("stale", ()))]
+    pieces = split_ranges(tokens, (offset for span in stripped for offset in span[:2]))
+    token_counts = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
+    if removed := offset_fields.take(record.get("meta", {}), text, token_counts, stripped):
+        as_read["stale"] = as_read.get("stale", {}) | removed
+    not_transferred = list(record.get("behind", ()))
+    not_transferred += [f"the field {name}" for name in as_read.get("stale", ())]
+
     shared = shared_vocab(lang)
     doc = make_doc(shared.vocab, text, pieces, sentence_starts)
-    if mentions is not None:
-        spans = spans_of(doc, stripped)
-        doc.set_ents(spans.pop(ENTS))
-        doc.spans.update(spans)
+    if spans is not None:
+        groups = spans_of(doc, stripped)
+        doc.set_ents(groups.pop(ENTS))
+        doc.spans.update(groups)
         unannotate(doc, missing)
-    as_read = {**as_read, "digest": digest(doc)} if as_read else {}
-    record = {**record, "behind": list(dict.fromkeys(behind))}
-    record = {**record, "verbatim": as_read, "partial": bool(missing), "untokenized": untokenized}
+    record = {
+        **record,
+        "behind": list(dict.fromkeys(not_transferred)),
+        "verbatim": {**as_read, "digest": digest(doc)} if as_read else {},
+        "partial": bool(missing),
+        "untokenized": isinstance(content, str) or len(pieces) > len(tokens),
+    }
     doc._.codec_record = {key: value for key, value in record.items() if value}
     if fields:
         doc._.codec_fields = dict(fields)
@@ -182,67 +196,85 @@ def build(
     return shared.track(doc)
 
 
+def _stripped(span: CharSpan, text: str) -> CharSpan:
+    """Return a span without whitespace around its text or label. Neither may be empty."""
+    start, end = strip_range(text, span.start, span.end)
+    if not (label := span.label.strip()):
+        raise CodecError(f"The span {text[start:end]!r:.60} has no label. Give it one.")
+    if start == end:
+        raise CodecError(f"A {label} span holds nothing but white space. Remove it.")
+    return span._replace(start=start, end=end, label=label)
+
+
 def from_tags(
     lang: str, words: Words, given: Sequence[str], record: RecordFields, scheme: str = ""
 ) -> Doc:
-    """A sentence with a tag for each word."""
-    mentions, missing = tagged(words, given, scheme)
-    return build(lang, words, record, mentions, missing=missing, sentence_starts=[0])
+    """Build the Doc of a sentence that has a tag for each word."""
+    spans, missing = decode_tags(words, given, scheme)
+    return build(lang, words, record, spans, missing=missing, sentence_starts=[0])
 
 
-def tagged(
+def decode_tags(
     words: Words, given: Sequence[str], scheme: str = ""
 ) -> tuple[list[CharSpan], list[Range]]:
-    """The spans, and the unannotated words."""
+    """Return the spans that tags encode, and the ranges of the unannotated words."""
     if len(given) != len(words.words):
         counts = f"{len(words.words)} tokens but {len(given)} tags"
         raise CodecError(f"There are {counts}. Give each one.")
     found = [tags.check(tags.prefixed(tag, scheme)) for tag in given]
-    mentions = [words.to_chars(mention) for mention in tags.decode(found)]
-    return mentions, [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
+    spans = [words.to_chars(span) for span in tags.decode(found)]
+    return spans, [words.ranges[i] for i, tag in enumerate(found) if tag == tags.UNKNOWN]
 
 
 def to_tags(doc: Doc, scheme: str | None) -> tuple[list[str], list[str], list[CharSpan]]:
-    """Its words, their tags, and the spans that tags cannot hold."""
+    """Return the Doc's words, their tags, and the overlapping spans that tags cannot encode."""
     words = Words.of(doc)
-    flat, rest = flatten(map(words.to_words, mentions_of(doc)))
+    flat, rest = split_overlapping(map(words.to_words, mentions_of(doc)))
     found = tags.encode(flat, len(words.words), scheme or "iob2", unknown_words(doc, words))
-    placed = {mention[:3] for mention in flat}
-    return words.words, found, [mention for mention in rest if mention[:3] not in placed]
+    placed = {span[:3] for span in flat}
+    return words.words, found, [span for span in rest if span[:3] not in placed]
 
 
-def spaced(items: Iterable[str], filler: str = "\xa0") -> str:
-    """Words or tags on one line, for `unspaced` to find again."""
+def join_tokens(items: Iterable[str], filler: str = "\xa0") -> str:
+    """Join words or tags with spaces, replacing any whitespace within them by `filler`."""
     return " ".join(re.sub(r"[ \t\r\n]", filler, item) or "_" for item in items)
 
 
-def unspaced(line: str) -> list[str]:
+def split_tokens(line: str) -> list[str]:
     return re.findall(r"[^ \t\r\n]+", line)
 
 
-def grouped(mentions: Sequence[CharSpan], spans_key: str | None = None) -> list[CharSpan]:
-    """Of overlapping spans the longest is the entity, and the others are nested."""
-    named = [mention for mention in mentions if mention.group != ENTS]
-    loose = [mention for mention in mentions if mention.group == ENTS]
+def assign_groups(spans: Sequence[CharSpan], spans_key: str | None = None) -> list[CharSpan]:
+    """Assign spans to groups. Of overlapping entities, all but the longest become nested."""
+    in_groups = [span for span in spans if span.group != ENTS]
+    entities = [span for span in spans if span.group == ENTS]
     if spans_key and spans_key != ENTS:
-        return named + [mention._replace(group=spans_key) for mention in loose]
-    flat, rest = flatten(sorted(loose, key=lambda mention: mention.start - mention.end))
-    return flat + [mention._replace(group=NESTED) for mention in sorted(rest)] + named
+        return in_groups + [span._replace(group=spans_key) for span in entities]
+    flat, rest = split_overlapping(sorted(entities, key=lambda span: span.start - span.end))
+    return flat + [span._replace(group=NESTED) for span in sorted(rest)] + in_groups
 
 
-def links_of(doc: Doc, is_own: bool = True) -> list[Link]:
-    """Its relations. They keep their further fields only in the layout that `is_own` to them."""
+def links_of(doc: Doc, same_layout: bool = True) -> list[Link]:
+    """Return the Doc's relations with their spans.
+
+    same_layout: Whether they are written in the layout that they were read from. Otherwise their
+        extra fields are omitted.
+    """
     if not (relations := relations_of(doc)):
         return []
-    by_id = {mention.id: mention for mention in reversed(mentions_of(doc))}
+    by_id = {span.id: span for span in reversed(mentions_of(doc))}
     return [
-        Link(each if is_own else each._replace(more={}), by_id[each.head], by_id[each.child])
-        for each in among(relations, by_id)
+        Link(
+            relation if same_layout else relation._replace(more={}),
+            by_id[relation.head],
+            by_id[relation.child],
+        )
+        for relation in among(relations, by_id)
     ]
 
 
 def set_pos(doc: Doc, words: Words, given: Sequence[str]) -> None:
-    """Those of the words' parts of speech that are Universal Dependencies'."""
+    """Set the parts of speech that are valid Universal Dependencies tags."""
     known = {at: pos for (at, _), pos in zip(words.ranges, given, strict=True) if pos in IDS}
     for token in doc if known else ():
         token.pos_ = known.get(token.idx, "")
@@ -253,17 +285,20 @@ def pos_of(doc: Doc, words: Words) -> list[str]:
     return [known.get(start, "_") for start, _ in words.ranges]
 
 
-def kind_of(label: str) -> str:
-    """For a format that has one kind of link."""
+def relation_kind(label: str) -> str:
+    """Infer a relation's kind from its label, for formats that do not store the kind."""
     return COREFERENCE if label.lower() in ("coref", "coreference", "same_as") else RELATION
 
 
-def sentence_edges(doc: Doc, words: Words) -> list[int]:
-    """The numbers of the words that start a sentence within no span, and the number of all."""
-    mentions = map(words.to_words, mentions_of(doc))
-    inner = {n for mention in mentions for n in range(mention.start + 1, mention.end)}
-    opening = (CharSpan(token.idx, token.idx + 1, "") for token in doc if token.is_sent_start)
-    return sorted({0, *(words.to_words(each).start for each in opening), len(words.words)} - inner)
+def sentence_boundaries(doc: Doc, words: Words) -> list[int]:
+    """Return the word indices of sentence starts outside spans, followed by the word count."""
+    spans = map(words.to_words, mentions_of(doc))
+    inside_spans = {n for span in spans for n in range(span.start + 1, span.end)}
+    first_tokens = (CharSpan(token.idx, token.idx + 1, "") for token in doc if token.is_sent_start)
+    return sorted(
+        {0, *(words.to_words(token).start for token in first_tokens), len(words.words)}
+        - inside_spans
+    )
 
 
 def with_intent(doc: Doc, intent: str) -> Doc:
@@ -278,11 +313,12 @@ def intent_of(doc: Doc) -> str:
 
 
 def digest(doc: Doc) -> str:
+    """Return a checksum of the Doc's text and tokenisation."""
     return blake2b(to_json([doc.text, token_ranges(doc)]).encode(), digest_size=8).hexdigest()
 
 
-def origins_of(doc: Doc) -> dict[CharSpan, Json]:
-    """For each projected span, its score and source text."""
+def projection_fields(doc: Doc) -> dict[CharSpan, Json]:
+    """Return the fields `score` and `source_text` for each projected span."""
     projection = projection_of(doc) if doc.user_data.get(RESULT) else None
     placed = projection.placed if projection and projection.target == doc.text else ()
     return {span.mention: {"score": span.score, "source_text": span.source.text} for span in placed}
@@ -293,55 +329,38 @@ def record_of(doc: Doc) -> RecordFields:
 
 
 def verbatim(doc: Doc) -> Json:
-    """What was kept of the record as read; nothing once its text or tokens have changed."""
+    """Return the record's verbatim data, or nothing if its text or tokens have since changed."""
     as_read = record_of(doc).get("verbatim", {})
     return as_read if as_read and as_read["digest"] == digest(doc) else {}
 
 
 def is_blank(doc: Doc) -> bool:
-    """Whether it has no annotation of spans at all, which is not the same as having no spans."""
+    """Return whether the Doc is unannotated, as opposed to annotated as having no spans."""
     return not (doc.has_annotation("ENT_IOB") or doc.spans)
 
 
 def unknown_words(doc: Doc, words: Words) -> list[CharSpan]:
-    """The runs of words that have no tag, not even `O`."""
-    gaps = [(0, len(doc.text))] if is_blank(doc) else missing_of(doc)
-    return [words.to_words(CharSpan(*gap, "")) for gap in gaps]
+    """Return the runs of unannotated words, with word offsets."""
+    ranges = [(0, len(doc.text))] if is_blank(doc) else missing_of(doc)
+    return [words.to_words(CharSpan(*found, "")) for found in ranges]
 
 
-def flatten(mentions: Iterable[CharSpan]) -> tuple[list[CharSpan], list[CharSpan]]:
-    """Part mentions into those that overlap no earlier one that was kept, and the rest."""
-    flat: list[CharSpan] = []
-    rest = []
-    for mention in mentions:
-        at = bisect_left(flat, mention)
-        if any(
-            m.start < mention.end and mention.start < m.end for m in flat[max(at - 1, 0) : at + 1]
-        ):
-            rest.append(mention)
-        else:
-            flat.insert(at, mention)
-    return flat, rest
+def output_fields(doc: Doc, format_values: Mapping[str, Any]) -> Json:
+    """Return all fields of an output record, in their original order.
 
-
-def values_of(doc: Doc, format_data: Mapping[str, Any]) -> Json:
-    """A format's `own` values, the further texts and the passed-through ones, in order as read."""
+    They are the format's own values, the further texts, and the fields that pass through.
+    """
     record = record_of(doc)
-    aside = verbatim(doc).get("stale", {})
-    values = {
-        **format_data,
-        **aside,
-        **record.get("meta", {}),
-        **aside,
-        **(doc._.codec_fields or {}),
-        **format_data,
-    }
+    set_aside = verbatim(doc).get("stale", {})
+    # A key's first mention fixes its position, and its last mention fixes its value.
+    values = {**format_values, **set_aside, **record.get("meta", {})}
+    values |= {**set_aside, **(doc._.codec_fields or {}), **format_values}
     values = {key: value for key, value in values.items() if value is not OMITTED}
     return {**{key: values[key] for key in record.get("keys", ()) if key in values}, **values}
 
 
 def pop_cats(meta: Json) -> dict[str, float]:
-    """Take `cats` out of a record's fields, if it holds scores as spaCy's does."""
+    """Remove and return the field `cats`, if it holds class scores as in spaCy."""
     cats = meta.get("cats")
     if isinstance(cats, dict) and cats and all(isinstance(v, int | float) for v in cats.values()):
         return dict(meta.pop("cats"))

@@ -1,4 +1,4 @@
-"""The formats, and how a file's name and content choose among them."""
+"""The table of formats, and the detection of a file's format from its name and content."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -17,15 +17,14 @@ from .containers import arrow, delimited, docbin, jsonl
 from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer
 from .layouts import dialects, offsets
 from .layouts.schema import LAYOUTS, Schema, given_layout
-from .lines import blocks, columns, conll, paragraphs, parallel, pipes, text
+from .lines import blocks, columns, conll, parallel, pipes, text
 from .options import DEFAULTS, Options
 
-# Each can hold what those before it can.
+# What a format can store. Each level includes those before it.
 Capability = IntEnum("Capability", ["TEXT", "SPANS", "OVERLAPS"])
-MissingAnnotation = IntEnum(
-    "MissingAnnotation", ["NONE", "RECORDS", "TOKENS"]
-)  # What it can show to be unannotated.
-_WITHOUT_GAPS = (
+# The smallest unit that a format can mark as unannotated.
+MissingAnnotation = IntEnum("MissingAnnotation", ["NONE", "RECORDS", "TOKENS"])
+_ALWAYS_ANNOTATED = (
     "squad",
     "oneie",
     "snips",
@@ -42,23 +41,33 @@ _WITHOUT_GAPS = (
 
 @dataclass(frozen=True)
 class Format:
+    """A file format, with its reader and writer.
+
+    extensions: Glob patterns, separated by spaces.
+    write: Writes the Docs, and returns or yields the spans that the format cannot store.
+    recognises: Tells from a file's first lines and extension whether it is in this format. Among
+        formats that share an extension, the last is the default.
+    is_folder: Whether its output is a folder.
+    """
+
     name: str
-    extensions: str  # Patterns, with spaces between.
+    extensions: str
     read: Callable[[Path, str, Options], Iterator[files.Entry]]
-    write: Callable[[Iterable[Doc], Path, Options], Iterable[CharSpan]]  # Gives what found no room.
+    write: Callable[[Iterable[Doc], Path, Options], Iterable[CharSpan]]
     capability: Capability
-    # From the first lines and the extension, if several formats use it. Else it is their last.
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False
-    is_folder: bool = False  # When it is written.
+    is_folder: bool = False
 
     @property
-    def gaps(self) -> MissingAnnotation:
+    def missing_annotation(self) -> MissingAnnotation:
         if self.name in (*offsets.LAYOUTS, "label-studio", "brat"):
             return MissingAnnotation.RECORDS
-        return MissingAnnotation.NONE if self.name in _WITHOUT_GAPS else MissingAnnotation.TOKENS
+        is_always_annotated = self.name in _ALWAYS_ANNOTATED
+        return MissingAnnotation.NONE if is_always_annotated else MissingAnnotation.TOKENS
 
     @property
     def has_dialects(self) -> bool:
+        """Whether it is a container that can hold records of any layout."""
         return self.write in (jsonl.write, arrow.write, delimited.write)
 
 
@@ -73,20 +82,22 @@ def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
     return recognises
 
 
-def _holder(path: Path, name: str) -> Any:
-    """The kind of file that holds a dialect's records."""
+def _container(path: Path, name: str) -> Any:
+    """Return the container module that reads and writes a dialect's records in this file."""
     extension = files.suffix(path)[1:]
     if extension == "txt" and LAYOUTS.get(name, Schema()).lines:
         return blocks
-    return delimited if extension in delimited.KINDS else arrow if extension == "parquet" else jsonl
+    if extension in delimited.KINDS:
+        return delimited
+    return arrow if extension == "parquet" else jsonl
 
 
 def _dialect(name: str) -> Format:
     return Format(
         name,
         "",
-        lambda path, lang, options: _holder(path, name).read(path, lang, options),
-        lambda docs, path, options: _holder(path, name).write(docs, path, options),
+        lambda path, lang, options: _container(path, name).read(path, lang, options),
+        lambda docs, path, options: _container(path, name).write(docs, path, options),
         Capability.SPANS if name in ("hf", "massive") else Capability.OVERLAPS,
     )
 
@@ -135,46 +146,42 @@ _TABLE = [
         Format(kind, kind, delimited.read, delimited.write, Capability.OVERLAPS)
         for kind in delimited.KINDS
     ),
-    Format("paragraphs", "txt", paragraphs.read, paragraphs.write, Capability.TEXT),
+    Format("paragraphs", "txt", text.read_paragraphs, text.write_paragraphs, Capability.TEXT),
     Format("text", "txt", text.read, text.write, Capability.TEXT),
 ]
-FORMATS = {each.name: each for each in _TABLE}
+FORMATS = {format.name: format for format in _TABLE}
 _SYNONYMS = {"ndjson": "jsonl", "tab": "tsv", "text": "txt"}
 
 
 def candidates(name: str) -> list[Format]:
-    """The formats that use an extension, or else the one of that name."""
-    return _using(name) or [each for each in FORMATS.values() if each.name == name]
+    """Return the formats that use an extension, or else the format of that name."""
+    return _formats_using(name) or [format for format in FORMATS.values() if format.name == name]
 
 
-def _using(extension: str) -> list[Format]:
+def _formats_using(extension: str) -> list[Format]:
     return [f for f in FORMATS.values() if any(fnmatch(extension, e) for e in f.extensions.split())]
 
 
 def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = False) -> str:
-    """A file's format. One that is to be written goes by its name, which may leave a choice."""
+    """Return a file's format. For output, this may be an extension that several formats share."""
     path = Path(path)
     if options.format:
         if not candidates(options.format):
             raise CodecError(f"Unknown format {options.format!r}. Use {', '.join(FORMATS)}.")
         return options.format
-    if (
-        not writing
-        and files.suffix(path) == ".txt"
-        and (given := given_layout(options))
-        and given.lines
-    ):
+    is_text_input = not writing and files.suffix(path) == ".txt"
+    if is_text_input and (layout := given_layout(options)) and layout.lines:
         return "blocks"
-    if not writing and options.layout and _named(files.suffix(path)) in ("json", "jsonl"):
+    if not writing and options.layout and _name_for(files.suffix(path)) in ("json", "jsonl"):
         return "jsonl"
-    if not writing and (name := _of_several_files(path)):
+    if not writing and (name := _multi_file_format(path)):
         return name
     if path.is_dir():
         return "spacy"
-    name = _named(files.suffix(path))
+    name = _name_for(files.suffix(path))
     if path.suffix == ".gz" and name in ("spacy", "parquet", "xlsx"):
         raise CodecError(f"{path}: A .{name} file is compressed already. Use it without .gz.")
-    if name == "txt" and _named(Path(path.stem).suffix) == "conll":
+    if name == "txt" and _name_for(Path(path.stem).suffix) == "conll":
         name = "conll"
     if (writing or not path.exists()) and not name:
         raise CodecError(
@@ -187,24 +194,25 @@ def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = Fals
         lines = files.head(path, options)
     except (CodecError, OSError) as error:
         raise files.located(error, path) from None
-    recognised = (each for each in FORMATS.values() if each.recognises(lines, name))
+    recognised = (format for format in FORMATS.values() if format.recognises(lines, name))
     found = next(recognised, candidates(name or "text")[-1]).name
-    if found == "text" and (sign := text.labelled_line(lines)):
+    if found == "text" and (line_number := text.labelled_line(lines)):
         raise CodecError(
-            f"{path}:{sign}: This looks like labelled text, in a format that is not read. "
+            f"{path}:{line_number}: This looks like labelled text, in a format that is not read. "
             "Convert it to one in docs/formats.md, or add --format text to take it as it stands."
         )
     return found
 
 
 def companions(path: Path, options: Options = DEFAULTS) -> list[Path]:
-    """The other files that are read when this one is named."""
+    """Return the other files that are read when this one is named."""
     if not path.is_file() or options.format not in (None, "brat", "parallel"):
         return []
     return [file for file in brat.pair_of(path) or parallel.files_of(path) if file != path]
 
 
-def _of_several_files(path: Path) -> str | None:
+def _multi_file_format(path: Path) -> str | None:
+    """Return the format of a corpus that consists of several files, if this is one."""
     if path.is_dir() and next(path.rglob("*.spacy"), None):
         return None
     if brat.pair_of(path) or path.suffix == ".ann" or next(path.rglob("*.ann"), None):
@@ -214,8 +222,10 @@ def _of_several_files(path: Path) -> str | None:
     return "parallel" if path.exists() and parallel.files_of(path) else None
 
 
-def _named(suffix: str) -> str:
-    """The one format with this extension, or the extension if there are several."""
+def _name_for(suffix: str) -> str:
+    """Return the only format with this extension, or the extension itself if several use it."""
     extension = _SYNONYMS.get(suffix[1:].lower(), suffix[1:].lower())
-    found = _using(extension)
-    return found[0].name if len(found) == 1 else extension if found else ""
+    found = _formats_using(extension)
+    if len(found) == 1:
+        return found[0].name
+    return extension if found else ""

@@ -1,4 +1,4 @@
-"""A model's guesses, marked in their records so that they never pass for gold labels.
+"""Marking a model's predictions in their records, so that they are never taken for gold labels.
 
 The mark is the field `unreviewed`, which passes between formats like any other. It holds a checksum
 of the record's labels, so it stops applying when a person changes them.
@@ -11,14 +11,14 @@ from spacy.tokens import Doc
 
 from ..pipeline.extensions import RESULT, projection_of
 from ..records.record import CharSpan, Projection
-from ..text.words import squeezed
-from .records import Json, flatten, intent_of, mentions_of, record_of
+from ..text.words import split_overlapping, squeezed
+from .records import Json, intent_of, mentions_of, record_of
 
 MARK = "unreviewed"
 
 
 def mark(doc: Doc) -> Doc:
-    """Mark the Doc's labels as a model's guesses, in place."""
+    """Mark the Doc's labels as a model's predictions, in place."""
     return _with_meta(doc, _meta_of(doc) | {MARK: _checksum_of(doc)})
 
 
@@ -27,9 +27,10 @@ def has_mark(doc: Doc) -> bool:
 
 
 def is_unreviewed(doc: Doc, projection: Projection | None = None) -> bool:
-    """Return whether a model gave the Doc its labels, and no person has changed or accepted them.
+    """Return whether a model labelled the Doc, and no person has changed or accepted its labels.
 
-    projection: The one that made the Doc, if that is stored beside its file and not on the Doc.
+    projection: The projection that made the Doc, if it is stored beside the corpus and not on the
+        Doc.
     """
     if _is_accepted_in_tool(doc):
         return False
@@ -44,7 +45,7 @@ def is_unreviewed(doc: Doc, projection: Projection | None = None) -> bool:
 
 
 def with_current_mark(doc: Doc) -> Doc:
-    """Return a marked Doc's copy, whose mark is renewed, or removed if it has been reviewed."""
+    """Return a copy of a marked Doc, with its mark renewed, or removed if it has been reviewed."""
     if is_unreviewed(doc):
         return mark(doc.copy())
     return _with_meta(doc.copy(), {k: value for k, value in _meta_of(doc).items() if k != MARK})
@@ -52,10 +53,13 @@ def with_current_mark(doc: Doc) -> Doc:
 
 def _is_accepted_in_tool(doc: Doc) -> bool:
     """Return whether Prodigy or Label Studio says that a person submitted the record."""
-    meta, layout = _meta_of(doc), record_of(doc).get("jsonl", {})
-    is_task = layout.get("dialect") == "label-studio" and layout["source"] != "predictions"
-    # We write guesses under `predictions`, but a projected corpus under `annotations`, unsigned.
-    is_submitted = is_task and (has_mark(doc) or "completed_by" in layout["annotation"])
+    meta, format_data = _meta_of(doc), record_of(doc).get("jsonl", {})
+    is_task = (
+        format_data.get("dialect") == "label-studio" and format_data["source"] != "predictions"
+    )
+    # Marked records are exported as `predictions`, so any annotation of theirs is a person's.
+    # A projected corpus is exported as `annotations`, which only `completed_by` tells apart.
+    is_submitted = is_task and (has_mark(doc) or "completed_by" in format_data["annotation"])
     return bool(is_submitted or meta.get("answer") == "accept" or meta.get("annotation_id"))
 
 
@@ -72,10 +76,10 @@ def _checksum_of(doc: Doc) -> str:
     return f"guess-{_checksum(doc.text, mentions_of(doc), intent_of(doc))}"
 
 
-def _checksum(text: str, mentions: Iterable[CharSpan], intent: str = "") -> str:
-    """Hash only what every format keeps: each visible character's outermost label."""
+def _checksum(text: str, spans: Iterable[CharSpan], intent: str = "") -> str:
+    """Hash the part of an annotation that every format keeps: each character's outermost label."""
     labels = [""] * len(text)
-    outermost, _ = flatten(sorted(mentions, key=lambda span: (span.start - span.end, span)))
+    outermost, _ = split_overlapping(sorted(spans, key=lambda span: (span.start - span.end, span)))
     for start, end, label, *_ in outermost:
         labels[start:end] = ["".join(filter(str.isalnum, label))] * (end - start)
     visible = [label for label, letter in zip(labels, text, strict=True) if not letter.isspace()]

@@ -85,7 +85,7 @@ def _source_span(span: ProjectedSpan | UnprojectedSpan, row: Row, source_start: 
 
 
 def _relations(rows: Sequence[Row]) -> dict[int, Json]:
-    """Describe a record's relations, by number. Only an end in another sentence names that."""
+    """Describe a record's relations, by number. An end in another sentence also has its number."""
     numbers = [number for row in rows for number in row.relations]
     if not numbers:
         return {}

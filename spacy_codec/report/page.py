@@ -155,7 +155,7 @@ class Report:
 
 
 def _script() -> Markup:
-    """Join the modules, since a local page can import none. `main` runs, so it comes last."""
+    """Join the script's modules, as a local page cannot import any. `main` comes last."""
     paths = [*sorted(SCRIPT.glob("*/*.mjs")), SCRIPT / "main.mjs"]
     code = "\n".join(path.read_text("utf-8") for path in paths)
     return Markup(re.sub(r'^import [^;]+";\n|^export ', "", code, flags=re.MULTILINE))

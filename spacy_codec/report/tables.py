@@ -1,4 +1,4 @@
-"""The diagnosis's tables as text, and as a page of plots."""
+"""The tables of `spacy-codec artifacts`, as text and as a page of plots."""
 
 from pathlib import Path
 from typing import Any

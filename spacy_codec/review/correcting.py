@@ -206,7 +206,7 @@ def _propagate(store: ProjectionStore, corrected: Path) -> Iterator[Shard]:
 
 
 def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
-    """Return whether the output is unedited, and has only these files' or these decisions' work."""
+    """Return whether the output is unedited, and came from the same files or fewer decisions."""
     used = set(map(unique_name, output.earlier().get("checksums", {})))
     earlier = ProjectionStore(output.path)
     if unique_name(corrections.store.corpus) not in used or earlier.is_edited:

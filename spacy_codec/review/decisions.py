@@ -95,7 +95,7 @@ class Decision(_Frozen):
 
     @property
     def content(self) -> tuple[Any, ...]:
-        """All that the sentence should be, in a form that ignores the order of lists."""
+        """The sentence's text, spans, relations and classes, in a form that ignores their order."""
         spans = sorted((x.start, x.end, x.label, str(x.source), x.group) for x in self.spans)
         content = self.text, tuple(spans), tuple(sorted(self.unlinked))
         # An export's decisions are named by a hash of this, so unused keys must not change it.

@@ -15,7 +15,7 @@ class RecordDiff:
     version: The projection that the tool was given.
     shown: For the index of each sentence that the tool was given, how it was then.
     is_flat: Whether the export's format has room only for entities.
-    has_only_ends: Whether it has room only for the two ends of a relation.
+    has_only_relation_ends: Whether it has room only for the two ends of a relation.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class RecordDiff:
     def decisions(self, text: str, mentions: list[CharSpan] | None) -> dict[int, Decision]:
         """Return a decision for each shown sentence, with its relations and classes unchanged.
 
-        mentions: Their offsets skip white space. None if the export says nothing about spans.
+        mentions: The export's spans, with offsets that skip white space. None if unannotated.
         """
         texts, decisions = self._sentence_texts(text), {}
         offsets = [at + each for at, words in texts.values() for each in non_space_offsets(words)]

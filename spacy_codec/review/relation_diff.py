@@ -27,7 +27,7 @@ def label_key(label: str) -> str:
 class RelationDiff:
     """Matches the relations that the tool was given with those that it exported.
 
-    diff: The record's, after it has matched the spans.
+    diff: The record's `RecordDiff`, after it has matched the spans.
     known: The label and kind of each of the corpus's relations, by `label_key`.
     has_room: Whether the tool saw a relation, and its export could hold it. It gets the relation
         and its number in the source, which is None for one that an earlier round added.

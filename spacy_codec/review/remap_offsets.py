@@ -157,7 +157,7 @@ def _flag(flag: Flag, offsets: OffsetMap, sentences: Mapping[Range, Range]) -> F
 
 
 def _tokens(text: str, kept: list[Range], lang: str) -> list[Range]:
-    """Return the kept tokens, which may be a file's own, and tokenise the rest of the text."""
+    """Return the unchanged tokens, which may be a file's own, and tokenise the rest of the text."""
     taken = {at for start, end in kept for at in range(start, end)}
     pieces = split_ranges(tokenize(text, lang), (edge for token in kept for edge in token))
     ranges = sorted([*kept, *(piece for piece in pieces if piece[0] not in taken)])

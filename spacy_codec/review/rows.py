@@ -62,7 +62,7 @@ class Row:
 
     @cached_property
     def original(self) -> Decision:
-        """The sentence before any decision, in the form of one."""
+        """The sentence as the run left it, expressed as a decision."""
         at = self.view.sentence.target[0]
         spans = tuple(
             DecidedSpan(start=span.start - at, end=span.end - at, label=span.label, source=number)
@@ -124,7 +124,7 @@ class CorpusIndex:
 
     @property
     def sampled(self) -> list[tuple[Row, list[Row]]]:
-        """The audit's random sample, in random order: each row, with all of its record's."""
+        """The audit's random sample, in random order. Each row comes with its record's rows."""
         return [(row, rows) for _, row, rows in sorted(self._sampled, reverse=True)]
 
     @property

@@ -142,7 +142,7 @@ def _compact(value: object) -> str:
 
 
 def _fits(decision: Decision, row: Row, rows: list[Row]) -> bool:
-    """Return whether all that a decision refers to is in its sentence, or else in its record."""
+    """Return whether everything that a decision refers to exists in its sentence or record."""
     text, spans = decision.text or row.text, decision.spans
     sources = [span.source for span in spans if span.source is not None]
 

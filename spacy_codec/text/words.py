@@ -5,12 +5,15 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
+from typing import TypeVar
 
 import regex
 from anyascii import anyascii
 from icu4py.breakers import WordBreaker
 
 from ..records.record import Range
+
+_Span = TypeVar("_Span", bound=tuple)
 
 TINY = 3  # A word of so few letters is most often a function word.
 LETTERS = 1800  # About as much text as 512 subwords hold.
@@ -138,3 +141,21 @@ def split_ranges(ranges: Sequence[Range], cuts: Iterable[int]) -> list[Range]:
             (start, end), taken = pieces.pop(), count
             pieces += (start, cut), (cut, end)
     return [*pieces, *ranges[taken:]]
+
+
+def split_overlapping(spans: Iterable[_Span]) -> tuple[list[_Span], list[_Span]]:
+    """Greedily keep each span that overlaps none kept before it.
+
+    spans: Tuples that begin with a start and an end, in order of preference.
+    RETURNS: The kept spans sorted by position, and the others in their given order.
+    """
+    kept: list[_Span] = []
+    others = []
+    for span in spans:
+        at = bisect_left(kept, span)
+        neighbours = kept[max(at - 1, 0) : at + 1]
+        if any(other[0] < span[1] and span[0] < other[1] for other in neighbours):
+            others.append(span)
+        else:
+            kept.insert(at, span)
+    return kept, others

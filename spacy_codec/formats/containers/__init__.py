@@ -1,1 +1,1 @@
-"""Files that hold records of any layout: JSON, tables, Parquet and DocBin."""
+"""Containers: file types that can hold records of any layout, such as JSON, CSV and Parquet."""

@@ -1,4 +1,4 @@
-"""Parquet files and Hugging Face `datasets` folders, with their own label names."""
+"""Parquet files and Hugging Face `datasets` folders, including their ClassLabel names."""
 
 import json
 import re
@@ -29,16 +29,17 @@ from ..resolver import ReadState
 BATCH = 1000
 _SHARD = "data-00000-of-00001.arrow"
 _JSON = "arrow.json"  # The type of a Json feature, which `datasets` also infers for uneven objects.
-_UNLABELLED = -1  # The class of what has none.
+_UNLABELLED = -1  # The ClassLabel index of an unlabelled example.
 
 
 def parts_of(path: Path) -> list[Path]:
+    """Return the data files of a dataset's folder, or the path itself if it is a file."""
     found = [*path.rglob("*.arrow"), *path.rglob("*.parquet")] if path.is_dir() else [path]
     return sorted(part for part in found if not part.name.startswith(("cache-", ".")))
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    pyarrow, parts = _library(), parts_of(path)
+    pyarrow, parts = _import_pyarrow(), parts_of(path)
     splits = {
         part.with_name(re.sub(r"[-_]?\d+(-of-\d+.*)?$", "", part.stem) or "-") for part in parts
     }
@@ -53,7 +54,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         for part in parts:
             schema, batches = _open(pyarrow, part)
             classes = _classes(_features(schema))
-            languages = _of_languages(classes)
+            languages = _language_labels(classes)
             state.label_names = {
                 key: names
                 for key, names in classes.items()
@@ -75,7 +76,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         raise
     except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise CodecError(f"It is damaged, or no dataset ({error!s:.80}). Save it again.") from None
-    state.finish(path)
+    state.offsets.check_file(path)
 
 
 def _rows(pyarrow: Any, schema: Any, batches: Iterable[Any]) -> Iterator[Json]:
@@ -103,13 +104,13 @@ def _recoded(value: Any, kind: Any, recode: Callable[[Any], Any]) -> Any:
 
 
 def _decoded(row: Json) -> Json:
-    """A dataset that was loaded from CSV has its lists as strings."""
+    """Parse the token and tag lists that are strings, as in a dataset that was loaded from CSV."""
     return row | {
         key: offset_fields.decoded(row[key]) for key in row.keys() & {*hf.TOKENS, *hf.TAGS}
     }
 
 
-def _library() -> Any:
+def _import_pyarrow() -> Any:
     if not find_spec("pyarrow"):
         raise CodecError("Parquet and datasets need pyarrow. Install it with: pip install pyarrow")
     import pyarrow.parquet
@@ -133,7 +134,7 @@ def _features(schema: Any) -> Json:
 
 
 def _classes(fields: Json) -> Json:
-    """By field, a ClassLabel's names or a struct's own such table. Lists add no level."""
+    """Return each field's ClassLabel names, or a nested table for a struct. Lists add no level."""
     return {key: names for key, feature in fields.items() if (names := _names(feature))}
 
 
@@ -148,12 +149,12 @@ def _names(feature: Any) -> list[str] | Json:
     return []
 
 
-def _relabelled(value: Any, names: Any, change: Callable[[Any, list[str]], Any]) -> Any:
-    """`value` with each class in it changed, wherever `names` has one."""
+def _map_labels(value: Any, names: Any, change: Callable[[Any, list[str]], Any]) -> Any:
+    """Return `value` with `change` applied to each part for which `names` has ClassLabel names."""
     if isinstance(value, list):
-        return [_relabelled(each, names, change) for each in value]
+        return [_map_labels(each, names, change) for each in value]
     if isinstance(value, dict) and isinstance(names, dict):
-        return {key: _relabelled(each, names.get(key), change) for key, each in value.items()}
+        return {key: _map_labels(each, names.get(key), change) for key, each in value.items()}
     return change(value, names) if isinstance(names, list) else value
 
 
@@ -166,7 +167,7 @@ def _name(label: Any, names: list[str]) -> Any:
 
 
 def _number(label: Any, names: list[str]) -> Any:
-    """A new name is added to `names`, at the end, so that the others keep their numbers."""
+    """Return a label's index. A new label is appended to `names`, so others keep their indices."""
     if not isinstance(label, str):
         return label
     if label not in names:
@@ -178,39 +179,40 @@ def _number(label: Any, names: list[str]) -> Any:
 
 def _parse(row: Json, format_data: Json, languages: Json, state: ReadState) -> Doc:
     classes = format_data["classes"]
-    values = files.parse_json(json.dumps(row, default=_plain))
+    values = files.parse_json(json.dumps(row, default=_to_string))
     nested = (key for key, names in classes.items() if isinstance(names, dict))
     usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
     described = state.layout.keys if state.layout else ()
     labelled = {usual, "relations", dialects.UPOS, *described} & classes.keys()
     by_name = languages | {key: classes[key] for key in labelled}
     for key in by_name.keys() & values.keys():
-        values[key] = _relabelled(values[key], by_name[key], _name)
+        values[key] = _map_labels(values[key], by_name[key], _name)
     return dialects.parse(values, {"jsonl": dict(format_data)}, state)
 
 
-def _of_languages(classes: Json) -> Json:
-    """The classes that are languages. They are read by name, for a translation to change."""
+def _language_labels(classes: Json) -> Json:
+    """Return the ClassLabels of language fields. They are read by name, so they can be updated."""
     return {
-        key: _of_languages(names) if isinstance(names, dict) else names
+        key: _language_labels(names) if isinstance(names, dict) else names
         for key, names in classes.items()
         if isinstance(names, dict) or LANGUAGE_KEY.fullmatch(key)
     }
 
 
-def _plain(value: Any) -> str:
+def _to_string(value: Any) -> str:
+    """Return a string for an Arrow value that JSON has no type for."""
     if isinstance(value, bytes):
         raise CodecError("A column holds bytes, such as images or sound. Remove it first.")
     if isinstance(value, datetime) and value.microsecond and not value.microsecond % 1000:
-        return value.isoformat(" ", "milliseconds")  # Or it would no longer fit such a column.
+        return value.isoformat(" ", "milliseconds")  # Microseconds would not fit its type.
     return str(value)
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
-    pyarrow = _library()
+    pyarrow = _import_pyarrow()
     classes: Json = {}
-    as_read = None  # The schema.
-    needs_all = False  # Whether the tags' names are completed with those that they lack.
+    input_schema = None  # The input's serialised schema.
+    needs_all = False  # Whether to complete the label names with their missing tags.
     # Records can differ in their fields, so the schema is known only after the last.
     with TemporaryFile("w+", encoding="utf-8") as spool:
         for doc in docs:
@@ -222,21 +224,21 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
             values, lost = dialects.dump(doc, dialect, replace(options, format="parquet"))
             yield from lost
             classes |= format_data.get("classes", {})
-            as_read = None if dialect else format_data.get("schema")
+            input_schema = None if dialect else format_data.get("schema")
             if (dialect == "hf" or "tags" in format_data) and (
                 names := hf.names_for(format_data, options)
             ):
                 key = hf.key_for(format_data)
                 # Every split of a translated dataset gets the same list, whichever tags it uses.
                 used = (tag for tag in (values or {}).get(key, ()) if isinstance(tag, int))
-                needs_all = (
-                    needs_all or RESULT in doc.user_data or max(used, default=0) >= len(names)
-                )
+                needs_all |= RESULT in doc.user_data or max(used, default=0) >= len(names)
                 classes[key] = hf.with_all_tags(names, options) if needs_all else list(names)
             if values:
-                spool.write(json.dumps(records.values_of(doc, values)) + "\n")
+                spool.write(json.dumps(records.output_fields(doc, values)) + "\n")
         try:
-            _save(pyarrow, spool, classes, as_read, path, is_folder=options.format == "datasets")
+            _save(
+                pyarrow, spool, classes, input_schema, path, is_folder=options.format == "datasets"
+            )
         except (pyarrow.ArrowException, OverflowError) as error:
             raise CodecError(
                 f"The records do not fit one table ({error!s:.100}). Write .jsonl, or for Parquet "
@@ -245,18 +247,24 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
 
 
 def _save(
-    pyarrow: Any, spool: TextIO, classes: Json, as_read: str | None, path: Path, is_folder: bool
+    pyarrow: Any,
+    spool: TextIO,
+    classes: Json,
+    input_schema: str | None,
+    path: Path,
+    is_folder: bool,
 ) -> None:
-    classes = files.plain(classes)
+    """Write the spooled rows. Columns keep the types of `input_schema` where they can."""
+    classes = files.json_copy(classes)
     original = pyarrow.schema([])
-    if as_read:
-        original = pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(as_read)))
+    if input_schema:
+        original = pyarrow.ipc.read_schema(pyarrow.py_buffer(b64decode(input_schema)))
     kind = pyarrow.struct(original)
 
     def batches() -> Iterator[list[Json]]:
         spool.seek(0)
         while rows := list(map(json.loads, islice(spool, BATCH))):
-            rows = _relabelled(rows, classes, _number) if classes else rows
+            rows = _map_labels(rows, classes, _number) if classes else rows
             yield [_recoded(row, kind, files.to_json) for row in rows]
 
     found = [pyarrow.schema(pyarrow.array(rows).type) for rows in batches()]
@@ -266,7 +274,7 @@ def _save(
     def tables() -> Iterator[Any]:
         return (pyarrow.Table.from_pylist(rows, inferred) for rows in batches())
 
-    if as_read:
+    if input_schema:
         schema = _retyped(pyarrow, inferred, original, tables())
     # `datasets` works out every other column's feature from its Arrow type.
     with_classes = [field for field in schema if field.name in classes]
@@ -285,7 +293,7 @@ def _save(
 
 
 def _retyped(pyarrow: Any, schema: Any, original: Any, tables: Iterable[Any]) -> Any:
-    """With each column's type as it was read, if its values still fit that."""
+    """Return the schema with each column's original type, wherever its values still fit that."""
     kept = {field.name: field for field in original if field.name in schema.names}
     for table in tables:
         for name, field in list(kept.items()):
@@ -297,7 +305,10 @@ def _retyped(pyarrow: Any, schema: Any, original: Any, tables: Iterable[Any]) ->
 
 
 def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
-    """An Arrow type as `datasets` describes it, which ignores a column's names unless all fits."""
+    """Return the `datasets` feature that describes an Arrow type.
+
+    It must be exact, as `datasets` otherwise ignores the column's label names.
+    """
     if pyarrow.types.is_struct(kind):
         names = names if isinstance(names, dict) else {}
         return {field.name: _feature(pyarrow, field.type, names.get(field.name)) for field in kind}
@@ -305,10 +316,10 @@ def _feature(pyarrow: Any, kind: Any, names: Any) -> Any:
         inner = _feature(pyarrow, kind.value_type, names)
         if not pyarrow.types.is_list(kind):
             size = getattr(kind, "list_size", None)
-            format_data = (
+            list_type = (
                 {"_type": "LargeList"} if size is None else {"_type": "Sequence", "length": size}
             )
-            return {"feature": inner, **format_data}
+            return {"feature": inner, **list_type}
         # A Sequence of structs would mean a struct of lists, and older releases know no List.
         is_struct = pyarrow.types.is_struct(kind.value_type)
         return [inner] if is_struct else {"feature": inner, "_type": "Sequence"}

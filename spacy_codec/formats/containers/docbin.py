@@ -17,7 +17,7 @@ from ..options import Options
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     found = sorted(path.rglob("*.spacy")) if path.is_dir() else [path]
-    # Like `spacy train`, pass over hidden files.
+    # Skip hidden files, as `spacy train` does.
     parts = [
         part
         for part in found
@@ -45,6 +45,6 @@ def _checked(doc: Doc) -> Doc:
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpan]:
-    """A DocBin is whole in memory."""
+    """Write a DocBin. All the Docs are held in memory until it is complete."""
     path.write_bytes(packing.pack(docs))
     return ()

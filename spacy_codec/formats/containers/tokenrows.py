@@ -1,4 +1,4 @@
-"""A table with a token a row, as on Kaggle. A sentence ends at a new number, or at a gap."""
+"""Tables with one token in each row, as on Kaggle. A new id or a blank row starts a sentence."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,11 +18,15 @@ from ..records import CharSpan, Json, RecordFields, Words
 WORD = re.compile(r"(?i)(word|token|form)s?")
 TAG = re.compile(r"(?i)((ner?|bio|iob|entity|slot)[ _-]?)?(tag|label)s?|ner?|bio|iob2?|entity")
 SENTENCE = re.compile(r"(?i)sent(ence)?[ _-]?(#|id|idx|index|no|nr|num|number)?")
-_USUAL: Json = {"names": ["sentence", "word", "tag"], "columns": [0, 1, 2], "every_row": True}
+_DEFAULT_LAYOUT: Json = {
+    "names": ["sentence", "word", "tag"],
+    "columns": [0, 1, 2],
+    "every_row": True,
+}
 
 
 def columns_in(names: Sequence[str]) -> list[int | None] | None:
-    """Where a header has the sentence's number, if anywhere, the word and the tag."""
+    """Return the columns of the sentence id (or None), word and tag, if this header names them."""
     found = [
         next((n for n, name in enumerate(names) if pattern.fullmatch(name.strip())), None)
         for pattern in (SENTENCE, WORD, TAG)
@@ -38,29 +42,32 @@ def recognises(start: Sequence[Row]) -> bool:
 
 
 def read(rows: Iterator[Row], table: Json, lang: str) -> Iterator[Entry]:
-    last, names = next(rows)
+    previous, names = next(rows)
     if not (columns := columns_in(names)):
-        raise LineError("The first row must name the columns, as in sentence,word,tag.", last)
-    at, format_data = columns[0], {**table, "tokens": {"names": names, "columns": columns}}
+        raise LineError("The first row must name the columns, as in sentence,word,tag.", previous)
+    id_column, format_data = columns[0], {**table, "tokens": {"names": names, "columns": columns}}
     block: list[Row] = []
     for number, cells in rows:
-        if at is None:
-            is_new = number > last + 1
+        if id_column is None:
+            is_new = number > previous + 1
         else:
-            is_new = bool(block) and cells[at : at + 1] not in ([""], block[0][1][at : at + 1])
+            is_new = bool(block) and cells[id_column : id_column + 1] not in (
+                [""],
+                block[0][1][id_column : id_column + 1],
+            )
         if block and is_new:
             yield block[0][0], partial(_parse, block, format_data, lang)
             block = []
         if len(block) > MAX_TEXT // 2:
             raise LineError("The sentence is too long. Number the sentences in a column.", number)
-        block.append((last := number, cells))
+        block.append((previous := number, cells))
     if block:
         yield block[0][0], partial(_parse, block, format_data, lang)
 
 
 def _parse(block: list[Row], format_data: Json, lang: str) -> Doc:
     layout = format_data["tokens"]
-    at, word, tag = layout["columns"]
+    id_column, word, tag = layout["columns"]
     for number, cells in block:
         try:
             if len(cells) != len(layout["names"]):
@@ -68,33 +75,42 @@ def _parse(block: list[Row], format_data: Json, lang: str) -> Doc:
             tags.check(tags.normal(cells[tag]))
         except CodecError as error:
             raise LineError(str(error), number) from None
-    rows = [list(map(tables.unguarded, cells)) for _, cells in block]
+    rows = [list(map(tables.unescape_formula, cells)) for _, cells in block]
     found = [tags.normal(row[tag]) for row in rows]
-    first = [
+    constant = [
         cell if {row[n] for row in rows} <= {cell, ""} else "" for n, cell in enumerate(rows[0])
     ]
-    same = first if rows[1:] else [cell * (n == at) for n, cell in enumerate(first)]
-    layout = {**layout, "same": same, "every_row": at is not None and bool(rows[-1][at])}
+    # In a sentence of one token, every column looks constant, so only the id is kept.
+    same = (
+        constant
+        if rows[1:]
+        else [cell if n == id_column else "" for n, cell in enumerate(constant)]
+    )
+    layout = {
+        **layout,
+        "same": same,
+        "every_row": id_column is not None and bool(rows[-1][id_column]),
+    }
     format_data = {**format_data, "tokens": {**layout, "scheme": tags.guess_scheme(found)}}
     record: RecordFields = {"table": format_data, "verbatim": {"cells": rows}}
     return records.from_tags(lang, Words([row[word] for row in rows]), found, record)
 
 
 def rows_of(docs: Iterable[Doc], options: Options, lost: list[CharSpan]) -> Iterator[list[str]]:
-    """Of the other columns, only those that were the same throughout a sentence are kept."""
+    """Yield the rows. For new tokens, other columns keep only values constant in their sentence."""
     for number, doc in enumerate(docs, 1):
-        layout = records.record_of(doc).get("table", {}).get("tokens") or _USUAL
-        at, word, tag = layout["columns"]
+        layout = records.record_of(doc).get("table", {}).get("tokens") or _DEFAULT_LAYOUT
+        id_column, word, tag = layout["columns"]
         words, found, rest = records.to_tags(doc, options.scheme or layout.get("scheme"))
         lost += rest
         if number == 1:
             yield list(layout["names"])
-        elif at is None:
+        elif id_column is None:
             yield []
         old = records.verbatim(doc).get("cells")
         for n in range(len(words)):
             row = list(old[n] if old else layout.get("same", [str(number), "", ""]))
             row[word], row[tag] = words[n], found[n]
-            if n and at is not None and not layout["every_row"]:
-                row[at] = ""
+            if n and id_column is not None and not layout["every_row"]:
+                row[id_column] = ""
             yield row

@@ -1,1 +1,1 @@
-"""Formats whose files have a structure of their own, from one tool or data set."""
+"""Formats whose files have a structure of their own, defined by one tool or dataset."""

@@ -1,10 +1,10 @@
-"""brat's standoff files. A record is a `.txt` file with its `.ann`; a span's `id_` is its `T1`."""
+"""brat standoff. A record is a `.txt` file with its `.ann`, and a span's `id_` is its `T` id."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from itertools import count, filterfalse
+from itertools import count
 from pathlib import Path
 
 from spacy.tokens import Doc
@@ -14,10 +14,9 @@ from ...pipeline.extensions import missing_of
 from ...records.record import ARGUMENT, Relation
 from ...records.relations import chained
 from .. import files, records
-from ..events import TRIGGERS
 from ..files import Entry
 from ..options import Options
-from ..records import CharSpan, Json
+from ..records import TRIGGERS, CharSpan, Json
 from ..resolver import ReadState
 
 _SPAN = re.compile(r"(T[^\t]*)\t(\S+) (\d{1,9} \d{1,9}(?:;\d{1,9} \d{1,9})*)(?:\t(.*))?")
@@ -25,7 +24,7 @@ _LINK = re.compile(r"[REAMN#*][^\t]*\t.*")
 
 
 def pair_of(path: Path) -> list[Path]:
-    """A `.txt` or `.ann` file and its partner, if it has one."""
+    """Return the `.txt` and `.ann` files that a path belongs to, if both exist."""
     if path.suffix not in (".txt", ".ann"):
         return []
     both = [path.with_suffix(".txt"), path.with_suffix(".ann")]
@@ -41,17 +40,19 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 
 
 def _parse(folder: Path, name: Path, state: ReadState) -> Doc:
-    """A text with no `.ann` is unannotated."""
-    source, notes = folder / name.with_suffix(".txt"), folder / name
+    """Build the Doc of one text. It is unannotated if it has no `.ann` file."""
+    source, annotations = folder / name.with_suffix(".txt"), folder / name
     if not source.is_file():
         raise CodecError(f"It has no {source.name} beside it. Add that, or remove this file.")
     records.check_size(source.stat().st_size // 4, 0)  # A character has at most four bytes.
-    mentions, links = [], []
+    spans, links = [], []
     try:
         text = files.whole(source, state.options)
-        for number, line in files.lines(notes, state.options) if notes.is_file() else ():
-            if span := _SPAN.fullmatch(line):
-                mentions += _fragments(span, text, state)
+        for number, line in (
+            files.lines(annotations, state.options) if annotations.is_file() else ()
+        ):
+            if match := _SPAN.fullmatch(line):
+                spans += _fragments(match, text, state)
             elif _LINK.fullmatch(line):
                 links.append(line)
             elif line.strip():
@@ -60,40 +61,43 @@ def _parse(folder: Path, name: Path, state: ReadState) -> Doc:
                 )
     except files.LineError as error:
         raise CodecError(f"Line {error.line} of it or of its text: {error}") from None
-    ids = {*(mention.id for mention in mentions), *(line.split("\t")[0] for line in links)}
+    ids = {*(span.id for span in spans), *(line.split("\t")[0] for line in links)}
     if broken := next((line for line in links if not ids.issuperset(_targets(line))), None):
         raise CodecError(
             f"{files.brief(broken)} names an id that is not there. Correct or remove it."
         )
-    if lost := next((x for x in relations_in(links) if not ids.issuperset(x.ends)), None):
-        raise CodecError(f"A link called {lost.label!r:.40} lacks one of its ends. Correct it.")
+    if dangling := next((x for x in relations_in(links) if not ids.issuperset(x.ends)), None):
+        raise CodecError(f"A link called {dangling.label!r:.40} lacks one of its ends. Correct it.")
     format_data = {"name": name.with_suffix("").as_posix(), "links": links}
-    grouped = records.grouped(mentions, state.options.spans_key) if notes.is_file() else None
+    grouped = (
+        records.assign_groups(spans, state.options.spans_key) if annotations.is_file() else None
+    )
     return records.build(state.lang, text, {"brat": format_data}, grouped)
 
 
-def _fragments(span: re.Match[str], text: str, state: ReadState) -> list[CharSpan]:
-    """Those that only white space parts are one span. Others share an id."""
-    id, label, offsets, rest = span.groups()
-    mentions: list[CharSpan] = []
+def _fragments(line: re.Match[str], text: str, state: ReadState) -> list[CharSpan]:
+    """Return a span's fragments, which share its id. Those separated only by spaces are merged."""
+    id, label, offsets, rest = line.groups()
+    spans: list[CharSpan] = []
     pairs = [list(map(int, pair.split())) for pair in offsets.split(";")]
     for start, end in pairs:
         expected = rest if rest is None or len(pairs) == 1 else rest[: end - start]
         rest = rest and rest[end - start + 1 :]
-        start, end = state.locate(text, start, end, expected)
-        if mentions and mentions[-1].end <= start and not text[mentions[-1].end : start].strip():
-            start = mentions.pop().start
-        mentions.append(CharSpan(start, end, label, id=id))
-    return mentions
+        start, end = state.offsets.locate(text, start, end, expected)
+        if spans and spans[-1].end <= start and not text[spans[-1].end : start].strip():
+            start = spans.pop().start
+        spans.append(CharSpan(start, end, label, id=id))
+    return spans
 
 
 def relations_in(lines: Sequence[str]) -> Iterator[Relation]:
-    """An end that is an event is that event's trigger."""
+    """Yield the relations in annotation lines. An end that is an event becomes its trigger."""
     triggers = _triggers(lines)
     return (each for line in lines for each in _relations(line, triggers))
 
 
 def _triggers(lines: Sequence[str]) -> dict[str, str]:
+    """Map each event's id to the id of its trigger."""
     events = ((line.split("\t")[0], _targets(line)) for line in lines if line[0] == "E")
     return {id: targets[0] for id, targets in events if targets}
 
@@ -102,7 +106,7 @@ def _relations(line: str, triggers: dict[str, str]) -> list[Relation]:
     label, *parts = line.split("\t")[1].split() or [""]
     roles = [(role, triggers.get(id, id)) for role, _, id in (x.rpartition(":") for x in parts)]
     if line[0] == "R" and len(roles) == 2:
-        return [Relation(label, roles[0][1], roles[1][1], records.kind_of(label))]
+        return [Relation(label, roles[0][1], roles[1][1], records.relation_kind(label))]
     if line[0] == "E":
         return [Relation(role, label.rpartition(":")[2], id, ARGUMENT) for role, id in roles]
     return chained((id for _, id in roles), label) if line[0] == "*" else []
@@ -120,23 +124,23 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterable[CharSpa
             text.write(doc.text)
         if missing_of(doc):
             continue
-        with files.create(path / f"{name}.ann") as notes:
-            spans, ids = _spans(doc, format_data)
+        with files.create(path / f"{name}.ann") as annotations:
+            span_lines, ids = _spans(doc, format_data)
             links = _relinked(format_data.get("links", ()), doc, ids)
-            lines = [*spans.values(), *_links(links, set(spans))]
-            notes.writelines(line + "\n" for line in lines)
+            lines = [*span_lines.values(), *_links(links, set(span_lines))]
+            annotations.writelines(line + "\n" for line in lines)
     return ()
 
 
 def _spans(doc: Doc, format_data: Json) -> tuple[dict[str, str], dict[CharSpan, str]]:
-    """Each one's line, by its id; and each mention's id."""
-    mentions, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
-    taken = {mention.id for mention in mentions if format_data and mention.id.startswith("T")}
+    """Return the `T` lines by their ids, and the id that each span is written with."""
+    spans, by_id = sorted(records.mentions_of(doc)), defaultdict(list)
+    taken = {span.id for span in spans if format_data and span.id.startswith("T")}
     triggers = set(_triggers(format_data.get("links", ())).values())
     triggers |= {x.head.id for x in records.links_of(doc) if x.relation.kind == ARGUMENT}
-    free = (f"T{n}" for n in count(1) if f"T{n}" not in taken)
-    for mention in mentions:
-        by_id[mention.id if mention.id in taken else next(free)].append(mention)
+    free = _free_ids("T", taken)
+    for span in spans:
+        by_id[span.id if span.id in taken else next(free)].append(span)
     lines, text = {}, doc.text
     for id, parts in by_id.items():
         # A fragment cannot hold a line break.
@@ -145,49 +149,53 @@ def _spans(doc: Doc, format_data: Json) -> tuple[dict[str, str], dict[CharSpan, 
         is_trigger = parts[0].group == TRIGGERS or parts[0].id in triggers
         label = (_event_name if is_trigger else _name)(parts[0].label)
         lines[id] = f"{id}\t{label} {offsets}\t{' '.join(each[0] for each in found)}"
-    return lines, {mention: id for id, parts in by_id.items() for mention in parts}
+    return lines, {span: id for id, parts in by_id.items() for span in parts}
 
 
 def _relinked(lines: Sequence[str], doc: Doc, ids: dict[CharSpan, str]) -> Iterator[str]:
-    """The lines as read, less the relations that the Doc no longer has, and with its others."""
-    now = [x._replace(head=ids[a], child=ids[b], more={}) for x, a, b in records.links_of(doc)]
+    """Yield the original link lines whose relations the Doc still has, and lines for new ones."""
+    current = [x._replace(head=ids[a], child=ids[b], more={}) for x, a, b in records.links_of(doc)]
     triggers, written = _triggers(lines), []
-    labels = {id: mention.label for mention, id in ids.items()}
+    labels = {id: span.label for span, id in ids.items()}
     as_read = list(relations_in(lines))
-    new_roles = [x for x in now if x.kind == ARGUMENT and x not in as_read]
+    new_roles = [x for x in current if x.kind == ARGUMENT and x not in as_read]
     for line in lines:
         found = _relations(line, triggers)
         if line[0] == "E":  # An event may do without an argument.
             id, event, *arguments = line.split()
             label, _, trigger = event.rpartition(":")
-            kept = (x for x, each in zip(arguments, found, strict=False) if each in now)
+            kept = (x for x, relation in zip(arguments, found, strict=False) if relation in current)
             roles = [x.rpartition(":")[::2] for x in kept]
             # A new or relabelled argument joins its trigger's first event.
             added = [x for x in new_roles if x.head == trigger and x not in written]
             roles += [(x.label, x.child) for x in added]
             written += added
             yield _event(id, [(labels.get(trigger, label), trigger), *roles])
-        elif all(each in now for each in found):
+        elif all(relation in current for relation in found):
             yield line
         else:
             continue
         written += found
-    new, taken = [each for each in now if each not in written], {x.split("\t")[0] for x in lines}
-    events, pairs = (
-        filterfalse(taken.__contains__, map(x.format, count(1))) for x in ("E{}", "R{}")
-    )
-    heads = {each.head for each in new if each.kind == ARGUMENT}
-    for mention, id in ids.items():
-        if id in heads or (mention.group == TRIGGERS and id not in triggers.values()):
-            format_data = (x for x in new if x.kind == ARGUMENT and x.head == id)
+    new = [relation for relation in current if relation not in written]
+    taken = {line.split("\t")[0] for line in lines}
+    event_ids, relation_ids = _free_ids("E", taken), _free_ids("R", taken)
+    heads = {relation.head for relation in new if relation.kind == ARGUMENT}
+    for span, id in ids.items():
+        if id in heads or (span.group == TRIGGERS and id not in triggers.values()):
+            event_roles = (x for x in new if x.kind == ARGUMENT and x.head == id)
             yield _event(
-                next(events), [(mention.label, id), *((x.label, x.child) for x in format_data)]
+                next(event_ids), [(span.label, id), *((x.label, x.child) for x in event_roles)]
             )
-    for each in (each for each in new if each.kind != ARGUMENT):
-        if not each.is_of_cluster:
-            yield f"{next(pairs)}\t{_name(each.label)} Arg1:{each.head} Arg2:{each.child}"
+    for relation in (relation for relation in new if relation.kind != ARGUMENT):
+        label, head, child = _name(relation.label), relation.head, relation.child
+        if relation.is_of_cluster:
+            yield f"*\t{label} {head} {child}"
         else:
-            yield f"*\t{_name(each.label)} {each.head} {each.child}"
+            yield f"{next(relation_ids)}\t{label} Arg1:{head} Arg2:{child}"
+
+
+def _free_ids(prefix: str, taken: set[str]) -> Iterator[str]:
+    return (f"{prefix}{n}" for n in count(1) if f"{prefix}{n}" not in taken)
 
 
 def _name(label: str) -> str:
@@ -205,18 +213,18 @@ def _event(id: str, parts: Iterable[tuple[str, str]]) -> str:
 
 
 def _links(lines: Iterable[str], spans: set[str]) -> list[str]:
-    """The relations, events, attributes and notes that refer to nothing that is gone."""
-    as_read = list(lines)
+    """Return the lines of relations, events, attributes and notes whose targets all still exist."""
+    kept = list(lines)
     while True:
-        ids = spans | {line.split("\t")[0] for line in as_read}
-        whole = [line for line in as_read if ids.issuperset(_targets(line))]
-        if len(whole) == len(as_read):
-            return as_read
-        as_read = whole
+        ids = spans | {line.split("\t")[0] for line in kept}
+        valid = [line for line in kept if ids.issuperset(_targets(line))]
+        if len(valid) == len(kept):
+            return kept
+        kept = valid
 
 
 def _targets(line: str) -> list[str]:
-    """An attribute or a link to a database has one, and after that a value."""
+    """Return the ids that a line refers to. An attribute or normalisation has only one."""
     body = line.split("\t")[1]
     found = re.findall(r"(?<=[ :])[TER]\d+(?!\S)", body)
     return found[:1] if line[0] in "AMN" else found

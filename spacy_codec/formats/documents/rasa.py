@@ -1,4 +1,4 @@
-"""Rasa's YAML. A record is an example; all that is no example travels with the first."""
+"""Rasa's YAML. Each example is a record, and the first record also carries the rest of the file."""
 
 import json
 import re
@@ -13,6 +13,7 @@ import yaml
 from spacy.tokens import Doc
 
 from ...errors import CodecError
+from ...text.words import split_overlapping
 from .. import files, inline, records
 from ..files import Entry, LineError, require
 from ..options import Options
@@ -22,15 +23,17 @@ _ENTITY = re.compile(
     r"\[(?P<text>[^][]+)\](?:\((?P<label>[^():]+)(?::(?P<value>[^()]+))?\)"
     r"|(?P<json>\{[^{}]*\}|\[\s*\{[^][]*\}\s*\]))"
 )
-# Rasa takes more for an entity: from a bracket left open before one, as in `:-[`, and `[a][b]`.
-_MISTAKEN = re.compile(r"(?:\[[^][]*)?\[(?P<text>[^][]+)\](?:\([^)]+\)|\{[^}]+\}|\[[^]]*\])")
-# Rasa reads YAML 1.2, in which `no` is a word. These are not, unless they are quoted.
+# Rasa also reads `[a][b]` as an entity, and starts one at an earlier open bracket, as in `:-[`.
+_ENTITY_AS_RASA_READS = re.compile(
+    r"(?:\[[^][]*)?\[(?P<text>[^][]+)\](?:\([^)]+\)|\{[^}]+\}|\[[^]]*\])"
+)
+# Rasa reads YAML 1.2, in which `no` is a string. These scalars are not, unless they are quoted.
 _TYPED = re.compile(
     r"(true|True|TRUE|false|False|FALSE|null|Null|NULL|~|[-+]?\.(inf|Inf|INF|nan|NaN|NAN)"
     r"|[-+]?(\d[\d_]*(\.[\d_]*)?|\.[\d_]+)([eE][-+]?\d+)?|[-+]?0[box][\da-fA-F_]+"
     r"|\d{4}-\d\d?-\d\d?([Tt ]\d\d?:[-+\d:.Z ]+)?)\Z"
 )
-_BARE = "!bare "  # Leads such a value in a record, so that it keeps its type and its spelling.
+_BARE = "!bare "  # A record stores such a scalar with this prefix, to keep its type and spelling.
 
 
 class _Loader(yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader):  # type: ignore[misc]
@@ -48,10 +51,8 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     intents = [item for item in items if isinstance(item, dict) and "intent" in item]
     rest = {**top, "nlu": [x for x in items if not (isinstance(x, dict) and "intent" in x)]}
     for item in intents:
-        name, examples = (
-            require(item, "intent", str, "").removeprefix(_BARE),
-            item.get("examples") or [],
-        )
+        name = require(item, "intent", str, "").removeprefix(_BARE)
+        examples = item.get("examples") or []
         if isinstance(examples, str):
             examples = list(_listed(examples, path, name))
         head = {key: value for key, value in item.items() if key not in ("intent", "examples")}
@@ -64,6 +65,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 
 
 def _listed(block: str, path: Path, intent: str) -> Iterator[str]:
+    """Yield the examples in a literal block, in which each line starts with a dash."""
     for line in block.splitlines():
         if line.startswith("-"):
             yield line[1:].strip(" ")
@@ -76,6 +78,7 @@ def _listed(block: str, path: Path, intent: str) -> Iterator[str]:
 
 
 def _load(text: str) -> Any:
+    """Parse YAML, refusing aliases and deep nesting, which could exhaust memory."""
     try:
         depth = 0
         for event in yaml.parse(text, _Loader):
@@ -101,18 +104,18 @@ def _parse(example: Any, intent: str, format_data: Json, lang: str) -> Doc:
         )
     line = require({"example": example}, "example", str, "").removeprefix(_BARE)
     text, found = inline.unbracketed(line, _ENTITY)
-    mentions = []
+    spans = []
     details: Json = {}
     for start, end, match in found:
         given = files.parse_json(match["json"]) if match["json"] else {"entity": match["label"]}
         for entity in given if isinstance(given, list) else [given]:
             label, id = require(entity, "entity", str), ""
-            if len(entity) > 1 or match["value"]:  # A role, a group or a value follows its span.
+            if len(entity) > 1 or match["value"]:  # Keep its role, group or value.
                 id = f"#{len(details)}"
                 details[id] = entity | ({"value": match["value"]} if match["value"] else {})
-            mentions.append(CharSpan(start, end, label, id=id))
+            spans.append(CharSpan(start, end, label, id=id))
     doc = records.build(
-        lang, text, {"rasa": {**format_data, "details": details}}, records.grouped(mentions)
+        lang, text, {"rasa": {**format_data, "details": details}}, records.assign_groups(spans)
     )
     return records.with_intent(doc, intent)
 
@@ -120,12 +123,12 @@ def _parse(example: Any, intent: str, format_data: Json, lang: str) -> Doc:
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = [doc for doc in [next(docs, None)] if doc is not None]
-    rest = dict(_own(first[0]).get("rest") or {"version": "3.1"}) if first else {}
+    rest = dict(_format_data(first[0]).get("rest") or {"version": "3.1"}) if first else {}
     others, current = rest.pop("nlu", []), None
     with files.create(path) as file:
         file.write(f"{_yaml(rest)}nlu:{'' if first else ' []'}\n")
         for doc in chain(first, docs):
-            format_data = _own(doc)
+            format_data = _format_data(doc)
             line, lost = _example(doc, format_data.get("details", {}))
             yield from lost
             head = {"intent": records.intent_of(doc) or "unknown", **format_data.get("head", {})}
@@ -138,27 +141,28 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
         file.write(_yaml(others))
 
 
-def _own(doc: Doc) -> Json:
+def _format_data(doc: Doc) -> Json:
     return records.record_of(doc).get("rasa", {})
 
 
 def _example(doc: Doc, details: Json) -> tuple[str, list[CharSpan]]:
-    mentions = records.mentions_of(doc)
+    """Return a Doc's text with Rasa's entity markup, and the spans that it cannot mark."""
+    spans = records.mentions_of(doc)
 
-    def wrap(text: str, mention: CharSpan) -> str:
-        together = [each for each in mentions if each[:2] == mention[:2]]
+    def wrap(text: str, span: CharSpan) -> str:
+        together = [each for each in spans if each[:2] == span[:2]]
         entities = [{**details.get(each.id, {}), "entity": each.label} for each in together]
-        if entities == [{"entity": mention.label}] and not re.search("[():]", mention.label):
-            return f"[{text}]({mention.label})"
+        if entities == [{"entity": span.label}] and not re.search("[():]", span.label):
+            return f"[{text}]({span.label})"
         return f"[{text}]{files.to_json(entities if entities[1:] else entities[0])}"
 
-    _, line, rest = inline.bracketed(doc, _MISTAKEN, wrap)
-    placed = {mention[:2] for mention in records.flatten(mentions)[0]}
+    _, line, rest = inline.bracketed(doc, _ENTITY_AS_RASA_READS, wrap)
+    placed = {span[:2] for span in split_overlapping(spans)[0]}
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line), [x for x in rest if x[:2] not in placed]
 
 
 class _Dumper(yaml.SafeDumper):
-    """Rasa wants its lists of examples as literal blocks."""
+    """A dumper that writes multi-line strings as literal blocks, as Rasa needs for examples."""
 
     def represent_str(self, data: str) -> Any:
         if data.startswith(_BARE) and _TYPED.match(bare := data.removeprefix(_BARE)):
@@ -171,6 +175,6 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def _yaml(value: Any) -> str:
-    plain = json.loads(json.dumps(value))
+    as_json = json.loads(json.dumps(value))
     style: Json = {"allow_unicode": True, "sort_keys": False, "width": 10**9}
-    return yaml.dump(plain, Dumper=_Dumper, **style) if value else ""
+    return yaml.dump(as_json, Dumper=_Dumper, **style) if value else ""

@@ -1,4 +1,4 @@
-"""spaCy 2's JSON for training. A record is a paragraph."""
+"""spaCy 2's JSON training format. Each paragraph is a record."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -29,15 +29,15 @@ def _parse(paragraph: Any, format_data: Json, lang: str) -> Doc:
     tokens = [token for sentence in sentences for token in sentence]
     words = Words([require(x, "orth", str) for x in tokens], require(paragraph, "raw", str, ""))
     found = [tags.check(tags.normal(require(x, "ner", str, "") or tags.UNKNOWN)) for x in tokens]
-    mentions = [words.to_chars(mention) for mention in tags.decode(found)]
+    spans = [words.to_chars(span) for span in tags.decode(found)]
     missing = [words.ranges[n] for n, tag in enumerate(found) if tag == tags.UNKNOWN]
-    firsts = {id(sentence[0]) for sentence in sentences if sentence}
-    starts = [words.ranges[n][0] for n, token in enumerate(tokens) if id(token) in firsts]
+    first_tokens = {id(sentence[0]) for sentence in sentences if sentence}
+    starts = [words.ranges[n][0] for n, token in enumerate(tokens) if id(token) in first_tokens]
     cats = {require(x, "label", str): x.get("value") for x in require(paragraph, "cats", list, [])}
     if not all(isinstance(value, int | float) for value in cats.values()):
         raise CodecError("Each of 'cats' needs a number as its 'value'.")
     record: Any = {"spacy2": format_data, "verbatim": {"tokens2": tokens}}
-    doc = records.build(lang, words, record, mentions, missing=missing, sentence_starts=starts)
+    doc = records.build(lang, words, record, spans, missing=missing, sentence_starts=starts)
     doc.cats = cats
     return doc
 

@@ -1,4 +1,8 @@
-"""SQuAD JSON. A Doc is a paragraph; an answer's `id_` and a field's name are the question's id."""
+"""SQuAD and MRQA JSON. Each paragraph is a Doc.
+
+Each question is a further text field, named by the question's id. An answer has that id as its
+`id_`.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -20,7 +24,7 @@ from ..options import Options
 from ..records import CharSpan, Json, RecordFields, Words
 from ..resolver import ReadState
 
-_MRQA = ("id", "question_tokens", "answers", "detected_answers")  # What is written anew.
+_MRQA = ("id", "question_tokens", "answers", "detected_answers")  # These are rebuilt on writing.
 GROUPS = (ANSWERS, "plausible_answers")
 
 
@@ -34,11 +38,11 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
                 "n": a,
             }
             yield f"article {a}, paragraph {p}", partial(_parse, paragraph, format_data, state)
-    state.finish(path)
+    state.offsets.check_file(path)
 
 
 def read_mrqa(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    """MRQA has a header, and then a paragraph a line."""
+    """Read MRQA, which has a header line and then one paragraph on each line."""
     state, top = ReadState(lang, options), {"data": None}
     for where, load in files.json_values(path, options):
         if where == 1 and "header" in (values := files.require_object(load())):
@@ -46,7 +50,7 @@ def read_mrqa(path: Path, lang: str, options: Options) -> Iterator[Entry]:
         else:
             format_data = {"top": top, "article": {"title": "", "paragraphs": None}, "n": 1}
             yield where, partial(_parse_mrqa, load, format_data, state)
-    state.finish(path)
+    state.offsets.check_file(path)
 
 
 def _parse_mrqa(load: Callable[[], Any], format_data: Json, state: ReadState) -> Doc:
@@ -58,8 +62,8 @@ def _parse_mrqa(load: Callable[[], Any], format_data: Json, state: ReadState) ->
             for each in require(qa, "detected_answers", list)
             for x in require(each, "char_spans", list)
         )
-        edges = ([value_at(span, edge, int) for edge in "01"] for span in found)
-        answers = [{"text": context[a : b + 1], "answer_start": a} for a, b in edges]
+        offsets = ([value_at(span, position, int) for position in "01"] for span in found)
+        answers = [{"text": context[a : b + 1], "answer_start": a} for a, b in offsets]
         if not all(each["text"] for each in answers):
             raise CodecError(f"An answer to {files.brief(qa)} lies outside the text. Correct it.")
         rest = {key: value for key, value in qa.items() if key not in _MRQA}
@@ -74,7 +78,7 @@ def write_mrqa(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[Ch
     with files.create(path) as file:
         for number, doc in enumerate(docs):
             if not number:
-                file.write(to_json({"header": _own(doc)["top"].get("header", {})}) + "\n")
+                file.write(to_json({"header": _format_data(doc)["top"].get("header", {})}) + "\n")
             paragraph, lost = _dump(doc)
             yield from lost
             words = Words.of(doc)
@@ -92,17 +96,17 @@ def _mrqa_question(qa: Json, words: Words, lang: str) -> Json:
         answer["token_spans"].append([first, end - 1])
     question, id = qa["question"], qa.pop("id", None)
     tokens = [[question[a:b], a] for a, b in tokenize(question, lang)]
-    format_data = {
+    rebuilt = {
         "question_tokens": tokens,
         "answers": list(found),
         "detected_answers": [*found.values()],
     }
-    return {"qid": id, **qa, **format_data}
+    return {"qid": id, **qa, **rebuilt}
 
 
 def _parse(paragraph: Any, format_data: Json, state: ReadState) -> Doc:
     context = require(paragraph, "context", str)
-    questions, texts, mentions = {}, {}, []
+    questions, texts, spans = {}, {}, []
     for number, qa in enumerate(require(paragraph, "qas", list), 1):
         question = require(qa, "question", str)
         id = str(qa.get("id", f"#{number}"))
@@ -112,7 +116,7 @@ def _parse(paragraph: Any, format_data: Json, state: ReadState) -> Doc:
         try:
             for group in GROUPS:
                 answers = require(qa, group, list, [])
-                mentions += parse_answers(answers, context, id, state, group)
+                spans += parse_answers(answers, context, id, state, group)
                 if not all(map(_is_given, answers)):
                     questions[id][group] = list(filter(_is_given, answers))
         except CodecError as error:
@@ -122,34 +126,36 @@ def _parse(paragraph: Any, format_data: Json, state: ReadState) -> Doc:
         "keys": list(paragraph),
         "squad": {**format_data, "questions": questions},
     }
-    return records.build(state.lang, context, record, mentions, fields=texts)
+    return records.build(state.lang, context, record, spans, fields=texts)
 
 
 def parse_answers(
     answers: list[Any], context: str, id: str, state: ReadState, group: str = ANSWERS
 ) -> list[CharSpan]:
-    mentions = []
+    spans = []
     for answer in filter(_is_given, answers):
         text = answer["text"]
         start = require(answer, "answer_start", int) if answer.get("answer_start") != -1 else -1
-        place = state.locate(context, start, start + len(text), text, repair=True)
-        mentions.append(CharSpan(*place, ANSWER, group, id))
-    return mentions
+        offsets = state.offsets.locate(context, start, start + len(text), text, repair=True)
+        spans.append(CharSpan(*offsets, ANSWER, group, id))
+    return spans
 
 
 def _is_given(answer: Any) -> bool:
-    """Some tools write an empty answer where there is none."""
+    """Return whether an answer has text. Some tools write an empty one where there is none."""
     return bool(require(answer, "text", str).strip())
 
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
     first = [doc for doc in [next(docs, None)] if doc is not None]
-    top = _own(first[0])["top"] if first else {"data": None}
+    top = _format_data(first[0])["top"] if first else {"data": None}
     with files.create(path) as file:
         before, after = _around(top, "data")
         file.write(before)
-        articles = groupby(chain(first, docs), lambda doc: (_own(doc)["n"], _own(doc)["article"]))
+        articles = groupby(
+            chain(first, docs), lambda doc: (_format_data(doc)["n"], _format_data(doc)["article"])
+        )
         for a, ((_, article), paragraphs) in enumerate(articles):
             opening, closing = _around(article, "paragraphs")
             file.write((",\n" if a else "\n") + opening)
@@ -161,7 +167,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
         file.write(after + "\n")
 
 
-def _own(doc: Doc) -> Json:
+def _format_data(doc: Doc) -> Json:
     if format_data := records.record_of(doc).get("squad"):
         return format_data
     raise CodecError(
@@ -170,7 +176,7 @@ def _own(doc: Doc) -> Json:
 
 
 def _around(values: Json, key: str) -> tuple[str, str]:
-    """An object's JSON before and after the items of its list `key`, which are streamed."""
+    """Return the JSON of an object before and after the items of its list `key`, for streaming."""
     members = [f"{to_json(name)}: {to_json(value)}" for name, value in values.items()]
     at = list(values).index(key)
     before, after = [*members[:at], f"{to_json(key)}: ["], ["]", *members[at + 1 :]]
@@ -178,30 +184,32 @@ def _around(values: Json, key: str) -> tuple[str, str]:
 
 
 def _dump(doc: Doc) -> tuple[Json, list[CharSpan]]:
+    """Return a Doc's paragraph object, and the spans that are not answers to its questions."""
     found = defaultdict(list)
-    for mention in records.mentions_of(doc):
-        found[mention.group, mention.id].append(mention)
+    for span in records.mentions_of(doc):
+        found[span.group, span.id].append(span)
     texts, qas = doc._.codec_fields or {}, []
-    for id, original in _own(doc)["questions"].items():
+    for id, original in _format_data(doc)["questions"].items():
         if id not in texts:
             continue
         qa = {**original, "question": texts[id]}
         for group in GROUPS:
-            mentions, old = found.pop((group, id), []), original.get(group) or []
-            if mentions or old:
-                extras = old if len(old) == len(mentions) else [{}] * len(mentions)
-                qa[group] = [_answer(doc, *both) for both in zip(mentions, extras, strict=True)]
-        if qa.get(ANSWERS) or not original.get(ANSWERS):  # Or it would pass for unanswerable.
+            spans, old = found.pop((group, id), []), original.get(group) or []
+            if spans or old:
+                extras = old if len(old) == len(spans) else [{}] * len(spans)
+                qa[group] = [_answer(doc, *both) for both in zip(spans, extras, strict=True)]
+        # A question that lost all its answers is omitted, as it would look unanswerable.
+        if qa.get(ANSWERS) or not original.get(ANSWERS):
             qas.append(qa)
-    values = records.values_of(doc, {"context": doc.text, "qas": qas})
+    values = records.output_fields(doc, {"context": doc.text, "qas": qas})
     paragraph = {key: value for key, value in values.items() if key not in texts}
     return {**paragraph, "context": doc.text, "qas": qas}, list(chain(*found.values()))
 
 
-def _answer(doc: Doc, mention: CharSpan, original: Json) -> Json:
+def _answer(doc: Doc, span: CharSpan, original: Json) -> Json:
     answer = {
         **original,
-        "text": doc.text[mention.start : mention.end],
-        "answer_start": mention.start,
+        "text": doc.text[span.start : span.end],
+        "answer_start": span.start,
     }
-    return {**answer, "answer_end": mention.end} if "answer_end" in answer else answer
+    return {**answer, "answer_end": span.end} if "answer_end" in answer else answer

@@ -1,4 +1,4 @@
-"""WebAnno TSV 3, as INCEpTION exports it. A record is a whole file. Offsets are UTF-16.
+"""Reading WebAnno TSV 3, as INCEpTION exports it. A file is one record, with UTF-16 offsets.
 
 A span's `id_` starts with the short name of its layer, so that it is written to that layer again.
 """
@@ -39,7 +39,7 @@ _ESCAPES = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
 
 @dataclass(frozen=True)
 class TsvLayer:
-    """One line of the header. Each feature has a column."""
+    """An annotation layer, as one line of the header declares it. Each feature has a column."""
 
     kind: str
     name: str
@@ -70,6 +70,7 @@ class TsvLayer:
 
     @property
     def plain_features(self) -> list[str]:
+        """The features that hold values, as opposed to references to other spans."""
         links = {f"BT_{self.base}", CHAIN_FEATURES[0], *(x for pair in self.slots for x in pair)}
         return [name for name in self.features if name not in links]
 
@@ -86,6 +87,7 @@ def short_name(layer: str) -> str:
 
 
 def is_of_tokens(layer: str) -> bool:
+    """Return whether a layer holds token-level annotation, such as tags, lemmas or a parse."""
     return any(f".{package}." in layer for package in _OF_TOKENS)
 
 
@@ -118,27 +120,27 @@ def _numbered(value: str) -> tuple[str, str, str]:
 
 
 def _text(lines: list[tuple[int, str]]) -> str:
-    """Line breaks fill the gaps between sentences, of which the file knows nothing."""
-    pieces, length, waiting = [], 0, []
+    """Rebuild the text from its sentences. The file omits the gaps, so line breaks fill them."""
+    pieces, length, pending = [], 0, []
     for _, line in lines:
         if line.startswith("#Text="):
-            waiting.append(_unescaped(line.removeprefix("#Text=")))
-        elif waiting and (row := _ROW.match(line)):
+            pending.append(_unescaped(line.removeprefix("#Text=")))
+        elif pending and (row := _ROW.match(line)):
             gap = min(int(row[3]), MAX_TEXT) - length
-            pieces.append("\n" * gap + "\n".join(waiting))
-            length, waiting = length + utf16_offsets(pieces[-1])[-1], []
+            pieces.append("\n" * gap + "\n".join(pending))
+            length, pending = length + utf16_offsets(pieces[-1])[-1], []
     return "".join(pieces)
 
 
 def _rows(lines: list[tuple[int, str]], text: str, width: int) -> Iterator[_Row]:
-    places = {offset: at for at, offset in enumerate(utf16_offsets(text))}
+    indices = {offset: at for at, offset in enumerate(utf16_offsets(text))}
     for number, line in lines:
         if not line.strip() or line.startswith("#"):
             continue
         row, cells = _ROW.match(line), line.split("\t")
         if not row or sum(map(bool, cells[3:])) < width:
             raise LineError("The line lacks some of its columns. Export the file again.", number)
-        start, end = places.get(int(row[3]), -1), places.get(int(row[4]), -1)
+        start, end = indices.get(int(row[3]), -1), indices.get(int(row[4]), -1)
         spellings = cells[2].split(), _unescaped(cells[2]).split()  # WebAnno escaped its tokens.
         if not 0 <= start <= end or text[start:end].split() not in spellings:
             raise LineError("The token is not at its offsets in #Text. Export it again.", number)
@@ -153,27 +155,27 @@ def _parse(lines: list[tuple[int, str]], lang: str) -> Doc:
     for layer in layers:
         annotation.read_layer(layer, first)
         first += len(layer.features)
-    mentions, relations = annotation.finish(text)
+    spans, relations = annotation.finish(text)
     tokens = [row for row in rows if "." not in row.token]
     words = Words([text[row.start : row.end] for row in tokens], text)
     starts = {row.token.partition("-")[0]: row.start for row in reversed(tokens)}
     record: RecordFields = {
         "webanno": {"layers": list(map(str, annotation.layers))},
-        "behind": annotation.behind,
+        "behind": annotation.unread,
     }
     can_link = any(layer.kind == RELATIONS for layer in annotation.layers)
     return records.build(
         lang,
         words if words.fits else text,
         record,
-        records.grouped(mentions) if annotation.layers else None,
+        records.assign_groups(spans) if annotation.layers else None,
         sentence_starts=sorted(starts.values()),
         relations=relations if can_link or relations else None,
     )
 
 
 class _End(NamedTuple):
-    """How a cell names a span: by its number, or else by its layer and its only token."""
+    """A cell's reference to a span: by its number, or else by its layer and its only token."""
 
     layer: str
     token: str
@@ -185,8 +187,8 @@ class _Annotation:
 
     def __init__(self, rows: list[_Row]) -> None:
         self.rows = {row.token: row for row in rows}
-        self.layers: list[TsvLayer] = []  # With only the features that are read.
-        self.behind: list[str] = []  # The names of the other layers and features.
+        self.layers: list[TsvLayer] = []  # Each has only the features that are read.
+        self.unread: list[str] = []  # The names of the other layers and features.
         self.spans: dict[str, CharSpan] = {}
         self.ids: dict[tuple[str, str], list[str]] = defaultdict(list)  # By token and number.
         self.links: dict[tuple[str, _End, _End, str, str], None] = {}  # An ordered set.
@@ -195,12 +197,12 @@ class _Annotation:
     def read_layer(self, layer: TsvLayer, first: int) -> None:
         """Read the layer whose columns start at `first`."""
         if is_of_tokens(layer.name):
-            self.behind.append(f"the layer {layer.short_name}")
+            self.unread.append(f"the layer {layer.short_name}")
             return
         entries = list(self._entries(layer, first))
         label = _label_feature(layer, [values for _, values in entries])
         unread = [name for name in layer.plain_features if name != label]
-        self.behind += [f"the feature {name}" for name in unread]
+        self.unread += [f"the feature {name}" for name in unread]
         kept = tuple(name for name in layer.features if name not in unread)
         self.layers.append(replace(layer, features=kept))
         group = layer.short_name if self.spans else ENTS
@@ -209,7 +211,7 @@ class _Annotation:
             if layer.kind == RELATIONS:
                 token, head, child = _numbered(values.get(f"BT_{layer.base}", ""))
                 ends = _End(layer.base, token, head), _End(layer.base, row.token, child)
-                self.links[name, *ends, records.kind_of(name), layer.name] = None
+                self.links[name, *ends, records.relation_kind(name), layer.name] = None
             elif layer.kind == CHAINS:
                 self._read_chain_link(layer, row, values, CharSpan(0, 0, name or UNTYPED, group))
             else:
@@ -262,20 +264,20 @@ class _Annotation:
         return next((id for id in ids if id.startswith(f"{short_name(end.layer)} ")), ids[0])
 
     def finish(self, text: str) -> tuple[list[CharSpan], list[Relation]]:
-        """Return the spans and their links, less the spans that cover no text."""
+        """Return the spans and their relations, without the spans that cover no text."""
         relations = [
             Relation(label, self._id_of(head), self._id_of(child), kind, {"layer": source})
             for label, head, child, kind, source in self.links
         ]
         spans = {id: span for id, span in self.spans.items() if text[span.start : span.end].strip()}
         for chain in self.chains.values():
-            members = [chain[place] for place in sorted(chain) if chain[place][0] in spans]
+            members = [chain[position] for position in sorted(chain) if chain[position][0] in spans]
             relations += [
                 Relation(label, head, child, COREFERENCE)
                 for (head, label), (child, _) in pairwise(members)
             ]
         if empty := len(self.spans) - len(spans):
-            self.behind.append("spans that cover no text")
+            self.unread.append("spans that cover no text")
             message = f"Spans that cover no text are left out, with their relations: {empty:,}."
             warnings.warn(message, stacklevel=1)
         return list(spans.values()), [x for x in relations if spans.keys() >= set(x.ends)]
@@ -287,7 +289,7 @@ def _label(value: str) -> str:
 
 
 def _label_feature(layer: TsvLayer, entries: Sequence[dict[str, str]]) -> str:
-    """Choose among the features that have values: one with a usual name, or else the first."""
+    """Return the feature that holds the labels: a usually named one with values, or the first."""
     plain = layer.plain_features
     used = [name for name in plain if any(_label(values[name]) for values in entries)] or plain
     return next((name for name in used if name in _LABELS), used[0] if used else "")

@@ -1,7 +1,7 @@
-"""Writing WebAnno TSV 3. All records make one document.
+"""Writing WebAnno TSV 3. All records are joined into one document.
 
-INCEpTION refuses a file that declares a layer which its project lacks. So the header has the
-layers that the records were read with, and INCEpTION's stock layers only where those fall short.
+INCEpTION refuses a file that declares a layer which its project lacks. So the header has the layers
+that the records were read with, and INCEpTION's stock layers only where those fall short.
 """
 
 import re
@@ -56,35 +56,28 @@ def _escaped(label: str) -> str:
 
 
 class _Document:
-    """The rows are held back until the last record, as any record may need another layer."""
+    """The document being written. Its rows are buffered, as any record may add a layer."""
 
     def __init__(self) -> None:
         self.layers: list[TsvLayer] = []
         self.sentences: list[tuple[str, list[tuple[str, Cells]]]] = []
         self.length = 0  # In UTF-16 units.
         self.span_numbers, self.chain_numbers = count(1), count(1)
-        # Of the record that is being added:
+        # These describe the record that is being added.
         self.words = Words([])
         self.tokens: list[tuple[str, Cells]] = []  # Each with its name, such as 3-1.
         self.numbers: dict[CharSpan, int] = {}
-        self.unattached = _STOCK_RELATIONS  # For relations that none of its layers can hold.
 
     def add(self, doc: Doc) -> None:
-        format_data = records.record_of(doc).get("webanno", {})
-        # Release 0.2 stored one layer of each kind, under the kind's name.
-        declared = format_data.get(
-            "layers", [f"{kind}={format_data[kind]}" for kind in format_data if kind == SPANS]
-        )
+        declared = records.record_of(doc).get("webanno", {}).get("layers", ())
         self.layers += [x for x in map(TsvLayer.parse, declared) if x not in self.layers]
-        self.unattached = (
-            TsvLayer.parse(f"RL={format_data['RL']}") if "RL" in format_data else _STOCK_RELATIONS
-        )
+
         self.words, self.tokens = Words.of(doc), []
         self._add_sentences(doc)
-        layers = {mention: self._layer_of(mention) for mention in records.mentions_of(doc)}
+        layers = {span: self._layer_of(span) for span in records.mentions_of(doc)}
         self.numbers = {
-            mention: next(self.span_numbers)
-            for mention, layer in layers.items()
+            span: next(self.span_numbers)
+            for span, layer in layers.items()
             if layer and layer.kind == SPANS
         }
         links = self._add_chains(layers, records.links_of(doc))
@@ -95,26 +88,26 @@ class _Document:
                 slots[link.head, str(source)].append(link)
             else:
                 self._add_relation(link, host)
-        for mention in self.numbers:
-            self._add_span(mention, layers[mention] or _STOCK_SPANS, slots)
+        for span in self.numbers:
+            self._add_span(span, layers[span] or _STOCK_SPANS, slots)
 
     def _add_sentences(self, doc: Doc) -> None:
         text, ranges, offsets = doc.text, self.words.ranges, utf16_offsets(doc.text)
-        for first, last in pairwise(records.sentence_edges(doc, self.words)):
+        for first, last in pairwise(records.sentence_boundaries(doc, self.words)):
             rows = []
             for number, (start, end) in enumerate(ranges[first:last], 1):
                 name = f"{len(self.sentences) + 1}-{number}"
                 cells: Cells = defaultdict(list)
-                place = f"{self.length + offsets[start]}-{self.length + offsets[end]}"
+                extent = f"{self.length + offsets[start]}-{self.length + offsets[end]}"
                 token = re.sub(r"[\t\r\n]", " ", text[start:end])
-                rows.append((f"{name}\t{place}\t{token}", cells))
+                rows.append((f"{name}\t{extent}\t{token}", cells))
                 self.tokens.append((name, cells))
             self.sentences.append((text[ranges[first][0] : ranges[last - 1][1]], rows))
         self.length += offsets[-1] + 1
 
-    def _layer_of(self, mention: CharSpan) -> TsvLayer | None:
-        """Return None for a bare token at the end of a relation."""
-        name = mention.id.rpartition(" ")[0]
+    def _layer_of(self, span: CharSpan) -> TsvLayer | None:
+        """Return a span's layer, or None for a bare token at the end of a relation."""
+        name = span.id.rpartition(" ")[0]
         if name == TOKEN:
             return None
         named = [x for x in self.layers if x.short_name == name and x.kind != RELATIONS]
@@ -127,31 +120,31 @@ class _Document:
             for feature, value in values.items():
                 cells[layer, feature].append(value)
 
-    def _range(self, mention: CharSpan) -> slice:
-        return slice(*self.words.to_words(mention)[:2])
+    def _range(self, span: CharSpan) -> slice:
+        return slice(*self.words.to_words(span)[:2])
 
-    def _first_token(self, mention: CharSpan) -> str:
-        return self.tokens[self._range(mention).start][0]
+    def _first_token(self, span: CharSpan) -> str:
+        return self.tokens[self._range(span).start][0]
 
     def _add_span(
-        self, mention: CharSpan, layer: TsvLayer, slots: dict[tuple[CharSpan, str], list[Link]]
+        self, span: CharSpan, layer: TsvLayer, slots: dict[tuple[CharSpan, str], list[Link]]
     ) -> None:
-        suffix = f"[{self.numbers[mention]}]"
-        label = _escaped(mention.label if any(layer.plain_features) else "")
+        suffix = f"[{self.numbers[span]}]"
+        label = _escaped(span.label if any(layer.plain_features) else "")
         values = dict.fromkeys(layer.plain_features, label + suffix)
         for roles, targets in layer.slots:
-            links = slots[mention, roles]
+            links = slots[span, roles]
             names = ";".join(_escaped(link.relation.label) for link in links)
             fillers = ";".join(map(self._reference, (link.child for link in links)))
             values |= {roles: (names or NO_ANNOTATION) + suffix, targets: fillers or NO_VALUE}
-        self._put(self._range(mention), layer, values)
+        self._put(self._range(span), layer, values)
 
-    def _reference(self, mention: CharSpan) -> str:
-        number = self.numbers.get(mention)
-        return self._first_token(mention) + (f"[{number}]" if number else "")
+    def _reference(self, span: CharSpan) -> str:
+        number = self.numbers.get(span)
+        return self._first_token(span) + (f"[{number}]" if number else "")
 
     def _add_chains(self, layers: dict[CharSpan, TsvLayer | None], links: list[Link]) -> list[Link]:
-        """Write the spans that came from layers of chains, and return the links between others."""
+        """Write the spans of coreference layers, and return the links that those do not cover."""
         members = {
             x.id: (x, layer) for x, layer in layers.items() if layer and layer.kind == CHAINS
         }
@@ -165,13 +158,11 @@ class _Document:
         linked = {id for chain in chains for id in chain}
         for chain in [*chains, *([id] for id in members if id not in linked)]:
             number = next(self.chain_numbers)
-            for place, id in enumerate(chain, 1):
-                mention, layer = members[id]
-                link = f"{_escaped(labels.get(id, ''))}->{number}-{place}"
-                values = link, f"{_escaped(mention.label)}[{number}]"
-                self._put(
-                    self._range(mention), layer, dict(zip(CHAIN_FEATURES, values, strict=True))
-                )
+            for position, id in enumerate(chain, 1):
+                span, layer = members[id]
+                link = f"{_escaped(labels.get(id, ''))}->{number}-{position}"
+                values = link, f"{_escaped(span.label)}[{number}]"
+                self._put(self._range(span), layer, dict(zip(CHAIN_FEATURES, values, strict=True)))
         written = {relation[:4] for relation in chained}
         return [link for link in links if link.relation[:4] not in written]
 
@@ -182,8 +173,8 @@ class _Document:
         found = [x for x in known if x.name == relation.more.get("layer")]
         found = found or [x for x in known if x.base == base_name] or known
         if not found:
-            features = (*self.unattached.features, f"BT_{base_name}")
-            found = [replace(self.unattached, features=features)]
+            features = (*_STOCK_RELATIONS.features, f"BT_{base_name}")
+            found = [replace(_STOCK_RELATIONS, features=features)]
             self.layers += found
         numbers = self.numbers.get(head, 0), self.numbers.get(child, 0)
         suffix = "[{}_{}]".format(*numbers) if any(numbers) else ""

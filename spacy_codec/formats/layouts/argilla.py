@@ -17,9 +17,9 @@ _SUGGESTION = ".suggestion"
 
 
 def keep_submitted(values: Json, state: ReadState) -> Json:
-    """Leave one submitted response, or none, to each question about spans.
+    """Reduce each span question to its first submitted response, or to none.
 
-    RETURNS: The fields that were changed or taken out, as they were read.
+    RETURNS: The original values of the fields that were changed or removed.
     """
     if not state.layout:
         return {}
@@ -36,7 +36,7 @@ def _holds_spans(value: Any) -> bool:
 
 
 def _first_submitted(answers: list[Any], statuses: list[Any], record_status: Any) -> list[int]:
-    """Return the position of that answer, if there is one. The record's status is a fallback."""
+    """Return the index of the first submitted answer in a list, which is empty if there is none."""
     if any(statuses):
         return [n for n, status in enumerate(statuses[: len(answers)]) if status == "submitted"][:1]
     if record_status == "completed" and any(answer != answers[0] for answer in answers):
@@ -49,6 +49,7 @@ def _first_submitted(answers: list[Any], statuses: list[Any], record_status: Any
 
 
 def _flat(values: Json, state: ReadState) -> Json:
+    """Return the fields to replace in a flat record."""
     changes: Json = {}
     for key in (key for key in values if key.endswith(_FLAT)):
         answers, given = values[key] or [], values.get(f"{key}.status")
@@ -67,6 +68,7 @@ def _flat(values: Json, state: ReadState) -> Json:
 
 
 def _nested(values: Json, state: ReadState) -> Json:
+    """Return the fields to replace in a nested record."""
     responses = values.get("responses")
     if not (isinstance(responses, dict) and isinstance(values.get("fields"), dict)):
         return {}
@@ -88,11 +90,11 @@ def _nested(values: Json, state: ReadState) -> Json:
 def _suggested(values: Json) -> Json:
     """Return the spans that a nested record has as suggestions, by question."""
     found = matches(values, ("suggestions", ANY, "value"))
-    return {way[1]: spans for way, spans in found if spans and _holds_spans(spans)}
+    return {keys[1]: spans for keys, spans in found if spans and _holds_spans(spans)}
 
 
 def as_answered(values: Json) -> Json:
-    """Return a record with suggestions for the responses that it lacks, to show its layout."""
+    """Return a record with suggestions in place of missing responses, for layout detection."""
     if not isinstance(responses := values.get("responses"), dict):
         return values
     suggested = {question: [{"value": x}] for question, x in _suggested(values).items()}

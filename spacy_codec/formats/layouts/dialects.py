@@ -1,4 +1,4 @@
-"""One record as an object, in whichever dialect. JSON files, tables and Parquet all hold these."""
+"""Passing a record to the reader or writer of its layout, for JSON, tables and Parquet alike."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +7,7 @@ from spacy.tokens import Doc
 
 from ...records.record import Relation
 from ...text import tags
+from ...text.words import split_overlapping
 from .. import fields, records
 from ..files import require, require_object
 from ..options import Options
@@ -16,7 +17,7 @@ from . import argilla, dygie, generic, hf, labelstudio, massive, offsets, predic
 from .linking import ENDS
 from .schema import LAYOUTS, Schema
 
-# Each has `recognises`, `parse` and `dump`. The others share their layouts, in `offsets` and `hf`.
+# The dialects with a structure of their own. Each module has `recognises`, `parse` and `dump`.
 _DISTINCT: dict[str, Any] = {
     "label-studio": labelstudio,
     "dygie": dygie,
@@ -25,11 +26,11 @@ _DISTINCT: dict[str, Any] = {
 NAMES = [*offsets.LAYOUTS, "hf", *_DISTINCT, *LAYOUTS]
 _CLASS_WORDS = 3  # A longer string beside a text is another text, and not its class.
 UPOS = "upos"  # The key of the tokens' parts of speech.
-DESCRIBED = "described"  # The dialect of a layout that has no row.
+DESCRIBED = "described"  # The dialect's name for a schema that is not in `layouts.yml`.
 
 
-def parse(values: Any, record: RecordFields, state: ReadState, wanted: Any = None) -> Doc:
-    """`wanted` are the text fields, unless the options name them."""
+def parse(values: Any, record: RecordFields, state: ReadState, text_fields: Any = None) -> Doc:
+    """Build a record's Doc. `text_fields` names its texts, unless the options do."""
     format_data = record.setdefault("jsonl", {})
     if pair := as_object(values):
         values, format_data["pair"] = pair
@@ -40,7 +41,7 @@ def parse(values: Any, record: RecordFields, state: ReadState, wanted: Any = Non
     if aside := argilla.keep_submitted(values, state) | predictions.set_aside(values, state):
         record["verbatim"] = {**record.get("verbatim", {}), "stale": aside}
     pos = _take_pos(values, format_data)
-    doc = _parse(values, record, state, state.options.fields or wanted)
+    doc = _parse(values, record, state, state.options.fields or text_fields)
     if pos:
         records.set_pos(doc, Words.of(doc), pos)
     doc.cats = doc.cats or cats
@@ -48,53 +49,45 @@ def parse(values: Any, record: RecordFields, state: ReadState, wanted: Any = Non
 
 
 def as_object(values: Any) -> tuple[Json, bool | str] | None:
-    """Return a pair of a text and its labels as an object, and which kind of pair it is."""
+    """Convert a pair of a text and its labels to an object. Also return the kind of pair."""
     match values:
         case [str() as text, dict() as labels]:
             return {"text": text, **labels}, True
-        case [str() as text, list() as spans] if " " in text or spans:
-            return (
-                ({"text": text, "entities": spans}, "spans")
-                if all(map(offsets.is_span, spans))
-                else None
-            )
-        case [str() as text, str() as name] if 0 < len(
-            name.split()
-        ) <= _CLASS_WORDS and not tags.is_tag(name):
-            return {"text": text, "cats": {name: 1.0}}, "class"
+        case [str() as text, list() as spans]:
+            if (" " in text or spans) and all(map(offsets.is_span, spans)):
+                return {"text": text, "entities": spans}, "spans"
+        case [str() as text, str() as name]:
+            if 0 < len(name.split()) <= _CLASS_WORDS and not tags.is_tag(name):
+                return {"text": text, "cats": {name: 1.0}}, "class"
     return None
 
 
 def as_pair(values: Json, kind: bool | str) -> Any:
-    """Undo `as_object`. A record with more than such a pair can hold stays an object."""
+    """Convert an object back to a pair, unless it has more than such a pair can hold."""
     if kind == "class":
         is_pair = values.keys() == {"text", "cats"} and len(values["cats"]) == 1
         return [values["text"], *values["cats"]] if is_pair else values
     text = values.pop("text")
-    return [
-        text,
-        values["entities"] if kind == "spans" and values.keys() == {"entities"} else values,
-    ]
+    has_only_spans = kind == "spans" and values.keys() == {"entities"}
+    return [text, values["entities"] if has_only_spans else values]
 
 
 def _take_pos(values: Json, format_data: Json) -> list[str]:
+    """Remove and return the tokens' parts of speech, if the record has them."""
     pos, tokens = values.get(UPOS), values.get(hf.tokens_key(values) or "")
-    if (
-        isinstance(pos, list)
-        and tokens
-        and len(pos) == len(tokens)
-        and all(type(x) is str for x in pos)
-    ):
+    is_strings = isinstance(pos, list) and all(type(tag) is str for tag in pos)
+    if is_strings and pos and tokens and len(pos) == len(tokens):
         format_data[UPOS] = True
         return values.pop(UPOS)
     return []
 
 
 def is_distinct(values: Json) -> bool:
+    """Return whether a record is in one of the dialects that have a structure of their own."""
     return any(dialect.recognises(values) for dialect in _DISTINCT.values())
 
 
-def _parse(values: Json, record: RecordFields, state: ReadState, wanted: Any) -> Doc:
+def _parse(values: Json, record: RecordFields, state: ReadState, text_fields: Any) -> Doc:
     if (layout := state.layout) and layout.texts:
         rows = (name for name, row in LAYOUTS.items() if row is layout)
         record["jsonl"]["dialect"] = next(rows, DESCRIBED)
@@ -106,7 +99,7 @@ def _parse(values: Json, record: RecordFields, state: ReadState, wanted: Any) ->
     key = hf.tags_key(values, state.label_names)
     if key is not None and not state.options.fields:
         return hf.parse(values, key, record, state)
-    texts = {name: require(values, name, str) for name in fields.choose(values, wanted)}
+    texts = {name: require(values, name, str) for name in fields.choose(values, text_fields)}
     for name in texts:
         del values[name]
     record["text_key"] = next(iter(texts))
@@ -126,7 +119,7 @@ def _parse(values: Json, record: RecordFields, state: ReadState, wanted: Any) ->
 
 
 def is_labelled(values: Json, texts: Sequence[str]) -> bool:
-    """Whether a table's row has spans in any dialect, beside the text fields `texts`."""
+    """Return whether a table's row has spans in any dialect, beside its text fields `texts`."""
     others = {key: value for key, value in values.items() if key not in texts}
     return bool(
         any(dialect.recognises(values) for dialect in (dygie, massive))
@@ -139,7 +132,7 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
 
 
 def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, list[CharSpan]]:
-    """The values that the Doc itself holds, or None if it must be left out; and the spans lost."""
+    """Return a Doc's text and labels as fields, or None if it is skipped, and the spans lost."""
     record = records.record_of(doc)
     format_data = record.get("jsonl", {})
     key = "text" if dialect else record.get("text_key", "text")
@@ -147,8 +140,8 @@ def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, 
     values: Json | None
     lost: list[CharSpan] = []
     name = dialect or format_data.get("dialect")
-    is_doccanos = "from_id" in str(format_data.get("linking"))
-    if name == "doccano" and doc._.codec_relations is not None and not is_doccanos:
+    has_doccano_relations = "from_id" in str(format_data.get("linking"))
+    if name == "doccano" and doc._.codec_relations is not None and not has_doccano_relations:
         name = "doccano-relations"
     if name in LAYOUTS or name == DESCRIBED:
         format_data = format_data if name == format_data.get("dialect") else {}
@@ -177,11 +170,12 @@ def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, 
 
 
 def named(options: Options) -> str | None:
+    """Return the dialect or named layout that the options ask for, if any."""
     return options.format if options.format in NAMES else None
 
 
 def layout_of(format_data: Json, dialect: str | None = None) -> Schema | None:
-    """The row of the table, or the user's own, that a record came in or is to be written in."""
+    """Return the schema of the named `dialect`, or else the one that a record was read with."""
     if "layout" in format_data and not dialect:
         return Schema.model_validate(format_data["layout"])
     return LAYOUTS.get(dialect or format_data.get("dialect", ""))
@@ -190,15 +184,15 @@ def layout_of(format_data: Json, dialect: str | None = None) -> Schema | None:
 def unsupported_relations(
     doc: Doc, links: list[Link], format_data: Json, dialect: str | None
 ) -> list[Relation]:
-    """The relations that `dump` leaves out."""
+    """Return the relations that `dump` leaves out."""
     name = dialect or format_data.get("dialect") or ("hf" if "tags" in format_data else None)
     if layout := layout_of(format_data, dialect):
         lists = layout.relations or ()
-        room = len(links) if any(each.at for each in lists) else len(lists)
-        return [link.relation for link in links[room:]]
+        capacity = len(links) if any(spec.at for spec in lists) else len(lists)
+        return [link.relation for link in links[capacity:]]
     if name == "hf" and not format_data.keys() >= {"linking", "tags"}:
-        # It numbers the spans that tags can hold.
-        flat = records.flatten(x for x in records.mentions_of(doc) if x.group != ENDS)[0]
+        # Its relations refer to spans by index, and only those that tags can encode have one.
+        flat = split_overlapping(x for x in records.mentions_of(doc) if x.group != ENDS)[0]
         return [x.relation for x in links if x.head not in flat or x.child not in flat]
     has_none = name == "massive" or (not dialect and format_data.keys() & ("spaced", "answers"))
     return [link.relation for link in links] if has_none else []

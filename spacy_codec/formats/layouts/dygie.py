@@ -1,4 +1,4 @@
-"""DyGIE's documents. A span's `id_` is its old place, by which relations and events name it."""
+"""DyGIE documents. A span's `id_` is its original token range, which relations and events use."""
 
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -11,9 +11,8 @@ from ...errors import CodecError
 from ...records import relations
 from ...records.record import ARGUMENT, RELATION, UNTYPED, Relation
 from .. import records
-from ..events import MENTIONS, TRIGGERS
 from ..files import brief, require
-from ..records import CharSpan, Json, RecordFields, Words
+from ..records import MENTIONS, TRIGGERS, CharSpan, Json, RecordFields, Words
 from ..resolver import ReadState
 
 _LINKS = ("relations", "events", "clusters")  # The last is not listed by sentence.
@@ -35,22 +34,22 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     if not all(isinstance(word, str) for word in chain(*sentences)):
         raise CodecError("'sentences' must hold lists of strings.")
     words = Words(list(chain(*sentences)))
-    mentions = [_named(item, words) for item in chain(*_lists(values, "ner"))]
+    spans = [_read_span(item, words) for item in chain(*_lists(values, "ner"))]
     links = {key: _lists(values, key) for key in _LINKS if key in values}
     items = [item for key, lists in links.items() for item in _items(key, lists)]
-    known = {mention.id for mention in mentions}
+    known = {span.id for span in spans}
     for item in items:
-        for place in _places(item):
+        for token_range in _token_ranges(item):
             label, group = (item[1], TRIGGERS) if isinstance(item[1], str) else (UNTYPED, MENTIONS)
-            if (mention := _named([*place, label], words)).id not in known:
-                mentions.append(mention._replace(group=group))
-                known.add(mention.id)
+            if (span := _read_span([*token_range, label], words)).id not in known:
+                spans.append(span._replace(group=group))
+                known.add(span.id)
     for key in ("sentences", "ner", *links):
         values.pop(key, None)
     record["jsonl"]["links"] = links
-    firsts = accumulate(map(len, sentences), initial=0)
-    starts = [words.ranges[first][0] for first in firsts if first < len(words.words)]
-    grouped = records.grouped(mentions, state.options.spans_key)
+    sentence_starts = accumulate(map(len, sentences), initial=0)
+    starts = [words.ranges[first][0] for first in sentence_starts if first < len(words.words)]
+    grouped = records.assign_groups(spans, state.options.spans_key)
     return records.build(state.lang, words, record, grouped, sentence_starts=starts)
 
 
@@ -61,7 +60,8 @@ def _lists(values: Json, key: str) -> list[list[Any]]:
     return found
 
 
-def _named(item: Any, words: Words) -> CharSpan:
+def _read_span(item: Any, words: Words) -> CharSpan:
+    """Parse a span's first token, last token and label. Its id is made from the two indices."""
     match item:
         case [int() as first, int() as last, str() as label, *_] if first <= last:
             if first >= 0 and last < len(words.words):
@@ -73,12 +73,13 @@ def _named(item: Any, words: Words) -> CharSpan:
 
 
 def _items(key: str, lists: list[list[Any]]) -> Iterator[Any]:
-    """Each relation, each trigger or argument of an event, or each member of a cluster."""
+    """Yield each relation, each trigger or argument of an event, or each member of a cluster."""
     for item in chain(*lists):
         yield from item if key == "events" and isinstance(item, list) else [item]
 
 
-def _places(item: Any) -> list[tuple[int, int]]:
+def _token_ranges(item: Any) -> list[tuple[int, int]]:
+    """Return the inclusive token ranges that an item refers to."""
     match item:
         case [int() as a, int() as b, int() as c, int() as d, *_]:
             return [(a, b), (c, d)]
@@ -90,7 +91,7 @@ def _places(item: Any) -> list[tuple[int, int]]:
 
 
 def _ids(item: Any) -> list[str]:
-    return [f"{first}-{last}" for first, last in _places(item)]
+    return [f"{first}-{last}" for first, last in _token_ranges(item)]
 
 
 def _events(format_data: Json) -> list[Any]:
@@ -112,48 +113,48 @@ def relations_in(format_data: Json) -> Iterator[Relation]:
 
 def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
     words = Words.of(doc)
-    mentions, edges = (
-        sorted(map(words.to_words, records.mentions_of(doc))),
-        records.sentence_edges(doc, words),
-    )
-    now = {mention.id: [mention.start, mention.end - 1] for mention in mentions}
-    links = [link.relation for link in records.links_of(doc, is_own=bool(format_data))]
+    spans = sorted(map(words.to_words, records.mentions_of(doc)))
+    boundaries = records.sentence_boundaries(doc, words)
+    ranges = {span.id: [span.start, span.end - 1] for span in spans}
+    links = [link.relation for link in records.links_of(doc, same_layout=bool(format_data))]
 
     def by_sentence(items: list[Any], first: Any) -> list[list[Any]]:
-        lists: list[list[Any]] = [[] for _ in edges[1:]]
+        lists: list[list[Any]] = [[] for _ in boundaries[1:]]
         for item in items:
-            lists[bisect_right(edges, first(item)) - 1].append(item)
+            lists[bisect_right(boundaries, first(item)) - 1].append(item)
         return lists
 
     def item_of(link: Relation) -> list[Any]:
-        return [*now[link.child], link.label, *link.more.get("rest", ())]
+        return [*ranges[link.child], link.label, *link.more.get("rest", ())]
 
     triggers = [(_ids(event[0])[0], event[0][1:]) for event in _events(format_data)]
     events: dict[object, list[Any]] = {
-        n: [[now[id][0], *x]] for n, (id, x) in enumerate(triggers) if id in now
+        n: [[ranges[id][0], *rest]] for n, (id, rest) in enumerate(triggers) if id in ranges
     }
     heads = {link.head for link in links if link.kind == ARGUMENT}
-    for mention in (
-        () if format_data else (x for x in mentions if x.group == TRIGGERS or x.id in heads)
-    ):
-        events[mention.id] = [[mention.start, mention.label]]
+    if not format_data:  # The record comes from another format, so all its events are new.
+        for span in spans:
+            if span.group == TRIGGERS or span.id in heads:
+                events[span.id] = [[span.start, span.label]]
     first_events = {id: n for n, (id, _) in reversed(list(enumerate(triggers)))}
-    for link in (each for each in links if each.kind == ARGUMENT):
+    for link in (link for link in links if link.kind == ARGUMENT):
         event = link.more.get("event", first_events.get(link.head, link.head))
-        events.setdefault(event, [[now[link.head][0], ""]]).append(item_of(link))
-    pairs = [[*now[each.head], *item_of(each)] for each in links if each.kind == RELATION]
+        events.setdefault(event, [[ranges[link.head][0], ""]]).append(item_of(link))
+    pairs = [[*ranges[link.head], *item_of(link)] for link in links if link.kind == RELATION]
     found = {
         "relations": by_sentence(pairs, lambda item: item[0]),
         "events": by_sentence(list(events.values()), lambda event: event[0][0]),
-        "clusters": [[now[id] for id in cluster] for cluster in relations.clusters(links)],
+        "clusters": [[ranges[id] for id in cluster] for cluster in relations.clusters(links)],
     }
-    typed = (x for x in mentions if x.label != UNTYPED and x.group != TRIGGERS)
-    values: Json = (
-        {} if "doc_key" in records.values_of(doc, {}) else {"doc_key": records.digest(doc)}
+    entities = (span for span in spans if span.label != UNTYPED and span.group != TRIGGERS)
+    has_doc_key = "doc_key" in records.output_fields(doc, {})
+    values: Json = {} if has_doc_key else {"doc_key": records.digest(doc)}
+    values["sentences"] = [words.words[start:end] for start, end in pairwise(boundaries)]
+    found["ner"] = by_sentence(
+        [[a, b - 1, label] for a, b, label, *_ in entities], lambda item: item[0]
     )
-    values["sentences"] = [words.words[start:end] for start, end in pairwise(edges)]
-    found["ner"] = by_sentence([[a, b - 1, x] for a, b, x, *_ in typed], lambda item: item[0])
-    had = records.record_of(doc).get("keys", ()) if format_data else ["ner"]
-    return values | {
-        key: found[key] for key in ("ner", *_LINKS) if any(found[key]) or key in had
-    }, []
+    original_keys = records.record_of(doc).get("keys", ()) if format_data else ["ner"]
+    values |= {
+        key: found[key] for key in ("ner", *_LINKS) if any(found[key]) or key in original_keys
+    }
+    return values, []

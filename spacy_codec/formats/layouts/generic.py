@@ -1,12 +1,13 @@
-"""Reading and writing a record by the description of its layout.
+"""Reading and writing a record according to its layout's schema.
 
-What the description does not name passes through. A translation is written into the record's
-`frame`, which is what is left of it without its text, spans and relations.
+Fields that the schema does not name pass through. A translation is written into the record's
+`frame`, which is the record without its text, spans and relations, and each span into its template,
+which is its item without its offsets.
 """
 
 import warnings
 import zlib
-from collections import defaultdict
+from collections import defaultdict, namedtuple
 from itertools import pairwise
 from typing import Any
 
@@ -16,7 +17,7 @@ from ...errors import CodecError
 from ...records import relations
 from ...records.record import COREFERENCE, ENTS, CharSpan
 from .. import offset_fields, records
-from ..files import brief, plain
+from ..files import brief, json_copy
 from ..records import Json, RecordFields, Words
 from ..resolver import ReadState
 from . import find_spans, infer_schema, linking, packing, paths
@@ -24,91 +25,104 @@ from .mapper import OffsetMapper, mapper_of, name_at, parts_of, put_name, runs_o
 from .paths import CLUSTER, LABEL, QUOTE, get, matches, put, steps_of
 from .schema import Schema, SpanListSpec
 
+# Saved Docs hold a checksum of this class's `repr`, so its name and fields must not change.
+_ChecksumSpan = namedtuple("Mention", "start end label group id kb_id")  # type: ignore[name-match]
+
 
 def parse(
     values: Json, record: RecordFields, format_data: Json, layout: Schema, state: ReadState
 ) -> Doc:
-    """Build the Doc, taking what it holds out of `values`. `own` gets what writing needs."""
-    opened, format_data["packed"] = packing.unpacked(values, layout)
-    mapper = mapper_of(layout, opened)
-    for at in [each.at for each in layout.spans] + [each.at for each in layout.relations or ()]:
-        if odd := [
-            holder for _, holder in _holders(opened, at) if not isinstance(holder, list | dict)
-        ]:
-            raise CodecError(f"{at!r} must be a list, not {brief(odd[0])}. Correct it.")
-    listed, firsts = _listed(opened, layout)
+    """Build a record's Doc.
+
+    values: The record's fields. Those that the schema describes are removed.
+    format_data: Receives what `dump` needs to write the record again.
+    """
+    unpacked, format_data["packed"] = packing.unpacked(values, layout)
+    mapper = mapper_of(layout, unpacked)
+    _check_lists(unpacked, layout)
+    listed, first_entries = _listed(unpacked, layout)
     records.check_size(len(mapper.text), len(listed))
-    found = (_mention(*each, mapper, state) for each in listed)
-    keeps_id = set(firsts)
-    mentions = linking.with_ids(
-        [x if n in keeps_id else x._replace(id="") for n, x in enumerate(found)]
+    found = (_read_span(*entry, mapper, state) for entry in listed)
+    keeps_id = set(first_entries)
+    spans = linking.with_ids(
+        [span if n in keeps_id else span._replace(id="") for n, span in enumerate(found)]
     )
-    format_data["items"], clusters, gone = {}, defaultdict(list), list[str]()
-    for mention, (spans, way, item) in zip(mentions, listed, strict=True):
-        format_data["items"][mention.id] = _template(spans, way, item, mention, mapper, gone)
-        if (cluster := _captured(spans, way).get(CLUSTER)) is not None:
-            clusters[cluster].append(mention)
+    templates, clusters, removed = {}, defaultdict(list), list[str]()
+    for span, (spec, keys, item) in zip(spans, listed, strict=True):
+        templates[span.id] = _template(spec, keys, item, span, mapper, removed)
+        if (cluster := _captured(spec, keys).get(CLUSTER)) is not None:
+            clusters[cluster].append(span)
+    format_data["items"] = templates
+
     if layout.relations is None or (layout.spans and state.options.layout is None):
-        layout = layout.changed(relations=infer_schema.relations_in(opened, mentions, layout))
+        layout = layout.with_changes(relations=infer_schema.relations_in(unpacked, spans, layout))
     group = linking.ENDS if layout.spans else ENTS
-    linker = linking.Linker(mapper, state, mentions, list(clusters.values()), group)
-    linker.numbered = [None if first is None else mentions[first] for first in firsts]
+    reader = linking.RelationReader(mapper, state, spans, list(clusters.values()), group)
+    reader.by_index = [None if first is None else spans[first] for first in first_entries]
     if any(start == end for start, end in mapper.marked.values()) and not layout.spans:
         links, format_data["lacks_end"] = [], True
-        mentions += _without_empty_end(layout, mapper)
+        spans += _without_empty_end(layout, mapper)
     else:
-        links = linker.read(opened, layout.relations or ())
-    links += [x for each in clusters.values() for x in relations.chained(m.id for m in each)]
+        links = reader.read(unpacked, layout.relations or ())
+    for members in clusters.values():
+        links += relations.chained(span.id for span in members)
 
-    lists = [each.at for each in layout.spans or layout.relations or ()]
-    is_annotated = any(not at or _holders(opened, at) for at in lists)
-    has_links = links or any(_holders(opened, each.at) for each in layout.relations or ())
+    lists = [spec.at for spec in layout.spans or layout.relations or ()]
+    is_annotated = any(not at or _containers(unpacked, at) for at in lists)
+    has_links = links or any(_containers(unpacked, spec.at) for spec in layout.relations or ())
     fields = {name: value_at(values, name, str) for name in layout.fields}
     as_read = {key: values.pop(key) for key in list(values) if key in (*layout.keys, *fields)}
-    frame = _frame({key: opened[key] for key in as_read if key not in fields}, layout)
-    format_data |= {
-        "layout": layout.plain(),
-        "frame": offset_fields.pruned(frame, mapper.text, gone),
-    }
-    record["behind"] = [f"the field {name}" for name in (*gone, *linker.gone)]
-    if gone and not state.options.layout:
-        _warn_of_unread(opened, layout)
-    format_data["sentences"] = len(mapper.firsts)
+    frame = _frame({key: unpacked[key] for key in as_read if key not in fields}, layout)
+    format_data["layout"] = layout.to_dict()
+    format_data["frame"] = offset_fields.pruned(frame, mapper.text, removed)
+    format_data["sentences"] = len(mapper.sentence_starts)
     format_data |= {"padding": mapper.padding} if mapper.padding else {}
+    record["behind"] = [f"the field {name}" for name in (*removed, *reader.removed)]
     record["verbatim"] = {**record.get("verbatim", {}), "described": as_read}
-    ranges = mapper.content.ranges if isinstance(mapper.content, Words) and layout.sentences else ()
+    if removed and not state.options.layout:
+        _warn_of_unread(unpacked, layout)
+
+    content = mapper.content
+    ranges = content.ranges if isinstance(content, Words) and layout.sentences else ()
     doc = records.build(
         state.lang,
-        mapper.content,
+        content,
         record,
-        records.grouped(mentions, state.options.spans_key) if is_annotated else None,
+        records.assign_groups(spans, state.options.spans_key) if is_annotated else None,
         fields=fields,
-        sentence_starts=[ranges[n][0] for n in mapper.firsts if n < len(ranges)] or None,
+        sentence_starts=[ranges[n][0] for n in mapper.sentence_starts if n < len(ranges)] or None,
         relations=links if has_links else None,
     )
     format_data["checksum"] = _checksum(doc)
     return doc
 
 
+def _check_lists(values: Json, layout: Schema) -> None:
+    for at in [spec.at for spec in layout.spans] + [spec.at for spec in layout.relations or ()]:
+        for _, container in _containers(values, at):
+            if not isinstance(container, list | dict):
+                raise CodecError(f"{at!r} must be a list, not {brief(container)}. Correct it.")
+
+
 def _listed(
     values: Json, layout: Schema
 ) -> tuple[list[tuple[SpanListSpec, paths.Steps, Any]], list[int | None]]:
-    """Return an entry for each place of each item, and the position of each item's first entry.
+    """Return an entry for each fragment of each item, and the index of each item's first entry.
 
-    Each place is a span. A relation that names the item leads to the first.
+    Each fragment becomes a span. A relation that refers to the item points to its first fragment.
     """
     listed: list[tuple[SpanListSpec, paths.Steps, Any]] = []
-    firsts = []
-    for spans in layout.spans:
-        for way, item in matches(values, steps_of(spans.at)):
-            parts = [run for part in parts_of(spans, item) for run in runs_of(spans, part)]
-            firsts.append(len(listed) if parts else None)
-            listed += [(spans, way, part) for part in parts]
-    return listed, firsts
+    first_entries = []
+    for spec in layout.spans:
+        for keys, item in matches(values, steps_of(spec.at)):
+            parts = [run for part in parts_of(spec, item) for run in runs_of(spec, part)]
+            first_entries.append(len(listed) if parts else None)
+            listed += [(spec, keys, part) for part in parts]
+    return listed, first_entries
 
 
 def _without_empty_end(layout: Schema, mapper: OffsetMapper) -> list[CharSpan]:
-    """Return the ends of a relation that lacks one. A span's id is its first mark."""
+    """Return the ends of a relation whose marks are not empty. Each id is the opening mark."""
     warnings.warn(
         "In some records a pair of marks is empty. They have no relation, and their class is kept "
         "only in this layout.",
@@ -118,9 +132,9 @@ def _without_empty_end(layout: Schema, mapper: OffsetMapper) -> list[CharSpan]:
     return [span for span in spans if span.start < span.end]
 
 
-def _with_empty_end(values: Json, mentions: list[CharSpan], mapper: OffsetMapper) -> list[CharSpan]:
-    """Undo `_without_empty_end`, with empty marks at the text's edge. Return the other spans."""
-    by_id = {mention.id: mention for mention in mentions}
+def _with_empty_end(values: Json, spans: list[CharSpan], mapper: OffsetMapper) -> list[CharSpan]:
+    """Write a record that lacks an end, with empty marks at the text's edge. Return other spans."""
+    by_id = {span.id: span for span in spans}
     for spec, edge in zip(mapper.layout.span_specs, (0, len(mapper.text)), strict=False):
         span = by_id.pop(spec.marks[0], CharSpan(edge, edge, ""))
         mapper.marked[spec.marks] = span[:2]
@@ -129,117 +143,134 @@ def _with_empty_end(values: Json, mentions: list[CharSpan], mapper: OffsetMapper
 
 
 def _warn_of_unread(values: Json, layout: Schema) -> None:
-    """A record may have spans in a place where the file's first records had none."""
-    for spans, *_ in find_spans.span_lists(
-        [{key: values[key] for key in layout.keys & values.keys()}]
-    ):
-        read = {way[:-1] for each in layout.spans for way, _ in matches(values, steps_of(each.at))}
-        if not read.intersection(way[:-1] for way, _ in matches(values, steps_of(spans.at))):
+    """Warn if a record has a list of spans that the file's first records did not have."""
+    described = {key: values[key] for key in layout.keys & values.keys()}
+    for found, *_ in find_spans.span_lists([described]):
+        read = {
+            keys[:-1] for spec in layout.spans for keys, _ in matches(values, steps_of(spec.at))
+        }
+        if not read.intersection(keys[:-1] for keys, _ in matches(values, steps_of(found.at))):
             warnings.warn(
-                f"The list {spans.at!r:.80} looks like spans, but is not read. To read it, "
+                f"The list {found.at!r:.80} looks like spans, but is not read. To read it, "
                 "describe it with --layout, as docs/layouts.md shows.",
                 stacklevel=1,
             )
 
 
-def _holders(values: Json, at: str) -> list[tuple[paths.Steps, Any]]:
+def _containers(values: Json, at: str) -> list[tuple[paths.Steps, Any]]:
+    """Return the lists or objects that contain the items at a path, with their locations."""
     found = matches(values, paths.stem(steps_of(at))) if at else ()
-    return [(way, holder) for way, holder in found if holder is not None]
+    return [(keys, container) for keys, container in found if container is not None]
 
 
-def _captured(spans: SpanListSpec, way: paths.Steps) -> Json:
-    return dict(zip(steps_of(spans.at), way, strict=True))
+def _captured(spec: SpanListSpec, keys: paths.Steps) -> Json:
+    """Map each step of the list's path, such as `<label>`, to the key that it matched."""
+    return dict(zip(steps_of(spec.at), keys, strict=True))
 
 
-def _mention(
-    spans: SpanListSpec, way: paths.Steps, item: Any, mapper: OffsetMapper, state: ReadState
+def _read_span(
+    spec: SpanListSpec, keys: paths.Steps, item: Any, mapper: OffsetMapper, state: ReadState
 ) -> CharSpan:
-    keys = _captured(spans, way)
-    place = mapper.read(spans, item, state, keys.get(QUOTE))
-    label = name_at(item, spans.label) if spans.label else keys.get(LABEL, spans.named)
-    id = "" if get(item, spans.id) is None else name_at(item, spans.id)
-    return CharSpan(*place, str(label), spans.group or ENTS, id)
+    captured = _captured(spec, keys)
+    offsets = mapper.read(spec, item, state, captured.get(QUOTE))
+    label = name_at(item, spec.label) if spec.label else captured.get(LABEL, spec.named)
+    id = "" if get(item, spec.id) is None else name_at(item, spec.id)
+    return CharSpan(*offsets, str(label), spec.group or ENTS, id)
 
 
 def _template(
-    spans: SpanListSpec,
-    way: paths.Steps,
+    spec: SpanListSpec,
+    keys: paths.Steps,
     item: Any,
-    mention: CharSpan,
+    span: CharSpan,
     mapper: OffsetMapper,
-    gone: list[str],
+    removed: list[str],
 ) -> Json:
-    """An item with nothing that held only for the text as read. Some keys `repeat` the span."""
-    if not spans.at:
+    """Return an item without its offsets and text, along with the paths that held its text."""
+    if not spec.at:
         return {}
-    quote = mapper.text[mention.start : mention.end]
-    same = [paths.joined(key) for key, value in paths.members(item) if value == quote]
-    repeats = [path for path in same if path != spans.label]
+    quote = mapper.text[span.start : span.end]
+    same_text = [paths.joined(key) for key, value in paths.members(item) if value == quote]
+    repeats = [path for path in same_text if path != spec.label]
     words = [paths.joined(key) for key, value in paths.members(item) if value == quote.split()]
     words = [
-        path for path in words if not str(spans.label).startswith(path) and path not in spans.each
+        path for path in words if not str(spec.label).startswith(path) and path not in spec.each
     ]
-    bare = linking.blanked(item, [*spans.pointers, *repeats, *words])
-    template = {"at": spans.at, "way": way, "item": offset_fields.pruned(bare, mapper.text, gone)}
+    bare = linking.blanked(item, [*spec.offset_paths, *repeats, *words])
+    template = {
+        "at": spec.at,
+        "way": keys,
+        "item": offset_fields.pruned(bare, mapper.text, removed),
+    }
     return template | {"repeats": repeats} | ({"word_lists": words} if words else {})
 
 
 def _frame(values: Json, layout: Schema) -> Json:
-    blank = [*layout.texts, *(x for each in layout.spans if not each.at for x in each.pointers)]
-    for each in layout.relations or ():
-        ends = () if each.at else (each.head, each.child)
-        blank += [path for end in ends for path in (*end.pointers, *end.each)]
-    frame = linking.blanked(values, blank)
-    for spans in layout.spans:
-        for way, holder in _holders(frame, spans.at):
-            put(frame, way, type(holder)())
-    for each in layout.relations or ():
-        for way, holder in _holders(frame, each.at):
-            put(frame, way, [item for item in holder if linking.is_implicit(each, item)])
+    """Return the record with its text and offsets set to None, and its lists of spans emptied."""
+    to_blank = list(layout.texts)
+    to_blank += [path for spec in layout.spans if not spec.at for path in spec.offset_paths]
+    for relation in layout.relations or ():
+        ends = () if relation.at else (relation.head, relation.child)
+        to_blank += [path for end in ends for path in (*end.offset_paths, *end.each)]
+    frame = linking.blanked(values, to_blank)
+    for spec in layout.spans:
+        for keys, container in _containers(frame, spec.at):
+            put(frame, keys, type(container)())
+    for relation in layout.relations or ():
+        for keys, container in _containers(frame, relation.at):
+            put(frame, keys, [item for item in container if linking.is_implicit(relation, item)])
     return frame
 
 
 def _checksum(doc: Doc) -> int:
+    """Return a checksum of the Doc's spans and relations, to tell whether they have changed."""
+    spans = sorted(_ChecksumSpan(*span) for span in records.mentions_of(doc))
     links = [relation[:3] for relation, *_ in records.links_of(doc)]
-    return zlib.crc32(ascii((sorted(records.mentions_of(doc)), links)).encode())
+    return zlib.crc32(ascii((spans, links)).encode())
 
 
 def dump(doc: Doc, format_data: Json, layout: Schema) -> tuple[Json | None, list[CharSpan]]:
-    """`own` is empty for a record that came in another layout. None if it must be left out."""
+    """Return a record's fields, or None if the layout cannot express it, and the spans lost.
+
+    format_data: What `parse` stored. It is empty if the record was read from another layout.
+    """
     as_read = records.verbatim(doc)
     if "described" in as_read and format_data.get("checksum") == _checksum(doc):
-        aside = as_read.get("stale", {})
-        return plain({key: aside.get(key, x) for key, x in as_read["described"].items()}), []
+        set_aside = as_read.get("stale", {})
+        original = {key: set_aside.get(key, value) for key, value in as_read["described"].items()}
+        return json_copy(original), []
     for name in set(layout.fields).difference(doc._.codec_fields or ()):
         raise CodecError(f"The records have no {name}, which this layout needs. Write another.")
-    values, links = (
-        plain(format_data.get("frame", {})),
-        records.links_of(doc, is_own=bool(format_data)),
-    )
-    mentions = sorted(records.mentions_of(doc))
+    values = json_copy(format_data.get("frame", {}))
+    links = records.links_of(doc, same_layout=bool(format_data))
+    spans = sorted(records.mentions_of(doc))
     mapper = _mapper_of(doc, layout)
     mapper.padding = format_data.get("padding", "")
-    for path in layout.texts:  # So that they come first.
+    for path in layout.texts:  # This puts the text first among the fields.
         put(values, steps_of(path), None)
     if format_data.get("lacks_end") and not links:
-        return values, _with_empty_end(values, mentions, mapper)
-    _open_lists(values, doc, layout)
-    if by_place := all(spec.has_place for spec in layout.span_specs):
-        mentions = [mention for mention in mentions if mention.group != linking.ENDS]
+        return values, _with_empty_end(values, spans, mapper)
+
+    _create_lists(values, doc, layout)
+    # Relations that give their ends' offsets need no list of spans for those ends.
+    if ends_have_offsets := all(spec.has_location for spec in layout.span_specs):
+        spans = [span for span in spans if span.group != linking.ENDS]
     if layout.spans:
-        names, lost = _write_spans(values, mentions, links, format_data, mapper)
+        references, lost = _write_spans(values, spans, links, format_data, mapper)
     else:
-        names, lost = {}, sorted(set(mentions) - {end for link in links for end in link[1:]})
-    if any(CLUSTER in spans.at for spans in layout.spans):
+        ends = {end for link in links for end in (link.head, link.child)}
+        references, lost = {}, sorted(set(spans) - ends)
+
+    if any(CLUSTER in spec.at for spec in layout.spans):  # The spans' lists show the clusters.
         links = [link for link in links if link.relation.kind != COREFERENCE]
-    if format_data.get("sentences", 1) != len(
-        mapper.firsts
-    ):  # Lists of numbers may have counted those.
-        links = [_without_numbers(link) for link in links]
-    is_whole = not layout.relations or linking.write(values, layout.relations, links, mapper, names)
-    lost = linking.write_further_places(values, layout.relations or (), lost, mapper)
-    if not is_whole or (by_place and not mentions and any(not x.at for x in layout.spans)):
-        return None, mentions
+    if format_data.get("sentences", 1) != len(mapper.sentence_starts):
+        links = [_without_list_fields(link) for link in links]
+    lists = layout.relations or ()
+    has_all_relations = not lists or linking.write(values, lists, links, mapper, references)
+    lost = linking.write_further_fragments(values, lists, lost, mapper)
+    needs_a_span = ends_have_offsets and any(not spec.at for spec in layout.spans)
+    if not has_all_relations or (needs_a_span and not spans):
+        return None, spans
     _write_text(values, mapper)
     return packing.packed(values, format_data.get("packed", {})), lost
 
@@ -248,66 +279,71 @@ def _mapper_of(doc: Doc, layout: Schema) -> OffsetMapper:
     if not (layout.tokens or layout.sentences):
         return OffsetMapper(layout, doc.text)
     words = Words.of(doc)
-    firsts = records.sentence_edges(doc, words)[:-1] if layout.sentences else None
-    return OffsetMapper(layout, words, firsts or [0])
+    starts = records.sentence_boundaries(doc, words)[:-1] if layout.sentences else None
+    return OffsetMapper(layout, words, starts or [0])
 
 
-def _open_lists(values: Json, doc: Doc, layout: Schema) -> None:
-    """An empty list says that there are none, and no list that nobody looked."""
-    lists = [] if records.is_blank(doc) else [spans.at for spans in layout.spans]
+def _create_lists(values: Json, doc: Doc, layout: Schema) -> None:
+    """Create the lists of an annotated record. An absent list would mean that it is unannotated."""
+    lists = [] if records.is_blank(doc) else [spec.at for spec in layout.spans]
     if doc._.codec_relations is not None:
-        lists += [each.at for each in layout.relations or ()]
+        lists += [spec.at for spec in layout.relations or ()]
     for at in lists:
-        if at and not _holders(values, at):
+        if at and not _containers(values, at):
             put(values, paths.stem(steps_of(at)), {} if LABEL in at else [])
 
 
 def _write_spans(
     values: Json,
-    mentions: list[CharSpan],
+    spans: list[CharSpan],
     links: list[records.Link],
     format_data: Json,
     mapper: OffsetMapper,
 ) -> tuple[dict[str, Json], list[CharSpan]]:
-    """RETURNS: How relations can name each span, and the spans that found no room."""
-    lists, names = mapper.layout.spans, {}
+    """Write the spans. Return how a relation refers to each, and the spans that did not fit."""
+    lists, references = mapper.layout.spans, {}
     if not lists[0].at:
-        for spans, mention in zip(lists, mentions, strict=False):
-            mapper.write(spans, values, mention)
-        return {}, mentions[len(lists) :]
-    first = {id: each[0] for each in relations.clusters(x.relation for x in links) for id in each}
+        for spec, span in zip(lists, spans, strict=False):
+            mapper.write(spec, values, span)
+        return {}, spans[len(lists) :]
+    chains = relations.clusters(link.relation for link in links)
+    first_in_chain = {id: chain[0] for chain in chains for id in chain}
     clusters: dict[object, int] = {}
     templates = format_data.get("items", {})
-    known = (get(each.get("item"), spans.id) for each in templates.values() for spans in lists)
+    known = (get(each.get("item"), spec.id) for each in templates.values() for spec in lists)
     last_id = max((id for id in known if isinstance(id, int)), default=0)
-    written: dict[object, tuple[int, Any]] = {}  # Each item's number and value, by its origin.
+    written: dict[object, tuple[int, Any]] = {}  # Each item's index and value, by its source item.
     lost = []
-    for mention in mentions:
-        old = plain(templates.get(mention.id, {}))
-        spans = next((each for each in lists if each.at == old.get("at")), lists[0])
-        quote = mapper.text[mention.start : mention.end]
-        item = mapper.write(spans, _filled(old, quote), mention)
-        origin = (spans.at, *old["way"], mention.label) if "way" in old else mention
-        index, whole = written.setdefault(origin, (len(written), item))
-        cluster = clusters.setdefault(first.get(mention.id, index), len(clusters))
-        if whole is not item:  # It is a further place of an item that is written already.
-            for path in spans.each or filter(None, [spans.words]):
-                get(whole, path).extend(get(item, path))
+    for span in spans:
+        old = json_copy(templates.get(span.id, {}))
+        spec = next((each for each in lists if each.at == old.get("at")), lists[0])
+        quote = mapper.text[span.start : span.end]
+        item = mapper.write(spec, _filled(old, quote), span)
+        origin = (spec.at, *old["way"], span.label) if "way" in old else span
+        index, first_fragment = written.setdefault(origin, (len(written), item))
+        cluster = clusters.setdefault(first_in_chain.get(span.id, index), len(clusters))
+        if first_fragment is not item:  # Add this fragment to the item that is already written.
+            for path in spec.each or filter(None, [spec.words]):
+                get(first_fragment, path).extend(get(item, path))
         else:
-            if spans.id and get(item, spans.id) is None:
-                put_name(item, spans.id, last_id + index + 1)
-            keys = {LABEL: mention.label, QUOTE: quote, CLUSTER: cluster}
-            way = _way_to(values, spans, old, keys)
-            if way[-1] != paths.ANY and next(matches(values, way), None):
-                lost.append(mention)  # Its label is a key, which has room for one item.
+            if spec.id and get(item, spec.id) is None:
+                put_name(item, spec.id, last_id + index + 1)
+            captured = {LABEL: span.label, QUOTE: quote, CLUSTER: cluster}
+            keys = _location_for(values, spec, old, captured)
+            if keys[-1] != paths.ANY and next(matches(values, keys), None):
+                lost.append(span)  # The label is a key here, and it already has its one item.
                 continue
-            put(values, way, item)
-        names[mention.id] = {"index": index, "id": get(whole, spans.id), "cluster": cluster}
-    return names, lost
+            put(values, keys, item)
+        references[span.id] = {
+            "index": index,
+            "id": get(first_fragment, spec.id),
+            "cluster": cluster,
+        }
+    return references, lost
 
 
 def _filled(template: Json, quote: str) -> Any:
-    """Return a template's item, with the new text of its span wherever it had the old one."""
+    """Return a template's item, with the span's new text wherever it had the old text."""
     item = template.get("item")
     for path in template.get("repeats", ()):
         item = put(item, steps_of(path), quote)
@@ -316,15 +352,16 @@ def _filled(template: Json, quote: str) -> Any:
     return item
 
 
-def _way_to(values: Json, spans: SpanListSpec, template: Json, keys: Json) -> paths.Steps:
-    """Return where an item goes: into the list that it came from, or else the first."""
-    *steps, last = steps_of(spans.at)
-    way = template.get("way") or next(iter(_holders(values, spans.at)), [()])[0]
-    inner = (keys.get(step, way[n] if n < len(way) else step) for n, step in enumerate(steps))
-    return *inner, keys.get(last, last)
+def _location_for(values: Json, spec: SpanListSpec, template: Json, captured: Json) -> paths.Steps:
+    """Return where to put an item: in the list that it came from, or else in the first list."""
+    *steps, last = steps_of(spec.at)
+    keys = template.get("way") or next(iter(_containers(values, spec.at)), [()])[0]
+    inner = (captured.get(step, keys[n] if n < len(keys) else step) for n, step in enumerate(steps))
+    return *inner, captured.get(last, last)
 
 
-def _without_numbers(link: records.Link) -> records.Link:
+def _without_list_fields(link: records.Link) -> records.Link:
+    """Return a relation with its list fields emptied, as they may hold old sentence numbers."""
     more: Json = {
         k: [] if isinstance(v, list | tuple) else v for k, v in link.relation.more.items()
     }
@@ -334,10 +371,11 @@ def _without_numbers(link: records.Link) -> records.Link:
 def _write_text(values: Json, mapper: OffsetMapper) -> None:
     layout = mapper.layout
     words = mapper.content.words if isinstance(mapper.content, Words) else []
+    boundaries = [*mapper.sentence_starts, len(words)]
     parts = [
         (layout.text, mapper.marked_text()),
-        (layout.tokens, records.spaced(words) if layout.spaced else words),
-        (layout.sentences, [words[a:b] for a, b in pairwise([*mapper.firsts, len(words)])]),
+        (layout.tokens, records.join_tokens(words) if layout.spaced else words),
+        (layout.sentences, [words[start:end] for start, end in pairwise(boundaries)]),
     ]
     for path, value in parts:
         if path:

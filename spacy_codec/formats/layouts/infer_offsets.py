@@ -1,7 +1,7 @@
-"""How a file's offsets count, judged by what they cover in its first records.
+"""Inferring a file's offset convention from what the offsets cover in its first records.
 
-A key that repeats a span's text decides. Otherwise character offsets must fall on the edges of
-words. Token numbers always do, so they are judged by whether they cover plausible spans.
+A field that repeats a span's text decides. Without one, character offsets must fall on word
+boundaries. Token indices always do, so they are judged by whether they cover plausible spans.
 """
 
 import re
@@ -18,14 +18,14 @@ from ...records.record import Range
 from ...text.words import squeezed
 from ..files import brief, to_json
 from ..records import Json
-from ..resolver import is_whole
+from ..resolver import on_word_boundaries
 from .mapper import mapper_of
 from .paths import leaves, matches, steps_of
 from .schema import Schema, SpanListSpec, SpanSpec
 
-MOST = 0.9  # Of a sample's spans must fit.
-SPANS = 400  # So many of a list are looked at.
-_COUNTINGS = [  # The likeliest first.
+MIN_SHARE = 0.9  # The share of a sample's spans that must fit.
+MAX_SPANS = 400  # The number of a list's spans that are examined.
+_CONVENTIONS = [  # The likeliest first.
     {"inclusive": False, "from_one": False},
     {"inclusive": True, "from_one": False},
     {"inclusive": True, "from_one": True},
@@ -33,16 +33,20 @@ _COUNTINGS = [  # The likeliest first.
 ]
 _PUNCTUATION = re.compile(r"""[.,;:!?()"“”。，、；：！？।]+""")
 
-Proof = IntEnum("Proof", ["NONE", "PLACES", "QUOTES"], start=0)
+Proof = IntEnum("Proof", ["NONE", "BOUNDARIES", "QUOTES"], start=0)  # From weak to strong.
 
 
 class Fit(NamedTuple):
+    """How well a list's offsets fit a text under one convention."""
+
     proof: Proof
-    hits: int = 0  # How many spans bear it out.
+    hits: int = 0  # The number of spans that support it.
     quotes: tuple[str, ...] = ()  # The paths within an item that repeat the span's text.
 
 
 class _Covered(NamedTuple):
+    """An item, the text of its record, and the range that its offsets cover there."""
+
     item: Any
     text: str
     place: Range | None  # None if it does not lie within the text.
@@ -65,11 +69,11 @@ def _covered(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) ->
                     place = mapper.place(spec, item) if mapper else None
                 yield _Covered(item, mapper.text if mapper else "", place)
 
-    return list(islice(found(), SPANS))
+    return list(islice(found(), MAX_SPANS))
 
 
 def _quoting(spans: Sequence[_Covered]) -> Iterator[set[str]]:
-    """Yield the paths that repeat each span's text."""
+    """Yield for each span the paths within its item that repeat its text."""
     for span in spans:
         quote = squeezed(span.quote).casefold()
         strings = ((path, value) for path, value in leaves(span.item) if isinstance(value, str))
@@ -77,9 +81,9 @@ def _quoting(spans: Sequence[_Covered]) -> Iterator[set[str]]:
 
 
 def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
-    """Judge whether the items `at` a path are spans of the layout's text."""
+    """Return the evidence that the items at a path are spans of the layout's text."""
     spans = _covered(layout, at, spec, sample)
-    enough = max(MOST * len(spans), 1)
+    enough = max(MIN_SHARE * len(spans), 1)
     if sum(span.place is not None for span in spans) < enough:
         return Fit(Proof.NONE)
     counts = Counter(path for paths in _quoting(spans) for path in sorted(paths))
@@ -88,37 +92,41 @@ def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
     hits = len(spans)
     for span in spans:
         is_trimmed = span.place and span.quote == span.quote.strip()
-        hits -= not (is_trimmed and (layout.counts_tokens or is_whole(span.text, span.place)))
+        hits -= not (
+            is_trimmed and (layout.counts_tokens or on_word_boundaries(span.text, span.place))
+        )
         if hits < enough:
             return Fit(Proof.NONE)
-    return Fit(Proof.PLACES, hits)
+    return Fit(Proof.BOUNDARIES, hits)
 
 
-def is_mostly_within(layout: Schema, spans: SpanListSpec, sample: Sequence[Json]) -> bool:
+def is_mostly_within(layout: Schema, spec: SpanListSpec, sample: Sequence[Json]) -> bool:
     """Return whether most of a list's offsets at least lie within the text."""
-    return _share([x.place is not None for x in _covered(layout, spans.at, spans, sample)]) > 0.5
+    return (
+        _share([span.place is not None for span in _covered(layout, spec.at, spec, sample)]) > 0.5
+    )
 
 
-def likely_quote(layout: Schema, spans: SpanListSpec, sample: Sequence[Json]) -> str | None:
-    """Return the path that repeats the text of a good part of a list's spans."""
-    covered = _covered(layout, spans.at, spans, sample)
+def likely_quote(layout: Schema, spec: SpanListSpec, sample: Sequence[Json]) -> str | None:
+    """Return the path that repeats the text of at least a third of a list's spans, if any does."""
+    covered = _covered(layout, spec.at, spec, sample)
     counts = Counter(path for paths in _quoting(covered) for path in sorted(paths))
     return next((path for path, count in counts.most_common(1) if 3 * count > len(covered)), None)
 
 
 def counts_bytes(spec: SpanSpec) -> bool:
-    """Return whether the name of its start says so. In ASCII, nothing else can."""
+    """Return whether the start's key mentions bytes. In ASCII text, nothing else could show it."""
     return "byte" in str(spec.start).lower()
 
 
 def best_fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> tuple[Schema, Fit]:
-    """Return the layout with the likeliest way of counting that fits best."""
+    """Return the layout with the convention that fits best. Ties go to the commoner convention."""
     units = [False] if layout.counts_tokens else [False, True]
     if counts_bytes(spec):
         units.reverse()
     best = layout, Fit(Proof.NONE)
-    for counting in _COUNTINGS:
-        readings = (layout.changed(**counting, bytes=unit) for unit in units)
+    for convention in _CONVENTIONS:
+        readings = (layout.with_changes(**convention, bytes=unit) for unit in units)
         found = max(((x, fit(x, at, spec, sample)) for x in readings), key=lambda each: each[1][:2])
         best = found if found[1].proof > best[1].proof else best
         if best[1].proof == Proof.QUOTES:
@@ -126,55 +134,54 @@ def best_fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) ->
     return best
 
 
-class _TokenReading:
-    """What a layout's token numbers cover, under one way of counting."""
+class _TokenStats:
+    """Statistics of the spans that a layout's token indices cover, under one convention."""
 
     def __init__(self, layout: Schema, sample: Sequence[Json]) -> None:
-        span_specs: list[tuple[str, SpanSpec]] = [
-            (spans.at, spans) for spans in layout.spans if spans.start or spans.words
+        specs: list[tuple[str, SpanSpec]] = [
+            (spec.at, spec) for spec in layout.spans if spec.start or spec.words
         ]
-        for each in () if span_specs else layout.relations or ():
-            span_specs += [
-                (each.at, end) for end in (each.head, each.child) if end.start or end.words
-            ]
+        for relation in () if specs else layout.relations or ():
+            ends = relation.head, relation.child
+            specs += [(relation.at, end) for end in ends if end.start or end.words]
         self.layout = layout
-        self.spans = [
-            span for at, spec in span_specs for span in _covered(layout, at, spec, sample)
-        ]
-        self.quoted = _share([bool(paths) for paths in _quoting(self.spans)])
-        self.outside = sum(span.place is None for span in self.spans)
-        marks = sum(bool(_PUNCTUATION.fullmatch(span.quote)) for span in self.spans)
-        self.is_possible = self.outside + marks <= (1 - MOST) * len(self.spans)
+        self.spans = [span for at, spec in specs for span in _covered(layout, at, spec, sample)]
+        self.quoted_share = _share([bool(paths) for paths in _quoting(self.spans)])
+        self.out_of_range = sum(span.place is None for span in self.spans)
+        only_punctuation = sum(bool(_PUNCTUATION.fullmatch(span.quote)) for span in self.spans)
+        self.is_possible = self.out_of_range + only_punctuation <= (1 - MIN_SHARE) * len(self.spans)
         distinct = {
-            (x.text, x.place): x.quote.split() for x in self.spans if x.place and x.quote.strip()
+            (span.text, span.place): span.quote.split()
+            for span in self.spans
+            if span.place and span.quote.strip()
         }
-        self.size, self.single = len(distinct), sum(len(x) == 1 for x in distinct.values())
-        ragged, like_names = [], []
+        self.distinct = len(distinct)
+        self.one_word = sum(len(words) == 1 for words in distinct.values())
+        is_punctuated, is_capitalised = [], []
         for (_, (start, _)), words in distinct.items():
-            ragged.append(any(_PUNCTUATION.fullmatch(word) for word in (words[0], words[-1])))
-            if start or words[1:]:  # A sentence's first word has a capital anyway.
-                edges = words[0], words[-1]
-                like_names.append(all(x[0].isalnum() and not x.islower() for x in edges))
-        self.ragged, self.like_names = _share(ragged), _share(like_names)
-        self.named = len(like_names)
+            outer_words = words[0], words[-1]
+            is_punctuated.append(any(map(_PUNCTUATION.fullmatch, outer_words)))
+            if start or len(words) > 1:  # A sentence's first word has a capital anyway.
+                is_capitalised.append(all(x[0].isalnum() and not x.islower() for x in outer_words))
+        # The shares of spans that start or end with punctuation, and that look like names.
+        self.punctuated, self.capitalised = _share(is_punctuated), _share(is_capitalised)
+        self.possible_names = len(is_capitalised)
 
-    def is_worse_than(self, other: "_TokenReading") -> bool:
+    def is_worse_than(self, other: "_TokenStats") -> bool:
         """Return whether the other is so much more plausible that the user should choose."""
+        is_out_of_range = self.out_of_range > 1 and not other.out_of_range
+        other_has_names = other.possible_names >= 4 and other.capitalised >= MIN_SHARE
+        misses_names = other_has_names and self.capitalised <= 0.6
+        has_punctuation = self.distinct >= 10 and self.punctuated >= 0.25 and not other.punctuated
+        has_no_short_spans = self.distinct >= 30 and self.layout.inclusive and not self.one_word
+        is_too_long = has_no_short_spans and other.one_word > 0.2 * other.distinct
         return other.is_possible and (
-            (self.outside > 1 and not other.outside)
-            or (other.named >= 4 and other.like_names >= MOST and self.like_names <= 0.6)
-            or (self.size >= 10 and self.ragged >= 0.25 and not other.ragged)
-            or (
-                self.size >= 30
-                and self.layout.inclusive
-                and not self.single
-                and other.single > 0.2 * other.size
-            )
+            is_out_of_range or misses_names or has_punctuation or is_too_long
         )
 
     def __str__(self) -> str:
         quotes = ", ".join(brief(span.quote) for span in self.spans[:2])
-        return f"{self.layout.counting} ({quotes})"
+        return f"{self.layout.convention} ({quotes})"
 
 
 def _share(facts: Sequence[bool]) -> float:
@@ -182,23 +189,29 @@ def _share(facts: Sequence[bool]) -> float:
 
 
 def recounted(layout: Schema, sample: Sequence[Json]) -> Schema:
-    """Return a layout of tokens as it is, or with the way of counting that its records prove.
+    """Return a token layout with the convention that its records prove, or else unchanged.
 
-    Where they only suggest another way, the error offers both.
+    If they only suggest another convention, raise an error that offers both.
     """
-    usual = _TokenReading(layout, sample) if layout.counts_tokens else None
-    if not (usual and usual.spans) or usual.quoted >= MOST:
+    usual = _TokenStats(layout, sample) if layout.counts_tokens else None
+    if not (usual and usual.spans) or usual.quoted_share >= MIN_SHARE:
         return layout
-    layouts = (layout.changed(**counting) for counting in _COUNTINGS)
-    others = [_TokenReading(each, sample) for each in layouts if each.plain() != layout.plain()]
-    if quoted := [each for each in others if each.quoted >= MOST]:
+    layouts = (layout.with_changes(**convention) for convention in _CONVENTIONS)
+    others = [
+        _TokenStats(other, sample) for other in layouts if other.to_dict() != layout.to_dict()
+    ]
+    if quoted := [other for other in others if other.quoted_share >= MIN_SHARE]:
         return quoted[0].layout
     chosen = usual
     if not usual.is_possible:  # One broken record must not shift the spans of the others.
-        possible = (x for x in others if x.is_possible and x.ragged <= usual.ragged)
-        chosen = next((x for x in possible if x.like_names >= usual.like_names), usual)
-    if rival := next((each for each in others if chosen.is_worse_than(each)), None):
-        first, second = (to_json(each.layout.plain()) for each in (rival, chosen))
+        possible = (
+            other for other in others if other.is_possible and other.punctuated <= usual.punctuated
+        )
+        chosen = next(
+            (other for other in possible if other.capitalised >= usual.capitalised), usual
+        )
+    if rival := next((other for other in others if chosen.is_worse_than(other)), None):
+        first, second = (to_json(other.layout.to_dict()) for other in (rival, chosen))
         raise CodecError(
             f"Its spans may count tokens {rival}, or {chosen}. For the first, add "
             f"--layout '{first}'. For the second, add --layout '{second}'."

@@ -1,4 +1,4 @@
-"""Working out a layout from the names of a record's keys, and from what its offsets fit."""
+"""Inferring a schema from the names of a record's keys, and from the text that its offsets fit."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -11,12 +11,12 @@ from .. import fields
 from ..files import brief
 from ..records import Json, Words
 from . import infer_offsets
-from .find_spans import FoundList, is_number, place_in, span_lists
+from .find_spans import FoundList, is_number, offset_paths_in, span_lists
 from .infer_offsets import Fit, Proof
 from .paths import ANY, NAMED, get, joined, matches, stem, steps_of
 from .schema import RelationSpec, Schema, SpanListSpec, SpanSpec
 
-TEXTS = 4  # So many of a record's strings, and of its lists of strings, may be its text.
+TEXTS = 4  # This many of a record's strings, and of its lists of strings, are tried as its text.
 _ENDS = [  # The names of a relation's two ends.
     re.compile(rf"(?i)({names})(_?(span|id|idx|index|text))?")
     for names in (
@@ -28,7 +28,7 @@ _TYPE = re.compile(r"(?i)label|type|relation|predicate|^r$")
 
 
 def fits(layout: Schema, sample: Sequence[Json]) -> bool | None:
-    """Whether a record has all that it names. None if they have no items to show that."""
+    """Return whether some record has all that the layout names, or None if its lists are empty."""
     kinds = [(layout.text, str), (layout.tokens, str if layout.spaced else list)]
     kinds.append((layout.sentences, list))
     sample = [x for x in sample if all(isinstance(get(x, at), kind) for at, kind in kinds if at)]
@@ -52,11 +52,12 @@ def fits(layout: Schema, sample: Sequence[Json]) -> bool | None:
 
 
 def _is_single(spec: SpanSpec, item: Any) -> bool:
+    """Return whether a span's start equals its end, which only an inclusive end can do."""
     return is_number(start := get(item, spec.start)) and start == get(item, spec.end)
 
 
 def is_exclusive(layout: Schema, sample: Sequence[Json]) -> bool:
-    """For records that are one relation each. If ends were inclusive, some would be starts too."""
+    """Return whether the ends of one-relation records are exclusive, as none equals its start."""
     return len(sample) > 2 and not any(
         _is_single(x, values) for x in layout.span_specs for values in sample
     )
@@ -70,63 +71,59 @@ def _items(sample: Sequence[Json], at: str) -> list[tuple[Json, Any]]:
     return [(values, item) for values in sample for _, item in matches(values, steps_of(at))]
 
 
-def describe(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
-    """Return the layout under which the records' lists of spans fit one of their texts."""
+def describe(sample: Sequence[Json], text_fields: Sequence[str] | None) -> Schema | None:
+    """Return the schema under which the records' lists of spans fit one of their texts."""
     lists = span_lists(sample)
-    fitting = (_fitting_text(found, sample, wanted) for found in lists[:TEXTS])
+    fitting = (_fitting_text(found, sample, text_fields) for found in lists[:TEXTS])
     if not (layout := next(filter(None, fitting), None)):
         return None
     kept: list[Json] = []
-    for spans, labels, _ in lists:
-        fit = infer_offsets.fit(layout, spans.at, spans, sample)
-        is_within_span = any(spans.at.startswith(f"{each['at']}.") for each in kept)
+    for spec, labels, _ in lists:
+        fit = infer_offsets.fit(layout, spec.at, spec, sample)
+        is_within_span = any(spec.at.startswith(f"{each['at']}.") for each in kept)
         if fit.proof and not is_within_span:
             label = next((path for path in labels if path not in fit.quotes), None)
-            name = [step for step in steps_of(spans.at) if step not in (ANY, *NAMED)][-1]
-            format_data = {
-                "label": label,
-                "group": str(name) if kept else None,
-                **_quoted(spans, fit),
-            }
-            kept.append(spans.plain() | format_data)
-    return infer_offsets.recounted(layout.changed(spans=kept), sample)
+            name = [step for step in steps_of(spec.at) if step not in (ANY, *NAMED)][-1]
+            details = {"label": label, "group": str(name) if kept else None, **_quoted(spec, fit)}
+            kept.append(spec.to_dict() | details)
+    return infer_offsets.recounted(layout.with_changes(spans=kept), sample)
 
 
-def describe_plainly(sample: Sequence[Json], wanted: Sequence[str] | None) -> Schema | None:
-    """Return the plainest reading of a list of spans that does not fit well enough to describe.
+def describe_loosely(sample: Sequence[Json], text_fields: Sequence[str] | None) -> Schema | None:
+    """Return the simplest schema for a list of spans that fits too badly for `describe`.
 
-    Some of its records are broken, or its spans cut words. Reading then names each fault, where
-    the file would otherwise pass for text with no spans.
+    Some of its records are broken, or its spans cut words. Reading with this schema reports each
+    such error, where the file would otherwise be taken for text with no spans.
     """
-    for spans, labels, omits_zero in span_lists(sample)[:TEXTS]:
-        for reading in (each for each in _readings(sample[0], wanted) if "spaced" not in each):
-            counted = {"omits_zero": omits_zero, "bytes": infer_offsets.counts_bytes(spans)}
-            layout = Schema.model_validate(reading | counted)
-            if infer_offsets.is_mostly_within(layout, spans, sample):
-                quote = infer_offsets.likely_quote(layout, spans, sample)
+    for spec, labels, omits_zero in span_lists(sample)[:TEXTS]:
+        for candidate in _text_candidates(sample[0], text_fields):
+            if "spaced" in candidate:
+                continue
+            counted = {"omits_zero": omits_zero, "bytes": infer_offsets.counts_bytes(spec)}
+            layout = Schema.model_validate(candidate | counted)
+            if infer_offsets.is_mostly_within(layout, spec, sample):
+                quote = infer_offsets.likely_quote(layout, spec, sample)
                 label = next((path for path in labels if path != quote), None)
-                format_data = spans.plain() | {
-                    "label": label,
-                    "quote": None if spans.each else quote,
-                }
-                return infer_offsets.recounted(layout.changed(spans=[format_data]), sample)
+                details = spec.to_dict() | {"label": label, "quote": None if spec.each else quote}
+                return infer_offsets.recounted(layout.with_changes(spans=[details]), sample)
     return None
 
 
-def _quoted(spans: SpanListSpec, fit: Fit) -> Json:
-    """Return the path of the quote. An item with several places may have a list of quotes too."""
+def _quoted(spec: SpanListSpec, fit: Fit) -> Json:
+    """Return a spec's `quote` and `each`. An item with fragments may have a list of quotes too."""
     quote = fit.quotes[0] if fit.quotes else None
-    listed = [quote.removesuffix(".0")] if quote and spans.each and quote.endswith(".0") else []
-    is_per_place = not spans.each or listed or str(quote).startswith(spans.each)
-    return {"quote": quote if is_per_place else None, "each": [*spans.each, *listed]}
+    listed = [quote.removesuffix(".0")] if quote and spec.each and quote.endswith(".0") else []
+    is_per_fragment = not spec.each or listed or str(quote).startswith(spec.each)
+    return {"quote": quote if is_per_fragment else None, "each": [*spec.each, *listed]}
 
 
 def _fitting_text(
-    found: FoundList, sample: Sequence[Json], wanted: Sequence[str] | None
+    found: FoundList, sample: Sequence[Json], text_fields: Sequence[str] | None
 ) -> Schema | None:
+    """Return the schema of the text, and of the convention, that a list of spans fits best."""
     best, proof = None, Proof.NONE
-    for reading in _readings(sample[0], wanted):
-        layout = Schema.model_validate(reading | {"omits_zero": found.omits_zero})
+    for candidate in _text_candidates(sample[0], text_fields):
+        layout = Schema.model_validate(candidate | {"omits_zero": found.omits_zero})
         layout, fit = infer_offsets.best_fit(layout, found.spans.at, found.spans, sample)
         # Small numbers fit the words of any string, so only quotes show that they count those.
         if fit.proof > proof and (fit.proof == Proof.QUOTES or not layout.spaced):
@@ -136,9 +133,9 @@ def _fitting_text(
     return best
 
 
-def _readings(values: Json, wanted: Sequence[str] | None) -> Iterator[Json]:
+def _text_candidates(values: Json, text_fields: Sequence[str] | None) -> Iterator[Json]:
     """Yield each way to take a part of the record as its text, the likeliest first."""
-    text, *others = fields.find(values, wanted) or wanted or [""]
+    text, *others = fields.find(values, text_fields) or text_fields or [""]
     strings, tokens = _texts(values)
     is_usual = text in strings
     strings = [text] if is_usual else strings[:TEXTS]
@@ -150,7 +147,7 @@ def _readings(values: Json, wanted: Sequence[str] | None) -> Iterator[Json]:
 
 
 def _texts(values: Json) -> tuple[list[str], list[str]]:
-    """The paths of its strings, the longest first, and of its lists of strings."""
+    """Return the paths of a record's strings, longest first, and of its lists of strings."""
     found = [(joined(key), value) for key, value in values.items()]
     found += [
         (f"{a}.{joined(b)}", x) for a, y in found if isinstance(y, dict) for b, x in y.items()
@@ -163,40 +160,38 @@ def _texts(values: Json) -> tuple[list[str], list[str]]:
 
 
 def relations_in(
-    values: Json, mentions: Sequence[CharSpan], layout: Schema | None = None
+    values: Json, spans: Sequence[CharSpan], layout: Schema | None = None
 ) -> list[RelationSpec] | None:
-    """From a record's first relation. The `layout`'s own stand, if they fit or it has none."""
-    format_data = list(layout.relations or ()) if layout else []
-    for _, item in _items([values], format_data[0].at)[:1] if format_data else ():
-        if isinstance(
-            get(
-                item,
-                format_data[0].head.index or format_data[0].head.cluster or format_data[0].head.id,
-            ),
-            int | str,
-        ):
-            return format_data
-    lists = []
-    for key, items in values.items():
-        if not (
-            isinstance(items, list) and items and items[0] and isinstance(items[0], dict | list)
-        ):
+    """Infer the specs of a record's relation lists, each from its first item.
+
+    The specs of `layout` are kept if they fit, or if the record has no relations.
+    """
+    given = list(layout.relations or ()) if layout else []
+    if given and (items := _items([values], given[0].at)):
+        head, (_, first) = given[0].head, items[0]
+        if isinstance(get(first, head.index or head.cluster or head.id), int | str):
+            return given
+    specs = []
+    for key, value in values.items():
+        first = value[0] if isinstance(value, list) and value else None
+        if not (first and isinstance(first, dict | list)):
             continue
-        found = _relation_list(f"{joined(key)}.*", items[0], mentions)
-        is_named = RELATIONS.fullmatch(key)
-        # Under any other name, it must have ends that name spans.
-        if found and (is_named or (mentions and type(items[0]) is dict and not found.head.quote)):
-            lists.append(found)
-        elif is_named and mentions:
+        spec = _relation_list(f"{joined(key)}.*", first, spans)
+        has_usual_key = RELATIONS.fullmatch(key)
+        # Under any other key, the items must be objects whose ends refer to the record's spans.
+        if spec and (has_usual_key or (spans and type(first) is dict and not spec.head.quote)):
+            specs.append(spec)
+        elif has_usual_key and spans:
             raise CodecError(
-                f"Cannot tell which spans the relation {brief(items[0])} joins. Describe it "
+                f"Cannot tell which spans the relation {brief(first)} joins. Describe it "
                 "with --layout, as docs/layouts.md shows, or add --layout '{relations: []}' to "
                 "leave the relations out."
             )
-    return lists or format_data or None
+    return specs or given or None
 
 
-def _relation_list(at: str, item: Any, mentions: Sequence[CharSpan]) -> RelationSpec | None:
+def _relation_list(at: str, item: Any, spans: Sequence[CharSpan]) -> RelationSpec | None:
+    """Return the spec of a list of relations, judging by one item, or None if it is no relation."""
     keys: list[Any]
     match item:
         case [int(), int(), int(), int(), str(), *_]:
@@ -212,23 +207,25 @@ def _relation_list(at: str, item: Any, mentions: Sequence[CharSpan]) -> Relation
             keys.append(next((x for x in names if _TYPE.search(x) and x not in keys), None))
         case _:
             return None
-    ends = [] if None in keys else [_end(joined(key), item[key], mentions) for key in keys[:2]]
+    ends = [] if None in keys else [_end(joined(key), item[key], spans) for key in keys[:2]]
     if not (ends and ends[0] and ends[1]):
         return None
     id = "id" if _has(item, "id") else None
     return RelationSpec(at=at, label=joined(keys[2]), head=ends[0], child=ends[1], id=id)
 
 
-def _end(path: str, value: Any, mentions: Sequence[CharSpan]) -> SpanSpec | None:
+def _end(path: str, value: Any, spans: Sequence[CharSpan]) -> SpanSpec | None:
+    """Return the spec of a relation's end: a span's id or index, its offsets, or its text."""
     if isinstance(value, int | str):
-        has_ids = isinstance(value, str) or any(not x.id.startswith("#") for x in mentions)
-        is_id = re.search("(?i)id$", path) or any(x.id == str(value) for x in mentions)
-        name = "id" if has_ids and is_id else "index" if isinstance(value, int) else "quote"
-        return SpanSpec.model_validate({name: path})
+        has_ids = isinstance(value, str) or any(not x.id.startswith("#") for x in spans)
+        is_id = re.search("(?i)id$", path) or any(x.id == str(value) for x in spans)
+        if has_ids and is_id:
+            return SpanSpec(id=path)
+        return SpanSpec(index=path) if isinstance(value, int) else SpanSpec(quote=path)
     inner = {
         key: f"{path}.{key}" for key in ("label", "id") if isinstance(value, dict) and key in value
     }
-    if place := place_in(value, f"{path}."):
-        return SpanSpec.model_validate(place | inner | {"each": ()})
+    if offsets := offset_paths_in(value, f"{path}."):
+        return SpanSpec.model_validate(offsets | inner | {"each": ()})
     quote = next((key for key in ("text", "name", "mention") if _has(value, key)), None)
     return SpanSpec(quote=f"{path}.{quote}") if quote else None

@@ -1,4 +1,4 @@
-"""Label Studio's full JSON. A span's `id_` is its region's, which relations and the like name."""
+"""Label Studio's full JSON export. A span's `id_` is its region's id, which relations refer to."""
 
 import re
 import warnings
@@ -17,15 +17,18 @@ from ..resolver import ReadState
 from . import predictions
 
 _SOURCES = ("annotations", "completions", "predictions")
-_USUAL = {"from_name": "label", "to_name": "text", "type": "labels"}
+_DEFAULT_REGION = {"from_name": "label", "to_name": "text", "type": "labels"}
 _EMPTY = {"start": 0, "end": 0, "text": "", "labels": ()}
 # Other formats would take fields of these names for their own.
 _RESERVED = ("data", "text", "spans", "label", "entities", "tokens", "relations", "answer")
-_ELSEWHERE = re.compile(r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://|https?://\S+\.txt)\S*")
+_FILE_REFERENCE = re.compile(
+    r"(/data/(upload|local-files)/|(s3|gs|azure-blob)://|https?://\S+\.txt)\S*"
+)
 
 
 def refuse_path(text: str) -> None:
-    if _ELSEWHERE.fullmatch(text):
+    """Raise an error if a task holds the path or URL of its text in place of the text."""
+    if _FILE_REFERENCE.fullmatch(text):
         raise CodecError(
             f"The task holds only the path of an uploaded file, {text!r:.80}, and not its text. "
             "Put each file's content in place of its path."
@@ -44,10 +47,10 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     regions = [each for each in results if "start" in require(each, "value", dict, {})]
     targets = [str(each.get("to_name")) for each in regions[:1]]
     strings = [key for key, value in data.items() if isinstance(value, str)]
-    wanted = state.options.fields
+    requested = state.options.fields
     guessed = fields.find(data, targets or None) or (strings if len(strings) == 1 else None)
-    key, *others = fields.choose(data, wanted or guessed)
-    text, mentions = require(data, key, str), []
+    key, *others = fields.choose(data, requested or guessed)
+    text, spans = require(data, key, str), []
     refuse_path(text)
     labelled = {
         str(x.get("id") or f"r{n}") for n, x in enumerate(regions) if "labels" in x["value"]
@@ -55,7 +58,7 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     for number, region in enumerate(regions):
         value, region["id"] = region["value"], str(region.get("id") or f"r{number}")
         start, end = require(value, "start", int), require(value, "end", int)
-        place = state.locate(text, start, end, value.get("text"))
+        offsets = state.offsets.locate(text, start, end, value.get("text"))
         labels = require_words(value, "labels") if "labels" in value else []
         if region["id"] not in labelled:  # A taxonomy may stand in for labels.
             labels = [
@@ -63,13 +66,13 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
                 for x in require(value, "taxonomy", list, [])
                 if isinstance(x, list)
             ]
-        mentions += [CharSpan(*place, label, id=region["id"]) for label in labels]
+        spans += [CharSpan(*offsets, label, id=region["id"]) for label in labels]
     ids = {result.get("id") for result in results}
     for result in filter(_is_relation, results):
         if not ids.issuperset((result["from_id"], result["to_id"])):
             raise CodecError(f"The relation {brief(result)} names no region. Correct or remove it.")
     texts = {name: require(data, name, str) for name in others}
-    # The other annotations hold only for the text as it was read.
+    # The annotations that were not chosen are valid only for the original text.
     given = {name: values.pop(name) for name in (*_SOURCES, "drafts") if name in values}
     format_data = {"data": {**data, **dict.fromkeys([key, *others])}, "text": key, "source": source}
     record["jsonl"].update(format_data, annotation=chosen, empty=[x for x in given if x != source])
@@ -79,23 +82,23 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     lifted = {f"task_{name}" if name in taken else name: x for name, x in further.items()}
     record["jsonl"]["lifted"] = list(lifted)
     values.update(lifted)
-    record["verbatim"] = {"given": given, "marks": sorted(mention[:3] for mention in mentions)}
-    grouped = records.grouped(mentions, state.options.spans_key) if chosen else None
+    record["verbatim"] = {"given": given, "marks": sorted(span[:3] for span in spans)}
+    grouped = records.assign_groups(spans, state.options.spans_key) if chosen else None
     return records.build(state.lang, text, record, grouped, fields=texts)
 
 
 def _other_answers(results: list[Json], text: str) -> Json:
     """Return the comments, choices and ratings, by the name of the control that took them.
 
-    They become fields of the record, so that other formats keep them. One that is about a region
-    has that region's text beside it.
+    They become fields of the record, so that other formats keep them. An answer about a region has
+    that region's text beside it.
     """
     answers: dict[str, list[Any]] = defaultdict(list)
     for result in results:
         value = result.get("value") or {}
         is_quote = "start" in value and isinstance(value.get("text"), str)
-        format_data = ("start", "end", "labels", "text" if is_quote else "")
-        for given in (x for name, x in value.items() if name not in format_data):
+        region_keys = ("start", "end", "labels", "text" if is_quote else "")
+        for given in (x for name, x in value.items() if name not in region_keys):
             items = given if isinstance(given, list) else [given]
             if "start" in value:
                 about = text[require(value, "start", int) : require(value, "end", int)]
@@ -105,7 +108,7 @@ def _other_answers(results: list[Json], text: str) -> Json:
 
 
 def _choose(values: Json, state: ReadState) -> tuple[str, Json]:
-    """The ground truth, or else the last annotation that was not skipped."""
+    """Return the annotation to read and its key: the ground truth, or else the last not skipped."""
     for source in _SOURCES:
         listed = [each for each in require(values, source, list, []) if isinstance(each, dict)]
         usable = [each for each in listed if not each.get("was_cancelled")]
@@ -129,45 +132,43 @@ def relations_in(format_data: Json) -> Iterator[Relation]:
         ends = (child, head) if result.get("direction") == "left" else (head, child)
         for label in map(str, result.get("labels") or [""]):
             more = {"direction": "bi"} if result.get("direction") == "bi" else {}
-            yield Relation(label, *ends, records.kind_of(label), more)
+            yield Relation(label, *ends, records.relation_kind(label), more)
 
 
 def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
-    as_read, mentions = records.verbatim(doc), sorted(records.mentions_of(doc))
+    as_read, spans = records.verbatim(doc), sorted(records.mentions_of(doc))
     data = {
         **format_data.get("data", {}),
         format_data.get("text", "text"): doc.text,
         **(doc._.codec_fields or {}),
     }
-    links = records.links_of(doc, is_own=bool(format_data))
-    marks = [mention[:3] for mention in mentions], [link.relation[:3] for link in links]
-    lifted = dict.fromkeys(
-        format_data.get("lifted", ()), records.OMITTED
-    )  # They are in their own places.
-    if "given" in as_read and marks == (
-        list(map(tuple, as_read["marks"])),
-        [relation[:3] for relation in relations_in(format_data)],
-    ):
-        return {"data": data, **as_read["given"], **lifted}, []
+    links = records.links_of(doc, same_layout=bool(format_data))
+    labels = [span[:3] for span in spans], [link.relation[:3] for link in links]
+    # The fields that `parse` copied out of the task are not written a second time.
+    lifted = dict.fromkeys(format_data.get("lifted", ()), records.OMITTED)
+    if "given" in as_read:
+        old_relations = [relation[:3] for relation in relations_in(format_data)]
+        if labels == (list(map(tuple, as_read["marks"])), old_relations):
+            return {"data": data, **as_read["given"], **lifted}, []
     annotation = {**format_data.get("annotation", {})}
     annotation.pop("prediction", None)  # The one that the annotator started from.
-    annotation["result"] = list(_results(annotation.get("result") or [], mentions, links, doc))
+    annotation["result"] = list(_results(annotation.get("result") or [], spans, links, doc))
     is_annotated = annotation["result"] or not records.is_blank(doc)
     values: Json = {"data": data, **lifted, **{name: [] for name in format_data.get("empty", ())}}
     source = "predictions" if unreviewed.has_mark(doc) else format_data.get("source", _SOURCES[0])
     return values | {source: [annotation] if is_annotated else []}, []
 
 
-def _results(
-    old: list[Json], mentions: list[CharSpan], links: list[Link], doc: Doc
-) -> Iterator[Json]:
-    """Each region at its new place, whatever is about the whole task, and the relations."""
+def _results(old: list[Json], spans: list[CharSpan], links: list[Link], doc: Doc) -> Iterator[Json]:
+    """Yield the regions with their new offsets, the task-level results, and the relations."""
     known = {each["id"] for each in old if "start" in (each.get("value") or ())}
-    origins = records.origins_of(doc)
+    origins = records.projection_fields(doc)
     regions: dict[str, list[CharSpan]] = defaultdict(list)
-    for number, mention in enumerate(mentions):
-        regions[mention.id if mention.id in known else f"span{number}"].append(mention)
-    new: list[Any] = [{"id": id, **_USUAL, "value": _EMPTY} for id in regions if id not in known]
+    for number, span in enumerate(spans):
+        regions[span.id if span.id in known else f"span{number}"].append(span)
+    new: list[Any] = [
+        {"id": id, **_DEFAULT_REGION, "value": _EMPTY} for id in regions if id not in known
+    ]
     for result in (*new, *old):
         value = result.get("value") or {}
         if "start" not in value:
@@ -179,14 +180,14 @@ def _results(
             if isinstance(value.get("text", ""), str):  # A list is what was typed about the region.
                 value["text"] = doc.text[start:end]
             if "labels" in value:
-                value["labels"] = [mention.label for mention in found]
+                value["labels"] = [span.label for span in found]
             origin = origins.get(found[0], {})
             if origin:  # Label Studio shows this beside the region.
                 origin = origin | {
                     "meta": {"text": [origin["source_text"]], **result.get("meta", {})}
                 }
             yield {**result, "value": value, **origin}
-    ids = {mention: id for id, members in regions.items() for mention in members}
+    ids = {span: id for id, members in regions.items() for span in members}
     for relation, head, child in links:
         ends = {"from_id": ids[head], "to_id": ids[child], "type": "relation", "direction": "right"}
         yield {**ends, **relation.more, "labels": [relation.label] if relation.label else []}

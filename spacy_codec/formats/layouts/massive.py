@@ -1,4 +1,4 @@
-"""MASSIVE's and SLURP's records, with slots as in `wake me at [time : five]`."""
+"""MASSIVE and SLURP records, whose slots are marked as in `wake me at [time : five]`."""
 
 import re
 
@@ -24,17 +24,21 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
     bare, slots = inline.unbracketed(require(values, key, str), _SLOT)
     text = require(values, _KEYS[key], str, bare)
     # In unspaced scripts, the marked text has spaces that the plain one lacks.
-    ours, theirs = ([at for at, x in enumerate(each) if not x.isspace()] for each in (bare, text))
-    if squeezed(bare).lower() != squeezed(text).lower() or len(ours) != len(theirs):
+    bare_indices, text_indices = _visible_indices(bare), _visible_indices(text)
+    if squeezed(bare).lower() != squeezed(text).lower() or len(bare_indices) != len(text_indices):
         raise CodecError(f"{key!r} does not spell {_KEYS[key]!r}. Mark slots as [label : text].")
-    places, mentions = dict(zip(ours, theirs, strict=True)), []
+    to_text, spans = dict(zip(bare_indices, text_indices, strict=True)), []
     for start, end, slot in slots:
-        inside = [places[at] for at in range(start, end) if at in places] or [0, -1]
-        mentions.append(CharSpan(inside[0], inside[-1] + 1, slot["label"]))
+        inside = [to_text[at] for at in range(start, end) if at in to_text] or [0, -1]
+        spans.append(CharSpan(inside[0], inside[-1] + 1, slot["label"]))
     values.pop(key), values.pop(_KEYS[key], None)
     intent = values.pop("intent") if isinstance(values.get("intent"), str) else ""
     record["jsonl"]["marked"] = key
-    return records.with_intent(records.build(state.lang, text, record, mentions), intent)
+    return records.with_intent(records.build(state.lang, text, record, spans), intent)
+
+
+def _visible_indices(text: str) -> list[int]:
+    return [at for at, letter in enumerate(text) if not letter.isspace()]
 
 
 def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
@@ -46,5 +50,5 @@ def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
     return values, lost
 
 
-def _wrap(text: str, mention: CharSpan) -> str:
-    return f"[{re.sub(r'[][:]', '_', mention.label)} : {text}]"
+def _wrap(text: str, span: CharSpan) -> str:
+    return f"[{re.sub(r'[][:]', '_', span.label)} : {text}]"

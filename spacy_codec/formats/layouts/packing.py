@@ -1,4 +1,4 @@
-"""Lists of spans that a record stores in another form: as a string, or as a list for each key."""
+"""Lists of spans that a record stores in another form: as a string, or as parallel lists."""
 
 import re
 
@@ -9,40 +9,41 @@ from ..records import Json
 from .paths import steps_of
 from .schema import Schema
 
-_STRING, _COLONS = "string", "colons"  # The other way to pack is given by its list of keys.
+_STRING, _COLONS = "string", "colons"  # Parallel lists are recorded as the list of their keys.
 _SLOT = r"(\d{1,9}):(\d{1,9}):([^\W\d][^,]*)"
 _SLOTS = re.compile(rf"{_SLOT}(,{_SLOT})*")  # Such as 7:20:datetime,21:25:city.
 
 
 def unpacked(values: Json, layout: Schema | None = None) -> tuple[Json, Json]:
-    """Return the record with such fields as plain lists, and how each of them was packed."""
-    opened, packing = dict(values), Json()
+    """Return the record with each such field as a list of items, and how each was stored."""
+    result, packing = dict(values), Json()
     triples = (spans.at for spans in (layout.spans if layout else ()) if spans.start == "0")
     may_be_empty = {str(steps_of(at)[0]) for at in triples if at}
     for key, value in values.items():
         if isinstance(value, str) and value[:2] in ("[]", "[{", "[[", "[("):
-            opened[key], packing[key] = offset_fields.decoded(value), _STRING
+            result[key], packing[key] = offset_fields.decoded(value), _STRING
         elif isinstance(value, str) and (_SLOTS.fullmatch(value) if value else key in may_be_empty):
             slots = re.findall(_SLOT, value)
-            opened[key], packing[key] = [[int(a), int(b), label] for a, b, label in slots], _COLONS
+            result[key], packing[key] = [[int(a), int(b), label] for a, b, label in slots], _COLONS
         elif isinstance(value, dict) and _are_columns(key, value):
             rows = zip(*value.values(), strict=True)
-            opened[key] = [dict(zip(value, row, strict=True)) for row in rows]
+            result[key] = [dict(zip(value, row, strict=True)) for row in rows]
             packing[key] = list(value)
-    return opened, packing
+    return result, packing
 
 
 def _are_columns(key: str, value: Json) -> bool:
+    """Return whether an object holds spans or relations as parallel lists, one for each key."""
     lengths = {len(column) if isinstance(column, list) else -1 for column in value.values()}
     if len(lengths) != 1 or lengths == {-1}:
         return False
     has_names = any(isinstance(item, str | int) for column in value.values() for item in column[:1])
-    has_places = any(map(PLACE.search, value)) and (has_names or lengths == {0})
-    return bool(RELATIONS.fullmatch(key)) or any(map(START.search, value)) or has_places
+    has_offsets = any(map(PLACE.search, value)) and (has_names or lengths == {0})
+    return bool(RELATIONS.fullmatch(key)) or any(map(START.search, value)) or has_offsets
 
 
 def packed(values: Json, packing: Json) -> Json:
-    """Undo `unpacked`."""
+    """Return the record with its lists in the forms that `unpacked` found."""
     for key in packing.keys() & values.keys():
         if packing[key] == _COLONS:
             values[key] = ",".join(":".join(map(str, slot)) for slot in values[key])

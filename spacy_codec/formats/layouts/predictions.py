@@ -1,6 +1,6 @@
-"""What a record holds that is no gold label of its text: guesses, and what people turned down.
+"""Setting aside annotations that are not gold: a model's predictions, and rejected spans.
 
-Such fields are set aside. They are written back beside the text as it was read, and no other.
+They are written back only beside the original text, and never beside a translation.
 """
 
 import warnings
@@ -11,11 +11,11 @@ from ..resolver import ReadState
 from . import offsets
 from .find_spans import SUGGESTED
 
-_HASHES = ("_input_hash", "_task_hash")  # By these, Prodigy would take a translation as seen.
+_HASHES = ("_input_hash", "_task_hash")  # With these, Prodigy would skip a translation as seen.
 
 
 def set_aside(values: Json, state: ReadState) -> Json:
-    """Take them out of a record's fields."""
+    """Remove such fields from a record, and return them."""
     suggested = [
         key for key, value in values.items() if SUGGESTED.search(key) and _are_labels(value)
     ]
@@ -32,7 +32,7 @@ def set_aside(values: Json, state: ReadState) -> Json:
 
 
 def takes_suggestions(state: ReadState) -> bool:
-    """For a record that has no other labels."""
+    """Return whether predictions stand in for a record's missing labels. If not, warn."""
     if not state.options.suggestions:
         warnings.warn(
             "Some records have only a model's predictions, so they count as unannotated. "

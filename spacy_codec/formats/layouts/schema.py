@@ -1,4 +1,4 @@
-"""A layout: where a record has its text, spans and relations. docs/layouts.md explains each key."""
+"""The schema of a layout: where a record has its text, spans and relations. See docs/layouts.md."""
 
 from functools import cache, cached_property
 from importlib.resources import files
@@ -13,16 +13,16 @@ from ...records.record import UNTYPED
 from ..options import Options
 from .paths import steps_of
 
-_SEVERAL = BeforeValidator(lambda given: [given] if isinstance(given, dict | str) else given)
+_ONE_OR_MORE = BeforeValidator(lambda given: [given] if isinstance(given, dict | str) else given)
 
 
 class _Part(BaseModel, extra="forbid", frozen=True):
-    def plain(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
 class SpanSpec(_Part, frozen=True):
-    """Paths to the parts of a span, within an item. A relation's end may instead name a span."""
+    """The paths to a span's parts within an item. A relation's end may instead refer to a span."""
 
     start: str | None = None
     end: str | None = None
@@ -34,36 +34,41 @@ class SpanSpec(_Part, frozen=True):
     id: str | None = None
     index: str | None = None
     cluster: str | None = None
-    each: Annotated[tuple[str, ...], _SEVERAL] = ()  # Lists with an entry for each of its places.
-    # These two are no paths.
+    each: Annotated[tuple[str, ...], _ONE_OR_MORE] = ()  # Lists with an entry for each fragment.
+    # These two are literal values and not paths.
     marks: tuple[str, ...] = ()
     named: str = UNTYPED
 
     @model_validator(mode="after")
-    def _is_enough(self) -> "SpanSpec":
+    def _check_complete(self) -> "SpanSpec":
         if self.start and not (self.end or self.length or self.quote):
             raise ValueError("start needs an end, a length or a quote")
-        if not (self.has_place or self.id or self.index or self.cluster):
+        if not (self.has_location or self.id or self.index or self.cluster):
             raise ValueError("give start and end, or words, or a quote")
         return self
 
     @property
-    def has_place(self) -> bool:
+    def has_location(self) -> bool:
+        """Whether it locates a span in the text, as opposed to referring to a listed one."""
         return bool(self.start or self.words or self.quote or self.marks)
 
     @property
-    def pointers(self) -> list[str]:
-        """The paths whose values change with the text."""
+    def offset_paths(self) -> list[str]:
+        """The paths whose values depend on the text, and must be rewritten for a translation."""
         offsets = self.start, self.end, self.length, self.words, self.sentence
         return [path for path in (*offsets, self.quote, self.index, self.cluster) if path]
 
 
 class SpanListSpec(SpanSpec, frozen=True):
-    at: str = ""  # Or else the record itself is the one item.
+    """A list of spans: the path of its items, and the parts of each."""
+
+    at: str = ""  # If it is empty, the record itself is the only item.
     group: str | None = None
 
 
 class RelationSpec(_Part, frozen=True):
+    """A list of relations: the path of its items, and the label and two ends of each."""
+
     at: str = ""
     label: str
     head: SpanSpec
@@ -73,12 +78,14 @@ class RelationSpec(_Part, frozen=True):
 
 
 class Schema(_Part, frozen=True):
+    """A layout, with the keys that `--layout` takes."""
+
     text: str | None = None
     tokens: str | None = None
     sentences: str | None = None
     fields: tuple[str, ...] = ()
-    spans: Annotated[tuple[SpanListSpec, ...], _SEVERAL] = ()
-    relations: Annotated[tuple[RelationSpec, ...] | None, _SEVERAL] = None
+    spans: Annotated[tuple[SpanListSpec, ...], _ONE_OR_MORE] = ()
+    relations: Annotated[tuple[RelationSpec, ...] | None, _ONE_OR_MORE] = None
     inclusive: bool = False
     from_one: bool = False
     characters: bool = False
@@ -87,12 +94,13 @@ class Schema(_Part, frozen=True):
     spaced: bool = False
     lines: str | None = None
 
-    def changed(self, **changes: Any) -> "Schema":
-        return self.model_validate(self.plain() | changes)
+    def with_changes(self, **changes: Any) -> "Schema":
+        """Return a validated copy with these fields replaced."""
+        return self.model_validate(self.to_dict() | changes)
 
     @property
-    def counting(self) -> str:
-        """How its offsets count, in words."""
+    def convention(self) -> str:
+        """How its offsets count, phrased for an error message."""
         end = "inclusive" if self.inclusive else "exclusive"
         return f"from {int(self.from_one)} with an {end} end"
 
@@ -106,18 +114,20 @@ class Schema(_Part, frozen=True):
 
     @cached_property
     def span_specs(self) -> list[SpanSpec]:
+        """The specs of all its span lists and relation ends."""
         ends = (end for each in self.relations or () for end in (each.head, each.child))
         return [*self.spans, *ends]
 
     @cached_property
     def keys(self) -> set[str]:
-        """The record's own fields that it describes."""
+        """The top-level fields of a record that it describes."""
         paths: list[str | None] = [*self.texts]
         for spans in self.spans:
-            paths += [spans.at] if spans.at else [*spans.pointers, spans.label, spans.id]
-        for each in self.relations or ():
-            ends = (x for end in (each.head, each.child) for x in (*end.pointers, end.label))
-            paths += [each.at] if each.at else [*ends, each.label]
+            paths += [spans.at] if spans.at else [*spans.offset_paths, spans.label, spans.id]
+        for relation in self.relations or ():
+            ends = relation.head, relation.child
+            end_paths = (path for end in ends for path in (*end.offset_paths, end.label))
+            paths += [relation.at] if relation.at else [*end_paths, relation.label]
         return {str(steps_of(path)[0]) for path in paths if path}
 
 
@@ -126,12 +136,17 @@ LAYOUTS = {name: Schema.model_validate(row) for name, row in _ROWS.items()}
 
 
 def given_layout(options: Options) -> Schema | None:
-    return _described_by(options.layout) if options.layout else LAYOUTS.get(options.format or "")
+    """Return the schema that `--layout` or `--format` names, if either does."""
+    return (
+        _parse_layout_option(options.layout)
+        if options.layout
+        else LAYOUTS.get(options.format or "")
+    )
 
 
 @cache
-def _described_by(option: str) -> Schema:
-    """From `--layout`: a row's name, YAML or JSON, or a file of that."""
+def _parse_layout_option(option: str) -> Schema:
+    """Parse the value of `--layout`: a layout's name, YAML or JSON, or a file that holds either."""
     if option in LAYOUTS:
         return LAYOUTS[option]
     try:

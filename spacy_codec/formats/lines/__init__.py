@@ -1,1 +1,1 @@
-"""Text files with a token or a sentence a line."""
+"""Line-based formats, with one token or one sentence on each line."""

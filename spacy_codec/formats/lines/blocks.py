@@ -1,4 +1,4 @@
-"""Records of one line or a few, for the layouts that give a template of their `lines`."""
+"""Text files whose records follow a template of one or more lines: a schema's `lines`."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +24,7 @@ def recognises(lines: Sequence[str], extension: str) -> bool:
 
 
 def _layout(lines: Sequence[str]) -> Schema | None:
+    """Return the named layout whose template matches the first lines."""
     filled = [line for line in lines if line.strip()]
     for layout in (each for each in LAYOUTS.values() if each.lines):
         size = _height(layout)
@@ -34,12 +35,14 @@ def _layout(lines: Sequence[str]) -> Schema | None:
 
 
 def _height(layout: Schema) -> int:
+    """Return the number of non-blank lines in a record."""
     return str(layout.lines).strip().count("\n") + 1
 
 
 def _values(block: Sequence[str], layout: Schema) -> Json | None:
+    """Return the fields of a record's lines, or None if they do not match the template."""
     parts = list(Formatter().parse(str(layout.lines).strip()))
-    pattern = "".join(re.escape(between) + "(.*)" * bool(name) for between, name, *_ in parts)
+    pattern = "".join(re.escape(literal) + ("(.*)" if name else "") for literal, name, *_ in parts)
     if not (found := re.fullmatch(pattern, "\n".join(line.rstrip() for line in block))):
         return None
     cells = list(zip((name for _, name, *_ in parts if name), found.groups(), strict=True))
@@ -55,7 +58,7 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     if not (layout and layout.lines):
         raise CodecError("Its lines are in no known layout. Describe them with --layout.")
     state = ReadState(lang, options)
-    lines = (each for each in files.lines(path, options) if each[1].strip())
+    lines = files.non_blank_lines(path, options)
     while block := list(islice(lines, _height(layout))):
         yield block[0][0], partial(_parse, [line for _, line in block], layout, state)
 
@@ -81,7 +84,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
             values, lost = generic.dump(doc, format_data, layout)
             yield from lost
             if values:
-                given = {"id": number} | records.values_of(doc, values)
+                given = {"id": number} | records.output_fields(doc, values)
                 names = (name for _, name, *_ in Formatter().parse(layout.lines) if name)
                 cells = {x: re.sub(r"[\r\n]", " ", str(given.get(x, ""))) for x in names}
                 file.write(layout.lines.format_map(cells) + "\n")

@@ -1,4 +1,4 @@
-"""CoNLL: a token a line, a blank line after each sentence."""
+"""CoNLL and CoNLL-U: one token on each line, and a blank line after each sentence."""
 
 import re
 import unicodedata
@@ -13,10 +13,11 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from ...files.tables import guarded, unguarded
+from ...files.tables import escape_formula, unescape_formula
 from ...pipeline.extensions import RESULT, missing_of
 from ...pipeline.user_data import LANGUAGE_KEY
 from ...text import tags
+from ...text.words import split_overlapping
 from .. import files, records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options
@@ -26,7 +27,7 @@ from .columns import (
     CONLLU,
     DOCSTART,
     MISC,
-    STAYING,
+    NOT_TRANSFERRED,
     UPOS,
     Layout,
     guess_layout,
@@ -34,15 +35,15 @@ from .columns import (
 )
 
 _OFFSETS = re.compile(r"#\s*slots\s*[:=]")  # xSID repeats its spans as character offsets.
-# A spreadsheet opens `.tsv`. Only a cell that could call something is guarded, so `@name` stays.
-_RUNNABLE = re.compile(r"(?<![^\t])[^\t]*[(|][^\t]*")
-_COLON = re.compile(r"^# ?(text|intent): ")  # Its earlier releases have these.
+# A spreadsheet may open `.tsv`. Only possible function calls are escaped, so `@name` stays.
+_FORMULA_CALL = re.compile(r"(?<![^\t])[^\t]*[(|][^\t]*")
+_COLON = re.compile(r"^# ?(text|intent): ")  # Earlier releases of xSID write comments so.
 _BREAK = re.compile(r"\s{2,}|[^\S \xa0]")  # White space that no word of CoNLL-U may hold.
 
 
 @dataclass
 class _Block:
-    """A sentence's numbered rows, and the comments and document marks around them."""
+    """A sentence's numbered lines, with the comments and document markers around them."""
 
     before: list[tuple[int, str]] = field(default_factory=list)
     rows: list[tuple[int, str]] = field(default_factory=list)
@@ -51,16 +52,19 @@ class _Block:
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     layout = guess_layout(files.head(path, options), options, files.suffix(path))
-    lines = (each for each in files.lines(path, options) if each[1] != layout.header)
+    lines = ((n, line) for n, line in files.lines(path, options) if line != layout.header)
     if files.suffix(path) == ".tsv":
-        lines = ((number, _RUNNABLE.sub(lambda x: unguarded(x[0]), line)) for number, line in lines)
+        lines = (
+            (number, _FORMULA_CALL.sub(lambda x: unescape_formula(x[0]), line))
+            for number, line in lines
+        )
     for block in _blocks(lines, layout):
         parse = partial(_parse, block, layout, lang, files.suffix(path))
         yield (block.rows or block.before)[0][0], parse
 
 
 def _blocks(lines: Iterable[tuple[int, str]], layout: Layout) -> Iterator[_Block]:
-    done, block = None, _Block()  # One is held back, for what may follow the last sentence.
+    done, block = None, _Block()  # A block waits, as trailing lines join the last one.
     for number, line in lines:
         is_docstart = line.startswith(DOCSTART)
         if is_docstart or not line.strip():
@@ -82,6 +86,7 @@ def _blocks(lines: Iterable[tuple[int, str]], layout: Layout) -> Iterator[_Block
 
 
 def _row(number: int, line: str, layout: Layout) -> list[str]:
+    """Return a line's cells, checking their number and their tags."""
     cells = layout.cells(line)
     if len(cells) > layout.width or len(cells) <= max([layout.token_column, *layout.tag_columns]):
         cause = "A tag or column is missing" if len(cells) < layout.width else "Too many columns"
@@ -101,11 +106,12 @@ def _decode(rows: Sequence[Sequence[str]], column: int, layout: Layout) -> list[
 
 
 def _group(level: int) -> str:
+    """Return the span group of the tag column at this level of nesting."""
     return ENTS if level == 0 else NESTED if level == 1 else f"{NESTED}{level}"
 
 
 def _take_intent(block: _Block, layout: Layout) -> tuple[_Block, str]:
-    """Return the sentence without the line that has only its intent, and that intent."""
+    """Return the sentence without its intent line, and the intent."""
     rows = list(block.rows)
     if layout.intent_line is None or not rows or len(rows[layout.intent_line][1].split()) > 1:
         return block, ""
@@ -113,57 +119,67 @@ def _take_intent(block: _Block, layout: Layout) -> tuple[_Block, str]:
     return replace(block, rows=rows), intent
 
 
+def _comment_fields(block: _Block) -> Json:
+    """Return the values of the comments of the form `# key = text` or `# key := JSON`."""
+    values: Json = {}
+    for number, line in block.before:
+        if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
+            key, operator, value = match.groups()
+            values[key] = files.parse_json(value, number) if operator == ":=" else value.strip(" ")
+    return values
+
+
 def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
     block, intent_line = _take_intent(block, layout)
     rows = [_row(number, line, layout) for number, line in block.rows if layout.is_word(line)]
-    meta: Json = {}
-    for number, line in block.before:
-        if (match := COMMENT.fullmatch(line)) and not _OFFSETS.match(line):
-            key, sign, value = match.groups()
-            meta[key] = files.parse_json(value, number) if sign == ":=" else value.strip(" ")
-    text, has_several = meta.pop("text", None), isinstance(meta.get("intent"), list)
-    intent = "" if has_several else str(meta.pop("intent", "")).strip()
+    meta = _comment_fields(block)
+    text, has_several_intents = meta.pop("text", None), isinstance(meta.get("intent"), list)
+    intent = "" if has_several_intents else str(meta.pop("intent", "")).strip()
+    cats = records.pop_cats(meta)
     tokens = [row[layout.token_column].removeprefix(layout.prefix) for row in rows]
     words = Words(tokens, None if text is None else str(text))
-    mentions, regular = [], layout.width == 2 and not layout.prefix and len(rows) == len(block.rows)
+
+    # The rows need not be stored if the writer can rebuild them from the words and spans.
+    can_rebuild = layout.width == 2 and not layout.prefix and len(rows) == len(block.rows)
+    spans = []
     for level, column in enumerate(layout.tag_columns):
         found = _decode(rows, column, layout)
-        mentions += [words.to_chars(mention)._replace(group=_group(level)) for mention in found]
-        regular &= tags.encode(found, len(rows), layout.scheme) == [row[column] for row in rows]
+        spans += [words.to_chars(span)._replace(group=_group(level)) for span in found]
+        can_rebuild &= tags.encode(found, len(rows), layout.scheme) == [row[column] for row in rows]
     missing = [
         words.ranges[i]
         for column in layout.tag_columns[:1]
         for i, row in enumerate(rows)
         if layout.tag(row[column]) == tags.UNKNOWN
     ]
-    others = set(range(layout.token_column + 1, layout.width)) - set(layout.tag_columns)
-    as_read: Json = {} if regular else {"rows": ["\t".join(row) for row in rows]}
+    as_read: Json = {} if can_rebuild else {"rows": ["\t".join(row) for row in rows]}
     if extra := [[n, line] for n, (_, line) in enumerate(block.rows) if not layout.is_word(line)]:
         as_read["extra"] = extra
-    ids = [n for n in range(layout.token_column) if len({row[n] for row in rows}) == 1]
     if block.before:
         as_read["comments"] = True
+
+    others = [
+        n for n in range(layout.token_column + 1, layout.width) if n not in layout.tag_columns
+    ]
+    id_columns = [n for n in range(layout.token_column) if len({row[n] for row in rows}) == 1]
     format_data = {
         "layout": dict(vars(layout)),
         "suffix": suffix,
         "before": [line for _, line in block.before],
         "after": block.after,
-        "intent_columns": [i for i in sorted(others) if {row[i] for row in rows} == {intent}],
-        "ids": [[n, rows[0][n]] for n in ids if n not in layout.tag_columns],
+        "intent_columns": [n for n in others if {row[n] for row in rows} == {intent}],
+        "ids": [[n, rows[0][n]] for n in id_columns if n not in layout.tag_columns],
         "filler": "-" if any(row[-1] == "-" for row in rows) else None,
     }
-    cats = records.pop_cats(meta)
+    filled = [n for n in others if any(row[n] not in ("_", "-", "", intent) for row in rows)]
+    names = [NOT_TRANSFERRED.get(n) if layout.is_conllu else f"column {n + 1}" for n in filled]
     record: RecordFields = {
         "meta": meta,
         "verbatim": as_read,
-        "conll": {k: v for k, v in format_data.items() if v},
+        "conll": {key: value for key, value in format_data.items() if value},
+        "behind": list(filter(None, names)),
     }
-    filled = [
-        n for n in sorted(others) if any(row[n] not in ("_", "-", "", intent) for row in rows)
-    ]
-    names = [STAYING.get(n) if layout.is_conllu else f"column {n + 1}" for n in filled]
-    record["behind"] = list(filter(None, names))
-    annotation = mentions if layout.tag_columns else None
+    annotation = spans if layout.tag_columns else None
     doc = records.build(lang, words, record, annotation, missing=missing, sentence_starts=[0])
     intents = [intent] if intent else list(filter(None, intent_line.split(records.INTENT_JOINER)))
     doc.cats = dict.fromkeys(intents, 1.0) or cats
@@ -173,10 +189,10 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
 
 
 def without_labels(record: RecordFields, source: RecordFields, has_only_pos: bool) -> RecordFields:
-    """A record with blank tag columns, as many as `source` needs.
+    """Return a translation's record with blank tag columns, as many as `source` needs.
 
-    The columns after the first tag, such as who annotated it, are blanked too. So are its
-    parts of speech, if the source `has_only_pos` to give.
+    The columns after the first tag, such as who annotated it, are blanked too. With `has_only_pos`,
+    the source has parts of speech but no spans, and the translation's own are blanked as well.
     """
     format_data, as_read = dict(record["conll"]), dict(record.get("verbatim", {}))
     layout = Layout(**format_data["layout"])
@@ -221,17 +237,17 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
                 continue
             yield from lost
             if files.suffix(path) == ".tsv":
-                lines = [_RUNNABLE.sub(lambda x: guarded(x[0]), line) for line in lines]
+                lines = [_FORMULA_CALL.sub(lambda x: escape_formula(x[0]), line) for line in lines]
             file.write("\n".join(lines) + "\n")
 
 
 def _lines(
     doc: Doc, format_data: Json, layout: Layout, scheme: str | None
 ) -> tuple[list[str], list[CharSpan]]:
-    """A record in the layout that it came in, and the spans that found no room."""
+    """Return a record's lines in its original layout, and the spans that were lost."""
     words, as_read = Words.of(doc), records.verbatim(doc)
     rows = _rows(doc, words, layout, format_data, as_read)
-    lost = _tag(rows, doc, words, layout, scheme)
+    lost = _fill_tags(rows, doc, words, layout, scheme)
     body, has_line = _joined(rows, layout, as_read), False
     if layout.intent_line is not None and (intent := "_".join(records.intent_of(doc).split())):
         body, has_line = [*body, intent] if layout.intent_line else [intent, *body], True
@@ -241,7 +257,7 @@ def _lines(
 def _conllu_lines(
     doc: Doc, format_data: Json, layout: Layout, scheme: str | None, ids: set[str]
 ) -> tuple[list[str], list[CharSpan]]:
-    """A record in ten columns, whatever it came in. `ids` are those that sentences have taken."""
+    """Return a record's lines in CoNLL-U, and the spans lost. `ids` are the sentence ids in use."""
     words, as_read = Words.of(doc), records.verbatim(doc)
     is_copy = layout.is_conllu and bool(as_read) and RESULT not in doc.user_data
     columns = [column for column in layout.tag_columns if column <= MISC]
@@ -250,25 +266,27 @@ def _conllu_lines(
     # A bare tag in MISC leaves no room for the spacing.
     if not layout.is_conllu or (MISC in columns and not layout.tag_key):
         columns, as_read = [], {}
-    is_plain = not columns and not _is_tagged(doc)
-    layout = replace(layout, width=CONLLU.width, tag_columns=columns) if columns else CONLLU
-    layout = replace(layout, tag_columns=()) if is_plain else layout
+    if columns:
+        layout = replace(layout, width=CONLLU.width, tag_columns=columns)
+    else:
+        layout = CONLLU if _is_tagged(doc) else replace(CONLLU, tag_columns=())
     if not as_read:
         forms = (form for token in doc for form in _BREAK.split(token.text.strip()) if form)
         words = Words(list(forms), doc.text)
     rows = [row[: layout.width] for row in _rows(doc, words, layout, {}, as_read)]
     comments = [*_comments(doc, words)]
-    if (
-        "extra" not in as_read
-    ):  # Otherwise contractions spell the text, as they did when it was read.
-        comments = _conllu_comments(comments, _spell(rows, words), doc.text, ids)
+    # With multiword tokens, the original comments still describe the text correctly.
+    if "extra" not in as_read:
+        comments = _conllu_comments(comments, _set_spacing(rows, words), doc.text, ids)
     scheme = scheme or layout.scheme
-    lost = _tag(rows, doc, words, layout, "iob1" if scheme == "io" and layout.tag_key else scheme)
+    lost = _fill_tags(
+        rows, doc, words, layout, "iob1" if scheme == "io" and layout.tag_key else scheme
+    )
     return [*comments, *_joined(rows, layout, as_read), ""], lost
 
 
-def _spell(rows: list[list[str]], words: Words) -> str:
-    """Say in MISC which words no space follows, and return the text that the rows then spell."""
+def _set_spacing(rows: list[list[str]], words: Words) -> str:
+    """Set `SpaceAfter=No` in MISC where needed, and return the text that the rows then spell."""
     text = ""
     touching = [end == start for (_, end), (start, _) in pairwise(words.ranges)]
     for row, touches in zip(rows, [*touching, False], strict=True):
@@ -278,7 +296,7 @@ def _spell(rows: list[list[str]], words: Words) -> str:
 
 
 def _conllu_comments(lines: Iterable[str], spelled: str, text: str, ids: set[str]) -> list[str]:
-    """One id of its own and one line of text. Any other spacing is kept in `# text :=`."""
+    """Return the comments with a unique `sent_id` and one `text`. Odd spacing is kept as JSON."""
     others, id = [], ""
     for line in lines:
         key, _, value = match.groups() if (match := COMMENT.fullmatch(line)) else ("", "", "")
@@ -311,9 +329,10 @@ def _is_tagged(doc: Doc) -> bool:
 def _rows(
     doc: Doc, words: Words, layout: Layout, format_data: Json, as_read: Json
 ) -> list[list[str]]:
-    """The rows as read, or new ones with nothing in the columns that described the old tokens."""
+    """Return the original rows, or new rows with empty columns where the old tokens had values."""
     rows = [row.split("\t") for row in as_read.get("rows", ())]
-    for index, word in enumerate(() if rows else words.words):
+    new_words = [] if rows else words.words
+    for index, word in enumerate(new_words):
         row = [format_data.get("filler", "_")] * layout.width
         for column, value in format_data.get("ids", ()):
             row[column] = value
@@ -321,19 +340,20 @@ def _rows(
             row[layout.index_column] = str(layout.first_index + index)
         row[layout.token_column] = re.sub("[\t\r\n]", " ", word)
         rows.append(row)
-    for row, pos in zip(rows, records.pos_of(doc, words), strict=True) if layout.is_conllu else ():
-        row[UPOS] = pos if row[UPOS] == "_" else row[UPOS]
+    if layout.is_conllu:
+        for row, pos in zip(rows, records.pos_of(doc, words), strict=True):
+            row[UPOS] = pos if row[UPOS] == "_" else row[UPOS]
     for row in rows:
         for column in format_data.get("intent_columns", ()):
             row[column] = _intent(doc) or "_"
     return rows
 
 
-def _tag(
+def _fill_tags(
     rows: list[list[str]], doc: Doc, words: Words, layout: Layout, scheme: str | None
 ) -> list[CharSpan]:
-    """Fill in the tag columns, and return the spans that found no room."""
-    mentions = [words.to_words(mention) for mention in records.mentions_of(doc)]
+    """Fill in the tag columns, and return the spans that did not fit in them."""
+    spans = [words.to_words(span) for span in records.mentions_of(doc)]
     unknown = records.unknown_words(doc, words)
     columns = list(layout.tag_columns)
     if not columns and _is_tagged(doc):
@@ -341,37 +361,37 @@ def _tag(
         for row in rows:
             row.append("O")
     for level, column in enumerate(columns):
-        later = {_group(deeper) for deeper in range(level + 1, len(columns))}
-        flat, rest = records.flatten(mention for mention in mentions if mention.group not in later)
-        placed = [mention[:3] for mention in flat]
-        mentions = [m for m in mentions if m.group in later] + [
-            m for m in rest if m[:3] not in placed
-        ]
-        gaps = unknown if level == 0 else []
+        deeper_groups = {_group(deeper) for deeper in range(level + 1, len(columns))}
+        flat, rest = split_overlapping(span for span in spans if span.group not in deeper_groups)
+        placed = [span[:3] for span in flat]
+        spans = [span for span in spans if span.group in deeper_groups]
+        spans += [span for span in rest if span[:3] not in placed]
+        unannotated = unknown if level == 0 else []
         old = [layout.tag(row[column]) for row in rows]
         is_same = all(map(tags.TAG.fullmatch, old)) and [m[:3] for m in tags.decode(old)] == placed
-        if scheme or gaps or not is_same:  # Otherwise even irregular tags stay as they were.
+        if scheme or unannotated or not is_same:  # Otherwise even irregular tags stay as they were.
             separator = "_" if layout.separator == " " else " "
             flat = [m._replace(label=separator.join(m.label.split()) or m.group) for m in flat]
-            new = tags.encode(flat, len(rows), scheme or layout.scheme, gaps)
+            new = tags.encode(flat, len(rows), scheme or layout.scheme, unannotated)
             for row, tag in zip(rows, new, strict=True):
                 row[column] = layout.with_tag(row[column], tag)
-    return mentions
+    return spans
 
 
 def _comments(doc: Doc, words: Words, with_cats: bool = True) -> Iterator[str]:
+    """Yield a record's comment lines, updated for its current text, intent and language."""
     record, intent, unchanged = records.record_of(doc), _intent(doc), bool(records.verbatim(doc))
     values: Json = {"intent": intent} if intent else {"cats": doc.cats} if doc.cats else {}
     values = values if with_cats else {}
     if "conll" not in record:
-        values = records.values_of(doc, values)
+        values = records.output_fields(doc, values)
         if RESULT not in doc.user_data and doc.text != Words(words.words).text:
             values["text"] = doc.text
     if not words.words:  # Nothing else would keep an empty record's place.
         values["text"] = ""
-    stale = record.get("verbatim", {}).get("stale", ())
+    removed = record.get("verbatim", {}).get("stale", ())
     meta = record.get("meta", {}) if RESULT in doc.user_data else {}
-    restated = {key: value for key, value in meta.items() if LANGUAGE_KEY.fullmatch(key)}
+    languages = {key: value for key, value in meta.items() if LANGUAGE_KEY.fullmatch(key)}
     has_text = False
     for line in record.get("conll", {}).get("before", ()):
         key = match[1] if (match := COMMENT.fullmatch(line)) else None
@@ -383,15 +403,15 @@ def _comments(doc: Doc, words: Words, with_cats: bool = True) -> Iterator[str]:
         elif key in ("intent", "cats"):
             if key in values:
                 yield _comment(key, values.pop(key))
-        elif key in restated:
-            yield _comment(key, restated[key])
-        elif unchanged or not (_OFFSETS.match(line) or key in stale):
+        elif key in languages:
+            yield _comment(key, languages[key])
+        elif unchanged or not (_OFFSETS.match(line) or key in removed):
             yield line
     yield from (_comment(key, value) for key, value in values.items())
 
 
 def _comment(key: str, value: Any) -> str:
-    """`# key = text`, or `# key := JSON` for what a line of text cannot hold."""
+    """Return `# key = text`, or `# key := JSON` for a value that a line of text cannot hold."""
     key = re.sub(r"[=\t\r\n]", "_", key)
     if isinstance(value, str) and not re.search("[\t\r\n]|^ | $", value):
         return f"# {key} = {value}"

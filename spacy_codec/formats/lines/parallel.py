@@ -13,10 +13,10 @@ from ...text import tags
 from .. import files, records
 from ..files import Entry
 from ..options import Options
-from ..records import CharSpan, Json, Words, spaced, unspaced
+from ..records import CharSpan, Json, Words, join_tokens, split_tokens
 
 USUAL = ("seq.in", "seq.out", "label")
-# What the names have in place of each other, as in text.en and label.en.
+# The parts of their names by which the files differ, as in text.en and label.en.
 _NAMES = [
     USUAL,
     ("text", "label", "intent"),
@@ -28,7 +28,7 @@ _NAMES = [
 
 
 def files_of(path: Path) -> list[Path]:
-    """The files that belong together, given their folder or the one with the words."""
+    """Return the files of a corpus, given its folder or its file of words."""
     given = sorted(path.iterdir()) if path.is_dir() else [path]
     sets = []
     for file in filter(Path.is_file, given):
@@ -43,9 +43,11 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _holds_tags(path: Path) -> bool:
-    """Classes, one a line, are no tags."""
+    """Return whether a file holds tag sequences, as opposed to one class on each line."""
     with suppress(CodecError):
-        rows = [unspaced(line.split("\t")[0]) for line in files.head(path)[:200] if line.strip()]
+        rows = [
+            split_tokens(line.split("\t")[0]) for line in files.head(path)[:200] if line.strip()
+        ]
         tagged = [row for row in rows if tags.are_tags(row)]
         return 2 * len(tagged) > len(rows)
     return False
@@ -66,10 +68,12 @@ def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
 
 def _parse(lines: Sequence[str], format_data: Json, lang: str) -> Doc:
     tagged, _, intent = lines[1].partition("\t")
-    found = unspaced(tagged)
+    found = split_tokens(tagged)
     format_data = {**format_data, "scheme": tags.guess_scheme(list(map(tags.normal, found)))}
     try:
-        doc = records.from_tags(lang, Words(unspaced(lines[0])), found, {"parallel": format_data})
+        doc = records.from_tags(
+            lang, Words(split_tokens(lines[0])), found, {"parallel": format_data}
+        )
     except CodecError as error:
         raise CodecError(f"With this line of {format_data['names'][1]}: {error}") from None
     return records.with_intent(doc, "".join(lines[2:]).strip() or intent.strip())
@@ -85,7 +89,7 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
             opened = opened or [stack.enter_context(files.create(path / name)) for name in names]
             words, found, lost = records.to_tags(doc, options.scheme or format_data.get("scheme"))
             yield from lost
-            lines, intent = [spaced(words), spaced(found, "_")], records.intent_of(doc)
+            lines, intent = [join_tokens(words), join_tokens(found, "_")], records.intent_of(doc)
             if opened[2:]:
                 lines.append(intent)
             elif intent:

@@ -9,6 +9,7 @@ from ...errors import CodecError
 from ...records.record import Range
 from ...settings import MarkersConfig
 from ...text.texts import SentencePair
+from ...text.words import split_overlapping
 from ...translate import Segment, Translate, Translation
 from ..method import Candidate, Method, NBest
 
@@ -76,9 +77,5 @@ def unbracket(marked: str) -> tuple[str, list[Range]]:
 
 
 def _flat(spans: Sequence[Range]) -> list[Range]:
-    """Brackets cannot nest, so of overlapping spans the first and longest is marked."""
-    flat: list[Range] = []
-    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if not flat or start >= flat[-1][1]:
-            flat.append((start, end))
-    return flat
+    """Return the spans to mark. Brackets cannot nest, so the first and longest of overlaps wins."""
+    return split_overlapping(sorted(spans, key=lambda span: (span[0], -span[1])))[0]

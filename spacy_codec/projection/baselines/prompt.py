@@ -1,13 +1,14 @@
 """The prompting baseline of Le et al. (2024): a chat model gives each word a BIO tag."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 
 import regex
 
 from ...records.record import Range
 from ...text.texts import SentencePair
+from ...text.words import split_overlapping
 from ...translate.checks.postprocess import Reply, without_markup
 from ...translate.translators.chat import Chat, Question, simplify_language
 from ...translate.translators.server import Server
@@ -59,14 +60,11 @@ class Prompt(Method):
         return Question(prompt, prompt, limit, partial(_tags, words, len(spans)))
 
 
-def _layers(spans: Sequence[Range]) -> list[list[Range]]:
-    """A word has one tag, so spans that overlap are asked about apart."""
-    layers: list[list[Range]] = []
-    for start, end in sorted(spans):
-        if not (layer := next((each for each in layers if each[-1][1] <= start), [])):
-            layers.append(layer)
-        layer.append((start, end))
-    return layers
+def _layers(spans: Sequence[Range]) -> Iterator[list[Range]]:
+    """Yield lists of spans that do not overlap. A word has one tag, so each needs a prompt."""
+    while spans:
+        layer, spans = split_overlapping(sorted(spans))
+        yield layer
 
 
 def _tags(words: list[str], spans: int, reply: str) -> Reply:
