@@ -40,7 +40,7 @@ class ModelAligner:
     def _link(self, batch: list[Encoded]) -> list[Links]:
         direction, back = self.direction, self.direction.reversed() or self.direction
         model, prefix = direction.model, direction.prefixes.target
-        forest = model.forest([each.plain() for each in batch])
+        forest = model.tree_decoder([each.plain() for each in batch])
         forest.grow([(Path(n), prefix + e.target.ids) for n, e in enumerate(batch)], self._heads)
         targets = model.encode([back.source(each.target.ids) for each in batch])
         text, back_text = (slice(len(way.prefixes.source), -1) for way in (direction, back))
@@ -66,7 +66,7 @@ class ModelAligner:
         sources = [direction.source(encode(", ".join(row)).ids) for row in names]
         targets = [encode(", ".join(shuffle(row, 8)), target=True).ids for row in names]
         prefix, (layers, heads) = direction.prefixes.target, model.decoder_shape
-        forest = model.forest(sources)
+        forest = model.tree_decoder(sources)
         each_head = torch.eye(layers * heads).view(-1, layers, heads)
         forest.grow([(Path(n), prefix + ids) for n, ids in enumerate(targets)], each_head)
         mass = np.full((2, layers * heads), 1e-9)

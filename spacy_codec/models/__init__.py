@@ -1,1 +1,1 @@
-"""Translation models: loading, language codes, translating and scoring. No spaCy here."""
+"""Loading and running models: translation models, encoders and task heads. No spaCy here."""

@@ -1,4 +1,4 @@
-"""Batches that are sorted by length and fit in memory. They are halved when it runs out."""
+"""Length-sorted batching within a memory budget, which is halved if memory runs out."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -15,38 +15,43 @@ from .hardware import empty_cache, free_memory, out_of_memory, recover
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# A batch's room on a CPU does not follow the free memory, as results depend a little on batches.
-CPU_ROOM, USUAL_ROOM = "SPACY_CODEC_BATCH_MB", "200"
-CELLS = 50_000
-GPU_SHARE = 0.4  # Of its free memory. CTranslate2 keeps its share while torch uses its own.
-_WORTH_FREEING = 50_000_000  # Bytes.
+# On a CPU, the batch size ignores the free memory, because results depend slightly on batching.
+BATCH_MB_VARIABLE, DEFAULT_BATCH_MB = "SPACY_CODEC_BATCH_MB", "200"
+MAX_CELLS = 50_000  # Numbers in a padded batch of alignment matrices.
+GPU_SHARE = 0.4  # Of the free memory. CTranslate2 keeps its share while torch uses its own.
+_WORTH_FREEING = 50_000_000  # After a batch of this many bytes, the allocators' caches are emptied.
 # cuDNN's kernel is left out: it plans anew for each shape, and few batches have the same.
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class TokenBudget:
-    """How many padded tokens a batch may have, if each takes `cost` bytes on the device."""
+    """The number of padded tokens in a batch, if each takes `cost` bytes on the device."""
 
     def __init__(
-        self, device: torch.device, cost: int, most_on_cpu: int = 2048, precision: str = "int8"
+        self, device: torch.device, cost: int, max_on_cpu: int = 2048, precision: str = "int8"
     ) -> None:
-        self.device, self.cost, self._most_on_cpu = device, cost, most_on_cpu
-        self._rooms = 1 if precision == "int8" else 4  # Larger weights pay off on larger batches.
+        self.device, self.cost, self._max_on_cpu = device, cost, max_on_cpu
+        self._memory_factor = (
+            1 if precision == "int8" else 4
+        )  # Larger weights need larger batches to pay.
 
     @cached_property
     def tokens(self) -> int:
-        """Found on first use, when the weights have taken their room."""
+        """The limit. It is computed on first use, once the weights have taken their memory."""
         if self.device.type == "cpu":
-            return min(self._rooms * _cpu_room() // self.cost, self._most_on_cpu)
-        room = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
-        # A power of two, so that runs on one GPU have the same batches.
-        return min(1 << room.bit_length() - 1, 16 * self._most_on_cpu)
+            return min(self._memory_factor * _cpu_batch_bytes() // self.cost, self._max_on_cpu)
+        fitting = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
+        # Rounding down to a power of two gives all runs on one GPU the same batches.
+        power_of_two = 1 << (fitting.bit_length() - 1)
+        return min(power_of_two, 16 * self._max_on_cpu)
 
 
-def _cpu_room() -> int:
-    megabytes = os.environ.get(CPU_ROOM) or USUAL_ROOM
+def _cpu_batch_bytes() -> int:
+    megabytes = os.environ.get(BATCH_MB_VARIABLE) or DEFAULT_BATCH_MB
     if not megabytes.isdecimal():
-        raise CodecError(f"{CPU_ROOM} is {megabytes!r}. Set it to a whole number, such as 400.")
+        raise CodecError(
+            f"{BATCH_MB_VARIABLE} is {megabytes!r}. Set it to a whole number, such as 400."
+        )
     return int(megabytes) * 1_000_000
 
 
@@ -55,15 +60,15 @@ def map_by_shape(
     items: Sequence[Item],
     shape: Callable[[Item], Sequence[int]],
 ) -> list[Result]:
-    """Apply `function` to batches that `by_shape` makes, keeping the items' order."""
+    """Apply `function` to batches of similar shape, and return results in the items' order."""
     results: dict[int, Result] = {}
     for batch in by_shape(list(map(shape, items))):
         results.update(zip(batch, function([items[index] for index in batch]), strict=True))
     return [results[index] for index in range(len(items))]
 
 
-def by_shape(shapes: Sequence[Sequence[int]], cells: int = CELLS) -> Iterator[list[int]]:
-    """The indexes of matrices, in batches that need little padding and have about `cells`."""
+def by_shape(shapes: Sequence[Sequence[int]], cells: int = MAX_CELLS) -> Iterator[list[int]]:
+    """Group the indexes of matrices into batches with little padding and at most `cells`."""
     batch: list[int] = []
     height = width = 0
     for index in sorted(range(len(shapes)), key=lambda index: sum(shapes[index])):
@@ -83,13 +88,16 @@ def map_batches(
     size: Callable[[Item], int],
     budget: TokenBudget,
 ) -> list[Result]:
-    """Apply `function` to batches, keeping the items' order. `budget` remembers any halving."""
+    """Apply `function` to batches of similar size, and return results in the items' order.
+
+    When memory runs out, the batch is halved, and `budget` stays at the lower size.
+    """
     sizes = [max(1, size(item)) for item in items]
-    waiting = sorted(range(len(items)), key=lambda index: -sizes[index])
+    longest_first = sorted(range(len(items)), key=lambda index: -sizes[index])
     results: dict[int, Result] = {}
     failed_alone, total = None, sum(sizes)
     while (done := len(results)) < len(items):
-        batch = waiting[done : done + max(1, budget.tokens // sizes[waiting[done]])]
+        batch = longest_first[done : done + max(1, budget.tokens // sizes[longest_first[done]])]
         try:
             with sdpa_kernel(KERNELS):
                 found = function([items[index] for index in batch])
@@ -106,7 +114,7 @@ def map_batches(
                     f"Out of memory on a single sentence ({str(error).strip()[:100]}). "
                     "Use a smaller model or another device."
                 ) from None
-        recover()  # Not until here: the error holds the failed batch's tensors.
+        recover()  # Only now, as the exception held the failed batch's tensors.
         if len(batch) == 1:
             failed_alone = batch
         else:

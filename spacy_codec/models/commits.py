@@ -1,4 +1,4 @@
-"""Which commit of a hub model to load. Naming one does not import transformers."""
+"""Pinning hub models to commits. This module is separate so that it imports no transformers."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ _commits: ContextVar[Mapping[str, str]] = ContextVar("commits")
 
 @contextmanager
 def at_commits(commits: Mapping[str, str]) -> Iterator[None]:
-    """Within this, these hub models load at these commits, and not at their latest."""
+    """Make these hub models load at these commits, and not at their latest ones."""
     token = _commits.set({**_commits.get({}), **commits})
     try:
         yield
@@ -19,4 +19,5 @@ def at_commits(commits: Mapping[str, str]) -> Iterator[None]:
 
 
 def chosen_commit(name: str) -> str | None:
+    """Return the commit that `at_commits` has pinned a model to, if it has."""
     return None if os.path.isdir(name) else _commits.get({}).get(name)

@@ -1,4 +1,4 @@
-"""A multilingual encoder such as LaBSE, run on whole sentences."""
+"""A multilingual encoder such as LaBSE, which gives subword vectors for word alignment."""
 
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property, partial
@@ -19,11 +19,12 @@ from .loading import encoder_tokenizer, pretrained, quiet, revision, stored_embe
 from .quantization import Quantizer
 from .vocabulary import can_read
 
+# Their mean similarity is an encoder's baseline, which is subtracted from all similarities.
 _UNRELATED = ["The old farmer sold seven goats at market", "Warum regnet es morgen wieder so stark"]
 
 
 class States(NamedTuple):
-    """A text's subwords, and a unit vector for each. A text that cannot be read has none."""
+    """A text's subwords, and a unit vector for each. A text in an unknown script has none."""
 
     ranges: list[Range]
     vectors: Tensor  # On the encoder's device.
@@ -31,15 +32,15 @@ class States(NamedTuple):
 
 class _Subwords(NamedTuple):
     ids: list[int]
-    rows: list[int]  # Those of the ids that stand for some of the text,
-    ranges: list[Range]  # and for which.
+    rows: list[int]  # The positions of the ids that cover text, unlike the special tokens.
+    ranges: list[Range]  # The characters that each of those covers.
 
 
-Read = Callable[[Sequence[str]], list[States]]
+Read = Callable[[Sequence[str]], list[States]]  # `Encoder.states` or `Encoder.embeddings`.
 
 
 class Encoder:
-    """It reads these `layers`, or else two of the middle ones, which align words best."""
+    """Gives the hidden states of `layers`: by default two middle ones, which align words best."""
 
     def __init__(
         self, name: str, device: str, precision: str, layers: tuple[int, ...] = ()
@@ -65,17 +66,17 @@ class Encoder:
 
     @cached_property
     def _checkpoint(self) -> Checkpoint:
-        """Importing its code takes seconds, which a text that the embeddings settle is spared."""
+        """The full model. It takes seconds to import, and the embeddings alone often suffice."""
         return Checkpoint(self._load(transformers.AutoModel))
 
     @cached_property
     def module(self) -> Any:
-        """On the device."""
+        """The transformers module, on the device and in the chosen precision."""
         with within_memory(self.name, self.device):
             return on_device(Quantizer(self._checkpoint, self.device, self.precision))
 
     def describe(self, role: str) -> dict[str, str]:
-        """Load it, and say what it is."""
+        """Load the model, and return its name, revision, device and precision for the manifest."""
         _ = self.module
         named = {
             role: self.name,
@@ -85,21 +86,21 @@ class Encoder:
 
     @torch.inference_mode()
     def states(self, texts: Sequence[str]) -> list[States]:
-        """In context. The product of two vectors is their mean cosine over the `layers`."""
+        """Return contextual vectors. Their dot product is the mean cosine over the `layers`."""
         return map_batches(self._encode, self._subwords(texts), lambda x: len(x.ids), self._budget)
 
     @torch.inference_mode()
     def embeddings(self, texts: Sequence[str]) -> list[States]:
-        """Out of context: the encoder's inputs."""
+        """Return static vectors: the rows of the encoder's embedding table."""
         subwords = self._subwords(texts)
         ids = [each.ids[row] for each in subwords for row in each.rows]
-        distinct, places = torch.tensor([0, *ids], device=self.device).unique(return_inverse=True)
-        vectors = normalize(self._embed(distinct).float())[places[1:]]
+        distinct, inverse = torch.tensor([0, *ids], device=self.device).unique(return_inverse=True)
+        vectors = normalize(self._embed(distinct).float())[inverse[1:]]
         parts = vectors.split([len(each.rows) for each in subwords])
         return [States(each.ranges, part) for each, part in zip(subwords, parts, strict=True)]
 
     def similarity(self, read: Read) -> Callable[[Tensor, Tensor], np.ndarray]:
-        """Of two texts' vectors: from about 0 for unrelated subwords to 1, whatever the encoder."""
+        """Return a cosine similarity that is rescaled to about 0 for unrelated subwords."""
 
         @cache
         def chance() -> float:
@@ -113,6 +114,7 @@ class Encoder:
         return rescaled
 
     def size(self, text: str) -> int:
+        """Return a text's length in subwords, including the special tokens."""
         return len(self.tokenizer.tokenize(running(text)[0], verbose=False)) + 2
 
     def _subwords(self, texts: Sequence[str]) -> list[_Subwords]:
@@ -136,31 +138,36 @@ class Encoder:
         hidden = self.module(**inputs.to(self.device), output_hidden_states=True).hidden_states
         units = [normalize(hidden[n], dim=-1) for n in self.layers]
         vectors = torch.cat(units, -1) / len(units) ** 0.5
-        return [States(x.ranges, own[x.rows]) for x, own in zip(batch, vectors, strict=True)]
+        return [
+            States(text.ranges, rows[text.rows]) for text, rows in zip(batch, vectors, strict=True)
+        ]
 
 
 _loaded: dict[tuple[object, ...], Encoder] = {}
 
 
 def load_encoder(name: str, device: str, precision: str, layers: tuple[int, ...] = ()) -> Encoder:
-    """One copy serves every component that names it."""
+    """Return the process's shared copy of an encoder, loading it if it is new or has changed."""
     key = (name, device, precision, layers)
     if key not in _loaded or _loaded[key].revision != revision(name):
         _loaded[key] = Encoder(*key)
     return _loaded[key]
 
 
-def on_device(copy: Quantizer) -> Any:
-    """Its table of subwords stays on file: that is most of its size, and little of it is read."""
-    module = copy.checkpoint.module
+def on_device(quantizer: Quantizer) -> Any:
+    """Move a checkpoint's module to the quantizer's device and precision, in place.
+
+    The embedding table stays in its file: it is most of the model, and few of its rows are read.
+    """
+    module = quantizer.checkpoint.module
     table = module.get_input_embeddings()
-    table.forward = partial(copy.checkpoint.rows, table.weight)
+    table.forward = partial(quantizer.checkpoint.rows, table.weight)
     del table.weight
     for layer in module.modules():
         if isinstance(layer, torch.nn.Linear):
-            layer.forward = partial(_multiply, copy.linear(layer))  # type: ignore[method-assign]
+            layer.forward = partial(_multiply, quantizer.linear(layer))  # type: ignore[method-assign]
             layer.weight = torch.nn.Parameter(torch.empty(0), requires_grad=False)
-    return module.to(copy.device)
+    return module.to(quantizer.device)
 
 
 def _multiply(product: Any, inputs: Tensor) -> Tensor:

@@ -67,7 +67,7 @@ def madlad(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
 
 
 def t5(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
-    """The original T5 learnt three pairs. flan-T5 goes both ways, within its Latin vocabulary."""
+    """The original T5 has three language pairs. flan-T5 has any two of its Latin-script ones."""
     flan = ["en", "de", "fr", "ro", "es", "it", "pt", "nl"]
     sources, targets = (flan, flan) if config.is_gated_act else (["en"], ["de", "fr", "ro"])
     # A checkpoint tuned for further pairs declares them as T5's own config does.
@@ -86,6 +86,7 @@ def t5(tokenizer: Any, config: Any, source: str, target: str) -> Prefixes:
 
 
 def _tagged(codes: dict[str, int], config: Any, source: str, target: str) -> Prefixes:
+    """Return the prefixes of a family that starts each side with a language token."""
     name = config.name_or_path
     source_id, target_id = (codes[languages.match(c, codes, name)] for c in (source, target))
     return Prefixes([source_id], [config.eos_token_id, target_id])
@@ -93,7 +94,7 @@ def _tagged(codes: dict[str, int], config: Any, source: str, target: str) -> Pre
 
 @lru_cache(4)  # Reading NLLB's vocabulary takes a third of a second, for each pair of languages.
 def _codes(tokenizer: Any, pattern: str) -> dict[str, int]:
-    """The vocabulary's language tokens, by code."""
+    """Return the id of each of the vocabulary's language tokens, by its code."""
     codes, matches = {}, re.compile(pattern).fullmatch
     for token, index in tokenizer.get_vocab().items():
         if found := matches(token):
@@ -104,7 +105,7 @@ def _codes(tokenizer: Any, pattern: str) -> dict[str, int]:
 
 
 def _check_declared(declared: str | None, wanted: str, config: Any) -> None:
-    """Hold a Marian model to its declared language, unless that names a group of languages."""
+    """Raise if a Marian model declares another language. A language group allows any."""
     try:
         single = declared is not None and len(languages.short(declared)) == 2
     except CodecError:

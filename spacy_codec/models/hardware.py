@@ -1,4 +1,4 @@
-"""Choosing a device and a precision, and what to do when the device's memory is full."""
+"""Choosing a device and a precision, and handling a device that runs out of memory."""
 
 import ctypes
 import gc
@@ -13,7 +13,7 @@ from ..errors import CodecError
 
 # How torch, cuBLAS, cuDNN and CTranslate2 word it. After a failed allocation, CTranslate2's next
 # call may find the error still set, and report it as an invalid device.
-_FULL = re.compile(
+_OUT_OF_MEMORY = re.compile(
     "out of memory|not enough memory|allocated? memory|bad.alloc|alloc(ation)?_failed"
     r"|cublas_status_not_initialized|cudaErrorMemoryAllocation|cudaErrorInvalidDevice\b"
     "|get_temporary_buffer failed|invalid buffer size",
@@ -28,7 +28,7 @@ def choose_device(name: str) -> torch.device:
         gpu = "cuda" if torch.cuda.is_available() else "mps"
         name = gpu if gpu == "cuda" or torch.backends.mps.is_available() else "cpu"
     try:
-        probe = torch.ones(1, device=name)  # A GPU that is too old for torch fails only at work.
+        probe = torch.ones(1, device=name)  # A GPU that is too old for torch fails only in use.
         probe.item()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise _unusable(name, error) from None
@@ -45,7 +45,7 @@ def _unusable(device: str, error: Exception) -> CodecError:
 
 
 def choose_precision(name: str, device: torch.device) -> str:
-    """`auto` is the fastest precision that this hardware has instructions for."""
+    """Resolve `auto` to the fastest precision that this hardware has instructions for."""
     if name == "int8" and device.type != "cpu":
         raise CodecError("The precision 'int8' runs on the CPU only. Use 'auto' on a GPU.")
     if name != "auto":
@@ -53,8 +53,8 @@ def choose_precision(name: str, device: torch.device) -> str:
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
         return "bfloat16" if generation >= 8 else "float16" if generation == 7 else "float32"
-    vectors = torch.backends.cpu.get_cpu_capability()
-    return "int8" if device.type == "cpu" and vectors in ("AVX2", "AVX512") else "float32"
+    instructions = torch.backends.cpu.get_cpu_capability()
+    return "int8" if device.type == "cpu" and instructions in ("AVX2", "AVX512") else "float32"
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -64,7 +64,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def free_memory(gpu: torch.device) -> int:
-    """In bytes."""
+    """Return a GPU's free memory in bytes."""
     empty_cache()
     if gpu.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
@@ -72,7 +72,7 @@ def free_memory(gpu: torch.device) -> int:
 
 
 def empty_cache() -> None:
-    """Allocators keep what torch or CTranslate2 has freed, where the other cannot use it."""
+    """Return freed memory to the system, so that torch and CTranslate2 can use each other's."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
     torch.cuda.empty_cache()
@@ -87,12 +87,14 @@ def recover() -> None:
 
 
 def out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_FULL.search(str(error)))
+    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(
+        _OUT_OF_MEMORY.search(str(error))
+    )
 
 
 @contextmanager
 def within_memory(name: str, device: torch.device) -> Iterator[None]:
-    """Around loading a model. Every fallback would need more memory still, so none is tried."""
+    """Turn a lack of memory while a model loads into a `CodecError` with a remedy."""
     empty_cache()
     try:
         yield

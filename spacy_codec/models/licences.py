@@ -1,4 +1,4 @@
-"""The licences of models and datasets, from their cards. No request is tried twice."""
+"""Reading the licences of models and datasets from their cards, without retrying the hub."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def licence_in(card: Path) -> str:
 
 def folder_licence(folder: Path) -> str:
     """Return the licence of the model in a folder."""
-    return _with_nllbs(licence_in(folder / CARD), _config(folder / "config.json"))
+    return _with_nllb_licence(licence_in(folder / CARD), _config(folder / "config.json"))
 
 
 @cache
@@ -40,7 +40,7 @@ def hub_licence(name: str, revision: str) -> str:
             # A download retries for half a minute if the hub is out of reach. This does not.
             get_hf_file_metadata(hf_hub_url(name, CARD, revision=revision), timeout=TIMEOUT)
             card = Path(hf_hub_download(name, CARD, revision=revision))
-    return _with_nllbs(licence_in(card) if card else UNKNOWN, _config(config))
+    return _with_nllb_licence(licence_in(card) if card else UNKNOWN, _config(config))
 
 
 def _config(path: Path | None) -> dict[str, Any]:
@@ -58,7 +58,7 @@ def _downloaded(name: str, file: str, revision: str) -> Path | None:
     return None
 
 
-def _with_nllbs(licence: str, config: dict[str, Any]) -> str:
+def _with_nllb_licence(licence: str, config: dict[str, Any]) -> str:
     """Add NLLB's licence to that of a model with its shape, as it holds for all tuned from it."""
     is_nllb = config.get("model_type") == "nllb-moe" or config.get("vocab_size") == 256_206
     if not is_nllb or licence == NLLB_LICENCE:
@@ -67,7 +67,7 @@ def _with_nllbs(licence: str, config: dict[str, Any]) -> str:
 
 
 def credit(role: str, name: str, revision: str) -> dict[str, str]:
-    """Return what a Doc says of a model that made it. It asks no hub, and names no path."""
+    """Return a model's entry in a Doc's provenance, without asking the hub or naming a path."""
     if os.path.isdir(name):
         return {
             "role": role,
@@ -78,6 +78,7 @@ def credit(role: str, name: str, revision: str) -> dict[str, str]:
 
 
 def header_of(card: Path) -> dict[str, Any]:
+    """Return a card's YAML front matter, or nothing if it has none."""
     with suppress(OSError, ValueError, LookupError, yaml.YAMLError):
         if isinstance(header := yaml.safe_load(card.read_text("utf-8").split("---")[1]), dict):
             return header

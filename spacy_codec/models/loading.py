@@ -1,4 +1,4 @@
-"""Loading from the hub or a folder, with short errors and no chatter."""
+"""Loading transformers objects from the hub or a folder, quietly and with short errors."""
 
 import hashlib
 import os
@@ -6,7 +6,6 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,8 @@ from safetensors import SafetensorError, safe_open
 from ..errors import CodecError, log
 from ..settings import NLLB
 from .commits import chosen_commit
-from .hardware import choose_device, within_memory
 
-MOST_SUBWORDS = 512  # That an encoder is given at once.
+MAX_SUBWORDS = 512  # The longest input that an encoder is given.
 # transformers asks for these beside a tokenizer's vocabulary, and goes on without any it lacks.
 _TOKENIZER_FILES = (
     "tokenizer.json",
@@ -32,6 +30,7 @@ _TOKENIZER_FILES = (
 
 @contextmanager
 def quiet() -> Iterator[None]:
+    """Silence transformers' warnings and progress bars."""
     logging = transformers.logging
     level = logging.get_verbosity()
     logging.set_verbosity_error()
@@ -44,7 +43,7 @@ def quiet() -> Iterator[None]:
 
 
 def pretrained(kind: Any, name: str, setting: str = "model", **options: Any) -> Any:
-    """`kind.from_pretrained`. A failure says how to name something else with `setting`."""
+    """Call `kind.from_pretrained`, offline if possible. An error names the `setting` to change."""
     # Without this, a checkpoint in .bin format is downloaded a second time, converted.
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
     snapshot = _snapshot(name)
@@ -83,8 +82,8 @@ def _failure(error: Exception, name: str, setting: str) -> CodecError:
             f"with: {cause}\nCheck your connection, or add --restart to discard that run."
         )
     # transformers reports gated weights as missing ones.
-    may_be_closed = re.search("private repo|does not appear to have", str(error))
-    hint = f" If it is gated or private, {access}" if may_be_closed else ""
+    may_be_gated = re.search("private repo|does not appear to have", str(error))
+    hint = f" If it is gated or private, {access}" if may_be_gated else ""
     return CodecError(
         f"Cannot load {name!r}: {cause}\nCheck the name and your connection, or name another "
         f"hub model or folder with --{setting} (in Python, the `{setting}` setting)."
@@ -102,7 +101,7 @@ def _load(kind: Any, name: str, options: dict[str, Any]) -> Any:
 
 
 def _from_cache(kind: Any, name: str, snapshot: Path, options: dict[str, Any]) -> Any:
-    """Load it with no request to the hub, or give None if a file may be yet to come."""
+    """Load without asking the hub, or return None if a file may still have to be downloaded."""
     try:
         loaded = _load(kind, name, {**options, "local_files_only": True})
     except Exception:
@@ -112,19 +111,18 @@ def _from_cache(kind: Any, name: str, snapshot: Path, options: dict[str, Any]) -
         optional = [*_TOKENIZER_FILES, *loaded.vocab_files_names.values()]
     elif getattr(loaded, "generation_config", None):
         optional = ["generation_config.json"]
-    # The cache notes which files the hub lacks, unless it was filled by `hf download` or through
-    # some mirrors. The weights then stand for the whole.
+    # The cache records which files the hub lacks, unless it was filled by `hf download` or through
+    # some mirrors. In that case, having the weights is taken to mean having everything.
     absent = snapshot.parents[1] / ".no_exist" / snapshot.name
-    if not absent.exists() and any(
-        f.suffix in (".safetensors", ".bin") for f in snapshot.iterdir()
-    ):
+    has_weights = any(file.suffix in (".safetensors", ".bin") for file in snapshot.iterdir())
+    if has_weights and not absent.exists():
         return loaded
-    is_whole = all((snapshot / file).exists() or (absent / file).exists() for file in optional)
-    return loaded if is_whole else None
+    is_complete = all((snapshot / file).exists() or (absent / file).exists() for file in optional)
+    return loaded if is_complete else None
 
 
 def _snapshot(name: str) -> Path | None:
-    """A hub model's folder in the cache: that of its chosen commit, or of the last downloaded."""
+    """Return a hub model's cached folder: that of its pinned commit, or else the latest one."""
     if not os.path.isdir(name):
         with suppress(OSError, ValueError):
             config = transformers.utils.cached_file(
@@ -135,7 +133,7 @@ def _snapshot(name: str) -> Path | None:
 
 
 def stored_embeddings(name: str) -> torch.nn.Embedding | None:
-    """A BERT-like model's table of subwords, if it is on disk in safetensors. It stays there."""
+    """Map a BERT-like model's embedding table from its safetensors file, if it has one."""
     path = (_snapshot(name) or Path(name)) / "model.safetensors"
     with suppress(OSError, SafetensorError, ValueError), safe_open(path, "pt") as file:
         [key] = [key for key in file.keys() if key.endswith("word_embeddings.weight")]  # noqa: SIM118
@@ -143,26 +141,14 @@ def stored_embeddings(name: str) -> torch.nn.Embedding | None:
     return None
 
 
-@cache
-def load_with_head(name: str, head: str, device: str) -> tuple[Any, Any]:
-    """A BERT-like checkpoint's tokenizer and model. `head` follows `AutoModel` in its class."""
-    kind = getattr(transformers, f"AutoModel{head}")
-    model, found = pretrained(kind, name, "nlp", dtype="float32", output_loading_info=True)
-    if found["missing_keys"]:
-        raise CodecError(f"{name} lacks trained weights for this task. Name a model {head}.")
-    tokenizer = load_text_tokenizer(name, model.config, "nlp")
-    with within_memory(name, place := choose_device(device)):
-        return tokenizer, model.to(place).eval()
-
-
 def load_text_tokenizer(name: str, config: Any, setting: str) -> Any:
     """Load a tokenizer that reads a text's special tokens as text, and knows the model's limit."""
     options = {"split_special_tokens": True, "padding_side": "right"}
     tokenizer = pretrained(transformers.AutoTokenizer, name, setting, **options)
-    positions = getattr(config, "max_position_embeddings", MOST_SUBWORDS + 2)
+    positions = getattr(config, "max_position_embeddings", MAX_SUBWORDS + 2)
     if tokenizer.model_max_length > positions:  # It states none. XLM-R counts positions from 2.
         tokenizer.model_max_length = positions - 2
-    tokenizer.model_max_length = min(tokenizer.model_max_length, MOST_SUBWORDS)
+    tokenizer.model_max_length = min(tokenizer.model_max_length, MAX_SUBWORDS)
     return tokenizer
 
 
@@ -175,7 +161,7 @@ def encoder_tokenizer(name: str, config: Any) -> Any:
 
 
 def revision(name: str) -> str:
-    """Changes when the weights do: the hub's commit, or a folder's file sizes and times.
+    """Return a model's version: the hub's commit, or a hash of a folder's file sizes and times.
 
     It is empty if the model has not been downloaded.
     """
@@ -187,7 +173,7 @@ def revision(name: str) -> str:
 
 
 def load_tokenizer(name: str, config: Any, chosen: str | None, setting: str = "model") -> Any:
-    """The model's tokenizer, or NLLB's own for a fine-tune whose copy of it is broken."""
+    """Load a translation model's tokenizer, or NLLB's for a fine-tune whose copy is broken."""
     if chosen:
         tokenizer = pretrained(transformers.AutoTokenizer, chosen, "tokenizer")
     elif re.search("nllb.*easyproject", name, re.IGNORECASE) and not os.path.isdir(name):

@@ -1,4 +1,4 @@
-"""A translation model, loaded once a process and shared by every component that names it."""
+"""A translation model, loaded once in a process and shared by every component that names it."""
 
 import json
 import warnings
@@ -25,15 +25,15 @@ from .families import Prefixes, family_of
 from .hardware import choose_device, choose_precision, out_of_memory, recover, within_memory
 from .loading import load_tokenizer, pretrained, revision
 from .network import Network
-from .plain import PlainForest
+from .plain import PlainDecoder
 from .prefix_tree import Encoding, Ids, Path, PrefixTreeDecoder, along
 from .quantization import IN_PLACE, Quantizer
 from .reference import Reference
 from .vocabulary import Vocabulary, can_read
 
-AnyForest = PrefixTreeDecoder | PlainForest
+TreeDecoder = PrefixTreeDecoder | PlainDecoder
 _loaded: WeakValueDictionary[tuple[Any, ...], "Model"] = WeakValueDictionary()
-_recent: deque["Model"] = deque(maxlen=2)  # These outlive their components, for the next one.
+_recent: deque["Model"] = deque(maxlen=2)  # Kept alive for the next component that names them.
 
 
 def load_model(
@@ -43,9 +43,9 @@ def load_model(
     precision: str = "auto",
     setting: str = "model",
 ) -> "Model":
-    """`setting` is the one that named it."""
-    place = choose_device(device)
-    key = (name, tokenizer, place, choose_precision(precision, place))
+    """Return the process's shared copy of a model. `setting` is named in errors."""
+    chosen_device = choose_device(device)
+    key = (name, tokenizer, chosen_device, choose_precision(precision, chosen_device))
     model = _loaded.get(key)
     if model is None or model.revision != revision(name):
         model = _loaded[key] = Model(*key, setting)
@@ -54,7 +54,7 @@ def load_model(
 
 
 class Model:
-    """The tokenizer loads at once; weights load when they are first needed."""
+    """An encoder-decoder model. Its tokenizer loads at once, and its weights on first use."""
 
     def __init__(
         self,
@@ -70,8 +70,10 @@ class Model:
         loaded = load_tokenizer(name, self.config, tokenizer, setting)
         self.vocabulary = Vocabulary(loaded)
         self._prefixes = cache(partial(family_of(loaded, self.config), loaded, self.config))
-        self.overflows = self.config.model_type == "t5"  # In float16, on some inputs.
-        self.precision = "float32" if self.overflows and precision == "float16" else precision
+        self.overflows_in_float16 = self.config.model_type == "t5"
+        self.precision = (
+            "float32" if self.overflows_in_float16 and precision == "float16" else precision
+        )
         self.limit: int = min(512, getattr(self.config, "max_position_embeddings", 512))
         self.work: Counter[str] = Counter()  # Decoder calls and positions so far.
 
@@ -79,18 +81,18 @@ class Model:
         return Direction(self, self._prefixes(source, target), source, target)
 
     def load_module(self, precision: str = "float32") -> Any:
-        """A fresh copy of the transformers model, on the CPU."""
+        """Load a fresh copy of the transformers module, on the CPU."""
         kind = transformers.AutoModelForSeq2SeqLM
         return pretrained(kind, self.name, self._setting, dtype=precision)
 
     @cached_property
     def checkpoint(self) -> Checkpoint:
-        """The checks and both engines take their weights from here."""
+        """The memory-mapped weights, from which the scorer and CTranslate2 make their copies."""
         return Checkpoint(self.load_module())
 
     @cached_property
     def module(self) -> Any:
-        """The transformers model on the device, for when a faster engine cannot run."""
+        """The transformers module on the device, for when no faster engine can run."""
         precision = "float32" if self.device.type == "cpu" else self.scoring_precision
         with within_memory(self.name, self.device):
             return self.load_module(precision).to(self.device).eval().requires_grad_(False)
@@ -100,14 +102,14 @@ class Model:
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference(*self._checked["reference"])
+        return Reference(*self._self_check["reference"])
 
     @cached_property
     def network(self) -> Network | None:
-        """The fast scorer, in `precision` or else float32, if it agrees with a plain pass."""
-        fault = self._checked["fault"]
-        for precision in () if fault else dict.fromkeys([self.precision, "float32"]):
-            network, fault = self._try(self.reference, self.device, precision)
+        """The fast scorer, in `precision` or else float32. None if it fails its self-check."""
+        problem = self._self_check["fault"]
+        for precision in () if problem else dict.fromkeys([self.precision, "float32"]):
+            network, problem = self._build_network(self.reference, self.device, precision)
             if network:
                 if precision != self.precision:
                     problem = f"{self.name} is unreliable in {self.precision}"
@@ -115,22 +117,22 @@ class Model:
                 return network
             recover()
         warnings.warn(
-            f"The fast scorer does not reproduce {self.name} ({fault}). "
+            f"The fast scorer does not reproduce {self.name} ({problem}). "
             "Using plain forward passes, which are much slower.",
             stacklevel=2,
         )
         return None
 
     @cached_property
-    def _checked(self) -> dict[str, Any]:
-        """The reference, and any fault of the fast scorer's in float32. Both are kept on disk."""
+    def _self_check(self) -> dict[str, Any]:
+        """The reference scores, and any way in which the fast scorer fails them. Cached on disk."""
 
         def check() -> dict[str, Any]:
             log(f"Checking {self.name}. This is done once.")
             with within_memory(self.name, torch.device("cpu")):
                 reference = Reference.of(self.checkpoint.module, self.vocabulary)
-            _, fault = self._try(reference, torch.device("cpu"), IN_PLACE)
-            return {"reference": reference, "fault": fault}
+            _, problem = self._build_network(reference, torch.device("cpu"), IN_PLACE)
+            return {"reference": reference, "fault": problem}
 
         name = self.cache_name(f"checked-{__version__}-transformers{transformers.__version__}")
         try:
@@ -139,14 +141,14 @@ class Model:
             return check()
         return json.loads((folder / "found").read_text())
 
-    def _try(
+    def _build_network(
         self, reference: Reference, device: torch.device, precision: str
     ) -> tuple[Network | None, str]:
-        """A network that reproduces the reference, or else what is wrong."""
-        copier = Quantizer(self.checkpoint, device, precision)
+        """Return a network that reproduces the reference scores, or else None and the reason."""
+        quantizer = Quantizer(self.checkpoint, device, precision)
         with within_memory(self.name, device):
             try:
-                network = Network(copier)
+                network = Network(quantizer)
                 difference = reference.difference(reference.scores_by(network))
             except Exception as error:  # No kernel, or transformers has moved what it reads.
                 if out_of_memory(error):
@@ -161,31 +163,32 @@ class Model:
         return self.network.precision if self.network else "float32"
 
     def token_bytes(self, precision: str) -> int:
-        """What the decoder's layers keep of a token: its keys and values."""
+        """Return the size of one token's keys and values in all the decoder's layers."""
         layers, heads = self.decoder_shape
         width = heads * getattr(self.config, "d_kv", self.config.d_model // heads)
         return 2 * layers * width * (2 if precision.endswith("16") else 4)
 
     @cached_property
     def budget(self) -> TokenBudget:
-        """For scoring. Each token of a pair comes with a source token, branches and spare room."""
+        """The batch size for scoring, with room for each token's source and branches."""
         precision = self.scoring_precision
         return TokenBudget(self.device, 4 * self.token_bytes(precision), precision=precision)
 
-    def forest(self, sources: Sequence[Ids], block: int = 1) -> AnyForest:
+    def tree_decoder(self, sources: Sequence[Ids], block: int = 1) -> TreeDecoder:
+        """Encode the sources, and return a decoder with an empty prefix tree for each."""
         if self.network is None:
-            return PlainForest(self.module, sources, self.work)
+            return PlainDecoder(self.module, sources, self.work)
         return PrefixTreeDecoder(self.network, sources, self.work, block)
 
     def encode(self, sources: Sequence[Ids]) -> Sequence[torch.Tensor]:
-        """The encoder's states alone, [tokens, width] for each source."""
+        """Return the encoder's hidden states, [tokens, width] for each source."""
         if self.network is None:
-            return self.forest(sources).states()
+            return self.tree_decoder(sources).states()
         return Encoding(self.network, sources).states.split(list(map(len, sources)))
 
     @property
     def decoder_shape(self) -> tuple[int, int]:
-        """Its layers and attention heads."""
+        """The decoder's numbers of layers and of attention heads."""
         config = self.config
         if config.model_type == "t5":
             return config.num_decoder_layers, config.num_heads
@@ -194,7 +197,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Direction:
-    """A model, set to translate one language into another."""
+    """A model that is bound to one language pair."""
 
     model: Model
     prefixes: Prefixes
@@ -202,31 +205,32 @@ class Direction:
     target_lang: str
 
     def source(self, ids: list[int]) -> list[int]:
+        """Return the encoder's input for a text's ids."""
         return [*self.prefixes.source, *ids, self.model.vocabulary.eos]
 
     def reversed(self) -> "Direction | None":
-        """The other way, if the model translates that way too."""
+        """Return the opposite direction, if the model translates that way too."""
         try:
             return self.model.direction(self.target_lang, self.source_lang)
         except CodecError:
             return None
 
     def likelihoods(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """log P(target | source) for each pair of texts, end of sentence included."""
+        """Return log P(target | source) for each pair of texts, including the end token."""
         vocabulary, prefix = self.model.vocabulary, self.prefixes.target
 
         def score(batch: list[tuple[list[int], list[int]]]) -> list[float]:
-            forest = self.model.forest([self.source(ids) for ids, _ in batch])
-            paths = forest.grow([(Path(n), prefix + ids) for n, (_, ids) in enumerate(batch)])
+            decoder = self.model.tree_decoder([self.source(ids) for ids, _ in batch])
+            paths = decoder.grow([(Path(n), prefix + ids) for n, (_, ids) in enumerate(batch)])
             queries = [along(path, len(prefix), [vocabulary.eos]) for path in paths]
-            return [float(scores.sum()) for scores in forest.read(queries)]
+            return [float(scores.sum()) for scores in decoder.read(queries)]
 
         ids = [(vocabulary.encode(a).ids, vocabulary.encode(b, target=True).ids) for a, b in pairs]
         return map_batches(score, ids, lambda pair: max(map(len, pair)) + 8, self.model.budget)
 
 
 class Encoded:
-    """A sentence and its translation in a model's tokens."""
+    """A sentence pair in a model's subwords."""
 
     def __init__(self, pair: SentencePair, direction: Direction) -> None:
         self.pair, self.direction = pair, direction
@@ -239,6 +243,7 @@ class Encoded:
 
     @cached_property
     def readable(self) -> bool:
+        """Whether the model's vocabulary covers most of both sentences."""
         name, unk = self.direction.model.name, self.vocabulary.unk
         sides = (self.source, self.target)
         return all(
@@ -246,8 +251,10 @@ class Encoded:
         )
 
     def plain(self) -> list[int]:
+        """Return the encoder's input for the source sentence."""
         return self.direction.source(self.source.ids)
 
     def marked(self, span: Range) -> list[int]:
+        """Return the encoder's input for the source sentence, with markers around a span."""
         ids = self.vocabulary.with_markers(self.source.ids, *self.source.covering(*span))
         return self.direction.source(ids)

@@ -1,4 +1,4 @@
-"""The forest's interface on plain transformers passes: the reference, and the slow fallback."""
+"""The slow fallback for a model that the fast scorer cannot reproduce."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,19 +11,23 @@ from torch import Tensor
 from .prefix_tree import Ids, Path, Query
 
 
-class PlainForest:
+class PlainDecoder:
+    """The interface of `PrefixTreeDecoder`, with a whole transformers pass for every path."""
+
     def __init__(self, module: Any, sources: Sequence[Ids], work: Counter[str]) -> None:
         self.module, self.sources, self.work = module, sources, work
         self.attention: list[np.ndarray] = []
 
-    def grow(self, branches: Sequence[tuple[Path, Ids]], mix: Tensor | None = None) -> list[Path]:
+    def grow(
+        self, branches: Sequence[tuple[Path, Ids]], head_weights: Tensor | None = None
+    ) -> list[Path]:
         paths = [Path(p.tree, np.array([*p.tokens, *tokens], np.int64)) for p, tokens in branches]
-        if mix is not None:
+        if head_weights is not None:
             self.module.get_decoder().set_attn_implementation("eager")  # Only it gives weights.
             self.attention = []
             for path, (parent, _) in zip(paths, branches, strict=True):
                 heads = torch.cat(self._run(path, output_attentions=True).cross_attentions).cpu()
-                maps = torch.einsum("mlh,lhqk->mqk", mix, heads)
+                maps = torch.einsum("mlh,lhqk->mqk", head_weights, heads)
                 self.attention.append(maps[:, len(parent.tokens) :].numpy())
         return paths
 
@@ -39,7 +43,7 @@ class PlainForest:
         return torch.stack([self._run(path).logits[0, -1] for path in paths])
 
     def retain(self, paths: Iterable[Path]) -> None:
-        """No node is stored, so there is none to free."""
+        """Do nothing, as no node is stored."""
 
     def states(self) -> Sequence[Tensor]:
         encoder = self.module.get_encoder()

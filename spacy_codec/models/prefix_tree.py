@@ -1,7 +1,7 @@
-"""Teacher-forced scoring of many continuations at once: one tree of target prefixes a source.
+"""Teacher-forced scoring of many continuations at once, in a tree of prefixes for each source.
 
-`grow` adds any number of branches in one decoder call, under an ancestor mask. Each node keeps
-its keys, values and hidden state, so `read` gives any token's score at any node by a dot product.
+`grow` adds any number of branches in one decoder call, where each node attends to its ancestors.
+Nodes keep their keys, values and hidden states, so `read` scores any next token by a dot product.
 """
 
 from collections import Counter
@@ -21,7 +21,7 @@ _EMPTY = np.zeros(0, np.int64)
 
 
 class Path(NamedTuple):
-    """A decoder input: the tokens from the root of a `tree`, and where their nodes are kept."""
+    """A target prefix: its tree's index, its tokens, and the slots that hold their nodes."""
 
     tree: int
     tokens: np.ndarray = _EMPTY
@@ -32,7 +32,7 @@ class Path(NamedTuple):
 
 
 class Query(NamedTuple):
-    """Asks for each of `tokens` as the successor of the path's token at that index in `after`."""
+    """Asks for the score of `tokens[i]` as the next token after position `after[i]` of a path."""
 
     path: Path
     after: Any
@@ -40,13 +40,13 @@ class Query(NamedTuple):
 
 
 def along(path: Path, start: int, following: Ids = ()) -> Query:
-    """Ask for a path's own tokens from index `start`, and then for one `following` token."""
+    """Return a query for a path's own tokens from index `start`, and then for `following`."""
     tokens = np.concatenate([path.tokens[start:], np.array(following, np.int64)])
     return Query(path, np.arange(start - 1, start - 1 + len(tokens)), tokens)
 
 
 class Packing:
-    """Moves between packed rows, [tokens, heads * size], and [trees, heads, longest, size]."""
+    """Converts between packed rows, [tokens, heads * size], and [trees, heads, longest, size]."""
 
     def __init__(self, trees: np.ndarray, count: int, device: torch.device, block: int = 1) -> None:
         sizes = np.bincount(trees, minlength=count)
@@ -89,7 +89,11 @@ class Encoding:
 
 
 class PrefixTreeDecoder:
-    """Attention's keys are padded to a multiple of `block`."""
+    """The decoder's state for a batch of sources.
+
+    work: Counts decoder calls and positions, for benchmarks.
+    block: Attention's keys are padded to a multiple of this.
+    """
 
     def __init__(
         self, network: Network, sources: Sequence[Ids], work: Counter[str], block: int = 1
@@ -111,11 +115,13 @@ class PrefixTreeDecoder:
         self._used, self._normalised = np.zeros((count, 0), bool), np.zeros((count, 0), bool)
         self.attention: list[np.ndarray] = []
 
-    def grow(self, branches: Sequence[tuple[Path, Ids]], mix: Tensor | None = None) -> list[Path]:
+    def grow(
+        self, branches: Sequence[tuple[Path, Ids]], head_weights: Tensor | None = None
+    ) -> list[Path]:
         """Extend each path by its tokens, in one decoder call.
 
-        With `mix`, [maps, layers, heads], `attention` gets for each branch those weighted sums of
-        the heads' cross-attention, [maps, new tokens, source tokens].
+        head_weights: [maps, layers, heads]. If given, `attention` is set to each branch's weighted
+            sums of the heads' cross-attention, [maps, new tokens, source tokens].
         """
         sizes = [len(tokens) for _, tokens in branches]
         if not sum(sizes):
@@ -132,7 +138,7 @@ class PrefixTreeDecoder:
             whole = np.concatenate([path.tokens, np.array(tokens, np.int64)])
             paths.append(Path(path.tree, whole, np.concatenate([path.slots, new])))
         ids = np.concatenate([np.array(tokens, np.int64) for _, tokens in branches])
-        maps = self._decode(ids, trees, slots, visible, mix)
+        maps = self._decode(ids, trees, slots, visible, head_weights)
         if maps is not None:
             self.attention = [
                 maps[:, end - size : end, : self.encoding.lengths[path.tree]]
@@ -142,7 +148,7 @@ class PrefixTreeDecoder:
         return paths
 
     def read(self, queries: Sequence[Query], normalise: bool = True) -> list[np.ndarray]:
-        """Log-probabilities; or raw logits, which cost far less and compare within a node."""
+        """Return each query's log-probabilities, or else its raw logits, which cost far less."""
         if not queries:
             return []
         sizes = [len(query.after) for query in queries]
@@ -166,7 +172,7 @@ class PrefixTreeDecoder:
         return np.split(flat, np.cumsum(sizes)[:-1])
 
     def following(self, paths: Sequence[Path]) -> Tensor:
-        """Every token's logit after each path, [paths, vocabulary]."""
+        """Return the logits of the next token after each path, [paths, vocabulary]."""
         trees, slots = np.array([(path.tree, path.slots[-1]) for path in paths]).T
         return self.network.all_logits(self._hidden[self._tensors(trees, slots)])
 
@@ -177,14 +183,15 @@ class PrefixTreeDecoder:
             self._used[path.tree, path.slots] = True
 
     def states(self) -> Sequence[Tensor]:
-        """The encoder's states for each source, [tokens, width]."""
+        """Return the encoder's states for each source, [tokens, width]."""
         return self.encoding.states.split(self.encoding.lengths)
 
     def _allocate(self, trees: np.ndarray) -> np.ndarray:
-        wanted = np.bincount(trees, minlength=len(self._used))
-        short = int((wanted - (~self._used).sum(1)).max())
-        if short > 0:
-            more = _round_up(short + (short + self._used.shape[1]) // 2, self._block)
+        """Return a free slot for each new node of the given trees, growing storage if needed."""
+        needed = np.bincount(trees, minlength=len(self._used))
+        shortfall = int((needed - (~self._used).sum(1)).max())
+        if shortfall > 0:
+            more = _round_up(shortfall + (shortfall + self._used.shape[1]) // 2, self._block)
             for number, layer in enumerate(self._cache):  # One by one, so as not to hold two.
                 self._cache[number] = functional.pad(layer, (0, 0, 0, more))
             self._hidden = functional.pad(self._hidden, (0, 0, 0, more))
@@ -192,7 +199,7 @@ class PrefixTreeDecoder:
             self._depth, self._used, self._normalised = (
                 np.pad(x, ((0, 0), (0, more))) for x in (self._depth, self._used, self._normalised)
             )
-        taken = ~self._used & (np.cumsum(~self._used, 1) <= wanted[:, None])
+        taken = ~self._used & (np.cumsum(~self._used, 1) <= needed[:, None])
         self._used |= taken
         self._normalised &= ~taken
         slots = np.empty_like(trees)
@@ -205,10 +212,11 @@ class PrefixTreeDecoder:
         trees: np.ndarray,
         slots: np.ndarray,
         visible: np.ndarray,
-        mix: Tensor | None,
+        head_weights: Tensor | None,
     ) -> np.ndarray | None:
+        """Run the decoder on new nodes and store their states. `visible` is [nodes, slots]."""
         stack, width = self.network.decoder, visible.shape[1]
-        # Once many trees have stopped growing, it pays to copy the others out.
+        # Once many trees have stopped growing, it is faster to gather only those that still do.
         growing, rows = np.unique(trees, return_inverse=True)
         if len(growing) > 0.7 * len(self._used):
             growing, rows = np.arange(len(self._used)), trees
@@ -216,8 +224,8 @@ class PrefixTreeDecoder:
         packing = Packing(rows, len(growing), self.network.device)
         source_mask = self.encoding.mask[active]
         at, heads = self._tensors(trees, slots), stack.heads
-        tokens, depth, seen = self._tensors(ids, self._depth[trees, slots], visible)
-        mask = packing.pad(_additive(seen), 1)
+        tokens, depth, is_visible = self._tensors(ids, self._depth[trees, slots], visible)
+        mask = packing.pad(_additive(is_visible), 1)
         if stack.bias:
             deepest = int(self._depth.max()) + 1
             (key_depth,) = self._tensors(self._depth[growing, None, :width])
@@ -237,17 +245,23 @@ class PrefixTreeDecoder:
         def attend_source(number: int, packed: Tensor) -> Tensor:
             query = packing.pad(packed, heads)
             key, value = (each[active] for each in self._source[number])
-            if mix is not None and mix[:, number].any():
+            if head_weights is not None and head_weights[:, number].any():
                 logits = (query @ key.mT).float() * (stack.scale or key.shape[-1] ** -0.5)
                 weights = (logits + source_mask).softmax(-1)
-                mixed = torch.einsum("mh,bhqk->bmqk", mix[:, number].to(weights), weights)
+                mixed = torch.einsum("mh,bhqk->bmqk", head_weights[:, number].to(weights), weights)
                 maps.append(maps.pop() + mixed if maps else mixed)
             return packing.pack(_attention(query, key, value, source_mask, stack.scale))
 
         self._hidden[at] = stack.run(stack.embed(tokens, depth), attend, attend_source)
-        if mix is None:
+        if head_weights is None:
             return None
-        return packing.pack(maps[0]).view(len(ids), len(mix), -1).transpose(0, 1).cpu().numpy()
+        return (
+            packing.pack(maps[0])
+            .view(len(ids), len(head_weights), -1)
+            .transpose(0, 1)
+            .cpu()
+            .numpy()
+        )
 
     def _tensors(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
         return tuple(torch.from_numpy(array).to(self.network.device) for array in arrays)

@@ -1,4 +1,4 @@
-"""A checkpoint's layers as functions, copied once to a device in a precision."""
+"""Copying a checkpoint's layers to a device in a chosen precision, including dynamic int8."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -15,33 +15,35 @@ from .checkpoint import Checkpoint
 Function = Callable[[Tensor], Tensor]
 IN_PLACE = "in place"  # Not a precision for users: float32, read from the files at each use.
 # oneDNN's output settings: float32, with no scale, shift or activation.
-_PLAIN: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
+_FLOAT_OUTPUT: tuple[object, ...] = (1.0, 0, torch.float32, "none", [], "")
 
 
 class Quantizer:
+    """Turns a checkpoint's layers into functions that run on one device in one precision."""
+
     def __init__(self, checkpoint: Checkpoint, device: torch.device, precision: str) -> None:
         self.checkpoint, self.device, self.precision = checkpoint, device, precision
         self._tables: dict[Tensor, Tensor] = {}
 
-    def small(self, part: Any) -> Any:
-        """A norm, a bias or a table of positions. These stay in float32."""
+    def in_float32(self, part: Any) -> Any:
+        """Copy a small part, such as a norm, a bias or position embeddings, in float32."""
         return (part.clone() if torch.is_tensor(part) else deepcopy(part)).to(self.device)
 
     def linear(self, *layers: Any) -> Function:
-        """A linear layer, or several side by side, from [rows, in] to [rows, out]."""
+        """Return one linear layer, or several fused side by side: [rows, in] to [rows, out]."""
         biases = [layer.bias for layer in layers if layer.bias is not None]
         bias = torch.cat(biases) if biases else None
         return self._product([layer.weight for layer in layers], bias)
 
     def table(self, weight: Tensor) -> Function:
-        """From token ids to their float32 rows. int8 would blur them, so it leaves them on file."""
+        """Return an embedding lookup. int8 would blur the rows, so it reads them from the file."""
         if self.precision in ("int8", IN_PLACE):
             return partial(self.checkpoint.rows, weight)
         table = self._table(weight)
         return lambda ids: table[ids].float()
 
     def head(self, weight: Tensor, size: int) -> list[Function]:
-        """The output layer, `size` tokens at a time. It shares a `table`'s copy."""
+        """Return the output layer in chunks of `size` tokens, sharing a tied `table`'s copy."""
         whole = weight if self.precision in ("int8", IN_PLACE) else self._table(weight)
         return [self._product([part], None) for part in whole.split(size)]
 
@@ -54,27 +56,27 @@ class Quantizer:
         if self.precision == IN_PLACE:
             return partial(self.checkpoint.multiply, weights, bias)
         if self.precision == "int8":
-            return Int8(self.checkpoint.blocks(*weights), bias)
+            return Int8Linear(self.checkpoint.blocks(*weights), bias)
         weight = self._copy(weights)
         bias = None if bias is None else bias.to(weight)
         return lambda inputs: functional.linear(inputs.to(weight.dtype), weight, bias)
 
     def _copy(self, weights: list[Tensor]) -> Tensor:
-        """One above the other. What is as it should be already is not copied."""
+        """Stack matrices in the device and precision. A single one that is so is not copied."""
         copies = [weight.to(self.device, getattr(torch, self.precision)) for weight in weights]
         joined = torch.cat(copies) if len(copies) > 1 else copies[0]
         self.checkpoint.release()
         return joined
 
 
-class Int8:
-    """oneDNN's product of unsigned inputs and signed weights, which `torch.compile` also uses.
+class Int8Linear:
+    """A dynamically quantised linear layer, on the oneDNN kernel that `torch.compile` uses.
 
     Each input row has its own scale, so that no sentence's scores depend on its batch.
     """
 
     def __init__(self, blocks: Iterable[Tensor], bias: Tensor | None) -> None:
-        # It would keep a kernel for each of the last 1,024 shapes of input, and few come again.
+        # oneDNN would cache a kernel for each of the last 1,024 input shapes, and few recur.
         for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
             os.environ.setdefault(setting, "16")
         rows, scales, sums = zip(*map(_quantize, blocks), strict=True)
@@ -89,19 +91,19 @@ class Int8:
         # numpy makes bytes several times as fast as torch does.
         shifted = torch.from_numpy((inputs / scale).add_(128.5).numpy().astype("uint8"))
         weights = (self.weight, self.scale, self.zeros, self.offset)
-        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *_PLAIN)
+        outputs = torch.ops.onednn.qlinear_pointwise(shifted, 1.0, 0, *weights, *_FLOAT_OUTPUT)
         if self.bias is None:
             return outputs.mul_(scale)
         return torch.addcmul(self.bias, outputs, scale, out=outputs)
 
 
 def _quantize(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Integer weights, with each row's scale and sum.
+    """Return int8 weights, with each row's scale and sum.
 
     AVX2 adds neighbouring products in 16 bits, so no two neighbours may add up to more than 128.
     """
     pairs = rows[:, :-1:2] + rows[:, 1::2]
-    edges = [part for each in (rows, pairs) for part in (each.amax(1), -each.amin(1))]
-    scale = torch.stack(edges).amax(0).clamp_(min=1e-12).div_(127)
+    extremes = [part for each in (rows, pairs) for part in (each.amax(1), -each.amin(1))]
+    scale = torch.stack(extremes).amax(0).clamp_(min=1e-12).div_(127)
     rounded = (rows / scale[:, None]).round_()
     return rounded.to(torch.int8), scale, rounded.sum(1)

@@ -1,7 +1,7 @@
-"""Text to token ids with character offsets, the same way for every family.
+"""Subword tokenisation with character offsets, in the same way for every model family.
 
-Tokenizers differ in whether they give offsets and in what those cover, so pieces are matched
-back to the text here. The model reads a tidied view of the text; the text itself never changes.
+Tokenizers differ in whether they give offsets and in what those cover, so subwords are matched
+back to the text here. The model reads a normalised view of the text, which itself never changes.
 """
 
 import unicodedata
@@ -41,15 +41,16 @@ class Pieces:
     ends: list[int]
 
     def covering(self, start: int, end: int) -> Range:
-        """The tokens that hold a character range, with a lone `▁` that leads them."""
+        """Return the range of the tokens that cover these characters, with any leading bare `▁`."""
         first = min(bisect_left(self.starts, start), bisect_right(self.ends, start))
         return first, max(first, bisect_left(self.starts, end))
 
 
 def can_read(model: str, unknown: int, ids: Iterable[int], lengths: Iterable[int]) -> bool:
-    """Whether a model's tokens spell at least half of a text. If they do not, it warns."""
-    tokens = zip(ids, lengths, strict=True)
-    if sum(-length if token == unknown else length for token, length in tokens) >= 0:
+    """Return whether known tokens cover at least half of a text's characters, and warn if not."""
+    tokens = list(zip(ids, lengths, strict=True))
+    unknown_length = sum(length for token, length in tokens if token == unknown)
+    if 2 * unknown_length <= sum(length for _, length in tokens):
         return True
     warnings.warn(
         f"{model} cannot read some of this text, so it gives no evidence there. "
@@ -60,7 +61,7 @@ def can_read(model: str, unknown: int, ids: Iterable[int], lengths: Iterable[int
 
 
 def _punctuation(grapheme: str) -> str:
-    """A quote or a dash as Moses writes it. A long dash is set apart, or it would join words."""
+    """Return a quote or dash as Moses normalises it. A long dash gets spaces, to split words."""
     name = unicodedata.name(grapheme[0], "")
     if _QUOTE.fullmatch(grapheme):
         return "'" if _SINGLE.search(name) else '"'
@@ -70,6 +71,8 @@ def _punctuation(grapheme: str) -> str:
 
 
 class Vocabulary:
+    """A translation model's tokenizer. `open` and `close` are the ids of the span markers."""
+
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         self.eos: int = tokenizer.eos_token_id
@@ -77,7 +80,9 @@ class Vocabulary:
         self.special = frozenset(tokenizer.all_special_ids) | set(
             getattr(tokenizer, "lang_code_to_id", {}).values()
         )
-        self._two_sided = hasattr(tokenizer, "spm_target")  # Marian segments targets apart.
+        self._has_target_vocabulary = hasattr(
+            tokenizer, "spm_target"
+        )  # Marian segments targets apart.
         self._unseen = _MOSES if "Nllb" in type(tokenizer).__name__ else frozenset()
         self._chunk = lru_cache(50_000)(self._encode_chunk)
         self.knows = lru_cache(10_000)(self._knows)
@@ -85,13 +90,13 @@ class Vocabulary:
 
     @cached_property
     def is_cased(self) -> bool:
-        """Whether it was learned from text with capitals, so that many pieces start with one."""
+        """Whether the model was trained on cased text, judging by its capitalised subwords."""
         words = [piece[1:] for piece in self.tokenizer.get_vocab() if piece[0] == "▁" and piece[2:]]
         return 20 * sum(map(str.istitle, words)) >= sum(map(str.islower, words))
 
     @cached_property
     def without_capitals(self) -> list[int]:
-        """The tokens that are a small letter whose capital is unknown."""
+        """The ids of the lower-case letters whose capitals are not in the vocabulary."""
         pieces = self.tokenizer.get_vocab()
         small = (piece for piece in pieces if len(piece) == 1 and piece.islower())
         return sorted(pieces[letter] for letter in small if not self.knows(letter.upper()))
@@ -101,14 +106,16 @@ class Vocabulary:
         pieces = Pieces([], [], [])
         for chunk in _CHUNK.finditer(text):
             offset = chunk.start()
-            for index, start, end in self._chunk(chunk[0], target and self._two_sided, brackets):
+            for index, start, end in self._chunk(
+                chunk[0], target and self._has_target_vocabulary, brackets
+            ):
                 pieces.ids.append(index)
                 pieces.starts.append(offset + start)
                 pieces.ends.append(offset + end)
         return pieces
 
     def count(self, text: str) -> int:
-        """How many tokens `encode` would give."""
+        """Return the number of tokens that `encode` would give."""
         return sum(len(self._chunk(chunk, False, False)) for chunk in _CHUNK.findall(text))
 
     def with_markers(self, ids: list[int], first: int, last: int) -> list[int]:
@@ -121,7 +128,7 @@ class Vocabulary:
         return " ".join(text.split())
 
     def view(self, grapheme: str) -> str:
-        """A character as the model reads it: normalised, and in ASCII if it is unknown."""
+        """Return a character as the model reads it: normalised, and in ASCII if it is unknown."""
         if grapheme.isascii() and grapheme.isalnum():
             return grapheme
         normal = _INVISIBLE.sub("", unicodedata.normalize("NFKC", grapheme))
@@ -143,6 +150,7 @@ class Vocabulary:
         return [self.unk if index in self.special else index for index in ids]
 
     def _encode_chunk(self, chunk: str, target: bool, brackets: bool) -> list[tuple[int, int, int]]:
+        """Return the id and the character range of each of a word's subwords."""
         spaced, origin = "", []
         for grapheme in _GRAPHEME.finditer(chunk):
             seen = self.view(grapheme[0])
@@ -165,7 +173,7 @@ class Vocabulary:
         return pieces
 
     def _marker(self, bracket: str) -> int:
-        """A bracket's token: the one with a space before it where there is one, else the bare."""
+        """Return a bracket's id, preferring the token that has a space before it."""
         ids = self._ids(bracket)
         if self.unk in ids:
             raise CodecError(

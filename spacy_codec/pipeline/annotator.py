@@ -103,7 +103,9 @@ class Annotator(Projector):
 
     @cached_property
     def nlp(self) -> Language:
-        return load_pipeline(self.pipeline, self.settings.lang_pair[0], self.settings.device)
+        return load_pipeline(
+            self.pipeline, self.settings.lang_pair[0], self.settings.device, self.settings.precision
+        )
 
     @cached_property
     def labels(self) -> tuple[str, ...]:

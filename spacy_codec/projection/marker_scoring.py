@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..models.model import AnyForest, Direction, Encoded
+from ..models.model import Direction, Encoded, TreeDecoder
 from ..models.prefix_tree import Path, Query, along
 from ..records.record import Range
 from .alignment import Features
@@ -29,9 +29,11 @@ class MarkerScorer:
         self.start, self.vocabulary = len(direction.prefixes.target), direction.model.vocabulary
 
     @cached_property
-    def _grown(self) -> tuple[AnyForest, list[Path]]:
+    def _grown(self) -> tuple[TreeDecoder, list[Path]]:
         """Each span's trunk is its translation with no markers."""
-        forest = self.direction.model.forest([tokens.marked(span) for tokens, span in self.sought])
+        forest = self.direction.model.tree_decoder(
+            [tokens.marked(span) for tokens, span in self.sought]
+        )
         targets = [self.direction.prefixes.target + tokens.target.ids for tokens, _ in self.sought]
         return forest, forest.grow([(Path(n), ids) for n, ids in enumerate(targets)])
 

@@ -193,7 +193,11 @@ class ProjectJob(Job):
 
     def _tagger(self) -> Language | None:
         settings = self.settings
-        return _pipeline(self.nlp, settings.lang_pair[0], settings.device) if self.nlp else None
+        return (
+            _pipeline(self.nlp, settings.lang_pair[0], settings.device, settings.precision)
+            if self.nlp
+            else None
+        )
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         return (rename_classes(doc, self.settings.rename) for doc in self._projector.pipe(docs))
@@ -238,7 +242,9 @@ class AnnotateJob(Job):
         return self._annotator.describe()
 
     def _renew(self) -> None:
-        self._annotator.nlp = _pipeline(self.nlp, self.settings.lang_pair[0], self.settings.device)
+        self._annotator.nlp = _pipeline(
+            self.nlp, self.settings.lang_pair[0], self.settings.device, self.settings.precision
+        )
 
     def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
         self._renew()

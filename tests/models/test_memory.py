@@ -103,9 +103,9 @@ def test_a_full_device_is_never_taken_for_a_disagreement(tiny_nllb, monkeypatch,
     def full(*_):
         raise error
 
-    monkeypatch.setattr(quantization.Int8, "__call__", full)
+    monkeypatch.setattr(quantization.Int8Linear, "__call__", full)
     with pytest.raises(CodecError, match="does not fit in the free memory"):
-        Model(tiny_nllb, None, CPU, "int8").forest([[5]])
+        Model(tiny_nllb, None, CPU, "int8").tree_decoder([[5]])
 
 
 def test_a_gpu_that_is_too_old_for_torch_is_explained(monkeypatch):
@@ -133,7 +133,7 @@ class Results(TorchFunctionMode):
 @pytest.mark.parametrize("family", ["nllb", "marian"])
 @pytest.mark.parametrize("precision", ["float32", "int8"])
 def test_normalisers_take_the_vocabulary_in_parts(checkpoint, monkeypatch, family, precision):
-    monkeypatch.setattr(network, "HEAD", 50)
+    monkeypatch.setattr(network, "VOCABULARY_CHUNK", 50)
     model, hidden = Model(checkpoint(family), None, CPU, precision), torch.randn(600, 32)
     wanted = model.module.lm_head(hidden) + getattr(model.module, "final_logits_bias", 0)
     scorer = model.network

@@ -9,9 +9,9 @@ import transformers
 from spacy_codec import CodecError
 from spacy_codec.models.model import Model, load_model
 from spacy_codec.models.network import Network
-from spacy_codec.models.plain import PlainForest
+from spacy_codec.models.plain import PlainDecoder
 from spacy_codec.models.prefix_tree import Path, PrefixTreeDecoder, along
-from spacy_codec.models.quantization import Int8
+from spacy_codec.models.quantization import Int8Linear
 
 SOURCES = ["Only [ France ] and Britain backed the proposal in 1987.", "Why?", "The train left."]
 TARGETS = ["Nur Frankreich.", "Der Zug verließ Berlin am Mittag, und Anna winkte!", "Anna Weber"]
@@ -36,7 +36,7 @@ def reference(module, source, target):
 def branching_scores(model):
     """Trunks, branches, and branches of branches in freed slots, each with its scores."""
     sources, targets = encoded(model.direction("en", "de"))
-    forest, marks = model.forest(sources), model.vocabulary
+    forest, marks = model.tree_decoder(sources), model.vocabulary
     paths = forest.grow([(Path(tree), ids) for tree, ids in enumerate(targets)])
     opened = forest.grow([(p.cut(at), [marks.open, 20, 21]) for p in paths for at in (2, 3)])
     forest.read([along(path, 1) for path in opened])
@@ -49,7 +49,7 @@ def branching_scores(model):
 @every_family
 def test_branches_score_as_in_a_plain_pass(checkpoint, family):
     model = load_model(checkpoint(family), device="cpu", precision="float32")
-    assert isinstance(model.forest([[5, 6]]), PrefixTreeDecoder)
+    assert isinstance(model.tree_decoder([[5, 6]]), PrefixTreeDecoder)
     module = transformers.AutoModelForSeq2SeqLM.from_pretrained(checkpoint(family))
     for source, target, scores in branching_scores(model):
         np.testing.assert_allclose(scores, reference(module, source, target), atol=1e-3)
@@ -72,7 +72,7 @@ def test_batched_equals_unbatched(checkpoint, family, precision):
 def test_attention_and_states_match_plain_passes(checkpoint, family):
     model = Model(checkpoint(family), None, torch.device("cpu"), "float32")
     sources, targets = encoded(model.direction("en", "de"))
-    fast, plain = model.forest(sources), PlainForest(model.module, sources, model.work)
+    fast, plain = model.tree_decoder(sources), PlainDecoder(model.module, sources, model.work)
     mix = torch.arange(8.0).view(2, 2, 2) / 8
     for forest in (fast, plain):
         forest.grow([(Path(tree), ids) for tree, ids in enumerate(targets)], mix)
@@ -87,7 +87,7 @@ def test_a_fast_scorer_that_disagrees_or_fails_gives_way(tiny_nllb, monkeypatch,
     monkeypatch.setattr(Network, "logits", fault)
     model = Model(tiny_nllb, None, torch.device("cpu"), "int8")
     with pytest.warns(UserWarning, match="Using plain forward passes"):
-        assert isinstance(model.forest([[5, 6]]), PlainForest)
+        assert isinstance(model.tree_decoder([[5, 6]]), PlainDecoder)
     for source, target, scores in branching_scores(model):
         np.testing.assert_allclose(scores, reference(model.module, source, target), atol=1e-3)
 
@@ -107,7 +107,9 @@ def test_int8_sums_do_not_saturate(width):
     layer = torch.nn.Linear(width, 3).requires_grad_(False)
     layer.weight[:] = torch.tensor([[1.0], [-1.0], [0.5]])
     inputs = torch.tensor([[1.0], [-2.0]]).repeat(1, width)
-    np.testing.assert_allclose(Int8([layer.weight], layer.bias)(inputs), layer(inputs), rtol=0.02)
+    np.testing.assert_allclose(
+        Int8Linear([layer.weight], layer.bias)(inputs), layer(inputs), rtol=0.02
+    )
 
 
 def test_an_unusable_device_is_named(tiny_nllb):

@@ -100,7 +100,7 @@ def test_a_taggers_doubt_lowers_the_estimate_but_not_the_confidence_in_a_place()
         supply(doc := nlp.make_doc(text), german)
         projection = projection_of(nlp(doc))
         (tally := Counts()).add(projection)
-        [span], [excerpt] = projection.placed, projection.excerpts()
+        [span], [excerpt] = projection.placed, projection.sentence_views()
         assert excerpt.confidence == min(span.score, span.source.score)
         assert tally.to_dict()["estimated_precision"] == round(100 * excerpt.confidence, 1)
         found[span.source.text] = span.source.score

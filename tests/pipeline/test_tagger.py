@@ -6,6 +6,8 @@ import transformers
 from spacy.tokens import Doc
 
 from spacy_codec import CodecError
+from spacy_codec.models.quantization import Int8Linear
+from spacy_codec.models.task_heads import load_with_head
 from spacy_codec.pipeline.hf import load_pipeline
 from spacy_codec.pipeline.hf.tagger import _entities
 from spacy_codec.text.tokens import blank
@@ -82,3 +84,21 @@ def test_a_pipeline_must_be_in_the_texts_language(tmp_path, own, same, other):
 def test_a_multilingual_pipeline_reads_any_language(tmp_path):
     spacy.blank("xx").to_disk(tmp_path)
     assert load_pipeline(str(tmp_path), "sw").lang == "xx"
+
+
+@pytest.mark.filterwarnings("error:.*unreliable")
+@pytest.mark.parametrize("precision", ["int8", "bfloat16", "float32"])
+def test_each_precision_finds_the_same_plain_entities(precision):
+    doc = load_pipeline("hf:dslim/bert-base-NER", "en", "cpu", precision)("Ada Obi flew to Lagos.")
+    assert entities(doc.ents) == [("Ada Obi", "PER"), ("Lagos", "LOC")]
+
+
+def test_a_model_that_a_lower_precision_breaks_runs_in_float32(monkeypatch):
+    monkeypatch.setattr(Int8Linear, "__call__", lambda self, x: x[:, :1] * 0 + self.bias)
+    load_with_head.cache_clear()
+    with pytest.warns(UserWarning, match="unreliable in int8"):
+        nlp = load_pipeline("hf:dslim/bert-base-NER", "en", "cpu", "int8")
+    assert entities(nlp("Ada flew to Lagos.").ents) == [("Ada", "PER"), ("Lagos", "LOC")]
+    load_with_head.cache_clear()
+    with pytest.raises(CodecError, match="precision cannot be 'int4'"):
+        load_pipeline("hf:dslim/bert-base-NER", "en", "cpu", "int4")

@@ -4,18 +4,18 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ...errors import CodecError
-from . import Wrapper
+from . import HubComponent
 
 MODEL = "facebook/bart-large-mnli"
 
 
 @Language.factory("codec_hf_textcat", default_config={"model": MODEL}, assigns=["doc.cats"])
-class Classifier(Wrapper):
-    """Sets `doc.cats` from a text or a pair of texts. What does not fit the model is not read."""
+class Classifier(HubComponent):
+    """Sets `doc.cats` from a text or a pair of texts, truncated to the model's length limit."""
 
     head = "ForSequenceClassification"
 
-    def label(self, docs: list[Doc]) -> None:
+    def annotate(self, docs: list[Doc]) -> None:
         tokenizer, model = self.load()
         rows = []
         for doc in docs:
@@ -27,7 +27,9 @@ class Classifier(Wrapper):
                 )
             rows.append(dict(tokenizer(doc.text, *others.values(), truncation=True)))
         config = model.config
-        independent = config.problem_type == "multi_label_classification" or config.num_labels == 1
+        is_multilabel = (
+            config.problem_type == "multi_label_classification" or config.num_labels == 1
+        )
         for doc, logits in zip(docs, self.run(rows, lambda out: out.logits), strict=True):
-            scores = logits.sigmoid() if independent else logits.softmax(0)
+            scores = logits.sigmoid() if is_multilabel else logits.softmax(0)
             doc.cats = {config.id2label[n]: score for n, score in enumerate(scores.tolist())}

@@ -2,48 +2,65 @@
 
 import re
 from math import prod
+from typing import NamedTuple
 
 from spacy.language import Language
 from spacy.tokens import Doc, Span
 
 from ...text.tags import decode
 from ..extensions import SCORES
-from . import Wrapper
+from . import HubComponent
 
 MODEL = "dslim/bert-base-NER"
-TEMPERATURE = 2  # Taggers are too sure on new text. This fits MODEL's errors on four English sets.
+# Taggers are overconfident on new text. This temperature fits MODEL's errors on four English sets.
+TEMPERATURE = 2
+
+
+class _Prediction(NamedTuple):
+    """A word's tag, from the window in which it has the most context."""
+
+    margin: int  # The distance in subwords to the nearer end of that window.
+    tag: str
+    probability: float
 
 
 @Language.factory("codec_hf_ner", default_config={"model": MODEL}, assigns=["doc.ents"])
-class Tagger(Wrapper):
-    head, halves = "ForTokenClassification", False
+class Tagger(HubComponent):
+    """Sets `doc.ents`. Each word takes the tag of its first subword."""
 
-    def label(self, docs: list[Doc]) -> None:
-        """Tag words by their first subwords. A long Doc is read in windows that overlap."""
-        tokenizer, model = self.load()
-        windows = tokenizer(
-            [_words(doc) for doc in docs],
-            is_split_into_words=True,
-            truncation=True,
-            stride=tokenizer.model_max_length // 4,
-            return_overflowing_tokens=True,
-        )
+    head = "ForTokenClassification"
+
+    def annotate(self, docs: list[Doc]) -> None:
+        for doc, predictions in zip(docs, self._predict(docs), strict=True):
+            blocked = [doc[t.i : t.i + 1] for t in doc if t.ent_iob_ == "B" and not t.ent_type]
+            found = _entities(doc, {word: each.tag for word, each in predictions.items()})
+            allowed = [
+                span for span in found if not any(span.start <= b.start < span.end for b in blocked)
+            ]
+            doc.set_ents(allowed, blocked=blocked)
+            doc.user_data[SCORES] = [_scored(span, predictions) for span in doc.ents]
+
+    def _predict(self, docs: list[Doc]) -> list[dict[int, _Prediction]]:
+        """Return each Doc's predictions by token index. White space tokens have none."""
+        tags = self.load()[1].config.id2label
+        windows = self.windows(list(map(_words, docs)), is_split_into_words=True, truncation=True)
         rows = [{"input_ids": ids} for ids in windows.input_ids]
-        best: list[dict[int, tuple[int, str, float]]] = [{} for _ in docs]
+        by_doc: list[dict[int, _Prediction]] = [{} for _ in docs]
         for row, logits in enumerate(self.run(rows, lambda output: output.logits)):
-            chances, labels = (x.tolist() for x in (logits / TEMPERATURE).softmax(-1).max(-1))
-            words, tags = windows.word_ids(row), best[windows.overflow_to_sample_mapping[row]]
+            best = (logits / TEMPERATURE).softmax(-1).max(-1)
+            probabilities, tag_ids = best.values.tolist(), best.indices.tolist()
+            words, predictions = (
+                windows.word_ids(row),
+                by_doc[windows.overflow_to_sample_mapping[row]],
+            )
             for at, word in enumerate(words):
-                margin = min(at, len(words) - at)  # The window with the most context wins.
-                first = word is not None and (at == 0 or word != words[at - 1])
-                if first and margin > tags.get(word, (-1,))[0]:
-                    tags[word] = (margin, model.config.id2label[labels[at]], chances[at])
-        for doc, tags in zip(docs, best, strict=True):
-            blocked = [doc[x.i : x.i + 1] for x in doc if x.ent_iob_ == "B" and not x.ent_type]
-            found = _entities(doc, {word: tag for word, (_, tag, _) in tags.items()})
-            free = [x for x in found if not any(x.start <= y.start < x.end for y in blocked)]
-            doc.set_ents(free, blocked=blocked)
-            doc.user_data[SCORES] = [_scored(span, tags) for span in doc.ents]
+                is_first_subword = word is not None and (at == 0 or word != words[at - 1])
+                margin = min(at, len(words) - at)
+                if is_first_subword and (
+                    word not in predictions or margin > predictions[word].margin
+                ):
+                    predictions[word] = _Prediction(margin, tags[tag_ids[at]], probabilities[at])
+        return by_doc
 
 
 def _words(doc: Doc) -> list[str]:
@@ -52,24 +69,25 @@ def _words(doc: Doc) -> list[str]:
     return [f" {word}" if word else "" for word in words] or [""]
 
 
-def _scored(span: Span, tags: dict[int, tuple[int, str, float]]) -> tuple[int, int, str, float]:
-    """An entity is right if its words' tags are, and those of the words beside it."""
-    chances = (tags[word][2] for word in range(span.start - 1, span.end + 1) if word in tags)
-    return span.start_char, span.end_char, span.label_, round(prod(chances), 4)
+def _scored(span: Span, predictions: dict[int, _Prediction]) -> tuple[int, int, str, float]:
+    """Return an entity with its confidence: that its words' and its neighbours' tags are right."""
+    words = (word for word in range(span.start - 1, span.end + 1) if word in predictions)
+    confidence = prod(predictions[word].probability for word in words)
+    return span.start_char, span.end_char, span.label_, round(confidence, 4)
 
 
 def _entities(doc: Doc, tags: dict[int, str]) -> list[Span]:
     """Read IOB, BIOES, BILUO or bare tags. White space has none, and does not end an entity."""
-    words = [word for word in sorted(tags) if not _joins(doc, tags, word)]
+    words = [word for word in sorted(tags) if not _is_inner_hyphen(doc, tags, word)]
     prefixed = [tags[n] if re.match("O$|.[-_]", tags[n]) else f"I-{tags[n]}" for n in words]
     return [Span(doc, words[m.start], words[m.end - 1] + 1, m.label) for m in decode(prefixed)]
 
 
-def _joins(doc: Doc, tags: dict[int, str], word: int) -> bool:
-    """Whether a hyphen is inside a name that the model goes on with, as in `Akufo-Addo`.
+def _is_inner_hyphen(doc: Doc, tags: dict[int, str], word: int) -> bool:
+    """Return whether a token is a hyphen inside a name, as in `Akufo-Addo`.
 
-    Models mostly learn from corpora in which that is one word, so its hyphen's tag means nothing.
+    Most training corpora have such a name as one token, so the hyphen's own tag means nothing.
     """
     before, after = tags.get(word - 1, "O"), tags.get(word + 1, "O")
-    goes_on = after[:2] in ("I-", "E-", "L-") and before[2:] == after[2:]
-    return goes_on and doc[word].text_with_ws == "-" and not doc[word - 1].whitespace_
+    continues = after[:2] in ("I-", "E-", "L-") and before[2:] == after[2:]
+    return continues and doc[word].text_with_ws == "-" and not doc[word - 1].whitespace_

@@ -112,7 +112,7 @@ class Paper(Method):
 
     def top_k(self, sought: list[Sought]) -> list[list[Hypothesis]]:
         direction = self.direction
-        forest = direction.model.forest([encoded.marked(span) for encoded, span in sought])
+        forest = direction.model.tree_decoder([encoded.marked(span) for encoded, span in sought])
         prefix, searches = direction.prefixes.target, []
         for n, openings in enumerate(self._openings(sought)):
             root = Hypothesis(Path(n), prefix, (0,))
@@ -155,7 +155,7 @@ class Paper(Method):
 
     def _template(self, sought: list[tuple[Encoded, list[int]]]) -> list[np.ndarray]:
         """The log-probability of each template token, given each source."""
-        forest = self.direction.model.forest([ids for _, ids in sought])
+        forest = self.direction.model.tree_decoder([ids for _, ids in sought])
         prefix = self.direction.prefixes.target
         paths = forest.grow([(Path(n), prefix + e.target.ids) for n, (e, _) in enumerate(sought)])
         return forest.read([along(path, len(prefix)) for path in paths])

@@ -38,7 +38,7 @@ def _log_probabilities(direction: Direction, source: str, texts: list[str]) -> l
     vocabulary, prefix = direction.model.vocabulary, direction.prefixes.target
     targets = [prefix + vocabulary.encode(text, target=True).ids for text in texts]
     shared = len(list(takewhile(lambda ids: len(set(ids)) == 1, zip(*targets, strict=False))))
-    decoder = direction.model.forest([direction.source(vocabulary.encode(source).ids)])
+    decoder = direction.model.tree_decoder([direction.source(vocabulary.encode(source).ids)])
     [trunk] = decoder.grow([(Path(0), targets[0][:shared])])
     branches = decoder.grow([(trunk, ids[shared:]) for ids in targets])
     scores = decoder.read([along(branch, shared, [vocabulary.eos]) for branch in branches])

@@ -153,7 +153,7 @@ def _precision_for(model: Model) -> str:
     device, precision = model.device, model.precision
     if device.type == "cuda":
         load_cublas()
-    if precision == "bfloat16" and not model.overflows:
+    if precision == "bfloat16" and not model.overflows_in_float16:
         precision = "float16"  # It sums a beam's scores in this type, and bfloat16 is too coarse.
     supported = ctranslate2.get_supported_compute_types(device.type, device.index or 0)
     return precision if precision in supported else "float32"

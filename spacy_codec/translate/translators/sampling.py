@@ -43,13 +43,13 @@ def sample(
     sampler: Sampler,
 ) -> list[list[int]]:
     """Return each translation's ids, without prefix or end token. A cut one reaches its limit."""
-    forest, eos = direction.model.forest(sources, BLOCK), direction.model.vocabulary.eos
+    decoder, eos = direction.model.tree_decoder(sources, BLOCK), direction.model.vocabulary.eos
     paths = [Path(tree) for tree in range(len(sources))]
     outputs: list[list[int]] = [[] for _ in sources]
     for token in direction.prefixes.target:
-        paths = forest.grow([(path, [token]) for path in paths])
+        paths = decoder.grow([(path, [token]) for path in paths])
     while paths:
-        scores = forest.following(paths)
+        scores = decoder.following(paths)
         if no_repeat:
             ids = torch.tensor(np.stack([path.tokens for path in paths]), device=scores.device)
             scores = NoRepeatNGramLogitsProcessor(no_repeat)(ids, scores)
@@ -60,5 +60,5 @@ def sample(
                 outputs[path.tree].append(token)
                 if len(outputs[path.tree]) < limits[path.tree]:
                     branches.append((path, [token]))
-        paths = forest.grow(branches)
+        paths = decoder.grow(branches)
     return outputs
