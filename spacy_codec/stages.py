@@ -1,4 +1,8 @@
-"""The way through, in two stages: `translate` makes drafts, and `place` makes projections."""
+"""The two stages that every record goes through.
+
+`translate` turns a `Record` into a `TranslatedRecord`, with a `SentencePair` for each sentence.
+`project` finds the spans in those pairs, which gives a `Projection`.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -22,6 +26,7 @@ from .projection.method import Method, PairResult
 from .projection.resolve import resolve_spans
 from .projection.token_alignment import Tokens, token_links
 from .records.record import (
+    FAILED,
     HALLUCINATION,
     NOT_A_TRANSLATION,
     POS,
@@ -46,7 +51,7 @@ from .translate.control.glossary import Glossary
 from .translate.control.protected import find_constraints, tags_in
 from .translate.joint import translate_together
 
-FULL = 0.96  # Of the model's length limit; markers and language tags take the rest.
+MAX_SIZE = 0.96  # Of the model's length limit. Markers and language tags take the rest.
 METHODS: dict[str, type[Method]] = {
     "lattice": Lattice,
     **dict.fromkeys(("paper", "exact", "beam"), Paper),
@@ -63,36 +68,37 @@ def make_method(
     weights: dict[str, Any] | None = None,
     lexicon: Lexicon | None = None,
 ) -> Method:
+    """Return the projection method that the settings name."""
     if (kind := METHODS[settings.method]) is not Lattice:
         return kind(settings, translate)
     return Lattice(settings, None if weights is None else stored_weights.load(weights), lexicon)
 
 
 class _Split(NamedTuple):
-    """An original in sentences."""
+    """A record that is split into sentences."""
 
-    original: Record
-    spans: list[Range]  # Those to place: distinct, in order, and without edge spaces.
+    record: Record
+    spans: list[Range]  # The spans to project: distinct, sorted, and stripped of white space.
     labels: dict[Range, str]
     sentences: list[Range]
     fields: dict[str, list[Range]]  # The sentences of each field that needs translating.
     kept: list[Range]  # The spans whose text is to be copied, in order.
 
     def segments(self, ranges: Sequence[Range]) -> Iterator[tuple[str, Sequence[Range]]]:
-        """All that needs translating, each sentence with its part of the text's `ranges`."""
-        for start, end in () if self.original.supplied else self.sentences:
-            yield self.original.text[start:end], within(ranges, start, end)
+        """Yield each sentence that needs translating, with the `ranges` that lie in it."""
+        for start, end in () if self.record.supplied else self.sentences:
+            yield self.record.text[start:end], within(ranges, start, end)
         for name, sentences in self.fields.items():
-            yield from ((self.original.fields[name][a:b], ()) for a, b in sentences)
+            yield from ((self.record.fields[name][a:b], ()) for a, b in sentences)
 
 
-def sentences_of(original: Record, settings: Settings) -> list[str]:
-    """The sentences that `translations` is asked for."""
-    return [text for text, _ in _split(original, settings, rough_size).segments(())]
+def sentences_of(record: Record, settings: Settings) -> list[str]:
+    """Return the sentences of a record that are looked up in the `translations` file."""
+    return [text for text, _ in _split(record, settings, rough_size).segments(())]
 
 
 def translate(
-    originals: Sequence[Record],
+    records: Sequence[Record],
     method: Method,
     into: Translate,
     glossary: Glossary | None = None,
@@ -101,122 +107,160 @@ def translate(
 ) -> list[TranslatedRecord]:
     """Give each text its translation, from the user or else from `into`, sentence by sentence.
 
-    check_parallel: Whether `into` may reply anything at all, so that its replies must be judged.
-    context: How many of the sentences before each `into` is shown.
+    check_parallel: Whether to check that what `into` returns translates the source.
+    context: How many preceding sentences `into` is shown with each sentence.
     """
+    return [
+        _join_segments(split, parts, method, check_parallel)
+        for split, parts in _translate_segments(records, method, into, glossary, context)
+    ]
+
+
+def bitext(
+    records: Sequence[Record],
+    method: Method,
+    into: Translate,
+    glossary: Glossary | None = None,
+    context: int = 0,
+) -> Iterator[tuple[str, str]]:
+    """Yield each sentence with its translation, as `translate` pairs them, unless that failed."""
+    for split, parts in _translate_segments(records, method, into, glossary, context):
+        _, sentences, translations = _target_of(split, parts, method)
+        for sentence, translation in zip(sentences, translations, strict=True):
+            if translation.flag not in FAILED:
+                yield split.record.text[slice(*sentence.source)], translation.text
+
+
+def _translate_segments(
+    records: Sequence[Record],
+    method: Method,
+    into: Translate,
+    glossary: Glossary | None,
+    context: int,
+) -> Iterator[tuple[_Split, Iterator[Translation]]]:
+    """Split the records into segments, and yield each record with its segments' translations."""
     size = rough_size if method.settings.translations else method.size
-    splits = [_split(original, method.settings, size) for original in originals]
+    splits = [_split(record, method.settings, size) for record in records]
     context = 0 if isinstance(method, Markers) else context
-    records = [_segments(split, method, glossary, context) for split in splits]
+    segments = [_segments(split, method, glossary, context) for split in splits]
     spans = [[ranges for _, ranges in split.segments(split.spans)] for split in splits]
     joint = {
-        n: record
-        for n, record in enumerate(records)
-        if method.settings.joint and splits[n].fields and len(record) > 1
+        n: segments[n]
+        for n, split in enumerate(splits)
+        if method.settings.joint and split.fields and len(segments[n]) > 1
     }
     together = translate_together(joint, into, size)
     apart = [n for n in range(len(records)) if n not in together]
-    segments = [segment for n in apart for segment in records[n]]
-    segment_spans = [ranges for n in apart for ranges in spans[n]]
-    with progress.step(len(originals), len(set(segments))):
-        written, drafts = iter(method.translate_segments(segments, segment_spans, into)), []
-    for n, (split, record) in enumerate(zip(splits, records, strict=True)):
-        translations = together[n] if n in together else islice(written, len(record))
-        parts = list(map(_with_fixed_spans, spans[n], record, translations))
+    batch = [segment for n in apart for segment in segments[n]]
+    batch_spans = [ranges for n in apart for ranges in spans[n]]
+    with progress.step(len(records), len(set(batch))):
+        translated = iter(method.translate_segments(batch, batch_spans, into))
+    for n, split in enumerate(splits):
+        translations = together[n] if n in together else islice(translated, len(segments[n]))
+        parts = list(map(_with_fixed_spans, spans[n], segments[n], translations))
         if n in joint and n not in together:
             parts[0] = parts[0]._replace(flag=parts[0].flag or TRANSLATED_APART)
-        drafts.append(_draft(split, iter(parts), method, check_parallel))
-    return drafts
+        yield split, iter(parts)
 
 
-def place(drafts: Sequence[TranslatedRecord], method: Method) -> Iterator[Projection]:
-    """An earlier run's sentences were judged then, so they only have their spans placed."""
-    asked = [
+def project(translated_records: Sequence[TranslatedRecord], method: Method) -> Iterator[Projection]:
+    """Project the spans of each record, and flag hallucinations and non-parallel sentences.
+
+    A translation that is reused from an earlier run keeps its flags, and is not checked again.
+    """
+    searched = [
         [x for x in each.pairs if x.searchable or x.is_linked or not each.earlier]
-        for each in drafts
+        for each in translated_records
     ]
-    pairs = list(chain.from_iterable(asked))
-    with progress.step(len(drafts), 3 * len(pairs)):  # A model or two read each pair's two texts.
+    pairs = list(chain.from_iterable(searched))
+    texts_read = 3 * len(pairs)  # On average: one or two models read both texts of a pair.
+    with progress.step(len(translated_records), texts_read):
         found = iter(method.search(pairs))
-    for draft, own in zip(drafts, asked, strict=True):
-        findings = list(islice(found, len(own)))
-        proposals = (x.proposals for x, pair in zip(findings, own, strict=True) if pair.searchable)
-        projection = resolve_spans(draft, proposals, method.settings)
+    for translated, own in zip(translated_records, searched, strict=True):
+        results = list(islice(found, len(own)))
+        n_best = (x.proposals for x, pair in zip(results, own, strict=True) if pair.searchable)
+        projection = resolve_spans(translated, n_best, method.settings)
         if any(pair.is_linked for pair in own):
-            projection = replace(projection, word_links=(*_links(projection, findings, draft.pos),))
+            word_links = tuple(_links(projection, results, translated.pos))
+            projection = replace(projection, word_links=word_links)
         yield (
-            carry_over(draft.earlier, projection)
-            if draft.earlier
-            else _doubted(projection, findings)
+            carry_over(translated.earlier, projection)
+            if translated.earlier
+            else _with_flags(projection, results)
         )
 
 
-def link_later(projection: Projection) -> list[WordLink]:
-    """For one that was made without them. Few users want them, and they double the work."""
-    evidence = EncoderAligner(load_encoder(path_of(projection.linker), "auto", "auto"))
+def align_words(projection: Projection) -> list[WordLink]:
+    """Compute the word alignment of a projection that was stored without it.
+
+    Few users need the alignment, and computing it for every record would double a run's work.
+    """
+    aligner = EncoderAligner(load_encoder(path_of(projection.linker), "auto", "auto"))
     pairs = [SentencePair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
     return list(
-        _links(projection, [PairResult(links=x) for x in evidence.links(pairs)] if pairs else [])
+        _links(projection, [PairResult(links=x) for x in aligner.links(pairs)] if pairs else [])
     )
 
 
 def _links(
-    projection: Projection, findings: Sequence[PairResult], tags: Sequence[str] = ()
+    projection: Projection, results: Sequence[PairResult], tags: Sequence[str] = ()
 ) -> Iterator[WordLink]:
+    """Yield the links between tokens. `tags` has each source token's part of speech."""
     all_tokens = projection.source_tokens, projection.tokens
     languages = projection.source_lang, projection.target_lang
-    for sentence, finding in zip(projection.sentences, findings, strict=True):
+    for sentence, result in zip(projection.sentences, results, strict=True):
         sides, texts = [], projection.texts(sentence)
         parts = zip(texts, all_tokens, sentence[:2], languages, strict=True)
         for text, tokens, (start, end), lang in parts:
             ranges = [(a, b) for a, b in within(tokens, start, end) if text[a:b].strip()]
             sides.append(Tokens(text, ranges, function_words((text[a:b] for a, b in ranges), lang)))
         source, target = sides
-        for ours, theirs, is_sure in token_links(finding.links, source, target):
-            number = bisect_left(all_tokens[0], (sentence.source[0] + source.ranges[ours][0], 0))
-            pos = tags[number] if tags and is_sure and not finding.is_unrelated else ""
-            yield WordLink(number, sentence.target[0] + target.ranges[theirs][0], pos)
+        for in_source, in_target, is_confident in token_links(result.links, source, target):
+            source_start = sentence.source[0] + source.ranges[in_source][0]
+            number = bisect_left(projection.source_tokens, (source_start, 0))
+            pos = tags[number] if tags and is_confident and not result.is_unrelated else ""
+            yield WordLink(number, sentence.target[0] + target.ranges[in_target][0], pos)
 
 
-def _doubted(projection: Projection, findings: Sequence[PairResult]) -> Projection:
-    """With flags on the sentences that are unrelated to their source, or have invented words."""
+def _with_flags(projection: Projection, results: Sequence[PairResult]) -> Projection:
+    """Flag the sentences that do not translate their source, and any hallucinated words."""
     flags = []
-    for sentence, finding in zip(projection.sentences, findings, strict=True):
+    for sentence, result in zip(projection.sentences, results, strict=True):
         start, end = sentence.target
-        if finding.is_unrelated:
+        if result.is_unrelated:
             flags.append(Flag(start, end, NOT_A_TRANSLATION))
             # Either side may be the one that a translator was asked about.
             mark_failed(dict.fromkeys(projection.texts(sentence), NOT_A_TRANSLATION))
-        if words := finding.hallucination:
+        if words := result.hallucination:
             flags.append(Flag(start + words[0], start + words[1], HALLUCINATION))
     return replace(projection, flags=(*projection.flags, *flags)) if flags else projection
 
 
-def _split(original: Record, settings: Settings, size: Size) -> _Split:
-    text = original.text
-    wanted = [span for span in reversed(original.spans) if settings.includes_label(span.label)]
+def _split(record: Record, settings: Settings, size: Size) -> _Split:
+    text = record.text
+    wanted = [span for span in reversed(record.spans) if settings.includes_label(span.label)]
     labels = {
         strip_range(text, span.start, span.end): settings.renamed(span.label) for span in wanted
     }
     spans = sorted(labels)
     fields = {
         name: split_sentences(field, boundaries_in(field, settings.lang_pair[0]), [], size)
-        for name, field in original.fields.items()
-        if name not in original.supplied_fields
+        for name, field in record.fields.items()
+        if name not in record.supplied_fields
     }
-    sentences = split_sentences(text, original.boundaries, spans, size)
+    sentences = split_sentences(text, record.boundaries, spans, size)
     kept = {
-        strip_range(text, s.start, s.end) for s in original.spans if settings.copies_label(s.label)
+        strip_range(text, s.start, s.end) for s in record.spans if settings.copies_label(s.label)
     }
-    return _Split(original, spans, labels, sentences, fields, sorted(kept))
+    return _Split(record, spans, labels, sentences, fields, sorted(kept))
 
 
 def _segments(
     split: _Split, method: Method, glossary: Glossary | None, context: int
 ) -> list[Segment]:
     """Return a record's sentences and then its fields', with their constraints and context."""
-    source, lang_pair = split.original.text, method.settings.lang_pair
-    sentences = [] if split.original.supplied else split.sentences
+    source, lang_pair = split.record.text, method.settings.lang_pair
+    sentences = [] if split.record.supplied else split.sentences
     segments = []
     for index, (text, kept) in enumerate(split.segments(split.kept)):
         # The method `markers` puts brackets into the text, which would shift the constraints.
@@ -234,11 +278,14 @@ def _with_fixed_spans(spans: Sequence[Range], source: Segment, target: Translati
     return target._replace(fixed_spans=tuple(fixed_spans(spans, source, target)))
 
 
-def _draft(
+def _join_segments(
     split: _Split, parts: Iterator[Translation], method: Method, check_parallel: bool
 ) -> TranslatedRecord:
-    """`parts` are the translations of the split's segments: its sentences, and then its fields'."""
-    original, supplied = split.original, split.original.supplied
+    """Join a record's translated segments, and make a `SentencePair` of each sentence.
+
+    parts: The translations of the main text's sentences, and then of the other fields' sentences.
+    """
+    record, supplied = split.record, split.record.supplied
     source_lang, lang = method.settings.lang_pair
     target, sentences, own = _target_of(split, parts, method)
     fields, field_flags = _translated_fields(split, parts)
@@ -248,13 +295,13 @@ def _draft(
 
     can_link, wanted = isinstance(method, Lattice), method.settings.word_links
     has_encoder = isinstance(method, Lattice) and "encoder" in method.aligner_names
-    is_linked = can_link and bool(original.pos or (not has_encoder if wanted is None else wanted))
+    is_linked = can_link and bool(record.pos or (not has_encoder if wanted is None else wanted))
     pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
     for sentence, part in zip(sentences, own, strict=True):
-        source, offset = original.text[slice(*sentence.source)], sentence.source[0]
+        source, offset = record.text[slice(*sentence.source)], sentence.source[0]
         spans = within(split.spans, *sentence.source)
-        if spans and max(method.size(source), method.size(part.text)) > FULL:
-            spans = ()  # Like spans that are in no one sentence, they are too long.
+        if spans and max(method.size(source), method.size(part.text)) > MAX_SIZE:
+            spans = ()  # They are reported as `too_long`, like spans that cross sentences.
         pair = SentencePair(
             source,
             spans,
@@ -271,40 +318,36 @@ def _draft(
         )
         pairs.append(pair)
         flags += [Flag(*sentence.target, part.flag)] if part.flag else []
+    annotation = record.source_annotation()
+    if record.pos and not can_link:
+        annotation["left_behind"] = (*record.left_behind, POS)
     projection = Projection(
         source_lang=source_lang,
         target_lang=lang,
-        source=original.text,
+        source=record.text,
         target=target,
         tokens=tuple(tokens),
         sentences=tuple(sentences),
-        groups=original.groups,
+        **annotation,
         flags=(*flags, *field_flags),
-        fields={**fields, **original.supplied_fields},
-        is_tagged=original.is_tagged,
-        unannotated=tuple(original.unannotated),
-        is_classified=original.is_classified,
-        relations=tuple(original.relations),
-        source_tokens=tuple(original.tokens),
+        fields={**fields, **record.supplied_fields},
         linker=alias_for(method.settings.encoder or LABSE) if has_encoder and not is_linked else "",
-        notes=tuple(original.notes),
-        left_behind=(*original.left_behind, *[POS] * bool(original.pos and not can_link)),
     )
-    draft = TranslatedRecord(projection, original.spans, pairs, bool(given_tokens))
-    draft = draft._replace(pos=original.pos)
+    translated = TranslatedRecord(projection, record.spans, pairs, bool(given_tokens))
+    translated = translated._replace(pos=record.pos)
     if method.settings.trim:
-        ours = function_words(original.text.split(), source_lang)
-        theirs = function_words((target[start:end] for start, end in tokens), lang)
-        draft = draft._replace(function_words=(ours, theirs))
-    return draft._replace(earlier=supplied.earlier) if supplied else draft
+        in_source = function_words(record.text.split(), source_lang)
+        in_target = function_words((target[start:end] for start, end in tokens), lang)
+        translated = translated._replace(function_words=(in_source, in_target))
+    return translated._replace(earlier=supplied.earlier) if supplied else translated
 
 
 def _target_of(
     split: _Split, parts: Iterator[Translation], method: Method
 ) -> tuple[str, list[Sentence], list[Translation]]:
-    """The whole translation, its sentences, and the translation of each."""
-    text, lang_pair = split.original.text, method.settings.lang_pair
-    if supplied := split.original.supplied:
+    """Return the whole translation, its sentences, and the translation of each sentence."""
+    text, lang_pair = split.record.text, method.settings.lang_pair
+    if supplied := split.record.supplied:
         paired = pair_with(text, split.sentences, supplied, lang_pair[1], method.size)
         sentences = list(supplied.sentences or paired)
         return supplied.text, sentences, _supplied_parts(text, supplied, sentences, lang_pair)
@@ -316,7 +359,7 @@ def _translated_fields(split: _Split, parts: Iterator[Translation]) -> tuple[dic
     fields, flags = {}, []
     for name, sentences in split.fields.items():
         own = list(islice(parts, len(sentences)))
-        fields[name], _ = join(split.original.fields[name], sentences, [part.text for part in own])
+        fields[name], _ = join(split.record.fields[name], sentences, [part.text for part in own])
         flags += [Flag(0, 0, part.flag) for part in own if part.flag]
     return fields, flags
 
@@ -324,25 +367,25 @@ def _translated_fields(split: _Split, parts: Iterator[Translation]) -> tuple[dic
 def _tokens_of(
     target: str, lang: str, sentences: Sequence[Sentence], parts: Sequence[Translation]
 ) -> list[Range]:
-    """The language's tokens, cut at the edges of tags and of the places that are already known."""
+    """Tokenise a translation, and split its tokens at markup tags and at constrained spans."""
     known_edges = (
         sentence.target[0] + edge
         for sentence, part in zip(sentences, parts, strict=True)
-        for _, place in part.fixed_spans
-        for edge in place
+        for _, fixed in part.fixed_spans
+        for edge in fixed
     )
     return split_ranges(tokenize(target, lang), chain(known_edges, *tags_in(target)))
 
 
 def _without_spaces(text: str, tokens: Sequence[Range]) -> list[Range]:
-    """A Doc has a token for each run of extra white space."""
+    """Strip the tokens of white space, of which a Doc makes tokens too."""
     return [(a, b) if text[a:b].isalnum() else strip_range(text, a, b) for a, b in tokens]
 
 
 def _outside_tags(
     words: Sequence[Range], target: str, spans: Sequence[Range], source: str
 ) -> Sequence[Range]:
-    """No place starts or ends in a tag, unless one of the source's spans does."""
+    """Return the target words outside markup tags, or all if a source span overlaps a tag."""
     in_tags = _overlapping(words, tags_in(target))
     if not in_tags or _overlapping(spans, tags_in(source)):
         return words
@@ -352,10 +395,13 @@ def _outside_tags(
 def _supplied_parts(
     source: str, supplied: Supplied, sentences: Sequence[Sentence], lang_pair: tuple[str, str]
 ) -> list[Translation]:
-    """An earlier run's translations are not judged again, and its certain places stay."""
+    """Return each sentence's part of a supplied translation, with any quality flag.
+
+    An earlier run's translation is not checked again, and the spans that it copied stay fixed.
+    """
     if not (earlier := supplied.earlier):
         texts = ((source[slice(*s.source)], supplied.text[slice(*s.target)]) for s in sentences)
-        # A lone sentence may have been left out, or paired with its neighbour.
+        # Among several sentences, one with no translation may be merged with its neighbour.
         is_judged = len(sentences) == 1 or not supplied.text.strip()
         return [
             Translation(

@@ -20,9 +20,7 @@ def project(doc, target, place, score=1.0, **known):
     edges = [edge for span in placed for edge in (span.start, span.end)]
     tokens = split_ranges(known.pop("tokens", token_ranges(doc)), edges)
     usual = {"source_lang": "en", "target_lang": "xx", "source": doc.text, "target": target}
-    spans = {"groups": original.groups, "placed": placed, "dropped": dropped}
-    usual |= {"is_tagged": original.is_tagged, "is_classified": original.is_classified}
-    usual |= {"unannotated": tuple(original.unannotated)}
-    usual |= {key: tuple(getattr(original, key)) for key in ("relations", "notes", "left_behind")}
+    spans = {"placed": placed, "dropped": dropped}
+    usual |= original.source_annotation() | {"source_tokens": ()}
     store(doc, Projection(**usual | known, **spans, tokens=tokens, sentences=sentences))
     return doc._.projected

@@ -10,7 +10,7 @@ from pathlib import Path
 from spacy.tokens import Doc
 
 from ..errors import CodecError
-from ..pipeline.relations import set_relations
+from ..pipeline.spans import set_relations
 from ..records.record import Relation
 from ..text import tags
 from ..text.tokens import blank

@@ -6,7 +6,7 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import get_projection
-from ..pipeline.relations import set_relations
+from ..pipeline.spans import set_relations
 from .files import json_copy
 from .layouts import linking, offsets
 from .layouts.paths import ANY, matches

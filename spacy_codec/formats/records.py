@@ -14,9 +14,8 @@ from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..pipeline.extensions import RESULT, missing_of, projection_of
-from ..pipeline.relations import relations_of, set_relations
 from ..pipeline.spans import mentions_of as mentions_of
-from ..pipeline.spans import spans_of, unannotate
+from ..pipeline.spans import relations_of, set_relations, spans_of, unannotate
 from ..records.record import COREFERENCE, ENTS, RELATION, CharSpan, Range, Relation
 from ..records.relations import among
 from ..text import tags

@@ -20,11 +20,11 @@ from ..text.tokens import token_ranges
 from ..translate import NullTranslator
 from ..translate.translators.function import FunctionTranslator
 from .bias import is_exclusive
-from .component import factory, settings_from
+from .component import Component, Saved, factory, settings_from
 from .docs import apply_policy, record_from_doc
 from .functions import function_for
 from .hf import describe_pipeline, load_pipeline, pipeline_labels
-from .projector import Projector
+from .projector import LexiconExample, Projector, sentence_pairs
 from .spans import set_groups, span_scores, spans_of
 
 if TYPE_CHECKING:
@@ -52,54 +52,60 @@ def make_annotator(
     lang = lang or str(nlp.lang)
     if lang in ("xx", "mul"):
         raise CodecError("This pipeline has no one language. Set `lang`, such as 'sw'.")
-    way_back = settings_from({**settings, "source_lang": pipeline_lang, "target_lang": lang})
-    return Annotator(pipeline, way_back, given, spans_key)
+    back = settings_from({**settings, "source_lang": pipeline_lang, "target_lang": lang})
+    return Annotator(pipeline, back, given, spans_key)
 
 
-class Annotator(Projector):
-    """`settings` are those of the way back: English is the source, and the Doc is the target.
+class _FromPivot(Projector):
+    """Projects the pivot language's spans back onto the text that `to_pivot` translated."""
 
-    given: The Doc's own span groups, or "ents", to project into English for the pipeline to read.
+    def __init__(self, settings: Settings, to_pivot: Projector) -> None:
+        super().__init__(settings)
+        self._to_pivot, self.translation_memory = to_pivot, to_pivot.translation_memory
+
+    @cached_property
+    def translator(self) -> "PairTranslator":
+        """The translator for methods that translate a span alone, if one goes this way."""
+        from ..translate.dispatch import PairTranslator
+        from ..translate.translators.model import ModelTranslator
+
+        settings, outward = self.settings, self._to_pivot.translator.backend
+        if isinstance(outward, ModelTranslator):
+            return PairTranslator(replace(settings, translator=None))
+        translator = PairTranslator(settings, function_for(settings))
+        lang_pair = self._to_pivot.settings.lang_pair
+        if isinstance(outward, FunctionTranslator) and not outward.is_multilingual(*lang_pair):
+            translator.backend = NullTranslator()
+        return translator
+
+
+class Annotator(Component, Saved):
+    """The `codec_annotator` component: translate-test through a pivot language, usually English.
+
+    pipeline: The name of the pipeline that labels the pivot language.
+    settings: Those of the projection back, whose source is the pivot and whose target is the Doc.
+    given: The Doc's own span groups, or "ents", to project into the pivot for the pipeline to read.
     spans_key: A span group for the pipeline's entities, in place of `doc.ents`.
     """
 
     def __init__(
         self, pipeline: str, settings: Settings, given: Sequence[str], spans_key: str | None = None
     ) -> None:
-        super().__init__(settings)
+        super().__init__(settings.batch_size, settings.device)
         if settings.method == "markers":
             problem = "The method 'markers' writes its own translation"
             raise CodecError(f"{problem}, so it cannot label your text. Use the method 'lattice'.")
         self.pipeline, self.given, self.spans_key = pipeline, list(given), spans_key
-        english, lang = settings.lang_pair
-        settings = replace(
+        self.settings = settings
+        pivot, lang = settings.lang_pair
+        outward = replace(
             settings, rename={}, labels=None, min_score=0, weights=None, flagged="keep"
         )
-        if not given:  # The way out has no spans to place, so it needs only its translator.
-            settings = settings.with_method("match")
-        self._out = Projector(replace(settings, source_lang=lang, target_lang=english))
-        self.translation_memory = self._out.translation_memory
-
-    @property
-    def out(self) -> Projector:
-        return self._out
-
-    @cached_property
-    def translator(self) -> "PairTranslator":
-        """Some methods translate a span alone, from English. Not every translator goes that way."""
-        from ..translate.dispatch import PairTranslator
-        from ..translate.translators.model import ModelTranslator
-
-        settings, translator = self.settings, self.out.translator.backend
-        if isinstance(translator, ModelTranslator):
-            return PairTranslator(replace(settings, translator=None))
-        route, way_out = (
-            PairTranslator(settings, function_for(settings)),
-            self.out.settings.lang_pair,
-        )
-        if isinstance(translator, FunctionTranslator) and not translator.is_multilingual(*way_out):
-            route.backend = NullTranslator()
-        return route
+        if not given:  # There are no spans to project into the pivot, so no aligner need load.
+            outward = outward.with_method("match")
+        self.to_pivot = Projector(replace(outward, source_lang=lang, target_lang=pivot))
+        self.from_pivot = _FromPivot(settings, self.to_pivot)
+        self.translation_memory = self.to_pivot.translation_memory
 
     @cached_property
     def nlp(self) -> Language:
@@ -109,83 +115,115 @@ class Annotator(Projector):
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        """For `nlp.pipe_labels`. spaCy asks on saving too, so this loads no weights."""
+        """The labels that it can set. spaCy reads them on saving too, so this loads no weights."""
         kept = filter(self.settings.includes_label, pipeline_labels(self.pipeline))
         return tuple(sorted(set(map(self.settings.renamed, kept))))
 
+    def load(self) -> None:
+        """Load the models now, not on first use."""
+        self.prepare(translating=bool(self.settings.translator))
+
+    def prepare(self, translating: bool) -> None:
+        self.to_pivot.prepare(translating, projecting=False)
+        self.from_pivot.prepare(translating=False)
+
     def describe(self) -> dict[str, str]:
-        """Load the models, check that they go both ways, and say what they are."""
-        translator = self.out.translator.describe(check=True) | self.out._studied_with
-        return self.method.load() | translator | {"nlp": describe_pipeline(self.nlp)}
+        """Load the models, check that they know both directions, and return their names."""
+        translator = self.to_pivot.translator.describe(check=True) | self.to_pivot.lexicon_engine
+        return self.from_pivot.method.load() | translator | {"nlp": describe_pipeline(self.nlp)}
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
-            nlp = self.nlp  # A wrong name should not wait for a translation.
+            nlp = self.nlp  # A wrong name should be reported before anything is translated.
             self.prepare(translating=True)
-            leaving = list(map(self._leaving, batch))
-            trips = self.out.project(leaving, self.out.translate)
-            tagged = list(nlp.pipe(map(self._english, trips)))
-            returning = list(map(self._returning, tagged, batch, trips))
-            found = self.project(returning, self.translator)
-            yield from map(self._label, batch, tagged, trips, found)
+            records = list(map(self._record_to_pivot, batch))
+            pivots = self.to_pivot.project(records, self.to_pivot.translate)
+            tagged = list(nlp.pipe(map(self._pivot_doc, pivots)))
+            records = list(map(self._record_from_pivot, tagged, batch, pivots))
+            projections = self.from_pivot.project(records, self.from_pivot.translator)
+            yield from map(self._label, batch, tagged, pivots, projections)
 
-    def pairs_in(self, docs: Iterable[Doc]) -> Iterator[tuple[str, str]]:
-        return ((english, text) for text, english in self.out.pairs_in(docs))
+    def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
+        """Refit the ranker on Docs in the pivot language and their labelled translations."""
+        return self.from_pivot.calibrate(sources, golds)
+
+    def learn_lexicon(self, examples: Iterable[LexiconExample]) -> "Lexicon":
+        """Train the statistical aligner on Docs, or on pairs with the pivot's sentence first."""
+        lexicon = self.from_pivot.fit_lexicon(sentence_pairs(examples, self._bitext))
+        self.use_lexicon(lexicon)
+        return lexicon
+
+    def _bitext(self, records: Iterable[Record]) -> Iterator[tuple[str, str]]:
+        return ((pivot, text) for text, pivot in self.to_pivot.bitext(records))
+
+    @property
+    def lexicon(self) -> "Lexicon | None":
+        return self.from_pivot.lexicon
 
     def use_lexicon(self, lexicon: "Lexicon | None") -> None:
-        super().use_lexicon(lexicon)
-        self.out.use_lexicon(lexicon)
+        self.to_pivot.use_lexicon(lexicon)
+        self.from_pivot.use_lexicon(lexicon)
 
-    def _leaving(self, doc: Doc) -> Record:
-        original = record_from_doc(doc, self.given)
-        return replace(original, spans=[s for s in original.spans if s.group in self.given], pos=())
+    def state(self) -> dict[str, Any]:
+        return self.from_pivot.state()
 
-    def _english(self, trip: Projection) -> Doc:
-        """The translation in the pipeline's own tokens, with the given spans and further texts."""
-        english = self.nlp.make_doc(trip.target)
-        english._.codec_fields = dict(trip.fields) or None
-        starts = {sentence.target[0] for sentence in trip.sentences}
-        for token in english:
+    def restore(self, state: dict[str, Any]) -> None:
+        self.from_pivot.restore(state)
+        self.to_pivot.use_lexicon(self.from_pivot.lexicon)
+
+    def _record_to_pivot(self, doc: Doc) -> Record:
+        record = record_from_doc(doc, self.given)
+        given = [span for span in record.spans if span.group in self.given]
+        return replace(record, spans=given, pos=())
+
+    def _pivot_doc(self, pivot: Projection) -> Doc:
+        """Return the translation in the pipeline's tokens, with the given spans and fields."""
+        doc = self.nlp.make_doc(pivot.target)
+        doc._.codec_fields = dict(pivot.fields) or None
+        starts = {sentence.target[0] for sentence in pivot.sentences}
+        for token in doc:
             if token.idx in starts:
                 token.is_sent_start = True
-        spans = spans_of(english, (span.mention for span in trip.placed))
+        spans = spans_of(doc, (span.mention for span in pivot.placed))
         if ENTS in self.given:
-            english.set_ents(filter_spans(spans[ENTS]))
-        set_groups(english, spans, {n: trip.groups.get(n, {}) for n in self.given if n != ENTS})
-        return english
+            doc.set_ents(filter_spans(spans[ENTS]))
+        groups = {name: pivot.groups.get(name, {}) for name in self.given if name != ENTS}
+        set_groups(doc, spans, groups)
+        return doc
 
-    def _returning(self, english: Doc, doc: Doc, trip: Projection) -> Record:
-        """What the pipeline found, with the Doc as its translation."""
-        if english.text != trip.target:
+    def _record_from_pivot(self, tagged: Doc, doc: Doc, pivot: Projection) -> Record:
+        """Return what the pipeline found as a record, with the user's Doc as its translation."""
+        if tagged.text != pivot.target:
             raise CodecError(f"The pipeline {self.pipeline!r} changes its text. Name another.")
         for name in self.given:
-            english.spans.pop(name, None)
+            tagged.spans.pop(name, None)
         if self.spans_key and ENTS not in self.given:
-            english.spans[self.spans_key] = english.ents
+            tagged.spans[self.spans_key] = tagged.ents
         if self.spans_key or ENTS in self.given:
-            english.set_ents([], default="missing")
-        original = record_from_doc(english, self.settings.spans)
-        sentences = [Sentence(each.target, each.source) for each in trip.sentences]
+            tagged.set_ents([], default="missing")
+        record = record_from_doc(tagged, self.settings.spans)
+        sentences = [Sentence(each.target, each.source) for each in pivot.sentences]
         supplied = Supplied(doc.text, token_ranges(doc), sentences)
-        fields = {**original.fields, **(doc._.codec_fields or {})}
-        return replace(original, supplied=supplied, supplied_fields=fields, pos=(), left_behind=())
+        fields = {**record.fields, **(doc._.codec_fields or {})}
+        return replace(record, supplied=supplied, supplied_fields=fields, pos=(), left_behind=())
 
-    def _label(self, doc: Doc, english: Doc, trip: Projection, found: Projection) -> Doc:
-        flags = tuple(dict.fromkeys([*_flags(trip), *found.flags]))
-        models = {each["name"]: each for each in (*trip.models, *found.models)}
-        projection = filters.filter_spans_by_score(
-            replace(found, flags=flags, models=tuple(models.values())), 0, self.settings.flagged
-        )
+    def _label(self, doc: Doc, tagged: Doc, pivot: Projection, projection: Projection) -> Doc:
+        """Set the projected spans and the pipeline's classes on the user's Doc."""
+        settings = self.settings
+        flags = tuple(dict.fromkeys([*_flags(pivot), *projection.flags]))
+        models = {model["name"]: model for model in (*pivot.models, *projection.models)}
+        projection = replace(projection, flags=flags, models=tuple(models.values()))
+        projection = filters.filter_spans_by_score(projection, 0, settings.flagged)
         spans = spans_of(doc, (span.mention for span in projection.placed))
-        if english.has_annotation("ENT_IOB"):
+        if tagged.has_annotation("ENT_IOB"):
             doc.set_ents(spans[ENTS])
         set_groups(doc, spans, projection.groups)
-        if self.settings.flagged == "keep" or not any(flag.reason in FAILED for flag in flags):
-            doc.cats.update(english.cats)
-        return apply_policy(doc, projection, self.settings.incomplete, self.settings.flagged)
+        if settings.flagged == "keep" or not any(flag.reason in FAILED for flag in flags):
+            doc.cats.update(tagged.cats)
+        return apply_policy(doc, projection, settings.incomplete, settings.flagged)
 
     def score(self, examples: Iterable[Example], **_: Any) -> dict[str, Any]:
-        """spaCy's usual scores for whatever was set: entities, each span group, and classes."""
+        """Return spaCy's usual scores for the entities, span groups and classes that were set."""
         examples = list(examples)
         predicted = [example.predicted for example in examples]
         scores = span_scores(
@@ -197,11 +235,11 @@ class Annotator(Projector):
         return scores
 
 
-def _flags(trip: Projection) -> Iterator[Flag]:
-    """What went wrong on the way into English, by its place in the user's text."""
-    sentences = {each.target: each.source for each in trip.sentences}
-    for start, end, reason in trip.flags:
-        around = (ours for (a, b), ours in sentences.items() if a <= start < end <= b)
+def _flags(pivot: Projection) -> Iterator[Flag]:
+    """Yield the flags of the translation into the pivot, at their offsets in the user's text."""
+    sentences = {sentence.target: sentence.source for sentence in pivot.sentences}
+    for start, end, reason in pivot.flags:
+        around = (source for (a, b), source in sentences.items() if a <= start < end <= b)
         yield Flag(*next(around, (0, 0)), reason)
-    for span in trip.dropped:
+    for span in pivot.dropped:
         yield Flag(span.source.start, span.source.end, "given_span_lost")

@@ -15,10 +15,10 @@ ROUNDS = 100
 
 
 def fit_bias(scores: ArrayLike, distribution: ArrayLike | None = None) -> np.ndarray:
-    """One bias a class, such that `(scores + bias).argmax(1)` follows `distribution`.
+    """Return a bias for each class, such that `(scores + bias).argmax(1)` has `distribution`.
 
     Each class in turn gets the bias that makes it win its share of the examples, until all do.
-    Tied examples cannot be parted, so the closest fit is returned.
+    Tied examples cannot be separated, so the closest fit is returned.
 
     scores: Logits or log-probabilities, [examples, classes].
     distribution: The classes' shares or counts. By default they are equal.
@@ -86,7 +86,7 @@ class ClassBias(Saved):
 
 
 def is_exclusive(cats: Mapping[str, float]) -> bool:
-    """Whether the scores sum to 1, as those of exclusive classes do."""
+    """Return whether the scores sum to 1, as those of exclusive classes do."""
     return abs(sum(cats.values()) - 1) < 0.01
 
 

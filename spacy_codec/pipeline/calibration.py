@@ -1,4 +1,4 @@
-"""From labelled translations, or from people's corrections, to examples for the ranker."""
+"""Refitting the ranker on labelled translations, or on reviewers' corrections."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -25,7 +25,7 @@ from ..translate import copied
 from .docs import record_from_doc
 from .spans import mentions_of
 
-FEWEST = 10
+MIN_SPANS = 10
 
 
 class LabelledPair(NamedTuple):
@@ -34,46 +34,47 @@ class LabelledPair(NamedTuple):
 
 
 def refit(method: Method, examples: Iterable[LabelledPair]) -> dict[str, Any]:
-    """The method's weights, moved as far as these examples warrant."""
+    """Return the ranker's weights, fitted to the examples from their present values."""
     if not isinstance(method, Lattice):
         raise CodecError("Only the method 'lattice' has a ranker to calibrate. Use that method.")
     examples = list(examples)
     answers = [right for example in examples for right in example.answers]
-    if (usable := sum(map(bool, answers))) < FEWEST:
+    if (usable := sum(map(bool, answers))) < MIN_SPANS:
         raise CodecError(
-            f"Only {usable} source spans have a known place, and calibrating needs {FEWEST}. "
+            f"Only {usable} source spans have a known place, and calibrating needs {MIN_SPANS}. "
             "Label or review more, and check that both sides name their labels alike."
         )
-    # What is right by the user's habits may be unlikely by the present weights, so look widely.
-    cascade, shortlists = (
+    # The user's conventions may be unlikely under the present weights, so widen the search.
+    cascade, candidates = (
         replace(method.cascade, config=LatticeConfig(pool=10, prune=0), size=24),
         [],
     )
     for batch in minibatch(examples, method.settings.batch_size):
-        inquiries = cascade([example.pair for example in batch], method.aligners)
-        shortlists.append(
-            Candidates.join([x.own_shortlist for each in inquiries for x in each.spans])
-        )
-    return weights.dump(fit(LabelledSpans.of(Candidates.join(shortlists), answers), method.ranker))
+        states = cascade([example.pair for example in batch], method.aligners)
+        candidates.append(Candidates.join([x.own_shortlist for each in states for x in each.spans]))
+    return weights.dump(fit(LabelledSpans.of(Candidates.join(candidates), answers), method.ranker))
 
 
 def labelled_pairs(
     method: Method, sources: Iterable[Doc], golds: Iterable[Doc]
 ) -> Iterator[LabelledPair]:
-    """A gold span is right for a source span of the same group, label and, if both have it, id."""
+    """Yield training examples from source Docs and their labelled translations.
+
+    A gold span is right for a source span of the same group and label, and of the same id if any.
+    """
     settings = method.settings
     for source, gold in zip_longest(sources, golds):
         if source is None or gold is None:
             raise CodecError("The sources and the golds differ in number. Give them in pairs.")
-        original, text, mentions = (
+        record, text, mentions = (
             record_from_doc(source, settings.spans),
             gold.text,
             mentions_of(gold),
         )
         if source._.translation != text:  # The right offsets count in the gold's text.
-            original = replace(original, supplied=Supplied(text, token_ranges(gold)))
+            record = replace(record, supplied=Supplied(text, token_ranges(gold)))
         right: dict[Range, set[Range]] = defaultdict(set)
-        for span in (span for span in original.spans if settings.includes_label(span.label)):
+        for span in (span for span in record.spans if settings.includes_label(span.label)):
             label = settings.renamed(span.label)
             alike = [
                 mention
@@ -81,18 +82,18 @@ def labelled_pairs(
                 if (mention.group, mention.label) == (span.group, label)
             ]
             alike = [mention for mention in alike if span.id and mention.id == span.id] or alike
-            right[strip_range(original.text, span.start, span.end)] |= {
+            right[strip_range(record.text, span.start, span.end)] |= {
                 strip_range(text, *m[:2]) for m in alike
             }
-        yield from _labelled(method, replace(original, fields={}), right)
+        yield from _labelled(method, replace(record, fields={}), right)
 
 
 def reviewed_pairs(method: Method, projections: Iterable[Projection]) -> Iterator[LabelledPair]:
-    """From accepted and corrected sentences. A span that people left out has no place."""
+    """Yield training examples from approved sentences. A removed span has no right range."""
     for projection in projections:
         text, right, spans = projection.source, defaultdict(set), []
-        good = [x for x in projection.sentence_views() if x.sentence.is_approved]
-        for span in (span for view in good for span in view.projectable_spans):
+        approved = [x for x in projection.sentence_views() if x.sentence.is_approved]
+        for span in (span for view in approved for span in view.projectable_spans):
             if not span.source.is_added:
                 spans.append(span.source)
             if isinstance(span, ProjectedSpan):
@@ -106,10 +107,12 @@ def reviewed_pairs(method: Method, projections: Iterable[Projection]) -> Iterato
 
 
 def _labelled(
-    method: Method, original: Record, right: dict[Range, set[Range]]
+    method: Method, record: Record, right: dict[Range, set[Range]]
 ) -> Iterator[LabelledPair]:
-    [draft] = stages.translate([original], method, copied)
-    for ((at, _), target, _), pair in zip(draft.projection.sentences, draft.pairs, strict=True):
+    [translated] = stages.translate([record], method, copied)
+    for ((at, _), target, _), pair in zip(
+        translated.projection.sentences, translated.pairs, strict=True
+    ):
         if pair.searchable:
             found = (sorted(right[start + at, end + at]) for start, end in pair.spans)
             yield LabelledPair(pair, [set(within(each, *target)) for each in found])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import asdict
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from spacy.language import Language
 from spacy.tokens import Doc
@@ -19,9 +19,11 @@ from .functions import Resolved
 BATCH_CHARACTERS = 200_000
 STATE_VERSION = 2
 
+Item = TypeVar("Item")
+
 
 def factory(
-    name: str, usual: Settings, without: Collection[str] = (), **meta: Any
+    name: str, default: Settings, without: Collection[str] = (), **meta: Any
 ) -> Callable[[Any], Any]:
     """Register a function that takes `**settings`, and show spaCy each setting as a parameter."""
 
@@ -33,24 +35,39 @@ def factory(
         shared = [Parameter(key, Parameter.KEYWORD_ONLY, annotation=kinds[key]) for key in kinds]
         make.__signature__ = signature(make).replace(parameters=[*own, *shared])
         defaults = {each.name: each.default for each in own if each.default is not each.empty}
-        defaults |= {key: value for key, value in asdict(usual).items() if key in kinds}
+        defaults |= {key: value for key, value in asdict(default).items() if key in kinds}
         return Language.factory(name, default_config=defaults, **meta)(make)
 
     return register
 
 
 def settings_from(config: dict[str, Any]) -> Settings:
-    """A factory's settings. spaCy has made a function of a `translator` with `@misc` in it."""
+    """Return a factory's config as `Settings`. Its `translator` may be a resolved function."""
     if callable(translator := config["translator"]):
         translator = Resolved.of(translator)
     return Settings(**config | {"translator": translator})
 
 
+def batched(
+    items: Iterable[Item], limit: int, length: Callable[[Item], int]
+) -> Iterator[list[Item]]:
+    """Yield batches of at most `limit` items. A batch ends early once it has a lot of text."""
+    batch, characters = [], 0
+    for item in items:
+        batch.append(item)
+        characters += length(item)
+        if len(batch) == limit or characters > BATCH_CHARACTERS:
+            yield batch
+            batch, characters = [], 0
+    if batch:
+        yield batch
+
+
 class Component:
-    """Subclasses write `pipe`, and take their Docs from `batches`."""
+    """The base of a pipeline component. A subclass defines `pipe`, and loops over `batches`."""
 
     def __init__(self, batch_size: int, device: str = "cpu") -> None:
-        self.batch_size = Settings(batch_size=batch_size).batch_size  # Which checks it.
+        self.batch_size = Settings(batch_size=batch_size).batch_size  # `Settings` validates it.
         self.device, self._pid = device, os.getpid()
 
     def __call__(self, doc: Doc) -> Doc:
@@ -62,22 +79,14 @@ class Component:
     def batches(self, docs: Iterable[Doc], batch_size: int | None) -> Iterator[list[Doc]]:
         self._check_process()
         limit = min(self.batch_size, batch_size or self.batch_size)
-        batch, characters = [], 0
-        for doc in docs:
-            batch.append(doc)
-            characters += doc[:].end_char if len(doc) else 0
-            if len(batch) == limit or characters > BATCH_CHARACTERS:
-                yield batch
-                batch, characters = [], 0
-        if batch:
-            yield batch
+        return batched(docs, limit, lambda doc: doc[:].end_char if len(doc) else 0)
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker process loads its own models, which are cached properties."""
+        """Leave out the cached properties, so that a worker process loads its own models."""
         return {key: value for key, value in vars(self).items() if not hasattr(type(self), key)}
 
     def _check_process(self) -> None:
-        """A forked child hangs if it uses its parent's thread pool, and cannot use its GPU."""
+        """Make a forked worker safe: torch's thread pool would hang it, and CUDA would fail."""
         torch = sys.modules.get("torch")
         if torch is None or os.getpid() == self._pid:
             return
@@ -91,7 +100,7 @@ class Component:
 
 
 class Saved:
-    """Subclasses say what their `state` is, as JSON values, and `restore` it."""
+    """spaCy's serialisation methods, for a subclass that defines `state` as JSON and `restore`."""
 
     def state(self) -> dict[str, Any]:
         raise NotImplementedError

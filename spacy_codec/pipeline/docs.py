@@ -1,4 +1,4 @@
-"""From a Doc to what the stages take, and a projection's treatment of the Doc of its target."""
+"""Making a `Record` from a Doc, and updating a target Doc when its projection changes."""
 
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator
@@ -16,14 +16,13 @@ from ..text.texts import Record, Supplied
 from ..text.tokens import token_ranges
 from . import user_data
 from .extensions import SCORES, SUPPLIED, build_target, missing_of, projection_of, store
-from .relations import relations_of
-from .spans import mentions_of, set_groups, spans_of, unannotate
+from .spans import mentions_of, relations_of, set_groups, spans_of, unannotate
 
 _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
 
 
 def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
-    """A Doc's text and supplied translation, with its entities and these span groups, or all."""
+    """Return a Doc as a record, with its entities and the named span groups (by default, all)."""
     text, translation = doc.text, doc._.translation
     if not isinstance(translation, str | None):
         kind = type(translation).__name__
@@ -32,7 +31,8 @@ def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
     if ENTS in attrs:
         raise CodecError(f"The group name {ENTS!r} stands for doc.ents. Rename that span group.")
     known = doc.user_data.get(SUPPLIED) or {}
-    offsets = known if known.get("text", translation) == translation else {}  # Or they are stale.
+    # The offsets that `supply` stored no longer hold if the translation has been changed since.
+    offsets = known if known.get("text", translation) == translation else {}
     tokens = [(start, end) for start, end in offsets.get("tokens") or ()]
     sentences = [Sentence((a, b), (c, d)) for a, b, c, d in offsets.get("sentences") or ()]
     earlier = stored.load(offsets["earlier"]) if "earlier" in offsets else None
@@ -42,7 +42,7 @@ def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
     has_more = doc._.codec_fields or (doc._.codec_record or {}).get("meta")
     supplied = Supplied(translation or "", tokens, sentences, earlier)
     spans = tuple(_sources(doc, mentions_of(doc, attrs)))
-    notes, left_behind = user_data.partition(doc, spans)
+    extensions, left_behind = user_data.partition(doc, spans)
     return Record(
         text,
         boundaries=tuple(boundaries_of(doc, text)),
@@ -52,29 +52,35 @@ def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
         supplied=None if translation is None else supplied,
         supplied_fields=dict(known.get("fields") or {}),
         is_tagged=is_tagged,
-        unannotated=gaps,
+        unannotated=tuple(gaps),
         is_classified=bool(doc.cats or (has_more and not is_tagged and not doc.spans)),
-        relations=relations_of(doc),
-        notes=notes,
-        left_behind=left_behind,
-        tokens=token_ranges(doc),
+        relations=tuple(relations_of(doc)),
+        span_extensions=tuple(extensions),
+        left_behind=tuple(left_behind),
+        source_tokens=tuple(token_ranges(doc)),
         pos=[token.pos_ for token in doc] if doc.has_annotation("POS") else (),
     )
 
 
-def apply_policy(doc: Doc, projection: Projection, lost: str, flagged: str = "keep") -> Doc:
-    """Deal with the incomplete and flagged sentences of a target Doc. A cut gives a new Doc."""
-    projection = replace(projection, incomplete=lost, flagged=flagged)
+def apply_policy(doc: Doc, projection: Projection, incomplete: str, flagged: str = "keep") -> Doc:
+    """Mark or drop the incomplete and flagged sentences of a target Doc.
+
+    The Doc is changed in place, unless a sentence is dropped. Then a new Doc is returned.
+    """
+    projection = replace(projection, incomplete=incomplete, flagged=flagged)
     if filters.sentences_to_drop(projection):
-        return _without_unwanted(doc, projection)
-    unannotate(doc, filters.unannotated(projection))
+        return _without_dropped_sentences(doc, projection)
+    unannotate(doc, filters.sentences_to_mark(projection))
     store(doc, projection)
     user_data.attach(doc, projection)
     return doc
 
 
 def relabelled(doc: Doc, projection: Projection) -> Doc:
-    """A target Doc under a revised projection. It keeps the spans that were not projected."""
+    """Give a target Doc the spans of a revised projection, and keep the Doc's other spans.
+
+    A new Doc is returned if the revision has split a token.
+    """
     old = {span.mention for span in projection_of(doc).placed}
     mentions = [mention for mention in mentions_of(doc) if mention not in old]
     mentions += [span.mention for span in projection.placed]
@@ -99,27 +105,30 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
     return doc
 
 
-def _without_unwanted(doc: Doc, projection: Projection) -> Doc:
-    """The Doc may have spans of its own. They too move, or are listed if their sentence goes."""
-    cut, mentions = filters.SentenceRemoval(projection), mentions_of(doc)
-    rest, projected = cut.apply(), {span.mention for span in projection.placed}
+def _without_dropped_sentences(doc: Doc, projection: Projection) -> Doc:
+    """Return a copy of a target Doc without the sentences that its projection drops.
+
+    The Doc's other spans move along, or are listed as dropped if their sentence goes.
+    """
+    removal, mentions = filters.SentenceRemoval(projection), mentions_of(doc)
+    rest, projected = removal.apply(), {span.mention for span in projection.placed}
     removed = [
         UnprojectedSpan(span, span.label, filters.SENTENCE_REMOVED, (0, 0))
         for span, mention in zip(_sources(doc, mentions), mentions, strict=True)
-        if mention not in projected and not cut.keeps(mention.start, mention.end)
+        if mention not in projected and not removal.keeps(mention.start, mention.end)
     ]
     store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
     new = build_target(doc)
     moved = [
-        CharSpan(*cut.moved(*mention[:2]), *mention[2:])
+        CharSpan(*removal.moved(*mention[:2]), *mention[2:])
         for mention in mentions
-        if cut.keeps(*mention[:2])
+        if removal.keeps(*mention[:2])
     ]
     spans = spans_of(new, moved)
     new.set_ents(spans[ENTS], default="outside" if doc.has_annotation("ENT_IOB") else "missing")
-    unannotate(new, filters.unannotated(rest))
+    unannotate(new, filters.sentences_to_mark(rest))
     set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
-    remaining = [cut.keeps(*token) for token in projection.tokens]
+    remaining = [removal.keeps(*token) for token in projection.tokens]
     rows: Any = doc.to_array(_TOKEN_ATTRIBUTES)
     return new.from_array(_TOKEN_ATTRIBUTES, rows[remaining])
 

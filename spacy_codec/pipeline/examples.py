@@ -23,8 +23,7 @@ from ..text.tokens import token_ranges, tokenize
 from ..text.words import split_ranges
 from .extensions import missing_of
 from .prediction import Located, field_words, words_of
-from .relations import relations_of
-from .spans import mentions_of
+from .spans import mentions_of, relations_of
 
 Answer = TypeVar("Answer", CharSpan, record.SourceSpan)
 

@@ -1,11 +1,12 @@
-"""What is kept on a Doc. All of it is plain data, so it survives DocBin and worker processes.
+"""The Doc and Span extensions. Their values are plain data, which DocBin and workers can carry.
 
 After projection, the source Doc and the target Doc both hold the projection's stored form, and
 the extensions are views of that. docs/component.md lists them.
 """
 
 import pickle
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -21,10 +22,11 @@ from . import user_data
 from .prediction import SCORES
 from .spans import set_groups, spans_of, unannotate
 
-RESULT = "codec"
-SUPPLIED = "codec_supplied"
-GIVEN = ("translation", "codec_fields", "codec_record", "codec_relations")  # Set before it.
-INPUTS = [SUPPLIED, SCORES, *(("._.", name, None, None) for name in GIVEN)]  # In `user_data`.
+RESULT = "codec"  # The key in `user_data` of the stored projection.
+SUPPLIED = "codec_supplied"  # The key of what is known about a supplied translation.
+# The extensions that are set before projecting, and all the keys in `user_data` that it reads.
+GIVEN = ("translation", "codec_fields", "codec_record", "codec_relations")
+INPUTS = [SUPPLIED, SCORES, *(("._.", name, None, None) for name in GIVEN)]
 _targets: WeakKeyDictionary[Doc, Doc] = WeakKeyDictionary()
 
 
@@ -36,7 +38,7 @@ def supply(
     sentences: Sequence[Sequence[int]] | None = None,
     fields: dict[str, str] | None = None,
 ) -> None:
-    """Give a Doc its translation, with whatever else is known: none of it will be changed."""
+    """Give a Doc its translation, with any known tokens, sentence pairs and translated fields."""
     doc._.translation = text
     known = {"tokens": tokens, "sentences": sentences, "fields": fields}
     doc.user_data[SUPPLIED] = {"text": text, **known}
@@ -53,7 +55,7 @@ def resupply(doc: Doc, earlier: Projection) -> None:
 
 
 def get_projection(doc: Doc) -> stored.Stored | None:
-    """The projection that a Doc is the source or the target of, as a dictionary."""
+    """Return the projection that a Doc is the source or the target of, as a dictionary."""
     return stored.migrate(doc.user_data[RESULT]) if doc.user_data.get(RESULT) else None
 
 
@@ -71,38 +73,45 @@ def store(doc: Doc, projection: Projection) -> None:
 
 
 def build_target(source: Doc) -> Doc:
-    """The target Doc of the projection on `source`."""
+    """Return the target Doc of the projection that is stored on `source`."""
     projection = projection_of(source)
+    data = user_data.transferable(source, projection.left_behind)
+    record = data.pop(user_data.RECORD, None)
+    data = deepcopy(data) | {RESULT: source.user_data[RESULT]}
+    if record is not None:  # It is plain data, which pickle copies much faster than `deepcopy`.
+        data[user_data.RECORD] = pickle.loads(pickle.dumps(record))
+    user_data.restate_language(data, projection)
+    doc = target_doc(projection, source.cats, data)
+    if projection.left_out:  # `docs.apply_policy` then copies these token attributes by their ids.
+        for token in source:
+            for text in (token.tag_, token.lemma_, str(token.morph)):
+                doc.vocab.strings.add(text)
+    doc._context = source._context  # `nlp.pipe(as_tuples=True)` finds each Doc's context here.
+    return doc
+
+
+def target_doc(projection: Projection, cats: Mapping[str, Any], data: Mapping[Any, Any]) -> Doc:
+    """Return a projection's translation as a Doc, with these `cats` and this `user_data`."""
     starts = sorted({start for _, (start, end), _ in projection.sentences if end > start})
     shared = shared_vocab(projection.target_lang)
     doc = make_doc(shared.vocab, projection.target, projection.tokens, starts[1:])
     spans = spans_of(doc, (span.mention for span in projection.placed))
     doc.set_ents(spans[ENTS], default="outside" if projection.is_tagged else "missing")
     set_groups(doc, spans, projection.groups)
-    unannotate(doc, filters.unannotated(projection))
-    if projection.left_out:  # For `docs.treat` to carry over.
-        for text in (x for t in source for x in (t.tag_, t.lemma_, str(t.morph))):
-            doc.vocab.strings.add(text)
-    doc.cats = dict(source.cats)
-    doc.user_data[RESULT] = source.user_data[RESULT]
-    user_data.copy_user_data(source, doc, projection)
-    if source._.codec_relations is not None:  # Then it is known to have none but these.
-        doc._.codec_relations = []
+    unannotate(doc, filters.sentences_to_mark(projection))
+    doc.cats = dict(cats)
+    doc.user_data.update(data)
     user_data.attach(doc, projection)
     if tags := {link.start: link.pos for link in projection.word_links if link.pos}:
         for token in doc:
             token.pos_ = tags.get(token.idx, "")
     if projection.fields:
         doc._.codec_fields = dict(projection.fields)
-    if (record := source._.codec_record) is not None:
-        doc._.codec_record = pickle.loads(pickle.dumps(record))  # A deep copy, but quick.
-        user_data.restate_language(doc._.codec_record, projection)
-    doc._context = source._context  # How `as_tuples` finds each Doc's context.
     return shared.track(doc)
 
 
 def missing_of(doc: Doc) -> list[Range]:
-    """The ranges left unannotated in a labelled text. One that was never tagged has none."""
+    """Return the unannotated ranges of a Doc. A Doc that was never tagged has none."""
     if projection := get_projection(doc):
         is_labelled = projection["is_tagged"]
     else:
@@ -118,7 +127,7 @@ def missing_of(doc: Doc) -> list[Range]:
 
 
 def _projected(doc: Doc) -> Doc | None:
-    """The target lives as long as its source: span groups fail once their Doc is gone."""
+    """Return the target Doc, which lives as long as its source: span groups need their Doc."""
     if not doc.user_data.get(RESULT):
         return None
     if doc not in _targets or _targets[doc].user_data.get(RESULT) is not doc.user_data[RESULT]:
@@ -132,30 +141,30 @@ def _listed(doc: Doc, key: str) -> list[Any]:
 
 def _dropped(doc: Doc) -> list[dict[str, Any]]:
     lost = relations.dropped(projection_of(doc)) if _listed(doc, "relations") else ()
-    ours = [UnprojectedSpan(source, source.label, reason, (0, 0)) for source, reason in lost]
-    return [*_listed(doc, "dropped"), *map(stored.dump_dropped, ours)]
+    as_spans = [UnprojectedSpan(source, source.label, reason, (0, 0)) for source, reason in lost]
+    return [*_listed(doc, "dropped"), *map(stored.dump_dropped, as_spans)]
 
 
 def _alignment(doc: Doc) -> list[tuple[int, int]] | None:
     if (projection := get_projection(doc)) is None:
         return None
     if projection["linker"] and not projection["word_links"]:
-        from ..stages import link_later
+        from ..stages import align_words
 
-        projection["word_links"] = list(map(tuple, link_later(stored.load(projection))))
+        projection["word_links"] = list(map(tuple, align_words(stored.load(projection))))
     numbers = {start: number for number, (start, _) in enumerate(projection["tokens"])}
     return sorted((source, numbers[start]) for source, start, _ in projection["word_links"])
 
 
 def _flags(doc: Doc) -> list[dict[str, Any]]:
-    """Those of sentences that were left out have no range, so they give their texts."""
+    """Return the quality flags. That of a dropped sentence has its texts in place of a range."""
     source = (get_projection(doc) or {}).get("source", "")
-    gone = [
+    removed = [
         {"start": 0, "end": 0, **each, "source": source[slice(*each["source"])]}
         for each in _listed(doc, "left_out")
         if each["reason"] not in filters.UNFLAGGED
     ]
-    return [*_listed(doc, "flags"), *gone]
+    return [*_listed(doc, "flags"), *removed]
 
 
 def _placed(span: Span, key: str) -> Any:

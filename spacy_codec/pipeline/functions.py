@@ -28,7 +28,7 @@ class Resolved(str):
 
 
 def function_for(settings: Settings) -> Callable[..., Any] | None:
-    """The function that `translator` names, if it names one."""
+    """Return the registered function that the `translator` setting names, if it names one."""
     import_code(settings.code)
     if isinstance(name := settings.translator, Resolved):
         return name.function
@@ -48,10 +48,10 @@ def import_code(path: str | None) -> None:
             import_file("python_code", path)
 
 
-def refuse_one_way(routes: Sequence[Settings]) -> None:
-    """A function that is not told the target language would give the same one for every route."""
+def refuse_one_way(directions: Sequence[Settings]) -> None:
+    """Refuse a function for several target languages, if it cannot be told which one to write."""
     targets: dict[str, str] = {}
-    for settings in routes:
+    for settings in directions:
         name, target = str(settings.translator), settings.target_lang
         is_second = targets.setdefault(name, target) != target
         function = function_for(settings) if is_second else None

@@ -1,7 +1,7 @@
 """Docs with their user data, to and from a DocBin's bytes.
 
 DocBin makes a msgpack packer for each Doc, and making one searches the installed entry points. That
-takes longer than placing the Doc's spans, so here one packer serves them all.
+takes longer than projecting the Doc's spans, so here one packer serves them all.
 """
 
 from collections.abc import Iterable, Iterator

@@ -2,10 +2,10 @@
 
 import json
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from ..records.record import FAILED, Projection
 from ..settings import NO_TRANSLATOR, Settings
 from ..text.texts import Record
 from ..translate import Segment, Translate, Translation, deduplicated
-from .component import Component, Saved, factory, settings_from
+from .component import Component, Saved, batched, factory, settings_from
 from .docs import record_from_doc
 from .extensions import build_target, store
 from .functions import function_for
@@ -32,8 +32,11 @@ if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so the engine load
     from ..projection.method import Method
     from ..translate.dispatch import PairTranslator
 
-STUDIED = 5000  # The most sentences that are translated in order to learn a lexicon.
-TRANSLATING = 0.8  # Its usual share of the time, for showing progress.
+MAX_LEXICON_TRANSLATIONS = 5000  # The most sentences that are translated to learn a lexicon.
+TRANSLATION_SHARE = 0.8  # The usual share of a batch's time, for the progress bar.
+
+# What a lexicon is learned from: a text to translate, or a sentence with its translation.
+LexiconExample = Doc | Record | tuple[str, str]
 
 
 @factory("codec_projector", Settings(word_links=None), assigns=["doc._.projected"])
@@ -43,13 +46,16 @@ def make_projector(nlp: Language, name: str, **settings: Any) -> "Projector":
 
 
 class Projector(Component, Saved):
+    """The `codec_projector` component. Its models load on first use."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings.batch_size, settings.device)
         self.settings, self.translation_memory = settings, TranslationMemory(settings)
         self._ranker: dict[str, Any] | None = None  # Weights from `calibrate` or a saved pipeline.
         self._lexicon: Lexicon | None = None
-        self._studied: dict[Segment, Translation] = {}  # What was translated for the lexicon,
-        self._studied_with: dict[str, str] = {}  # and by what.
+        # The sentences that were translated to learn the lexicon, and the engine that did so.
+        self._lexicon_translations: dict[Segment, Translation] = {}
+        self.lexicon_engine: dict[str, str] = {}
 
     @cached_property
     def translator(self) -> "PairTranslator":
@@ -63,77 +69,70 @@ class Projector(Component, Saved):
 
         return make_method(self.settings, self.translator, self._own_ranker(), self.lexicon)
 
-    @property
-    def out(self) -> "Projector":
-        """The projector that translates the Docs."""
-        return self
-
     def load(self) -> None:
         """Load the models now, not on first use, and check that they know both languages."""
         self.prepare(translating=bool(self.settings.translator))
 
-    def prepare(self, translating: bool, placing: bool = True) -> None:
-        """Batches are sized from the memory that is free, so all the weights take theirs first."""
-        self.translation_memory.state()  # Report a fault in the user's files first.
+    def prepare(self, translating: bool, projecting: bool = True) -> None:
+        """Load the translator, the projection method's models, or both.
+
+        Batches are sized by the memory that is free, so all weights load before the first batch.
+        """
+        self.translation_memory.state()  # Report a fault in the user's files before models load.
         if translating:
-            self.out.translator.load()
-        if placing:
+            self.translator.load()
+        if projecting:
             self.method.load()
 
     def describe(self) -> dict[str, str]:
-        """What runs: evidence, models, device, precision, and the engine once it has translated."""
-        placer, check = self.method.load(), bool(self.settings.translator)
-        return (
-            placer
-            | self.translator.describe(check, is_named=self.method.uses_model and not check)
-            | self._studied_with
-        )
+        """Return the aligners, models, device and precision, and the engine once it has run."""
+        method, check = self.method.load(), bool(self.settings.translator)
+        translator = self.translator.describe(check, is_named=self.method.uses_model and not check)
+        return method | translator | self.lexicon_engine
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         translate = deduplicated(self.translate)
         policies = self.settings.incomplete, self.settings.flagged
         for batch in self.batches(docs, batch_size):
-            originals = [record_from_doc(doc, self.settings.spans) for doc in batch]
-            for doc, projection in zip(batch, self.project(originals, translate), strict=True):
+            records = [record_from_doc(doc, self.settings.spans) for doc in batch]
+            for doc, projection in zip(batch, self.project(records, translate), strict=True):
                 store(doc, filters.apply_policy(projection, *policies))
                 yield doc if self.settings.output == "source" else build_target(doc)
 
+    def pipe_records(self, records: Iterable[Record]) -> Iterator[Projection]:
+        """Yield each record's projection, in the batches that `pipe` makes of Docs."""
+        translate = deduplicated(self.translate)
+        for batch in batched(records, self.batch_size, lambda record: len(record.text)):
+            yield from self.project(batch, translate)
+
     @gc_threshold()
-    def project(self, originals: list[Record], translate: Translate) -> list[Projection]:
+    def project(self, records: list[Record], translate: Translate) -> list[Projection]:
+        """Translate one batch with `translate`, project its spans, and filter those by score."""
         from .. import stages
         from ..models.hardware import choose_device
 
-        settings, count = self.settings, len(originals)
-        translating = not all(original.supplied for original in originals)
+        settings, count = self.settings, len(records)
+        translating = not all(record.supplied for record in records)
+        has_spans = settings.word_links or any(record.spans or record.pos for record in records)
         # On a CPU, batches do not go by the free memory, so a model can wait until it is needed.
-        has_spans = settings.word_links or any(
-            original.spans or original.pos for original in originals
-        )
-        self.prepare(
-            translating, placing=has_spans and choose_device(settings.device).type != "cpu"
-        )
-        share = TRANSLATING if translating else 0
-        glossary, check_parallel = (
-            self.translation_memory.glossary,
-            translating and self.translator.check_parallel,
-        )
+        self.prepare(translating, has_spans and choose_device(settings.device).type != "cpu")
+        share = TRANSLATION_SHARE if translating else 0
+        glossary = self.translation_memory.glossary
+        check_parallel = translating and self.translator.check_parallel
         context = self.translator.context if translating else 0
         with progress.step(share * count, count):
-            drafts = stages.translate(
-                originals, self.method, translate, glossary, check_parallel, context
+            translated = stages.translate(
+                records, self.method, translate, glossary, check_parallel, context
             )
         with progress.step((1 - share) * count, count):
-            found = stages.place(drafts, self.method)
-        credits = self._credits(translating)
-        return [
-            replace(
-                filters.filter_spans_by_score(
-                    projection, settings.score_threshold, settings.flagged
-                ),
-                models=tuple(x for x in credits if x["role"] == "model" or not original.supplied),
-            )
-            for original, projection in zip(originals, found, strict=True)
-        ]
+            projections = list(stages.project(translated, self.method))
+        credits, results = self._credits(translating), []
+        for record, projection in zip(records, projections, strict=True):
+            models = tuple(x for x in credits if x["role"] == "model" or not record.supplied)
+            projection = replace(projection, models=models)
+            threshold = settings.score_threshold
+            results.append(filters.filter_spans_by_score(projection, threshold, settings.flagged))
+        return results
 
     def _credits(self, translating: bool) -> list[dict[str, str]]:
         """Name the translator and the scoring model, whose licences may bind what is trained."""
@@ -150,15 +149,12 @@ class Projector(Component, Saved):
         return [credit(role, name, revision(name)) for role, name in names.items()]
 
     def translate(self, segments: Sequence[Segment]) -> list[Translation]:
-        look_up = self.translation_memory.look_up
-        known = [self._studied.get(segment) or look_up(segment) for segment in segments]
+        """Translate segments. The translator gets only those that have no translation yet."""
+        memory, earlier = self.translation_memory, self._lexicon_translations
+        known = [earlier.get(segment) or memory.look_up(segment) for segment in segments]
         missing = [segment for segment, found in zip(segments, known, strict=True) if not found]
         new = iter(self.translator(missing))
         return [found or next(new) for found in known]
-
-    def finished(self) -> dict[str, str]:
-        """The sentences of `translations`, from the Docs' language."""
-        return self.translation_memory.table("translations")
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
         """Refit the ranker on Docs and their labelled translations. The pipeline saves it."""
@@ -168,8 +164,14 @@ class Projector(Component, Saved):
         del self.method
         return self._ranker
 
-    def learn_lexicon(self, examples: Iterable[Doc | tuple[str, str]]) -> "Lexicon":
-        """From Docs, or from pairs of a sentence and its translation. The pipeline saves it."""
+    def learn_lexicon(self, examples: Iterable[LexiconExample]) -> "Lexicon":
+        """Train the statistical aligner on Docs, or on pairs of a sentence and its translation.
+
+        The component uses the new lexicon from now on, and saves it with the pipeline.
+        """
+        return self.fit_lexicon(sentence_pairs(examples, self.bitext))
+
+    def fit_lexicon(self, pairs: Iterable[tuple[str, str]]) -> "Lexicon":
         from ..align.learning import learn
 
         if "lexicon" not in self.settings.aligners:
@@ -177,37 +179,30 @@ class Projector(Component, Saved):
                 "A lexicon would not be used. It needs the method 'lattice', and `evidence` must "
                 "be 'auto' or list 'lexicon'."
             )
-        runs: Any = groupby(examples, lambda example: isinstance(example, Doc))
-        read = (self.pairs_in(run) if are_docs else map(_texts, run) for are_docs, run in runs)
-        if (first := next(read, None)) is None:
-            raise CodecError("There is nothing to learn a lexicon from. Give some sentences.")
-        pairs = chain(first, chain.from_iterable(read))
         self.use_lexicon(lexicon := learn(pairs, self.settings.lang_pair))
         return lexicon
 
-    def pairs_in(self, docs: Iterable[Doc]) -> Iterator[tuple[str, str]]:
-        """The Docs' sentences with their translations: all that are supplied, and some new ones."""
+    def bitext(self, records: Iterable[Record]) -> Iterator[tuple[str, str]]:
+        """Yield sentences with their translations: all supplied ones, and a limited number more."""
         from .. import stages
 
-        def study(texts: Sequence[Segment]) -> list[Translation]:
-            done = zip(texts, found := self.translate(texts), strict=True)
-            self._studied.update(each for each in done if each[1].flag not in FAILED)
-            if texts:
-                self._studied_with = self.translator.describe(check=False)
-            return found
+        known, glossary = self._lexicon_translations, self.translation_memory.glossary
+
+        def translate(segments: Sequence[Segment]) -> list[Translation]:
+            translations = self.translate(segments)
+            for segment, translation in zip(segments, translations, strict=True):
+                if translation.flag not in FAILED:
+                    known[segment] = translation
+            if segments:
+                self.lexicon_engine = self.translator.describe(check=False)
+            return translations
 
         splitter = stages.make_method(self.settings.with_method("lattice", ["lexicon"]))
-        for batch in minibatch(docs, self.batch_size):
-            originals = [replace(record_from_doc(doc, ()), fields={}) for doc in batch]
-            wanted = [each for each in originals if each.supplied or len(self._studied) < STUDIED]
-            context = 0 if all(each.supplied for each in wanted) else self.translator.context
-            for draft in stages.translate(
-                wanted, splitter, study, self.translation_memory.glossary, context=context
-            ):
-                doubtful = filters.flagged(draft.projection)
-                for sentence, pair in zip(draft.projection.sentences, draft.pairs, strict=True):
-                    if doubtful.get(sentence.target) not in FAILED:
-                        yield pair.source, pair.target
+        for batch in minibatch(records, self.batch_size):
+            has_room = len(known) < MAX_LEXICON_TRANSLATIONS
+            wanted = [replace(record, fields={}) for record in batch if record.supplied or has_room]
+            context = 0 if all(record.supplied for record in wanted) else self.translator.context
+            yield from stages.bitext(wanted, splitter, translate, glossary, context)
 
     def use_lexicon(self, lexicon: "Lexicon | None") -> None:
         self._lexicon = lexicon
@@ -233,7 +228,7 @@ class Projector(Component, Saved):
         return self._ranker
 
     def state(self) -> dict[str, Any]:
-        """The ranker's weights, the lexicon and the user's tables. The config names models."""
+        """Return the ranker's weights, the lexicon and the user's tables, but no model."""
         lexicon = self.lexicon
         return {
             "weights": self.settings.weights,
@@ -244,7 +239,7 @@ class Projector(Component, Saved):
         }
 
     def restore(self, state: dict[str, Any]) -> None:
-        """What was saved gives way to a file that an overridden setting names."""
+        """Take over a saved state, except where a changed setting names another file."""
         self.translation_memory.restore(state)
         if state["weights"] == self.settings.weights:
             self._ranker = state["ranker"]
@@ -253,6 +248,23 @@ class Projector(Component, Saved):
 
             self.use_lexicon(Lexicon.from_bytes(b64decode(state["learned"])))
         self.__dict__.pop("method", None)
+
+
+def sentence_pairs(
+    examples: Iterable[LexiconExample],
+    bitext: Callable[[Iterable[Record]], Iterable[tuple[str, str]]],
+) -> Iterator[tuple[str, str]]:
+    """Yield the examples as sentence pairs. `bitext` makes those of the Docs and records."""
+    is_empty = True
+    runs: Any = groupby(examples, lambda example: isinstance(example, Doc | Record))
+    for are_texts, run in runs:
+        is_empty = False
+        if are_texts:
+            yield from bitext(x if isinstance(x, Record) else record_from_doc(x, ()) for x in run)
+        else:
+            yield from map(_texts, run)
+    if is_empty:
+        raise CodecError("There is nothing to learn a lexicon from. Give some sentences.")
 
 
 def _texts(pair: object) -> tuple[str, str]:

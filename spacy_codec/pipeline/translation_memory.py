@@ -1,4 +1,4 @@
-"""The user's own wording: a glossary, and finished translations. The pipeline saves both."""
+"""The user's translation memory and glossary. The pipeline saves both."""
 
 import warnings
 from functools import cached_property
@@ -14,6 +14,8 @@ TABLES = ("glossary", "translations")
 
 
 class TranslationMemory:
+    """The tables that the settings `translations` and `glossary` name, read on first use."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._tables: dict[str, dict[str, str]] = {}
@@ -34,7 +36,7 @@ class TranslationMemory:
         return {lookup_key(source): target for source, target in self.table("translations").items()}
 
     def look_up(self, segment: Segment) -> Translation | None:
-        """A sentence's finished translation. The first sentence that has none gives a warning."""
+        """Return a sentence's translation, if the memory has it. The first miss gives a warning."""
         if not (path := self.settings.translations):
             return None
         from ..translate.control.enforce import prepare_supplied
@@ -60,7 +62,7 @@ class TranslationMemory:
         return {name: [getattr(self.settings, name), self.table(name)] for name in TABLES}
 
     def restore(self, state: dict[str, Any]) -> None:
-        """What was saved gives way to a file that an overridden setting names."""
+        """Take over the saved tables, except where a changed setting names another file."""
         for name in state.keys() & TABLES:
             path, table = state[name]
             if path == getattr(self.settings, name):

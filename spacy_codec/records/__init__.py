@@ -1,1 +1,1 @@
-"""The record of a projected text, and its stored form. No spaCy here."""
+"""A projected record, its filters and its stored form. Nothing here needs spaCy."""

@@ -1,8 +1,9 @@
-"""What would mislead a tagger, and what is done about it.
+"""Filtering out the spans and sentences that would mislead a model trained on them.
 
-A sentence is incomplete if it lost a span, or if its source was not all annotated. The policies for
-those and for flagged ones are `drop`, which cuts them out; `mark`, which leaves their other words
-unannotated; and `keep`. `auto` marks a sentence if it can, but span groups have no such state.
+A sentence is *incomplete* if it lost a span or its source was not fully annotated, and *flagged* if
+its translation has a quality flag. Each of the two kinds has a policy: `drop` removes the sentence,
+`mark` leaves its tokens outside the entities unannotated, and `keep` changes nothing. `auto` marks
+an incomplete sentence, but drops one that lost a span of a group, as groups cannot be marked.
 """
 
 from collections.abc import Iterable
@@ -24,7 +25,7 @@ from .record import (
     UnprojectedSpan,
 )
 
-SENTENCE_REMOVED = "sentence_removed"  # The reason of a placed span that went with its sentence.
+SENTENCE_REMOVED = "sentence_removed"  # The reason of a span whose sentence was dropped.
 # Why a sentence with no flag is left out.
 UNFLAGGED = LOST_SPAN, UNANNOTATED, REJECTED, REST_OF_RECORD = (
     "lost_span",
@@ -33,13 +34,15 @@ UNFLAGGED = LOST_SPAN, UNANNOTATED, REJECTED, REST_OF_RECORD = (
     "rest_of_record",
 )
 
-Reasons = dict[Range, str]  # For some of the target's sentences.
+Reasons = dict[Range, str]  # A reason for some sentences, by their ranges in the target text.
 
 
-def sentences(projection: Projection, entities: bool | None = None) -> Reasons:
-    """The incomplete ones: in their `entities`, in their span groups, or in either.
+def incomplete_sentences(projection: Projection, entities: bool | None = None) -> Reasons:
+    """Return the unreviewed sentences that are incomplete.
 
-    A question goes with its lost answer, so that leaves nothing incomplete.
+    A lost QA answer does not count, since its question is removed with it.
+
+    entities: True to look only at the entities, False only at the span groups, None at both.
     """
     lost = [
         (span.source.start, span.source.end, LOST_SPAN)
@@ -58,13 +61,13 @@ def sentences(projection: Projection, entities: bool | None = None) -> Reasons:
     }
 
 
-def flagged(projection: Projection) -> Reasons:
-    """The doubtful ones, each with its worst flag. One with no range is about the whole record."""
-    doubts = [flag for flag in projection.flags if flag.reason != TRANSLATED_APART]
+def flagged_sentences(projection: Projection) -> Reasons:
+    """Return the sentences that have a quality flag, each with its worst one."""
+    flags = [flag for flag in projection.flags if flag.reason != TRANSLATED_APART]
     return {
         (start, end): reason
         for _, (start, end), review in projection.sentences
-        for a, b, reason in sorted(doubts, key=lambda flag: flag.reason in FAILED)
+        for a, b, reason in sorted(flags, key=lambda flag: flag.reason in FAILED)
         if a == b == 0 or (a < end and start < b and review == "unreviewed")
     }
 
@@ -72,17 +75,17 @@ def flagged(projection: Projection) -> Reasons:
 def filter_spans_by_score(
     projection: Projection, min_score: float, flagged_policy: str
 ) -> Projection:
-    """Without the spans below `min_score`, or in a text that is no translation and is not kept."""
+    """Drop the spans below `min_score`, and those in a failed translation unless it is kept."""
     failed = [f for f in projection.flags if f.reason in FAILED and flagged_policy != "keep"]
     lost = {}
     for view in projection.sentence_views():
         for span in view.placed if view.sentence.review == "unreviewed" else ():
             is_failed = any(a < span.end and span.start < b for a, b, _ in failed)
             if is_failed or span.score < min_score:
-                places = (Alternative(span.start, span.end, span.score), *span.runners_up)
+                alternatives = (Alternative(span.start, span.end, span.score), *span.runners_up)
                 reason = "not_translated" if is_failed else "low_score"
                 lost[span] = UnprojectedSpan(
-                    span.source, span.label, reason, view.sentence.target, places
+                    span.source, span.label, reason, view.sentence.target, alternatives
                 )
     if not lost:
         return projection
@@ -91,37 +94,42 @@ def filter_spans_by_score(
 
 
 def apply_policy(projection: Projection, incomplete: str, flagged: str = "keep") -> Projection:
+    """Record the two policies in the projection, and remove the sentences that they drop."""
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
-    # A run passes `keep`: it cuts even rejected sentences only once it has archived them.
+    # Under `keep` and `mark` even rejected sentences stay, so that a run can store them first.
     is_cutting = {incomplete, flagged} & {"auto", "drop"} and sentences_to_drop(projection)
     return SentenceRemoval(projection).apply() if is_cutting else projection
 
 
 def sentences_to_drop(projection: Projection) -> Reasons:
-    """The sentences to cut out."""
+    """Return the sentences that the projection's policies drop, or that a reviewer rejected."""
     reasons: Reasons = {}
     if projection.incomplete in ("auto", "drop"):
-        reasons |= sentences(
+        reasons |= incomplete_sentences(
             projection, entities=None if projection.incomplete == "drop" else False
         )
     if projection.flagged == "drop":
-        reasons |= flagged(projection)
+        reasons |= flagged_sentences(projection)
     reasons |= {each.target: REJECTED for each in projection.sentences if each.review == REJECTED}
     if reasons and projection.is_classified:
         return {each.target: REST_OF_RECORD for each in projection.sentences} | reasons
     return reasons
 
 
-def unannotated(projection: Projection) -> set[Range]:
-    """Where the words outside the entities may be entities too."""
+def sentences_to_mark(projection: Projection) -> set[Range]:
+    """Return the sentences that the policies mark: their other tokens may be entities too."""
     if not projection.is_tagged:
         return set()
-    lost = sentences(projection, entities=True) if projection.incomplete in ("auto", "mark") else {}
-    return {*lost, *(flagged(projection) if projection.flagged == "mark" else ())}
+    lost = (
+        incomplete_sentences(projection, entities=True)
+        if projection.incomplete in ("auto", "mark")
+        else {}
+    )
+    return {*lost, *(flagged_sentences(projection) if projection.flagged == "mark" else ())}
 
 
 class SentenceRemoval:
-    """Takes the unwanted sentences out of a target text."""
+    """Removes the `sentences_to_drop` from a target text, and maps offsets to what remains."""
 
     def __init__(self, projection: Projection) -> None:
         self.projection = projection
@@ -139,16 +147,21 @@ class SentenceRemoval:
         self._offsets = [0, *accumulate(self._stays)]  # For each old offset, the new one.
 
     def keeps(self, start: int, end: int) -> bool:
+        """Return whether any character of the range remains."""
         return any(self._stays[start:end])
 
     def moved(self, start: int, end: int) -> Range:
+        """Return the range's offsets in the remaining text."""
         return self._offsets[start], self._offsets[end]
 
     def apply(self) -> Projection:
         old = self.projection
-        placed, dropped = [], list(map(self._lost, old.dropped))
+        placed, dropped = [], list(map(self._unprojected, old.dropped))
         for span in old.placed:
-            (start, end), others = self.moved(span.start, span.end), self._places(span.runners_up)
+            (start, end), others = (
+                self.moved(span.start, span.end),
+                self._alternatives(span.runners_up),
+            )
             if start < end:
                 placed.append(replace(span, start=start, end=end, runners_up=others))
             else:
@@ -173,7 +186,9 @@ class SentenceRemoval:
             ),
             placed=tuple(placed),
             dropped=tuple(dropped),
-            suggested=tuple(span for span in map(self._lost, old.suggested) if span.runners_up),
+            suggested=tuple(
+                span for span in map(self._unprojected, old.suggested) if span.runners_up
+            ),
             flags=tuple(flags),
             word_links=tuple(
                 link._replace(start=self._offsets[link.start])
@@ -182,11 +197,13 @@ class SentenceRemoval:
             ),
         )
 
-    def _lost(self, span: UnprojectedSpan) -> UnprojectedSpan:
-        places = self._places(span.runners_up)
-        return replace(span, sentence=self.moved(*span.sentence), runners_up=places)
+    def _unprojected(self, span: UnprojectedSpan) -> UnprojectedSpan:
+        alternatives = self._alternatives(span.runners_up)
+        return replace(span, sentence=self.moved(*span.sentence), runners_up=alternatives)
 
-    def _places(self, places: Iterable[Alternative]) -> tuple[Alternative, ...]:
+    def _alternatives(self, alternatives: Iterable[Alternative]) -> tuple[Alternative, ...]:
         return tuple(
-            Alternative(*self.moved(a, b), score) for a, b, score in places if self.keeps(a, b)
+            Alternative(*self.moved(a, b), score)
+            for a, b, score in alternatives
+            if self.keeps(a, b)
         )

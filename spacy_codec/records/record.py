@@ -1,39 +1,44 @@
-"""What is known of a projected text. Offsets count characters, and ends are exclusive."""
+"""A projected record and its parts: spans, sentences, relations and quality flags.
+
+Offsets count characters, and the end of a range is exclusive.
+"""
 
 from bisect import bisect_right
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from math import prod
 from typing import Any, Literal, NamedTuple
 
 Range = tuple[int, int]
 Review = Literal["unreviewed", "accepted", "corrected", "rejected"]
 
-ENTS = "ents"  # The group name that stands for `doc.ents`.
-FILTERED = "filtered"  # The reason of a span that the user's own label filter left out.
-SUGGESTED = "suggested"  # Of one that the source lacks, but the translation seems to have.
-REMOVED_IN_REVIEW = "removed_in_review"  # And of one that a reviewer removed.
-UNTYPED = "MENTION"  # The label of a span that its file gives none.
-POS = "parts of speech"  # Among what is left behind.
+ENTS = "ents"  # The name of the span group that stands for `doc.ents`.
+ANSWERS = "answers"  # The group of QA answers. Each has its question's name as its id.
+UNTYPED = "MENTION"  # The label of a span that has none in its file.
+POS = "parts of speech"  # Its name in `left_behind`.
 KINDS = RELATION, ARGUMENT, COREFERENCE = "relation", "argument", "coreference"
-TRANSLATED_APART = (
-    "translated_apart"  # The flag of a record whose fields could not be translated together.
-)
-ANSWERS = "answers"  # The group of questions' answers. Each has its question's name as its id.
-HALLUCINATION = "invented_text"  # The flag of words that have no counterpart in the source.
-NOT_A_TRANSLATION = "not_a_translation"  # And of a sentence that seems to be about something else.
-# The flags of a sentence that met a translator out of service;
+
+# Reasons why a span is not projected, beside those that the projection methods give.
+FILTERED = "filtered"  # The `labels` setting excludes it.
+SUGGESTED = "suggested"  # The translation seems to have it, but the source does not.
+REMOVED_IN_REVIEW = "removed_in_review"
+
+# Quality flags of a translation. docs/translators.md lists them all.
+TRANSLATED_APART = "translated_apart"  # The record's fields could not be translated jointly.
+HALLUCINATION = "invented_text"
+NOT_A_TRANSLATION = "not_a_translation"
+# The translator was out of service.
 OUTAGES = {"no_reply", "empty_reply", "repeated_reply", "error_message"}
-# those of any for which nothing usable came back, so that its source stands in;
+# The translator returned nothing usable, so the source sentence stands in for the translation.
 UNANSWERED = OUTAGES | {"refused", "chatty", "not_in_translations"}
-# those of any whose text is no translation at all;
+# The target text is no translation at all.
 FAILED = UNANSWERED | {"cut_off", "wrong_language", "untranslated"}
-# and all that are worth asking again.
+# The sentence is worth translating again.
 UNUSABLE = FAILED | {NOT_A_TRANSLATION, "too_short"}
 
 
 class CharSpan(NamedTuple):
-    """A span apart from any Doc."""
+    """A labelled range of characters, independent of any Doc."""
 
     start: int
     end: int
@@ -44,13 +49,13 @@ class CharSpan(NamedTuple):
 
 
 class Relation(NamedTuple):
-    """A link between the spans with these ids. An `argument` leads from an event's trigger."""
+    """A typed link between two spans, by their ids. The head of an `argument` is a trigger."""
 
     label: str
     head: str
     child: str
     kind: str = RELATION
-    more: Mapping[str, Any] = {}  # Its further fields in a file.
+    more: Mapping[str, Any] = {}  # The other fields that it had in its file.
 
     @property
     def ends(self) -> tuple[str, str]:
@@ -58,30 +63,30 @@ class Relation(NamedTuple):
 
     @property
     def is_of_cluster(self) -> bool:
-        """Whether it only strings a cluster together, and nobody drew it as a relation."""
+        """Whether the link only encodes a coreference cluster, and was not annotated itself."""
         return self.kind == COREFERENCE and "coref" not in self.label.lower()
 
 
 class WordLink(NamedTuple):
-    """Two tokens that translate each other."""
+    """A word alignment link between a source token and a target token."""
 
-    source: int  # The number of the source's token.
-    start: int  # Where the target's token starts.
-    pos: str = ""  # The part of speech that it carries, if that is sure.
+    source: int  # The index of the source token.
+    start: int  # The character offset of the target token.
+    pos: str = ""  # The part of speech that it projects. Only a confident link has one.
 
 
 class SpanExtension(NamedTuple):
     """The value of a user's own extension on a source span."""
 
     group: str
-    number: int  # The span's index there.
+    number: int  # The span's index in that group.
     name: str
     value: Any
 
 
 @dataclass(frozen=True)
 class SourceSpan:
-    """A source span: the `index`th of its `group`."""
+    """A span of the source text, identified by its `group` and its `index` in that group."""
 
     group: str
     index: int
@@ -95,12 +100,12 @@ class SourceSpan:
 
     @property
     def is_added(self) -> bool:
-        """Whether it only stands in, with no text, for the source of a span that a person added."""
+        """Whether this is an empty placeholder for a span that only the translation has."""
         return self.index < 0
 
 
 class Alternative(NamedTuple):
-    """A range of the target text, with the confidence that a span belongs there."""
+    """A candidate range of the target text for a span, with its confidence."""
 
     start: int
     end: int
@@ -109,12 +114,14 @@ class Alternative(NamedTuple):
 
 @dataclass(frozen=True)
 class ProjectedSpan:
+    """A source span with its range in the target text, and the confidence in that range."""
+
     source: SourceSpan
     label: str  # After renaming.
     start: int
     end: int
     score: float
-    runners_up: tuple[Alternative, ...] = ()  # The next likeliest places, best first.
+    runners_up: tuple[Alternative, ...] = ()  # The n-best alternatives, best first.
 
     @property
     def mention(self) -> CharSpan:
@@ -124,6 +131,8 @@ class ProjectedSpan:
 
 @dataclass(frozen=True)
 class UnprojectedSpan:
+    """A source span that has no range in the target text, with the reason."""
+
     source: SourceSpan
     label: str  # After renaming.
     reason: str
@@ -132,7 +141,7 @@ class UnprojectedSpan:
 
 
 class Flag(NamedTuple):
-    """A range of the target text whose translation is doubtful."""
+    """A quality flag on a range of the target text. The range (0, 0) means the whole record."""
 
     start: int
     end: int
@@ -143,7 +152,7 @@ class RemovedSentence(NamedTuple):
     """A sentence that was cut out of the target text."""
 
     source: Range
-    text: str  # What stood for it there.
+    text: str  # Its translation.
     reason: str
 
 
@@ -160,16 +169,16 @@ class Sentence(NamedTuple):
 
 
 class DecisionLog(NamedTuple):
-    """All that people have decided on a sentence: see `review/decisions.py`."""
+    """The reviewers' decisions on one sentence. `review/decisions.py` defines a decision."""
 
     sentence: int
     decisions: tuple[Mapping[str, Any], ...]
-    applied: str | None  # The id of the one that the sentence shows.
+    applied: str | None  # The id of the decision that is in effect.
 
 
 @dataclass(frozen=True)
 class SentenceView:
-    """One sentence, with its part of the spans and flags."""
+    """One sentence of a projection, with the spans and flags that belong to it."""
 
     sentence: Sentence
     placed: list[ProjectedSpan] = field(default_factory=list)
@@ -183,13 +192,14 @@ class SentenceView:
 
     @property
     def projectable_spans(self) -> list[ProjectedSpan | UnprojectedSpan]:
-        """The spans that the translation could hold, in an order that placing does not change."""
+        """The spans that the translation could hold, projected or not, in the source's order."""
         lost = (s for s in self.dropped if s.reason != FILTERED and s.sentence[0] < s.sentence[1])
         spans: list[ProjectedSpan | UnprojectedSpan] = [*self.placed, *lost]
         return sorted(spans, key=lambda s: (s.source.start, s.source.group, s.source.index))
 
     @property
     def has_lost_span(self) -> bool:
+        """Whether a span could not be projected, and no reviewer has judged the sentence."""
         is_open = self.sentence.review == "unreviewed"
         return is_open and any(
             span.reason not in (FILTERED, REMOVED_IN_REVIEW) for span in self.dropped
@@ -197,13 +207,13 @@ class SentenceView:
 
     @property
     def span_confidences(self) -> list[float]:
-        """That each placed span is right. It scores as its weaker step: tagging or placing."""
+        """The confidence of each projected span: the lower of its tagging and its projection."""
         is_known = self.sentence.is_approved
         return [min(span.score, 1 if is_known else span.source.score) for span in self.placed]
 
     @property
     def confidence(self) -> float | None:
-        """The chance that its spans are right and none is missing. With a lost span it is 0."""
+        """The probability that all spans are right and none is missing. None if it has no spans."""
         if self.has_lost_span:
             return 0.0
         chances = self.span_confidences + [1 - span.runners_up[0].score for span in self.suggested]
@@ -211,66 +221,83 @@ class SentenceView:
 
     @property
     def review_order(self) -> float:
-        """The least trusted are reviewed first. Those without spans, or reviewed, come last."""
+        """A sort key: flagged, then by rising confidence, then without spans, then reviewed."""
         if self.sentence.review != "unreviewed":
             return 3.0
         return 0.0 if self.flags else 2.0 if self.confidence is None else self.confidence
 
 
 @dataclass(frozen=True, kw_only=True)
-class Projection:
+class SourceAnnotation:
+    """What a source record says beside its text and spans. Its projection inherits all of it."""
+
+    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
+    is_tagged: bool = True  # Whether the source is annotated for entities at all.
+    unannotated: Sequence[Range] = ()  # The parts of a tagged source that are not annotated.
+    is_classified: bool = False  # Whether a class describes the whole text, which is never cut.
+    relations: Sequence[Relation] = ()  # In a projection, any that a reviewer added come last.
+    span_extensions: Sequence[SpanExtension] = ()
+    left_behind: Sequence[str] = ()  # The names of the annotation that cannot be transferred.
+    source_tokens: Sequence[Range] = ()
+
+    def source_annotation(self) -> dict[str, Any]:
+        """Return these fields as keyword arguments."""
+        return {name: getattr(self, name) for name in _SOURCE_FIELDS}
+
+
+_SOURCE_FIELDS = [each.name for each in fields(SourceAnnotation)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Projection(SourceAnnotation):
+    """A source text, its translation, and what became of each of its spans."""
+
     source_lang: str
     target_lang: str
     source: str
     target: str
-    tokens: tuple[Range, ...]  # Of the target.
+    tokens: tuple[Range, ...]  # The target's tokens.
     sentences: tuple[Sentence, ...]
-    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
     placed: tuple[ProjectedSpan, ...] = ()
     dropped: tuple[UnprojectedSpan, ...] = ()
-    suggested: tuple[UnprojectedSpan, ...] = ()  # Only for a reviewer. Each has one place on offer.
+    suggested: tuple[UnprojectedSpan, ...] = ()  # Shown to reviewers, each with one alternative.
     flags: tuple[Flag, ...] = ()
-    fields: Mapping[str, str] = field(default_factory=dict)  # Further texts, translated.
-    incomplete: str = "keep"  # What is done about sentences that lost a span: see `incomplete.py`.
-    flagged: str = "keep"  # And about those whose translation is doubtful.
-    is_tagged: bool = True  # Whether the source says anything about entities,
-    unannotated: tuple[Range, ...] = ()  # and the parts of it that it says nothing about.
-    is_classified: bool = False  # Whether labels describe the whole text, which is then never cut.
+    fields: Mapping[str, str] = field(default_factory=dict)  # The record's other texts, translated.
+    incomplete: str = "keep"  # The policy for sentences that lost a span: see `filters.py`.
+    flagged: str = "keep"  # The policy for sentences with a quality flag.
     left_out: tuple[RemovedSentence, ...] = ()
-    relations: tuple[Relation, ...] = ()  # The source's, and then any that a reviewer added.
-    unlinked: tuple[int, ...] = ()  # The numbers of those that a reviewer removed.
-    classes: tuple[str, ...] | None = None  # The record's, if a reviewer has changed them.
-    source_tokens: tuple[Range, ...] = ()
+    unlinked: tuple[int, ...] = ()  # The indices of the relations that a reviewer removed.
+    classes: tuple[str, ...] | None = None  # The record's classes, if a reviewer changed them.
     word_links: tuple[WordLink, ...] = ()
-    linker: str = ""  # The encoder that can give those later, if there are none yet.
-    notes: tuple[SpanExtension, ...] = ()
-    left_behind: tuple[str, ...] = ()  # The names of what the source has that cannot travel.
-    offered: tuple[tuple[str, str], ...] = ()  # Further groups and labels that a reviewer may use.
-    models: tuple[Mapping[str, str], ...] = ()  # Those that made it, with their roles.
+    linker: str = ""  # The encoder that computes `word_links` on demand, if they were not stored.
+    offered: tuple[tuple[str, str], ...] = ()  # More pairs of a group and a label, for reviewers.
+    models: tuple[Mapping[str, str], ...] = ()  # The models that made it, with their roles.
     decision_logs: tuple[DecisionLog, ...] = ()
-    unrevised: "Projection | None" = None  # As it was before those decisions.
+    unrevised: "Projection | None" = None  # The projection before any decision was applied.
 
     def texts(self, sentence: Sentence) -> tuple[str, str]:
-        """A sentence's source and its translation."""
+        """Return a sentence's source text and its translation."""
         return self.source[slice(*sentence.source)], self.target[slice(*sentence.target)]
 
     def sentence_views(self) -> list[SentenceView]:
-        whole = Sentence((0, len(self.source)), (0, len(self.target)))
-        sentence_views = [SentenceView(sentence) for sentence in self.sentences or [whole]]
-        sources = [each.sentence.source[0] for each in sentence_views]
-        targets = [each.sentence.target[0] for each in sentence_views]
+        """Return each sentence with its spans and flags. An empty text counts as one sentence."""
+        sentences = self.sentences or [Sentence((0, len(self.source)), (0, len(self.target)))]
+        views = [SentenceView(sentence) for sentence in sentences]
+        source_starts = [sentence.source[0] for sentence in sentences]
+        target_starts = [sentence.target[0] for sentence in sentences]
 
-        def holding(offset: int, starts: list[int]) -> SentenceView:
-            return sentence_views[max(bisect_right(starts, offset) - 1, 0)]
+        def view_at(offset: int, starts: list[int]) -> SentenceView:
+            return views[max(bisect_right(starts, offset) - 1, 0)]
 
         for placed in self.placed:
-            is_added = placed.source.is_added  # Its sentence may have no source to be found by.
-            where = (placed.start, targets) if is_added else (placed.source.start, sources)
-            holding(*where).placed.append(placed)
+            if placed.source.is_added:  # Its sentence may have no source text to be found by.
+                view_at(placed.start, target_starts).placed.append(placed)
+            else:
+                view_at(placed.source.start, source_starts).placed.append(placed)
         for dropped in self.dropped:
-            holding(dropped.source.start, sources).dropped.append(dropped)
+            view_at(dropped.source.start, source_starts).dropped.append(dropped)
         for span in self.suggested:
-            holding(span.source.start, sources).suggested.append(span)
+            view_at(span.source.start, source_starts).suggested.append(span)
         for flag in self.flags:
-            holding(flag.start, targets).flags.append(flag.reason)
-        return sentence_views
+            view_at(flag.start, target_starts).flags.append(flag.reason)
+        return views

@@ -1,22 +1,23 @@
-"""What becomes of relations. They name their spans by id, so they need no placing of their own."""
+"""Transferring relations. They refer to spans by id, so they follow their spans' projection."""
 
 from collections.abc import Collection, Iterable, Iterator
 from itertools import pairwise
 
 from .record import COREFERENCE, FILTERED, REMOVED_IN_REVIEW, Projection, Relation, SourceSpan
 
-GROUP = "relations"  # What stands for their group, in a list of dropped spans.
+GROUP = "relations"  # The `group` of a lost relation, in a list of dropped spans.
 END_LOST, NO_ROOM = "end_lost", "no_room_in_format"
 
 
 def kept(projection: Projection) -> list[Relation]:
-    """Those that hold in the translation."""
-    standing = (x for n, x in enumerate(projection.relations) if n not in projection.unlinked)
-    return among(standing, {span.source.id for span in projection.placed})
+    """Return the relations that hold in the translation."""
+    numbered = enumerate(projection.relations)
+    remaining = (relation for index, relation in numbered if index not in projection.unlinked)
+    return among(remaining, {span.source.id for span in projection.placed})
 
 
 def among(relations: Iterable[Relation], ids: Collection[str]) -> list[Relation]:
-    """Those between these spans. A cluster that lost a member is joined up again."""
+    """Return the relations between these spans. A cluster that lost a member is linked up again."""
     relations = list(relations)
     whole = [each for each in relations if each.head in ids and each.child in ids]
     labels = {end: x.label for x in relations if x.kind == COREFERENCE for end in x.ends}
@@ -28,12 +29,12 @@ def among(relations: Iterable[Relation], ids: Collection[str]) -> list[Relation]
 
 
 def chained(members: Iterable[str], label: str = "SAME_AS") -> list[Relation]:
-    """A cluster, as a link from each member to the next."""
+    """Return a coreference cluster as a link from each member to the next."""
     return [Relation(label, a, b, COREFERENCE) for a, b in pairwise(dict.fromkeys(members))]
 
 
 def clusters(relations: Iterable[Relation]) -> list[list[str]]:
-    """The ids of each set of spans that name the same thing."""
+    """Return the span ids of each coreference cluster."""
     cluster_of: dict[str, list[str]] = {}
     for relation in (each for each in relations if each.kind == COREFERENCE):
         first, second = (cluster_of.setdefault(end, [end]) for end in relation.ends)
@@ -44,15 +45,18 @@ def clusters(relations: Iterable[Relation]) -> list[list[str]]:
 
 
 def dropped(
-    projection: Projection, roomless: Collection[Relation] = ()
+    projection: Projection, unsupported: Collection[Relation] = ()
 ) -> Iterator[tuple[SourceSpan, str]]:
-    """Each that does not hold, as a span from one end to the other, and why."""
+    """Yield each lost relation, as a span that covers both its ends, with the reason.
+
+    unsupported: The relations that the output format cannot hold.
+    """
     if not projection.relations:
         return
     placed = {span.source.id: span.source for span in projection.placed}
     lost = {span.source.id: span for span in projection.dropped if span.source.id not in placed}
     sources = placed | {id: span.source for id, span in lost.items()}
-    unwritten = {each[:4] for each in roomless}
+    unwritten = {each[:4] for each in unsupported}
     for index, relation in enumerate(projection.relations):
         missing = [end for end in relation.ends if end not in placed]
         is_removed = index in projection.unlinked

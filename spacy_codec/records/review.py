@@ -1,4 +1,4 @@
-"""What people decided about a projection's sentences. Their spans are certain from then on."""
+"""Applying reviewers' verdicts to a projection, and keeping them when it is projected again."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -19,14 +19,14 @@ from .record import (
 
 
 def moved(span: ProjectedSpan | UnprojectedSpan, start: int, end: int) -> ProjectedSpan:
-    """A span where a person put it. Its old place becomes its first runner-up."""
+    """Return the span at the range that a reviewer chose. Its old range becomes an alternative."""
     old = [Alternative(span.start, span.end, span.score)] if isinstance(span, ProjectedSpan) else []
     others = tuple(place for place in (*old, *span.runners_up) if place[:2] != (start, end))
     return ProjectedSpan(span.source, span.label, start, end, 1.0, others)
 
 
 def decided_sentences(projection: Projection) -> set[int]:
-    """The indices of the sentences that show a person's decision."""
+    """Return the indices of the sentences to which a reviewer's decision was applied."""
     return {
         decision_log.sentence for decision_log in projection.decision_logs if decision_log.applied
     }
@@ -54,7 +54,11 @@ def with_ids(projection: Projection, ids: Mapping[SourceSpan, str]) -> Projectio
 def revise(
     projection: Projection, verdicts: Mapping[int, Review], placed: Sequence[ProjectedSpan]
 ) -> Projection:
-    """`verdicts` go by a sentence's index. `placed` are all the spans that those sentences keep."""
+    """Return the projection with some of its sentences reviewed.
+
+    verdicts: The review status of each of those sentences, by its index.
+    placed: All the spans that those sentences keep. Their other spans count as removed.
+    """
     remaining, sentences, dropped, suggested = list(placed), [], [], []
     sources = {span.source for span in placed}
     for index, view in enumerate(projection.sentence_views()):
@@ -73,7 +77,7 @@ def revise(
     edges = {edge for span in placed for edge in (span.start, span.end)}
     return replace(
         projection,
-        tokens=tuple(_cut(projection.tokens, edges)),
+        tokens=tuple(_split_tokens(projection.tokens, edges)),
         sentences=tuple(sentences),
         placed=tuple(sorted(remaining, key=lambda span: (span.source.is_added, span.source.index))),
         dropped=tuple(dropped),
@@ -82,8 +86,8 @@ def revise(
 
 
 def carry_over(earlier: Projection, new: Projection) -> Projection:
-    """A new projection onto the same translation, with the earlier one's flags and decisions."""
-    if not earlier.left_out:  # Or its sentences have other numbers now.
+    """Return `new` with the flags and decisions of an earlier projection onto its translation."""
+    if not earlier.left_out:  # Cutting sentences out changes the indices of the others.
         new = replace(new, decision_logs=earlier.decision_logs, unrevised=earlier.unrevised)
     if earlier.unrevised and earlier.relations != earlier.unrevised.relations:
         if [x[:4] for x in new.relations] != [x[:4] for x in earlier.unrevised.relations]:
@@ -120,6 +124,6 @@ def _sources(view: SentenceView) -> set[SourceSpan]:
     return {span.source for span in view.projectable_spans if not span.source.is_added}
 
 
-def _cut(tokens: Sequence[Range], edges: set[int]) -> Iterator[Range]:
+def _split_tokens(tokens: Sequence[Range], edges: set[int]) -> Iterator[Range]:
     for start, end in tokens:
         yield from pairwise([start, *sorted(edges.intersection(range(start + 1, end))), end])

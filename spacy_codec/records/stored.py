@@ -1,4 +1,4 @@
-"""A projection as plain data, which is how a Doc and a `.spacy` file hold it."""
+"""A projection as plain data, which is how Docs and files store it. The keys are public."""
 
 from typing import Any
 
@@ -25,9 +25,11 @@ Stored = dict[str, Any]
 
 
 def dump(projection: Projection) -> Stored:
+    values = dict(vars(projection))
+    extensions, decision_logs = values.pop("span_extensions"), values.pop("decision_logs")
     return {
         "version": VERSION,
-        **{key: value for key, value in vars(projection).items() if key != "decision_logs"},
+        **values,
         "sentences": [(*each.source, *each.target) for each in projection.sentences],
         "placed": list(map(_dump_placed, projection.placed)),
         "dropped": list(map(dump_dropped, projection.dropped)),
@@ -38,8 +40,8 @@ def dump(projection: Projection) -> Stored:
         "left_out": [each._asdict() for each in projection.left_out],
         "relations": [each._asdict() for each in projection.relations],
         "word_links": list(map(tuple, projection.word_links)),
-        "notes": list(map(tuple, projection.notes)),
-        "dockets": list(map(tuple, projection.decision_logs)),
+        "notes": list(map(tuple, extensions)),
+        "dockets": list(map(tuple, decision_logs)),
         "unrevised": projection.unrevised and dump(projection.unrevised),
     }
 
@@ -47,10 +49,10 @@ def dump(projection: Projection) -> Stored:
 def load(stored: Stored) -> Projection:
     stored = migrate(stored)
     unchanged = ("source_lang", "target_lang", "source", "target", "groups", "fields", "linker")
-    treatment = ("incomplete", "flagged", "is_tagged", "is_classified")
+    policies = ("incomplete", "flagged", "is_tagged", "is_classified")
     sentences = zip(stored["sentences"], stored["reviews"], strict=True)
     return Projection(
-        **{key: stored[key] for key in (*unchanged, *treatment)},
+        **{key: stored[key] for key in (*unchanged, *policies)},
         tokens=tuple(map(tuple, stored["tokens"])),
         sentences=tuple(Sentence((a, b), (c, d), review) for (a, b, c, d), review in sentences),
         placed=tuple(map(_load_placed, stored["placed"])),
@@ -64,7 +66,7 @@ def load(stored: Stored) -> Projection:
         classes=None if stored["classes"] is None else tuple(stored["classes"]),
         source_tokens=tuple(map(tuple, stored["source_tokens"])),
         word_links=tuple(map(WordLink._make, stored["word_links"])),
-        notes=tuple(map(SpanExtension._make, stored["notes"])),
+        span_extensions=tuple(map(SpanExtension._make, stored["notes"])),
         left_behind=tuple(stored["left_behind"]),
         offered=tuple(map(tuple, stored["offered"])),
         models=tuple(stored["models"]),
@@ -74,7 +76,7 @@ def load(stored: Stored) -> Projection:
 
 
 def migrate(stored: Stored) -> Stored:
-    """In today's form. Programs read these keys too, so a version may only add to them."""
+    """Return a stored projection in the latest version, and refuse one from a newer release."""
     if stored["version"] > VERSION:
         raise CodecError(
             f"This Doc's projection has format version {stored['version']}, and this "
@@ -84,13 +86,13 @@ def migrate(stored: Stored) -> Stored:
 
 
 def dump_source(source: SourceSpan) -> Stored:
-    """A span that no tagger doubted has no score."""
+    """Return a source span as plain data. It has a `score` only if a tagger gave it one."""
     return {key: value for key, value in vars(source).items() if (key, value) != ("score", 1)}
 
 
 def _dump_placed(span: ProjectedSpan) -> Stored:
-    others = [list(place) for place in span.runners_up]
-    return vars(span) | {"source": dump_source(span.source), "runners_up": others}
+    alternatives = list(map(list, span.runners_up))
+    return vars(span) | {"source": dump_source(span.source), "runners_up": alternatives}
 
 
 def dump_dropped(span: UnprojectedSpan) -> Stored:
@@ -103,13 +105,15 @@ def _load_left_out(sentence: Stored) -> RemovedSentence:
 
 
 def _load_placed(span: Stored) -> ProjectedSpan:
-    places = tuple(map(Alternative._make, span["runners_up"]))
-    return ProjectedSpan(**{**span, "source": SourceSpan(**span["source"]), "runners_up": places})
+    alternatives = tuple(map(Alternative._make, span["runners_up"]))
+    return ProjectedSpan(
+        **{**span, "source": SourceSpan(**span["source"]), "runners_up": alternatives}
+    )
 
 
 def _load_dropped(span: Stored) -> UnprojectedSpan:
     source = SourceSpan(**{key: span[key] for key in SourceSpan.__annotations__ if key in span})
-    places = tuple(map(Alternative._make, span["runners_up"]))
+    alternatives = tuple(map(Alternative._make, span["runners_up"]))
     return UnprojectedSpan(
-        source, span["new_label"], span["reason"], tuple(span["sentence"]), places
+        source, span["new_label"], span["reason"], tuple(span["sentence"]), alternatives
     )

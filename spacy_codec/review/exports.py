@@ -17,8 +17,7 @@ from ..formats.classes import class_names
 from ..formats.records import is_blank
 from ..formats.table import Capability, candidates
 from ..pipeline.extensions import projection_of
-from ..pipeline.relations import relations_of
-from ..pipeline.spans import mentions_of
+from ..pipeline.spans import mentions_of, relations_of
 from ..records.filters import sentences_to_drop
 from ..records.record import ARGUMENT, COREFERENCE, ENTS, RELATION, CharSpan, Projection, Relation
 from ..runner.store import ProjectionStore

@@ -24,7 +24,7 @@ from ..pipeline.extensions import INPUTS, projection_of, store
 from ..pipeline.functions import function_for, import_code
 from ..pipeline.hf import describe_pipeline, load_pipeline
 from ..pipeline.projector import Projector
-from ..pipeline.relations import relations_of, set_relations
+from ..pipeline.spans import relations_of, set_relations
 from ..records.chain import compose
 from ..records.record import ENTS, FAILED, Projection
 from ..records.relations import among
@@ -96,7 +96,7 @@ class Job:
         names += [settings.weights, settings.lexicon, settings.glossary, settings.translations, nlp]
         return [Path(name) for name in names if name and Path(name).exists()]
 
-    def projectors(self) -> list[Projector]:
+    def projectors(self) -> list[Any]:
         """The first of them learns the lexicon that all use."""
         return []
 
@@ -117,7 +117,7 @@ class Job:
                 "--bitext is for learning a lexicon. It needs the method 'lattice', with 'lexicon' "
                 "among its --evidence."
             )
-        finished = projectors[0].finished()
+        finished = projectors[0].translation_memory.table("translations")
         must_translate = settings.explicit_aligners and not (bitext or finished)
         if "lexicon" not in settings.aligners or settings.lexicon:
             return False
@@ -171,7 +171,7 @@ class ProjectJob(Job):
         kept = filter(self.settings.includes_label, given)
         return None if self.nlp else sorted(map(self.settings.renamed, kept))
 
-    def projectors(self) -> list[Projector]:
+    def projectors(self) -> list[Any]:
         return [self._projector]
 
     def load(self) -> dict[str, Any]:
@@ -233,7 +233,7 @@ class AnnotateJob(Job):
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "given": self.given}
 
-    def projectors(self) -> list[Projector]:
+    def projectors(self) -> list[Any]:
         return [self._annotator]
 
     def load(self) -> dict[str, Any]:
@@ -312,7 +312,7 @@ class BackTranslateJob(Job):
     def files(self) -> list[Path]:
         return self.out.files() + self.back.files()
 
-    def projectors(self) -> list[Projector]:
+    def projectors(self) -> list[Any]:
         return self.out.projectors() + self.back.projectors()
 
     def load(self) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from spacy.tokens import Doc
 from .. import formats
 from ..pipeline.docs import apply_policy
 from ..pipeline.extensions import projection_of, store
-from ..pipeline.relations import relations_of, set_relations
+from ..pipeline.spans import relations_of, set_relations
 from ..records import filters, relations
 from ..records.counts import Counts
 from ..records.record import (
@@ -106,11 +106,11 @@ class Writer:
         return doc
 
     def _count(self, whole: Projection, rest: Projection, is_written: bool) -> None:
-        doubts = filters.flagged(whole)
+        doubts = filters.flagged_sentences(whole)
         self._counts.update(
             read=1,
             written=int(is_written),
-            incomplete=len(filters.sentences(whole)),
+            incomplete=len(filters.incomplete_sentences(whole)),
             flagged=len(doubts),
         )
         # Someone who keeps copies and the like still needs to hear of a silent translator.
@@ -136,7 +136,10 @@ class Writer:
 
 def failures_of(projection: Projection) -> list[str]:
     """Return the reasons why a record would mislead whoever scores a model against it."""
-    reasons = {*filters.flagged(projection).values(), *filters.sentences(projection).values()}
+    reasons = {
+        *filters.flagged_sentences(projection).values(),
+        *filters.incomplete_sentences(projection).values(),
+    }
     # A lost answer leaves no sentence incomplete, since in training its question goes with it.
     lost = (
         span.source

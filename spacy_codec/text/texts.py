@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..records.record import Projection, Range, Relation, Sentence, SourceSpan, SpanExtension
+from ..records.record import Projection, Range, Sentence, SourceAnnotation, SourceSpan
 from .words import find_words, split_ranges
 
 
@@ -20,24 +20,15 @@ class Supplied(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
-    """A text to project, apart from its Doc."""
+class Record(SourceAnnotation):
+    """A text to project and its annotation, independent of any Doc."""
 
     text: str
-    boundaries: Sequence[int]  # Where its sentences start.
+    boundaries: Sequence[int]  # The offsets at which its sentences start.
     spans: Sequence[SourceSpan] = ()
-    groups: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each group's `attrs`.
     fields: Mapping[str, str] = field(default_factory=dict)  # Further texts to translate.
     supplied: Supplied | None = None
     supplied_fields: Mapping[str, str] = field(default_factory=dict)
-    # As in a `Projection`:
-    is_tagged: bool = True
-    unannotated: Sequence[Range] = ()
-    is_classified: bool = False
-    relations: Sequence[Relation] = ()
-    notes: Sequence[SpanExtension] = ()
-    left_behind: Sequence[str] = ()
-    tokens: Sequence[Range] = ()
     pos: Sequence[str] = ()  # Each token's part of speech, if any has one.
 
 

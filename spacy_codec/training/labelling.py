@@ -19,8 +19,7 @@ from ..learn.examples import ENDS, ENTS
 from ..learn.schema import Schema
 from ..learn.scoring import chosen_classes
 from ..pipeline.hf import load_pipeline
-from ..pipeline.relations import relations_of, set_relations
-from ..pipeline.spans import mentions_of, set_groups, spans_of
+from ..pipeline.spans import mentions_of, relations_of, set_groups, set_relations, spans_of
 from ..pipeline.tagger import TrainedTagger
 from ..text.tokens import make_doc, token_ranges
 from ..text.words import split_ranges

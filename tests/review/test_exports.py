@@ -22,7 +22,7 @@ from runner.cheap import run_one
 
 from spacy_codec import formats
 from spacy_codec.pipeline.extensions import projection_of
-from spacy_codec.pipeline.relations import relations_of
+from spacy_codec.pipeline.spans import relations_of
 from spacy_codec.review.matching import CorpusRecord, match
 from spacy_codec.review.text_alignment import restore_spacing, split_like
 from spacy_codec.runner.store import ProjectionStore

@@ -34,7 +34,7 @@ def settled(lang, target, wanted, name="it", tokens=(), **settings):
     method = Told(Settings(target_lang=lang, **settings))
     method.wanted, span = wanted, SourceSpan(ENTS, 0, name, "X", "", "", 0, len(name))
     original = Record(name, [0], [span], supplied=Supplied(target, tokens))
-    [projection] = stages.place(stages.translate([original], method, method.translate), method)
+    [projection] = stages.project(stages.translate([original], method, method.translate), method)
     [placed] = projection.placed
     assert {placed.start, placed.end} <= {edge for token in projection.tokens for edge in token}
     return target[placed.start : placed.end]
