@@ -21,7 +21,7 @@ from .lines import text
 from .lines.columns import Layout
 from .options import DEFAULTS, Options
 from .pairing import pair
-from .records import RecordFields, links_of, record_of
+from .records import Json, RecordFields, links_of, record_of
 from .table import FORMATS, Capability, Format, candidates, companions, guess
 
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
@@ -187,14 +187,28 @@ def _with_uniform_relations(docs: Iterator[Doc]) -> Iterator[Doc]:
         yield doc
 
 
+def can_write(doc: Doc, options: Options) -> bool:
+    """Return False if the output needs a relation or an answer that the Doc does not have."""
+    format_data = _dialect_data(doc, options)
+    return format_data is None or dialects.can_dump(doc, format_data, dialects.named(options))
+
+
 def unsupported_relations(doc: Doc, options: Options) -> list[Relation]:
     """Return the Doc's relations that the output format cannot store."""
-    record, links = record_of(doc), links_of(doc)
-    format = _writer(options.format or "", record)
-    format_data = record.get("blocks", {}) if format.name == "blocks" else record.get("jsonl", {})
-    if not (format.has_dialects or format.name in (*dialects.NAMES, "blocks")):
-        return [] if format.name in _WITH_RELATIONS else [link.relation for link in links]
-    return dialects.unsupported_relations(doc, links, format_data, dialects.named(options))
+    links = links_of(doc)
+    if (format_data := _dialect_data(doc, options)) is not None:
+        return dialects.unsupported_relations(doc, links, format_data, dialects.named(options))
+    has_relations = _writer(options.format or "", record_of(doc)).name in _WITH_RELATIONS
+    return [] if has_relations else [link.relation for link in links]
+
+
+def _dialect_data(doc: Doc, options: Options) -> Json | None:
+    """Return the format data that a dialect would write the Doc with, or None if none does."""
+    record = record_of(doc)
+    output = _writer(options.format or "", record)
+    if output.name == "blocks":
+        return record.get("blocks", {})
+    return record.get("jsonl", {}) if output.has_dialects or output.name in dialects.NAMES else None
 
 
 def has_only_relation_ends(doc: Doc) -> bool:

@@ -105,12 +105,23 @@ def relabelled(doc: Doc, projection: Projection) -> Doc:
     return doc
 
 
-def _without_dropped_sentences(doc: Doc, projection: Projection) -> Doc:
+def without_sentences(doc: Doc, reason: str) -> Doc:
+    """Return a target Doc with all its sentences removed, and listed under this reason."""
+    projection = projection_of(doc)
+    reasons = {sentence.target: reason for sentence in projection.sentences}
+    return _without_dropped_sentences(doc, projection, reasons)
+
+
+def _without_dropped_sentences(
+    doc: Doc, projection: Projection, reasons: filters.Reasons | None = None
+) -> Doc:
     """Return a copy of a target Doc without the sentences that its projection drops.
 
     The Doc's other spans move along, or are listed as dropped if their sentence goes.
+
+    reasons: The sentences to remove instead, each with its reason.
     """
-    removal, mentions = filters.SentenceRemoval(projection), mentions_of(doc)
+    removal, mentions = filters.SentenceRemoval(projection, reasons), mentions_of(doc)
     rest, projected = removal.apply(), {span.mention for span in projection.placed}
     removed = [
         UnprojectedSpan(span, span.label, filters.SENTENCE_REMOVED, (0, 0))

@@ -131,10 +131,10 @@ def sentences_to_mark(projection: Projection) -> set[Range]:
 class SentenceRemoval:
     """Removes the `sentences_to_drop` from a target text, and maps offsets to what remains."""
 
-    def __init__(self, projection: Projection) -> None:
+    def __init__(self, projection: Projection, reasons: Reasons | None = None) -> None:
         self.projection = projection
         self._stays = [True] * len(projection.target)
-        self._reasons = sentences_to_drop(projection)
+        self._reasons = reasons or sentences_to_drop(projection)
         for start, end in self._reasons:
             self._stays[start:end] = [False] * (end - start)
         self._staying = [each for each in projection.sentences if self.keeps(*each.target)]

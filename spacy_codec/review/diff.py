@@ -6,7 +6,7 @@ from ..records.record import ENTS, UNTYPED, CharSpan, Projection, Range
 from .decisions import DecidedSpan, Decision, RelationEnd
 from .remap_offsets import OffsetMap, target_ranges
 from .rows import Row
-from .text_alignment import non_space_offsets, restore_spacing, split_like
+from .text_alignment import non_space_offsets, restore_composition, restore_spacing, split_like
 
 
 class RecordDiff:
@@ -38,11 +38,12 @@ class RecordDiff:
 
         mentions: The export's spans, with offsets that skip white space. None if unannotated.
         """
+        text, spans_found = restore_composition(text, self.version.target, mentions or ())
         texts, decisions = self._sentence_texts(text), {}
         offsets = [at + each for at, words in texts.values() for each in non_space_offsets(words)]
         located = [
             mention._replace(start=offsets[mention.start], end=offsets[mention.end - 1] + 1)
-            for mention in (mentions or () if text else ())
+            for mention in (spans_found if text else ())
         ]
         for index, (at, words) in texts.items():
             row, shown = self.rows[index], self.shown[index]
@@ -94,9 +95,8 @@ class RecordDiff:
     ) -> Iterator[DecidedSpan]:
         """Yield each mention as the source span that it most likely is, or else as an added one."""
         source_spans = dict(enumerate(row.source_spans))
-        if (
-            self.is_flat and not self.has_only_relation_ends
-        ):  # Such a file says nothing about span groups.
+        # A flat format says nothing about span groups, so they stay.
+        if self.is_flat and not self.has_only_relation_ends:
             yield from (span for span in shown if row.group_of(span) != ENTS)
             source_spans = {n: x for n, x in source_spans.items() if x.source.group == ENTS}
             mentions = [mention for mention in mentions if mention.group == ENTS]
@@ -123,9 +123,7 @@ class RecordDiff:
                 span = DecidedSpan(start=start, end=end, label=label, group=group, kb_id=kb_id)
             else:
                 source = sources[number]
-                if (
-                    self.has_only_relation_ends and label == UNTYPED
-                ):  # The layout has no room for labels.
+                if self.has_only_relation_ends and label == UNTYPED:  # The layout has no labels.
                     label = shown_by_source.get(source, source_spans[source]).label
                 span = DecidedSpan(start=start, end=end, label=label, source=source)
             self.ends.setdefault(id, span.as_end.in_sentence(row.index + 1))

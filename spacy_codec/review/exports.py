@@ -21,13 +21,13 @@ from ..pipeline.spans import mentions_of, relations_of
 from ..records.filters import sentences_to_drop
 from ..records.record import ARGUMENT, COREFERENCE, ENTS, RELATION, CharSpan, Projection, Relation
 from ..runner.store import ProjectionStore
-from ..text.words import squeezed
 from .decisions import Decision, heads
 from .diff import RecordDiff
 from .matching import CorpusRecord, match
 from .relation_diff import Edge, RelationDiff, label_key
 from .remap_offsets import target_ranges
 from .rows import Row, fingerprint, unrevised
+from .text_alignment import comparable
 
 MAX_REWORDED = 20  # More reworded records than this, if they are most of a file, need confirming.
 # These formats have room for relations, but do not say so when there are none.
@@ -48,9 +48,7 @@ class Exported(NamedTuple):
     by: str = ""
     classes: tuple[str, ...] | None = None
     has_clusters: bool = False  # Whether it has a list of coreference clusters, even an empty one.
-    has_only_relation_ends: bool = (
-        False  # As in TACRED, which says nothing of a sentence's other spans.
-    )
+    has_only_relation_ends: bool = False  # As in TACRED, which omits a sentence's other spans.
 
 
 class Paired(NamedTuple):
@@ -152,7 +150,7 @@ class Export:
         if roomless := {each[:3] for each in formats.unsupported_relations(doc, self._writing)}:
             numbered = enumerate(projection.relations)
             self._unwritten.update((record, n) for n, each in numbered if each[:3] in roomless)
-        now, before = (squeezed("".join(self._written(x).values())) for x in (projection, base))
+        now, before = (comparable("".join(self._written(x).values())) for x in (projection, base))
         return CorpusRecord(record, written.id, (now, before))
 
     def _written(self, projection: Projection) -> dict[int, str]:
@@ -166,7 +164,7 @@ class Export:
         self, exported: list[Exported], known: list[CorpusRecord], corpus: Path, reworded: bool
     ) -> dict[int, list[Paired]]:
         """Group the export's records by the corpus's numbers, as several people may share one."""
-        texts = [squeezed(each.text) for each in exported]
+        texts = [comparable(each.text) for each in exported]
         unchanged = {text for record in known for text in record.texts}
         changed = sum(text not in unchanged for text in texts)
         if changed > max(1, len(exported) / 2, min(MAX_REWORDED, len(known) / 2)) and not reworded:

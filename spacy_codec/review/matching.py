@@ -16,7 +16,7 @@ class CorpusRecord(NamedTuple):
 
     number: int
     id: str | None
-    texts: tuple[str, str]  # Without white space: as it is written now, and before any review.
+    texts: tuple[str, str]  # Its `comparable` text as it is now, and before any review.
 
 
 def match(

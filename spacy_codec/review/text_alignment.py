@@ -1,11 +1,14 @@
 """Aligning an export's text with the corpus's. Tools change white space, and people words."""
 
-from bisect import bisect_left
+import unicodedata
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate
 
 import regex
 from rapidfuzz.distance import Indel
 
+from ..records.record import CharSpan
 from ..text.words import UNSPACED, find_words, squeezed
 
 LOOKAHEAD = 2000  # Characters that are compared beyond a sentence, to find where it ends.
@@ -17,6 +20,37 @@ _TAKES_NO_SPACE = regex.compile(r".[\p{Terminal_Punctuation}\p{Pe}]|\p{Ps}.")
 def non_space_offsets(text: str) -> list[int]:
     """Return the offset of each character that is not white space."""
     return [at for at, character in enumerate(text) if not character.isspace()]
+
+
+def comparable(text: str) -> str:
+    """Return the text without white space and in NFC, as tools change both."""
+    return unicodedata.normalize("NFC", squeezed(text))
+
+
+def restore_composition(
+    edited: str, original: str, spans: Sequence[CharSpan]
+) -> tuple[str, list[CharSpan]]:
+    """Return an edited text with its unchanged letters composed or decomposed as in the original.
+
+    spans: Spans of the edited text, with offsets that skip white space. They are returned with
+        their offsets in the new text.
+    """
+    if unicodedata.is_normalized("NFC", edited + original):
+        return edited, list(spans)
+    letters, old_letters = regex.findall(r"\X", edited), regex.findall(r"\X", original)
+    before = list(accumulate((len(squeezed(letter)) for letter in letters), initial=0))
+    keys = [[unicodedata.normalize("NFC", x) for x in each] for each in (letters, old_letters)]
+    for run in Indel.editops(*keys).as_matching_blocks():
+        letters[run.a : run.a + run.size] = old_letters[run.b : run.b + run.size]
+    after = list(accumulate((len(squeezed(letter)) for letter in letters), initial=0))
+
+    def moved(offset: int) -> int:
+        index = bisect_right(before, offset) - 1  # A span may end within a letter's marks.
+        inside = offset - before[index]
+        return min(after[index] + inside, after[index + 1]) if inside else after[index]
+
+    spans = [span._replace(start=moved(span.start), end=moved(span.end)) for span in spans]
+    return "".join(letters), [span for span in spans if span.start < span.end]
 
 
 def split_like(text: str, sentences: Sequence[str]) -> Iterator[str]:

@@ -23,8 +23,9 @@ _SPLITS = {
     "test": "(dev)?test(ing|a|b)?|eval(uation)?",
 }
 _MARKED = (
-    " The evaluation splits keep the records whose translation is doubtful or that lost a span. "
-    f"The column `{FAILURES}` has the reasons, and is empty for every other record."
+    " The evaluation splits keep the records whose translation is doubtful or that lost a span, "
+    f"if their layout can express that. The column `{FAILURES}` has the reasons, and is empty for "
+    "every other record."
 )
 
 

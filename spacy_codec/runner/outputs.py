@@ -125,7 +125,8 @@ class Output:
         """Fail now if the writer cannot take such records, or the report has nowhere to go."""
         logging.disable(logging.WARNING)  # The real writing will give any warning.
         try:
-            formats.write(docs, stage / self.path.name, self.options)
+            writable = (doc for doc in docs if formats.can_write(doc, self.options))
+            formats.write(writable, stage / self.path.name, self.options)
         finally:
             logging.disable(logging.NOTSET)
         if self.report:

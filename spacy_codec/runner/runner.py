@@ -17,9 +17,11 @@ from typing import Any
 
 from spacy.tokens import Doc, Span
 
-from .. import __version__, progress
+from .. import __version__, formats, progress
 from ..errors import CodecError, log
 from ..files.writing import digest, refuse_overwriting
+from ..formats.layouts.hf import labels_in
+from ..formats.layouts.schema import LAYOUTS
 from ..memory import gc_threshold
 from ..pipeline.functions import refuse_one_way
 from ..records.filters import apply_policy
@@ -218,7 +220,15 @@ class _Run:
         doc = next(self.survey.docs())
         labels = self.job.labels(self.survey.labels)
         self.output = self.output.with_defaults(doc, is_own_text=self.job.reads_target)
-        self.output.dry_run(_examples(doc, labels or ()), self.space.stage())
+        options = self.output.options
+        # A pipeline's labels are not known yet, but those of --label-names can be checked.
+        examples = _examples(doc, labels or labels_in(options.label_names or ()))
+        self.output.dry_run(examples, self.space.stage())
+        is_writable = (formats.can_write(record, options) for record in self.survey.docs())
+        if labels is not None and options.format in LAYOUTS and not any(is_writable):
+            raise CodecError(
+                f"No record has all that {options.format} needs. Write another format."
+            )
         if labels == [] and self.survey.labels and self.job.settings.labels:
             raise CodecError(
                 f"--labels keeps none of the labels in {self.input.path}, which are "

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from spacy.tokens import Doc
 
 from .. import formats
-from ..pipeline.docs import apply_policy
+from ..pipeline.docs import apply_policy, without_sentences
 from ..pipeline.extensions import projection_of, store
 from ..pipeline.spans import relations_of, set_relations
 from ..records import filters, relations
@@ -87,6 +87,11 @@ class Writer:
             self.report.add(doc, record)
         doc = apply_policy(doc, whole, self.incomplete, self.flagged)
         rest = projection_of(doc)
+        if self.marked:
+            _mark(doc, failures_of(rest), keeps_questions=self.incomplete == "keep")
+        if rest.sentences and not formats.can_write(doc, self.options):
+            doc = without_sentences(doc, filters.LOST_SPAN if rest.dropped else relations.NO_ROOM)
+            rest = projection_of(doc)
         roomless = formats.unsupported_relations(doc, self.options) if rest.relations else []
         if roomless:  # They are listed here, so the writer need not warn of them.
             set_relations(doc, [each for each in relations_of(doc) if each not in roomless])
@@ -96,8 +101,6 @@ class Writer:
         is_written = bool(rest.sentences or not whole.sentences)
         self._count(whole, rest, is_written)
         self._losses.add(doc, rest, is_written)
-        if self.marked:
-            _mark(doc, failures_of(rest), keeps_questions=self.incomplete == "keep")
         self._list(record, whole, rest)
         for ends, reason in relations.dropped(rest, roomless):
             self.note(DROPPED, record=record, **dump_source(ends), reason=reason)

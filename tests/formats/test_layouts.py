@@ -267,3 +267,8 @@ def test_a_record_with_an_empty_end_has_no_relation_but_keeps_its_place(load, du
     assert dump([doc], "b.txt") == content
     written = dump([project(doc, PLACES, "Nach Sues .")], "b.txt")
     assert written == '7\t"<e1> </e1>Nach <e2> Sues </e2> ."\ngoes(e1,e2)\n\n\n'
+
+
+def test_the_checksum_of_a_records_labels_is_the_one_that_release_0_2_stored(load):
+    [doc] = load("a.jsonl", [{"tokenized_text": ["in", "Oslo"], "ner": [[1, 1, "LOC"]]}])
+    assert doc._.codec_record["jsonl"]["checksum"] == 1160824100

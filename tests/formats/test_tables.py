@@ -80,3 +80,15 @@ def test_tables_as_spreadsheets_save_them(load, dump, content):
 def test_a_long_run_of_punctuation_is_read_quickly(load):
     (doc,) = load("in.txt", "no" + "!" * 50_000)
     assert (doc[0].text, len(doc)) == ("no", 50_001)
+
+
+def test_a_tsv_cell_that_pandas_quoted_is_unquoted(load, dump):
+    docs = load("in.tsv", 'text\tn\n"He said ""no""."\t1\n"Yes"\t2\n')
+    assert [doc.text for doc in docs] == ['He said "no".', '"Yes"']
+    odd = load("in.jsonl", [{"text": '"a ""b"" c"'}])
+    assert load("back.tsv", dump(odd, "out.tsv"))[0].text == '"a ""b"" c"'
+
+
+def test_excels_delimiter_hint_is_no_row(load):
+    [doc] = load("in.csv", "sep=;\ntext;n\nYes, he did;1\n")
+    assert doc.text == "Yes, he did"

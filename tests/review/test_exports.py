@@ -298,3 +298,18 @@ def test_a_span_drawn_across_sentences_outlasts_the_next_round():
     decide("one.html", 1, 3, text="Es regnete.", spans=[], replaces=[seen["id"]])
     codec("correct one.jsonl page.json two.jsonl")
     assert labelled("two.jsonl")[0] == "Dort in [St. Louis|LOC]. Es regnete."
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_an_export_with_composed_accents_is_not_reworded(edited):
+    source = "Then [Ann|PER] left. We met [Eve|PER]"
+    targets = [f"Spa\u0308ter ging [Zoe\u0308|0] {n}. Wir trafen [Rene\u0301|1]" for n in "abc"]
+    corpus("de.conllu", [(source, target) for target in targets])
+    text = Path("de.conllu").read_text("utf-8")
+    Path("back.conllu").write_text(text.replace("trafen", "sahen", 2) if edited else text, "utf-8")
+    output = codec("correct de.conllu back.conllu out.jsonl")
+    assert ("changes the words of 1 " in output) == ("changes the words" in output) == edited
+    expected = [re.sub(r"\|\d", "|PER", target) for target in targets]
+    expected[0] = expected[0].replace("trafen", "sahen") if edited else expected[0]
+    assert labelled("out.jsonl") == expected
+    assert manifest("out.jsonl")["counts"]["reviews"].get("corrected", 0) == edited

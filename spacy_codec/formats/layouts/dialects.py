@@ -169,6 +169,17 @@ def dump(doc: Doc, dialect: str | None, options: Options) -> tuple[Json | None, 
     return values and {**values, **pos, **cats}, lost
 
 
+def can_dump(doc: Doc, format_data: Json, dialect: str | None) -> bool:
+    """Return whether `dump` gives a record for the Doc, and does not skip it."""
+    if layout := layout_of(format_data, dialect):
+        if all(spec.at for spec in layout.spans) and all(x.at for x in layout.relations or ()):
+            return True  # Its lists may be empty.
+        same_layout = dialect in (None, format_data.get("dialect"))
+        return generic.dump(doc, format_data if same_layout else {}, layout)[0] is not None
+    has_answers = not dialect and "answers" in format_data
+    return not has_answers or hf.dump_answers(doc, format_data)[0] is not None
+
+
 def named(options: Options) -> str | None:
     """Return the dialect or named layout that the options ask for, if any."""
     return options.format if options.format in NAMES else None

@@ -198,13 +198,19 @@ def _scheme_of(names: Sequence[str]) -> str:
     return tags.guess_scheme(found)
 
 
+def labels_in(names: Sequence[str]) -> list[str]:
+    """Return the span labels that a list of tags has, such as `PER` for `B-PER`."""
+    known = map(tags.normal, names)
+    return list(dict.fromkeys(tag[2:] for tag in known if tags.TAG.fullmatch(tag) and tag != "O"))
+
+
 def with_all_tags(names: Sequence[str], options: Options) -> list[str]:
     """Return the label names with each label's missing tags appended, so no index changes.
 
     A label whose spans are all one word long may have no `I-` tag, which a translation can need.
     """
     known = list(map(tags.normal, names))
-    labels = dict.fromkeys(tag[2:] for tag in known if tags.TAG.fullmatch(tag) and tag != "O")
+    labels = labels_in(names)
     prefixes = dict.fromkeys(tags.SCHEMES[options.scheme or _scheme_of(names)])
     needed = (f"{prefix}-{label}" for label in labels for prefix in prefixes)
     return [*names, *(tag for tag in needed if tag not in known)]
@@ -223,9 +229,9 @@ def _numbers(found: Sequence[str], names: Sequence[str], doc: Doc, options: Opti
             numbers[tag] = numbers[before]
             message = "Neighbouring spans of one label are joined, as the classes have no B- tags."
         elif tag not in numbers:
-            longer = ",".join([*names, tag])
+            longer = ",".join(dict.fromkeys([*with_all_tags(names, options), tag]))
             raise CodecError(
-                f"The tag {tag} has no number. Add it at the end: --label-names {longer}"
+                f"The tag {tag} has no number. Add the missing tags: --label-names {longer}"
             )
         elif numbers[tag] >= len(names) and not is_stored:
             message = f"The dataset's classes lack {tag}, so it is written as {numbers[tag]}."
