@@ -14,7 +14,7 @@ from harness.tables import print_table
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.align.filler import RepeatedHallucinations
+from spacy_codec.align.hallucinations import RepeatedHallucinations
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection import weights

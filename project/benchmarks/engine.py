@@ -42,11 +42,11 @@ class ScriptedCascade(Cascade):
         int, list[int]
     ]  # By a pair's id: its spans that get markers, if the model sees it.
 
-    def doubtful(self, inquiry: PairState) -> list[int]:
-        spans = self.doubts.get(id(inquiry.pair))
-        if "model" in inquiry.links:
+    def uncertain_spans(self, state: PairState) -> list[int]:
+        spans = self.doubts.get(id(state.pair))
+        if "model" in state.links:
             return spans or []
-        return [0] * (spans is not None or "encoder" not in inquiry.links)
+        return [0] * (spans is not None or "encoder" not in state.links)
 
 
 class Scripted(Lattice):

@@ -83,7 +83,7 @@ def findings(
         if "lexicon" in aligners:
             lexicon = learn(((pair.source, pair.target) for pair in corpus), settings.lang_pair)
         method = Lattice(settings, None, lexicon)
-        method.memory = {name: MEMORY[name] for name in ("embedding", "encoder", "model")}
+        method.link_caches = {name: MEMORY[name] for name in ("embedding", "encoder", "model")}
         for at in range(0, len(corpus), SHARD):
             yield from method.search(corpus[at : at + SHARD])
 

@@ -21,7 +21,7 @@ from spacy_codec import formats
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.spans import mentions_of
 from spacy_codec.projection import rescoring
-from spacy_codec.projection.boundaries import candidates_of, open_entities
+from spacy_codec.projection.boundaries import candidates_of, unreviewed_entities
 from spacy_codec.records import stored
 from spacy_codec.records.record import Projection
 from spacy_codec.records.review import moved, revise
@@ -74,7 +74,7 @@ class Corpus:
                 np.array([(*place[:2], span.label) in gold for place in candidates_of(span)]),
             )
             for projection, gold in zip(self.first, self.gold, strict=True)
-            for spans in (open_entities(projection) if self.rescoring else ())
+            for spans in (unreviewed_entities(projection) if self.rescoring else ())
             for span in spans
         ]
 

@@ -1,4 +1,4 @@
-"""Links from a multilingual encoder: subwords that mean the same have similar vectors."""
+"""An aligner on a multilingual encoder, whose vectors are similar for subwords of one meaning."""
 
 from collections.abc import MutableMapping, Sequence
 
@@ -13,14 +13,14 @@ from . import NO_LINKS, Links
 from .hmm import both_ways
 
 TEMPERATURE = 0.055  # A gain of this much in similarity makes a link e times likelier.
-TYPICAL = 0.55  # The similarity of two words that translate each other.
+TYPICAL_SIMILARITY = 0.55  # The similarity of two words that translate each other.
 
 
 class EncoderAligner:
-    """Its kinds of link are `kind` and, from the source's side, `kind` with `_back`.
+    """Gives two kinds of link: `kind`, from the target's side, and `kind_back`, from the source's.
 
-    kind: "encoder" runs the encoder. "embedding" only looks its subwords up, at almost no cost.
-    states: Where to keep each text's states, so that none is read twice.
+    kind: "encoder" runs the encoder. "embedding" uses only its embeddings, at almost no cost.
+    states: A cache for each text's vectors, so that no text is encoded twice.
     """
 
     def __init__(
@@ -50,15 +50,16 @@ class EncoderAligner:
         odds = np.exp(similarity / TEMPERATURE)
         odds *= np.arange(odds.shape[1])[:, None] < rows
         odds *= np.arange(odds.shape[2]) < columns
-        # A subword that is like everything says little about anything.
+        # Normalise by the row and column means, as a subword that resembles all others is no clue.
         means = odds.sum(1, keepdims=True) / rows * odds.sum(2, keepdims=True) / columns
         forward, back = both_ways(odds / np.sqrt(means + 1e-300), np.maximum(sizes, 1))
-        strength = np.clip(similarity, 0.02, 1) / TYPICAL
+        strength = np.clip(similarity, 0.02, 1) / TYPICAL_SIMILARITY
         kinds = {self.kind: forward.links * strength, f"{self.kind}_back": back.links * strength}
         found = []
         for n, ((target, source), (height, width)) in enumerate(zip(batch, sizes, strict=True)):
-            weights = {kind: x[n, :height, :width].astype(np.float32) for kind, x in kinds.items()}
-            own = Links(source.ranges, target.ranges, weights)
-            own = own._replace(similarity=similarity[n, :height, :width].astype(np.float32))
-            found.append(own if height * width else NO_LINKS)
+            unpadded = n, slice(height), slice(width)
+            weights = {kind: links[unpadded].astype(np.float32) for kind, links in kinds.items()}
+            pair_similarity = similarity[unpadded].astype(np.float32)
+            links = Links(source.ranges, target.ranges, weights, similarity=pair_similarity)
+            found.append(links if height and width else NO_LINKS)
         return found

@@ -1,77 +1,154 @@
-"""Words that a translator made up, as models do after a headline or a table row.
+"""Detecting hallucinations: words that a translator adds, as models do after a headline.
 
-They are a run of words that nothing links to the source, in a translation that is whole without it.
+Within one sentence pair, a hallucination is a run of target words that nothing aligns to the
+source, in a translation that is complete without it. Shorter ones show only across a corpus, as the
+same ending on the translations of unrelated sentences.
 """
 
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 
 import numpy as np
+import regex
 
 from ..records.record import Range
 from ..text.texts import SentencePair
-from ..text.words import dictionary_words, romanised_length
-from . import Aligner, spelled_alike
+from ..text.words import dictionary_words, romanised_length, romanised_letters
+from . import Aligner, spelling_similarity
 
-LINKED = 0.2  # The least weight of a word's links, if it has a counterpart.
-WORDS, LETTERS = 2, 8  # The shortest run,
-SHARE = 0.3  # and the shortest beside its source, in letters.
-INNER = 30  # The shortest within a sentence, where grammar puts words with no counterpart too.
-WHOLE = 0.9  # The rest has at least this share of the source's letters,
-COVERED = 0.85  # and links to this share of them.
+MIN_LINK = 0.2  # The least total link weight of a word that has a counterpart.
+MIN_WORDS, MIN_LETTERS = 2, 8  # The shortest hallucination.
+MIN_SHARE = 0.3  # Its least length, as a share of the source's.
+MIN_INNER_LETTERS = 30  # Its least length in mid-sentence, where grammar also adds unaligned words.
+MIN_REST = 0.9  # The least length of the rest of the translation, as a share of the source's.
+MIN_COVERAGE = 0.85  # The share of the source's letters that must be aligned.
+MIN_REPEATS = 3  # The number of different sources that a repeated ending must follow.
+STEM = 3  # Source words are compared by this many letters, so that `Aug` matches `August`.
+
+_WORD = regex.compile(r"[\w\p{M}]+")
+_FIRST_TO_LAST_LETTER = regex.compile(r"\p{L}.*[\p{L}\p{M}]", regex.DOTALL)
+_SENTENCE_BREAK = regex.compile(r"\p{Sentence_Terminal}(?=\W*\p{L})")
 
 
 def find_hallucinations(
-    pairs: Sequence[SentencePair], sources: Sequence[Aligner] = ()
+    pairs: Sequence[SentencePair], aligners: Sequence[Aligner] = ()
 ) -> list[Range | None]:
-    """For each pair, such a run in its target. Spelling comes first, then each source in turn."""
-    suspects = {n: [_spelled(pair)] for n, pair in enumerate(pairs) if is_long(pair)}
-    for source in sources:
-        suspects = {n: links for n, links in suspects.items() if _unlinked(pairs[n], links)}
-        found = source.links([pairs[n] for n in suspects]) if suspects else []
+    """Return each target's hallucinated range, if any.
+
+    Spelling is tried first. Each aligner then runs only on the pairs that are still suspect.
+    """
+    suspects = {
+        n: [_spelling_links(pair)] for n, pair in enumerate(pairs) if is_suspiciously_long(pair)
+    }
+    for aligner in aligners:
+        suspects = {n: links for n, links in suspects.items() if _unaligned_runs(pairs[n], links)}
+        found = aligner.links([pairs[n] for n in suspects]) if suspects else []
         for n, links in zip(suspects, found, strict=True):
             suspects[n] += links.between_words(pairs[n]).values()
-    return [_judged(pair, suspects[n]) if n in suspects else None for n, pair in enumerate(pairs)]
+    return [
+        _longest_hallucination(pair, suspects[n]) if n in suspects else None
+        for n, pair in enumerate(pairs)
+    ]
 
 
-def is_long(pair: SentencePair) -> bool:
+def is_suspiciously_long(pair: SentencePair) -> bool:
+    """Return whether a translation is long enough to be complete and hold a hallucination."""
     source, target = romanised_length(pair.source), romanised_length(pair.target)
-    return bool(source and pair.words) and target >= WHOLE * source + max(LETTERS, SHARE * source)
+    return bool(source and pair.words) and target >= MIN_REST * source + max(
+        MIN_LETTERS, MIN_SHARE * source
+    )
 
 
-def _spelled(pair: SentencePair) -> np.ndarray:
+def _spelling_links(pair: SentencePair) -> np.ndarray:
     source, target = pair.spellings
-    alike = spelled_alike(target, source)
+    alike = spelling_similarity(target, source)
     return alike * (alike > 0.7)
 
 
-def _judged(pair: SentencePair, links: list[np.ndarray]) -> Range | None:
-    """The longest unlinked run that the translation can spare."""
+def _longest_hallucination(pair: SentencePair, links: list[np.ndarray]) -> Range | None:
+    """Return the longest unaligned run without which the translation is still complete."""
     sizes = np.array(list(map(romanised_length, pair.spellings[0])))
-    is_linked = np.max(links, 0).sum(0) >= LINKED
-    if sizes @ is_linked < COVERED * sizes.sum():
+    is_linked = np.max(links, 0).sum(0) >= MIN_LINK
+    if sizes @ is_linked < MIN_COVERAGE * sizes.sum():
         return None
-    spare = romanised_length(pair.target) - WHOLE * romanised_length(pair.source)
+    excess = romanised_length(pair.target) - MIN_REST * romanised_length(pair.source)
     runs = [
-        (a, b) for a, b in _unlinked(pair, links) if romanised_length(pair.target[a:b]) <= spare
+        (a, b)
+        for a, b in _unaligned_runs(pair, links)
+        if romanised_length(pair.target[a:b]) <= excess
     ]
     return max(runs, key=lambda run: run[1] - run[0], default=None)
 
 
-def _unlinked(pair: SentencePair, links: list[np.ndarray]) -> list[Range]:
-    """The runs that are long enough. Each of `links` is [target words, source words]."""
-    is_linked = (np.sum(links, 2).max(0) >= LINKED).tolist()
+def _unaligned_runs(pair: SentencePair, links: list[np.ndarray]) -> list[Range]:
+    """Return the long runs of unaligned words. Each matrix is [target words, source words]."""
+    is_linked = (np.sum(links, 2).max(0) >= MIN_LINK).tolist()
     words = [n for n, word in enumerate(pair.spellings[1]) if romanised_length(word)]
-    runs, share = [], SHARE * romanised_length(pair.source)
+    runs, share = [], MIN_SHARE * romanised_length(pair.source)
     for has_links, group in groupby(words, is_linked.__getitem__):
         run = list(group)
         start, end = pair.words[run[0]][0], pair.words[run[-1]][1]
         text = pair.target[start:end]
-        least = max(LETTERS if run[-1] == words[-1] else INNER, share)
-        if not has_links and romanised_length(text) >= least and _count_words(text) >= WORDS:
+        min_length = max(MIN_LETTERS if run[-1] == words[-1] else MIN_INNER_LETTERS, share)
+        if (
+            not has_links
+            and romanised_length(text) >= min_length
+            and _count_words(text) >= MIN_WORDS
+        ):
             runs.append((start, end))
     return runs
 
 
 def _count_words(text: str) -> int:
     return sum(bool(romanised_length(text[a:b])) for a, b in dictionary_words(text))
+
+
+class RepeatedHallucinations:
+    """The endings that a translator has added to several unrelated sentences of a corpus.
+
+    pairs: Source sentences with their translations.
+    stop_words: Those of the source language.
+    """
+
+    def __init__(self, pairs: Iterable[tuple[str, str]], stop_words: Collection[str]) -> None:
+        sources_by_ending = defaultdict(set)
+        for source, target in pairs:
+            if ending := _extra_ending(source, target):
+                sources_by_ending[romanised_letters(target[slice(*ending)])].add(source)
+        self.endings = {
+            ending
+            for ending, texts in sources_by_ending.items()
+            if len(texts) >= MIN_REPEATS and not _share_a_word(texts, stop_words)
+        }
+
+    def find(self, source: str, target: str) -> Range | None:
+        """Return the range of one of the endings in a translation, if it has one."""
+        ending = _extra_ending(source, target) if self.endings else None
+        is_known = ending and romanised_letters(target[slice(*ending)]) in self.endings
+        return ending if is_known else None
+
+
+def _extra_ending(source: str, target: str) -> Range | None:
+    """Return the target's words after a copy of the source's last word, or in an extra sentence."""
+    words = _WORD.findall(source)
+    if not words:
+        return None
+    copies = [word.end() for word in _WORD.finditer(target) if word[0] == words[-1]]
+    breaks = [stop.end() for stop in _SENTENCE_BREAK.finditer(target)]
+    extra_sentences = breaks[len(_SENTENCE_BREAK.findall(source)) :]
+    for end in copies[::-1] + extra_sentences[-1:]:
+        rest = _FIRST_TO_LAST_LETTER.search(target, end)
+        is_complete = romanised_length(target[:end]) >= MIN_REST * romanised_length(source)
+        if rest and is_complete and romanised_length(rest[0]) >= MIN_LETTERS:
+            return rest.span()
+    return None
+
+
+def _share_a_word(texts: Collection[str], stop_words: Collection[str]) -> bool:
+    """Return whether half of the texts share a word, which their ending might translate."""
+    stems: Counter[str] = Counter()
+    for text in texts:
+        words = _WORD.findall(text.lower())
+        stems.update({word[:STEM] for word in words if word.isalpha() and word not in stop_words})
+    return 2 * max(stems.values(), default=0) >= len(texts)

@@ -1,4 +1,4 @@
-"""Learning a lexicon from unlabelled sentence pairs, by expectation and maximisation.
+"""Training the statistical aligner on unlabelled sentence pairs, by expectation-maximisation.
 
 The two directions are trained to agree, as in Liang, Taskar and Klein (2006).
 """
@@ -11,100 +11,108 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from .hmm import UNLINKED, USUAL, both_ways
-from .lexicon import Batch, Lexicon, Parts, Worded, batched, worded
+from .hmm import NULL_PROBABILITY, PRIOR_JUMPS, both_ways
+from .lexicon import Batch, Lexicon, WordFeatures, WordPair, batched, word_pair
 
-ROOM = 20_000_000  # Pairs of words to learn from: about 40,000 sentences of news.
-ROUNDS, UNORDERED = 6, 2  # The first rounds ignore word order.
-WEAKEST = 0.1  # Two words with fewer links than this in a batch are not counted,
-LEAST = 0.3  # and two parts with a lower ratio than this are not kept.
-FAINT = 0.01  # A weaker link is not even added up.
-USUAL_JUMPS = 20  # The usual jumps count for as much as so many observed ones.
-LONGEST = 300**2  # A pair with more pairs of words is no sentence.
+MAX_WORD_PAIRS = 20_000_000  # The most word pairs to train on: about 40,000 sentences of news.
+ROUNDS, MODEL_1_ROUNDS = 6, 2  # The first rounds use IBM Model 1, which ignores word order.
+MIN_COUNT = 0.1  # A word pair with a lower expected count in a batch is not counted.
+MIN_RATIO = 0.3  # A feature pair with a lower likelihood ratio is not stored.
+MIN_LINK = 0.01  # A single link with a lower probability is not even added up.
+PRIOR_JUMP_COUNT = 20  # The prior over jumps weighs as much as this many observed ones.
+MAX_SENTENCE_SIZE = (
+    300**2
+)  # A pair with more word pairs than this is not a sentence, and is skipped.
 
 
 def learn(texts: Iterable[tuple[str, str]], lang_pair: tuple[str, str]) -> Lexicon:
-    """From sentences and their translations. Their order and repeats make no difference."""
+    """Train on sentences and their translations. Their order and any repeats do not matter."""
     pairs = _sample(texts)
-    target, source = (Parts.of(w for pair in pairs for w in pair[side]) for side in (0, 1))
+    target, source = (WordFeatures.of(w for pair in pairs for w in pair[side]) for side in (0, 1))
     batches = [Batch(members, (target, source)) for members in batched(pairs)]
     empty = sparse.csr_array((len(target.names), len(source.names)))
-    lexicon = Lexicon(lang_pair, len(pairs), (target, source), empty, np.stack([USUAL, USUAL]))
+    lexicon = Lexicon(
+        lang_pair, len(pairs), (target, source), empty, np.stack([PRIOR_JUMPS, PRIOR_JUMPS])
+    )
     for number in range(ROUNDS if pairs else 0):
-        lexicon = _improved(lexicon, batches, ordered=number >= UNORDERED)
+        lexicon = _em_step(lexicon, batches, use_hmm=number >= MODEL_1_ROUNDS)
     return lexicon
 
 
-def _improved(lexicon: Lexicon, batches: list[Batch], ordered: bool) -> Lexicon:
-    """One round: link every pair's words, then count the links."""
-    jumps = USUAL_JUMPS * np.stack([USUAL, USUAL])
+def _em_step(lexicon: Lexicon, batches: list[Batch], use_hmm: bool) -> Lexicon:
+    """Align every sentence pair, and re-estimate the lexicon from the expected counts."""
+    jumps = PRIOR_JUMP_COUNT * np.stack([PRIOR_JUMPS, PRIOR_JUMPS])
     counts = sparse.csr_array(lexicon.table.shape, dtype=complex)
     for batch in batches:
         ratios = batch.ratios(lexicon.table)
-        if ordered:
+        if use_hmm:
             forward, back = both_ways(ratios, batch.sizes, lexicon.jumps)
             agreed = np.sqrt(forward.links * back.links)
             jumps += [forward.jumps, back.jumps]
         else:
-            agreed = _unordered_links(ratios, batch.sizes)
-        counts += _count(agreed, batch)
+            agreed = _model_1_links(ratios, batch.sizes)
+        counts += _expected_counts(agreed, batch)
     table = _ratios(counts.tocoo(), *lexicon.parts)
     return replace(lexicon, table=table, jumps=jumps / jumps.sum(1, keepdims=True))
 
 
-def _unordered_links(ratios: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """IBM Model 1 in both directions: the geometric mean of the two posteriors."""
-    unlinked_rows, unlinked_columns = sizes.T[..., None, None] * UNLINKED
+def _model_1_links(ratios: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Return the geometric mean of IBM Model 1's posteriors in the two directions."""
+    unlinked_rows, unlinked_columns = sizes.T[..., None, None] * NULL_PROBABILITY
     column_totals = ratios.sum(1, keepdims=True) + unlinked_rows
     row_totals = ratios.sum(2, keepdims=True) + unlinked_columns
     return ratios / np.sqrt(column_totals * row_totals)
 
 
-def _count(agreed: np.ndarray, batch: Batch) -> sparse.csr_array:
-    """[target parts, source parts]: the links' sum, and the sum of their squares.
+def _expected_counts(agreed: np.ndarray, batch: Batch) -> sparse.csr_array:
+    """Return the sum of the links and of their squares, as [target features, source features].
 
     The squares are the imaginary part, so that one sparse product carries both.
     """
-    pair, row, column = np.nonzero(agreed > FAINT)
+    pair, row, column = np.nonzero(agreed > MIN_LINK)
     links = agreed[pair, row, column]
     words = batch.ids[0][pair, row], batch.ids[1][pair, column]
-    target_parts, source_parts = (says.sign() for says in batch.says)  # [words, parts]
-    shape = target_parts.shape[0], source_parts.shape[0]
+    target_features, source_features = (
+        matrix.sign() for matrix in batch.features
+    )  # [words, features]
+    shape = target_features.shape[0], source_features.shape[0]
     by_word = sparse.csr_array((links + 1j * links**2, words), shape)
-    by_word.data[by_word.data.real < WEAKEST] = 0
+    by_word.data[by_word.data.real < MIN_COUNT] = 0
     by_word.eliminate_zeros()
-    return target_parts.T @ by_word @ source_parts
+    return target_features.T @ by_word @ source_features
 
 
-def _ratios(counts: sparse.coo_array, target: Parts, source: Parts) -> sparse.csr_array:
-    """One typical link is taken off each count, so that no pair is its own evidence."""
+def _ratios(
+    counts: sparse.coo_array, target: WordFeatures, source: WordFeatures
+) -> sparse.csr_array:
+    """Turn counts into likelihood ratios, leaving out one link so no pair supports itself."""
     sums, squares = counts.data.real, counts.data.imag
     typical_link = squares / sums
     occurrences = (target.counts[counts.row] + 1) * (source.counts[counts.col] + 1)
     by_chance = occurrences / np.sqrt(target.total * source.total)
     ratios = ((sums - typical_link) / by_chance).astype(np.float32)
-    is_strong = ratios > LEAST
-    places = counts.row[is_strong], counts.col[is_strong]
-    return sparse.csr_array((ratios[is_strong], places), counts.shape)
+    is_strong = ratios > MIN_RATIO
+    coordinates = counts.row[is_strong], counts.col[is_strong]
+    return sparse.csr_array((ratios[is_strong], coordinates), counts.shape)
 
 
-def _sample(texts: Iterable[tuple[str, str]]) -> list[Worded]:
-    """The distinct pairs; or as many as there is room for, chosen by their checksums."""
-    heap: list[tuple[bytes, Worded]] = []
-    held, used, last_evicted = set(), 0, b""
+def _sample(texts: Iterable[tuple[str, str]]) -> list[WordPair]:
+    """Return the distinct pairs, or as many as fit, chosen by hash so order does not matter."""
+    heap: list[tuple[bytes, WordPair]] = []
+    keys, used, last_evicted = set(), 0, b""
     for source, target in texts:
         key = hashlib.blake2s(ascii((source, target)).encode(), digest_size=8).digest()
-        is_new = key > last_evicted and key not in held
-        if is_new and 0 < _size(pair := worded(source, target)) < LONGEST:
+        is_new = key > last_evicted and key not in keys
+        if is_new and 0 < _size(pair := word_pair(source, target)) < MAX_SENTENCE_SIZE:
             heapq.heappush(heap, (key, pair))
-            held.add(key)
+            keys.add(key)
             used += _size(pair)
-        while used > ROOM:
+        while used > MAX_WORD_PAIRS:
             last_evicted, pair = heapq.heappop(heap)
-            held.remove(last_evicted)
+            keys.remove(last_evicted)
             used -= _size(pair)
     return sorted({pair for _, pair in heap})
 
 
-def _size(pair: Worded) -> int:
+def _size(pair: WordPair) -> int:
     return len(pair[0]) * len(pair[1])

@@ -1,6 +1,7 @@
-"""Links from word statistics. They need no model, so they serve any language.
+"""The lexicon: a statistical word aligner, which needs no pretrained model.
 
-A word is known by itself and by its runs of letters, so that its other forms share what is learned.
+A word's features are the word itself and its character n-grams, so that what is learned about one
+inflected form carries over to the others.
 """
 
 import io
@@ -24,31 +25,34 @@ from ..errors import CodecError
 from ..files.writing import replacing
 from ..text.texts import SentencePair
 from ..text.words import dictionary_words, romanised
-from . import NO_LINKS, Links, spelled_alike
+from . import NO_LINKS, Links, spelling_similarity
 from .hmm import both_ways
 
 FORMAT_VERSION = 1
 KINDS = ("lexicon", "lexicon_back")
-COMMON = 0.01  # The share of a corpus that a typical function word makes up.
-RUN = 4  # Letters.
-WHOLE = 0.4  # How far a known word speaks for itself, against its runs of letters.
-UNKNOWN = 0.1  # The ratio of two words of which nothing is known,
-SPELLED = 30.0  # and what is added if they are rare and spelled alike.
-LARGE, FAMILIAR = 200, 0.1  # A lexicon from so many pairs should know this share of a text's words.
+FUNCTION_WORD_SHARE = 0.01  # The share of a corpus that a typical function word makes up.
+NGRAM = 4
+WORD_WEIGHT = 0.4  # The weight of a known word's own feature. Its n-grams share the rest.
+PRIOR_RATIO = 0.1  # The likelihood ratio of two words about which nothing is known.
+SPELLING_RATIO = 30.0  # What is added to that if the words are rare and spelled alike.
+MIN_PAIRS_TO_CHECK, MIN_KNOWN_SHARE = (
+    200,
+    0.1,
+)  # A lexicon from this many pairs should know this share of any text.
 _HAN = regex.compile(r"\p{Han}")
 
-Worded = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
+WordPair = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
 
 
 @lru_cache(20_000)
-def _parts(word: str) -> list[str]:
-    """The word itself, then its runs of letters."""
+def _features(word: str) -> list[str]:
+    """Return the word after a space, then its romanised n-grams, or its characters if Chinese."""
     spelled = f"<{romanised(word)}>"
-    runs = (spelled[at : at + RUN] for at in range(max(1, len(spelled) - RUN + 1)))
-    return [f" {word}", *dict.fromkeys(word if _HAN.search(word) else runs)]
+    ngrams = (spelled[at : at + NGRAM] for at in range(max(1, len(spelled) - NGRAM + 1)))
+    return [f" {word}", *dict.fromkeys(word if _HAN.search(word) else ngrams)]
 
 
-def worded(source: str, target: str) -> Worded:
+def word_pair(source: str, target: str) -> WordPair:
     def words(text: str) -> tuple[str, ...]:
         return tuple([text[a:b].replace(" ", "").casefold() for a, b in dictionary_words(text)])
 
@@ -56,17 +60,17 @@ def worded(source: str, target: str) -> Worded:
 
 
 @dataclass(frozen=True)
-class Parts:
-    """One language's parts of words, and how often each was seen."""
+class WordFeatures:
+    """One language's word features, and how often each was seen."""
 
     names: Sequence[str]
     counts: np.ndarray
 
     @classmethod
-    def of(cls, words: Iterable[str]) -> "Parts":
+    def of(cls, words: Iterable[str]) -> "WordFeatures":
         counts: Counter[str] = Counter()
         for word, count in Counter(words).items():
-            counts.update(dict.fromkeys(_parts(word), count))
+            counts.update(dict.fromkeys(_features(word), count))
         names = [name for name, count in counts.items() if count > 1]
         return cls(names, np.array([counts[name] for name in names], float))
 
@@ -76,64 +80,67 @@ class Parts:
 
     @cached_property
     def total(self) -> float:
+        """The number of word tokens that were counted, plus one."""
         return 1 + self.counts[[n for name, n in self.index.items() if name[0] == " "]].sum()
 
     def read(self, words: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray]:
-        """[words, parts], each part's say in a word; and each word's share of the corpus."""
-        parts = list(map(_parts, words))
+        """Return each word's feature weights, [words, features], and its relative frequency."""
+        parts = list(map(_features, words))
         sizes = np.array(list(map(len, parts)))
-        rows, wholes = np.repeat(np.arange(len(words)), sizes), sizes.cumsum() - sizes
+        rows, word_entries = np.repeat(np.arange(len(words)), sizes), sizes.cumsum() - sizes
         columns = np.fromiter(map(self.index.get, chain.from_iterable(parts), repeat(-1)), int)
         is_known = columns >= 0
-        says = ((1 - WHOLE * is_known[wholes]) / (sizes - 1))[rows]
-        says[wholes] = WHOLE
-        entries = says[is_known], (rows[is_known], columns[is_known])
+        weights = ((1 - WORD_WEIGHT * is_known[word_entries]) / (sizes - 1))[rows]
+        weights[word_entries] = WORD_WEIGHT
+        entries = weights[is_known], (rows[is_known], columns[is_known])
         shares = np.zeros(len(words))
-        shares[is_known[wholes]] = self.counts[columns[wholes[is_known[wholes]]]] / self.total
+        shares[is_known[word_entries]] = (
+            self.counts[columns[word_entries[is_known[word_entries]]]] / self.total
+        )
         return sparse.csr_array(entries, (len(words), len(self.names))), shares
 
 
 class Batch:
-    """Pairs as padded arrays. Lists have the target's entry, then the source's."""
+    """Sentence pairs as padded arrays. Each list has the target's entry, then the source's."""
 
-    def __init__(self, pairs: Sequence[Worded], parts: Sequence[Parts]) -> None:
+    def __init__(self, pairs: Sequence[WordPair], parts: Sequence[WordFeatures]) -> None:
         self.sizes = np.array([list(map(len, pair)) for pair in pairs])
-        self.ids, self.says, self.shares = [], [], []
+        self.ids, self.features, self.shares = [], [], []
         for side, known in enumerate(parts):
             words = sorted({word for pair in pairs for word in pair[side]})
             index = dict(zip(words, range(len(words)), strict=True))
             is_word = np.arange(self.sizes[:, side].max()) < self.sizes[:, side, None]
             self.ids.append(np.zeros(is_word.shape, int))
             self.ids[-1][is_word] = [index[word] for pair in pairs for word in pair[side]]
-            says, share = known.read(words)
-            self.says.append(says)
+            weights, share = known.read(words)
+            self.features.append(weights)
             self.shares.append(share[self.ids[-1]])
         alike, is_real = np.zeros((2, len(pairs), *self.sizes.max(0)), np.float32)
         for n, (target, source) in enumerate(pairs):
-            own = n, slice(len(target)), slice(len(source))
-            alike[own], is_real[own] = spelled_alike(target, source), 1
+            unpadded = n, slice(len(target)), slice(len(source))
+            alike[unpadded], is_real[unpadded] = spelling_similarity(target, source), 1
         common = (self.shares[0][:, :, None] + self.shares[1][:, None]).astype(np.float32)
-        self.prior = UNKNOWN * is_real + SPELLED * alike**2 / (1 + 300 * common)
+        self.prior = PRIOR_RATIO * is_real + SPELLING_RATIO * alike**2 / (1 + 300 * common)
 
     def ratios(self, table: sparse.csr_array) -> np.ndarray:
-        """[pairs, target words, source words]."""
-        by_word = (self.says[0] @ table @ self.says[1].T).toarray()
+        """Return the likelihood ratios of the words, [pairs, target words, source words]."""
+        by_word = (self.features[0] @ table @ self.features[1].T).toarray()
         learned = by_word[self.ids[0][:, :, None], self.ids[1][:, None]]
         return self.prior + learned * (self.prior > 0)
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Its kinds of link are `lexicon` and, from the source's side, `lexicon_back`."""
+    """A trained aligner. Its links are `lexicon` and, from the source's side, `lexicon_back`."""
 
     lang_pair: tuple[str, str]  # The source and the target language.
-    pairs: int  # How many it was learned from.
-    parts: tuple[Parts, Parts]  # The target's, then the source's.
-    table: sparse.csr_array  # How much oftener than by chance two parts are linked.
-    jumps: np.ndarray
+    pairs: int  # The number of sentence pairs that it was trained on.
+    parts: tuple[WordFeatures, WordFeatures]  # The target's, then the source's.
+    table: sparse.csr_array  # How much more often than by chance two features are aligned.
+    jumps: np.ndarray  # The HMM's jump probabilities in the two directions.
 
     def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
-        keys, found = [worded(pair.source, pair.target) for pair in pairs], {}
+        keys, found = [word_pair(pair.source, pair.target) for pair in pairs], {}
         self._warn_if_foreign(keys)
         for members in batched([key for key in dict.fromkeys(keys) if all(key)]):
             batch = Batch(members, self.parts)
@@ -141,7 +148,7 @@ class Lexicon:
             forward, back = both_ways(ratios, batch.sizes, self.jumps)
             strength = (1 - (1 + ratios) ** -0.3) / 0.6  # Word order alone makes a weak link.
             links = np.stack([forward.links, back.links], 1) * strength[:, None]
-            common = batch.shares[0] / (batch.shares[0] + COMMON)
+            common = batch.shares[0] / (batch.shares[0] + FUNCTION_WORD_SHARE)
             for n, (rows, columns) in enumerate(batch.sizes):
                 weights = dict(zip(KINDS, links[n, :, :rows, :columns], strict=True))
                 found[members[n]] = weights, common[n, :rows]
@@ -152,13 +159,13 @@ class Lexicon:
             for pair, key in zip(pairs, keys, strict=True)
         ]
 
-    def _warn_if_foreign(self, pairs: Sequence[Worded]) -> None:
-        if self.pairs < LARGE:
+    def _warn_if_foreign(self, pairs: Sequence[WordPair]) -> None:
+        if self.pairs < MIN_PAIRS_TO_CHECK:
             return
         for side, (parts, lang) in enumerate(zip(self.parts, self.lang_pair[::-1], strict=True)):
             words = [word for pair in pairs[:30] for word in pair[side] if word[0].isalpha()]
             known = sum(f" {word}" in parts.index for word in words)
-            if len(words) >= 40 and known < FAMILIAR * len(words):
+            if len(words) >= 40 and known < MIN_KNOWN_SHARE * len(words):
                 warnings.warn(
                     f"The lexicon knows hardly any words of the text given as {lang!r}, so spans "
                     "will be placed badly. Check the text's language, and that the lexicon was "
@@ -166,16 +173,14 @@ class Lexicon:
                     stacklevel=1,
                 )
 
-    def facing(self, lang_pair: tuple[str, str]) -> "Lexicon":
-        """One lexicon serves both ways between its two languages."""
-        ours, wanted = (
-            [languages.short(code) for code in each] for each in (self.lang_pair, lang_pair)
-        )
-        if ours == wanted:
+    def for_lang_pair(self, lang_pair: tuple[str, str]) -> "Lexicon":
+        """Return the lexicon for a direction between its two languages, transposed if need be."""
+        trained, wanted = (list(map(languages.short, pair)) for pair in (self.lang_pair, lang_pair))
+        if trained == wanted:
             return self
-        if ours == wanted[::-1]:
-            turned = {"table": self.table.T.tocsr(), "jumps": self.jumps[::-1]}
-            return replace(self, lang_pair=lang_pair, parts=self.parts[::-1], **turned)
+        if trained == wanted[::-1]:
+            transposed = {"table": self.table.T.tocsr(), "jumps": self.jumps[::-1]}
+            return replace(self, lang_pair=lang_pair, parts=self.parts[::-1], **transposed)
         raise CodecError(
             f"The lexicon is for {' and '.join(self.lang_pair)}, not {' and '.join(lang_pair)}. "
             "Learn one for these languages with `spacy-codec lexicon`."
@@ -202,7 +207,9 @@ class Lexicon:
             arrays = np.load(io.BytesIO(data))
             about = json.loads(arrays["about"].tobytes())
             if about["version"] <= FORMAT_VERSION:
-                target, source = map(Parts, about["names"], (arrays["target"], arrays["source"]))
+                target, source = map(
+                    WordFeatures, about["names"], (arrays["target"], arrays["source"])
+                )
                 shape = len(target.names), len(source.names)
                 table = sparse.csr_array((arrays["ratios"], arrays["places"]), shape)
                 lang_pair = tuple(about["route"])
@@ -228,8 +235,8 @@ class Lexicon:
             ) from None
 
 
-def batched(pairs: Sequence[Worded]) -> Iterator[list[Worded]]:
-    """By length, so that little is padding."""
+def batched(pairs: Sequence[WordPair]) -> Iterator[list[WordPair]]:
+    """Group sentence pairs by length, so that a batch needs little padding."""
     batch, words = [], 0
     for pair in sorted(pairs, key=lambda pair: (len(pair[0]) // 3, len(pair[1]))):
         batch.append(pair)

@@ -19,8 +19,8 @@ from ..text.words import dictionary_words
 from . import Aligner, Links
 
 REFERENCE_PAIRS = 32  # The most pairs that are aligned to see how well an aligner usually does.
-# A few reference pairs may be easy ones by chance, so this over their number is taken off.
-LUCK = 0.8
+# A few reference pairs may be easy by chance, so this, divided by their number, is subtracted.
+SMALL_SAMPLE_PENALTY = 0.8
 SHARE, MARGIN = 0.8, 0.15  # The threshold is this share of the usual strength, less this margin.
 SHORT = 5  # Short sentences vary more. For one of so many words, the threshold is halved.
 # The usual strength that LaBSE is trusted to reach, with no reference pairs, in those of the
@@ -59,9 +59,13 @@ def non_parallel(
     strengths = list(map(_strength, reference, aligner.links(reference)))
     verdicts = []
     for pair, links in zip(suspects, aligner.links(suspects), strict=True):
-        others = [x for other, x in zip(reference, strengths, strict=True) if other is not pair]
+        others = [
+            strength
+            for other, strength in zip(reference, strengths, strict=True)
+            if other is not pair
+        ]
         # The lower quartile, so that an aligner must do well on most pairs and not just on some.
-        usual = np.quantile(others, 0.25) - LUCK / len(others) if others else 0.0
+        usual = np.quantile(others, 0.25) - SMALL_SAMPLE_PENALTY / len(others) if others else 0.0
         threshold = SHARE * max(usual, known_strength) - MARGIN
         verdicts.append(bool(_strength(pair, links) < threshold * _reliability(pair, links)))
     return verdicts

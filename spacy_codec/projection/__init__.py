@@ -1,1 +1,1 @@
-"""Finding a source span in its translation. No spaCy here."""
+"""Projecting source spans onto a translation. `lattice.py` has the default method."""

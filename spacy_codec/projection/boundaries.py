@@ -1,4 +1,4 @@
-"""What a label's edges look like: a log-linear model of the letters around a span's places."""
+"""Rescoring entities by a log-linear model of the characters around their boundaries."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,20 +9,21 @@ from scipy import optimize, sparse, special
 
 from ..records.record import ENTS, Alternative, ProjectedSpan, Projection
 from ..text.words import split_ranges
-from .assign import assign
 from .method import Candidate
+from .resolve import assign
 
-Options = Sequence[Sequence[str]]  # For each of a span's places, its features.
-STEPS = 20  # Of L-BFGS.
+Options = Sequence[Sequence[str]]  # The feature names of each of a span's candidates.
+LBFGS_STEPS = 20
 
 
 def candidates_of(span: ProjectedSpan) -> list[Alternative]:
+    """Return a span's chosen range, followed by its alternatives."""
     return [Alternative(span.start, span.end, span.score), *span.runners_up]
 
 
-def boundary_features(text: str, span: ProjectedSpan, place: Alternative) -> list[str]:
-    """The letters inside and outside each edge, and across it: for this label, and for any."""
-    start, end, _ = place
+def boundary_features(text: str, span: ProjectedSpan, candidate: Alternative) -> list[str]:
+    """Name the characters inside, outside and across each boundary, with and without the label."""
+    start, end, _ = candidate
     before, inside, after = text[max(start - 8, 0) : start], text[start:end], text[end : end + 8]
     found = [f"={inside}", f"#{len(inside.split())}"]
     for n in (1, 2, 3, 5, 8):
@@ -33,16 +34,18 @@ def boundary_features(text: str, span: ProjectedSpan, place: Alternative) -> lis
 
 
 class BoundaryModel:
-    """A softmax over each span's options, added to the `priors`, which are log-odds.
+    """A softmax over each span's candidates, whose scores are added to the `priors`' log-odds.
 
-    Each row of `weights` says how much each span counts, and gives one version of the model.
+    answers_by_span: The index of each span's right candidate.
+    weights: [versions, spans]. Each row weights the spans for one version of the model.
+    penalty: The strength of the L2 regularisation.
     """
 
     def __init__(
         self,
         spans: Sequence[Options],
         priors: Sequence[Sequence[float]],
-        right: Sequence[int],
+        answers_by_span: Sequence[int],
         weights: np.ndarray,
         penalty: float,
     ) -> None:
@@ -55,7 +58,7 @@ class BoundaryModel:
         is_real = np.arange(sizes.max()) < sizes[:, None]
         prior = np.full(is_real.shape, -np.inf)
         prior[is_real] = list(chain.from_iterable(priors))
-        answers = np.arange(len(spans)), right
+        answers = np.arange(len(spans)), answers_by_span
 
         def loss(values: np.ndarray, weight: np.ndarray) -> tuple[float, np.ndarray]:
             scores = prior.copy()
@@ -63,10 +66,10 @@ class BoundaryModel:
             scores = special.log_softmax(scores, 1)
             errors = np.exp(scores)
             errors[answers] -= 1
-            slope = table.T @ (errors * weight[:, None])[is_real] + penalty * values
-            return penalty * (values @ values) / 2 - weight @ scores[answers], slope
+            gradient = table.T @ (errors * weight[:, None])[is_real] + penalty * values
+            return penalty * (values @ values) / 2 - weight @ scores[answers], gradient
 
-        zeros, limit = np.zeros(len(self.ids)), {"maxiter": STEPS}
+        zeros, limit = np.zeros(len(self.ids)), {"maxiter": LBFGS_STEPS}
         fits = (
             optimize.minimize(loss, zeros, (x,), "L-BFGS-B", True, options=limit) for x in weights
         )
@@ -77,8 +80,8 @@ class BoundaryModel:
         return np.array([self.values[version, ids].sum() for ids in known], float)
 
 
-def open_entities(projection: Projection) -> Iterator[list[ProjectedSpan]]:
-    """For each sentence that nobody has reviewed, its entities."""
+def unreviewed_entities(projection: Projection) -> Iterator[list[ProjectedSpan]]:
+    """Yield the entities of each sentence that nobody has reviewed."""
     for view in projection.sentence_views():
         if view.sentence.review == "unreviewed":
             yield [span for span in view.placed if span.source.group == ENTS]
@@ -87,26 +90,38 @@ def open_entities(projection: Projection) -> Iterator[list[ProjectedSpan]]:
 def rescored(
     projection: Projection, rescore: Callable[[ProjectedSpan], Sequence[float]]
 ) -> Projection:
-    """With new confidences in the places of its open entities, and each at its best free one."""
+    """Rescore the unreviewed entities' candidates, and choose again the best without overlap."""
     changed = {}
-    for spans in open_entities(projection):
-        offers = [_offers(span, rescore) for span in spans]
-        chosen = assign([[Candidate(*place, 1 + place.score) for place in x] for x in offers])
-        for span, places, best in zip(spans, offers, chosen, strict=True) if all(chosen) else ():
+    for spans in unreviewed_entities(projection):
+        by_span = [_rescored_candidates(span, rescore) for span in spans]
+        chosen = assign(
+            [
+                [Candidate(*candidate, 1 + candidate.score) for candidate in candidates]
+                for candidates in by_span
+            ]
+        )
+        if not all(chosen):
+            continue
+        for span, candidates, best in zip(spans, by_span, chosen, strict=True):
             assert best
-            others = tuple(compress(places, (place != best[:3] for place in places)))
+            others = tuple(
+                compress(candidates, (candidate != best[:3] for candidate in candidates))
+            )
             changed[span] = ProjectedSpan(span.source, span.label, *best[:3], others)
     placed = tuple(changed.get(span, span) for span in projection.placed)
-    tokens = split_ranges(projection.tokens, (x for span in placed for x in (span.start, span.end)))
+    boundaries = (at for span in placed for at in (span.start, span.end))
+    tokens = split_ranges(projection.tokens, boundaries)
     return replace(projection, placed=placed, tokens=tuple(tokens))
 
 
-def _offers(
+def _rescored_candidates(
     span: ProjectedSpan, rescore: Callable[[ProjectedSpan], Sequence[float]]
 ) -> list[Alternative]:
-    """The best first. A span that was copied into the translation is certain."""
+    """Return a span's candidates, best first. One that a constraint fixed keeps its score of 1."""
     if span.score == 1 and not span.runners_up:
         return candidates_of(span)
     scored = zip(candidates_of(span), rescore(span), strict=True)
-    places = (Alternative(start, end, round(float(score), 4)) for (start, end, _), score in scored)
-    return sorted(places, key=lambda place: -place.score)
+    candidates = (
+        Alternative(start, end, round(float(score), 4)) for (start, end, _), score in scored
+    )
+    return sorted(candidates, key=lambda candidate: -candidate.score)

@@ -1,4 +1,4 @@
-"""Two spans in one word, as `Monday` and `morning` are in `Montagmorgen`."""
+"""Splitting a compound that holds two spans, as `Montagmorgen` holds `Monday` and `morning`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,39 +11,44 @@ from ..records.record import Range
 from ..text.texts import SentencePair
 from .method import NBest
 
-SHORTEST = 3  # Letters in a part of a compound.
-CLEAR = 0.25  # The least mean link between each part and its span.
+MIN_PART = 3  # Letters in a part of a compound.
+MIN_LINK = 0.25  # The least mean link between each part and its span.
 
 
-def separate(pair: SentencePair, evidence: Sequence[Links], proposals: list[NBest]) -> list[NBest]:
-    """Where two spans' best places share just one word, cut it if the links show where."""
-    proposals = list(proposals)
-    placed = [] if pair.fixed else [n for n, each in enumerate(proposals) if each.candidates]
-    for m, n in permutations(placed, 2):
+def split_compounds(
+    pair: SentencePair, alignments: Sequence[Links], n_best_lists: list[NBest]
+) -> list[NBest]:
+    """Where two spans' best candidates share one word, split it if the alignment shows where."""
+    n_best_lists = list(n_best_lists)
+    projected = [] if pair.fixed else [n for n, each in enumerate(n_best_lists) if each.candidates]
+    for m, n in permutations(projected, 2):
         spans = pair.spans[m], pair.spans[n]
         if max(spans)[0] < min(spans)[1]:  # They overlap in the source too.
             continue
-        left, right = proposals[m].candidates[0], proposals[n].candidates[0]
+        left, right = n_best_lists[m].candidates[0], n_best_lists[n].candidates[0]
         shared = right.start, left.end
-        meet = left.start <= right.start and left.end <= right.end and shared in pair.words
-        if meet and (cut := _cut(pair, evidence, shared, spans)):
+        share_one_word = (
+            left.start <= right.start and left.end <= right.end and shared in pair.words
+        )
+        if share_one_word and (cut := _cut(pair, alignments, shared, spans)):
             for index, part in (m, left._replace(end=cut)), (n, right._replace(start=cut)):
-                others = proposals[index].candidates[1:]
-                proposals[index] = proposals[index]._replace(candidates=[part, *others])
-    return proposals
+                others = n_best_lists[index].candidates[1:]
+                n_best_lists[index] = n_best_lists[index]._replace(candidates=[part, *others])
+    return n_best_lists
 
 
 def _cut(
-    pair: SentencePair, evidence: Sequence[Links], word: Range, spans: Sequence[Range]
+    pair: SentencePair, alignments: Sequence[Links], word: Range, spans: Sequence[Range]
 ) -> int | None:
-    """The place with the first span's links before it, and the second's after it."""
+    """Return the offset with the first span's links before it and the second's after it."""
     start, end = word
     by_letter = replace(pair, words=[(at, at + 1) for at in range(start, end)])
-    finer = [links for links in evidence if any(start < at < end for at, _ in links.target)]
+    finer = [links for links in alignments if any(start < at < end for at, _ in links.target)]
     kinds = [weights for links in finer for weights in links.between_words(by_letter).values()]
-    if not kinds or end - start < 2 * SHORTEST:
+    if not kinds or end - start < 2 * MIN_PART:
         return None
-    belongs = [[a <= at < b for a, b in spans] for at, _ in pair.source_words]
-    lead = np.subtract(*(np.mean(kinds, 0) @ belongs).T)  # Of the first span, at each letter.
-    length = SHORTEST + int(np.cumsum(lead)[SHORTEST - 1 : -SHORTEST].argmax())
-    return start + length if min(lead[:length].mean(), -lead[length:].mean()) > CLEAR else None
+    in_span = [[a <= at < b for a, b in spans] for at, _ in pair.source_words]
+    to_first, to_second = (np.mean(kinds, 0) @ in_span).T  # Each letter's links to the two spans.
+    lead = to_first - to_second
+    length = MIN_PART + int(np.cumsum(lead)[MIN_PART - 1 : -MIN_PART].argmax())
+    return start + length if min(lead[:length].mean(), -lead[length:].mean()) > MIN_LINK else None

@@ -1,4 +1,4 @@
-"""Fitting the ranker's linear parts to spans whose right places are known."""
+"""Fitting the ranker's linear models to spans whose gold projections are known."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
@@ -10,21 +10,23 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ..records.record import Range
 from .candidates import Candidates, Names
-from .cascade import UNLIKELY
+from .cascade import MIN_PROBABILITY
 from .ranker import Ranker, Weights
 
-L2_PENALTY = 10.0  # On each weight's distance from its prior. The bias has a hundredth of it.
+L2_PENALTY = 10.0  # On each weight's distance from its prior. The bias gets a hundredth of it.
 
 
 class LabelledSpans(NamedTuple):
+    """Training examples for the ranker."""
+
     shortlist: Candidates
-    is_right: Tensor  # [spans, candidates]. A span may have several right places, or none listed.
+    is_right: Tensor  # [spans, candidates]. A row may have several right candidates, or none.
     is_absent: Tensor  # [spans]: whether the translation has no counterpart to it.
 
     @classmethod
     def of(cls, shortlist: Candidates, answers: Sequence[Collection[Range]]) -> "LabelledSpans":
-        rows = zip(shortlist.places.tolist(), answers, strict=True)
-        is_right = [[tuple(place) in right for place in places] for places, right in rows]
+        rows = zip(shortlist.ranges.tolist(), answers, strict=True)
+        is_right = [[tuple(candidate) in right for candidate in ranges] for ranges, right in rows]
         flags = shortlist.is_real.new_tensor
         return cls(shortlist, flags(is_right) & shortlist.is_real, flags([not x for x in answers]))
 
@@ -35,7 +37,7 @@ class LabelledSpans(NamedTuple):
 
 
 def fit(spans: LabelledSpans, prior: Ranker) -> Ranker:
-    """With few spans, the weights stay near the `prior`'s. Its first cut and its units are kept."""
+    """Refit a ranker, regularised towards `prior`, whose `propose` and `hidden` parts are kept."""
     shortlist, is_right, _ = spans.rows(spans.is_right.any(1))
     inputs = prior.with_units(shortlist)
 
@@ -50,21 +52,21 @@ def fit(spans: LabelledSpans, prior: Ranker) -> Ranker:
 
 
 def absent_examples(spans: LabelledSpans, ranker: Ranker) -> tuple[Names, Tensor, Tensor]:
-    """Each span's best candidate."""
+    """Return the feature names, values and labels for `absent`: each span's best candidate."""
     inputs = ranker.with_choice(spans.shortlist)
     best = inputs.columns(inputs["probability"].argmax(1, keepdim=True))
     return best.names, best.values[..., 0], spans.is_absent
 
 
 def confidence_examples(spans: LabelledSpans, ranker: Ranker) -> tuple[Names, Tensor, Tensor]:
-    """The candidates that could be chosen."""
+    """Return the feature names, values and labels for `confidence`: the likely candidates."""
     inputs = ranker.with_choice(spans.shortlist)
-    is_likely = inputs["probability"] >= UNLIKELY
+    is_likely = inputs["probability"] >= MIN_PROBABILITY
     return inputs.names, inputs.values[:, is_likely], spans.is_right[is_likely]
 
 
 def logistic_regression(names: Names, values: Tensor, answers: Tensor, prior: Weights) -> Weights:
-    """`values` is [features, examples]."""
+    """Fit weights to `values`, [features, examples], regularised towards `prior`."""
 
     def loss(weights: Tensor) -> Tensor:
         scores = weights @ values
@@ -74,7 +76,7 @@ def logistic_regression(names: Names, values: Tensor, answers: Tensor, prior: We
 
 
 def log_probability(scores: Tensor, is_real: Tensor, is_right: Tensor) -> Tensor:
-    """For each span, that a softmax of the scores picks one of the right candidates."""
+    """Return each span's log-probability that a softmax of the scores picks a right candidate."""
     every, right = (scores.where(mask, -torch.inf).logsumexp(1) for mask in (is_real, is_right))
     return right - every
 
@@ -83,7 +85,7 @@ def log_probability(scores: Tensor, is_real: Tensor, is_right: Tensor) -> Tensor
 def minimise(
     loss: Callable[[Tensor], Tensor], names: Names, prior: Weights, like: Tensor, steps: int = 120
 ) -> Weights:
-    """The `prior`, with these names' weights refitted."""
+    """Return `prior` with the named weights refitted by L-BFGS, under an L2 penalty."""
     centre = like.new_tensor([prior.get(name, 0.0) for name in names])
     penalty = like.new_tensor([L2_PENALTY / (100 if name == "bias" else 1) for name in names])
     weights = centre.clone().requires_grad_()

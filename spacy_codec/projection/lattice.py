@@ -1,4 +1,4 @@
-"""The default method. Links and spelling score every run of target words, and a ranker chooses."""
+"""The default method: aligners score every target span, and a ranker chooses among the best."""
 
 import warnings
 from collections.abc import Mapping, MutableMapping, Sequence
@@ -9,30 +9,32 @@ import torch
 
 from ..align import NO_LINKS, Aligner, CachedAligner, Links
 from ..align.encoder import EncoderAligner
-from ..align.hallucinations import find_hallucinations, is_long
+from ..align.hallucinations import find_hallucinations, is_suspiciously_long
 from ..align.lexicon import Lexicon
 from ..align.model import ModelAligner
 from ..align.parallel import non_parallel, strength_of
 from ..errors import CodecError
 from ..models.encoder import Encoder, load_encoder
 from ..models.model import Direction
-from ..records.record import Range
 from ..settings import LABSE, NLLB, LatticeConfig, Settings
 from ..text.texts import SentencePair
 from ..text.words import rough_size
 from . import weights
 from .cascade import Cascade, PairState
-from .compounds import separate
-from .method import Method, PairResult
+from .compounds import split_compounds
+from .method import Method, NBest, PairResult
 from .ranker import Ranker
 
-SUSPECT = 0.5  # The ranker's probability of "unrelated" above which a pair is checked.
+CHECK_THRESHOLD = 0.5  # The ranker's probability of "unrelated" above which a pair is checked.
 # The aligners that check it. A translation model's attention is as strong on any pair.
-CHECKING = ("lexicon", "encoder")
-LINKING = ("encoder", "model", "lexicon")  # The first that runs links the tokens. More add nothing.
+CHECKING_ALIGNERS = ("lexicon", "encoder")
+# For aligning tokens, the first of these that is loaded is used. Adding others gains nothing.
+LINKING_ALIGNERS = ("encoder", "model", "lexicon")
 
 
 class Lattice(Method):
+    """Loads the aligners that the settings allow, and runs the `Cascade` over them."""
+
     config: LatticeConfig
 
     def __init__(
@@ -40,14 +42,16 @@ class Lattice(Method):
     ) -> None:
         super().__init__(settings)
         self.ranker = ranker or weights.shipped()
-        self.lexicon = lexicon and lexicon.facing(settings.lang_pair)
-        # By source, a place to keep its links beyond one batch, such as for a second pass.
-        self.memory: dict[str, MutableMapping[str, Links]] = {}
-        # Weights from before there were other sources know the translation model alone.
-        knows_all = settings.explicit_aligners or self.ranker.knows("encoder")
-        self.aligner_names = settings.aligners if knows_all else ["model"]
+        self.lexicon = lexicon and lexicon.for_lang_pair(settings.lang_pair)
+        # By aligner, a mapping in which to keep its links beyond one batch.
+        self.link_caches: dict[str, MutableMapping[str, Links]] = {}
+        # Ranker weights of format version 1 have features for the translation model only.
+        knows_all_aligners = settings.explicit_aligners or self.ranker.knows("encoder")
+        self.aligner_names = settings.aligners if knows_all_aligners else ["model"]
         is_default = settings.model == NLLB and not settings.explicit_aligners
-        self._model_is_optional = knows_all and is_default and not settings.model_translates
+        self._model_is_optional = (
+            knows_all_aligners and is_default and not settings.model_translates
+        )
 
     @cached_property
     def direction(self) -> Direction:
@@ -67,7 +71,7 @@ class Lattice(Method):
             try:
                 _ = self.direction.model.network
             except CodecError as error:
-                _go_on_without("a translation model's evidence", error)
+                _warn_missing("a translation model's evidence", error)
                 return False
         return "model" in self.aligner_names
 
@@ -81,12 +85,12 @@ class Lattice(Method):
         except CodecError as error:
             if settings.explicit_aligners or settings.encoder:
                 raise
-            _go_on_without("an encoder", error)
+            _warn_missing("an encoder", error)
             return None
 
     @cached_property
     def aligners(self) -> dict[str, Aligner]:
-        """The sources that really run, the cheapest first."""
+        """The aligners that have loaded, the cheapest first."""
         if self.settings.explicit_aligners and "lexicon" in self.aligner_names and not self.lexicon:
             raise CodecError(
                 "`evidence` lists a lexicon, but there is none. Give --bitext or --lexicon; "
@@ -97,7 +101,7 @@ class Lattice(Method):
         if self.lexicon and "lexicon" in self.aligner_names:
             found["lexicon"] = self.lexicon
         if self.encoder:
-            kinds = ["embedding"] * self.ranker.knows("embedding") + ["encoder"]
+            kinds = ["embedding", "encoder"] if self.ranker.knows("embedding") else ["encoder"]
             found |= {kind: EncoderAligner(self.encoder, kind) for kind in kinds}
         if model:
             found["model"] = model
@@ -110,7 +114,7 @@ class Lattice(Method):
 
     @cached_property
     def cascade(self) -> Cascade:
-        """It works on the models' device, unless that is Apple's, which has no float64."""
+        """The cascade, on the models' device. Apple's GPUs lack float64, so they use the CPU."""
         direction = self.direction if "model" in self.aligners else None
         engine = self.encoder or (direction and direction.model)
         device = engine.device if engine and engine.device.type != "mps" else torch.device("cpu")
@@ -128,60 +132,60 @@ class Lattice(Method):
         return rough_size(text) if self._model_is_optional else super().size(text)
 
     def search(self, pairs: Sequence[SentencePair]) -> list[PairResult]:
-        asked = [
-            x for x in pairs if x.searchable or (x.check_parallel and x.words and x.source_words)
-        ]
-        linked = [x for x in pairs if x.is_linked and x.words and x.source_words]
-        if not (asked or linked or any(map(is_long, pairs))):  # Then no source has to be loaded.
+        with_words = [pair for pair in pairs if pair.words and pair.source_words]
+        to_check = {id(pair) for pair in with_words if pair.check_parallel}
+        to_rank = [pair for pair in pairs if pair.searchable or id(pair) in to_check]
+        to_link = [pair for pair in with_words if pair.is_linked]
+        if not (
+            to_rank or to_link or any(map(is_suspiciously_long, pairs))
+        ):  # No aligner has to be loaded.
             return [PairResult()] * len(pairs)
-        evidence = {
-            name: CachedAligner(source, self.memory.get(name, {}))
-            for name, source in self.aligners.items()
+        aligners = {
+            name: CachedAligner(aligner, self.link_caches.get(name, {}))
+            for name, aligner in self.aligners.items()
         }
-        inquiries = {id(each.pair): each for each in self.cascade(asked, evidence)}
-        made_up = find_hallucinations(
-            pairs, [source for name, source in evidence.items() if name != "model"]
-        )
-        suspects = [each.pair for each in inquiries.values() if each.unrelated > SUSPECT]
-        unrelated = self._non_parallel(suspects, asked, evidence)
-        findings = (
-            _finding(inquiries.get(id(pair)) or PairState(pair), id(pair) in unrelated, words)
-            for pair, words in zip(pairs, made_up, strict=True)
-        )
-        best = next((evidence[name] for name in LINKING if name in evidence), None)
-        links = (
-            dict(zip(map(id, linked), best.links(linked), strict=True)) if best and linked else {}
-        )
-        return [
-            x._replace(links=links.get(id(y), NO_LINKS))
-            for x, y in zip(findings, pairs, strict=True)
-        ]
+        states = {id(state.pair): state for state in self.cascade(to_rank, aligners)}
+        cheap_aligners = [aligner for name, aligner in aligners.items() if name != "model"]
+        hallucinations = find_hallucinations(pairs, cheap_aligners)
+        suspects = [state.pair for state in states.values() if state.unrelated > CHECK_THRESHOLD]
+        unrelated = self._non_parallel(suspects, to_rank, aligners)
+        links: dict[int, Links] = {}
+        linker = next((aligners[name] for name in LINKING_ALIGNERS if name in aligners), None)
+        if linker and to_link:
+            links = dict(zip(map(id, to_link), linker.links(to_link), strict=True))
+
+        results = []
+        for pair, hallucination in zip(pairs, hallucinations, strict=True):
+            is_unrelated = id(pair) in unrelated
+            n_best_lists = _n_best_lists(states.get(id(pair)) or PairState(pair), is_unrelated)
+            pair_links = links.get(id(pair), NO_LINKS)
+            results.append(PairResult(n_best_lists, is_unrelated, hallucination, pair_links))
+        return results
 
     def _non_parallel(
         self,
         suspects: list[SentencePair],
         batch: list[SentencePair],
-        evidence: Mapping[str, Aligner],
+        aligners: Mapping[str, Aligner],
     ) -> set[int]:
         """Return the ids of the suspects that one of the aligners shows to be no translation."""
         found: set[int] = set()
-        for name in filter(evidence.__contains__, CHECKING):
+        for name in filter(aligners.__contains__, CHECKING_ALIGNERS):
             encoder = self.encoder.name if self.encoder and name == "encoder" else ""
             known_strength = strength_of(encoder, self.settings.lang_pair)
-            verdicts = non_parallel(suspects, batch, evidence[name], known_strength)
+            verdicts = non_parallel(suspects, batch, aligners[name], known_strength)
             found.update(map(id, compress(suspects, verdicts)))
         return found
 
 
-def _finding(inquiry: PairState, is_unrelated: bool, made_up: Range | None) -> PairResult:
-    pair, proposals = inquiry.pair, [span.proposal for span in inquiry.spans]
+def _n_best_lists(state: PairState, is_unrelated: bool) -> list[NBest]:
+    """Return each span's final candidates, with lower confidences if the pair is not parallel."""
+    n_best_lists = [span.n_best for span in state.spans]
     if is_unrelated:
-        proposals = [each.scaled(1 - inquiry.unrelated) for each in proposals]
-    return PairResult(
-        separate(pair, list(inquiry.links.values()), proposals), is_unrelated, made_up
-    )
+        n_best_lists = [n_best.scaled(1 - state.unrelated) for n_best in n_best_lists]
+    return split_compounds(state.pair, list(state.links.values()), n_best_lists)
 
 
-def _go_on_without(what: str, error: CodecError) -> None:
+def _warn_missing(what: str, error: CodecError) -> None:
     cause = str(error).splitlines()[0]
     warnings.warn(f"Going on without {what}, less accurately. {cause}", stacklevel=1)

@@ -15,43 +15,43 @@ from ..translate import Segment, Translate, Translation, copied
 
 
 class Candidate(NamedTuple):
+    """A target range to which a source span may be projected."""
+
     start: int
     end: int
     score: float  # The confidence that users see.
-    gain: float = 1.0  # What choosing it is worth, against leaving the span out.
+    gain: float = 1.0  # The value of choosing it, which `assign` maximises over a sentence.
 
 
 class NBest(NamedTuple):
-    """A span's candidates, best first, and why it is dropped if there are none."""
+    """A span's candidates, best first, and the reason to report if it has none."""
 
     candidates: Sequence[Candidate]
     reason: str = "not_in_translation"
-    spare: Sequence[Candidate] = ()  # Never chosen, but worth showing to a reviewer.
+    alternatives: Sequence[Candidate] = ()  # Never chosen, but worth showing to a reviewer.
 
     def scaled(self, factor: float) -> "NBest":
-        """With every confidence multiplied."""
-        candidates, spare = (
-            [each._replace(score=factor * each.score) for each in own]
-            for own in (self.candidates, self.spare)
+        """Return the same candidates with their confidences multiplied by a factor."""
+        candidates, alternatives = (
+            [each._replace(score=factor * each.score) for each in group]
+            for group in (self.candidates, self.alternatives)
         )
-        return NBest(candidates, self.reason, spare)
+        return NBest(candidates, self.reason, alternatives)
 
 
 class PairResult(NamedTuple):
-    """What a method makes of a pair."""
+    """A method's result for one sentence pair."""
 
-    proposals: Sequence[NBest] = ()  # For each span, if the pair is searchable.
-    is_unrelated: bool = False  # Whether it seems to be no translation at all.
-    hallucination: Range | None = (
-        None  # Words of the target that have no counterpart in the source.
-    )
-    links: Links = NO_LINKS  # If the pair is to be linked, and the method can.
+    proposals: Sequence[NBest] = ()  # One for each span, if the pair is searchable.
+    is_unrelated: bool = False  # Whether the target seems not to translate the source.
+    hallucination: Range | None = None  # Target words with no counterpart in the source.
+    links: Links = NO_LINKS  # The alignment, if the pair asks for it and the method has one.
 
 
 class Method:
-    """Subclasses write `propose`, or else `search`. Each model loads when it is first used.
+    """A projection method. Subclasses override `propose` or `search`, and load models lazily.
 
-    translate: For the methods that translate a span by itself.
+    translate: For the methods that translate a span's text on its own.
     """
 
     def __init__(self, settings: Settings, translate: Translate = copied) -> None:
@@ -59,7 +59,7 @@ class Method:
 
     @property
     def uses_model(self) -> bool:
-        """Whether it needs `model`. Unless it scores with that, it only may to translate."""
+        """Whether `model` is needed. A method that does not score with it needs it to translate."""
         return self.settings.model_translates
 
     @cached_property
@@ -69,7 +69,7 @@ class Method:
         return model.direction(*settings.lang_pair)
 
     def load(self) -> dict[str, str]:
-        """Load what places the spans, and say what it is."""
+        """Load the method's models, and return their description for the manifest."""
         if not self.uses_model:
             return {}
         model = self.direction.model
@@ -78,7 +78,7 @@ class Method:
         return {**found, "device": str(model.device), "precision": model.scoring_precision}
 
     def size(self, text: str) -> float:
-        """How much of the model's length limit a text takes, from 0 to 1."""
+        """Return a text's length as a share of the model's length limit."""
         if not self.uses_model:
             return rough_size(text)
         model = self.direction.model
@@ -90,8 +90,8 @@ class Method:
         """Return the target sentences. `spans` has each segment's, for a method that marks them."""
         return translate(segments)
 
-    def alone(self, pairs: Sequence[SentencePair]) -> dict[str, str]:
-        """Each span's text, translated without its sentence."""
+    def translate_spans(self, pairs: Sequence[SentencePair]) -> dict[str, str]:
+        """Return the translation of each span's text without its sentence."""
         names = [pair.source[start:end] for pair in pairs for start, end in pair.spans]
         if not (self.uses_model or self.settings.translator):  # No model is loaded just for this.
             return {name: name for name in names}
@@ -99,6 +99,7 @@ class Method:
         return {name: done.text for name, done in zip(names, translations, strict=True)}
 
     def search(self, pairs: Sequence[SentencePair]) -> list[PairResult]:
+        """Find the candidates of each pair's spans, and check its translation."""
         searchable = [pair for pair in pairs if pair.searchable]
         found = iter(self.propose(searchable) if searchable else ())
         return [
@@ -107,5 +108,5 @@ class Method:
         ]
 
     def propose(self, pairs: Sequence[SentencePair]) -> list[list[NBest]]:
-        """For each span of each pair. Every pair has spans and target words."""
+        """Return an n-best list for each span of each pair. All pairs are searchable."""
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""A batch's spans as tensors, and runs of words: a span is one, and so is each place for it."""
+"""A batch's source spans and their candidates, as tensors of word positions."""
 
 from collections.abc import Sequence
 
@@ -10,9 +10,9 @@ from .alignment import SMOOTHING, Alignment
 
 
 class WordSpans:
-    """Runs of words, from slot `start` to slot `end`, both included. Each is [spans, runs].
+    """Spans of words, from slot `start` to slot `end` inclusive. Both are [spans, candidates].
 
-    The methods read values of words, [..., spans, slots], and give [..., spans, runs].
+    The methods take a value for each word, [..., spans, slots], and return one for each candidate.
     """
 
     def __init__(self, start: Tensor, end: Tensor) -> None:
@@ -36,23 +36,25 @@ class WordSpans:
         return self.last(prefix_sums) - self.before(prefix_sums)
 
     def length_ratio(self, lengths: Tensor, expected: Tensor) -> Tensor:
-        """The log of how much longer than expected each is, with 3 letters added for stability."""
+        """Return the log of each span's length over the expected one, smoothed by 3 letters."""
         return ((self.sum(lengths) + 3) / expected).log()
 
 
 class Spans:
-    """Each span, with its own row of its pair's words. `sought` has the pair's number, and a range.
+    """A batch of source spans, each with its own copy of its sentence pair's words and links.
 
-    What comes from the links is [kinds, spans, target slots], or lacks the kinds if it is joint.
+    Values from the links are [kinds, spans, target slots]. The last kind is the joint one.
+
+    source_spans: For each span, the index of its pair and its character range.
     """
 
-    def __init__(self, alignment: Alignment, sought: Sequence[tuple[int, Range]]) -> None:
-        self.alignment, self.sought = alignment, sought
-        self.pair = pair = alignment.tensor([n for n, _ in sought])
+    def __init__(self, alignment: Alignment, source_spans: Sequence[tuple[int, Range]]) -> None:
+        self.alignment, self.source_spans = alignment, source_spans
+        self.pair = pair = alignment.tensor([n for n, _ in source_spans])
         self.source, self.target = alignment.source.rows(pair), alignment.target.rows(pair)
-        edges = alignment.tensor([span for _, span in sought])
+        bounds = alignment.tensor([span for _, span in source_spans])
         starts, is_word = self.source.ranges[..., 0], self.source.is_word
-        before, up_to = ((is_word & (starts < at)).sum(1, True) for at in edges.split(1, 1))
+        before, up_to = ((is_word & (starts < at)).sum(1, True) for at in bounds.split(1, 1))
         first = (before + 1).minimum(is_word.sum(1, keepdim=True))
         self.span = WordSpans(first, up_to.maximum(first))
         self.slots = torch.arange(starts.shape[1], device=alignment.device)
@@ -64,25 +66,27 @@ class Spans:
         self.links = alignment.links[:, pair]
         self.source_totals = alignment.source_totals[:, pair]
         self.totals = alignment.target_totals[:, pair]
-        self.held = self.weighted(self.is_in_span.double())  # Each word's links to the span,
-        self.other = self.totals - SMOOTHING - self.held  # and to the rest of the source.
-        self.inside, self.outside = self.held / self.totals, self.other / self.totals
+        # The weight of each target word's links to the span, and to the rest of the source.
+        self.to_span = self.weighted(self.is_in_span.double())
+        self.to_rest = self.totals - SMOOTHING - self.to_span
+        self.inside, self.outside = self.to_span / self.totals, self.to_rest / self.totals
         importance = self.source.length.sqrt() * self.is_in_span
         importance /= importance.sum(1, keepdim=True)
-        self.covers = self.weighted(importance / self.source_totals)  # Its share of the span.
+        # The share of the span that each target word translates.
+        self.covers = self.weighted(importance / self.source_totals)
         self.alike = (alignment.alike[pair] * self.is_in_span[..., None]).amax(1)
         self.common = alignment.common[pair]
 
     def weighted(self, weights: Tensor) -> Tensor:
-        """The sum of the links, with a weight for each source word."""
+        """Return each target word's sum of links, given a weight for each source word."""
         return (weights[..., None, :] @ self.links)[..., 0, :]
 
     def origin(self, is_chosen: Tensor) -> Tensor:
-        """How far each target word comes from these source words, by the joint links."""
+        """Return the share of each target word's joint links that go to these source words."""
         return (is_chosen.double()[:, None] @ self.links[-1])[:, 0] / self.totals[-1]
 
     def links_of(self, slot: Tensor) -> Tensor:
-        """Those of one source word for each span."""
+        """Return the links of one given source word for each span."""
         return self.links[:, torch.arange(len(slot), device=slot.device), slot[:, 0]]
 
 

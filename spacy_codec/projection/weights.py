@@ -1,4 +1,4 @@
-"""A ranker as plain data: the shipped weights, and those that `calibrate` wrote in any release."""
+"""Saving and loading ranker weights: the shipped ones, and those that `calibrate` writes."""
 
 import json
 from functools import cache
@@ -42,8 +42,9 @@ _PARTS = tuple(Ranker.__dataclass_fields__)
 
 
 def _numbers(weights: dict[str, Any], part: str) -> dict[str, Any]:
+    """Return one part's weights as floats, or raise ValueError if they have the wrong shape."""
     rows = np.array(list(weights.values()), float)
-    if weights and rows.ndim != 1 + (part == "hidden"):
+    if weights and rows.ndim != (2 if part == "hidden" else 1):
         raise ValueError
     return dict(zip(weights, rows.tolist(), strict=True))
 

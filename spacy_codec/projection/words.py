@@ -20,7 +20,9 @@ from ..text.words import TINY, UNSPACED, dictionary_words, romanised
 _PAIRED = regex.compile(r'(?![‘’])["\p{Ps}\p{Pe}\p{Pi}\p{Pf}]')  # Brackets and quotes.
 
 
-class Side(NamedTuple):
+class SentenceWords(NamedTuple):
+    """One sentence's words, as ranges and as strings."""
+
     text: str
     ranges: Sequence[Range]
     words: Sequence[str]
@@ -29,32 +31,32 @@ class Side(NamedTuple):
 
 
 class WordTensors(NamedTuple):
-    """Each tensor is [sentences, slots], and a word's slot is its number, counted from 1.
+    """Word features, each [sentences, slots]. A word's slot is its position, counted from 1.
 
-    The first slot and at least one at the end are blank, so that every word has two neighbours.
-    Numbers are float64: padding then changes no digit that users see.
+    The first slot and at least the last are blank, so that every word has two neighbours.
+    Numbers are float64, so that padding changes no digit that users see.
     """
 
     ranges: Tensor  # [sentences, slots, 2]
     is_word: Tensor
-    length: Tensor  # In Latin letters.
-    part: Tensor  # Its share of a dictionary word, which is less than 1 in unspaced scripts.
-    inner: Tensor  # Whether it is such a part, and not the first.
-    joined: Tensor  # Whether it touches the word before.
-    new_script: Tensor
-    function: Tensor  # Whether it is an article, a preposition or the like.
-    labelled: Tensor  # Whether it is in a span.
-    short: Tensor
+    length: Tensor  # In romanised letters.
+    part: Tensor  # Its share of a dictionary word: under 1 for a character of an unspaced script.
+    inner: Tensor  # Whether it is such a character, and not its word's first.
+    joined: Tensor  # Whether no space comes before it.
+    new_script: Tensor  # Whether its script differs from the previous word's.
+    function: Tensor  # Whether it is a function word, such as an article or a preposition.
+    labelled: Tensor  # Whether it is in a source span.
+    short: Tensor  # Whether it is a very short word in lower case.
     punctuation: Tensor
-    stop: Tensor
+    stop: Tensor  # Whether it ends a clause or a sentence.
     digit: Tensor
-    paired: Tensor
-    unspaced: Tensor
+    paired: Tensor  # Whether it is a bracket or a quotation mark.
+    unspaced: Tensor  # Whether its script is written without spaces.
     upper: Tensor
     lower: Tensor
 
     @classmethod
-    def of(cls, texts: Sequence[Side], device: torch.device) -> "WordTensors":
+    def of(cls, texts: Sequence[SentenceWords], device: torch.device) -> "WordTensors":
         counts = np.array([[len(text.words)] for text in texts])
         slots = np.arange(counts.max() + 2)
         is_word = (slots > 0) & (slots <= counts)
@@ -71,11 +73,13 @@ class WordTensors(NamedTuple):
         part, (inner, function, labelled) = 1.0 * is_word, np.zeros((3, *is_word.shape), bool)
         function[is_word] = [x.lower() in text.stop_words for text in texts for x in text.words]
         for n in np.flatnonzero(unspaced.any(1)).tolist():
-            own = n, is_word[n]
-            inner[own], part[own], function[own] = _dictionary_groups(texts[n], unspaced[own])
+            words = n, is_word[n]
+            inner[words], part[words], function[words] = _dictionary_groups(
+                texts[n], unspaced[words]
+            )
         for n, text in enumerate(texts):
             for span in text.spans:
-                first, after = (bisect_left(text.ranges, (edge,)) + 1 for edge in span)
+                first, after = (bisect_left(text.ranges, (offset,)) + 1 for offset in span)
                 labelled[n, first:after] = True
             for slot in _elisions(text):
                 function[n, slot : slot + 2], joined[n, slot + 2] = True, False
@@ -88,21 +92,21 @@ class WordTensors(NamedTuple):
 
 
 def pad_ranges(ranges: Sequence[Sequence[Range]], is_used: np.ndarray) -> np.ndarray:
-    """[sentences, slots, 2], with each sentence's ranges in the slots that it uses."""
+    """Return [sentences, slots, 2], with each sentence's ranges in the slots that it uses."""
     table = np.zeros((*is_used.shape, 2))
-    edges = chain.from_iterable(chain.from_iterable(ranges))
-    table[is_used] = np.fromiter(edges, int).reshape(-1, 2)
+    offsets = chain.from_iterable(chain.from_iterable(ranges))
+    table[is_used] = np.fromiter(offsets, int).reshape(-1, 2)
     return table
 
 
 def spelled(word: str) -> str:
-    """As `length` counts it."""
+    """Return a word in romanised letters, and at least one character long."""
     return romanised(word) or " "
 
 
 @lru_cache(50_000)
 def _traits(word: str) -> bytes:
-    """Its length, a number for its script, and the last seven of the `WordTensors`."""
+    """Pack a word's length, a hash of its script, and the last seven fields of `WordTensors`."""
     first = word[0]
     return struct.pack(
         "9i",
@@ -118,20 +122,20 @@ def _traits(word: str) -> bytes:
     )
 
 
-def _dictionary_groups(text: Side, unspaced: np.ndarray) -> tuple[np.ndarray, ...]:
-    """`inner`, `part` and `function`, where the words are characters that a dictionary joins."""
+def _dictionary_groups(text: SentenceWords, unspaced: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Return `inner`, `part` and `function` for characters that a dictionary joins into words."""
     starts = {start for start, _ in dictionary_words(text.text)}
     inner = unspaced & [start not in starts for start, _ in text.ranges]
     groups = np.cumsum(~inner)
-    wholes = [""] * (groups[-1] + 1)
+    dictionary_forms = [""] * (groups[-1] + 1)
     for group, word in zip(groups.tolist(), text.words, strict=True):
-        wholes[group] += word.lower()
-    is_function = np.array([whole in text.stop_words for whole in wholes])
+        dictionary_forms[group] += word.lower()
+    is_function = np.array([form in text.stop_words for form in dictionary_forms])
     return inner, 1 / np.bincount(groups)[groups], is_function[groups]
 
 
-def _elisions(text: Side) -> list[int]:
-    """The slots of words such as the `l` of `l'Italie`."""
+def _elisions(text: SentenceWords) -> list[int]:
+    """Return the slots of elided function words, such as the `l` of `l'Italie`."""
     if "'" not in text.text and "’" not in text.text:
         return []
     return [

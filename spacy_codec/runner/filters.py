@@ -6,7 +6,7 @@ from dataclasses import replace
 from spacy.tokens import Doc
 
 from .. import progress
-from ..align.filler import RepeatedHallucinations
+from ..align.hallucinations import RepeatedHallucinations
 from ..pipeline.extensions import projection_of
 from ..records.filters import filter_spans_by_score
 from ..records.record import HALLUCINATION, Flag, Projection

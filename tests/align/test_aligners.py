@@ -12,7 +12,7 @@ from tiny import ENCODER
 
 from spacy_codec import CodecError
 from spacy_codec.align import Links
-from spacy_codec.align.hmm import UNLINKED, USUAL, forward_backward
+from spacy_codec.align.hmm import NULL_PROBABILITY, PRIOR_JUMPS, forward_backward
 from spacy_codec.projection import weights
 from spacy_codec.projection.lattice import Lattice
 from spacy_codec.settings import DEFAULT_MIN_SCORE, LABSE, MBERT, Settings
@@ -69,8 +69,8 @@ def test_text_that_a_source_cannot_read_gets_a_warning_and_no_weight(config, rea
     projector, doc = prepared("Wake me on Monday", "ሰኞ ላይ ቀስቅሰኝ", "Monday", **config)
     pair = SentencePair(doc.text, [(11, 17)], doc._.translation, find_words(doc._.translation))
     with pytest.warns(UserWarning, match=f"{reader} cannot read"):
-        [inquiry] = projector.method.cascade([pair], projector.method.aligners)
-    names = inquiry.spans[0].shortlist.names
+        [state] = projector.method.cascade([pair], projector.method.aligners)
+    names = state.spans[0].shortlist.names
     assert [name for name in names if name.endswith("_given")] == ["joint_given"]
 
 
@@ -148,12 +148,14 @@ def test_forward_backward_agrees_with_trying_every_path():
     for path in itertools.product(range(5), repeat=3):  # Place 0 is for an unlinked word.
         chance, here = 1.0, 0
         for row, place in enumerate(path):
-            jumps = USUAL[len(USUAL) // 2 + np.arange(1, 5) - here]
-            linked = (1 - UNLINKED) * jumps[place - 1] / jumps.sum() * ratios[row, place - 1]
-            chance, here = chance * (linked if place else UNLINKED), place or here
+            jumps = PRIOR_JUMPS[len(PRIOR_JUMPS) // 2 + np.arange(1, 5) - here]
+            linked = (
+                (1 - NULL_PROBABILITY) * jumps[place - 1] / jumps.sum() * ratios[row, place - 1]
+            )
+            chance, here = chance * (linked if place else NULL_PROBABILITY), place or here
         links[range(3), path] += chance
     padded = np.pad(ratios, ((0, 2), (0, 3)), constant_values=9)[None]
-    found = forward_backward(padded, np.array([[3, 4]]), USUAL).links[0, :3, :4]
+    found = forward_backward(padded, np.array([[3, 4]]), PRIOR_JUMPS).links[0, :3, :4]
     np.testing.assert_allclose(found, links[:, 1:] / links[0].sum())
 
 

@@ -8,7 +8,7 @@ import spacy
 from typer.testing import CliRunner
 
 from spacy_codec import formats
-from spacy_codec.align.filler import RepeatedHallucinations
+from spacy_codec.align.hallucinations import RepeatedHallucinations
 from spacy_codec.cli import make_app
 from spacy_codec.settings import LABSE
 from spacy_codec.text.tokens import stop_words

@@ -111,9 +111,9 @@ def test_a_result_does_not_depend_on_its_batch():
     assert [doc.to_bytes() for doc in together] == [doc.to_bytes() for doc in apart]
 
 
-@pytest.mark.parametrize("room", [learning.ROOM, 1500])
+@pytest.mark.parametrize("room", [learning.MAX_WORD_PAIRS, 1500])
 def test_order_and_repeats_make_no_difference_even_when_room_is_short(room, monkeypatch):
-    monkeypatch.setattr(learning, "ROOM", room)
+    monkeypatch.setattr(learning, "MAX_WORD_PAIRS", room)
     shuffled = random.Random(0).sample(TEXTS * 2, 2 * len(TEXTS))
     first, second = (learning.learn(iter(texts), ROUTE) for texts in (TEXTS, shuffled))
     assert first.to_bytes() == second.to_bytes()
@@ -123,7 +123,7 @@ def test_order_and_repeats_make_no_difference_even_when_room_is_short(room, monk
 def test_one_lexicon_serves_both_ways():
     lexicon, (english, other) = learning.learn(TEXTS, ROUTE), TEXTS[0]
     [out] = lexicon.links([SentencePair(english, [], other, find_words(other))])
-    [back] = lexicon.facing(ROUTE[::-1]).links(
+    [back] = lexicon.for_lang_pair(ROUTE[::-1]).links(
         [SentencePair(other, [], english, find_words(english))]
     )
     np.testing.assert_allclose(out.weights["lexicon"], back.weights["lexicon_back"].T, atol=1e-4)

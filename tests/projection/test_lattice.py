@@ -50,8 +50,8 @@ def lattice(model, **settings):
 
 def shortlists(method, pairs):
     """For each pair, each span's candidates."""
-    inquiries = method.cascade(pairs, method.aligners)
-    own = [[span.own_shortlist for span in each.spans] for each in inquiries]
+    states = method.cascade(pairs, method.aligners)
+    own = [[span.own_shortlist for span in each.spans] for each in states]
     return [[x.columns(x.is_real.nonzero().T[1:]) for x in spans] for spans in own]
 
 
@@ -74,7 +74,7 @@ def test_marker_scores_equal_a_plain_forward_pass(checkpoint, family):
         pair = Encoded(each, direction)
         for span, pool in zip(each.spans, pools, strict=True):
             unmarked = plain(pair.marked(span), pair.target.ids)
-            for n, candidate in enumerate(pool.places[0].tolist()):
+            for n, candidate in enumerate(pool.ranges[0].tolist()):
                 a, b = pair.target.covering(*candidate)
                 marked = plain(pair.marked(span), vocabulary.with_markers(pair.target.ids, a, b))
                 after = marked[b + 2 : b + 4].sum() - unmarked[b : b + 2].sum()
@@ -91,7 +91,7 @@ def test_batched_equals_unbatched_equals_plain_passes(checkpoint, family, monkey
     monkeypatch.setattr(method.direction.model, "network", None)
     for others in (apart, shortlists(method, PAIRS)):
         for ours, theirs in zip(sum(together, []), sum(others, []), strict=True):  # noqa: RUF017
-            assert ours.places.tolist() == theirs.places.tolist()
+            assert ours.ranges.tolist() == theirs.ranges.tolist()
             np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
 
 
@@ -109,7 +109,7 @@ def test_only_doubtful_spans_get_markers():
     given = [paired(source, target, "in the end", "Anna Weber")]
     [[doubtful, plain]] = shortlists(Lattice(Settings(model=T5, evidence="model")), given)
     assert "close" in doubtful.names and "close" not in plain.names
-    assert plain.places[0, 0].tolist() == [10, 20]
+    assert plain.ranges[0, 0].tolist() == [10, 20]
 
 
 def test_after_the_encoder_the_model_is_asked_only_in_greater_doubt():
@@ -202,8 +202,8 @@ def test_fitting_finds_the_feature_that_matters():
 def test_every_tensor_is_made_on_the_cascades_device(checkpoint):
     """One that is made with no device named lands on `meta` here, and mixes with no other."""
     method = lattice(checkpoint("nllb"))
-    inquiries = method.cascade(PAIRS, method.aligners)
-    known = {x.pair.key: x.links["model"] for x in inquiries}
+    states = method.cascade(PAIRS, method.aligners)
+    known = {x.pair.key: x.links["model"] for x in states}
     evidence = {"model": CachedAligner(method.aligners["model"], known)}
 
     class Replayed:
@@ -226,7 +226,7 @@ def test_every_tensor_is_made_on_the_cascades_device(checkpoint):
 def test_links_and_states_that_are_kept_are_not_made_again(monkeypatch):
     method, states = Lattice(Settings(evidence="encoder", method_config={"sure": 1})), {}
     method.aligners["encoder"].states = states
-    method.memory = {"encoder": {}}
+    method.link_caches = {"encoder": {}}
     first = method.search(PAIRS)
     assert set(states) == {text for pair in PAIRS for text in (pair.source, pair.target)}
     monkeypatch.setattr(method.aligners["encoder"], "read", None)

@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from spacy_codec.models.model import Encoded
-from spacy_codec.projection.assign import assign
 from spacy_codec.projection.baselines.markers import bracket, unbracket
 from spacy_codec.projection.baselines.paper import Paper
 from spacy_codec.projection.method import Candidate
+from spacy_codec.projection.resolve import assign
 from spacy_codec.settings import Settings
 from spacy_codec.text.pairing import pair_sentences
 from spacy_codec.text.texts import SentencePair

@@ -68,7 +68,7 @@ class Training:
 
     def propose(self, without: Collection[str] = ()) -> Weights:
         cuts = [x for each, own in self.cuts.items() if each.lang not in without for x in own]
-        every = [(cut, cut.runs(), is_right) for cut, is_right in cuts]
+        every = [(cut, cut.all_spans(), is_right) for cut, is_right in cuts]
 
         def loss(weights: Tensor) -> Tensor:
             scored = ((cut.scores(weights, runs), is_right) for cut, runs, is_right in every)
@@ -153,7 +153,7 @@ def _cuts(given: Sequence[Example]) -> Iterator[tuple[CandidateScorer, Tensor]]:
     for batch in batches(given):
         spans = spans_in(batch, cascade())
         cut, (starts, ends) = CandidateScorer.of(spans), spans.target.ranges.unbind(2)
-        runs = cut.runs()
+        runs = cut.all_spans()
         starts, ends, is_right = (
             runs.first(starts),
             runs.last(ends),
@@ -170,7 +170,7 @@ def _cuts(given: Sequence[Example]) -> Iterator[tuple[CandidateScorer, Tensor]]:
 def _pair_features(given: Sequence[Example]) -> Iterator[tuple[Candidates, Tensor]]:
     """As shortlists of one candidate, with whether each pair is wrong."""
     for batch in batches(given):
-        features = cascade().align([example.inquiry for example in batch]).features
+        features = cascade().align([example.state for example in batch]).features
         names = tuple(name for name in features if name.endswith(OF_PAIRS))
         values = torch.stack([features[name] for name in names])[..., None].float()
         is_slipped = torch.tensor([example.kind == "slipped" for example in batch])

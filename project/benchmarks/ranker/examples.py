@@ -50,7 +50,7 @@ PAIRS_FOR_MODEL = {T5: 150, FLAN: 20}  # The twins are fast, and get 300.
 
 
 class Example(NamedTuple):
-    inquiry: PairState  # A pair, with the links of one mix.
+    state: PairState  # A pair, with the links of one mix.
     answers: list[set[Range]]
     kind: str  # "real"; "omitted", with a span's words cut out; or "slipped", with another's text.
     mix: str
@@ -96,11 +96,9 @@ def examples(each: Set, model: str | None) -> list[Example]:
         for mix in (draw.sample(WITH_MODEL, 3) if model else [BEST, *draw.sample(MIXES, 3)])
     ]
     for name, source in _sources(each, model).items():
-        inquiries = [x.inquiry for x in found if name in x.mix.split()]
-        for inquiry, links in zip(
-            inquiries, source.links([x.pair for x in inquiries]), strict=True
-        ):
-            inquiry.links[_ROLES.get(name, name)] = links
+        states = [x.state for x in found if name in x.mix.split()]
+        for state, links in zip(states, source.links([x.pair for x in states]), strict=True):
+            state.links[_ROLES.get(name, name)] = links
     return found
 
 
@@ -119,13 +117,13 @@ def _sources(each: Set, model: str | None) -> dict[str, Aligner]:
 
 
 def batches(given: Sequence[Example]) -> Iterator[list[Example]]:
-    for batch in by_shape([shape_of(example.inquiry) for example in given], CELLS):
+    for batch in by_shape([shape_of(example.state) for example in given], CELLS):
         yield [given[index] for index in batch]
 
 
 def spans_in(batch: Sequence[Example], cascade: Cascade) -> Spans:
-    sought = [(n, span) for n, x in enumerate(batch) for span in x.inquiry.pair.spans]
-    return Spans(cascade.align([example.inquiry for example in batch]), sought)
+    sought = [(n, span) for n, x in enumerate(batch) for span in x.state.pair.spans]
+    return Spans(cascade.align([example.state for example in batch]), sought)
 
 
 def described(given: Sequence[Example], cascade: Cascade) -> Iterator[Described]:
@@ -139,9 +137,9 @@ def described(given: Sequence[Example], cascade: Cascade) -> Iterator[Described]
 def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
     """Each pair once: with the odds of `[`, and then its likeliest places with both markers."""
     found, direction = [], cascade.direction
-    encoded = ((x, Encoded(x.inquiry.pair, direction)) for x in islice(given, 0, None, 3))
+    encoded = ((x, Encoded(x.state.pair, direction)) for x in islice(given, 0, None, 3))
     spans = [
-        (UncertainSpan(example.inquiry, n, tokens), (example, right))
+        (UncertainSpan(example.state, n, tokens), (example, right))
         for example, tokens in encoded
         for n, right in enumerate(example.answers if tokens.readable else ())
     ]

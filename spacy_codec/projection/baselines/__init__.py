@@ -1,1 +1,1 @@
-"""The methods other than `lattice`: the paper's search, and those that it is compared with."""
+"""The methods other than `lattice`: the CODEC paper's search, and the baselines."""

@@ -42,25 +42,27 @@ class Align(Method):
             similarity = self._similarity(target.vectors, source.vectors)
             weights = {"matched": matched, "alike": matched * similarity.clip(0)}
             links = Links(source.ranges, target.ranges, weights).between_words(pair)
-            results.append([self._repair(pair, links, span) for span in pair.spans])
+            results.append([self._candidates(pair, links, span) for span in pair.spans])
         return results
 
-    def _repair(self, pair: SentencePair, links: dict[str, np.ndarray], span: Range) -> NBest:
-        """Join the words aligned to a span into runs, over small gaps. The strongest run wins."""
+    def _candidates(self, pair: SentencePair, links: dict[str, np.ndarray], span: Range) -> NBest:
+        """Join the words aligned to a span into runs, over small gaps, and rank the runs."""
         inside = np.array([span[0] <= start < span[1] for start, _ in pair.source_words])
         strength, outside = (links["matched"] @ words for words in (inside, ~inside))
         alike = links["alike"] @ inside
         wordlike = np.array([pair.target[start].isalnum() for start, _ in pair.words])
         name = pair.source[span[0] : span[1]]
-        plain_edges = name[0].isalnum() and name[-1].isalnum()
+        has_word_boundaries = name[0].isalnum() and name[-1].isalnum()
         aligned = np.flatnonzero(
-            (strength > 0) & (strength >= outside) & (wordlike | (not plain_edges))
+            (strength > 0) & (strength >= outside) & (wordlike | (not has_word_boundaries))
         )
         if not len(aligned):
             aligned = np.flatnonzero((strength > 0) & wordlike)
         gap = self.config.gap + inside.sum() // 4
         runs = [
-            r for r in np.split(aligned, np.flatnonzero(np.diff(aligned) > gap + 1) + 1) if len(r)
+            run
+            for run in np.split(aligned, np.flatnonzero(np.diff(aligned) > gap + 1) + 1)
+            if len(run)
         ]
         candidates = []
         for run in runs:
@@ -72,11 +74,13 @@ class Align(Method):
 
 
 def match(similarity: np.ndarray, rounds: int) -> np.ndarray:
-    """Mutual best matches; each later round adds those of which one side is still unmatched."""
+    """SimAlign's Itermax: mutual best matches, then those of which one side is still unmatched."""
     links = np.zeros(similarity.shape, bool)
     for _ in range(rounds if similarity.size else 0):
         rows, columns = links.any(1, keepdims=True), links.any(0, keepdims=True)
-        open_ = similarity * np.where(rows & columns, 0, np.where(rows | columns, 0.9, 1))
-        best = (open_ == open_.max(1, keepdims=True)) & (open_ == open_.max(0, keepdims=True))
-        links |= best & (open_ > 0)
+        discounted = similarity * np.where(rows & columns, 0, np.where(rows | columns, 0.9, 1))
+        best = (discounted == discounted.max(1, keepdims=True)) & (
+            discounted == discounted.max(0, keepdims=True)
+        )
+        links |= best & (discounted > 0)
     return links

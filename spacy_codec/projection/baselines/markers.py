@@ -38,7 +38,7 @@ class Markers(Method):
                 "The method 'markers' writes its own translation, so it cannot project onto a "
                 "supplied one. Use the method 'lattice'."
             )
-        alone = self.alone(pairs)
+        alone = self.translate_spans(pairs)
         return [[self._match(pair, span, alone) for span in pair.spans] for pair in pairs]
 
     def _match(self, pair: SentencePair, span: Range, alone: dict[str, str]) -> NBest:
@@ -57,7 +57,7 @@ class Markers(Method):
 
 
 def bracket(text: str, spans: Sequence[Range]) -> str:
-    """`and [ Britain ] backed`. The text's own brackets become parentheses."""
+    """Put markers around spans, as in `and [ Britain ] backed`. Other brackets become `()`."""
     if spans:
         text = text.replace("[", "(").replace("]", ")")
     for start, end in reversed(_flat(spans)):
@@ -66,7 +66,7 @@ def bracket(text: str, spans: Sequence[Range]) -> str:
 
 
 def unbracket(marked: str) -> tuple[str, list[Range]]:
-    """The text without brackets, and the ranges that stood in them."""
+    """Return a text without its brackets, and the ranges that stood in them."""
     text, ranges, at = "", [], 0
     for match in _BRACKETED.finditer(marked):
         text += marked[at : match.start()]

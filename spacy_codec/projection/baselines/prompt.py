@@ -42,9 +42,9 @@ class Prompt(Method):
         asked = [(n, layer) for n, pair in enumerate(pairs) for layer in _layers(pair.spans)]
         questions = [self._question(pairs[n], layer) for n, layer in asked]
         replies, found = self.chat.ask(questions, self.settings.lang_pair), {}
-        for (n, layer), (tags, fault) in zip(asked, replies, strict=True):
+        for (n, layer), (tags, flag) in zip(asked, replies, strict=True):
             for number, span in enumerate(layer, 1):
-                found[n, span] = NBest([], BAD_REPLY) if fault else _runs(pairs[n], tags, number)
+                found[n, span] = NBest([], BAD_REPLY) if flag else _runs(pairs[n], tags, number)
         return [[found[n, span] for span in pair.spans] for n, pair in enumerate(pairs)]
 
     def _question(self, pair: SentencePair, spans: Sequence[Range]) -> Question:
@@ -68,7 +68,7 @@ def _layers(spans: Sequence[Range]) -> Iterator[list[Range]]:
 
 
 def _tags(words: list[str], spans: int, reply: str) -> Reply:
-    """The tags with spaces between them, if the reply has a known one for each of the words."""
+    """Return a reply's tags, joined by spaces, or flag it unless each word has a known tag."""
     known = ["O", *(f"{edge}-{number}" for edge in "BI" for number in range(1, spans + 1))]
     try:
         echoed, tags = zip(*json.loads(without_markup(" ".join(words), reply)), strict=True)
@@ -79,8 +79,8 @@ def _tags(words: list[str], spans: int, reply: str) -> Reply:
 
 
 def _runs(pair: SentencePair, tags: str, number: int) -> NBest:
-    """Each run of words with the span's number. As in CoNLL's scorer, `I` may open one."""
-    own = {f"B-{number}": "B", f"I-{number}": "I"}
-    runs = list(regex.finditer("[BI]I*", "".join(own.get(tag, "O") for tag in tags.split())))
-    places = [(pair.words[run.start()][0], pair.words[run.end() - 1][1]) for run in runs]
-    return NBest([Candidate(start, end, 1 / len(places)) for start, end in places])
+    """Return the runs of words tagged with a span's number. As in CoNLL, `I` may start one."""
+    letters = {f"B-{number}": "B", f"I-{number}": "I"}
+    runs = list(regex.finditer("[BI]I*", "".join(letters.get(tag, "O") for tag in tags.split())))
+    ranges = [(pair.words[run.start()][0], pair.words[run.end() - 1][1]) for run in runs]
+    return NBest([Candidate(start, end, 1 / len(ranges)) for start, end in ranges])
