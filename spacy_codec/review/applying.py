@@ -23,11 +23,13 @@ from .rows import Row
 def apply_decisions(rows: Sequence[Row], decisions: Sequence[list[Decision]]) -> Projection:
     """Return the record's projection, given its rows and all the decisions on each."""
     base, chosen, decision_logs = rows[0].projection, {}, []
-    for row, own in zip(rows, decisions, strict=True):
-        if decision := _effective(row, own):
+    for row, row_decisions in zip(rows, decisions, strict=True):
+        if decision := _effective(row, row_decisions):
             chosen[row.index] = decision
-        if own:
-            listed = tuple(each.plain() for each in sorted(own, key=lambda x: (x.at, x.id)))
+        if row_decisions:
+            listed = tuple(
+                each.plain() for each in sorted(row_decisions, key=lambda x: (x.at, x.id))
+            )
             decision_logs.append(DecisionLog(row.index, listed, decision.id if decision else None))
     verdicts = {n: _review_status(rows[n], decision) for n, decision in chosen.items()}
     kept = {n: decision for n, decision in chosen.items() if decision.verdict != "rejected"}

@@ -123,8 +123,8 @@ class Corrections:
                         "the corrections again."
                     )
         decisions = [list(each.values()) for each in merged]
-        for row, own in zip(rows, decisions, strict=True):
-            self._note(row, own)
+        for row, decided in zip(rows, decisions, strict=True):
+            self._note(row, decided)
         if decisions == [row.decisions for row in rows]:
             return doc
         try:

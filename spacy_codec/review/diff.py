@@ -38,12 +38,12 @@ class RecordDiff:
 
         mentions: The export's spans, with offsets that skip white space. None if unannotated.
         """
-        text, spans_found = restore_composition(text, self.version.target, mentions or ())
+        text, exported = restore_composition(text, self.version.target, mentions or ())
         texts, decisions = self._sentence_texts(text), {}
         offsets = [at + each for at, words in texts.values() for each in non_space_offsets(words)]
         located = [
             mention._replace(start=offsets[mention.start], end=offsets[mention.end - 1] + 1)
-            for mention in (spans_found if text else ())
+            for mention in (exported if text else ())
         ]
         for index, (at, words) in texts.items():
             row, shown = self.rows[index], self.shown[index]
@@ -51,13 +51,13 @@ class RecordDiff:
                 decisions[index] = shown.model_copy(update={"verdict": "rejected", "audit": None})
                 continue
             relative = (x._replace(start=x.start - at, end=x.end - at) for x in located)
-            own = [mention for mention in relative if 0 <= mention.start < len(words)]
+            in_sentence = [mention for mention in relative if 0 <= mention.start < len(words)]
             spans = self._remapped_spans(index, words)
             is_unjudged = mentions is None and row.source_spans and shown.verdict == "unreviewed"
             changes = {
                 "verdict": "unreviewed" if is_unjudged else "accepted",
                 "text": None if words == row.text else words,
-                "spans": tuple(spans if mentions is None else self._spans(row, spans, own)),
+                "spans": tuple(spans if mentions is None else self._spans(row, spans, in_sentence)),
                 "audit": None,
             }
             decisions[index] = shown.model_copy(update=changes)

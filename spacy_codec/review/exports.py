@@ -136,8 +136,8 @@ class Export:
         self._classes.update(doc.cats, written.classes or (), base.classes or ())
         for relation in (*base.relations, *projection.relations):
             self._relation_labels[label_key(relation.label)] = relation.label, relation.kind
-        own = set(mentions) - {span.mention for span in projection.placed}
-        self._own_groups |= {mention.group for mention in own} - {ENTS}
+        unprojected = set(mentions) - {span.mention for span in projection.placed}
+        self._own_groups |= {mention.group for mention in unprojected} - {ENTS}
         rounds = (
             each["round"] + 1
             for decision_log in base.decision_logs
@@ -187,7 +187,7 @@ class Export:
             is_stamped = each.stamp != stamp and any(each.stamp)
             if not is_stamped and each.answer == stamp[0]:
                 each = each._replace(answer=None)
-            now, before = (Indel.distance(text, own) if own else inf for own in matched.texts)
+            now, before = (Indel.distance(text, other) if other else inf for other in matched.texts)
             paired.setdefault(matched.number, []).append(Paired(each, is_stamped, before < now))
         if changed:
             log(f"{self.path} changes the words of {changed:,} of the records.")

@@ -58,12 +58,16 @@ class RelationDiff:
         added = earlier + self._new_edges([*present, *earlier])
         changed = {}
         for index, decision in kept.items():
-            own = {number: labels[number] for number in self._diff.rows[index].relations}
+            sentence_labels = {
+                number: labels[number] for number in self._diff.rows[index].relations
+            }
             original = self._diff.rows[index].projection.relations
             changes: dict[str, Any] = {
-                "unlinked": tuple(number for number, label in own.items() if label is None),
+                "unlinked": tuple(
+                    number for number, label in sentence_labels.items() if label is None
+                ),
                 "relabelled": tuple(
-                    x for x in own.items() if x[1] not in (None, original[x[0]].label)
+                    x for x in sentence_labels.items() if x[1] not in (None, original[x[0]].label)
                 ),
                 "linked": tuple(
                     _as_added(edge) for edge in added if edge.head.sentence == index + 1

@@ -175,14 +175,14 @@ def update_doc(doc: Doc, projection: Projection) -> Doc:
         return relabelled(doc, projection)
     offsets = _offset_map(old, projection.target, target_ranges(projection))
     projected = {span.mention for span in old.placed}
-    own = [
+    unprojected = [
         CharSpan(*place, *mention[2:])
         for mention in mentions_of(doc)
         if mention not in projected and (place := offsets.fuzzy(*mention[:2]))
     ]
     store(doc, replace(projection, placed=(), incomplete="keep", flagged="keep"))
     new = build_target(doc)
-    spans = spans_of(new, own)
+    spans = spans_of(new, unprojected)
     new.set_ents(spans[ENTS], default="unmodified")
     set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
     origins = {

@@ -100,10 +100,7 @@ class SavedDecisions:
         """Convert an entry of version 1, which lists offsets for each span and suggestion."""
         places, verdict, rank = entry.get("places"), entry.get("verdict"), entry.get("audit")
         view, spans = row.view, []
-        listed = [
-            *view.projectable_spans,
-            *view.suggested,
-        ]  # Another run may have suggested others.
+        listed = [*view.projectable_spans, *view.suggested]  # Other runs may suggest other spans.
         if not isinstance(places, list) or verdict not in ("accepted", "corrected", "rejected"):
             return None
         if verdict != "rejected" and (

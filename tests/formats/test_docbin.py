@@ -32,8 +32,11 @@ def test_files_are_spacys_own(tmp_path, count):
     formats.write(docs, path)
     expected = DocBin(store_user_data=True, docs=docs).to_bytes()
     assert zlib.decompress(path.read_bytes()) == zlib.decompress(expected)
-    ours, theirs = formats.read(path, "xx"), DocBin().from_disk(path).get_docs(new_vocab("xx"))
-    assert list(map(content, ours)) == list(map(content, theirs))
+    by_reader, by_spacy = (
+        formats.read(path, "xx"),
+        DocBin().from_disk(path).get_docs(new_vocab("xx")),
+    )
+    assert list(map(content, by_reader)) == list(map(content, by_spacy))
 
 
 def test_an_older_file_with_few_attributes_is_read(save):

@@ -43,7 +43,7 @@ def _parse(load: Callable[[], Any], lang: str) -> Doc:
     starts = [
         require({"start": n}, "start", int) for n in require(values, "sentence_starts", list, [])
     ]
-    format_data = {
+    links = {
         key: values[key] for key in ("entity_mentions", "event_mentions", *_LINKED) if key in values
     }
     as_read = {key: values[key] for key in (*_SUBWORDS, text_key) if key in values}
@@ -51,11 +51,11 @@ def _parse(load: Callable[[], Any], lang: str) -> Doc:
         "meta": {
             key: value
             for key, value in values.items()
-            if key not in (*format_data, *as_read, "tokens", "sentence_starts")
+            if key not in (*links, *as_read, "tokens", "sentence_starts")
         },
         "keys": list(values),
         "verbatim": {"values": as_read},
-        "oneie": {"links": format_data, "text_key": text_key},
+        "oneie": {"links": links, "text_key": text_key},
     }
     offsets = [words.ranges[start][0] for start in starts if 0 <= start < len(words.ranges)]
     return records.build(lang, words, record, spans, sentence_starts=offsets)
@@ -296,12 +296,12 @@ def _with_event_links(doc: Doc) -> Doc:
     for number, trigger in enumerate(triggers):
         if not trigger.id_ or trigger.id_ in events:
             trigger.id_ = f"#{number}"
-        format_data = {
+        fields = {
             "id": trigger.id_,
             "event_type": trigger.label_,
             "trigger": _offsets(trigger),
         }
-        events[trigger.id_] = {**format_data, "arguments": []}
+        events[trigger.id_] = {**fields, "arguments": []}
     for span in doc.spans[ARGUMENTS]:
         if event := events.get(span.id_):
             id = f"{span.start}_{span.end}"

@@ -108,7 +108,7 @@ def parse(values: Json, key: str, record: RecordFields, state: ReadState) -> Doc
         format_data["ignored"] = _IGNORED[1]
     record["jsonl"].update(format_data)
     as_read = {name: values.pop(name) for name in (source, "text", key) if name in values}
-    for name, value in list(values.items()):  # Parts of speech and the like.
+    for name, value in list(values.items()):  # Set aside other per-token lists.
         is_parallel = isinstance(value, list) and len(value) == len(tokens)
         if is_parallel and name.endswith(("pos_tags", "chunk_tags", "langs")):
             as_read[name] = values.pop(name)
@@ -151,7 +151,7 @@ def dump(doc: Doc, format_data: Json, options: Options) -> tuple[Json, list[Char
     names = names_for(format_data, options)
     scheme = options.scheme or (_scheme_of(names) if names else format_data.get("scheme"))
     if scheme == "iob2" and format_data.get("scheme") == "iob1" and not options.scheme:
-        scheme = "iob1"  # It has the same tags.
+        scheme = "iob1"  # IOB1 and IOB2 have the same label names.
     words, found, lost = records.to_tags(doc, scheme)
     values = {**as_read.get("lists", {}), format_data.get("words", TOKENS[0]): words}
     if format_data.get("text"):

@@ -151,7 +151,7 @@ def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
         if labels == (list(map(tuple, as_read["marks"])), old_relations):
             return {"data": data, **as_read["given"], **lifted}, []
     annotation = {**format_data.get("annotation", {})}
-    annotation.pop("prediction", None)  # The one that the annotator started from.
+    annotation.pop("prediction", None)  # The annotator's starting point has the old offsets.
     annotation["result"] = list(_results(annotation.get("result") or [], spans, links, doc))
     is_annotated = annotation["result"] or not records.is_blank(doc)
     values: Json = {"data": data, **lifted, **{name: [] for name in format_data.get("empty", ())}}

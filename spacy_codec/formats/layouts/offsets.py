@@ -63,7 +63,7 @@ def parse(values: Json, text: str, record: RecordFields, state: ReadState) -> Do
     spans = [_read_span(item, text, state) for item in items]
     format_data = record["jsonl"]
     format_data.update(key=key, **_style_of(items, spans, text), group=group)
-    if any(map(RELATIONS.fullmatch, values)):  # They may name a span by any id that it has.
+    if any(map(RELATIONS.fullmatch, values)):  # Relations may use any of a span's ids.
         ids = (str(_id_of(item).get("id", "")) for item in items)
         spans = [span._replace(id=id) for span, id in zip(spans, ids, strict=True)]
     relations = linking.take(values, format_data, spans, text, state)
@@ -335,7 +335,7 @@ def _item(
         item[key] = doc.text[span.start : span.end]
     if with_tokens or "token_start" in item:
         counted = words.to_words(span)
-        item.update(token_start=counted.start, token_end=counted.end - 1)  # Prodigy's is inclusive.
+        item.update(token_start=counted.start, token_end=counted.end - 1)  # An inclusive end.
     if original is None:
         ids = {
             "id": "" if re.fullmatch(r"#\d+", span.id) else span.id,
