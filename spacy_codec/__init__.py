@@ -15,7 +15,7 @@ def register_extensions() -> None:
 
 
 def project_dataset(dataset: Any, to: str, **settings: Any) -> Any:
-    """From a Hugging Face `Dataset` or `DatasetDict`, the same in the language `to`.
+    """Translate a Hugging Face `Dataset` or `DatasetDict` into the language `to`, with its spans.
 
     `settings` are the component's, and `onto`, `nlp`, `fields`, `layout` and `label_names`.
     """

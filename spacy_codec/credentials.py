@@ -1,17 +1,19 @@
-"""Keys and passwords. They live in the environment, and reach no file or message."""
+"""Keeping keys and passwords in the environment, and out of every file and message."""
 
 import os
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-LONG = 8  # Characters. A shorter value may be a placeholder, such as `none`, and so any word.
+MIN_SECRET_LENGTH = (
+    8  # Characters. A shorter value may be a placeholder, such as `none`, and so any word.
+)
 VARIABLE = "env"  # An option's value {"env": NAME} stands for that environment variable's.
 
 _SECRET_VARIABLE = re.compile(r"(?i)(key|token|secret|password)$")
 _SECRET_OPTION = re.compile(r"(?i)key|token(?!s|_ids|iz)|secret|passw|credential|auth|cookie")
-# What is a secret by its form, or by the words before it.
-_EVIDENT = re.compile(
+# Text that is a secret by its form, or by the words before it.
+_SECRET_PATTERN = re.compile(
     r"""(?ix) \b(?:sk|hf|gsk)[-_][\w-]{16,}
     | (?<=://) [^\s/:@]+:[^\s/@]+ (?=@)
     | (?P<before> (?:key|token|secret|password)["']?\s*[=:]\s*["']? | \bbearer\s+ )
@@ -19,27 +21,28 @@ _EVIDENT = re.compile(
 )
 
 
-def _values() -> list[str]:
+def _secret_values() -> list[str]:
     named = (value.strip() for name, value in os.environ.items() if _SECRET_VARIABLE.search(name))
     return sorted(named, key=len, reverse=True)
 
 
 def holds_secret(text: str) -> bool:
-    return any(value in text for value in _values() if len(value) >= LONG)
+    """Return whether a text contains the value of a secret environment variable."""
+    return any(value in text for value in _secret_values() if len(value) >= MIN_SECRET_LENGTH)
 
 
 def hidden(message: str) -> str:
-    """Servers quote a key that they reject, and clients the address that held it."""
-    for value in _values():
-        if len(value) >= LONG:
+    """Redact the secrets in a message, as servers and clients quote them in their errors."""
+    for value in _secret_values():
+        if len(value) >= MIN_SECRET_LENGTH:
             message = message.replace(value, "[key]")
         elif len(value) > 3 and not value.isalpha():
             message = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "[key]", message)
-    return _EVIDENT.sub(r"\g<before>[key]", message)
+    return _SECRET_PATTERN.sub(r"\g<before>[key]", message)
 
 
 def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
-    """A `translator_config` with a variable of this process in place of each secret option."""
+    """Move each secret option of a `translator_config` into an environment variable."""
 
     def move(name: str, secret: str) -> dict[str, str]:
         variable = re.sub(r"\W", "_", f"SPACY_CODEC_{name}_SECRET").upper()
@@ -50,13 +53,14 @@ def without_secrets(config: dict[str, Any]) -> dict[str, Any]:
 
 
 def secret_options(options: Any) -> list[str]:
-    """The names of those that spell out a secret."""
+    """Return the names of the options whose values are secrets."""
     names: list[str] = []
     _replaced(options, lambda name, _: names.append(name))
     return names
 
 
 def variables_in(options: Any) -> Iterator[str]:
+    """Yield the names of the environment variables that the options refer to."""
     match options:
         case {"env": str(name)} if len(options) == 1:
             yield name
@@ -66,7 +70,7 @@ def variables_in(options: Any) -> Iterator[str]:
 
 
 def resolved(options: Any) -> Any:
-    """With each variable's value in its place, for a request."""
+    """Return the options with each environment variable's value filled in, for a request."""
     match options:
         case {"env": str(name)} if len(options) == 1:
             return os.environ[name]
@@ -78,6 +82,7 @@ def resolved(options: Any) -> Any:
 
 
 def _replaced(value: Any, replace: Callable[[str, str], Any], path: str = "") -> Any:
+    """Return a JSON value with `replace(path, secret)` in place of each secret string."""
     match value:
         case dict() if list(value) != [VARIABLE]:
             return {k: _replaced(v, replace, f"{path}.{k}".lstrip(".")) for k, v in value.items()}

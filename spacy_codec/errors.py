@@ -1,4 +1,4 @@
-"""The one error that users are meant to read, and the one way to tell them anything else."""
+"""The error and the log function for messages to users. Both redact secrets."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Language codes: whatever a user types, to the code that a model knows."""
+"""Language codes: reading whatever a user types, and matching it to a model's own codes."""
 
 import re
 from collections.abc import Collection
@@ -11,8 +11,8 @@ from rapidfuzz import fuzz, process
 
 from .errors import CodecError
 
-# A macrolanguage and the member that models mean by it, where CLDR prefers another, or none.
-# No other member will do: Indonesian is one of Malay, and Cantonese one of Chinese.
+# Macrolanguages with the member that models mean by them, where CLDR prefers another or none.
+# Other members are different languages: Indonesian is a member of Malay, and Cantonese of Chinese.
 MEMBERS = [
     {"no", "nb"},
     {"ms", "zsm"},
@@ -25,9 +25,9 @@ MEMBERS = [
     {"tmh", "taq"},
 ]
 # A model's codes that are in no standard.
-INVENTED = {"ns": "nso"}
+NONSTANDARD = {"ns": "nso"}
 # CLDR reads Dari as Persian, and Tagalog as Filipino. Datasets do not.
-KEPT_APART = {"prs": "prs", "tgl": "tl"}
+DISTINCT = {"prs": "prs", "tgl": "tl"}
 # FLORES-200 codes that NLLB spells otherwise.
 RENAMED = {"sat_olck": "sat_beng"}
 
@@ -37,20 +37,20 @@ def parse(code: str) -> Language:
     """Read an ISO 639-1 or -3, BCP 47 or FLORES code, in any letter case."""
     typed = code.strip().lower().replace("-", "_").removesuffix("_xx")
     with suppress(LanguageTagError):
-        language = Language.get(INVENTED.get(typed, typed))
+        language = Language.get(NONSTANDARD.get(typed, typed))
         if language.language and language.is_valid():
             return language
     raise CodecError(f"Unknown language code {code!r}.{_suggest(code)}")
 
 
 def short(code: str) -> str:
-    """The everyday code: `swh_Latn` gives `sw`."""
+    """Return a language's shortest common code: `swh_Latn` gives `sw`."""
     language = parse(code)
     return _macro(language) if len(language.language or "") > 2 else str(language.language)
 
 
 def name(code: str) -> str:
-    """The language's English name."""
+    """Return a language's English name."""
     return Language.get(short(code)).language_name()
 
 
@@ -61,9 +61,9 @@ def specific(code: str) -> str:
     `sw` and `arb_Arab` gives `ar`, but `yue_Hant` gives `yue` and `arz_Arab` gives `arz`.
     """
     language, everyday = parse(code), short(code)
-    own = KEPT_APART.get(_spelt(code), str(language.language))
-    is_usual = language.prefer_macrolanguage().language == everyday or {own, everyday} in MEMBERS
-    return everyday if is_usual and len(everyday) == 2 and own == language.language else own
+    member = DISTINCT.get(_as_typed(code), str(language.language))
+    is_usual = language.prefer_macrolanguage().language == everyday or {member, everyday} in MEMBERS
+    return everyday if is_usual and len(everyday) == 2 and member == language.language else member
 
 
 def specific_name(code: str) -> str:
@@ -73,7 +73,7 @@ def specific_name(code: str) -> str:
 
 @cache
 def restated(value: str, source: str, target: str) -> str:
-    """`value` for the target language, if it is a code or the name of the source language."""
+    """Swap a code or name of the source language for the target's. Other values are unchanged."""
     with suppress(CodecError):
         if short(source) == short(target):
             return value
@@ -101,8 +101,8 @@ def match(code: str, known: Collection[str], model: str) -> str:
     script = _script(wanted)
 
     def fit(candidate: str) -> tuple[bool, ...]:
-        tag, spelt = tags[candidate], _spelt(candidate) == _spelt(code)
-        return _script(tag) == script, tag.territory == wanted.territory, spelt
+        tag, is_spelled_alike = tags[candidate], _as_typed(candidate) == _as_typed(code)
+        return _script(tag) == script, tag.territory == wanted.territory, is_spelled_alike
 
     for test in tests:
         found = [candidate for candidate, tag in tags.items() if test(tag)]
@@ -122,8 +122,8 @@ def _macro(language: Language) -> str:
     return str(MACROLANGUAGES.get(language.language or "", language.language))
 
 
-def _spelt(code: str) -> str:
-    """The three letters as given. `parse` reads Moldavian as Romanian, and Tagalog as Filipino."""
+def _as_typed(code: str) -> str:
+    """Return a code's three letters before `parse` reads Tagalog as Filipino, and so on."""
     first = re.split("[-_]", code.strip().lower())[0]
     return LANGUAGE_ALPHA3.get(first, first) if len(first) == 2 else first
 
@@ -133,8 +133,10 @@ def _script(language: Language) -> str | None:
     return "Hang" if script == "Kore" else script  # FLORES and CLDR name Korean's differently.
 
 
-def _nearest(typed: str, known: Collection[str], least: int) -> list[str]:
-    found = process.extract(typed, list(known), scorer=fuzz.ratio, limit=3, score_cutoff=least)
+def _nearest(typed: str, known: Collection[str], min_similarity: int) -> list[str]:
+    found = process.extract(
+        typed, list(known), scorer=fuzz.ratio, limit=3, score_cutoff=min_similarity
+    )
     return [spelling for spelling, _, _ in found]
 
 
@@ -150,11 +152,11 @@ def _suggest(code: str) -> str:
 
 
 def scripts(code: str) -> list[str]:
-    """The scripts that a language is written in, as Unicode counts them."""
+    """Return the Unicode scripts that a language is written in."""
     return unicode_scripts(_script(parse(code)))
 
 
 def unicode_scripts(script: str | None) -> list[str]:
-    """The scripts, as Unicode counts them, that make up the one in a language code."""
+    """Return the Unicode scripts that make up a language code's script, such as `Jpan`."""
     mixed = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
     return mixed.get(script or "", script or "Latn").split()

@@ -1,4 +1,4 @@
-"""Working a thing out once, and keeping the garbage collector from going over it again."""
+"""Batch memoisation, and a garbage collection threshold that suits batches."""
 
 import gc
 from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMapping, Sequence
@@ -15,19 +15,21 @@ def memoize_batch(
     compute: Callable[[list[Item]], Iterable[Result]],
     key: Callable[[Item], Hashable] = lambda item: item,
 ) -> list[Result]:
-    """Each item's result. Those that are not `known` are computed in one call, and added."""
+    """Return each item's result. Those not in `known` are computed in one call, and added."""
     keys = list(map(key, items))
-    if new := {each: item for each, item in zip(keys, items, strict=True) if each not in known}:
+    if new := {
+        item_key: item for item_key, item in zip(keys, items, strict=True) if item_key not in known
+    }:
         known.update(zip(new, compute(list(new.values())), strict=True))
-    return [known[each] for each in keys]
+    return [known[item_key] for item_key in keys]
 
 
 @contextmanager
 def gc_threshold() -> Iterator[None]:
-    """A batch's many small objects would set off collections that visit all of torch's too."""
-    usual = gc.get_threshold()
-    gc.set_threshold(usual[0] and 50_000)
+    """Collect garbage less often, as each full collection visits all of torch's objects too."""
+    previous = gc.get_threshold()
+    gc.set_threshold(previous[0] and 50_000)
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*previous)

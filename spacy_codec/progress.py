@@ -1,4 +1,4 @@
-"""How far the work has come. Loops say what they finish, and steps say what that is worth."""
+"""Progress reporting. Inner loops call `advance`, and each enclosing `step` rescales the units."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -14,11 +14,13 @@ _LAYOUT = "{l_bar}{bar}| {n:,.0f}/{total:,} {unit} [{elapsed}<{remaining}]"
 
 
 def advance(units: float) -> None:
+    """Report finished work, in the units of the innermost step."""
     _listener.get()(units)
 
 
 @contextmanager
 def reporting(listener: Listener) -> Iterator[None]:
+    """Send the progress within this context to a listener."""
     before = _listener.set(listener)
     try:
         yield
@@ -27,28 +29,28 @@ def reporting(listener: Listener) -> Iterator[None]:
 
 
 @contextmanager
-def step(worth: float, units: float) -> Iterator[None]:
-    """About `units` of work, which count for exactly `worth` in the step around this one."""
-    outer, left = _listener.get(), worth
+def step(weight: float, units: float) -> Iterator[None]:
+    """Count about `units` of inner work as exactly `weight` units of the enclosing step."""
+    outer, remaining = _listener.get(), weight
 
     def listen(done: float) -> None:
-        nonlocal left
-        part = min(left, worth * done / max(units, 1))
-        left -= part
+        nonlocal remaining
+        part = min(remaining, weight * done / max(units, 1))
+        remaining -= part
         outer(part)
 
     with reporting(listen):
         yield
-    outer(left)
+    outer(remaining)
 
 
 @contextmanager
 def bar(
     title: str, records: int, done: int = 0, delay: float = 0, unit: str = "records"
 ) -> Iterator[tqdm]:
-    """Show the progress within this. The time left goes by the mean rate."""
-    every = 0.2 if sys.stderr.isatty() else 5  # Seconds.
-    style = {"bar_format": _LAYOUT, "smoothing": 0, "miniters": 0, "mininterval": every}
+    """Show a progress bar for this context. The time left is estimated from the mean rate."""
+    interval = 0.2 if sys.stderr.isatty() else 5  # Seconds.
+    style = {"bar_format": _LAYOUT, "smoothing": 0, "miniters": 0, "mininterval": interval}
     with (
         tqdm(desc=title, total=records, initial=done, delay=delay, unit=unit, **style) as shown,
         reporting(lambda units: shown.update(min(units, shown.total - shown.n))),

@@ -1,8 +1,9 @@
-"""Every setting, once. The factories' parameters and the commands' options are made from these."""
+"""Every setting, declared once. Factory parameters and command-line flags are made from these."""
 
 import re
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
+from enum import StrEnum
+from functools import cache, partial
 from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -13,78 +14,100 @@ from .errors import CodecError
 NLLB = "facebook/nllb-200-distilled-600M"
 LABSE = "sentence-transformers/LaBSE"
 MBERT = "google-bert/bert-base-multilingual-cased"
-ALIGNERS = ["lexicon", "encoder", "model"]  # Of evidence, the cheapest first.
+ALIGNERS = ["lexicon", "encoder", "model"]  # The values of `evidence`, the cheapest first.
 _URL = re.compile(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[!-~]*)?", re.IGNORECASE)
 
 
-class Help(NamedTuple):
-    """Makes a setting an option of the commands."""
+class Section(StrEnum):
+    """The headings under which a command's help lists its options, in order."""
 
+    MAIN = "Main options"
+    FILTERS = "Choosing and filtering spans"
+    TRANSLATION = "Translation"
+    PROJECTION = "Alignment and projection"
+    INPUT = "Input"
+    OUTPUT = "Output"
+    RUNNING = "Hardware and long runs"
+
+
+class Help(NamedTuple):
+    """Marks a setting as an option of the commands, and describes it."""
+
+    section: Section
     text: str
     metavar: str = "NAME"
 
 
-Count = Annotated[int, Field(ge=1)]
-Whole = Annotated[int, Field(ge=0)]
-Amount = Annotated[float, Field(ge=0)]
+# Each of these makes the `Help` for an option of one section.
+_filters = partial(Help, Section.FILTERS)
+_translation = partial(Help, Section.TRANSLATION)
+_projection = partial(Help, Section.PROJECTION)
+_running = partial(Help, Section.RUNNING)
+
+
+PositiveInt = Annotated[int, Field(ge=1)]
+NonNegativeInt = Annotated[int, Field(ge=0)]
+NonNegative = Annotated[float, Field(ge=0)]
 Policy = Literal["mark", "drop", "keep"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class LatticeConfig:
-    pool: Count = 6  # The most candidates that a span may have,
-    prune: Amount = 0.01  # none of them less likely than this.
-    sure: Amount = 0.95  # A span needs no further evidence once one place is likelier than this.
-    decline: Amount = 0.5  # Drop a span that is likelier than this to have no counterpart.
-    second_pass: bool = True  # Whether a run then judges its entities by each other.
+    pool: PositiveInt = 6  # The most candidates of a span whose markers are scored.
+    prune: NonNegative = 0.01  # The least probability of such a candidate.
+    sure: NonNegative = 0.95  # The probability above which no further aligner runs for a span.
+    decline: NonNegative = 0.5  # Drop a span that is likelier than this to have no counterpart.
+    second_pass: bool = True  # Whether a run ends with corpus-level rescoring.
 
 
 @dataclass(frozen=True, kw_only=True)
 class PaperConfig:
     prune: bool = True  # Section 3.2, with the thresholds and window of appendix A.1.
-    alpha1: Amount = 0.5
-    alpha2: Amount = 0.1
-    window: Whole = 5
-    k: Count = 5
-    delta: Whole | None = 5  # Equation 8. None is equation 6's exact bound.
-    batch: Count = 16
-    beam: Whole | None = None  # Appendix E, in place of branch and bound.
+    alpha1: NonNegative = 0.5
+    alpha2: NonNegative = 0.1
+    window: NonNegativeInt = 5
+    k: PositiveInt = 5
+    delta: NonNegativeInt | None = 5  # Equation 8. None is equation 6's exact bound.
+    batch: PositiveInt = 16
+    beam: NonNegativeInt | None = None  # Appendix E, in place of branch and bound.
     rerank: bool = True  # Section 3.4.
     filter: bool | None = None  # Appendix A.3. None filters unless the translation was supplied.
-    min_similarity: Amount = 0.5
+    min_similarity: NonNegative = 0.5
     min_span_score: float = -5.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class MarkersConfig:
-    min_similarity: Amount = 0.5
+    min_similarity: NonNegative = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class AlignConfig:
-    encoder: str | None = None  # In place of the `encoder` setting, or else mBERT.
-    layer: Whole = 8
-    rounds: Count = 2  # 1 is SimAlign's Argmax; more is its Itermax.
-    gap: Whole = 2  # Unaligned words that a span may bridge.
+    encoder: str | None = None  # It overrides the `encoder` setting. The default is mBERT.
+    layer: NonNegativeInt = 8
+    rounds: PositiveInt = 2  # 1 is SimAlign's Argmax; more is its Itermax.
+    gap: NonNegativeInt = 2  # Unaligned words that a span may bridge.
 
 
 @dataclass(frozen=True, kw_only=True)
 class PromptConfig:
-    model: str | None = None  # On the server, in place of the one that translates.
+    model: str | None = None  # The server's model, if not the one that translates.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TranslatorConfig:
     prompt: str | None = None  # For a chat model, with {text}, {source}, {target} and {context}.
     options: dict[str, Any] = field(default_factory=dict)  # Further fields of a server's requests.
-    context: Whole = 2  # Sentences before each that a translator is shown, if it can use them.
-    concurrency: Count = 8
+    context: NonNegativeInt = (
+        2  # The preceding sentences that a translator is given, if it takes them.
+    )
+    concurrency: PositiveInt = 8
     timeout: Annotated[float, Field(ge=0.001)] = 120.0  # Seconds.
-    retries: Whole = 5
-    batch: Count = 50  # The most texts that a function is given at a time.
+    retries: NonNegativeInt = 5
+    batch: PositiveInt = 50  # The most texts that a function is given at a time.
 
 
-RATE_LIMIT_KEYS = ("concurrency", "timeout", "retries", "batch")  # These do not decide the result.
+RATE_LIMIT_KEYS = ("concurrency", "timeout", "retries", "batch")  # They do not affect results.
 # Each method's defaults, which `method_config` changes.
 METHODS: dict[str, Any] = {
     "lattice": LatticeConfig(),
@@ -98,71 +121,84 @@ METHODS: dict[str, Any] = {
 }
 MethodName = Literal["lattice", "paper", "exact", "beam", "markers", "align", "match", "prompt"]
 Precision = Literal["auto", "float32", "bfloat16", "float16", "int8"]
-DEFAULT_MIN_SCORE = (
-    0.25  # The confidence below which `lattice` is not believed: see docs/results.md.
-)
-SERVER_PREFIX = "openai:"  # Before a `translator` that is a model on a server.
-NO_TRANSLATOR = "none"  # The `translator` that does not translate what `translations` lacks.
+DEFAULT_MIN_SCORE = 0.25  # For the method `lattice`. docs/results.md shows the trade-off.
+SERVER_PREFIX = "openai:"  # Starts a `translator` that is a model on a server.
+NO_TRANSLATOR = "none"  # The `translator` that leaves alone what `translations` lacks.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """docs/component.md explains each."""
+    """The settings of a projection, validated when they are made. See docs/component.md."""
 
     target_lang: str = "de"
     source_lang: str | None = None
-    model: Annotated[str, Help("Hub name or folder.")] = NLLB
+    model: Annotated[str, Help(Section.MAIN, "The translation model's hub name or folder.")] = NLLB
     translator: Annotated[
-        str | None, Help("Another model, openai:MODEL, or a registered function.")
+        str | None, _translation("Translate with another model, openai:MODEL, or a function.")
     ] = None
-    translator_url: Annotated[str | None, Help("The server for openai:MODEL.", "URL")] = None
+    translator_url: Annotated[str | None, _translation("The server for openai:MODEL.", "URL")] = (
+        None
+    )
     translator_config: Annotated[
         dict[str, Any],
-        Help("Its prompt, options, context, concurrency, timeout, retries, batch.", "JSON"),
+        _translation("Its prompt, options, context, concurrency, timeout, retries, batch.", "JSON"),
     ] = field(default_factory=dict)
-    code: Annotated[str | None, Help("Python code that registers functions.", "FILE")] = None
-    translations: Annotated[
-        str | None, Help("Finished translations: a table, XLIFF or TMX.", "FILE")
-    ] = None
-    keep: Annotated[list[str], Help("Labels whose text is copied, not translated.", "LIST")] = (
-        field(default_factory=list)
+    code: Annotated[str | None, _translation("Python code that registers functions.", "FILE")] = (
+        None
     )
-    glossary: Annotated[str | None, Help("Terms and their required translations.", "FILE")] = None
-    tokenizer: Annotated[str | None, Help("The base tokenizer of a fine-tuned model.")] = None
-    method: Annotated[MethodName, Help("How to place the spans.")] = "lattice"
-    method_config: Annotated[dict[str, Any], Help("The method's own settings.", "JSON")] = field(
-        default_factory=dict
+    translations: Annotated[
+        str | None, _translation("Finished translations: a table, XLIFF or TMX.", "FILE")
+    ] = None
+    keep: Annotated[
+        list[str], _translation("Labels whose text is copied, not translated.", "LIST")
+    ] = field(default_factory=list)
+    glossary: Annotated[
+        str | None, _translation("Terms and their required translations.", "FILE")
+    ] = None
+    tokenizer: Annotated[str | None, _translation("The base tokenizer of a fine-tuned model.")] = (
+        None
+    )
+    method: Annotated[MethodName, _projection("The projection method.")] = "lattice"
+    method_config: Annotated[dict[str, Any], _projection("The method's own settings.", "JSON")] = (
+        field(default_factory=dict)
     )
     evidence: Annotated[
-        list[str] | str, Help("What `lattice` goes by: auto, or of model,encoder,lexicon.", "LIST")
+        list[str] | str,
+        _projection("The aligners: auto, or some of model,encoder,lexicon.", "LIST"),
     ] = "auto"
-    encoder: Annotated[str | None, Help("A multilingual encoder's hub name or folder.")] = None
-    lexicon: Annotated[str | None, Help("A saved lexicon.", "FILE")] = None
-    trim: Annotated[bool, Help("Strip leading function words from the placed spans.")] = False
+    encoder: Annotated[str | None, _projection("A multilingual encoder's hub name or folder.")] = (
+        None
+    )
+    lexicon: Annotated[str | None, _projection("A saved statistical aligner.", "FILE")] = None
+    trim: Annotated[bool, _projection("Strip leading function words from projected spans.")] = False
     word_links: Annotated[
-        bool | None, Help("Store doc._.codec_alignment now, not when it is first read.")
+        bool | None, _projection("Store doc._.codec_alignment now, not when it is first read.")
     ] = False
     output: Literal["source", "target"] = "source"
-    device: Annotated[str, Help("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
-    precision: Annotated[Precision, Help("The type of the model's numbers.")] = "auto"
-    spans: Annotated[list[str] | None, Help("Project only these span groups.", "LIST")] = None
-    rename: Annotated[dict[str, str], Help("New labels: PERSON=PER,GPE=LOC.", "LIST")] = field(
-        default_factory=dict
+    device: Annotated[str, _running("auto, cpu, cuda, cuda:1 or mps.")] = "auto"
+    precision: Annotated[Precision, _running("The models' numeric precision.")] = "auto"
+    spans: Annotated[list[str] | None, _filters("Project only these span groups.", "LIST")] = None
+    rename: Annotated[dict[str, str], _filters("Rename labels: PERSON=PER,GPE=LOC.", "LIST")] = (
+        field(default_factory=dict)
     )
-    labels: Annotated[list[str] | None, Help("Keep only these, after renaming.", "LIST")] = None
+    labels: Annotated[
+        list[str] | None, _filters("Project only these labels, after renaming.", "LIST")
+    ] = None
     min_score: Annotated[
         float | None,
         Field(ge=0, le=1),
-        Help(f"Drop spans of lower confidence. [default: {DEFAULT_MIN_SCORE}]", "X"),
+        _filters(f"Drop spans of lower confidence. [default: {DEFAULT_MIN_SCORE}]", "X"),
     ] = None
-    weights: Annotated[str | None, Help("Calibrated ranker weights.", "FILE")] = None
-    beams: Annotated[int, Field(ge=1, le=64), Help("Beams to translate with.", "N")] = 4
+    weights: Annotated[str | None, _projection("Ranker weights from `calibrate`.", "FILE")] = None
+    beams: Annotated[int, Field(ge=1, le=64), _translation("The beam size.", "N")] = 4
     temperature: Annotated[
-        float, Field(ge=0, le=10), Help("Above 0, sample translations.", "X")
+        float, Field(ge=0, le=10), _translation("Above 0, sample translations.", "X")
     ] = 0.0
-    seed: Annotated[int, Help("The seed for sampling.", "N")] = 0
-    joint: Annotated[bool, Help("Translate a record's fields together, not apart.")] = False
-    batch_size: Annotated[Count, Help("Lower it if memory is short.", "N")] = 256
+    seed: Annotated[int, _translation("The seed for sampling.", "N")] = 0
+    joint: Annotated[bool, _translation("Translate a record's fields as one text.")] = False
+    batch_size: Annotated[
+        PositiveInt, _running("Records in a batch. Lower it if memory is short.", "N")
+    ] = 256
     incomplete: Literal["auto", Policy] = "auto"
     flagged: Policy = "drop"
 
@@ -170,16 +206,13 @@ class Settings:
         _validate(type(self), vars(self))
         _validate_part(METHODS[self.method], self.method_config, f"The method {self.method!r}")
         _validate_part(TranslatorConfig(), self.translator_config, "`translator_config`")
-        if (
-            self.translator_options.prompt is not None
-            and "{text}" not in self.translator_options.prompt
-        ):
+        prompt = self.translator_options.prompt
+        if prompt is not None and "{text}" not in prompt:
             raise CodecError("The prompt has no place for the sentence. Put {text} in it.")
         self._check_server()
         self._check_secrets()
-        if not self.requested_aligners or set(self.requested_aligners) - set(
-            ALIGNERS if self.explicit_aligners else ["auto"]
-        ):
+        known = ALIGNERS if self.explicit_aligners else ["auto"]
+        if not self.requested_aligners or set(self.requested_aligners) - set(known):
             raise CodecError(
                 f"evidence cannot be {self.evidence!r}. "
                 f"Give auto, or some of {', '.join(ALIGNERS)}."
@@ -205,7 +238,7 @@ class Settings:
             languages.parse(code)
 
     def _check_server(self) -> None:
-        """Settings are saved, and errors are logged, so neither may hold a URL with a secret."""
+        """Check the server's model and URL. Settings are saved, so the URL may hold no secret."""
         url = self.translator_url
         if self.translator == SERVER_PREFIX:
             raise CodecError(f"The translator names no model. Write it as {SERVER_PREFIX}MODEL.")
@@ -232,31 +265,34 @@ class Settings:
             )
 
     def _check_secrets(self) -> None:
-        """A pipeline's config is saved as it was given, so nothing could take a secret out."""
+        """Refuse secrets, since spaCy saves a pipeline's config exactly as it was given."""
         for name in credentials.secret_options(self.translator_options.options):
             raise CodecError(
                 f"The option {name!r} in `translator_config` seems to hold a secret, and would be "
                 'saved with the pipeline. Put it in the environment, and give {"env": "ITS_NAME"}. '
                 "The server's own key goes in OPENAI_API_KEY."
             )
-        for name in (name for name, x in vars(self).items() if credentials.holds_secret(str(x))):
-            raise CodecError(f"`{name}` holds a secret, and is saved with the results. Remove it.")
+        for name, value in vars(self).items():
+            if credentials.holds_secret(str(value)):
+                raise CodecError(
+                    f"`{name}` holds a secret, and is saved with the results. Remove it."
+                )
 
     @property
     def score_threshold(self) -> float:
-        """The least confidence of a placed span. The other methods' scores only rank."""
-        usual = DEFAULT_MIN_SCORE if self.method == "lattice" else 0.0
-        return usual if self.min_score is None else self.min_score
+        """The least confidence of a projected span. Only `lattice` has one by default."""
+        default = DEFAULT_MIN_SCORE if self.method == "lattice" else 0.0
+        return default if self.min_score is None else self.min_score
 
     @property
     def server_model(self) -> str:
-        """The server's model that translates, if one does."""
+        """The name of the server's model that translates, or an empty string."""
         name = self.translator or ""
         return name.removeprefix(SERVER_PREFIX) if name.startswith(SERVER_PREFIX) else ""
 
     @property
     def prompt_model(self) -> str:
-        """The server's model that the method `prompt` asks."""
+        """The name of the server's model that the method `prompt` uses, or an empty string."""
         return (self.config.model or self.server_model) if self.method == "prompt" else ""
 
     @property
@@ -265,7 +301,7 @@ class Settings:
 
     @property
     def model_translates(self) -> bool:
-        """Whether `model` is needed for more than placing spans."""
+        """Whether `model` is the translator, and not only an aligner."""
         return not (self.translator or self.translations)
 
     @property
@@ -275,17 +311,18 @@ class Settings:
 
     @property
     def requested_aligners(self) -> list[str]:
+        """The `evidence` setting as a list."""
         names = self.evidence.split(",") if isinstance(self.evidence, str) else self.evidence
         return [str(name).strip() for name in names]
 
     @property
     def explicit_aligners(self) -> bool:
-        """Whether the sources of evidence were named, so that none may be done without."""
+        """Whether `evidence` names its aligners, so that each of them must load."""
         return self.requested_aligners != ["auto"]
 
     @property
     def aligners(self) -> list[str]:
-        """The evidence that may be used, the cheapest first."""
+        """The aligners that may be used, the cheapest first."""
         allowed = self.requested_aligners if self.explicit_aligners else ALIGNERS
         return [name for name in ALIGNERS if name in allowed and self.method == "lattice"]
 
@@ -296,7 +333,7 @@ class Settings:
         return defaults and type(defaults)(**vars(defaults) | self.method_config)
 
     def with_method(self, method: MethodName, evidence: list[str] | str = "auto") -> "Settings":
-        """The same translator, with another way of placing spans."""
+        """Return settings with the same translator, but another projection method."""
         url = self.translator_url if self.server_model else None
         unused: dict[str, Any] = {"method_config": {}, "lexicon": None, "translator_url": url}
         return replace(self, method=method, evidence=evidence, **unused)
@@ -305,27 +342,29 @@ class Settings:
         return self.rename.get(label, label)
 
     def includes_label(self, label: str) -> bool:
+        """Return whether spans with this source label are to be projected."""
         return self.labels is None or self.renamed(label) in self.labels
 
     def copies_label(self, label: str) -> bool:
-        """Whether `keep` lists a label, by its old name or its new one."""
-        return self.includes_label(label) and (
-            label in self.keep or self.renamed(label) in self.keep
-        )
+        """Return whether `keep` lists a label, by its old name or its new one."""
+        is_listed = label in self.keep or self.renamed(label) in self.keep
+        return is_listed and self.includes_label(label)
 
 
 def declared() -> dict[str, tuple[Any, tuple[str, ...], Help | None]]:
-    """Each setting's type, its choices if it is one of a few strings, and its help."""
+    """Return each setting's type, its choices if it is one of a few strings, and its help."""
     found = {}
-    for each in fields(Settings):
-        kind, *notes = get_args(each.type) if get_origin(each.type) is Annotated else [each.type]
+    for setting in fields(Settings):
+        is_annotated = get_origin(setting.type) is Annotated
+        kind, *notes = get_args(setting.type) if is_annotated else [setting.type]
         choices = get_args(kind) if get_origin(kind) is Literal else ()
         helps = (note for note in notes if isinstance(note, Help))
-        found[each.name] = str if choices else kind, choices, next(helps, None)
+        found[setting.name] = str if choices else kind, choices, next(helps, None)
     return found
 
 
 def _validate_part(defaults: Any, values: dict[str, Any], owner: str) -> None:
+    """Check a nested config's keys and values against the dataclass of its defaults."""
     known = vars(defaults) if defaults else {}
     for key in values.keys() - known.keys():
         if owner == "`translator_config`" and credentials.secret_options({key: str(values[key])}):
@@ -336,6 +375,7 @@ def _validate_part(defaults: Any, values: dict[str, Any], owner: str) -> None:
 
 
 def _validate(owner: Any, values: dict[str, Any]) -> None:
+    """Check values against the types of a dataclass's fields, with a plain error message."""
     for name, value in values.items():
         try:
             _adapter(owner, name).validate_python(value, strict=True)

@@ -1,22 +1,18 @@
-"""The command line. A command is a function of its name.
+"""The command line. Each command is a function of the same name.
 
 spaCy's own command line imports all of them, so they import anything heavy only when they run.
 """
 
-import json
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import is_dataclass
+from collections.abc import Callable
 from functools import wraps
-from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
 import typer
 
 from .. import __version__, credentials
 from ..errors import CodecError
-from ..settings import Settings, declared
 from . import (
     align,
     artifacts,
@@ -27,16 +23,15 @@ from . import (
     evaluate,
     finetune,
     init,
-    lexicon,
     runs,
     sentences,
     train,
 )
-from .options import items, named, renames
+from .flags import GroupedHelp, with_flat_options
 
 COMMANDS: list[Callable[..., None]] = [init.init, runs.project, runs.annotate, runs.backtranslate]
 COMMANDS += [correct.correct, train.train, train.tag, train.choose]
-COMMANDS += [align.align, calibrate.calibrate, lexicon.lexicon, finetune.finetune, check.check]
+COMMANDS += [align.align, calibrate.calibrate, align.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 
 
@@ -54,7 +49,8 @@ def make_app() -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     for command in COMMANDS:
-        app.command(no_args_is_help=True)(_with_plain_errors(_flattened(command)))
+        register = app.command(cls=GroupedHelp, no_args_is_help=True)
+        register(_with_plain_errors(with_flat_options(command)))
     return app
 
 
@@ -73,6 +69,8 @@ def _root(
 
 
 def _with_plain_errors(command: Callable[..., None]) -> Callable[..., None]:
+    """Wrap a command so that an expected error prints its message, and no traceback."""
+
     @wraps(command)
     def guarded(**arguments: Any) -> None:
         try:
@@ -92,68 +90,3 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"Error: {error.strerror}" + (f": {error.filename}" if error.filename else ".")
     return f"Error: {error}"
-
-
-def _json_object(text: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except ValueError:
-        value = None
-    if not isinstance(value, dict):
-        raise CodecError(
-            "Cannot read the value of --method-config or --translator-config. Each takes a JSON "
-            """object, written as '{"name": 1}'."""
-        )
-    return credentials.without_secrets(value)
-
-
-# How the settings of these types are read from text.
-_PARSERS: dict[Any, Callable[[str], Any]] = {
-    list[str]: items,
-    list[str] | None: items,
-    list[str] | str: items,
-    dict[str, str]: renames,
-    dict[str, Any]: _json_object,
-}
-
-
-def _flattened(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace each of a command's dataclass parameters by that class's fields.
-
-    One such class is `Settings`. That parameter's default, if it has one, gives the options' own.
-    """
-    own = signature(command, eval_str=True).parameters
-    groups = {name: list(_fields(p)) for name, p in own.items() if is_dataclass(p.annotation)}
-    each = (p for name in own for p in groups.get(name, [own[name]]))
-    parameters = [parameter.replace(kind=Parameter.KEYWORD_ONLY) for parameter in each]
-
-    @wraps(command)
-    def flat(**values: Any) -> None:
-        for name, members in groups.items():
-            make = _settings if own[name].annotation is Settings else own[name].annotation
-            values[name] = make(**{member.name: values.pop(member.name) for member in members})
-        command(**values)
-
-    flat.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
-    flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return flat
-
-
-def _fields(group: Parameter) -> Iterator[Parameter]:
-    if group.annotation is not Settings:
-        yield from signature(group.annotation).parameters.values()
-        return
-    defaults = Settings() if group.default is group.empty else group.default
-    for name, (kind, choices, about) in declared().items():
-        if about:
-            default = None if kind in _PARSERS else getattr(defaults, name)
-            text = about.text + f" One of {', '.join(choices)}." * bool(choices)
-            option = named(text, about.metavar, f"--{name.replace('_', '-')}")
-            typed: Any = Annotated[str | None if kind in _PARSERS else kind, option]
-            yield Parameter(name, group.KEYWORD_ONLY, default=default, annotation=typed)
-
-
-def _settings(**typed: Any) -> Settings:
-    parsers = {name: _PARSERS[kind] for name, (kind, *_) in declared().items() if kind in _PARSERS}
-    given = {name: value for name, value in typed.items() if value is not None}
-    return Settings(**{k: parsers[k](v) if k in parsers else v for k, v in given.items()})

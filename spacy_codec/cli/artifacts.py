@@ -20,14 +20,21 @@ def artifacts(
     to: Annotated[str | None, named("The translation's language, if another.", "LANG")] = None,
     label: Annotated[str | None, named("The column of classes, if the guess is wrong.")] = None,
     negations: Annotated[str | None, named("The negation words of both files.", "LIST")] = None,
-    predictions: Annotated[Path | None, named("A class or scores a record.", "FILE")] = None,
-    subset: Annotated[str | None, named("Give the accuracy by this column's values.")] = None,
-    rename: Annotated[str | None, named("Make the classes match: LABEL_0=no.", "LIST")] = None,
+    predictions: Annotated[
+        Path | None, named("Each record's predicted class or scores.", "FILE")
+    ] = None,
+    subset: Annotated[str | None, named("Break the accuracy down by this column.")] = None,
+    rename: Annotated[str | None, named("Rename classes to match: LABEL_0=no.", "LIST")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the tables as JSON.")] = False,
     report: Annotated[Path | None, named("Also write an HTML page of plots.", "FILE")] = None,
     reading: Reading,
 ) -> None:
-    """Show what translation changed: word overlap, length, variety, negation and spans."""
+    """Show what translation changed: word overlap, length, variety, negation and spans.
+
+    \b
+    Example:
+      spacy-codec artifacts train.jsonl train.bt.jsonl
+    """
     from .. import formats
     from ..artifacts import NEGATIONS, Profile, compare, score
     from ..languages import short

@@ -12,9 +12,23 @@ from ..errors import CodecError
 from ..files.writing import replacing
 from ..languages import short
 from ..settings import Settings
+from .flags import without
 from .options import From, Parallel, Reading, named
 
 
+@without(
+    *(
+        "translator",
+        "translator_url",
+        "translator_config",
+        "code",
+        "translations",
+        "keep",
+        "glossary",
+    ),
+    *("beams", "temperature", "seed", "joint"),  # It never translates,
+    *("method", "method_config", "trim", "word_links", "min_score"),  # and projects nothing.
+)
 def calibrate(
     source: Annotated[Path, Argument(help="A projected corpus; or else labelled source records.")],
     gold: Annotated[
@@ -28,7 +42,12 @@ def calibrate(
     reading: Reading,
     settings: Settings,
 ) -> None:
-    """Refit the ranker to your model, languages and labelling habits."""
+    """Refit the ranker to your model, languages and annotation conventions.
+
+    \b
+    Example:
+      spacy-codec calibrate en.conll de.gold.conll weights.json --to de
+    """
     from ..pipeline.projector import Projector
     from ..review.calibration_data import from_corrections, from_gold
     from ..runner.bitext import Bitext

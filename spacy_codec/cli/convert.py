@@ -20,7 +20,9 @@ def convert(
     source: Annotated[Path, Argument(help="The file to read.")],
     output: Annotated[Path, Argument(help="The file to write. Its extension gives the format.")],
     *,
-    lang: Annotated[str, named("For text with no tokens.", "LANG", "--lang", "--from")] = "xx",
+    lang: Annotated[
+        str, named("The language, to tokenise raw text.", "LANG", "--lang", "--from")
+    ] = "xx",
     incomplete: Annotated[
         Literal["mark", "drop", "keep"],
         Option(
@@ -30,7 +32,12 @@ def convert(
     ] = "mark",
     files: Converting,
 ) -> None:
-    """Change a corpus's format, without translating it."""
+    """Change a corpus's format, without translating it.
+
+    \b
+    Example:
+      spacy-codec convert train.conll train.spacy
+    """
     from .. import formats
     from ..pipeline.extensions import missing_of
 
@@ -57,8 +64,8 @@ def convert(
 
     docs = formats.read(source, lang, options, skip if files.skip_invalid else None)
     with replacing(output, "conversion", source, *formats.companions(source, options)) as draft:
-        unfit = formats.write(counted(docs), draft, replace(options, format=name))
-        counts["left out"] += unfit
+        unwritable = formats.write(counted(docs), draft, replace(options, format=name))
+        counts["left out"] += unwritable
         if not (written := counts["read"] - counts["left out"]):
             raise CodecError(
                 f"No record of {source} is fully annotated. Write .spacy, .jsonl or .conll, which "
@@ -67,4 +74,5 @@ def convert(
     others = "".join(
         f", and {how} {counts[how]:,}" for how in ("left out", "skipped") if counts[how]
     )
-    print(f"Wrote {written:,} record{'s' * (written > 1)} to {output}{others}.", file=sys.stderr)
+    noun = "record" if written == 1 else "records"
+    print(f"Wrote {written:,} {noun} to {output}{others}.", file=sys.stderr)

@@ -9,14 +9,14 @@ from typer import Argument, Option
 from ..errors import log
 from .options import Guidelines, Reading, named, page_for
 
-Treatment = Annotated[
+Policy = Annotated[
     Literal["mark", "drop", "keep"] | None,
     Option(help="For unreviewed sentences, as in `project`. The default is the corpus's own."),
 ]
 
 
 def correct(
-    corpus: Annotated[Path, Argument(help="What a run wrote.")],
+    corpus: Annotated[Path, Argument(help="The output of a run.")],
     corrections: Annotated[
         list[Path], Argument(help="Files that its report saved, or another tool's exports.")
     ],
@@ -25,10 +25,10 @@ def correct(
     report: Annotated[Path | None, named("Also write a new HTML report.", "FILE")] = None,
     guidelines: Guidelines = None,
     output_format: Annotated[str | None, named("The format, if not the corpus's.")] = None,
-    incomplete: Treatment = None,
-    flagged: Treatment = None,
+    incomplete: Policy = None,
+    flagged: Policy = None,
     spread: Annotated[
-        bool, Option("--spread", help="Also carry what the fixes teach to the unreviewed entities.")
+        bool, Option("--spread", help="Also propagate the fixes to the unreviewed entities.")
     ] = False,
     reworded: Annotated[
         bool, Option("--reworded", help="Take an export even if most of its texts were changed.")
@@ -44,7 +44,11 @@ def correct(
 ) -> None:
     """Apply people's corrections to a projected corpus. It needs no model.
 
-    The options for reading are for exports.
+    The input options apply to another tool's exports.
+
+    \b
+    Example:
+      spacy-codec correct de.conll corrections.json de.fixed.conll
     """
     from ..formats import Options
     from ..formats.files import suffix
@@ -55,9 +59,9 @@ def correct(
 
     store = ProjectionStore(corpus)
     earlier, policies = store.settings, store.policies
-    is_alike = suffix(output) == suffix(corpus) and not output_format
+    is_same_format = suffix(output) == suffix(corpus) and not output_format
     options = Options(**earlier.get("output", {}))
-    if not is_alike:
+    if not is_same_format:
         options = replace(options, format=output_format)
         # Each format has its own default for the rest.
         policies = {name: policy for name, policy in policies.items() if policy == "drop"}
@@ -65,15 +69,15 @@ def correct(
         output,
         options,
         incomplete or policies.get("incomplete"),
-        is_alike and earlier.get("sharded", False),
+        is_same_format and earlier.get("sharded", False),
         page_for(report, guidelines, earlier.get("guidelines", "")),
         flagged or policies.get("flagged"),
         marked=store.is_marked,
     ).checked()
     _, example = next(store.records())
     written = written.with_defaults(example, is_own_text="given" in earlier)
-    decided = Corrections(
+    reviewed = Corrections(
         store, corrections, reading.options(), accept_unchanged, reworded, missing
     )
-    manifest = correct(decided, written, spread)
+    manifest = correct(reviewed, written, spread)
     log(summarise(manifest, written, []))

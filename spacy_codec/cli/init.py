@@ -1,4 +1,4 @@
-"""`spacy-codec init`: the repository's own project, without the parts that only it can use."""
+"""`spacy-codec init`: copies the repository's spaCy project, without its repository-only parts."""
 
 import json
 import re
@@ -29,7 +29,12 @@ def init(
     model: Annotated[str | None, named("The translation model, if not NLLB-200.")] = None,
     back_model: Annotated[str | None, named("Another model for translating to English.")] = None,
 ) -> None:
-    """Start a project that trains a tagger: workflows, configs and samples."""
+    """Start a project that trains a tagger: workflows, configs and samples.
+
+    \b
+    Example:
+      spacy-codec init my-tagger --to de
+    """
     from .. import languages
     from ..settings import NLLB
     from ..text.words import UNSPACED_SCRIPTS
@@ -41,7 +46,7 @@ def init(
     # A wheel has a copy, which setup.py makes. An editable install lies in the repository.
     template = _PACKAGE / "template" if (_PACKAGE / "template").is_dir() else _PACKAGE.parent
     is_unspaced = set(languages.scripts(to)) & set(UNSPACED_SCRIPTS)
-    chosen = {
+    variables = {
         "to": to,
         "test": _sample(template, to, "test.jsonl"),
         "translation": _sample(template, to, "parallel.txt"),
@@ -49,7 +54,7 @@ def init(
         "back_model": _located(back_model or model or NLLB),
     }
     project = _REPOSITORY_ONLY.sub("", (template / "project.yml").read_text("utf-8"))
-    for name, value in chosen.items():
+    for name, value in variables.items():
         project = _with_variable(project, name, value)
     named_files = {Path(path) for path in re.findall(r"project/[\w/.-]+\w", project)}
     for path in (path for path in named_files if (template / path).is_file()):
@@ -68,7 +73,7 @@ def init(
 
 
 def _sample(template: Path, lang: str, name: str) -> str:
-    """Where no sample is bundled, the workflows have the translation model make one."""
+    """Return a bundled sample's path, or else the path at which the workflows will make one."""
     from ..languages import short
 
     bundled = f"project/samples/{short(lang)}-{name}"
@@ -76,7 +81,7 @@ def _sample(template: Path, lang: str, name: str) -> str:
 
 
 def _located(model: str) -> str:
-    """The project's commands run in its own folder."""
+    """Make a local model's path absolute, as the project's commands run in its own folder."""
     return Path(model).resolve().as_posix() if Path(model).exists() else model
 
 

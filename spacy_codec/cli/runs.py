@@ -8,7 +8,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 from ..errors import CodecError
-from ..settings import Settings
+from ..settings import Section, Settings
+from .flags import without
 from .options import Files, From, Nlp, Onto, Running, To, each_language, named, split
 from .splits import names_dataset, project_splits, takes_splits
 
@@ -24,33 +25,50 @@ def project(
     to: To,
     source_lang: From = "en",
     onto: Onto = None,
-    onto_format: Annotated[str | None, named("Its format, if the guess is wrong.")] = None,
+    onto_format: Annotated[
+        str | None, named("The format of --onto, if the guess is wrong.", section=Section.INPUT)
+    ] = None,
     nlp: Nlp = None,
     reuse: Annotated[
-        Path | None, named("An earlier output: keep its translations and corrections.", "CORPUS")
+        Path | None,
+        named(
+            "Keep an earlier output's translations and corrections.",
+            "CORPUS",
+            section=Section.TRANSLATION,
+        ),
     ] = None,
-    subset: Annotated[str | None, named("Which of a dataset's configurations.")] = None,
+    subset: Annotated[
+        str | None, named("A dataset's configuration.", section=Section.INPUT)
+    ] = None,
     settings: Settings,
     files: Files,
     running: Running,
 ) -> None:
-    """Translate a corpus and place its spans in the translation.
+    """Translate a corpus, and project its spans onto the translation.
 
     After an interruption, the same command resumes.
+
+    \b
+    Examples:
+      spacy-codec project en.conll sw.conll --to sw --report sw.html
+      spacy-codec project en.conll sw.conll --to sw --onto sw.txt
+      spacy-codec project en.txt sw.spacy --to sw --nlp hf:dslim/bert-base-NER
     """
     from .. import formats
     from ..runner import ProjectJob
 
-    routes = each_language(settings, source_lang, to, output, onto, reuse, *files.each_language)
+    by_language = each_language(
+        settings, source_lang, to, output, onto, reuse, *files.each_language
+    )
     if takes_splits(source, output, files):
         given: Any = {"subset": subset, "onto": onto, "onto_format": onto_format, "reuse": reuse}
         job = partial(ProjectJob, nlp=nlp)
-        return project_splits(job, routes, source, output, files, running, **given)
+        return project_splits(job, by_language, source, output, files, running, **given)
     if not source.exists():
         raise CodecError(f"{source}: There is no such file. Check the path.")
     if (source / "state.json").is_file() and names_dataset(output, files):
         files = replace(files, output_format="datasets")
-    jobs = [ProjectJob(each, nlp) for each in routes]
+    jobs = [ProjectJob(each, nlp) for each in by_language]
     tasks = [files.task(each, source, output, onto, onto_format, reuse) for each in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")
     is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
@@ -62,6 +80,7 @@ def project(
     running.run(tasks)
 
 
+@without("word_links")
 def annotate(
     source: Annotated[Path, Argument(help="Text in your language, in any format.")],
     output: Annotated[Path, Argument(help="Its extension gives the format.")],
@@ -69,7 +88,9 @@ def annotate(
     lang: From,
     nlp: Annotated[str, named("An English spaCy pipeline, or hf:NAME.")],
     nlp_lang: Annotated[str, named("The pipeline's language, if not English.", "LANG")] = "en",
-    given: Annotated[str | None, named("Span groups to keep, and show to it.", "LIST")] = None,
+    given: Annotated[
+        str | None, named("Span groups to keep, and to give the pipeline.", "LIST")
+    ] = None,
     settings: Settings,
     files: Files,
     running: Running,
@@ -78,13 +99,18 @@ def annotate(
 
     The text is kept as it is, and its own spans are replaced. After an interruption, the same
     command resumes.
+
+    \b
+    Example:
+      spacy-codec annotate sw.txt sw.jsonl --from sw --nlp hf:dslim/bert-base-NER
     """
     from ..runner import AnnotateJob
 
-    way_back = replace(settings, source_lang=nlp_lang, target_lang=lang)
-    running.run([files.task(AnnotateJob(way_back, nlp, split(given) or ()), source, output)])
+    from_pivot = replace(settings, source_lang=nlp_lang, target_lang=lang)
+    running.run([files.task(AnnotateJob(from_pivot, nlp, split(given) or ()), source, output)])
 
 
+@without("translations")  # A file of translations covers one direction only.
 def backtranslate(
     source: Annotated[Path, Argument(help="Records with spans or labels, or plain text.")],
     output: Annotated[Path, Argument(help="Its extension gives the format. May hold {lang}.")],
@@ -99,8 +125,12 @@ def backtranslate(
     """Translate a corpus into a pivot language and back, with its spans.
 
     After an interruption, the same command resumes.
+
+    \b
+    Example:
+      spacy-codec backtranslate train.conll train.bt.spacy --via de
     """
     from ..runner.jobs import BackTranslateJob
 
-    routes = each_language(settings, source_lang, via, output, *files.each_language)
-    running.run([files.task(BackTranslateJob(s, back_model), source, output) for s in routes])
+    by_language = each_language(settings, source_lang, via, output, *files.each_language)
+    running.run([files.task(BackTranslateJob(s, back_model), source, output) for s in by_language])

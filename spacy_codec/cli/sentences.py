@@ -36,6 +36,10 @@ def sentences(
 
     `project --translations` reads them back. No sentence ends inside a span, so give both commands
     the same options for reading and choosing spans.
+
+    \b
+    Example:
+      spacy-codec sentences en.jsonl todo.csv
     """
     from .. import exchange
     from ..exchange.entries import lookup_key
@@ -62,18 +66,21 @@ def sentences(
         for skipped in survey.skipped:
             log(f"Skipped {skipped['error']}")
         distinct: dict[str, str] = {}
-        for sentence in _cut(survey.copy, ProjectJob(settings, nlp)):
+        for sentence in _sentences_in(survey.copy, ProjectJob(settings, nlp)):
             distinct.setdefault(lookup_key(sentence), sentence)
         known = set(map(lookup_key, finished))
         missing = [sentence for each, sentence in distinct.items() if each not in known]
         exchange.check_writable(output, settings.lang_pair)  # Tagging can take hours.
         exchange.write_sentences(missing, draft, source_lang, to)
-    others = f" {translations} has the other {len(distinct) - len(missing):,}." * bool(translations)
-    log(f"Wrote {len(missing):,} sentence{'s' * (len(missing) != 1)} to {output}.{others}")
+    noun = "sentence" if len(missing) == 1 else "sentences"
+    others = (
+        f" {translations} has the other {len(distinct) - len(missing):,}." if translations else ""
+    )
+    log(f"Wrote {len(missing):,} {noun} to {output}.{others}")
 
 
-def _cut(copy: Path, job: "ProjectJob") -> Iterator[str]:
-    """The Docs are tagged in shards, as in a run, so that they are cut alike."""
+def _sentences_in(copy: Path, job: "ProjectJob") -> Iterator[str]:
+    """Yield the input's sentences. It is tagged in shards, as in a run, so that they agree."""
     from ..pipeline.docs import record_from_doc
     from ..runner.shards import saved
     from ..stages import sentences_of

@@ -18,7 +18,7 @@ SPLIT = "{split}"
 
 
 def takes_splits(source: Path, output: Path, files: Files) -> bool:
-    """Whether the source is a dataset, and the output a folder or a name for each split."""
+    """Return whether the source is a dataset, and the output a folder or a name for each split."""
     from ..runner.splits import is_dataset
 
     return (names_dataset(output, files) or SPLIT in str(output)) and is_dataset(source)
@@ -39,7 +39,7 @@ def names_dataset(output: Path, files: Files) -> bool:
 
 def project_splits(
     job: "Callable[[Settings], Job]",
-    routes: Sequence[Settings],
+    by_language: Sequence[Settings],
     source: Path,
     output: Path,
     files: Files,
@@ -50,11 +50,12 @@ def project_splits(
     onto_format: str | None,
     reuse: Path | None,
 ) -> None:
+    """Run a job on every split of a dataset, for each target language."""
     from ..runner.outputs import Group
     from ..runner.splits import DatasetFolder, as_split, opened
 
     is_whole = SPLIT not in str(output)
-    folders = [for_language(each.target_lang, output) for each in routes]
+    folders = [for_language(each.target_lang, output) for each in by_language]
     refuse_overwriting([source], folders)
     if (report := files.report) and SPLIT not in str(report):
         report = report.with_stem(f"{report.stem}.{SPLIT}")
@@ -63,23 +64,27 @@ def project_splits(
         if is_whole:
             files = replace(files, output_format=splits.format)
 
-        def place(path: Path, split: str) -> Path:
+        def path_for(path: Path, split: str) -> Path:
             is_named = SPLIT in str(path)
             return Path(str(path).replace(SPLIT, split)) if is_named else splits.within(path, split)
 
-        for settings, folder in zip(routes, folders, strict=True):
-            supplied = {split: onto and place(onto, split) for split in splits.paths}
+        for settings, folder in zip(by_language, folders, strict=True):
+            supplied = {split: onto and path_for(onto, split) for split in splits.paths}
             if onto and SPLIT not in str(onto):
                 translation = opened(for_language(settings.target_lang, onto), None)
                 supplied = {**stack.enter_context(translation).paths}
             for split in splits.paths.keys() - supplied.keys():
                 raise CodecError(f"{onto} lacks the split {split}. --onto needs all of them.")
-            homes = (parent for parent in folder.parents if SPLIT not in str(parent))
-            group = DatasetFolder(folder, splits) if is_whole else Group(folder, next(homes))
+            fixed_parents = (parent for parent in folder.parents if SPLIT not in str(parent))
+            group = (
+                DatasetFolder(folder, splits) if is_whole else Group(folder, next(fixed_parents))
+            )
             for split, path in splits.paths.items():
-                own = replace(files, report=report and place(report, split))
-                paths = path, place(group.name, split), supplied[split]
-                task = own.task(job(settings), *paths, onto_format, reuse and place(reuse, split))
+                split_files = replace(files, report=report and path_for(report, split))
+                paths = path, path_for(group.name, split), supplied[split]
+                task = split_files.task(
+                    job(settings), *paths, onto_format, reuse and path_for(reuse, split)
+                )
                 tasks.append(as_split(task, split, group))
         running.run(tasks)
     for folder in folders if is_whole else ():

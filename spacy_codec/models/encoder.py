@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ..records.record import Range
-from ..text.words import running
+from ..text.words import without_inner_spaces
 from .batches import TokenBudget, map_batches
 from .checkpoint import Checkpoint
 from .hardware import choose_device, choose_precision, within_memory
@@ -115,10 +115,10 @@ class Encoder:
 
     def size(self, text: str) -> int:
         """Return a text's length in subwords, including the special tokens."""
-        return len(self.tokenizer.tokenize(running(text)[0], verbose=False)) + 2
+        return len(self.tokenizer.tokenize(without_inner_spaces(text)[0], verbose=False)) + 2
 
     def _subwords(self, texts: Sequence[str]) -> list[_Subwords]:
-        views, origins = zip(*map(running, texts), strict=True)
+        views, origins = zip(*map(without_inner_spaces, texts), strict=True)
         batch = self.tokenizer(list(views), truncation=True, max_length=self.limit)
         unknown, found = self.tokenizer.unk_token_id, []
         for tokens, origin in zip(batch.encodings, origins, strict=True):

@@ -1,6 +1,6 @@
-"""Pairing the sentences of a text with those of its translation, with no model.
+"""Sentence alignment between a text and its translation, with no model.
 
-Gale and Church's (1993) dynamic programme on lengths, helped by shared spellings.
+This is Gale and Church's (1993) dynamic programme on lengths, with a bonus for shared spellings.
 """
 
 import math
@@ -13,15 +13,18 @@ from itertools import accumulate
 import regex
 from anyascii import anyascii
 
-# How many sentences of each side make a pair, and the cost of that shape.
+# The numbers of source and target sentences that a pair may have, and the cost of each shape.
 SHAPES = {(1, 1): 0.0, (1, 2): 2.5, (2, 1): 2.5, (2, 2): 4.5, (1, 3): 4.5, (3, 1): 4.5}
 SHAPES |= {(1, 4): 6.5, (4, 1): 6.5, (1, 0): 7.0, (0, 1): 7.0}
-# The same where the target comes in clauses, which do not show how many sentences they make.
-CLAUSES = {(a, b): 2.5 * (a - 1) for a in (1, 2) for b in range(1, 25)} | {(1, 0): 7.0, (0, 1): 7.0}
-WIDE_SPACE = 2.5  # The worth of ending a pair at a double space.
-ROOM = 0.9  # The share of the length limit that one side of a pair may take.
-BAND = 20  # Sentences that the pairing may stray from the diagonal.
-SPELLING = 1.0  # The worth of a shared word beginning that no other sentence has.
+# The same for a target that is split into clauses, any number of which may make one sentence.
+CLAUSE_SHAPES = {(a, b): 2.5 * (a - 1) for a in (1, 2) for b in range(1, 25)} | {
+    (1, 0): 7.0,
+    (0, 1): 7.0,
+}
+DOUBLE_SPACE_BONUS = 2.5  # For ending a pair at a double space.
+MAX_SIZE = 0.9  # The share of the model's length limit that one side of a pair may take.
+BAND = 20  # The most sentences by which the alignment may leave the diagonal.
+SPELLING_WEIGHT = 1.0  # For a shared word beginning that no other sentence has.
 
 
 def pair_sentences(
@@ -30,29 +33,34 @@ def pair_sentences(
     size: Callable[[str], float],
     clauses: bool = False,
 ) -> list[tuple[range, range]]:
-    """Runs of source and target sentences that translate each other. One run may be empty."""
+    """Return the runs of source and target sentences that translate each other.
+
+    One run of a pair may be empty. `clauses` says that the target is split into clauses.
+    """
     left, right = _Side(source, size), _Side(target, size)
     ratio = max(right.ends[-1], 1) / max(left.ends[-1], 1)
     best: dict[tuple[int, int], tuple[float, int, int]] = {(0, 0): (0.0, 0, 0)}
     centres = [bisect_left(right.ends, end * ratio) for end in left.ends]
     for i, centre in enumerate(centres):
         low = max(0, centres[max(i - 1, 0)] - BAND)
-        for j in range(
-            low, min(len(target), centre + BAND) + 1 if i < len(source) else len(target) + 1
-        ):
-            for (a, b), cost in (CLAUSES if clauses else SHAPES).items():
+        high = min(len(target), centre + BAND) if i < len(source) else len(target)
+        for j in range(low, high + 1):
+            for (a, b), cost in (CLAUSE_SHAPES if clauses else SHAPES).items():
                 if (i - a, j - b) not in best:
                     continue
                 if a and b:
-                    (m, fits, words), (n, fits_too, others) = (
-                        left.run(i - a, i),
-                        right.run(j - b, j),
-                    )
-                    if not (fits and fits_too):
+                    source_length, source_fits, source_words = left.run(i - a, i)
+                    target_length, target_fits, target_words = right.run(j - b, j)
+                    if not (source_fits and target_fits):
                         continue
-                    cost += length_cost(m * ratio, n)
-                    shared = sum(1 / max(left.spread[w], right.spread[w]) for w in words & others)
-                    cost -= SPELLING * shared + WIDE_SPACE * target[j - 1].endswith("  ")
+                    cost += length_cost(source_length * ratio, target_length)
+                    shared = sum(
+                        1 / max(left.sentence_counts[word], right.sentence_counts[word])
+                        for word in source_words & target_words
+                    )
+                    cost -= SPELLING_WEIGHT * shared + DOUBLE_SPACE_BONUS * target[j - 1].endswith(
+                        "  "
+                    )
                 total = best[i - a, j - b][0] + cost
                 if (i, j) not in best or total < best[i, j][0]:
                     best[i, j] = (total, a, b)
@@ -65,13 +73,13 @@ def pair_sentences(
 
 
 def length_cost(expected: float, found: int) -> float:
-    """Roughly the log-odds against a translation having this length."""
+    """Return the approximate log-odds against a translation having the length that was found."""
     deviation = abs(expected - found) / math.sqrt(3.4 * (expected + found) + 1)
     return min(deviation**2 / 2, 2 * deviation)
 
 
 def spellings(romanised: str) -> set[str]:
-    """Word beginnings, numbers and marks, which often survive translation."""
+    """Return a text's word beginnings, numbers and marks, which often survive translation."""
     return set(regex.findall(r"\b[a-z]{4}|\d+|[?(]", romanised))
 
 
@@ -81,10 +89,10 @@ class _Side:
         self.ends = [0, *accumulate(map(len, spelled))]
         self._sizes = [0.0, *accumulate(map(size, sentences))]
         self._words = list(map(spellings, spelled))
-        self.spread = Counter(word for words in self._words for word in words)
+        self.sentence_counts = Counter(word for words in self._words for word in words)
         self.run = cache(self._run)
 
     def _run(self, first: int, last: int) -> tuple[int, bool, set[str]]:
-        """The length of some sentences, whether a model can take them, and their spellings."""
-        fits = self._sizes[last] - self._sizes[first] <= ROOM
+        """Return some sentences' total length, whether they fit a model, and their spellings."""
+        fits = self._sizes[last] - self._sizes[first] <= MAX_SIZE
         return self.ends[last] - self.ends[first], fits, set().union(*self._words[first:last])

@@ -1,4 +1,4 @@
-"""Tag sequences to spans and back. Offsets count words."""
+"""Converting between tag sequences, such as IOB2, and spans. Offsets count words."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -25,7 +25,7 @@ SCHEMES = {
 
 @lru_cache(10_000)
 def normal(tag: str) -> str:
-    """`o`, `b-PER`, `B_PER` and `PER-B` as they are usually written. Anything else stays."""
+    """Normalise `o`, `b-PER`, `B_PER` and `PER-B` to `O` and `B-PER`. Other text is unchanged."""
     tag = tag.strip()
     if tag == "o":
         return "O"
@@ -34,7 +34,7 @@ def normal(tag: str) -> str:
 
 
 def is_tag(cell: object) -> bool:
-    """Whether it is one tag, in any spelling."""
+    """Return whether a value is exactly one tag, in any spelling."""
     return (
         isinstance(cell, str)
         and bool(TAG.fullmatch(normal(cell)))
@@ -43,6 +43,7 @@ def is_tag(cell: object) -> bool:
 
 
 def are_tags(cells: Sequence[object]) -> bool:
+    """Return whether the values are all tags or `-`, with at least one tag."""
     known = [cell for cell in cells if cell != UNKNOWN]
     return bool(known) and all(isinstance(x, str) and TAG.fullmatch(normal(x)) for x in known)
 
@@ -61,27 +62,27 @@ def prefixed(tag: str, scheme: str) -> str:
 
 def decode(tags: Sequence[str]) -> list[CharSpan]:
     """Read any scheme. As in conlleval, an inner tag with nothing to continue starts a span."""
-    mentions: list[CharSpan] = []
+    spans: list[CharSpan] = []
     is_open = False
     for index, tag in enumerate(tags):
         prefix, label = tag[0], tag[2:]
-        if is_open and prefix in "IMEL" and label == mentions[-1].label:
-            mentions[-1] = mentions[-1]._replace(end=index + 1)
+        if is_open and prefix in "IMEL" and label == spans[-1].label:
+            spans[-1] = spans[-1]._replace(end=index + 1)
         elif label:
-            mentions.append(CharSpan(index, index + 1, label))
+            spans.append(CharSpan(index, index + 1, label))
         is_open = prefix in "BIM"
-    return mentions
+    return spans
 
 
 def encode(
-    mentions: Iterable[CharSpan], length: int, scheme: str, unknown: Iterable[CharSpan] = ()
+    spans: Iterable[CharSpan], length: int, scheme: str, unknown: Iterable[CharSpan] = ()
 ) -> list[str]:
-    """Tag `length` words with mentions that are in order and do not overlap."""
+    """Tag `length` words with sorted spans that do not overlap. `unknown` ranges get `-`."""
     tags = ["O"] * length
-    for mention in unknown:
-        tags[mention.start : mention.end] = [UNKNOWN] * (mention.end - mention.start)
+    for span in unknown:
+        tags[span.start : span.end] = [UNKNOWN] * (span.end - span.start)
     previous = None
-    for start, end, label, *_ in mentions:
+    for start, end, label, *_ in spans:
         first, inner, last, only = [f"{prefix}-" for prefix in SCHEMES[scheme]] or [""] * 4
         if scheme in ("iob1", "io") and previous == (start, label):
             first = only = "B-"

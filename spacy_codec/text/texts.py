@@ -1,4 +1,4 @@
-"""The values that pass from stage to stage. None of them is ever changed."""
+"""The frozen records that pass from one stage to the next."""
 
 from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
@@ -16,7 +16,7 @@ class Supplied(NamedTuple):
     text: str
     tokens: Sequence[Range] = ()
     sentences: Sequence[Sentence] = ()
-    earlier: Projection | None = None  # A projection onto it, whose flags and decisions stand.
+    earlier: Projection | None = None  # An earlier projection, whose flags and reviews are kept.
 
 
 @dataclass(frozen=True)
@@ -39,26 +39,27 @@ class SentencePair:
     source: str
     spans: Sequence[Range]
     target: str
-    words: Sequence[Range]  # A span's place is a run of these units of the target.
-    supplied: bool = False
+    words: Sequence[Range]  # The target's units. A projected span is a run of them.
+    supplied: bool = False  # Whether the user gave the translation.
     bracketed: Sequence[Range] = ()  # What the method `markers` found in brackets.
-    fixed: bool = False  # Whether the words are the user's own tokens, which are never cut.
+    fixed: bool = False  # Whether the words are the user's own tokens, which are never split.
     stop_words: Sequence[Collection[str]] = ((), ())  # The source's and the target's, if known.
-    fixed_spans: Sequence[
-        tuple[Range, Range]
-    ] = ()  # Spans whose places are known, and those places.
+    # The spans that constraints have already projected, each with its target range.
+    fixed_spans: Sequence[tuple[Range, Range]] = ()
     labels: Sequence[str] = ()  # Each span's, after renaming. Of several on one range, the first.
-    is_linked: bool = False  # Whether all its tokens are to be linked.
-    check_parallel: bool = False  # A file may be out of step, and a service may reply anything.
+    is_linked: bool = False  # Whether all its tokens are to be aligned.
+    check_parallel: bool = False  # Whether the target might not translate the source at all.
 
     @property
     def searchable(self) -> bool:
+        """Whether the pair has a span to search for, and target words to search in."""
         return bool(self.words) and len(self.spans) > len(self.fixed_spans)
 
     @cached_property
     def source_words(self) -> Sequence[Range]:
-        edges = (edge for span in self.spans for edge in span)
-        return split_ranges(find_words(self.source), edges) or self.spans
+        """The source's words, split at the boundaries of its spans."""
+        boundaries = (boundary for span in self.spans for boundary in span)
+        return split_ranges(find_words(self.source), boundaries) or self.spans
 
     @cached_property
     def spellings(self) -> tuple[list[str], list[str]]:
@@ -68,12 +69,12 @@ class SentencePair:
 
     @cached_property
     def key(self) -> str:
-        """All that its links depend on."""
+        """A cache key with everything that the pair's alignment depends on."""
         return ascii((self.source, self.target, tuple(self.spans), len(self.words)))
 
 
 class TranslatedRecord(NamedTuple):
-    """A translated text whose `spans` wait to be placed. It has a pair for each sentence."""
+    """A translated record whose `spans` are still to be projected, with a pair per sentence."""
 
     projection: Projection
     spans: Sequence[SourceSpan]
@@ -85,6 +86,6 @@ class TranslatedRecord(NamedTuple):
 
 
 def within(ranges: Sequence[Range], start: int, end: int) -> tuple[Range, ...]:
-    """Those of the sorted ranges that lie in a sentence, counted from its start."""
+    """Return those of the sorted ranges that lie in a sentence, with offsets from its start."""
     inside = ranges[bisect_left(ranges, (start, 0)) : bisect_left(ranges, (end, 0))]
     return tuple([(a - start, b - start) for a, b in inside if a < b <= end])

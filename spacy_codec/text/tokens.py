@@ -17,9 +17,9 @@ from .. import languages
 from ..records.record import Range
 from .words import LETTER, TINY, UNSPACED, UNSPACED_SCRIPTS, find_words, is_spaced, split_ranges
 
-# A Vocab never forgets a string, so one with this many that nothing needs gives way to a new one.
-STALE = 50_000
-IN_HAND = 4  # Loops over a stream hold on to this many Docs at most.
+# A Vocab never forgets a string, so it is replaced once it holds this many that nothing needs.
+MAX_STALE_STRINGS = 50_000
+MAX_LIVE_DOCS = 4  # A loop over a stream holds on to at most this many Docs.
 # spaCy strips affixes one at a time, which takes minutes on a very long run of punctuation.
 _SLOW = regex.compile(r"(?<!\S)\S{2000}|[^\w\s]{100}")
 # Where a name's own letters visibly meet an affix's, as in `eGoli` and `Google에서`.
@@ -32,7 +32,7 @@ _BY_CHARACTER = rf"(?<={_UNSPACED_BLOCKS})(?=.)|(?<=.)(?={_UNSPACED_BLOCKS})"
 
 
 def new_blank(lang: str, by_character: bool = False) -> Language:
-    """A language's blank pipeline, with plain rules where spaCy's need an extra package.
+    """Return a blank pipeline, with rule-based tokens where spaCy's need an extra package.
 
     by_character: Whether each character is a token, if the language is written without spaces.
     """
@@ -41,8 +41,8 @@ def new_blank(lang: str, by_character: bool = False) -> Language:
     rules = {"nlp": {"tokenizer": {"@tokenizers": "spacy.Tokenizer.v1"}}}
     configs: list[dict] = [{}, rules]
     if by_character and lang != "xx" and set(languages.scripts(lang)) & set(UNSPACED_SCRIPTS):
-        cutter = {"@tokenizers": "spacy.zh.ChineseTokenizer", "segmenter": "char"}
-        configs = [{"nlp": {"tokenizer": cutter}}]
+        tokenizer_config = {"@tokenizers": "spacy.zh.ChineseTokenizer", "segmenter": "char"}
+        configs = [{"nlp": {"tokenizer": tokenizer_config}}]
     for config in configs:
         try:
             return spacy.blank(code, config=config)
@@ -69,7 +69,7 @@ def blank_for_tagging(langs: Sequence[str]) -> Language:
 
 
 def renewing(load: Callable[..., Language]) -> Callable[..., Language]:
-    """Like `cache`, but a pipeline is loaded again once it has taken in too many strings."""
+    """Cache a pipeline loader, but load again once the Vocab has taken in too many strings."""
     loaded: dict[tuple[str, ...], tuple[Language, int]] = {}
 
     def get(*key: str) -> Language:
@@ -80,7 +80,7 @@ def renewing(load: Callable[..., Language]) -> Callable[..., Language]:
             gc.collect()  # A pipeline may refer to itself, and two large ones may not fit.
         if nlp is None:
             nlp = load(*key)
-            loaded[key] = nlp, len(nlp.vocab.strings) + STALE
+            loaded[key] = nlp, len(nlp.vocab.strings) + MAX_STALE_STRINGS
         return nlp
 
     return get
@@ -95,9 +95,10 @@ def new_vocab(lang: str) -> Vocab:
 
 
 class SharedVocab:
-    """The Vocab of the Docs that we hand out, which `Doc.from_docs` needs to be one and the same.
+    """The one Vocab of all the Docs that this package returns, as `Doc.from_docs` requires.
 
-    It is replaced when Docs now gone have left too many strings, and nobody is collecting others.
+    It is replaced when freed Docs have left too many strings in it, unless the caller is keeping
+    other Docs, which it may yet merge.
     """
 
     def __init__(self, lang: str) -> None:
@@ -110,8 +111,8 @@ class SharedVocab:
         weakref.finalize(doc, self._release, self._counted - before)
         return doc
 
-    def is_spent(self) -> bool:
-        return self._stale > STALE and self._alive <= IN_HAND
+    def is_stale(self) -> bool:
+        return self._stale > MAX_STALE_STRINGS and self._alive <= MAX_LIVE_DOCS
 
     def _release(self, strings: int) -> None:
         self._stale += strings
@@ -122,8 +123,8 @@ _shared: dict[str, SharedVocab] = {}
 
 
 def shared_vocab(lang: str) -> SharedVocab:
-    """For the next Doc, which it must then `track`."""
-    if lang not in _shared or _shared[lang].is_spent():
+    """Return the Vocab for a language's next Doc, which the caller must pass to `track`."""
+    if lang not in _shared or _shared[lang].is_stale():
         _shared[lang] = SharedVocab(lang)
     return _shared[lang]
 
@@ -133,7 +134,7 @@ def token_ranges(doc: Doc) -> list[Range]:
 
 
 def tokenize(text: str, lang: str) -> list[Range]:
-    """Token offsets. Rules alone cannot segment unspaced scripts, so those go by character."""
+    """Return token ranges. Rules cannot segment unspaced scripts, so those go by character."""
     if _SLOW.search(text):
         runs = [run.span() for run in regex.finditer(r"\S+|(?!(?<=\S) )\s+", text)]
         return split_ranges(runs, (edge for word in find_words(text) for edge in word))
@@ -150,9 +151,10 @@ def tokenize(text: str, lang: str) -> list[Range]:
 
 
 def find_units(text: str, tokens: Sequence[Range]) -> list[Range]:
-    """What a span may be a run of: words, cut where a token starts, unless that is between letters.
+    """Return the units that a span is made of: words, also split at token starts and affixes.
 
-    Some tokenizers cut there: spaCy's Chinese one does in every Latin name.
+    A token that starts between two letters is ignored, as spaCy's Chinese tokenizer starts one at
+    every letter of a Latin name.
     """
     cuts = [at for at, _ in tokens if not (at and text[at - 1].isalnum() and text[at].isalnum())]
     return split_ranges(find_words(text), [*cuts, *(at.end() for at in _AFFIX.finditer(text))])
@@ -163,20 +165,20 @@ def stop_words(lang: str) -> Collection[str]:
 
 
 def function_words(words: Iterable[str], lang: str) -> set[str]:
-    """Articles, prepositions and the like: spaCy's short stop words, or else any tiny word."""
+    """Return the function words among these: short stop words, or very short words if no list."""
     vocab, stops = blank(lang).vocab, stop_words(lang)
 
-    def is_small(word: str) -> bool:
+    def is_function_word(word: str) -> bool:
         listed = word in stops and len(word) <= 5 if stops else len(word) <= TINY
         return listed and bool(LETTER.match(word)) and not vocab[word].like_num
 
-    return {word for word in words if is_small(word.lower())}
+    return {word for word in words if is_function_word(word.lower())}
 
 
 def make_doc(
     vocab: Vocab, text: str, tokens: Sequence[Sequence[int]], sentences: Iterable[int] | None = None
 ) -> Doc:
-    """A Doc of `text`, whose `tokens` cover all of it but single trailing spaces.
+    """Build a Doc from token ranges, which must cover all the text but single trailing spaces.
 
     A sentence starts with the first token at or after each offset in `sentences`.
     """

@@ -1,4 +1,4 @@
-"""Words and scripts, as every layer understands them. Offsets count characters."""
+"""Words, scripts and character ranges, with no spaCy. Offsets count characters."""
 
 import re
 from bisect import bisect_left
@@ -15,8 +15,8 @@ from ..records.record import Range
 
 _Span = TypeVar("_Span", bound=tuple)
 
-TINY = 3  # A word of so few letters is most often a function word.
-LETTERS = 1800  # About as much text as 512 subwords hold.
+TINY = 3  # A word of at most this many letters is most often a function word.
+MAX_LETTERS = 1800  # About as much text as 512 subwords hold.
 UNSPACED_SCRIPTS = ("Hani", "Hira", "Kana", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
 _UNSPACED = "[ー" + "".join(rf"\p{{Script={name}}}" for name in UNSPACED_SCRIPTS) + "]"
 UNSPACED = regex.compile(_UNSPACED)
@@ -27,9 +27,7 @@ _TIGHT = rf"(?:{_UNSPACED}|[\u3001-\u303f\uff01-\uff65])"  # With their own punc
 _BETWEEN = regex.compile(rf"(?<={_TIGHT}\p{{M}}*) (?={_TIGHT})")
 _TOGETHER = regex.compile(rf"{_UNSPACED}\p{{M}}*+{_UNSPACED}")
 LETTER = regex.compile(r"\p{L}")
-SELF_SPACED = regex.compile(
-    r"[\u3000-\u303f\uff00-\uff65]"
-)  # Full-width marks need no space after.
+SELF_SPACED = regex.compile(r"[\u3000-\u303f\uff00-\uff65]")  # Full-width marks: no space follows.
 _SPACED = rf"[[\p{{L}}\p{{N}}]--{_UNSPACED}]"
 _WORD = regex.compile(
     r"(?! )(?:[a-zA-Z]++(?=[ ,.])"  # Only a short cut: most words are like this.
@@ -42,17 +40,17 @@ _WORD = regex.compile(
 
 @lru_cache(2000)
 def find_words(text: str) -> Sequence[Range]:
-    """The units a span is made of: words, numbers, symbols, and characters of unspaced scripts."""
+    """Return the ranges of words, numbers, symbols, and single characters of unspaced scripts."""
     return [match.span() for match in _WORD.finditer(text)]
 
 
 def is_spaced(text: str) -> bool:
-    """Whether it has no character of an unspaced script. The first of those is Thai."""
+    """Return whether a text has no character of an unspaced script, such as Thai or Chinese."""
     return not (found := _BEYOND_THAI.search(text)) or not UNSPACED.search(text, found.start())
 
 
-def running(text: str) -> tuple[str, Sequence[int]]:
-    """The text without spaces within unspaced scripts, and where each character came from."""
+def without_inner_spaces(text: str) -> tuple[str, Sequence[int]]:
+    """Remove the spaces within unspaced scripts, and return each character's original offset."""
     if is_spaced(text) or not (gaps := {gap.start() for gap in _GAP.finditer(text)}):
         return text, range(len(text))
     origins = [at for at in range(len(text)) if at not in gaps]
@@ -61,13 +59,15 @@ def running(text: str) -> tuple[str, Sequence[int]]:
 
 @lru_cache(2000)
 def dictionary_words(text: str) -> Sequence[Range]:
-    """Like `find_words`, but ICU's dictionaries join the characters of unspaced scripts.
+    """Return word ranges, with the characters of unspaced scripts joined by ICU's dictionaries.
 
     A space ends a word, unless the text has one after every such character.
     """
     if is_spaced(text):
         return find_words(text)
-    view, origins = (text, range(len(text))) if _TOGETHER.search(text) else running(text)
+    view, origins = (
+        (text, range(len(text))) if _TOGETHER.search(text) else without_inner_spaces(text)
+    )
     inner: set[int] = set()
     for run in _UNSPACED_RUN.finditer(view):
         edges = accumulate(map(len, WordBreaker(run[0], "und")), initial=run.start())
@@ -98,7 +98,7 @@ def romanised(word: str) -> str:
 
 @lru_cache(20_000)
 def romanised_length(text: str) -> int:
-    """In letters and digits, which compares fairly well between scripts."""
+    """Return a text's length in romanised letters and digits, to compare it across scripts."""
     return len(text.translate(_ALPHANUMERIC))
 
 
@@ -107,7 +107,7 @@ def romanised_letters(text: str) -> str:
 
 
 def run_together(words: Sequence[str]) -> str:
-    """Tokens as a text: with a space between two, unless their script does without."""
+    """Join tokens into a text, with spaces between them unless their script has none."""
     text = " ".join(words)
     if not UNSPACED.search(text):
         return text
@@ -115,17 +115,17 @@ def run_together(words: Sequence[str]) -> str:
 
 
 def squeezed(text: str) -> str:
-    """Without its white space, which formats and tools change."""
+    """Remove all white space from a text, since formats and tools change it."""
     return "".join(text.split())
 
 
 def rough_size(text: str) -> float:
-    """The share of a model's length limit that a text takes, with no model to ask."""
-    return len(text if text.isascii() else text.translate(_ALL)) / LETTERS
+    """Estimate the share of a model's length limit that a text takes, without a tokenizer."""
+    return len(text if text.isascii() else text.translate(_ALL)) / MAX_LETTERS
 
 
 def strip_range(text: str, start: int, end: int) -> Range:
-    """Move a range's edges inwards past white space."""
+    """Shrink a range so that it neither starts nor ends with white space."""
     piece = text[start:end]
     start += len(piece) - len(piece.lstrip())
     return start, start + len(piece.strip())

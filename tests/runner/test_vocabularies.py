@@ -21,7 +21,7 @@ STALE, COUNT = 200, 600
 
 @pytest.fixture(autouse=True)
 def small(monkeypatch):
-    monkeypatch.setattr(tokens, "STALE", STALE)
+    monkeypatch.setattr(tokens, "MAX_STALE_STRINGS", STALE)
     monkeypatch.setattr(tokens, "_shared", {})
     monkeypatch.setattr(tokens, "blank", tokens.renewing(tokens.new_blank))
 

@@ -5,7 +5,7 @@ import pytest
 
 from spacy_codec import stages
 from spacy_codec.align import Links
-from spacy_codec.projection.compounds import separate
+from spacy_codec.projection.compounds import split_compounds
 from spacy_codec.projection.method import Candidate, Method, NBest
 from spacy_codec.records.record import ENTS, SourceSpan
 from spacy_codec.settings import Settings
@@ -83,7 +83,7 @@ def test_two_spans_share_a_compound(fixed, wanted):
         "on Monday morning", [(3, 9), (10, 17)], target, find_words(target), fixed=fixed
     )
     links = Links(pair.source_words, [(0, 2), (3, 9), (9, 15)], {"own": np.eye(3)})
-    found = separate(pair, [links], [NBest([Candidate(3, 15, 0.8)])] * 2)
+    found = split_compounds(pair, [links], [NBest([Candidate(3, 15, 0.8)])] * 2)
     assert [target[slice(*each.candidates[0][:2])] for each in found] == wanted
 
 
