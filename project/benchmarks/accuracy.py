@@ -9,7 +9,7 @@ from statistics import mean
 from typing import Any
 
 from harness.gold import RUNS, T5, labels
-from harness.sets import Set, every_set
+from harness.sets import ParallelSet, every_set
 from harness.tables import print_table, spread
 from ranker import held_out
 from ranker.examples import MINILM, TWIN_LANGUAGES, models_of
@@ -26,60 +26,67 @@ ALL = "lexicon,encoder,model"
 Records = Sequence[int] | None  # None is the whole set.
 
 
-def chosen(docs: list[Doc], records: Records) -> list[Doc]:
+def selected(docs: list[Doc], records: Records) -> list[Doc]:
     return docs if records is None else [docs[n] for n in records]
 
 
-def ours(
-    each: Set,
+def projected(
+    dataset: ParallelSet,
     evidence: str,
     model: str | None = None,
     records: Records = None,
     encoder: str = LABSE,
 ) -> list[Doc]:
-    projector = each.projector(held_out(each), evidence, model, encoder)
-    return list(projector.pipe(chosen(each.docs[0], records)))
+    projector = dataset.projector(held_out(dataset), evidence, model, encoder)
+    return list(projector.pipe(selected(dataset.docs[0], records)))
 
 
-def baseline(each: Set, method: str, model: str = T5, records: Records = None) -> list[Doc]:
-    projector = Projector(each.settings(method=method, model=model))
-    return list(projector.pipe(chosen(each.docs[0], records)))
+def baseline(
+    dataset: ParallelSet, method: str, model: str = T5, records: Records = None
+) -> list[Doc]:
+    projector = Projector(dataset.settings(method=method, model=model))
+    return list(projector.pipe(selected(dataset.docs[0], records)))
 
 
-def f1(each: Set, docs: list[Doc], records: Records = None) -> float:
-    return evaluate(docs, chosen(each.docs[1], records), samples=0)["f1"]
+def f1(dataset: ParallelSet, docs: list[Doc], records: Records = None) -> float:
+    return evaluate(docs, selected(dataset.docs[1], records), samples=0)["f1"]
 
 
-def in_full(each: Set, docs: list[Doc]) -> list[Any]:
-    """F1, its interval, and the calibration error."""
-    score = evaluate(docs, each.docs[1])
+def scores_with_interval(dataset: ParallelSet, docs: list[Doc]) -> list[Any]:
+    """Return F1, its interval, and the calibration error."""
+    score = evaluate(docs, dataset.docs[1])
     error = score["confidence"]["calibration_error"]
     return [score["f1"], "{:.1f} to {:.1f}".format(*score["interval"]), f"{error:.3f}"]
 
 
-def best_possible(each: Set) -> float:
-    """At best, each record's spans are right as far as its two sets of labels agree."""
-    pairs = [(labels(source), labels(gold)) for source, gold in zip(*each.docs, strict=True)]
-    wants = each.settings().includes_label
-    total = sum(count for a, b in pairs for label, count in (a + b).items() if wants(label))
+def best_possible(dataset: ParallelSet) -> float:
+    """Return the highest F1 that the differences between the two sides' labels allow."""
+    pairs = [(labels(source), labels(gold)) for source, gold in zip(*dataset.docs, strict=True)]
+    is_included = dataset.settings().includes_label
+    total = sum(count for a, b in pairs for label, count in (a + b).items() if is_included(label))
     return 200 * sum((a & b).total() for a, b in pairs) / total
 
 
-def sample(each: Set, count: int) -> list[int]:
-    return spread(range(len(each.docs[1])), count)
+def sample(dataset: ParallelSet, count: int) -> list[int]:
+    return spread(range(len(dataset.docs[1])), count)
 
 
-def without_a_model(sets: list[Set]) -> None:
+def without_a_model(sets: list[ParallelSet]) -> None:
     for massive in (True, False):
         rows, predicted, golds = [], [], []
-        for each in (each for each in sets if (each.corpus == "MASSIVE") == massive):
-            singles = [ours(each, "lexicon"), ours(each, "encoder")]
-            both = ours(each, "lexicon,encoder")
+        for dataset in (dataset for dataset in sets if (dataset.corpus == "MASSIVE") == massive):
+            singles = [projected(dataset, "lexicon"), projected(dataset, "encoder")]
+            both = projected(dataset, "lexicon,encoder")
             rows.append(
-                [each, *(f1(each, x) for x in singles), *in_full(each, both), best_possible(each)]
+                [
+                    dataset,
+                    *(f1(dataset, x) for x in singles),
+                    *scores_with_interval(dataset, both),
+                    best_possible(dataset),
+                ]
             )
             predicted += both
-            golds += each.docs[1]
+            golds += dataset.docs[1]
         header = ["Set", "`lexicon`", "`encoder`", "Both", "95% interval"]
         print_table([*header, "Calibration error", "Best possible"], with_mean(rows))
         confidence = evaluate(predicted, golds, samples=0)["confidence"]
@@ -88,39 +95,46 @@ def without_a_model(sets: list[Set]) -> None:
         )
 
 
-def word_alignment(sets: list[Set]) -> None:
+def word_alignment(sets: list[ParallelSet]) -> None:
     for massive in (True, False):
-        own = [each for each in sets if (each.corpus == "MASSIVE") == massive]
-        print_table(["Set", "`align`"], with_mean([[x, f1(x, baseline(x, "align"))] for x in own]))
+        group = [dataset for dataset in sets if (dataset.corpus == "MASSIVE") == massive]
+        print_table(
+            ["Set", "`align`"], with_mean([[x, f1(x, baseline(x, "align"))] for x in group])
+        )
 
 
-def with_a_model(sets: list[Set]) -> None:
-    """flan-t5-base is too slow to ask about every span."""
-    rows, by_name = [], {(each.corpus, each.lang): each for each in sets}
+def with_a_model(sets: list[ParallelSet]) -> None:
+    """Score the aligners with a translation model. flan-t5-base is too slow to run alone."""
+    rows, by_name = [], {(dataset.corpus, dataset.lang): dataset for dataset in sets}
     for corpus, lang, model in RUNS:
-        each = by_name[corpus, lang]
-        alone = f1(each, ours(each, "model", model)) if model == T5 else ""
-        rows.append([each, Path(model).name, alone, f1(each, ours(each, ALL, model))])
+        dataset = by_name[corpus, lang]
+        alone = f1(dataset, projected(dataset, "model", model)) if model == T5 else ""
+        rows.append([dataset, Path(model).name, alone, f1(dataset, projected(dataset, ALL, model))])
     print_table(["Set", "Model", "`model`", "`auto`"], with_mean(rows))
 
 
-def twins(sets: list[Set]) -> None:
+def twins(sets: list[ParallelSet]) -> None:
+    """Compare the two tiny NLLB-like models, of which one was fine-tuned on markers."""
     rows = []
-    for each in (each for each in sets if each.corpus == "MASSIVE" and each.lang in TWIN_LANGUAGES):
-        for model in models_of(each):
-            records = sample(each, 150)
-            found = [baseline(each, "paper", model, records)]
-            found += [ours(each, evidence, model, records) for evidence in ("model", ALL)]
-            rows.append([Path(model).name, each.lang, *(f1(each, x, records) for x in found)])
+    for dataset in (
+        dataset
+        for dataset in sets
+        if dataset.corpus == "MASSIVE" and dataset.lang in TWIN_LANGUAGES
+    ):
+        for model in models_of(dataset):
+            records = sample(dataset, 150)
+            found = [baseline(dataset, "paper", model, records)]
+            found += [projected(dataset, evidence, model, records) for evidence in ("model", ALL)]
+            rows.append([Path(model).name, dataset.lang, *(f1(dataset, x, records) for x in found)])
     print_table(["Model", "Language", "`paper`", "`model`", "`auto`"], with_mean(sorted(rows)))
 
 
-def encoders(sets: list[Set]) -> None:
+def encoders(sets: list[ParallelSet]) -> None:
     rows = []
-    for each in (each for each in sets if str(each) in COMPARED):
-        records = sample(each, 100)
-        found = (ours(each, "encoder", None, records, name) for name in ENCODERS)
-        rows.append([each, *(f1(each, docs, records) for docs in found)])
+    for dataset in (dataset for dataset in sets if str(dataset) in COMPARED):
+        records = sample(dataset, 100)
+        found = (projected(dataset, "encoder", None, records, name) for name in ENCODERS)
+        rows.append([dataset, *(f1(dataset, docs, records) for docs in found)])
     print_table(["Set", "LaBSE", "MiniLM", "mBERT", "XLM-R"], with_mean(rows))
 
 

@@ -1,4 +1,4 @@
-"""How often the checks on translations find a fault, and how often they flag a good sentence."""
+"""How often the quality checks catch a bad translation, and how often they flag a good one."""
 
 import random
 import re
@@ -16,8 +16,8 @@ from spacy_codec.settings import Settings
 from spacy_codec.translate.checks.quality import check_translation
 from spacy_codec.translate.translators.model import ModelTranslator
 
-FAULTS = ["untranslated", "too_short", "wrong_language", "number_changed"]
-NEAR = 80  # The chrF of a near copy against its own source.
+FLAGS = ["untranslated", "too_short", "wrong_language", "number_changed"]
+NEAR_COPY = 80  # The chrF of a near copy against its own source.
 HUMAN = {
     "MASSIVE": "am ar bn de fa hi hu ja jv ko my ru sw ta te th tr vi zh",
     "Europarl": "de es it",
@@ -44,8 +44,8 @@ def human(data: Path, corpus: str) -> Iterator[Translated]:
         yield from ((source, target, lang) for source, target in pairs)
 
 
-def planted(cases: list[Translated]) -> dict[str, list[Translated]]:
-    """Each kind of fault, made from good translations."""
+def with_errors(cases: list[Translated]) -> dict[str, list[Translated]]:
+    """Return bad translations of each kind, made from good ones."""
     rng, kinds = random.Random(0), {}
     langs = sorted({lang for _, _, lang in cases})
     for source, target, lang in cases:
@@ -76,7 +76,7 @@ def kind_of_output(source: str, output: str) -> str:
     source, output = source.lower(), output.lower()
     if re.findall(r"\w", source) == re.findall(r"\w", output):
         return "copies"
-    return "near copies" if sentence_chrf(output, [source]).score >= NEAR else "others"
+    return "near copies" if sentence_chrf(output, [source]).score >= NEAR_COPY else "others"
 
 
 def row(name: str, cases: list[Translated]) -> list[str]:
@@ -84,7 +84,7 @@ def row(name: str, cases: list[Translated]) -> list[str]:
         check_translation(source, target, ("en", lang)) for source, target, lang in cases
     )
     share = f"{1 - found[None] / len(cases):.1%}"
-    return [name, str(len(cases)), share, *(str(found[each]) for each in FAULTS)]
+    return [name, str(len(cases)), share, *(str(found[each]) for each in FLAGS)]
 
 
 def main(data: Path) -> None:
@@ -97,5 +97,5 @@ def main(data: Path) -> None:
     good = {corpus: list(human(data, corpus)) for corpus in HUMAN}
     rows += [row(f"Human, {corpus}", cases) for corpus, cases in good.items()]
     for corpus, cases in good.items():
-        rows += [row(f"Planted, {corpus}, {kind}", bad) for kind, bad in planted(cases).items()]
-    print_table(["", "Sentences", "Flagged", *FAULTS], rows)
+        rows += [row(f"Planted, {corpus}, {kind}", bad) for kind, bad in with_errors(cases).items()]
+    print_table(["", "Sentences", "Flagged", *FLAGS], rows)

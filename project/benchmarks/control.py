@@ -55,22 +55,24 @@ def keep(data: Path, run: Run) -> dict[str, Any]:
     row: dict[str, Any] = {"Spans": sum(each.total() for each in wanted)}
     for name, chosen in (("without", []), ("with", kept)):
         found = project(run, docs, keep=chosen)
-        placed = [Counter((span.text, span.label_) for span in doc.ents) for doc in found]
-        row[f"Verbatim {name}"] = sum((a & b).total() for a, b in zip(wanted, placed, strict=True))
+        projected = [Counter((span.text, span.label_) for span in doc.ents) for doc in found]
+        row[f"Verbatim {name}"] = sum(
+            (a & b).total() for a, b in zip(wanted, projected, strict=True)
+        )
         row[f"chrF {name}"] = chrf(found, gold.read(data, "xSID", "de")) if run[1] == "de" else ""
     return row | {"Sentences in parts": sum(IN_PARTS in each for each in flags(found))}
 
 
 def glossary(data: Path, run: Run) -> dict[str, Any]:
-    """Each slot's commonest human translation. MASSIVE has no French here, so that takes German."""
+    """Enforce each slot's commonest human translation. With no French in MASSIVE, use German."""
     docs = gold.read(data, "MASSIVE", "en")[:500]
     human = gold.read(data, "MASSIVE", "de" if run[1] == "fr" else run[1])[:500]
     pairs: Counter[tuple[str, str]] = Counter()
     for doc, other in zip(docs, human, strict=True):
         unique = gold.labels(doc) & gold.labels(other) if doc.ents else Counter()
-        theirs = {span.label_: span.text for span in other.ents}
+        human_spans = {span.label_: span.text for span in other.ents}
         once = [x for x in doc.ents if unique[x.label_] == gold.labels(doc)[x.label_] == 1]
-        pairs.update((span.text, theirs[span.label_]) for span in once)
+        pairs.update((span.text, human_spans[span.label_]) for span in once)
     terms = dict(pair for pair, _ in reversed(pairs.most_common()))
     wanted = [[terms[x.text] for x in doc.ents if x.text in terms] for doc in docs]
     row: dict[str, Any] = {"Terms": sum(map(len, wanted))}
@@ -90,16 +92,16 @@ def glossary(data: Path, run: Run) -> dict[str, Any]:
 
 
 def protect(data: Path, run: Run) -> dict[str, Any]:
-    """One to three pieces go between the words of 200 sentences; every fifth gets bold type too."""
-    draw, docs, wanted = random.Random(0), [], []
+    """Put one to three pieces into each of 200 sentences, and bold type into every fifth."""
+    rng, docs, wanted = random.Random(0), [], []
     for n, doc in enumerate(gold.read(data, "MASSIVE", "en")[:200]):
-        words, pieces = doc.text.split(), draw.sample(PIECES, draw.randint(1, 3))
+        words, pieces = doc.text.split(), rng.sample(PIECES, rng.randint(1, 3))
         if n % 5 == 0:
             words[-1] = f"<b>{words[-1]}</b>"
         for piece in pieces:
-            words.insert(draw.randint(0, len(words)), piece)
+            words.insert(rng.randint(0, len(words)), piece)
         docs.append(blank("en")(" ".join(words)))
-        wanted.append(pieces + ["<b>", "</b>"] * (n % 5 == 0))
+        wanted.append([*pieces, "<b>", "</b>"] if n % 5 == 0 else pieces)
     found = project(run, docs)
     altered = [any(y.text.count(x) != 1 for x in xs) for xs, y in zip(wanted, found, strict=True)]
     parts = sum(IN_PARTS in each for each in flags(found))
@@ -107,15 +109,15 @@ def protect(data: Path, run: Run) -> dict[str, Any]:
 
 
 def case(data: Path, run: Run) -> dict[str, Any]:
-    """chrF, ignoring case. Only MASSIVE has human Swahili and Amharic, and it is in lower case."""
+    """Score chrF without case. Only MASSIVE has human Swahili and Amharic, in lower case."""
     if run[1] == "fr":
         return {}
     corpus = "Europarl" if run[1] == "de" else "MASSIVE"
     docs, human = (gold.read(data, corpus, lang)[:200] for lang in ("en", run[1]))
-    ways = {"As written": str, "Lower case": str.lower, "Capitals": str.upper}
+    casings = {"As written": str, "Lower case": str.lower, "Capitals": str.upper}
     return {
-        name: chrf(project(run, [blank("en")(way(doc.text)) for doc in docs]), human, True)
-        for name, way in ways.items()
+        name: chrf(project(run, [blank("en")(recase(doc.text)) for doc in docs]), human, True)
+        for name, recase in casings.items()
     }
 
 

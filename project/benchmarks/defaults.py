@@ -1,6 +1,6 @@
-"""What the defaults keep out of a corpus: invented text, and spans of low confidence.
+"""What the default filters keep out of a corpus: hallucinations, and spans of low confidence.
 
-All is with the lexicon, the encoder and the shipped weights. The output folder is a cache.
+It uses the lexicon, the encoder and the shipped weights. The output folder is a cache.
 """
 
 import csv
@@ -9,7 +9,7 @@ from collections import Counter
 from functools import cache, cached_property
 from pathlib import Path
 
-from harness.sets import Set, every_set
+from harness.sets import ParallelSet, every_set
 from harness.tables import print_table
 from spacy.tokens import Doc
 
@@ -21,13 +21,13 @@ from spacy_codec.projection import weights
 from spacy_codec.records.record import HALLUCINATION, NOT_A_TRANSLATION
 from spacy_codec.text.tokens import stop_words
 
-# A language model read `SAMPLE` pairs a language, and saw none of our flags. Those not listed are
-# clean. `invented` is two or more made-up words; `one_word` and `unsure` are not scored.
+# A language model labelled `SAMPLE` pairs for each language, without seeing our flags. Those not
+# listed are clean. `invented` is two or more added words; `one_word` and `unsure` are not scored.
 LABELS, SAMPLE = Path(__file__).with_name("invented_labels.csv"), 400
-FLOORS = [0, 0.1, 0.25, 0.4, 0.7]
+THRESHOLDS = [0, 0.1, 0.25, 0.4, 0.7]
 
 
-class Machine(Set):
+class MachineTranslated(ParallelSet):
     """CoNLL-2003's training set, with its published machine translations."""
 
     @cached_property
@@ -37,22 +37,22 @@ class Machine(Set):
         return list(map(formats.pair, formats.read(folder / "en.conll", "en"), targets)), targets
 
 
-def projector(each: Set) -> Projector:
-    return each.projector(weights.shipped(), "lexicon,encoder")
+def projector(dataset: ParallelSet) -> Projector:
+    return dataset.projector(weights.shipped(), "lexicon,encoder")
 
 
 @cache
-def projected(each: Set) -> list[Doc]:
-    return list(projector(each).pipe(each.docs[0]))
+def projected(dataset: ParallelSet) -> list[Doc]:
+    return list(projector(dataset).pipe(dataset.docs[0]))
 
 
-def flags(each: Set, docs: list[Doc]) -> list[set[str]]:
-    """For each of these of the set's records, with the filler of the whole set."""
-    pairs = ((doc.text, doc._.translation) for doc in each.docs[0])
-    filler = RepeatedHallucinations(pairs, stop_words("en"))
+def flags(dataset: ParallelSet, docs: list[Doc]) -> list[set[str]]:
+    """Return each Doc's flags, including the hallucinations that repeat in the whole set."""
+    pairs = ((doc.text, doc._.translation) for doc in dataset.docs[0])
+    repeated = RepeatedHallucinations(pairs, stop_words("en"))
     return [
         {flag.reason for flag in own.flags}
-        | ({HALLUCINATION} if filler.find(own.source, own.target) else set())
+        | ({HALLUCINATION} if repeated.find(own.source, own.target) else set())
         for own in map(projection_of, docs)
     ]
 
@@ -62,9 +62,9 @@ def machine(data: Path, output: Path) -> None:
         labels = {(row["lang"], int(row["record"])): row["label"] for row in csv.DictReader(file)}
     rows = []
     for lang in dict.fromkeys(lang for lang, _ in labels):
-        each = Machine(data, output, "conll-mt", lang)
-        numbers = random.Random(lang).sample(range(len(each.docs[0])), SAMPLE)
-        found = flags(each, list(projector(each).pipe(each.docs[0][n] for n in numbers)))
+        dataset = MachineTranslated(data, output, "conll-mt", lang)
+        numbers = random.Random(lang).sample(range(len(dataset.docs[0])), SAMPLE)
+        found = flags(dataset, list(projector(dataset).pipe(dataset.docs[0][n] for n in numbers)))
         truth = [labels.get((lang, n + 1), "clean") for n in numbers]
         rows.append([lang])
         for label in ("invented", "clean"):
@@ -77,10 +77,12 @@ def machine(data: Path, output: Path) -> None:
 
 def human(data: Path, output: Path) -> None:
     counts: dict[str, Counter[str]] = {}
-    for each in every_set(data, output):
-        for found in flags(each, projected(each)):
-            for name in (each.corpus, "All"):
-                counts.setdefault(name, Counter()).update([*found, "all", *["any"] * bool(found)])
+    for dataset in every_set(data, output):
+        for found in flags(dataset, projected(dataset)):
+            for name in (dataset.corpus, "All"):
+                counts.setdefault(name, Counter()).update(
+                    [*found, "all", "any"] if found else ["all"]
+                )
     rows = [
         [
             name,
@@ -95,28 +97,33 @@ def human(data: Path, output: Path) -> None:
 
 
 def floor(data: Path, output: Path) -> None:
-    """What each floor takes: of right spans, of misplaced ones, and of ones with no counterpart.
+    """Show what each `min_score` drops of right, misplaced and untranslated spans.
 
-    The last are made by cutting a span's words out of the translation. Flagged sentences are left
-    out in any case, so they do not count.
+    The last kind is made by cutting a span's words out of the translation. Flagged sentences are
+    filtered out in any case, so they do not count.
     """
-    right, astray, absent = [], [], []
-    for each in every_set(data, output):
-        for doc, gold in zip(projected(each), each.docs[1], strict=True):
-            theirs = [span for group in (gold.ents, *gold.spans.values()) for span in group]
-            for ours in () if doc._.codec_flags else projection_of(doc).placed:
-                near = [(x.start_char, x.end_char) for x in theirs if x.label_ == ours.label]
-                if (ours.start, ours.end) in near:
-                    right.append(ours.score)
-                elif near and not any(a < ours.end and ours.start < b for a, b in near):
-                    astray.append(ours.score)
-        found = projector(each).method.search([pair for pair, _ in each.kinds_of_pair()["omitted"]])
+    right, misplaced, absent = [], [], []
+    for dataset in every_set(data, output):
+        for doc, gold in zip(projected(dataset), dataset.docs[1], strict=True):
+            gold_spans = [span for group in (gold.ents, *gold.spans.values()) for span in group]
+            for placed in () if doc._.codec_flags else projection_of(doc).placed:
+                near = [(x.start_char, x.end_char) for x in gold_spans if x.label_ == placed.label]
+                if (placed.start, placed.end) in near:
+                    right.append(placed.score)
+                elif near and not any(a < placed.end and placed.start < b for a, b in near):
+                    misplaced.append(placed.score)
+        found = projector(dataset).method.search(
+            [pair for pair, _ in dataset.kinds_of_pair()["omitted"]]
+        )
         proposals = (x.proposals[0] for x in found if not x.is_unrelated)
         absent += [x.candidates[0].score if x.candidates else -1 for x in proposals]
-    kinds = {"Exactly right": right, "On other words": astray, "Not in the translation": absent}
+    kinds = {"Exactly right": right, "On other words": misplaced, "Not in the translation": absent}
     rows = [
-        [f"{least:g}", *(f"{sum(x < least for x in own) / len(own):.1%}" for own in kinds.values())]
-        for least in FLOORS
+        [
+            f"{threshold:g}",
+            *(f"{sum(x < threshold for x in own) / len(own):.1%}" for own in kinds.values()),
+        ]
+        for threshold in THRESHOLDS
     ]
     print_table(["`min_score`", *(f"{name} ({len(own):,})" for name, own in kinds.items())], rows)
 

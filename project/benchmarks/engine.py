@@ -1,6 +1,6 @@
 """The engine's checks and benchmark, on random weights of NLLB-600M's and LaBSE's shapes.
 
-It needs no download and no spaCy. Random weights can judge nothing, so the doubt is scripted.
+It needs no download and no spaCy. Random weights rank nothing, so uncertainty is scripted.
 """
 
 import os
@@ -27,42 +27,46 @@ from spacy_codec.translate.translators.engines import engine_for
 from spacy_codec.translate.translators.model import ModelTranslator
 
 
-class UncertainSpan(NamedTuple):
-    pairs: float  # The share of pairs that the model is asked about,
-    spans: float  # and of spans that it scores markers for,
-    candidates: int  # at this many places.
+class Uncertainty(NamedTuple):
+    pairs: float  # The share of pairs that reach the translation model.
+    spans: float  # The share of spans whose markers it scores.
+    candidates: int  # The number of candidates of each such span.
 
 
-REAL = UncertainSpan(0.25, 0.125, 4)  # About twice Europarl's, as the ranker has seen that set.
-TOTAL = UncertainSpan(1, 1, 6)
+REAL = Uncertainty(0.25, 0.125, 4)  # About twice Europarl's, as the ranker has seen that set.
+TOTAL = Uncertainty(1, 1, 6)
 
 
 class ScriptedCascade(Cascade):
-    doubts: dict[
-        int, list[int]
-    ]  # By a pair's id: its spans that get markers, if the model sees it.
+    # By a pair's id, its spans whose markers are scored. Other pairs stop after the encoder.
+    marked_spans: dict[int, list[int]]
 
     def uncertain_spans(self, state: PairState) -> list[int]:
-        spans = self.doubts.get(id(state.pair))
+        spans = self.marked_spans.get(id(state.pair))
         if "model" in state.links:
             return spans or []
-        return [0] * (spans is not None or "encoder" not in state.links)
+        return [0] if spans is not None or "encoder" not in state.links else []
 
 
 class Scripted(Lattice):
-    """The encoder reads every pair."""
+    """The default method, with a fixed share of uncertain spans. The encoder reads every pair."""
 
-    def __init__(self, folder: Path, doubt: UncertainSpan, **chosen: str) -> None:
-        config = {"pool": doubt.candidates, "prune": 0}
+    def __init__(self, folder: Path, uncertainty: Uncertainty, **chosen: str) -> None:
+        config = {"pool": uncertainty.candidates, "prune": 0}
         chosen |= {name: str(folder / name) for name in ("model", "encoder")}
         super().__init__(Settings(target_lang="sw", method_config=config, **chosen))
-        self.doubt, self.translator = doubt, ModelTranslator(self.settings)
+        self.uncertainty, self.translator = uncertainty, ModelTranslator(self.settings)
         self.translator._limit = lambda _: TARGET_TOKENS  # It never ends a sentence by itself.
 
     def propose(self, pairs: Sequence[SentencePair]) -> Any:
-        cascade, marked = ScriptedCascade(**vars(self.cascade)), self.doubt.spans * 2 * len(pairs)
-        asked = enumerate(pairs[: round(self.doubt.pairs * len(pairs))])
-        cascade.doubts = {id(pair): [0, 1][: max(0, round(marked) - 2 * n)] for n, pair in asked}
+        cascade, marked = (
+            ScriptedCascade(**vars(self.cascade)),
+            self.uncertainty.spans * 2 * len(pairs),
+        )
+        asked = enumerate(pairs[: round(self.uncertainty.pairs * len(pairs))])
+        cascade.marked_spans = {
+            id(pair): [0, 1][: max(0, round(marked) - 2 * n)] for n, pair in asked
+        }
         return cascade(pairs, self.aligners)
 
     def both(self, pairs: list[SentencePair]) -> None:
@@ -72,7 +76,7 @@ class Scripted(Lattice):
 
 @torch.inference_mode()
 def check(folder: Path, device: str, precision: str) -> tuple[dict[str, str], np.ndarray]:
-    """Any fallback is an error here, except for the lack of CTranslate2."""
+    """Run everything once. Any fallback is an error, except for the lack of CTranslate2."""
     warnings.simplefilter("error", UserWarning)
     warnings.filterwarnings("always", ".*No module named 'ctranslate2'")
     lattice = Scripted(folder, TOTAL, device=device, precision=precision)
@@ -87,17 +91,17 @@ def plain(folder: Path, count: int) -> dict[str, Any]:
     return plain_passes([Encoded(pair, direction) for pair in workload(count)])
 
 
-def project(folder: Path, count: int, doubt: UncertainSpan, precision: str) -> dict[str, Any]:
-    pairs, lattice = workload(count), Scripted(folder, doubt, precision=precision)
+def project(folder: Path, count: int, uncertainty: Uncertainty, precision: str) -> dict[str, Any]:
+    pairs, lattice = workload(count), Scripted(folder, uncertainty, precision=precision)
     lattice.propose(pairs[:4])
     lattice.direction.model.work.clear()
     return timed(lambda: lattice.propose(pairs))[1] | lattice.direction.model.work | lattice.load()
 
 
-def translate(folder: Path, count: int, precision: str, ours: bool) -> dict[str, Any]:
-    """As a user's run goes: all is loaded, and then sentences are translated and projected."""
+def translate(folder: Path, count: int, precision: str, with_projection: bool) -> dict[str, Any]:
+    """Time a run as a user makes it: load everything, then translate and project."""
     pairs, lattice = workload(count), Scripted(folder, REAL, precision=precision)
-    if not ours:
+    if not with_projection:
         return ctranslate2_alone(lattice.direction, [x.source for x in pairs], TARGET_TOKENS)[1]
     _, start = timed(lambda: (engine_for(lattice.direction.model), lattice.load()))
     lattice.both(pairs[:4])
@@ -105,12 +109,12 @@ def translate(folder: Path, count: int, precision: str, ours: bool) -> dict[str,
 
 
 def from_disk(folder: Path, count: int) -> dict[str, Any]:
-    """Linux forgets the files, and then counts what is read."""
+    """Time a run after dropping the files from Linux's page cache, and count the bytes read."""
     os.sync()
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    row = translate(folder, count, "auto", ours=True)
+    row = translate(folder, count, "auto", with_projection=True)
     counts = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
     return row | {"read": int(counts["read_bytes"]) / 1e9}
 
@@ -124,8 +128,10 @@ def compare_starts(folder: Path, count: int) -> None:
 
 
 def compare_devices(folder: Path) -> None:
-    ways = [("cpu", "float32"), ("auto", "float32"), ("auto", "auto")]
-    runs = [alone(check, folder, *way) for way in ways[0 if torch.cuda.is_available() else 1 :]]
+    setups = [("cpu", "float32"), ("auto", "float32"), ("auto", "auto")]
+    runs = [
+        alone(check, folder, *setup) for setup in setups[0 if torch.cuda.is_available() else 1 :]
+    ]
     rows = []
     for found, scores in runs:
         gap = np.abs(scores - runs[0][1]).max() / TARGET_TOKENS
@@ -136,12 +142,12 @@ def compare_devices(folder: Path) -> None:
 def compare_projection(folder: Path, count: int) -> None:
     unit = alone(plain, folder, count)
     rows = [cost("One float32 pass", unit, unit)]
-    for name, doubt, precision in (
+    for name, uncertainty, precision in (
         ("Real doubt", REAL, "auto"),
         ("Real doubt", REAL, "float32"),
         ("Every span in doubt", TOTAL, "auto"),
     ):
-        row = alone(project, folder, count, doubt, precision)
+        row = alone(project, folder, count, uncertainty, precision)
         rows.append(cost(f"{name}, {row['precision']} on {row['device']}", row, unit))
     print_table(COST, rows)
 
@@ -149,11 +155,14 @@ def compare_projection(folder: Path, count: int) -> None:
 def compare_translation(folder: Path, count: int) -> None:
     rows, estimates = [], []
     for precision in ("auto", "float32"):
-        unit, row = (alone(translate, folder, count, precision, ours) for ours in (False, True))
+        unit, row = (
+            alone(translate, folder, count, precision, with_projection)
+            for with_projection in (False, True)
+        )
         name = f"{row['precision']} on {row['device']}"
-        for what, each in (("CTranslate2 alone", unit), ("Translating and projecting", row)):
-            rate, ratio = count / each["seconds"], each["seconds"] / unit["seconds"]
-            rows.append([f"{what}, {name}", f"{ratio:.2f}", f"{rate:.2f}", each["memory"]])
+        for what, result in (("CTranslate2 alone", unit), ("Translating and projecting", row)):
+            rate, ratio = count / result["seconds"], result["seconds"] / unit["seconds"]
+            rows.append([f"{what}, {name}", f"{ratio:.2f}", f"{rate:.2f}", result["memory"]])
         estimates.append(hours(f"NLLB-600M's shape, {name}", count / row["seconds"]))
     print_table(["4 beams", "Times as long", "Sentences a second", "Peak GB"], rows)
     print_table(HOURS, estimates)

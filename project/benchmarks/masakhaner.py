@@ -50,7 +50,7 @@ def main(
     tests = {code: find(masakhaner / code, "test.txt") for code in codes}
     sources = {split: find(conll, *names) for split, names in NAMES.items()}
     chosen = [conll, masakhaner, method, model, translator, markers_model, aligner, encoder]
-    claim(output, list(map(str, chosen)))
+    check_settings(output, list(map(str, chosen)))
     english, dev = (output / f"{split}.spacy" for split in NAMES)
     for path, source in zip((english, dev), sources.values(), strict=True):
         formats.write(for_tagging(source, "en"), path)
@@ -71,7 +71,7 @@ def main(
         "markers": {"method": "markers", "model": markers_model},
         "codec": {"method": method, "model": model},
     }
-    ours = {}
+    scores = {}
     for code in codes:
         folder, gold = output / code, output / code / "gold.spacy"
         folder.mkdir(exist_ok=True)
@@ -93,9 +93,9 @@ def main(
                 job = AnnotateJob(Settings(**out | config, translator=translator), str(tagger))
                 path = step(job, Input(test_set, code), folder / "test" / f"{name}.{seed}.spacy")
                 found.setdefault(f"test-{name}", []).append(score(formats.read(path, code), gold))
-        ours[code] = found
-    (output / "scores.json").write_text(json.dumps(ours, indent=2) + "\n")
-    compare(ours, published)
+        scores[code] = found
+    (output / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    compare(scores, published)
 
 
 def find(folder: Path, *names: str) -> Path:
@@ -105,8 +105,8 @@ def find(folder: Path, *names: str) -> Path:
     raise SystemExit(f"{folder} has no {' or '.join(names)}. Check the path in project.yml's vars.")
 
 
-def claim(output: Path, settings: list[str]) -> None:
-    """Finished steps are reused, so they must come from the same settings."""
+def check_settings(output: Path, settings: list[str]) -> None:
+    """Refuse a folder that holds a run with other settings, as finished steps are reused."""
     record = output / "settings.json"
     if record.exists() and json.loads(record.read_text()) != settings:
         raise SystemExit(f"{output} holds a run with other settings. Remove it, or name another.")
@@ -115,7 +115,7 @@ def claim(output: Path, settings: list[str]) -> None:
 
 
 def tag(nlp: spacy.Language, gold: Path) -> Iterable[Doc]:
-    """Predictions on the gold tokens."""
+    """Run a pipeline on the gold tokens."""
     return nlp.pipe(
         Doc(nlp.vocab, [t.text for t in doc], [bool(t.whitespace_) for t in doc])
         for doc in formats.read(gold, "xx")
@@ -126,12 +126,14 @@ def score(predicted: Iterable[Doc], gold: Path) -> float:
     return evaluate(predicted, formats.read(gold, "xx"), samples=0)["f1"]
 
 
-def compare(ours: dict[str, dict[str, list[float]]], published: dict[str, dict[str, str]]) -> None:
-    """Each cell is our mean F1 over the seeds, then the published one."""
+def compare(
+    scores: dict[str, dict[str, list[float]]], published: dict[str, dict[str, str]]
+) -> None:
+    """Print our mean F1 over the seeds, with the published one in brackets."""
     columns = list(next(iter(published.values())))
     rows = {
         code: [(mean(found[column]), float(published[code][column])) for column in columns]
-        for code, found in ours.items()
+        for code, found in scores.items()
     }
     by_column = zip(*rows.values(), strict=True)
     rows["mean"] = [tuple(map(mean, zip(*cells, strict=True))) for cells in by_column]

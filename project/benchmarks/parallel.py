@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.gold import T5
-from harness.sets import Set, every_set
+from harness.sets import ParallelSet, every_set
 from harness.tables import print_table, progress
 from spacy.tokens import Doc
 
@@ -36,10 +36,10 @@ WHOLE = 1000  # Larger sets are cut to so many pairs.
 SIZES = {1: 100, 10: 300, 30: 300, 150: 300, WHOLE: WHOLE}  # With how many pairs of a set are used.
 SHARD = 250
 GROUPS = "Tuning languages", "Other languages", "MASSIVE"
-MEMORY = defaultdict(dict)  # The current set's links, by aligner.
+LINK_CACHES = defaultdict(dict)  # The current set's links, by aligner.
 
 
-class Unlabelled(Set):
+class Unlabelled(ParallelSet):
     """Parallel text without spans, in languages that the labelled sets lack."""
 
     @cached_property
@@ -63,35 +63,37 @@ class Unlabelled(Set):
         return [[line.split("\t")[side] for line in lines] for side in (0, 1)]
 
 
-def model_for(each: Set) -> str | None:
+def model_for(dataset: ParallelSet) -> str | None:
     """Return a translation model that runs here and knows the set's language, if there is one."""
-    if each.corpus == "MASSIVE":
-        is_known = each.lang in ("am", "sw", "ta", "th")
-        return str(each.data.parent / "models/mini-nllb") if is_known else None
-    return T5 if str(each) in ("xSID de", "PUD de", "XQuAD ro") else None
+    if dataset.corpus == "MASSIVE":
+        is_known = dataset.lang in ("am", "sw", "ta", "th")
+        return str(dataset.data.parent / "models/mini-nllb") if is_known else None
+    return T5 if str(dataset) in ("xSID de", "PUD de", "XQuAD ro") else None
 
 
-def findings(
-    each: Set, aligners: str, pairs: list[SentencePair], size: int
+def results_for(
+    dataset: ParallelSet, aligners: str, pairs: list[SentencePair], size: int
 ) -> Iterator[PairResult]:
     """Yield what a run finds for each pair, if the pairs are cut into corpora of this size."""
-    named = {"model": model_for(each)} if aligners == "model" else {}
+    named = {"model": model_for(dataset)} if aligners == "model" else {}
     # Scoring markers is slow, and has no bearing on the flags.
-    settings = each.settings(evidence=aligners, method_config={"sure": 0} if named else {}, **named)
+    settings = dataset.settings(
+        evidence=aligners, method_config={"sure": 0} if named else {}, **named
+    )
     for start in range(0, len(pairs), size):
         corpus, lexicon = pairs[start : start + size], None
         if "lexicon" in aligners:
             lexicon = learn(((pair.source, pair.target) for pair in corpus), settings.lang_pair)
         method = Lattice(settings, None, lexicon)
-        method.link_caches = {name: MEMORY[name] for name in ("embedding", "encoder", "model")}
+        method.link_caches = {name: LINK_CACHES[name] for name in ("embedding", "encoder", "model")}
         for at in range(0, len(corpus), SHARD):
             yield from method.search(corpus[at : at + SHARD])
 
 
-def counted(each: Set, aligners: str, size: int) -> Counter[str]:
-    pairs = [pair for pair in each.pairs if pair.words and pair.source_words][: SIZES[size]]
+def counted(dataset: ParallelSet, aligners: str, size: int) -> Counter[str]:
+    pairs = [pair for pair in dataset.pairs if pair.words and pair.source_words][: SIZES[size]]
     counts = Counter()
-    for pair, found in zip(pairs, findings(each, aligners, pairs, size), strict=True):
+    for pair, found in zip(pairs, results_for(dataset, aligners, pairs, size), strict=True):
         for kind in ("all", "spans" if pair.spans else "no spans"):
             counts[kind] += 1
             counts[f"{kind} flagged"] += found.is_unrelated
@@ -100,7 +102,9 @@ def counted(each: Set, aligners: str, size: int) -> Counter[str]:
     for n in range(3, len(pairs), 10):
         other = pairs[(n + 7) % len(pairs)]
         mixed[n] = replace(pairs[n], target=other.target, words=other.words)
-    for pair, used, found in zip(pairs, mixed, findings(each, aligners, mixed, size), strict=True):
+    for pair, used, found in zip(
+        pairs, mixed, results_for(dataset, aligners, mixed, size), strict=True
+    ):
         if used.target != pair.target:
             counts.update({"wrong": 1, "wrong flagged": found.is_unrelated})
     return counts
@@ -110,23 +114,27 @@ def share(counts: Counter[str], kind: str, digits: int = 2) -> str:
     return f"{counts[f'{kind} flagged'] / counts[kind]:.{digits}%}" if counts[kind] else ""
 
 
-def group_of(each: Set) -> str:
-    """MASSIVE stands apart, since its translators could swap a name for a local one."""
-    return GROUPS[2 if each.corpus == "MASSIVE" else each.lang not in TUNED]
+def group_of(dataset: ParallelSet) -> str:
+    """Return a set's group. MASSIVE has its own, as its translators could localise names."""
+    if dataset.corpus == "MASSIVE":
+        return GROUPS[2]
+    return GROUPS[0] if dataset.lang in TUNED else GROUPS[1]
 
 
 def main(data: Path, output: Path) -> None:
     sets = list(every_set(data, output))
     sets += [Unlabelled(data, output, x, lang) for x, own in UNLABELLED.items() for lang in own]
     results = {}
-    for each in progress(sets, "Checking"):
-        MEMORY.clear()
-        for aligners in ALIGNERS if model_for(each) else ALIGNERS[:-1]:
-            results |= {(each, aligners, size): counted(each, aligners, size) for size in SIZES}
+    for dataset in progress(sets, "Checking"):
+        LINK_CACHES.clear()
+        for aligners in ALIGNERS if model_for(dataset) else ALIGNERS[:-1]:
+            results |= {
+                (dataset, aligners, size): counted(dataset, aligners, size) for size in SIZES
+            }
     totals = defaultdict(Counter)
-    for (each, aligners, size), counts in results.items():
-        totals[group_of(each), aligners, size] += counts
-        if each.corpus not in ("MASSIVE", *UNLABELLED):  # Those have only one kind of sentence.
+    for (dataset, aligners, size), counts in results.items():
+        totals[group_of(dataset), aligners, size] += counts
+        if dataset.corpus not in ("MASSIVE", *UNLABELLED):  # Those have only one kind of sentence.
             totals[aligners] += counts
     sizes = [str(size) if size < WHOLE else "Whole set" for size in SIZES]
     rows = [
@@ -150,8 +158,8 @@ def main(data: Path, output: Path) -> None:
     header = ["Faithful pairs flagged", "With spans", "Without", "All, with `invented_text` too"]
     print_table(header, rows)
     rows = [
-        [each, f"`{aligners}`", size, f"{counts['all flagged']} of {counts['all']}"]
-        for (each, aligners, size), counts in results.items()
+        [dataset, f"`{aligners}`", size, f"{counts['all flagged']} of {counts['all']}"]
+        for (dataset, aligners, size), counts in results.items()
         if counts["all flagged"] >= 0.01 * counts["all"]
     ]
     print_table(["Sets with 1% or more flagged", "Aligners", "Size", "Flagged"], rows)

@@ -1,6 +1,6 @@
 """A review of projected corpora, with their gold labels as the reviewer, and the shipped weights.
 
-An error is a span in a wrong place, or a dropped one that the gold has.
+An error is a span that is projected wrongly, or a dropped one that the gold has.
 """
 
 import random
@@ -8,7 +8,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.sets import Set
+from harness.sets import ParallelSet
 from harness.tables import print_table
 
 from spacy_codec.pipeline.extensions import projection_of
@@ -26,34 +26,34 @@ class Judged(NamedTuple):
     view: SentenceView
     wrong: list[ProjectedSpan]
     missed: int
-    mended: int  # The wrong spans whose first runner-up is right.
+    fixable: int  # The wrong spans whose first alternative is right.
 
 
-def project(each: Set) -> list[Projection]:
-    projector = each.projector(weights.shipped(), "lexicon,encoder")
-    return [projection_of(doc) for doc in projector.pipe(each.docs[0])]
+def project(dataset: ParallelSet) -> list[Projection]:
+    projector = dataset.projector(weights.shipped(), "lexicon,encoder")
+    return [projection_of(doc) for doc in projector.pipe(dataset.docs[0])]
 
 
 def judge(projection: Projection, gold: list[CharSpan]) -> list[Judged]:
-    unfound = {mark[:3] for mark in gold} - {span.mention[:3] for span in projection.placed}
-    judged, right = [], {mark[:3] for mark in gold}
+    unfound = {span[:3] for span in gold} - {span.mention[:3] for span in projection.placed}
+    judged, right = [], {span[:3] for span in gold}
     for view in projection.sentence_views():
         wrong = [span for span in view.placed if span.mention[:3] not in right]
         lost = Counter(
             span.label for span in view.projectable_spans if not isinstance(span, ProjectedSpan)
         )
         missed = lost & Counter(label for *_, label in unfound)
-        offers = [(*span.runners_up[0][:2], span.label) for span in wrong if span.runners_up]
-        judged.append(Judged(view, wrong, missed.total(), len(unfound.intersection(offers))))
+        alternatives = [(*span.runners_up[0][:2], span.label) for span in wrong if span.runners_up]
+        judged.append(Judged(view, wrong, missed.total(), len(unfound.intersection(alternatives))))
     return judged
 
 
 def reading(sentences: list[Judged]) -> list[object]:
     errors = [len(x.wrong) + x.missed for x in sorted(sentences, key=lambda x: x.view.review_order)]
     found = [100 * sum(errors[: len(errors) * share // 100]) / sum(errors) for share in SHARES]
-    mended = 100 * sum(x.mended for x in sentences) / sum(len(x.wrong) for x in sentences)
+    fixable = 100 * sum(x.fixable for x in sentences) / sum(len(x.wrong) for x in sentences)
     with_spans = sum(bool(x.view.projectable_spans) for x in sentences)
-    return [f"{len(errors):,} ({with_spans:,})", sum(errors), *found, mended]
+    return [f"{len(errors):,} ({with_spans:,})", sum(errors), *found, fixable]
 
 
 def auditing(sentences: list[Judged]) -> list[object]:
@@ -71,9 +71,9 @@ def auditing(sentences: list[Judged]) -> list[object]:
 def main(data: Path, output: Path) -> None:
     judged = {}
     for corpus, langs in LANGUAGES.items():
-        for each in (Set(data, output, corpus, lang) for lang in langs):
-            records = zip(project(each), map(mentions_of, each.docs[1]), strict=True)
-            judged[str(each)] = [x for record in records for x in judge(*record)]
+        for dataset in (ParallelSet(data, output, corpus, lang) for lang in langs):
+            records = zip(project(dataset), map(mentions_of, dataset.docs[1]), strict=True)
+            judged[str(dataset)] = [x for record in records for x in judge(*record)]
         judged[f"{corpus}, together"] = [x for lang in langs for x in judged[f"{corpus} {lang}"]]
     header = ["Set", "Sentences (with spans)", "Errors", *(f"In the first {n}%" for n in SHARES)]
     print_table([*header, "Mended by one key"], [[name, *reading(x)] for name, x in judged.items()])

@@ -26,10 +26,10 @@ def codec(*arguments: object) -> None:
 
 
 def translated(doc: Doc) -> Iterator[tuple[str, str]]:
-    original = record_from_doc(doc)
-    text, supplied = original.text, original.supplied
-    spans = [(span.start, span.end) for span in original.spans]
-    sentences = split_sentences(text, original.boundaries, spans, rough_size)
+    record = record_from_doc(doc)
+    text, supplied = record.text, record.supplied
+    spans = [(span.start, span.end) for span in record.spans]
+    sentences = split_sentences(text, record.boundaries, spans, rough_size)
     ends = dict(sentences)
     for pair in pair_with(text, sentences, supplied, "de", rough_size):
         if (start := pair.source[0]) in ends:
@@ -49,12 +49,12 @@ def unspaced(text: str) -> str:
 
 
 def counts(doc: Doc, gold: Doc) -> tuple[int, int, int]:
-    """A span is right if its place, text and label are. The two texts can differ."""
-    ours, theirs = (
+    """Count correct, predicted and gold spans by offset, text and label, ignoring spaces."""
+    predicted, expected = (
         {(len(unspaced(d.text[: e.start_char])), unspaced(e.text), e.label_) for e in d.ents}
         for d in (doc, gold)
     )
-    return len(ours & theirs), len(ours), len(theirs)
+    return len(predicted & expected), len(predicted), len(expected)
 
 
 def main(data: Path, work: Path, evidence: str = "lexicon") -> None:
@@ -65,16 +65,16 @@ def main(data: Path, work: Path, evidence: str = "lexicon") -> None:
     codec("sentences", english, table)
     fill(table, dict(pair for doc in sources for pair in translated(doc)))
     formats.write(golds, lines)
-    ways = {
+    setups = {
         "`--onto`, with the gold tokens": ["--onto", german],
         "`--onto`, as plain text": ["--onto", lines],
         "`--translations`": ["--translations", table, "--translator", "none"],
     }
     scores, rows = [], []
-    for number, (name, way) in enumerate(ways.items()):
+    for number, (name, flags) in enumerate(setups.items()):
         output = work / f"{evidence}-{number}.spacy"
         whole = ["--incomplete", "keep", "--flagged", "keep", "--min-score", "0", "--restart"]
-        codec("project", english, output, "--to", "de", "--evidence", evidence, *whole, *way)
+        codec("project", english, output, "--to", "de", "--evidence", evidence, *whole, *flags)
         pairs = list(zip(formats.read(output, "de"), golds, strict=True))
         scores.append(f1(np.array([counts(doc, gold) for doc, gold in pairs])))
         same = sum(unspaced(doc.text) == unspaced(gold.text) for doc, gold in pairs)

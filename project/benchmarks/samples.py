@@ -31,7 +31,7 @@ def main(data: Path, output: Path, mnli: int = 600, sentences: int = 300) -> Non
 
 
 def detokenize(text: str) -> str:
-    """Or the original would differ from every translation in its spacing too."""
+    """Undo tokenisation, or the original would differ from its translations in spacing too."""
     text = re.sub(r'" (.*?) "', r'"\1"', text)
     text = re.sub(r" ' ?(s|t|m|d|re|ve|ll)\b", r"'\1", text)
     return re.sub(r" (?=[.,;:!?)%])|(?<=[($]) ", "", text)

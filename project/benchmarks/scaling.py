@@ -40,7 +40,7 @@ FILES = {
 
 
 def project(doc: Doc, target: str) -> Doc:
-    """Every span stays where it is."""
+    """Project every span to its own offsets, with no model."""
     spans = [
         ProjectedSpan(each, each.label, each.start, each.end, 1.0)
         for each in record_from_doc(doc).spans
@@ -77,7 +77,7 @@ def translate(source: Path, output: Path) -> None:
 
 
 def stream(count: int) -> None:
-    """The source's words never change, since its Vocab is the user's own."""
+    """Make target Docs with ever new words. The source's Vocab, the user's own, does not grow."""
     nlp = spacy.blank("en")
     deque((project(nlp("Hello"), SENTENCE.format(n)) for n in range(count)), 0)
 
@@ -103,7 +103,7 @@ def measure(count: int, folder: Path) -> dict[str, str]:
 
 
 def memory(data: Path) -> None:
-    """With no model. Every sentence has three words that are new."""
+    """Measure peak memory with no model, where every sentence has three new words."""
     columns = []
     for count in SIZES:
         with TemporaryDirectory() as folder:
@@ -125,7 +125,7 @@ def corpus(sources: list[Doc], records: int) -> Iterator[Doc]:
 
 
 def document(sources: list[Doc], characters: int) -> list[Doc]:
-    """The same 10,000 characters over and over, in one Doc with one supplied translation."""
+    """Return one Doc that repeats the same 10,000 characters, with a supplied translation."""
     parts: list[Doc] = []
     while sum(len(doc.text) + 1 for doc in parts) < 10_000:
         parts.append(sources[len(parts)])
@@ -170,7 +170,7 @@ def seconds(path: Path, times: int) -> float:
 
 
 def reading_times(name: str, count: int, folder: Path) -> list[str]:
-    """The small file is read ten times over, in turn with the large, as machines' speeds drift."""
+    """Time reading a small and a large file, in turns, as a machine's speed drifts."""
     small, large = (folder / f"{size}-{FILES[name]}" for size in ("small", "large"))
     for path, size in ((small, count), (large, 10 * count)):
         docs = islice(cycle(formats.read(SAMPLE, "en")), size)

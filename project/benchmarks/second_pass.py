@@ -1,4 +1,4 @@
-"""What a corpus and its reviewers teach. Run `ranker --folds` first, with the same output folder.
+"""What corpus-level rescoring and corrections gain. Run `ranker --folds` first, into one folder.
 
 The ranker and the second pass's weights are both fitted without the language that is scored.
 """
@@ -11,7 +11,7 @@ from statistics import mean
 
 import numpy as np
 from harness.caching import cached, fingerprint
-from harness.sets import Set, every_set
+from harness.sets import ParallelSet, every_set
 from harness.tables import print_table, progress
 from ranker import held_out
 from review import judge
@@ -33,7 +33,7 @@ FIXES = (100, 300)
 
 @dataclass
 class Corpus:
-    set: Set
+    set: ParallelSet
 
     def project(self, docs: list) -> list[Projection]:
         ranker = held_out(self.set)
@@ -54,7 +54,7 @@ class Corpus:
         return [{each[:3] for each in mentions_of(doc)} for doc in self.set.docs[1]]
 
     @cached_property
-    def rescoring(self) -> rescoring.CorpusRescorer | None:
+    def rescorer(self) -> rescoring.CorpusRescorer | None:
         docs, folder = [], self.set.data / "massive/train"
         if self.set.corpus == "MASSIVE" and self.set.lang in WHOLE:
             docs = list(formats.read(folder / "en.jsonl", "en"))
@@ -66,15 +66,17 @@ class Corpus:
 
     @cached_property
     def examples(self) -> list[tuple]:
-        """Each entity, with its places' features and which of them are right."""
+        """Each entity, with its candidates' features and which of them are right."""
         return [
             (
                 span,
-                self.rescoring.features(projection.target, span),
-                np.array([(*place[:2], span.label) in gold for place in candidates_of(span)]),
+                self.rescorer.features(projection.target, span),
+                np.array(
+                    [(*candidate[:2], span.label) in gold for candidate in candidates_of(span)]
+                ),
             )
             for projection, gold in zip(self.first, self.gold, strict=True)
-            for spans in (unreviewed_entities(projection) if self.rescoring else ())
+            for spans in (unreviewed_entities(projection) if self.rescorer else ())
             for span in spans
         ]
 
@@ -85,7 +87,7 @@ class Corpus:
 
 
 def fit(corpora: list[Corpus]) -> tuple[np.ndarray, np.ndarray]:
-    """MAFAND's licence keeps it out of shipped weights."""
+    """Fit `CHOICE` and `CONFIDENCE`, without MAFAND, whose licence is non-commercial."""
     examples = [x for each in corpora if each.set.corpus != "MAFAND" for x in each.examples]
     possible = [(values, right) for _, values, right in examples if right.sum() == 1]
     values, right = map(np.concatenate, zip(*possible, strict=True))
@@ -107,25 +109,24 @@ def fit(corpora: list[Corpus]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _maximum_likelihood(values: np.ndarray, right: np.ndarray, link: Callable) -> np.ndarray:
-    """`link` gives the log of the normaliser, and the probabilities."""
+    """Fit weights. `link` gives the log of the normaliser, and the probabilities."""
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        total, chances = link(scores := values @ weights)
-        return total - right @ scores + weights @ weights / 2, values.T @ (
-            chances - right
-        ) + weights
+        total, probabilities = link(scores := values @ weights)
+        gradient = values.T @ (probabilities - right) + weights
+        return total - right @ scores + weights @ weights / 2, gradient
 
     return optimize.minimize(loss, np.zeros(values.shape[1]), jac=True).x.round(2)
 
 
 def judged(corpus: Corpus, projections: list[Projection]) -> list[float]:
-    """The share of errors in the least trusted fifth; precision; and the estimate of it."""
+    """Return the share of errors in the least confident fifth, the precision, and its estimate."""
     records = zip(projections, map(mentions_of, corpus.set.docs[1]), strict=True)
     sentences = sorted(
         (x for each in records for x in judge(*each)), key=lambda x: x.view.review_order
     )
     errors = [len(x.wrong) + x.missed for x in sentences]
-    scores = [chance for x in sentences for chance in x.view.span_confidences]
+    scores = [probability for x in sentences for probability in x.view.span_confidences]
     precision = 1 - sum(len(x.wrong) for x in sentences) / len(scores)
     share = sum(errors[: len(errors) // 5]) / sum(errors)
     return [100 * share, 100 * precision, 100 * mean(scores)]
@@ -137,7 +138,7 @@ def suggested(corpus: Corpus, projections: list[Projection]) -> list[bool]:
 
 
 def corrected(projection: Projection, gold: set) -> Projection:
-    """As a reviewer who knows the gold leaves it."""
+    """Return a projection as a reviewer who knows the gold would correct it."""
     free, placed = sorted(gold), []
     for span in sorted(projection.placed, key=lambda span: span.mention[:3] not in gold):
         if alike := [each for each in free if each[2] == span.label]:
@@ -148,7 +149,7 @@ def corrected(projection: Projection, gold: set) -> Projection:
 
 
 def spread(corpus: Corpus, projections: list[Projection], spans: int) -> list[float]:
-    """F1 of the rest, before and after, when so many spans are reviewed in order of doubt."""
+    """Return the unreviewed rest's F1 before and after the most uncertain spans are corrected."""
     trust = [min(x.review_order for x in each.sentence_views()) for each in projections]
     order = sorted(range(len(trust)), key=trust.__getitem__)
     count = np.searchsorted(np.cumsum([len(projections[n].placed) for n in order]), spans) + 1
@@ -164,13 +165,13 @@ def spread(corpus: Corpus, projections: list[Projection], spans: int) -> list[fl
 
 def main(data: Path, output: Path) -> None:
     corpora = [Corpus(each) for each in every_set(data, output) if each.corpus != "XQuAD"]
-    corpora = [each for each in progress(corpora, "Studying") if each.rescoring]
+    corpora = [each for each in progress(corpora, "Studying") if each.rescorer]
     print("CHOICE = {}\nCONFIDENCE = {}\n".format(*(x.tolist() for x in fit(corpora))))
     rows, groups = [], {}
     for corpus in corpora:
         others = [each for each in corpora if each.set.lang != corpus.set.lang]
-        corpus.rescoring.choice, corpus.rescoring.confidence = fit(others)
-        second = list(map(corpus.rescoring, corpus.first))
+        corpus.rescorer.choice, corpus.rescorer.confidence = fit(others)
+        second = list(map(corpus.rescorer, corpus.first))
         before, after = corpus.f1(corpus.first), corpus.f1(second)
         rows.append([corpus.set, before, after, f"{after - before:+.1f}"])
         groups.setdefault(corpus.set.corpus, []).append((corpus, second))

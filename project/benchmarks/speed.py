@@ -1,7 +1,7 @@
 """Time and peak memory, as ratios from one run. Each figure comes from a process of its own.
 
-`release` sets this checkout against an earlier commit. They take turns, and each keeps its best
-round, as a shared machine's speed drifts.
+`release` and `tagging` compare this checkout with the last release. In `release` they take turns,
+and each keeps its best round, as a shared machine's speed drifts.
 """
 
 import json
@@ -9,7 +9,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -30,8 +31,8 @@ from spacy_codec.settings import Settings
 from spacy_codec.translate import copied
 
 ROOT = Path(__file__).parents[2]
-EARLIER, ROUNDS = "d7fa0dd", 2
-RECORDS, TRANSLATED = 4000, 200  # For the whole command, and for translating.
+EARLIER, ROUNDS = "f360d0b", 2
+RECORDS, TRANSLATED, TAGGED = 4000, 200, 400  # For the whole command, translating and tagging.
 BLANK = "import os, spacy; nlp = spacy.blank('en')"
 FIRST = f"""{BLANK}
 projector = nlp.add_pipe("codec_projector", config=dict(model={T5!r}, method_config=%r))
@@ -44,7 +45,7 @@ Row = dict[str, Any]
 
 
 def python(checkout: Path, *arguments: object) -> Row:
-    """What it printed last, if that is JSON; and otherwise its own time."""
+    """Run Python on a checkout. Return its time and memory, and any JSON that it printed last."""
     with TemporaryDirectory() as folder, TemporaryFile("w+") as output:
         command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
         environment = os.environ | {"PYTHONPATH": str(checkout)}
@@ -54,6 +55,7 @@ def python(checkout: Path, *arguments: object) -> Row:
         _, status, usage = os.wait4(process.pid, 0)
         row = {
             "seconds": time.perf_counter() - start,
+            "cpu": usage.ru_utime + usage.ru_stime,
             "memory": f"{usage.ru_maxrss * 1024 / 1e9:.2f}",
         }
         output.seek(0)
@@ -76,8 +78,8 @@ def best(runs: Sequence[Callable[[], Row]], rounds: int = ROUNDS) -> list[Row]:
 
 def plain(data: Path, step: int = 1) -> Row:
     method = stages.make_method(Settings(model=T5, precision="float32"))
-    originals = [record_from_doc(doc) for doc in parallel(data, "Europarl", "de")[0][::step]]
-    pairs = (pair for draft in stages.translate(originals, method, copied) for pair in draft.pairs)
+    records = [record_from_doc(doc) for doc in parallel(data, "Europarl", "de")[0][::step]]
+    pairs = (pair for record in stages.translate(records, method, copied) for pair in record.pairs)
     return plain_passes([Encoded(pair, method.direction) for pair in pairs if pair.searchable])
 
 
@@ -94,15 +96,46 @@ def simalign(data: Path) -> Row:
     return row | {"f1": evaluate(targets, golds, samples=0)["f1"]}
 
 
-def release(data: Path) -> None:
+@contextmanager
+def earlier_checkout() -> Iterator[str]:
+    """Unpack the earlier release into a temporary folder, with its own entry points."""
     with TemporaryDirectory() as name:
         archive = subprocess.run(
             ["git", "archive", EARLIER], cwd=ROOT, capture_output=True, check=True
         )
         subprocess.run(["tar", "-x", "-C", name], input=archive.stdout, check=True)
-        # Its own entry points, which take the place of the installed package's.
         describe = [sys.executable, "-c", "import setuptools; setuptools.setup()", "egg_info"]
         subprocess.run(describe, cwd=name, capture_output=True, check=True)
+        yield name
+
+
+def tagging(data: Path) -> None:
+    """Time a run that a Hugging Face tagger dominates: the whole command, and `nlp.pipe`."""
+    rows = []
+    with earlier_checkout() as name:
+        english, german = Path(name, "en.conll"), Path(name, "de.conll")
+        for file in english, german:
+            formats.write(read(data, "Europarl", file.stem)[:TAGGED], file)
+        options = ["--to", "de", "--onto", german, "--evidence", "lexicon", "--min-score", "0"]
+        options += ["--nlp", "hf:dslim/bert-base-NER", "--incomplete", "keep", "--flagged", "keep"]
+
+        def command(checkout: Path) -> Row:
+            output = Path(name, f"{checkout.name}.spacy")
+            row = python(checkout, "-m", "spacy_codec", "project", english, output, *options)
+            found, golds = formats.read(output, "de"), formats.read(german, "de")
+            return row | {"f1": evaluate(found, golds, samples=0)["f1"]}
+
+        pipe = partial(probe, task="tagging", data=data, count=TAGGED)
+        for title, run in (("The command", command), ("`nlp.pipe`", pipe)):
+            old, new = run(Path(name)), run(ROOT)
+            both = (f"{old['f1']:.1f}, {new['f1']:.1f}", f"{old['memory']}, {new['memory']}")
+            rows.append([title, old["cpu"], new["cpu"], old["cpu"] / new["cpu"], *both])
+    header = [f"CPU seconds for {TAGGED} sentences", EARLIER, "Now", "Times as fast"]
+    print_table([*header, "F1 of each", "Peak GB of each"], rows)
+
+
+def release(data: Path) -> None:
+    with earlier_checkout() as name:
         checkouts, files = (Path(name), ROOT), [Path(name, f"{x}.conll") for x in ("en", "zul")]
         for file, given in zip(files, ("en.conll", "zul/translated.conll"), strict=True):
             formats.write(islice(formats.read(data / "conll-mt" / given, file.stem), RECORDS), file)
@@ -185,7 +218,7 @@ def methods(data: Path) -> None:
     print_table(["", "Forward passes a span", "Spans a second", "Peak GB", "F1"], rows)
 
 
-TABLES = [release, methods]
+TABLES = [release, tagging, methods]
 
 
 def main(data: Path, tables: list) -> None:

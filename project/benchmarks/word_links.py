@@ -1,4 +1,4 @@
-"""Word links on XL-WA beside SimAlign's, and the parts of speech that they carry on Parallel UD."""
+"""Word alignment on XL-WA beside SimAlign's, and part-of-speech transfer on Parallel UD."""
 
 from pathlib import Path
 from statistics import mean
@@ -20,7 +20,7 @@ def projector(lang: str, encoder: str, evidence: str = "encoder") -> Projector:
 
 
 def error(found: list[str], rows: list[list[str]]) -> float:
-    """Every gold link is sure, so it is 100 less their F1."""
+    """Return the alignment error rate. Every gold link is sure, so it is 100 less their F1."""
     pairs = [(set(x.split()), set(row[2].split())) for x, row in zip(found, rows, strict=True)]
     return 100 - 200 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs)
 
@@ -36,9 +36,13 @@ def links(data: Path, split: str, encoder: str) -> None:
         found = {"`align`": list(aligned(pairs, projector(lang, encoder)))}
         (alone := projector(lang, encoder, "lexicon")).learn_lexicon(pairs)
         found["`align --evidence lexicon`"] = list(aligned(pairs, alone))
-        theirs = [peer.get_word_aligns(source.split(), target.split()) for source, target in pairs]
+        peer_links = [
+            peer.get_word_aligns(source.split(), target.split()) for source, target in pairs
+        ]
         for key, name in MATCHINGS.items():
-            found[f"SimAlign, {name}"] = [" ".join(f"{a}-{b}" for a, b in x[key]) for x in theirs]
+            found[f"SimAlign, {name}"] = [
+                " ".join(f"{a}-{b}" for a, b in x[key]) for x in peer_links
+            ]
         for name, lines in found.items():
             errors.setdefault(name, []).append(error(lines, rows))
     table = [[name, *each, mean(each)] for name, each in errors.items()]
@@ -51,11 +55,11 @@ def parts_of_speech(data: Path, encoder: str) -> None:
         sources, golds = (list(formats.read(data / f"ud-pud/{x}.conllu", x)) for x in ("en", lang))
         docs = projector(lang, encoder).pipe(map(formats.pair, sources, golds))
         tokens = [
-            (ours.pos_, gold.pos_)
+            (token.pos_, gold.pos_)
             for doc, each in zip(docs, golds, strict=True)
-            for ours, gold in zip(doc._.projected, each, strict=True)
+            for token, gold in zip(doc._.projected, each, strict=True)
         ]
-        right = [ours == gold for ours, gold in tokens if ours]
+        right = [token == gold for token, gold in tokens if token]
         table.append([lang, 100 * mean(right), 100 * len(right) / len(tokens)])
     print_table(["Parts of speech", "Accuracy", "Coverage"], table)
 

@@ -14,7 +14,7 @@ def is_installed(name: str) -> bool:
 
 
 def launch(name: str, downloads: Path) -> webdriver.Remote:
-    """Pages are files, so no host name ever needs to resolve."""
+    """Start a headless browser. The pages are files, so it need resolve no host name."""
     program, driver = shutil.which(name), shutil.which(DRIVERS[name])
     if name == "firefox":
         options = webdriver.FirefoxOptions()

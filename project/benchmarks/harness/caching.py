@@ -1,7 +1,7 @@
-"""Keeping what is slow to work out, under a name that changes whenever the result would.
+"""A disk cache for slow results, under names that change whenever the result would.
 
-A name is made from the inputs, and from what the code gives for a small probe. So after a change to
-a model, a source of evidence or the data, nothing has to be deleted.
+A name is made from the inputs, and from the code's output for a small probe. So after a change to a
+model, an aligner or the data, nothing has to be deleted.
 """
 
 import hashlib
@@ -29,21 +29,22 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:12]
 
 
-def behaviour(source: Aligner, probe: SentencePair = PROBE) -> list[object]:
-    [links] = source.links([probe])
+def behaviour(aligner: Aligner, probe: SentencePair = PROBE) -> list[object]:
+    """Return an aligner's links for a probe, which identify its code and weights."""
+    [links] = aligner.links([probe])
     return [(kind, weights.round(3).tolist()) for kind, weights in links.weights.items()]
 
 
-class CachedEvidence:
-    """A source whose links are kept in a file. `probed` stands in for it in the file's name."""
+class DiskCachedAligner:
+    """Keeps an aligner's links in a file. `probed` replaces its `behaviour` in the file's name."""
 
-    def __init__(self, path: Path, source: Aligner, probed: object = None) -> None:
-        self.path = path.with_name(f"{path.name}-{fingerprint(probed or behaviour(source))}")
-        self.source = source
+    def __init__(self, path: Path, aligner: Aligner, probed: object = None) -> None:
+        self.path = path.with_name(f"{path.name}-{fingerprint(probed or behaviour(aligner))}")
+        self.aligner = aligner
 
     def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         count = len(known := _known(self.path))
-        found = CachedAligner(self.source, known).links(pairs)
+        found = CachedAligner(self.aligner, known).links(pairs)
         if len(known) > count:
             _save(self.path, known)
         return found

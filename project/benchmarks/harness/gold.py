@@ -31,11 +31,10 @@ def read(data: Path, corpus: str, lang: str) -> list[Doc]:
 
 
 def parallel(data: Path, corpus: str, lang: str) -> tuple[list[Doc], list[Doc]]:
-    """English Docs with the human translation supplied, and that translation's gold Docs."""
+    """Return English Docs with the human translation supplied, and the translation's gold Docs."""
     golds = read(data, corpus, lang)
-    pairs = zip(
-        read(data, corpus, "en")[: len(golds)], golds, strict=True
-    )  # xSID ja has only half.
+    sources = read(data, corpus, "en")[: len(golds)]  # xSID ja has only half.
+    pairs = zip(sources, golds, strict=True)
     return [formats.pair(source, gold) for source, gold in pairs], golds
 
 

@@ -13,7 +13,7 @@ def load(device: str) -> Any:
 
 
 def project(aligner: Any, source: Doc, gold: Doc) -> Doc:
-    """A span reaches from its first aligned word to its last. Only `gold`'s tokens are used."""
+    """Project each entity from its first aligned word to its last, on `gold`'s tokens."""
     words = [token.text for token in gold]
     target = Doc(gold.vocab, words, [bool(token.whitespace_) for token in gold])
     if source.ents:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import spacy
 import torch
+from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.evaluation import evaluate
@@ -30,7 +31,7 @@ def projector(**config):
 
 
 def timed(component, docs: list, others: list) -> tuple[list, dict]:
-    """After every model has been used, on `others`."""
+    """Time a component on `docs`, after a warm-up on `others` that uses every model."""
     component.load()
     list(component.pipe(others))
     start = time.perf_counter()
@@ -39,7 +40,7 @@ def timed(component, docs: list, others: list) -> tuple[list, dict]:
 
 
 def lexicon(data: Path) -> dict:
-    """No model runs. The sentences that are timed were not among those last seen."""
+    """Time projection with no model, on sentences that are not in any cache."""
     torch.set_num_threads(1)
     files = data / "conll-mt/en.conll", data / "conll-mt/zul/translated.conll"
     pairs = zip(
@@ -53,22 +54,25 @@ def lexicon(data: Path) -> dict:
 
 
 class Replayed:
-    def __init__(self, source) -> None:
-        self.source, self.known = source, {}
+    """Wraps an aligner so that it runs only once on each batch."""
+
+    def __init__(self, aligner) -> None:
+        self.aligner, self.known = aligner, {}
 
     def links(self, pairs: list) -> list:
         keys = [(pair.source, pair.target) for pair in pairs]
         if not self.known.keys() >= set(keys):
-            self.known.update(zip(keys, self.source.links(pairs), strict=True))
+            self.known.update(zip(keys, self.aligner.links(pairs), strict=True))
         return [self.known[key] for key in keys]
 
 
 def replayed(data: Path) -> dict:
-    """The encoder is asked once, and its links are then given again."""
+    """Time everything but the encoder, whose links are computed once and then replayed."""
     torch.set_num_threads(1)
     docs, component = list(map(formats.pair, *europarl(data))), projector(evidence="encoder")
-    evidence = component.method.aligners
-    evidence.update({name: Replayed(source) for name, source in evidence.items()})
+    method = component.method
+    aligners = method.aligners if hasattr(method, "aligners") else method.evidence
+    aligners.update({name: Replayed(aligner) for name, aligner in aligners.items()})
     return min((timed(component, docs, docs)[1] for _ in range(3)), key=lambda x: x["seconds"])
 
 
@@ -82,6 +86,21 @@ def onto(data: Path, step: int = 1, **config) -> dict:
 def translating(data: Path, count: int, **config) -> dict:
     sources = europarl(data)[0]
     return timed(projector(model=T5, **config), sources[:count], sources[-12:])[1]
+
+
+def tagging(data: Path, count: int) -> dict:
+    """Time `nlp.pipe` in CPU seconds, with a Hugging Face tagger before the projector."""
+    torch.set_num_threads(1)
+    sources, golds = (docs[:count] for docs in europarl(data))
+    nlp = spacy.blank("en")
+    nlp.add_pipe("codec_hf_ner").load()
+    component = nlp.add_pipe("codec_projector", config=EVERYTHING | {"evidence": "lexicon"})
+    docs = [Doc(nlp.vocab, [token.text for token in doc]) for doc in sources]
+    docs = list(map(formats.pair, docs, golds))
+    component.learn_lexicon(docs)
+    start = time.process_time()
+    found = list(nlp.pipe(docs))
+    return {"cpu": time.process_time() - start, "f1": evaluate(found, golds, samples=0)["f1"]}
 
 
 if __name__ == "__main__":

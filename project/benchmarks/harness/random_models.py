@@ -17,7 +17,7 @@ TARGET_TOKENS = 53
 
 
 def nllb_config(layers: int = 12, width: int = 1024) -> transformers.M2M100Config:
-    """By default, NLLB-600M's."""
+    """Return the config of an NLLB model, by default NLLB-600M."""
     sizes = {"layers": layers, "ffn_dim": 4 * width}
     sides = {f"{side}_{key}": n for side in ("encoder", "decoder") for key, n in sizes.items()}
     return transformers.M2M100Config(vocab_size=256206, d_model=width, **sides)
@@ -28,7 +28,7 @@ def labse_config() -> transformers.BertConfig:
 
 
 def build(folder: Path) -> None:
-    """`model` is in NLLB's file format. For it and for `encoder`, each letter is a token."""
+    """Save random models as `model`, in NLLB's format, and `encoder`. Each letter is a token."""
     unused = [chr(0x4E00 + n) for n in range(710)]
     pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", *LETTERS, *unused]
     merges = [("▁", letter) for letter in LETTERS]
@@ -49,7 +49,7 @@ def build(folder: Path) -> None:
 
 
 def workload(count: int) -> list[SentencePair]:
-    """Sentences of about 45 tokens, with translations of about 53, and two spans of two words."""
+    """Return pairs of about 45 and 53 tokens, each with two spans of two words."""
     rng, pairs = random.Random(0), []
 
     def sentence(words: int) -> str:

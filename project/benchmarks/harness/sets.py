@@ -1,4 +1,4 @@
-"""The parallel sets that the ranker is fitted and scored on, and their sources of evidence."""
+"""The parallel sets that the ranker is fitted and scored on, with cached aligners for each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ from spacy_codec.text.texts import SentencePair
 from spacy_codec.translate import copied
 
 from . import gold
-from .caching import CachedEvidence, behaviour, cached, fingerprint
+from .caching import DiskCachedAligner, behaviour, cached, fingerprint
 
 MASSIVE = "am ar bn de fa hi hu ja jv ko my ru sw ta te th tr vi zh".split()  # noqa: SIM905
 LANGUAGES = {
@@ -42,11 +42,11 @@ LANGUAGES = {
     "Europarl": ["de", "es", "it"],
 }
 TAGGER, NAMES = "hf:dslim/bert-base-NER", ["PER", "ORG", "LOC"]  # MAFAND's English has no labels.
-BARE = 60  # The most pairs without spans that a set gives the ranker.
+MAX_WITHOUT_SPANS = 60  # The most pairs without spans that a set gives the ranker.
 
 
 @dataclass(frozen=True)
-class Set:
+class ParallelSet:
     data: Path
     output: Path
     corpus: str
@@ -81,19 +81,19 @@ class Set:
 
     @cached_property
     def _splitter(self) -> Method:
-        """It loads no model."""
+        """A method that loads no model, for splitting records into sentence pairs."""
         return Lattice(self.settings(evidence="lexicon"))
 
     @cached_property
     def pairs(self) -> list[SentencePair]:
         """Every sentence with its translation."""
-        originals = list(map(record_from_doc, self.docs[0]))
-        drafts = stages.translate(originals, self._splitter, copied)
-        return [pair for draft in drafts for pair in draft.pairs]
+        records = list(map(record_from_doc, self.docs[0]))
+        translated = stages.translate(records, self._splitter, copied)
+        return [pair for record in translated for pair in record.pairs]
 
     @cache  # noqa: B019
     def lexicon(self, bitext: bool = True) -> Lexicon:
-        """From the set's own text and, where there is any, its unlabelled training text."""
+        """Train a lexicon on the set's own text, and on any unlabelled training text."""
         texts = [(pair.source, pair.target) for pair in self.pairs]
         probed = behaviour(learn(texts[:20], ("en", self.lang)), self.pairs[0])
         texts += self._bitext() if bitext else ()
@@ -108,16 +108,16 @@ class Set:
         return Bitext(folder / "train.en.txt", folder / "train.txt") if folder.exists() else ()
 
     def encoder(self, name: str = LABSE, kind: str = "encoder") -> Aligner:
-        return CachedEvidence(self.path(kind, name), *_encoder(name, kind))
+        return DiskCachedAligner(self.path(kind, name), *_encoder(name, kind))
 
     def model(self, name: str) -> Aligner:
         direction = Method(self.settings(model=name)).direction
-        return CachedEvidence(self.path("model", name), ModelAligner(direction))
+        return DiskCachedAligner(self.path("model", name), ModelAligner(direction))
 
     def projector(
         self, ranker: Ranker, evidence: str, model: str | None = None, encoder: str = LABSE
     ) -> Projector:
-        """As users have it, but with the cached sources."""
+        """Return a projector as users have it, but with the cached aligners."""
         named = {"model": model} if "model" in evidence else {}
         projector = Projector(self.settings(evidence=evidence, encoder=encoder, **named))
         projector.method = lattice = Lattice(projector.settings, ranker, self.lexicon())
@@ -128,17 +128,19 @@ class Set:
 
     @cache  # noqa: B019
     def kinds_of_pair(self) -> dict[str, list[LabelledPair]]:
-        """The real pairs; and some with a span's words cut out, or with another's translation."""
+        """Return the real pairs, some with a span cut out, and some with a wrong translation."""
         found = list(labelled_pairs(self._splitter, *self.docs))
-        bare = [pair for pair in self.pairs if not pair.spans and pair.words and pair.source_words]
-        real = found + [LabelledPair(pair, []) for pair in bare[:BARE]]
-        slipped = [
+        without_spans = [
+            pair for pair in self.pairs if not pair.spans and pair.words and pair.source_words
+        ]
+        real = found + [LabelledPair(pair, []) for pair in without_spans[:MAX_WITHOUT_SPANS]]
+        mismatched = [
             LabelledPair(replace(a, target=b.target, words=b.words), [set()] * len(a.spans))
             for (a, _), (b, _) in zip(real[::5], real[1::5], strict=False)
             if a.target != b.target
         ]
         omitted = [made for each in found[::5] for made in _omit(*each)]
-        return {"real": real, "omitted": omitted, "slipped": slipped}
+        return {"real": real, "omitted": omitted, "slipped": mismatched}
 
 
 @cache
@@ -150,12 +152,13 @@ def _encoder(name: str, kind: str) -> tuple[Aligner, object]:
 _tagger = cache(load_pipeline)
 
 
-def every_set(data: Path, output: Path) -> Iterator[Set]:
+def every_set(data: Path, output: Path) -> Iterator[ParallelSet]:
     for corpus, langs in LANGUAGES.items():
-        yield from (Set(data, output, corpus, lang) for lang in langs)
+        yield from (ParallelSet(data, output, corpus, lang) for lang in langs)
 
 
 def _omit(pair: SentencePair, rights: list[set[tuple[int, int]]]) -> Iterator[LabelledPair]:
+    """Yield a copy of a pair with one span's words cut out of the translation, if possible."""
     known = [(span, *at) for span, at in zip(pair.spans, rights, strict=True) if len(at) == 1]
     if known:
         span, (start, end) = known[len(pair.source) % len(known)]

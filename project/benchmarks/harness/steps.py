@@ -17,7 +17,7 @@ LABELS = ["PER", "ORG", "LOC"]
 
 
 def for_tagging(path: Path, lang: str) -> list[Doc]:
-    """A file's sentences with only their outer PER, ORG and LOC entities."""
+    """Return a file's sentences with only their outer PER, ORG and LOC entities."""
     docs = list(formats.read(path, lang))
     for doc in docs:
         others = [ent for ent in doc.ents if ent.label_ not in LABELS]
@@ -27,7 +27,7 @@ def for_tagging(path: Path, lang: str) -> list[Doc]:
 
 
 def step(job: Job, records: Input, output: Path, incomplete: str | None = None) -> Path:
-    """With every sentence and span, so that methods are compared on the same records."""
+    """Run a job, keeping every sentence and span so that methods are compared alike."""
     if not output.exists():
         job.settings = replace(job.settings, min_score=0)
         incomplete = incomplete or ("mark" if output.suffix == ".spacy" else "keep")
@@ -37,7 +37,7 @@ def step(job: Job, records: Input, output: Path, incomplete: str | None = None) 
 
 
 def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
-    """The sentences with their translations attached, so that every method gets the same ones."""
+    """Save the sentences with their translations, so that every method gets the same ones."""
     if not output.exists():
         lang, job = config["source_lang"], ProjectJob(Settings(**config, labels=[]))
         targets = step(job, Input(source, lang), output.with_name("translations.spacy"))
@@ -49,13 +49,13 @@ def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
 
 
 def for_training(config: dict[str, Any]) -> ProjectJob:
-    """`paper` filters training data, which it would take a shared translation not to be."""
+    """Return a job for training data. `paper` would not filter a supplied translation."""
     filtered = {"method_config": {"filter": True}} if config["method"] == "paper" else {}
     return ProjectJob(Settings(**config | filtered))
 
 
 def count(predicted: Path, gold: Path) -> np.ndarray:
-    """(sentences, 3): correct, predicted and gold spans."""
+    """Return each sentence's numbers of correct, predicted and gold spans, as [sentences, 3]."""
     pairs = zip(formats.read(predicted, "xx"), formats.read(gold, "xx"), strict=True)
-    scores = [evaluate([ours], [theirs], samples=0) for ours, theirs in pairs]
+    scores = [evaluate([doc], [gold_doc], samples=0) for doc, gold_doc in pairs]
     return np.array([[s["correct"], s["predicted"], s["gold"]] for s in scores])

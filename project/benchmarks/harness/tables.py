@@ -9,7 +9,7 @@ import numpy as np
 
 
 def spread(items: Sequence[Any], count: int) -> list[Any]:
-    """At most `count` items, evenly spaced."""
+    """Return at most `count` items, evenly spaced."""
     count = min(count, len(items))
     return [items[n * len(items) // count] for n in range(count)]
 
@@ -21,27 +21,27 @@ def progress(items: Sequence[Any], title: str) -> Iterator[Any]:
 
 
 def resampled(counts: np.ndarray) -> np.ndarray:
-    """Column sums, then those of 1,000 resamples of the rows: always the same, so they pair."""
+    """Return column sums, then those of 1,000 bootstrap samples. A fixed seed pairs them."""
     size = len(counts)
     weights = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), 1000)
     return (np.vstack([np.ones(size), weights]) @ counts).T
 
 
 def f1(counts: np.ndarray) -> np.ndarray:
-    """Resampled, from each sentence's correct, predicted and gold spans."""
+    """Return F1 and its bootstrap samples, from sentences' correct, predicted and gold spans."""
     correct, predicted, gold = resampled(counts)
     return 200 * correct / np.maximum(predicted + gold, 1)
 
 
 def accuracy(right: np.ndarray, premises: Sequence[str]) -> np.ndarray:
-    """Resampled. Pairs that share a premise are drawn together."""
+    """Return accuracy and its bootstrap samples. Pairs with one premise are drawn together."""
     _, groups = np.unique(premises, return_inverse=True)
     correct, total = resampled(np.transpose([np.bincount(groups, right), np.bincount(groups)]))
     return 100 * correct / total
 
 
 def interval(scores: np.ndarray, sign: str = "") -> str:
-    """A resampled score, or a difference of two, with its 95% interval."""
+    """Format a bootstrapped score, or a difference of two, with its 95% interval."""
     low, high = np.percentile(scores[1:], [2.5, 97.5])
     return f"{scores[0]:{sign}.1f} ({low:{sign}.1f} to {high:{sign}.1f})"
 

@@ -25,7 +25,7 @@ def alone(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
-    """The result, with the seconds that it took and this process's peak memory so far."""
+    """Return a function's result, with its seconds and this process's peak memory so far."""
     wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
     wait()
     start = time.perf_counter()
@@ -38,7 +38,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
 
 @torch.inference_mode()
 def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
-    """The unit of cost: `model(input_ids, labels)` in float32, once a span, in sorted batches."""
+    """Time the unit of cost: a float32 `model(input_ids, labels)` for each span, in batches."""
     model, prefix = pairs[0].direction.model, pairs[0].direction.prefixes.target
     rows = [
         (each.marked(span), [*prefix[1:], *each.target.ids, model.vocabulary.eos])
@@ -63,10 +63,12 @@ def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
     return timed(lambda: run(len(rows)))[1] | work | {"spans": len(rows)}
 
 
-def ctranslate2_alone(way: Direction, texts: list[str], limit: int) -> tuple[Any, dict[str, Any]]:
-    """The translations that CTranslate2 gives with 4 beams in its own batches, and their cost."""
-    model, forced = way.model, token_names(way.prefixes.target[1:])
-    sources = [token_names(way.source(model.vocabulary.encode(text).ids)) for text in texts]
+def ctranslate2_alone(
+    direction: Direction, texts: list[str], limit: int
+) -> tuple[Any, dict[str, Any]]:
+    """Translate with CTranslate2 alone, with 4 beams in its own batches, and time it."""
+    model, forced = direction.model, token_names(direction.prefixes.target[1:])
+    sources = [token_names(direction.source(model.vocabulary.encode(text).ids)) for text in texts]
     options = {"beam_size": 4, "max_decoding_length": limit + len(forced)}
     options["max_batch_size"] = 32 if model.device.type == "cpu" else 256
 
@@ -80,12 +82,12 @@ def ctranslate2_alone(way: Direction, texts: list[str], limit: int) -> tuple[Any
 
 
 def hours(name: str, rate: float) -> list[str]:
-    """The cells under `HOURS`, from sentences a second."""
+    """Return a row of the table `HOURS`, from a rate in sentences a second."""
     return [name, *(f"{float(f'{size / rate / 3600:.2g}'):g}" for size in SIZES)]
 
 
 def cost(name: str, row: dict[str, Any], plain: dict[str, Any]) -> list[object]:
-    """The cells under `COST`."""
+    """Return a row of the table `COST`."""
     spans = plain["spans"]
     calls, positions = (row.get(key, 0) / spans or "" for key in ("calls", "positions"))
     ratio = f"{row['seconds'] / plain['seconds']:.2f}"

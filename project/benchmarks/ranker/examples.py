@@ -1,4 +1,4 @@
-"""What the ranker learns from: each set's spans, under many mixes of evidence.
+"""The ranker's training examples: each set's spans, under many mixes of aligners.
 
 Nothing here depends on earlier weights.
 """
@@ -11,9 +11,9 @@ from itertools import islice
 from typing import NamedTuple
 
 import torch
-from harness.caching import CachedEvidence, behaviour
+from harness.caching import DiskCachedAligner, behaviour
 from harness.gold import FLAN, RUNS, T5
-from harness.sets import Set
+from harness.sets import ParallelSet
 from harness.tables import spread
 
 from spacy_codec.align import Aligner, Links
@@ -30,9 +30,9 @@ from spacy_codec.text.texts import SentencePair
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TWINS, TWIN_LANGUAGES = ("mini-nllb", "mini-nllb-marked"), ("sw", "am", "ta", "th")
-CELLS = 100_000  # Its own, since batches decide the order of the examples, and so the weights.
+CELLS = 100_000  # Fixed here, as batches decide the order of the examples, and so the weights.
 FEW = 16  # Pairs in a very small lexicon.
-# Each pair comes with the best evidence and with three of these mixes, so that one ranker suits
+# Each pair comes with the best aligners and with three of these mixes, so that one ranker suits
 # all. `own` is a lexicon from the set alone, and `few` is one from a handful of its pairs.
 BEST = "lexicon labse"
 MIXES = ["lexicon", "lexicon", "own", "few", "labse", "labse", "few labse", "own labse"]
@@ -52,7 +52,7 @@ PAIRS_FOR_MODEL = {T5: 150, FLAN: 20}  # The twins are fast, and get 300.
 class Example(NamedTuple):
     state: PairState  # A pair, with the links of one mix.
     answers: list[set[Range]]
-    kind: str  # "real"; "omitted", with a span's words cut out; or "slipped", with another's text.
+    kind: str  # "real", "omitted" (a span is cut out) or "slipped" (a wrong translation).
     mix: str
 
 
@@ -63,39 +63,39 @@ class Described(NamedTuple):
     examples: list[Example]
 
 
-class Handfuls(NamedTuple):
+class TinyLexicons(NamedTuple):
     """Links from a lexicon that knows only a few neighbouring pairs."""
 
     lang: str
 
     def links(self, pairs: Sequence[SentencePair]) -> list[Links]:
         found = []
-        for handful in (pairs[at : at + FEW] for at in range(0, len(pairs), FEW)):
-            texts = [(pair.source, pair.target) for pair in handful]
-            found += learn(texts, ("en", self.lang)).links(handful)
+        for group in (pairs[at : at + FEW] for at in range(0, len(pairs), FEW)):
+            texts = [(pair.source, pair.target) for pair in group]
+            found += learn(texts, ("en", self.lang)).links(group)
         return found
 
 
-def models_of(each: Set) -> list[str]:
-    if each.corpus == "MASSIVE" and each.lang in TWIN_LANGUAGES:
-        return [str(each.data.parent / "models" / twin) for twin in TWINS]
-    return [model for *where, model in RUNS if where == [each.corpus, each.lang]]
+def models_of(dataset: ParallelSet) -> list[str]:
+    if dataset.corpus == "MASSIVE" and dataset.lang in TWIN_LANGUAGES:
+        return [str(dataset.data.parent / "models" / twin) for twin in TWINS]
+    return [model for *where, model in RUNS if where == [dataset.corpus, dataset.lang]]
 
 
 @cache
-def examples(each: Set, model: str | None) -> list[Example]:
-    """MASSIVE would outweigh the other sets, and models are slow, so they give samples."""
-    labelled = [(kind, *x) for kind, own in each.kinds_of_pair().items() for x in own]
-    labelled = labelled[:: 2 if each.corpus == "MASSIVE" else 1]
-    draw = random.Random(f"{each} {model and model.rpartition('/')[2]}")
+def examples(dataset: ParallelSet, model: str | None) -> list[Example]:
+    """Return a set's examples. MASSIVE is halved, and a model, being slow, gets a sample."""
+    labelled = [(kind, *x) for kind, own in dataset.kinds_of_pair().items() for x in own]
+    labelled = labelled[:: 2 if dataset.corpus == "MASSIVE" else 1]
+    rng = random.Random(f"{dataset} {model and model.rpartition('/')[2]}")
     if model:
         labelled = spread([x for x in labelled if x[1].spans], PAIRS_FOR_MODEL.get(model, 300))
     found = [
         Example(PairState(pair), answers, kind, mix)
         for kind, pair, answers in labelled
-        for mix in (draw.sample(WITH_MODEL, 3) if model else [BEST, *draw.sample(MIXES, 3)])
+        for mix in (rng.sample(WITH_MODEL, 3) if model else [BEST, *rng.sample(MIXES, 3)])
     ]
-    for name, source in _sources(each, model).items():
+    for name, source in _aligners(dataset, model).items():
         states = [x.state for x in found if name in x.mix.split()]
         for state, links in zip(states, source.links([x.pair for x in states]), strict=True):
             state.links[_ROLES.get(name, name)] = links
@@ -106,14 +106,16 @@ _ROLES = dict.fromkeys(("own", "few"), "lexicon") | dict.fromkeys(("labse", "min
 _ROLES |= dict.fromkeys(("labse-embedding", "minilm-embedding"), "embedding")
 
 
-def _sources(each: Set, model: str | None) -> dict[str, Aligner]:
-    own = each.lexicon(bitext=False)
-    sources = {"lexicon": each.lexicon(), "own": own}
-    sources["few"] = CachedEvidence(each.path("few"), Handfuls(each.lang), behaviour(own))
+def _aligners(dataset: ParallelSet, model: str | None) -> dict[str, Aligner]:
+    own = dataset.lexicon(bitext=False)
+    sources = {"lexicon": dataset.lexicon(), "own": own}
+    sources["few"] = DiskCachedAligner(
+        dataset.path("few"), TinyLexicons(dataset.lang), behaviour(own)
+    )
     for short, name in (("labse", LABSE), ("minilm", MINILM)):
-        sources[short] = each.encoder(name)
-        sources[f"{short}-embedding"] = each.encoder(name, "embedding")
-    return sources | ({"model": each.model(model)} if model else {})
+        sources[short] = dataset.encoder(name)
+        sources[f"{short}-embedding"] = dataset.encoder(name, "embedding")
+    return sources | ({"model": dataset.model(model)} if model else {})
 
 
 def batches(given: Sequence[Example]) -> Iterator[list[Example]]:
@@ -122,8 +124,8 @@ def batches(given: Sequence[Example]) -> Iterator[list[Example]]:
 
 
 def spans_in(batch: Sequence[Example], cascade: Cascade) -> Spans:
-    sought = [(n, span) for n, x in enumerate(batch) for span in x.state.pair.spans]
-    return Spans(cascade.align([example.state for example in batch]), sought)
+    source_spans = [(n, span) for n, x in enumerate(batch) for span in x.state.pair.spans]
+    return Spans(cascade.align([example.state for example in batch]), source_spans)
 
 
 def described(given: Sequence[Example], cascade: Cascade) -> Iterator[Described]:
@@ -135,7 +137,7 @@ def described(given: Sequence[Example], cascade: Cascade) -> Iterator[Described]
 
 @torch.inference_mode()
 def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
-    """Each pair once: with the odds of `[`, and then its likeliest places with both markers."""
+    """Describe each pair once with the scores of `[`, and its best candidates with both markers."""
     found, direction = [], cascade.direction
     encoded = ((x, Encoded(x.state.pair, direction)) for x in islice(given, 0, None, 3))
     spans = [
@@ -145,8 +147,8 @@ def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
     ]
 
     def describe(batch: list) -> list:
-        doubts, owners = zip(*batch, strict=True)
-        found.extend(_labelled(shortlist, owners) for shortlist in cascade.with_markers(doubts))
+        uncertain, owners = zip(*batch, strict=True)
+        found.extend(_labelled(shortlist, owners) for shortlist in cascade.with_markers(uncertain))
         return batch
 
     map_batches(describe, spans, lambda span: span[0].tokens.size, direction.model.budget)

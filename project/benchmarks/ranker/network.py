@@ -11,7 +11,7 @@ RATE, DECAY, DROPOUT = 0.006, 0.3, 0.2
 
 
 def train(spans: LabelledSpans, propose: Weights, seed: int = 0) -> Ranker:
-    """`hidden` and `choose`, from spans whose shortlists hold a right place."""
+    """Fit `hidden` and `choose` on spans whose shortlists hold a right candidate."""
     torch.manual_seed(seed)
     shortlist, is_right, _ = spans
     names, values = shortlist.names, shortlist.values.permute(1, 2, 0).contiguous()
