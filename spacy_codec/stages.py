@@ -178,7 +178,7 @@ def project(translated_records: Sequence[TranslatedRecord], method: Method) -> I
         found = iter(method.search(pairs))
     for translated, own in zip(translated_records, searched, strict=True):
         results = list(islice(found, len(own)))
-        n_best = (x.proposals for x, pair in zip(results, own, strict=True) if pair.searchable)
+        n_best = (x.n_best_lists for x, pair in zip(results, own, strict=True) if pair.searchable)
         projection = resolve_spans(translated, n_best, method.settings)
         if any(pair.is_linked for pair in own):
             word_links = tuple(_links(projection, results, translated.pos))

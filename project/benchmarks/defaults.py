@@ -115,8 +115,8 @@ def floor(data: Path, output: Path) -> None:
         found = projector(dataset).method.search(
             [pair for pair, _ in dataset.kinds_of_pair()["omitted"]]
         )
-        proposals = (x.proposals[0] for x in found if not x.is_unrelated)
-        absent += [x.candidates[0].score if x.candidates else -1 for x in proposals]
+        n_best_lists = (x.n_best_lists[0] for x in found if not x.is_unrelated)
+        absent += [x.candidates[0].score if x.candidates else -1 for x in n_best_lists]
     kinds = {"Exactly right": right, "On other words": misplaced, "Not in the translation": absent}
     rows = [
         [

@@ -42,7 +42,7 @@ class NBest(NamedTuple):
 class PairResult(NamedTuple):
     """A method's result for one sentence pair."""
 
-    proposals: Sequence[NBest] = ()  # One for each span, if the pair is searchable.
+    n_best_lists: Sequence[NBest] = ()  # One for each span, if the pair is searchable.
     is_unrelated: bool = False  # Whether the target seems not to translate the source.
     hallucination: Range | None = None  # Target words with no counterpart in the source.
     links: Links = NO_LINKS  # The alignment, if the pair asks for it and the method has one.

@@ -125,10 +125,14 @@ def test_weights_from_before_there_were_other_sources_keep_to_the_model():
     assert list(Lattice(Settings(model=T5), weights.load(old)).aligners) == ["model"]
 
 
-@pytest.mark.parametrize(("habit", "wanted"), [(0, "Krankenhaus"), (9, "das Krankenhaus")])
-def test_version_2_weights_keep_their_habit(habit, wanted, tmp_path):
+@pytest.mark.parametrize(("article_weight", "wanted"), [(0, "Krankenhaus"), (9, "das Krankenhaus")])
+def test_version_2_weights_keep_their_convention(article_weight, wanted, tmp_path):
     """One of these features has been renamed since, and one dropped."""
-    choose = {"context_covered": 9, "context_back_inside": 9, "first_function_added": habit}
+    choose = {
+        "context_covered": 9,
+        "context_back_inside": 9,
+        "first_function_added": article_weight,
+    }
     old = {"version": 2, "propose": {}, "choose": choose, "hidden": {}}
     old |= {"absent": {"bias": -9}, "confidence": {"bias": 9}, "unrelated": {"bias": -9}}
     (path := tmp_path / "weights.json").write_text(json.dumps(old))

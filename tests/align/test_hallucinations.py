@@ -28,7 +28,7 @@ NEWS = {
 
 
 @pytest.mark.parametrize(
-    ("source", "target", "made_up"),
+    ("source", "target", "is_hallucinated"),
     [
         ("Lyon 6 3 1 2 10", "Lyon 6 3 1 2 10 Wohnungen zu vermieten", True),
         ("OSLO 1996-08-22", "OSLO 1996-08-22 [Bild auf Seite]", True),
@@ -38,19 +38,19 @@ NEWS = {
         *((source, target, False) for source, target in NEWS.items()),
     ],
 )
-def test_a_component_leaves_out_a_sentence_with_invented_words(source, target, made_up):
+def test_a_component_leaves_out_a_sentence_with_invented_words(source, target, is_hallucinated):
     nlp = spacy.blank("en")
     nlp.add_pipe("codec_projector", config={"evidence": "encoder", "encoder": LABSE})
     doc = nlp.make_doc(source)
     doc._.translation = target
     doc = nlp(doc)
-    assert [flag["reason"] for flag in doc._.codec_flags] == ["invented_text"] * made_up
-    assert doc._.projected.text == ("" if made_up else target)
+    assert [flag["reason"] for flag in doc._.codec_flags] == ["invented_text"] * is_hallucinated
+    assert doc._.projected.text == ("" if is_hallucinated else target)
 
 
 def found(pairs):
-    filler = RepeatedHallucinations(pairs, stop_words("en"))
-    return [target[slice(*at)] for source, target in pairs if (at := filler.find(source, target))]
+    repeated = RepeatedHallucinations(pairs, stop_words("en"))
+    return [target[slice(*at)] for source, target in pairs if (at := repeated.find(source, target))]
 
 
 def test_filler_is_what_follows_unrelated_sentences():

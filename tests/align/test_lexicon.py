@@ -19,7 +19,7 @@ from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 from spacy_codec.translate import Translation
 
-ROUTE = ("en", "luo")
+LANG_PAIR = ("en", "luo")
 TEXTS = [(source, target) for source, target, *_ in invented.corpus(200)]
 WANTED = [[thing] for *_, thing in invented.corpus(12, seed=1)]
 PROJECT = "project en.jsonl out.jsonl --to luo --onto luo.txt --evidence lexicon --model no/such"
@@ -115,15 +115,15 @@ def test_a_result_does_not_depend_on_its_batch():
 def test_order_and_repeats_make_no_difference_even_when_room_is_short(room, monkeypatch):
     monkeypatch.setattr(learning, "MAX_WORD_PAIRS", room)
     shuffled = random.Random(0).sample(TEXTS * 2, 2 * len(TEXTS))
-    first, second = (learning.learn(iter(texts), ROUTE) for texts in (TEXTS, shuffled))
+    first, second = (learning.learn(iter(texts), LANG_PAIR) for texts in (TEXTS, shuffled))
     assert first.to_bytes() == second.to_bytes()
     assert (first.pairs == len(set(TEXTS))) == (room > 1500) and first.pairs > 30
 
 
 def test_one_lexicon_serves_both_ways():
-    lexicon, (english, other) = learning.learn(TEXTS, ROUTE), TEXTS[0]
+    lexicon, (english, other) = learning.learn(TEXTS, LANG_PAIR), TEXTS[0]
     [out] = lexicon.links([SentencePair(english, [], other, find_words(other))])
-    [back] = lexicon.for_lang_pair(ROUTE[::-1]).links(
+    [back] = lexicon.for_lang_pair(LANG_PAIR[::-1]).links(
         [SentencePair(other, [], english, find_words(english))]
     )
     np.testing.assert_allclose(out.weights["lexicon"], back.weights["lexicon_back"].T, atol=1e-4)
@@ -177,7 +177,7 @@ def test_misuse_is_explained(options, message):
 
 
 def test_damaged_and_newer_lexicons_are_refused(monkeypatch):
-    data = learning.learn(TEXTS[:20], ROUTE).to_bytes()
+    data = learning.learn(TEXTS[:20], LANG_PAIR).to_bytes()
     for damaged in (b"", data[:100], data[:-30], data[:60] + bytes(40) + data[100:]):
         with pytest.raises(CodecError, match="not a lexicon"):
             Lexicon.from_bytes(damaged)

@@ -149,9 +149,9 @@ def test_everything_that_the_scorer_uses_is_on_its_device(checkpoint, family):
     """torch refuses to mix the CPU's tensors with those of the device `meta`, as with a GPU's."""
     weights = Model(checkpoint(family), None, CPU, "float32").checkpoint
     scorer = network.Network(quantization.Quantizer(weights, torch.device("meta"), "bfloat16"))
-    forest = PrefixTreeDecoder(scorer, [[5, 6, 7], [8]], Counter())
-    paths = forest.grow([(Path(0), [2, 9]), (Path(1), [2])])
-    assert forest.following(paths).is_meta and scorer.normalisers(forest.states()[0]).is_meta
+    decoder = PrefixTreeDecoder(scorer, [[5, 6, 7], [8]], Counter())
+    paths = decoder.grow([(Path(0), [2, 9]), (Path(1), [2])])
+    assert decoder.following(paths).is_meta and scorer.normalisers(decoder.states()[0]).is_meta
 
 
 def resident(folder):

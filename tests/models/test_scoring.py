@@ -36,13 +36,13 @@ def reference(module, source, target):
 def branching_scores(model):
     """Trunks, branches, and branches of branches in freed slots, each with its scores."""
     sources, targets = encoded(model.direction("en", "de"))
-    forest, marks = model.tree_decoder(sources), model.vocabulary
-    paths = forest.grow([(Path(tree), ids) for tree, ids in enumerate(targets)])
-    opened = forest.grow([(p.cut(at), [marks.open, 20, 21]) for p in paths for at in (2, 3)])
-    forest.read([along(path, 1) for path in opened])
-    forest.retain(paths + opened[1::2])
-    paths += forest.grow([(path.cut(5), [marks.close, 22]) for path in opened[1::2]])
-    scores = forest.read([along(path, 1) for path in paths])
+    decoder, marks = model.tree_decoder(sources), model.vocabulary
+    paths = decoder.grow([(Path(tree), ids) for tree, ids in enumerate(targets)])
+    opened = decoder.grow([(p.cut(at), [marks.open, 20, 21]) for p in paths for at in (2, 3)])
+    decoder.read([along(path, 1) for path in opened])
+    decoder.retain(paths + opened[1::2])
+    paths += decoder.grow([(path.cut(5), [marks.close, 22]) for path in opened[1::2]])
+    scores = decoder.read([along(path, 1) for path in paths])
     return [(sources[p.tree], p.tokens, found) for p, found in zip(paths, scores, strict=True)]
 
 
@@ -73,12 +73,12 @@ def test_attention_and_states_match_plain_passes(checkpoint, family):
     model = Model(checkpoint(family), None, torch.device("cpu"), "float32")
     sources, targets = encoded(model.direction("en", "de"))
     fast, plain = model.tree_decoder(sources), PlainDecoder(model.module, sources, model.work)
-    mix = torch.arange(8.0).view(2, 2, 2) / 8
-    for forest in (fast, plain):
-        forest.grow([(Path(tree), ids) for tree, ids in enumerate(targets)], mix)
-    found, wanted = ([*forest.attention, *forest.states()] for forest in (fast, plain))
-    for ours, theirs in zip(found, wanted, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-3)
+    head_weights = torch.arange(8.0).view(2, 2, 2) / 8
+    for decoder in (fast, plain):
+        decoder.grow([(Path(tree), ids) for tree, ids in enumerate(targets)], head_weights)
+    found, wanted = ([*decoder.attention, *decoder.states()] for decoder in (fast, plain))
+    for actual, expected in zip(found, wanted, strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("fault", [lambda *_: torch.zeros(()), None])

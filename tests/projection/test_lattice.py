@@ -90,9 +90,9 @@ def test_batched_equals_unbatched_equals_plain_passes(checkpoint, family, monkey
     apart = [shortlists(method, [each])[0] for each in PAIRS]
     monkeypatch.setattr(method.direction.model, "network", None)
     for others in (apart, shortlists(method, PAIRS)):
-        for ours, theirs in zip(sum(together, []), sum(others, []), strict=True):  # noqa: RUF017
-            assert ours.ranges.tolist() == theirs.ranges.tolist()
-            np.testing.assert_allclose(ours.values, theirs.values, atol=1e-3)
+        for actual, expected in zip(sum(together, []), sum(others, []), strict=True):  # noqa: RUF017
+            assert actual.ranges.tolist() == expected.ranges.tolist()
+            np.testing.assert_allclose(actual.values, expected.values, atol=1e-3)
 
 
 def test_a_batch_takes_four_decoder_calls(checkpoint):
@@ -231,7 +231,7 @@ def test_links_and_states_that_are_kept_are_not_made_again(monkeypatch):
     assert set(states) == {text for pair in PAIRS for text in (pair.source, pair.target)}
     monkeypatch.setattr(method.aligners["encoder"], "read", None)
     swapped = paired(PAIRS[0].source, PAIRS[1].target, "Berlin")
-    assert method.search([swapped])[0].proposals
+    assert method.search([swapped])[0].n_best_lists
     monkeypatch.setattr(method.aligners["encoder"], "links", None)
     assert method.search(PAIRS) == first
 
@@ -248,7 +248,7 @@ PLACES += [("Sweden", "Schweden"), ("Munich", "München"), ("Egypt", "Ägypten")
 VERBS = [("live", "leben"), ("work", "arbeiten"), ("wait", "warten"), ("stay", "bleiben")]
 
 
-def habit(vocab):
+def with_own_conventions(vocab):
     """Parallel Docs whose German labels take in the preposition."""
     for (place, ort), (verb, german) in ((p, v) for p in PLACES for v in VERBS):
         yield (
@@ -268,7 +268,7 @@ def test_calibration_learns_a_habit_and_is_saved_with_the_pipeline(tmp_path):
         return [ent.text for ent in pipeline(doc)._.projected.ents]
 
     assert placed(nlp) == ["Norwegen"]
-    projector.calibrate(*zip(*habit(nlp.vocab), strict=True))
+    projector.calibrate(*zip(*with_own_conventions(nlp.vocab), strict=True))
     nlp.to_disk(tmp_path)
     assert placed(nlp) == placed(spacy.load(tmp_path)) == ["in Norwegen"]
 
@@ -280,7 +280,7 @@ def test_calibration_leaves_the_docs_alone_and_reads_offsets_in_the_golds_text(t
         assert [doc.to_bytes() for doc in (*sources, *golds)] == before
         return found
 
-    sources, golds = zip(*habit(spacy.blank("en").vocab), strict=True)
+    sources, golds = zip(*with_own_conventions(spacy.blank("en").vocab), strict=True)
     wanted = fitted(sources)
     assert all(doc._.translation is None for doc in sources)
     for doc, gold in zip(sources, golds, strict=True):
@@ -307,7 +307,9 @@ def test_the_calibrate_command(tmp_path, tiny_nllb):
     from spacy_codec import formats
 
     paths = [str(tmp_path / name) for name in ("en.conll", "de.conll", "weights.json")]
-    for docs, path in zip(zip(*habit(spacy.blank("en").vocab), strict=True), paths, strict=False):
+    for docs, path in zip(
+        zip(*with_own_conventions(spacy.blank("en").vocab), strict=True), paths, strict=False
+    ):
         formats.write(docs, path)
     arguments = ["calibrate", *paths, "--to", "de", "--model", tiny_nllb]
     assert CliRunner().invoke(cli.make_app(), arguments).exit_code == 0

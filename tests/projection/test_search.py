@@ -103,7 +103,7 @@ def shapes(source, target, size=lambda text: len(text) / 1000):
     pairs = pair_sentences(source, target, size)
     for side, sentences in enumerate((source, target)):
         assert [index for pair in pairs for index in pair[side]] == list(range(len(sentences)))
-    return [(len(ours), len(theirs)) for ours, theirs in pairs]
+    return [(len(actual), len(expected)) for actual, expected in pairs]
 
 
 def test_sentences_pair_one_to_two_and_two_to_one():

@@ -16,20 +16,22 @@ def texts(count, seed):
     return [[", ".join(clause[side] for clause in line) for line in lines] for side in (0, 1)]
 
 
-def first_slip(sources, targets):
-    slips = MisalignmentDetector()
+def first_misalignment(sources, targets):
+    detector = MisalignmentDetector()
     for number, pair in enumerate(zip(sources, targets, strict=False), 1):
-        slips.add(number, *pair)
-    return slips.first()
+        detector.add(number, *pair)
+    return detector.first()
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_missing_lines_are_found_and_whole_files_pass(seed):
     sides, side, missing = texts(300, seed), seed % 2, 1 + seed % 3
-    assert first_slip(*sides) is None
+    assert first_misalignment(*sides) is None
     del sides[side][120 : 120 + missing]
-    slip = first_slip(*sides)
-    assert abs(slip.number - 121) <= 4 and slip.shift == (-missing if side else missing)
+    misalignment = first_misalignment(*sides)
+    assert abs(misalignment.number - 121) <= 4 and misalignment.shift == (
+        -missing if side else missing
+    )
 
 
 def test_a_run_stops_at_files_that_have_slipped(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ def cases(table):
     """Lines of `source language, target language | source | translation`."""
     rows = [line.strip().split(" | ") for line in table.strip().splitlines()]
     return pytest.mark.parametrize(
-        ("source", "translation", "route"),
+        ("source", "translation", "lang_pair"),
         [
             (source, translation, tuple(lang_pair.split()))
             for lang_pair, source, translation in rows

@@ -166,10 +166,12 @@ def test_whatever_the_translator_does_each_constraint_fixes_its_span():
         draw.shuffle(words)
         text = " ".join(words)
         spans = [match.span() for match in re.finditer("beatles|John", text)]
-        source = Segment(text, pins := find_constraints(text, LANG_PAIR, spans))
+        source = Segment(text, constraints := find_constraints(text, LANG_PAIR, spans))
         [found] = enforce_constraints([source], translator, LANG_PAIR)
         target, arrived = found.text, found.constraints
-        assert sorted(target[a:b] for a, b, _ in arrived) == sorted(text[a:b] for a, b, _ in pins)
+        assert sorted(target[a:b] for a, b, _ in arrived) == sorted(
+            text[a:b] for a, b, _ in constraints
+        )
         places = dict(fixed_spans(spans, source, found))
         assert [target[slice(*places[span])] for span in spans] == [text[a:b] for a, b in spans]
 

@@ -108,7 +108,7 @@ def test_two_processes_without_spacy_convert_once(tiny_nllb, tmp_path, monkeypat
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 def test_int8_is_converted_as_ctranslate2_would(checkpoint, fresh, tmp_path, family):
     model = fresh(checkpoint(family))
-    ours = conversion.converted(model, "int8")
+    actual = conversion.converted(model, "int8")
     assert model.reference.difference(model.reference.scores_by(model.network)) < 0.3  # Unspoiled.
     layers = conversion._layers(fresh(checkpoint(family)))
     layers.validate()
@@ -116,7 +116,7 @@ def test_int8_is_converted_as_ctranslate2_would(checkpoint, fresh, tmp_path, fam
     layers.save(str(tmp_path))
     scores = [
         ctranslate2.Translator(str(folder)).score_batch([["20", "21"]], [["22", "23"]])[0].log_probs
-        for folder in (ours, tmp_path)
+        for folder in (actual, tmp_path)
     ]
     assert scores[0] == pytest.approx(scores[1], abs=1e-4)
 

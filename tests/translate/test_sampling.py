@@ -18,12 +18,12 @@ def test_the_sampler_draws_what_plain_passes_would(checkpoint, family, no_repeat
     direction = model.direction("en", "de")
     sources = [direction.source(model.vocabulary.encode(line).ids) for line in tiny.LINES[:4]]
     limits = [3, 20, 9, 18]
-    ours = sample(direction, sources, limits, no_repeat, Sampler(sources, 0.5, 0))
+    actual = sample(direction, sources, limits, no_repeat, Sampler(sources, 0.5, 0))
     monkeypatch.setattr(model, "network", None)
-    assert ours == sample(direction, sources, limits, no_repeat, Sampler(sources, 0.5, 0))
-    assert all(0 < len(ids) <= limit for ids, limit in zip(ours, limits, strict=True))
+    assert actual == sample(direction, sources, limits, no_repeat, Sampler(sources, 0.5, 0))
+    assert all(0 < len(ids) <= limit for ids, limit in zip(actual, limits, strict=True))
     if no_repeat:
-        assert all(len(set(pairwise(ids))) == len(ids) - 1 for ids in ours)
+        assert all(len(set(pairwise(ids))) == len(ids) - 1 for ids in actual)
 
 
 def test_tokens_are_drawn_by_their_tempered_probabilities():

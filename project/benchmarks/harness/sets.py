@@ -140,7 +140,7 @@ class ParallelSet:
             if a.target != b.target
         ]
         omitted = [made for each in found[::5] for made in _omit(*each)]
-        return {"real": real, "omitted": omitted, "slipped": mismatched}
+        return {"real": real, "omitted": omitted, "mismatched": mismatched}
 
 
 @cache

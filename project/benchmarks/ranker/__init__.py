@@ -121,7 +121,7 @@ class Training:
             x for dataset, own in self.spans.items() if dataset.lang not in without for x in own
         ]
         ranker = train(findable(parts), self.propose(without) if without else self.propose_weights)
-        related = chosen(parts, lambda n, example: example.kind != "slipped")
+        related = chosen(parts, lambda n, example: example.kind != "mismatched")
         absent = _regression(fitting.absent_examples, related, ranker)
         sample = chosen(parts, lambda n, example: n % (2 if example.kind == "real" else 9) == 0)
         confidence = _regression(fitting.confidence_examples, sample, ranker)
@@ -189,7 +189,7 @@ def _pair_features(given: Sequence[Example]) -> Iterator[tuple[Candidates, Tenso
         features = cascade().align([example.state for example in batch]).features
         names = tuple(name for name in features if name.endswith(PAIR_FEATURES))
         values = torch.stack([features[name] for name in names])[..., None].float()
-        is_mismatched = torch.tensor([example.kind == "slipped" for example in batch])
+        is_mismatched = torch.tensor([example.kind == "mismatched" for example in batch])
         yield (
             Candidates(torch.zeros(len(batch), 1, 2), is_mismatched[:, None], names, values),
             is_mismatched,

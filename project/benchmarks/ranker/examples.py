@@ -52,7 +52,7 @@ PAIRS_FOR_MODEL = {T5: 150, FLAN: 20}  # The twins are fast, and get 300.
 class Example(NamedTuple):
     state: PairState  # A pair, with the links of one mix.
     answers: list[set[Range]]
-    kind: str  # "real", "omitted" (a span is cut out) or "slipped" (a wrong translation).
+    kind: str  # "real", "omitted" (a span is cut out) or "mismatched" (a wrong translation).
     mix: str
 
 
