@@ -54,7 +54,7 @@ def test_a_real_model_projects_into_two_languages():
     merkel = [("Angela Merkel", "PERSON"), ("Berlin", "LOC")]
     assert entities("de.spacy") == [[("Frankreich", "LOC"), ("Großbritannien", "LOC")], merkel]
     assert entities("fr.spacy")[1] == merkel
-    assert "4 of 4 spans" in result.stderr and "Frankreich" in Path("de.html").read_text("utf-8")
+    assert "4 = 4 projected" in result.stderr and "Frankreich" in Path("de.html").read_text("utf-8")
     manifest = json.loads(Path("fr.spacy.manifest.json").read_text())
     assert (manifest["settings"]["target_lang"], manifest["settings"]["beams"]) == ("fr", 4)
     assert manifest["models"]["model"] == T5
@@ -69,8 +69,8 @@ def test_onto_keeps_the_given_tokens_and_ignores_their_labels():
     result = project(f"en.conll out.conll --to de --onto de.conll --model {T5} --labels PERSON")
     assert [doc.text for doc in formats.read("out.conll", "de")] == german
     assert entities("out.conll") == [[], [("Angela Merkel", "PERSON")]]
-    assert "Filtered:   3 spans" in result.stderr and "1 of 1 spans (100.0%)" in result.stderr
-    assert "Incomplete" not in result.stderr and "Dropped" not in result.stderr
+    assert "4 = 1 projected (100.0% of those that --labels keeps) + 3 dropped" in result.stderr
+    assert "1 = 1 complete\n" in result.stderr and "Dropped:    3 filtered;" in result.stderr
 
 
 def test_labels_that_match_nothing_are_refused(tiny_nllb):

@@ -13,7 +13,7 @@ from sacrebleu.metrics import CHRF
 from spacy.tokens import Doc
 
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.runner.jobs import UNFILTERED
+from spacy_codec.runner.steps import UNFILTERED
 from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import blank
 from spacy_codec.translate.control.enforce import IN_PARTS

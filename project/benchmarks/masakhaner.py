@@ -18,7 +18,7 @@ from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.evaluation import evaluate
-from spacy_codec.runner import AnnotateJob, Input
+from spacy_codec.runner import Input, annotate_job
 from spacy_codec.settings import Settings
 
 CONFIG = Path(__file__).parents[1] / "configs" / "ner_transformer.cfg"
@@ -90,7 +90,7 @@ def main(
             taggers = (fit(combined, EPOCHS["projected"], seed) for seed in range(seeds))
             found[f"train-{name}"] = [score(tag(spacy.load(path), gold), gold) for path in taggers]
             for seed, tagger in enumerate(baselines if name != "markers" else ()):
-                job = AnnotateJob(Settings(**out | config, translator=translator), str(tagger))
+                job = annotate_job(Settings(**out | config, translator=translator), str(tagger))
                 path = step(job, Input(test_set, code), folder / "test" / f"{name}.{seed}.spacy")
                 found.setdefault(f"test-{name}", []).append(score(formats.read(path, code), gold))
         scores[code] = found

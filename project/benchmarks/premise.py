@@ -7,7 +7,7 @@ from harness.tables import print_table
 from sacrebleu import corpus_chrf
 
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.runner.jobs import UNFILTERED
+from spacy_codec.runner.steps import UNFILTERED
 from spacy_codec.settings import Settings
 
 RECORDS = {T5: 200, FLAN: 50}

@@ -2,7 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,12 +17,14 @@ from spacy.tokens import Doc, Span
 
 from spacy_codec import formats
 from spacy_codec.formats.layouts import dialects
+from spacy_codec.pipeline import packing
 from spacy_codec.pipeline.docs import record_from_doc
-from spacy_codec.pipeline.extensions import build_target, store
+from spacy_codec.pipeline.extensions import build_target, projection_of, store
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.records.record import ProjectedSpan, Projection, Sentence
 from spacy_codec.runner import Input, Job, Output, Task, run
-from spacy_codec.runner.jobs import UNFILTERED
+from spacy_codec.runner.shards import Result, Shard
+from spacy_codec.runner.steps import UNFILTERED, Step
 from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import tokenize
 
@@ -58,14 +61,17 @@ def project(doc: Doc, target: str) -> Doc:
     return build_target(doc)
 
 
-class Capitals(Job):
-    settings = Settings()
+class Capitals(Step):
+    needs_docs = True
 
-    def load(self) -> dict[str, Any]:
+    def load(self, translating: bool) -> dict[str, Any]:
         return {"model": "none"}
 
-    def __call__(self, docs: Iterable[Doc]) -> Iterator[Doc]:
-        return (project(doc, doc.text.upper()) for doc in docs)
+    def __call__(self, shard: Shard) -> Shard:
+        docs = (project(doc, doc.text.upper()) for doc in packing.unpack(shard.docbin, shard.lang))
+        pairs = zip(shard.inputs, docs, strict=True)
+        results = [Result(each.number, projection_of(doc), {}, {}) for each, doc in pairs]
+        return replace(shard, results=results)
 
 
 def convert(source: Path, output: Path) -> None:
@@ -73,7 +79,7 @@ def convert(source: Path, output: Path) -> None:
 
 
 def translate(source: Path, output: Path) -> None:
-    run([Task(Capitals(), Input(source, "en"), Output(output))])
+    run([Task(Job(Settings(), [Capitals()]), Input(source, "en"), Output(output))])
 
 
 def stream(count: int) -> None:

@@ -7,7 +7,7 @@ from harness.steps import count, step
 from harness.tables import f1, interval, print_table
 
 from spacy_codec import formats
-from spacy_codec.runner import Input, ProjectJob
+from spacy_codec.runner import Input, project_job
 from spacy_codec.settings import Settings
 
 
@@ -20,7 +20,7 @@ def main(data: Path, base: str, tuned: str, output: Path, size: int = 200) -> No
         scores = []
         for name, model in (("before", base), ("after", tuned)):
             settings = Settings(source_lang="en", target_lang="de", model=model, method=method)
-            found = step(ProjectJob(settings), records, output / f"{method}-{name}.spacy")
+            found = step(project_job(settings), records, output / f"{method}-{name}.spacy")
             scores.append(f1(count(found, gold)))
         before, after = scores
         rows.append([f"`{method}`", *map(interval, scores), interval(after - before, "+")])

@@ -7,7 +7,7 @@ from harness.tables import print_table
 
 from spacy_codec import formats
 from spacy_codec.pipeline.projector import Projector
-from spacy_codec.runner.aligning import aligned
+from spacy_codec.runner.bitext import aligned
 from spacy_codec.settings import LABSE, Settings
 
 LINKED, TAGGED = ["es", "et", "hu", "ru"], ["de", "hi", "tr"]

@@ -38,8 +38,7 @@ def align(
     from ..files.text import create
     from ..files.writing import replacing
     from ..pipeline.projector import Projector
-    from ..runner.aligning import aligned
-    from ..runner.bitext import Bitext
+    from ..runner.bitext import Bitext, aligned
 
     settings = Settings(
         source_lang=source_lang,

@@ -72,7 +72,7 @@ def correct(
         is_same_format and earlier.get("sharded", False),
         page_for(report, guidelines, earlier.get("guidelines", "")),
         flagged or policies.get("flagged"),
-        marked=store.is_marked,
+        marked=store.manifest.marked,
     ).checked()
     _, example = next(store.records())
     written = written.with_defaults(example, is_own_text="given" in earlier)

@@ -41,7 +41,7 @@ def finetune(
     from .. import formats
     from ..models.model import load_model
     from ..pipeline.extensions import projection_of
-    from ..runner import ProjectJob
+    from ..runner import project_job
     from ..training.pairs import examples
     from ..training.tune import TuningSettings, check_folder, tune
 
@@ -53,7 +53,7 @@ def finetune(
     tasks, pairs = [], output.with_name(f"{output.name}.pairs.{LANG}.spacy")
     for language_settings in each_language(settings, source_lang, to, onto, *files.each_language):
         model.direction(*language_settings.lang_pair)
-        tasks.append(files.task(ProjectJob(language_settings, nlp), source, pairs, onto))
+        tasks.append(files.task(project_job(language_settings, nlp), source, pairs, onto))
     running.run(tasks)
     docs = (doc for task in tasks for doc in formats.read(task.output.path, "xx"))
     found = [example for doc in docs for example in examples(projection_of(doc), model)]

@@ -195,7 +195,7 @@ class Files(Converting):
         if reuse:
             (earlier := ProjectionStore(for_language(lang, reuse))).check_reuse(job.settings)
             has_translator = bool(job.settings.translator or job.settings.translations)
-            records = replace(records, reuse=earlier, asks_again=has_translator)
+            records = replace(records, reuse=earlier, retries_failed=has_translator)
         report, guidelines = (x and for_language(lang, x) for x in (self.report, self.guidelines))
         page = page_for(report, guidelines)
         writing = replace(options, format=self.output_format)

@@ -55,20 +55,20 @@ def project(
       spacy-codec project en.txt sw.spacy --to sw --nlp hf:dslim/bert-base-NER
     """
     from .. import formats
-    from ..runner import ProjectJob
+    from ..runner import project_job
 
     by_language = each_language(
         settings, source_lang, to, output, onto, reuse, *files.each_language
     )
     if takes_splits(source, output, files):
         given: Any = {"subset": subset, "onto": onto, "onto_format": onto_format, "reuse": reuse}
-        job = partial(ProjectJob, nlp=nlp)
+        job = partial(project_job, nlp=nlp)
         return project_splits(job, by_language, source, output, files, running, **given)
     if not source.exists():
         raise CodecError(f"{source}: There is no such file. Check the path.")
     if (source / "state.json").is_file() and names_dataset(output, files):
         files = replace(files, output_format="datasets")
-    jobs = [ProjectJob(each, nlp) for each in by_language]
+    jobs = [project_job(each, nlp) for each in by_language]
     tasks = [files.task(each, source, output, onto, onto_format, reuse) for each in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")
     is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
@@ -104,10 +104,10 @@ def annotate(
     Example:
       spacy-codec annotate sw.txt sw.jsonl --from sw --nlp hf:dslim/bert-base-NER
     """
-    from ..runner import AnnotateJob
+    from ..runner import annotate_job
 
     from_pivot = replace(settings, source_lang=nlp_lang, target_lang=lang)
-    running.run([files.task(AnnotateJob(from_pivot, nlp, split(given) or ()), source, output)])
+    running.run([files.task(annotate_job(from_pivot, nlp, split(given) or ()), source, output)])
 
 
 @without("translations")  # A file of translations covers one direction only.
@@ -130,7 +130,7 @@ def backtranslate(
     Example:
       spacy-codec backtranslate train.conll train.bt.spacy --via de
     """
-    from ..runner.jobs import BackTranslateJob
+    from ..runner import backtranslate_job
 
     by_language = each_language(settings, source_lang, via, output, *files.each_language)
-    running.run([files.task(BackTranslateJob(s, back_model), source, output) for s in by_language])
+    running.run([files.task(backtranslate_job(s, back_model), source, output) for s in by_language])

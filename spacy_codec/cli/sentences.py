@@ -13,7 +13,7 @@ from ..settings import Settings
 from .options import From, Nlp, Reading, Running, items, named, renames
 
 if TYPE_CHECKING:
-    from ..runner import ProjectJob
+    from ..runner.inputs import CorpusStats
 
 
 def sentences(
@@ -43,7 +43,7 @@ def sentences(
     """
     from .. import exchange
     from ..exchange.entries import lookup_key
-    from ..runner import Input, ProjectJob
+    from ..runner import Input
 
     settings = Settings(
         source_lang=source_lang,
@@ -62,11 +62,12 @@ def sentences(
         )
         options = replace(reading.options(), spans_key=spans_key)
         records = Input(source, source_lang, options, skip_invalid)
-        survey = records.survey(draft.with_name(f"{draft.name}.shards"), Running.shard_size)
-        for skipped in survey.skipped:
+        copy = draft.with_name(f"{draft.name}.shards")
+        corpus = records.read(copy, Running.shard_size, settings.spans, with_docs=bool(nlp))
+        for skipped in corpus.skipped:
             log(f"Skipped {skipped['error']}")
         distinct: dict[str, str] = {}
-        for sentence in _sentences_in(survey.copy, ProjectJob(settings, nlp)):
+        for sentence in _sentences(corpus, settings, nlp):
             distinct.setdefault(lookup_key(sentence), sentence)
         known = set(map(lookup_key, finished))
         missing = [sentence for each, sentence in distinct.items() if each not in known]
@@ -79,12 +80,12 @@ def sentences(
     log(f"Wrote {len(missing):,} {noun} to {output}.{others}")
 
 
-def _sentences_in(copy: Path, job: "ProjectJob") -> Iterator[str]:
-    """Yield the input's sentences. It is tagged in shards, as in a run, so that they agree."""
-    from ..pipeline.docs import record_from_doc
-    from ..runner.shards import saved
+def _sentences(corpus: "CorpusStats", settings: Settings, nlp: str | None) -> Iterator[str]:
+    """Yield the corpus's sentences. It is tagged in shards, as in a run, so it is split alike."""
+    from ..runner.steps import Tag
     from ..stages import sentences_of
 
-    for shard in saved(copy):
-        for doc in shard._replace(tagged=job.tag(shard.docs())).tagged_docs():
-            yield from sentences_of(record_from_doc(doc, job.settings.spans), job.settings)
+    shards = map(corpus.shard, range(corpus.shards))
+    for shard in map(Tag(nlp, settings), shards) if nlp else shards:
+        for _, record, _ in shard.inputs:
+            yield from sentences_of(record, settings)

@@ -6,7 +6,7 @@ from typing import Any
 from spacy.tokens import Doc
 
 from ..text import tags
-from .records import record_of
+from .records import RecordFields, record_of
 
 _CLASS_FIELDS = ("intent", "intents", "gold_label", "label_text", "label", "labels", "accept")
 # In a record with spans, these fields more often describe the text's origin than a class to learn.
@@ -51,11 +51,10 @@ def _are_classes(value: object) -> bool:
     return all(isinstance(member, str | int) for member in members)
 
 
-def rename_classes(doc: Doc, rename: Mapping[str, str]) -> Doc:
+def rename_classes(record: RecordFields, rename: Mapping[str, str]) -> None:
     """Apply a renaming of span labels to the dataset's label names. Text classes are unchanged."""
     if not rename:
-        return doc
-    record = record_of(doc)
+        return
     format_data = record.get("jsonl", {})
     if "names" in format_data:
         format_data["names"] = _renamed(format_data["names"], rename)
@@ -63,7 +62,6 @@ def rename_classes(doc: Doc, rename: Mapping[str, str]) -> Doc:
     for key, names in format_data.get("classes", {}).items():
         if isinstance(names, dict) and key != "relations":
             format_data["classes"][key] = _renamed(names, rename)
-    return doc
 
 
 def _renamed(names: Any, rename: Mapping[str, str]) -> Any:

@@ -4,30 +4,50 @@ DocBin makes a msgpack packer for each Doc, and making one searches the installe
 takes longer than projecting the Doc's spans, so here one packer serves them all.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
 from srsly.msgpack import Packer, Unpacker
 
 from ..errors import CodecError
 from ..text.tokens import shared_vocab
 
+MAX_BYTES = 2**31 - 1
 _UNPACKABLE = (ValueError, TypeError, OverflowError)
+_EMPTY_MAP = b"\x80"
+
+
+def packer() -> Callable[[Any, str | Doc], bytes]:
+    """Return a function that packs a value as msgpack. Its second argument is for the error."""
+    pack_value = Packer(use_bin_type=True).pack
+
+    def pack_checked(value: Any, record: str | Doc) -> bytes:
+        try:
+            return pack_value(value)
+        except _UNPACKABLE as error:
+            raise CodecError(
+                f"The record {str(record)[:40]!r} holds data that .spacy cannot ({error}). "
+                "Keep only plain, shallow values on a Doc."
+            ) from None
+
+    return pack_checked
+
+
+def values_in(data: bytes) -> Iterator[Any]:
+    """Yield the values in a run of msgpack messages. Lists become tuples, as in a DocBin."""
+    unpacker = Unpacker(raw=False, use_list=False, max_buffer_size=MAX_BYTES)
+    unpacker.feed(data)
+    return iter(unpacker)
 
 
 def pack(docs: Iterable[Doc]) -> bytes:
-    packed, packer = DocBin(), Packer(use_bin_type=True)
+    packed, pack_value = DocBin(), packer()
     for doc in docs:
         packed.add(doc)
-        try:
-            packer.pack(doc.cats)
-            packed.user_data.append(packer.pack(doc.user_data))
-        except _UNPACKABLE as error:
-            raise CodecError(
-                f"The record {doc.text[:40]!r} holds data that .spacy cannot ({error}). "
-                "Keep only plain, shallow values on a Doc."
-            ) from None
+        pack_value(doc.cats, doc)  # DocBin packs these last, and could not name the record.
+        packed.user_data.append(pack_value(doc.user_data, doc))
     packed.store_user_data = True
     try:
         return packed.to_bytes()
@@ -37,20 +57,26 @@ def pack(docs: Iterable[Doc]) -> bytes:
 
 
 def unpack(data: bytes, lang: str) -> Iterator[Doc]:
-    packed, shared = DocBin().from_bytes(data), shared_vocab(lang)
-    user_data, packed.user_data = _unpacked(packed.user_data), []
-    for doc, own in zip(packed.get_docs(shared.vocab), user_data, strict=True):
+    """Yield a DocBin's Docs, in the language's shared Vocab."""
+    shared = shared_vocab(lang)
+    yield from map(shared.track, unpack_into(shared.vocab, data))
+
+
+def unpack_into(vocab: Vocab, data: bytes) -> Iterator[Doc]:
+    packed = DocBin().from_bytes(data)
+    user_data, packed.user_data = _user_data(packed.user_data), []
+    for doc, own in zip(packed.get_docs(vocab), user_data, strict=True):
         doc.user_data.update(own)
-        yield shared.track(doc)
+        yield doc
 
 
 def user_data_in(data: bytes) -> Iterator[dict[Any, Any]]:
-    """Each Doc's, without the cost of making the Doc."""
-    return _unpacked(DocBin().from_bytes(data).user_data)
+    """Yield the `user_data` of each Doc in a DocBin, without the cost of making the Docs."""
+    return _user_data(DocBin().from_bytes(data).user_data)
 
 
-def _unpacked(messages: Iterable[bytes | None]) -> Iterator[dict[Any, Any]]:
-    unpacker = Unpacker(raw=False, use_list=False, max_buffer_size=2**31 - 1)
+def _user_data(messages: Iterable[bytes | None]) -> Iterator[dict[Any, Any]]:
+    unpacker = Unpacker(raw=False, use_list=False, max_buffer_size=MAX_BYTES)
     for message in messages:
-        unpacker.feed(message or b"\x80")  # An empty map.
+        unpacker.feed(message or _EMPTY_MAP)
         yield unpacker.unpack()

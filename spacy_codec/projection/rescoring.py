@@ -103,6 +103,9 @@ class CorpusRescorer:
         projection = rescored(projection, partial(self._confidences, projection.target))
         return replace(projection, suggested=tuple(self._suggestions(projection)))
 
+    def rescore(self, projections: Sequence[Projection]) -> list[Projection]:
+        return list(map(self, projections))
+
     def features(self, text: str, span: ProjectedSpan) -> np.ndarray:
         """Return the features of a span's candidates, [candidates, features]."""
         fold = _fold(text)

@@ -97,8 +97,13 @@ def apply_policy(projection: Projection, incomplete: str, flagged: str = "keep")
     """Record the two policies in the projection, and remove the sentences that they drop."""
     projection = replace(projection, incomplete=incomplete, flagged=flagged)
     # Under `keep` and `mark` even rejected sentences stay, so that a run can store them first.
-    is_cutting = {incomplete, flagged} & {"auto", "drop"} and sentences_to_drop(projection)
-    return SentenceRemoval(projection).apply() if is_cutting else projection
+    may_drop = {incomplete, flagged} & {"auto", "drop"}
+    return without_dropped_sentences(projection) if may_drop else projection
+
+
+def without_dropped_sentences(projection: Projection) -> Projection:
+    """Return the projection without its `sentences_to_drop`."""
+    return SentenceRemoval(projection).apply() if sentences_to_drop(projection) else projection
 
 
 def sentences_to_drop(projection: Projection) -> Reasons:

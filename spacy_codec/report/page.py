@@ -4,7 +4,6 @@ import heapq
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from spacy.tokens import Doc
 
 from ..pipeline.extensions import projection_of
 from ..records.counts import Counts
-from ..records.filters import SentenceRemoval, sentences_to_drop
 from ..records.record import ANSWERS
 from ..review import saved
 from ..review.rows import CorpusIndex, Row, rows_of
@@ -43,7 +41,7 @@ class Report:
         corpus: str | None = None,
     ) -> None:
         self.title, self.limit, self.guidelines, self.corpus = title, limit, guidelines, corpus
-        self._tally = Counts()
+        self._counts = Counts()
         self._index = CorpusIndex()
         self._languages = ("", "")
         self._labels: set[tuple[str, str]] = set()  # Pairs of a span group and a label.
@@ -59,10 +57,7 @@ class Report:
         projection = projection_of(doc)
         self._records += 1
         self._languages = (projection.source_lang, projection.target_lang)
-        lenient = replace(projection, incomplete="keep", flagged="keep")  # Only rejection cuts.
-        self._tally.add(
-            SentenceRemoval(lenient).apply() if sentences_to_drop(lenient) else projection
-        )
+        self._counts.add(projection)
         self._labels.update(projection.offered)
         self._classes.update(doc.cats)
         rows = rows_of(record or self._records, doc)
@@ -94,7 +89,9 @@ class Report:
             self._classes.update(classes)
             self._is_multi_label |= len(classes) > 1
 
-    def write(self, path: str | Path) -> None:
+    def write(self, path: str | Path, counts: Counts | None = None) -> None:
+        """Write the page. A run passes the `counts` of its manifest, to show instead of its own."""
+        counts = counts or self._counts
         entries = sorted(self._weakest + self._decided, reverse=True)
         rows = {row["key"]: row for *_, row in entries}
         for rank, (row, record_rows) in enumerate(self._index.sampled):
@@ -137,8 +134,8 @@ class Report:
             records=self._records,
             flags=sorted({flag for row in rows.values() for flag in row["flags"]}),
             limit=self.limit,
-            counts=self._tally.to_dict(),
-            histogram=self._tally.histogram,
+            counts=counts.to_dict(),
+            histogram=counts.histogram,
             script=_script(),
         )
         Path(path).write_text(html, encoding="utf-8")

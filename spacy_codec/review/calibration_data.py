@@ -10,7 +10,6 @@ from spacy.tokens import Doc
 from .. import formats
 from ..errors import CodecError
 from ..pipeline.calibration import refit, reviewed_pairs
-from ..pipeline.extensions import projection_of
 from ..pipeline.projector import Projector
 from ..runner.bitext import Bitext
 from ..runner.store import ProjectionStore
@@ -29,7 +28,7 @@ def from_corrections(
 ) -> Fitted:
     """Fit the ranker on reviewed sentences, with a lexicon from the whole corpus as in a run."""
     shards = Corrections(corpus, paths, options, trusting=True).shards()
-    projections = (projection_of(doc) for shard in shards for doc in shard.docs())
+    projections = (projection for shard in shards for projection in shard.projections())
     reviewed = [p for p in projections if any(s.is_approved for s in p.sentences)]
     settings = replace(projector.settings, labels=None)
     if reviewed:
@@ -38,7 +37,8 @@ def from_corrections(
     if bitext or ("lexicon" in settings.aligners and not settings.lexicon):
         pairs = (
             (each.source[slice(*source)], each.target[slice(*target)])
-            for each in (projection_of(doc) for _, doc in corpus.records())
+            for shard in corpus.shards()
+            for each in shard.projections()
             for source, target, _ in each.sentences
         )
         projector.learn_lexicon(chain(pairs, bitext or ()))

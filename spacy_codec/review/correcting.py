@@ -2,22 +2,20 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from spacy.tokens import Doc
-
-from .. import __version__, credentials, formats
+from .. import formats
 from ..errors import CodecError, log
 from ..files.privacy import unique_name
 from ..files.writing import digest, refuse_overwriting
-from ..pipeline.docs import relabelled
-from ..pipeline.extensions import projection_of
 from ..records.filters import filter_spans_by_score
-from ..runner.journal import FORMAT_VERSION, Journal
+from ..runner.journal import Journal
+from ..runner.manifest import Manifest
 from ..runner.outputs import PARTIAL, Output
-from ..runner.shards import Shard, saved, saving
+from ..runner.shards import Result, Shard, read_shards, write_shards
 from ..runner.store import PROJECTIONS, ProjectionStore
 from .applying import apply_decisions
 from .audit import Audits
@@ -71,8 +69,7 @@ class Corrections:
     def shards(self) -> Iterator[Shard]:
         """Yield the corrected shards. Corrections that match nothing are an error at the end."""
         for shard in self.store.shards():
-            docs = map(self._corrected, shard.records, shard.docs())
-            yield Shard.pack(shard.records, docs)._replace(models=shard.models)
+            yield replace(shard, results=list(map(self._corrected, shard.results)))
         self._report_missing()
         for file in self._files:
             file.finish(self.store.corpus)
@@ -110,8 +107,8 @@ class Corrections:
                 outcome = "They stay as they are. To take them out, add --missing reject."
             log(f"{lacks} (number {listed}). {outcome}")
 
-    def _corrected(self, record: int, doc: Doc) -> Doc:
-        projection = projection_of(doc)
+    def _corrected(self, result: Result) -> Result:
+        record, projection, doc = result.number, result.projection, result.to_doc()
         rows = rows_of(record, doc)
         merged = [{each.id: each for each in row.decisions} for row in rows]
         for file in self._files:
@@ -126,9 +123,9 @@ class Corrections:
         for row, decided in zip(rows, decisions, strict=True):
             self._note(row, decided)
         if decisions == [row.decisions for row in rows]:
-            return doc
+            return result
         try:
-            return update_doc(doc, apply_decisions(rows, decisions))
+            return Result.from_doc(record, update_doc(doc, apply_decisions(rows, decisions)))
         except CodecError as error:
             names = ", ".join(map(str, self.paths))
             raise CodecError(f"{names}, for the corpus's record {record}: {error}") from None
@@ -148,66 +145,59 @@ def _index(store: ProjectionStore) -> CorpusIndex:
     return index
 
 
-def correct(corrections: Corrections, output: Output, spread: bool = False) -> dict[str, Any]:
+def correct(corrections: Corrections, output: Output, spread: bool = False) -> Manifest:
     """Write the corpus as a run would, and return its manifest."""
     store = corrections.store
     inputs = [store.corpus, store.path, *corrections.paths]
-    refuse_overwriting([*inputs, store.manifest], output.paths())
+    refuse_overwriting([*inputs, store.manifest_path], output.paths())
     names = list(map(str, corrections.paths))
     settings: dict[str, Any] = store.settings | output.settings() | {"corrections": names}
     settings["spread"] = spread
-    if config := settings.get("translator_config"):  # Release 0.1 wrote it as it was given.
-        settings["translator_config"] = credentials.without_secrets(config)
-    plan = {
-        "format_version": FORMAT_VERSION,
-        "versions": {"spacy-codec": __version__},
-        "settings": settings,
-        "checksums": {unique_name(path): digest(path) for path in inputs},
-    }
-    space = Journal(output.beside(PARTIAL))
-    with space.locked():
-        stage = space.stage()
+    plan = Manifest(settings=settings, checksums={unique_name(x): digest(x) for x in inputs})
+    journal = Journal(output.beside(PARTIAL))
+    with journal.locked():
+        stage = journal.stage()
         corrected = stage / f"corrected.{PROJECTIONS}"
-        deque(saving(corrections.shards(), corrected), maxlen=0)
+        deque(write_shards(corrections.shards(), corrected), maxlen=0)
         if output.path.exists() and not _is_earlier_try(output, inputs, corrections):
             raise CodecError(
                 f"{output.path} exists, and may hold work that these corrections lack. Name all "
                 "the reviewers' files in one command, or a new file as the last argument."
             )
-        shards = _propagate(store, corrected) if spread else saved(corrected)
-        draft = output.draft(shards, stage, plan, [])
-        audits = store.old_audits + corrections.audits.estimates()
-        draft.manifest.update(audit=next(iter(audits), None), audits=audits)
-        draft.manifest["disputed"] = corrections.disputed
-        output.publish(draft)
-    return draft.manifest
+        # An audit with no round comes with no decisions, so it cannot be worked out again.
+        audits = [audit for audit in store.manifest.audits if "round" not in audit]
+        audits += corrections.audits.estimates()
+        plan = replace(plan, audits=audits, disputed=corrections.disputed)
+        shards = _propagate(store, corrected) if spread else read_shards(corrected)
+        output.publish(staged := output.stage(shards, stage, plan))
+    return staged.manifest
 
 
 def _propagate(store: ProjectionStore, corrected: Path) -> Iterator[Shard]:
     """Yield the shards with their unreviewed entities corrected as the reviewed ones suggest."""
     before = (each for shard in store.shards() for each in shard.projections())
-    after = (each for shard in saved(corrected) for each in shard.projections())
+    after = (each for shard in read_shards(corrected) for each in shard.projections())
     pairs = zip(before, after, strict=True)
     comparable = (pair for pair in pairs if len(pair[0].sentences) == len(pair[1].sentences))
     remapped = ((remap(old, new.target, target_ranges(new)), new) for old, new in comparable)
     model = CorrectionModel(remapped)
     changes = 0
 
-    def revised(doc: Doc) -> Doc:
+    def revised(result: Result) -> Result:
         nonlocal changes
-        old = projection_of(doc)
+        old = result.projection
         new = filter_spans_by_score(model(old), store.settings.get("min_score") or 0, "keep")
         changes += len({x.mention for x in old.placed} - {x.mention for x in new.placed})
-        return doc if new == old else relabelled(doc, new)
+        return result.revised(new)
 
-    for shard in saved(corrected):
-        yield Shard.pack(shard.records, map(revised, shard.docs()))._replace(models=shard.models)
+    for shard in read_shards(corrected):
+        yield replace(shard, results=list(map(revised, shard.results)))
     log(f"The {model.spans:,} reviewed entities moved or removed {changes:,} of the others.")
 
 
 def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
     """Return whether the output is unedited, and came from the same files or fewer decisions."""
-    used = set(map(unique_name, output.earlier().get("checksums", {})))
+    used = set(map(unique_name, output.earlier().checksums))
     earlier = ProjectionStore(output.path)
     if unique_name(corrections.store.corpus) not in used or earlier.is_edited:
         return False

@@ -1,13 +1,13 @@
-"""What is judged only once all the shards are done, so that a change of mind repeats no work."""
+"""What is decided once all the shards are done: rescoring, repeated hallucinations, and filters.
 
-from collections.abc import Callable, Iterator
+None of it needs a model or is stored in the journal, so changing a policy repeats no work.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-
-from spacy.tokens import Doc
 
 from .. import progress
 from ..align.hallucinations import RepeatedHallucinations
-from ..pipeline.extensions import projection_of
 from ..records.filters import filter_spans_by_score
 from ..records.record import HALLUCINATION, Flag, Projection
 from ..text.tokens import stop_words
@@ -15,29 +15,43 @@ from .jobs import Job
 from .shards import Shard
 
 
-def screened(load: Callable[[int], Shard], count: int, job: Job, flagged: str) -> Iterator[Shard]:
-    """The shards, with recurring filler flagged, and without the spans that are not believed."""
-    projections = (each for shard in map(load, range(count)) for each in shard.projections())
-    pairs = (each.texts(sentence) for each in projections for sentence in each.sentences)
-    filler = RepeatedHallucinations(
-        pairs, {word for each in job.routes() for word in stop_words(each.lang_pair[0])}
-    )
+class CorpusFilter:
+    """Learns from all of a job's results, and then revises them shard by shard.
 
-    def screen(doc: Doc) -> Doc:
-        projection = _flagged(projection_of(doc), filler)
-        return job.revised(doc, filter_spans_by_score(projection, job.floor, flagged), flagged)
+    shards: Returns the finished shards, from the first, each time that it is called.
+    """
 
-    for shard in map(load, range(count)):
-        packed = Shard.pack(shard.records, map(screen, shard.docs()), hand_over=True)
-        yield packed._replace(models=shard.models)
-        progress.advance(len(shard.records))
+    def __init__(self, shards: Callable[[], Iterable[Shard]], job: Job, flagged: str) -> None:
+        self._shards, self._job, self._flagged = shards, job, flagged
+        self._rescore = job.fit_rescorer(self._projections())
+        pairs = (x.texts(sentence) for x in self._projections() for sentence in x.sentences)
+        stops = {word for each in job.directions() for word in stop_words(each.lang_pair[0])}
+        self._hallucinations = RepeatedHallucinations(pairs, stops)
 
+    def __iter__(self) -> Iterator[Shard]:
+        """Yield the shards, rescored and flagged, and without the spans that score too low."""
+        job = self._job
+        for shard in self._shards():
+            projections = (
+                self._rescore(shard.projections()) if self._rescore else shard.projections()
+            )
+            results = []
+            for result, projection in zip(shard.results, projections, strict=True):
+                projection = self._with_flags(projection)
+                projection = filter_spans_by_score(projection, job.min_score, self._flagged)
+                results.append(job.steps[-1].filtered(result.revised(projection), self._flagged))
+            yield replace(shard, results=results)
+            progress.advance(len(results))
 
-def _flagged(projection: Projection, filler: RepeatedHallucinations) -> Projection:
-    flags = list(projection.flags)
-    for view in projection.sentence_views():
-        ending = filler.find(*projection.texts(view.sentence))
-        if ending and HALLUCINATION not in view.flags:
-            start, _ = view.sentence.target
-            flags.append(Flag(start + ending[0], start + ending[1], HALLUCINATION))
-    return replace(projection, flags=tuple(flags))
+    def _projections(self) -> Iterator[Projection]:
+        return (projection for shard in self._shards() for projection in shard.projections())
+
+    def _with_flags(self, projection: Projection) -> Projection:
+        """Flag each sentence that ends in a repeated hallucination, unless it has that flag."""
+        flags = []
+        for index, sentence in enumerate(projection.sentences):
+            ending = self._hallucinations.find(*projection.texts(sentence))
+            if ending and HALLUCINATION not in projection.sentence_views()[index].flags:
+                start, _ = sentence.target
+                flags.append(Flag(start + ending[0], start + ending[1], HALLUCINATION))
+        return replace(projection, flags=(*projection.flags, *flags)) if flags else projection

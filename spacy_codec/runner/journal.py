@@ -1,47 +1,87 @@
-"""`OUTPUT.partial`: a run's lock, finished shards and unpublished files."""
+"""`OUTPUT.partial`, the folder of an unfinished run: its lock, its journal and its staged files."""
 
 import hashlib
 import json
 import shutil
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import srsly
 from filelock import FileLock, Timeout
 
+from .. import migrations
 from ..errors import CodecError
-from ..files.privacy import GITIGNORE, make_private, public_name, without_paths
-from ..files.writing import publish
-from ..settings import Settings
-from .shards import Shard
+from ..files.privacy import GITIGNORE, make_private
+from .manifest import FORMAT_VERSION, Manifest, commits_in
 
-FORMAT_VERSION = 1  # Of the workspace and the manifest.
-_REVISIONS = {"model": "revision", "encoder": "encoder_revision", "back_model": "back_revision"}
-_CHECKSUM = hashlib.sha256().digest_size
+_PLAN, _COMPLETE, _SHARD = "plan", "complete", "shard "
+_TABLE = "CREATE TABLE IF NOT EXISTS entries (key TEXT PRIMARY KEY, checksum BLOB, data BLOB)"
+
+
+class Database:
+    """Byte strings by name, in an SQLite file. A write is atomic; a damaged entry reads as None."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def get(self, key: str) -> bytes | None:
+        for checksum, data in self._read("SELECT checksum, data FROM entries WHERE key = ?", key):
+            if hashlib.sha256(data).digest() == checksum:
+                return data
+        return None
+
+    def has_any(self, prefix: str) -> bool:
+        return bool(self._read("SELECT 1 FROM entries WHERE key LIKE ? LIMIT 1", f"{prefix}%"))
+
+    def put(self, key: str, data: bytes) -> None:
+        checksum = hashlib.sha256(data).digest()
+        self._write("INSERT OR REPLACE INTO entries VALUES (?, ?, ?)", key, checksum, data)
+
+    def delete(self, key: str) -> None:
+        self._write("DELETE FROM entries WHERE key = ?", key)
+
+    def _read(self, query: str, *values: Any) -> list[Any]:
+        if self.path.exists():
+            with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(self.path)) as database:
+                return database.execute(query, values).fetchall()
+        return []
+
+    def _write(self, statement: str, *values: Any) -> None:
+        try:
+            with closing(sqlite3.connect(self.path)) as database, database:
+                database.execute(_TABLE)
+                database.execute(statement, values)
+        except sqlite3.OperationalError as error:  # Most often, the disk is full.
+            raise OSError(f"Cannot write {self.path}: {error}.") from None
+        except sqlite3.DatabaseError as error:
+            raise CodecError(f"{self.path} is damaged ({error}). Add --restart.") from None
 
 
 class Journal:
+    """All the state of one run: its plan, and its finished shards or its training checkpoint."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self._state = folder / "state.json"
-        self._shards = folder / "shards"
-        self.checkpoint = self._shards / "checkpoint"  # Training has this in place of shards.
-        self._complete = self._shards / "complete"
-        self.old_replies = folder / "replies"  # Of a run that release 0.1 began.
-        self._stage = folder / ".stage"  # Hidden from `spacy train`, which searches folders.
+        self.checkpoint = folder / "checkpoint"
+        self._database = Database(folder / "state.sqlite")
+        # SQLite and training each write a second file beside their own.
+        self._state = ["state.sqlite", "state.sqlite-journal", "checkpoint", "checkpoint.new"]
+        self._stage = folder / ".stage"  # It is hidden, since `spacy train` searches folders.
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Keep other runs out. The system releases the lock of a run that is killed."""
+        """Keep other runs out, and remove the folder afterwards unless it holds unfinished work.
+
+        The operating system releases the lock of a run that is killed.
+        """
         path, gitignore = self.folder / "lock", self.folder / GITIGNORE
         self.folder.mkdir(parents=True, exist_ok=True)
-        own = {path, gitignore, self._state, self._shards, self.old_replies, self._stage}
-        if strange := set(self.folder.iterdir()) - own:
+        known = {path.name, GITIGNORE, self._stage.name, *self._state, *migrations.OLD_RUN_FILES}
+        if unknown := {file.name for file in self.folder.iterdir()} - known:
             raise CodecError(
-                f"{self.folder} is needed for unfinished work, but holds {min(strange).name}. "
+                f"{self.folder} is needed for unfinished work, but holds {min(unknown)}. "
                 "Move it, or name another output."
             )
         try:
@@ -54,11 +94,10 @@ class Journal:
         with lock:
             try:
                 make_private(self.folder)
+                migrations.unfinished_run(self.folder, self._database.put)
                 yield
             finally:
                 _remove(self._stage)
-                with suppress(OSError):
-                    self.old_replies.rmdir()
                 if not self.has_work():
                     self.clear()
                     with suppress(OSError):
@@ -66,133 +105,70 @@ class Journal:
                         path.unlink()
                         self.folder.rmdir()
 
-    def check(self, identity: dict[str, Any]) -> None:
-        """Refuse to add to shards that differ from `identity`. An upgrade alone loses no work."""
-        if changes := self.changes(identity):
+    def plan(self) -> Manifest | None:
+        """Return the plan that the finished work was done by, if there is any that can be read."""
+        with suppress(ValueError, AttributeError):
+            data = json.loads(self._database.get(_PLAN) or "")
+            if self.has_work() and 0 < data.get("format_version", 0) <= FORMAT_VERSION:
+                return Manifest.from_dict(data)
+        return None
+
+    def commits(self) -> dict[str, str]:
+        """Return the revision of each model that the finished work was done with."""
+        return commits_in(plan.models) if (plan := self.plan()) else {}
+
+    def changes(self, plan: Manifest) -> dict[str, str]:
+        """Describe each way in which a plan differs from that of the finished work."""
+        if begun := self.plan():
+            return plan.changes_since(begun)
+        unreadable = {"state": "its state is damaged or in another version's format"}
+        return unreadable if self.has_work() else {}
+
+    def check(self, plan: Manifest) -> None:
+        """Refuse to add to work that was done by another plan."""
+        if changes := self.changes(plan):
             raise CodecError(
                 f"{self.folder} holds an unfinished run that this one cannot continue: "
                 f"{'; '.join(changes.values())}. Undo the change to resume, or add --restart to "
                 "discard it."
             )
 
-    def changes(self, identity: dict[str, Any]) -> dict[str, str]:
-        """How `identity` differs from the finished shards' own, by names like `settings.seed`."""
+    def begin(self, plan: Manifest) -> None:
+        """Start on a plan, or resume the work that was begun on it."""
+        self.check(plan)
         if not self.has_work():
-            return {}
-        state, identity = shareable(read_json(self._state)), shareable(identity)
-        if state.get("format_version") != FORMAT_VERSION:
-            return {"state": "its state is damaged or in another version's format"}
-        # A later release may have more settings, and say more about the same models.
-        defaults = {k: v for k, v in asdict(Settings()).items() if k in identity["settings"]}
-        added = {"settings": defaults, "models": identity.get("models", {})}
-        known = state | {key: new | state.get(key, {}) for key, new in added.items()}
-        for key in added.keys() & identity.keys():  # And it may have fewer of either.
-            known[key] = {name: known[key].get(name) for name in identity[key]}
-        keys = [key for key in identity if key != "versions"]
-        return dict(c for key in keys for c in _changes(known.get(key), identity[key], key))
+            self.clear()
+            self._database.put(_PLAN, plan.shareable().to_json().encode())
+        self._database.delete(_COMPLETE)
 
-    def begin(self, identity: dict[str, Any]) -> None:
-        self.check(identity)
-        if not self.has_work():
-            self._write(self._state, json.dumps(shareable(identity), indent=2).encode())
-        self._complete.unlink(missing_ok=True)
+    def save(self, index: int, shard: bytes) -> None:
+        self._database.put(f"{_SHARD}{index}", shard)
+
+    def load(self, index: int) -> bytes | None:
+        """Return a finished shard. One that is damaged counts as missing, and is made again."""
+        return self._database.get(f"{_SHARD}{index}")
 
     def mark_complete(self) -> None:
         """Note that all the shards are done. From then on, they count as finished output does."""
-        self._complete.touch()
+        self._database.put(_COMPLETE, b"")
 
     def is_complete(self) -> bool:
-        return self._complete.exists()
+        return self._database.has_any(_COMPLETE)
 
-    def versions(self) -> dict[str, str]:
-        """The libraries that the run began with."""
-        return read_json(self._state)["versions"]
+    def has_work(self) -> bool:
+        return self.checkpoint.exists() or self._database.has_any(_SHARD)
 
-    def commits(self) -> dict[str, str]:
-        """The revision of each model that the finished shards were made with."""
-        return commits_in(read_json(self._state).get("models", {}) if self.has_work() else {})
-
-    def save(self, index: int, shard: Shard, number: int = 1) -> None:
-        """`number` is the pass's. A new shard in the first makes all of the second stale."""
-        if number == 1:
-            _remove(self._shard(index, 2).parent)
-        data = srsly.msgpack_dumps(list(shard[:4]))
-        self._write(self._shard(index, number), hashlib.sha256(data).digest() + data)
-
-    def has(self, index: int, number: int = 1) -> bool:
-        """Whether a shard is there and intact. A damaged one is simply made again."""
-        with suppress(FileNotFoundError):
-            data = self._shard(index, number).read_bytes()
-            return hashlib.sha256(data[_CHECKSUM:]).digest() == data[:_CHECKSUM]
-        return False
-
-    def load(self, index: int, number: int = 1) -> Shard:
-        return Shard(*srsly.msgpack_loads(self._shard(index, number).read_bytes()[_CHECKSUM:]))
+    def clear(self) -> None:
+        for name in self._state:
+            (self.folder / name).unlink(missing_ok=True)
 
     def stage(self) -> Path:
-        """An empty folder on the output's file system."""
+        """Return an empty folder on the output's file system, in which to write the output."""
         _remove(self._stage)
         self._stage.mkdir()
         return self._stage
-
-    def clear(self) -> None:
-        _remove(self._shards)
-        self._state.unlink(missing_ok=True)
-
-    def has_work(self) -> bool:
-        return any(self._shards.glob("*"))
-
-    def _shard(self, index: int, number: int) -> Path:
-        return self._shards / ("second" if number == 2 else "") / f"{index:06}"
-
-    def _write(self, path: Path, data: bytes) -> None:
-        staged = self.stage() / path.name
-        staged.write_bytes(data)
-        path.parent.mkdir(exist_ok=True)
-        publish(staged, path)
-
-
-def shareable(plan: dict[str, Any]) -> dict[str, Any]:
-    """Return a run's identity or plan with its files named by their last names, if absolute."""
-    public = {key: without_paths(plan[key]) for key in plan.keys() & {"settings", "models"}}
-    if "inputs" in plan:
-        inputs = plan["inputs"].items()
-        public["inputs"] = {public_name(role): public_name(path) for role, path in inputs}
-    if "checksums" in plan:
-        checksums = public["checksums"] = {}
-        for path, checksum in plan["checksums"].items():
-            name = public_name(path)
-            checksums[f"{name} ({len(checksums)})" if name in checksums else name] = checksum
-    return plan | public
-
-
-def commits_in(models: dict[str, Any]) -> dict[str, str]:
-    """From a manifest's `models`, each one's revision."""
-    commits = {models[name]: models[key] for name, key in _REVISIONS.items() if key in models}
-    translator, _, commit = models.get("translator", "").rpartition(" ")
-    return commits | ({translator: commit} if translator else {})
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """A state or manifest, or nothing if it is missing or damaged."""
-    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        if isinstance(content := json.loads(path.read_bytes()), dict):
-            return content
-    return {}
 
 
 def _remove(folder: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(folder)
-
-
-def _changes(old: Any, new: Any, name: str) -> Iterator[tuple[str, str]]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in {**old, **new}:
-            yield from _changes(old.get(key), new.get(key), f"{name}.{key}")
-    elif old != new and name.startswith("checksums."):
-        yield name, f"the content of {name.removeprefix('checksums.')} is different"
-    elif name.endswith(".label_names") and (new or [])[: len(old or [])] == (old or []):
-        return  # Names that are added at the end change no tag that has been read.
-    elif old != new and not (old is None and new is False):  # That is a switch that was added.
-        yield name, f"{name} was {old!r} and is now {new!r}"

@@ -10,9 +10,9 @@ from ..formats.records import record_of
 from ..records.record import FILTERED, REMOVED_IN_REVIEW, Projection
 
 LABEL = ""  # In place of a field's name, for the labels of spans.
-MOST_CLASSES, LONGEST_NAME = 1000, 80  # A field with more values, or longer ones, holds no class.
-# Far more is so many times the others' share, and this much on top.
-TIMES, ON_TOP = 2, 0.1
+MAX_CLASSES, MAX_NAME_LENGTH = 1000, 80  # A field with more or longer values holds no class.
+# A skewed label or class loses at least this many times the others' share, plus the margin.
+RATIO, MARGIN = 2, 0.1
 SIGNIFICANCE = 0.05  # For all of a field's values together.
 
 
@@ -33,7 +33,7 @@ class Losses:
         # Only a record with spans can lose one, which may leave too many without any.
         kind = "with spans" if lost or projection.placed else "without spans"
         for field, name in [("the kind of record", kind), *_classes(doc)]:
-            if len(self._all[field]) <= MOST_CLASSES:
+            if len(self._all[field]) <= MAX_CLASSES:
                 self._all[field][name] += 1
                 self._lost[field][name] += not is_written
 
@@ -42,11 +42,13 @@ class Losses:
         found = []
         for field, counts in self._all.items():
             total, all_lost = counts.total(), self._lost[field].total()
-            for name, count in counts.items() if 1 < len(counts) <= MOST_CLASSES else ():
+            for name, count in counts.items() if 1 < len(counts) <= MAX_CLASSES else ():
                 lost = self._lost[field][name]
                 others = (all_lost - lost) / (total - count)
-                is_far_more = lost / count >= TIMES * others + ON_TOP
-                if is_far_more and _p(lost, count, all_lost, total) < SIGNIFICANCE / len(counts):
+                is_far_more = lost / count >= RATIO * others + MARGIN
+                if is_far_more and _p_value(lost, count, all_lost, total) < SIGNIFICANCE / len(
+                    counts
+                ):
                     own = {"field": field or None, "name": name, "lost": lost, "of": count}
                     found.append(own | {"others": round(others, 3)})
         return sorted(found, key=lambda entry: -entry["lost"])
@@ -62,11 +64,11 @@ def _classes(doc: Doc) -> Iterator[tuple[str, str]]:
         names = class_names.get(field)
         if isinstance(names, list | tuple) and value in range(len(names)):
             value = names[int(value)]
-        if field and isinstance(value, str | int) and len(str(value)) <= LONGEST_NAME:
+        if field and isinstance(value, str | int) and len(str(value)) <= MAX_NAME_LENGTH:
             yield field, str(value)
 
 
-def _p(lost: int, count: int, all_lost: int, total: int) -> float:
+def _p_value(lost: int, count: int, all_lost: int, total: int) -> float:
     """Return the p-value of Fisher's exact test, one-sided."""
     from scipy.stats import hypergeom  # Slow to import, and seldom needed.
 

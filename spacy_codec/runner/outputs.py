@@ -1,7 +1,5 @@
-"""What a run leaves: the corpus, the lists beside it, the report and the manifest."""
+"""What a run writes: the corpus, the lists beside it, the report and the manifest."""
 
-import hashlib
-import json
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,8 +18,8 @@ from ..files.writing import back_up, digest, publish, recorded_checksums, resolv
 from ..formats.files import create
 from .cache import FOLDER
 from .card import name_data_files, shareable_models
-from .journal import read_json, shareable
-from .shards import Shard, saving
+from .manifest import Manifest
+from .shards import Shard, write_shards
 from .store import MANIFEST, PROJECTIONS
 from .writer import DROPPED, LISTS, SKIPPED, Writer
 
@@ -31,39 +29,45 @@ _WITH_TEXTS = [f"{FOLDER}/", f"*.{PARTIAL}/", *(f"*.{name}" for name in (PROJECT
 
 
 class Page(NamedTuple):
+    """The review page to write beside a corpus."""
+
     path: Path
-    view: Callable[..., Any]  # The class `Report`.
+    make: Callable[..., Any]  # The class `Report`, which lies in a higher layer.
     guidelines: str = ""
 
 
 class Staged(NamedTuple):
-    """Written, but not yet in place."""
+    """An output that is written, but not yet in its place."""
 
-    manifest: dict[str, Any]
-    files: dict[Path, Path]  # By the path that each is meant for.
+    manifest: Manifest
+    files: dict[Path, Path]  # Each staged file, by its final path.
 
 
 @dataclass(frozen=True)
 class Output:
+    """The corpus that a task writes, with its side files and its policies."""
+
     path: Path
     options: formats.Options = formats.DEFAULTS
-    incomplete: str | None = None  # "mark", "drop" or "keep". `suiting` gives the defaults.
+    incomplete: str | None = None  # "mark", "drop" or "keep". See `with_defaults`.
     sharded: bool = False  # Make `path` a folder with a `.spacy` file for each shard.
     report: Page | None = None
     flagged: str | None = None
-    is_evaluation: bool = False  # Then by default it keeps every record.
+    is_evaluation: bool = False  # An evaluation split keeps every record by default.
     marked: bool = False  # Whether each record gets a field that lists its failures.
     private: Path | None = None  # The folder for its side files, if they may not lie beside it.
 
     def beside(self, suffix: str) -> Path:
+        """Return the path of a side file."""
         return (self.private or self.path.parent) / f"{self.path.name}.{suffix}"
 
     def paths(self) -> list[Path]:
-        """All that a run may write or remove."""
+        """Return all the paths that a run may write or remove."""
         beside = map(self.beside, (MANIFEST, *LISTS, PROJECTIONS, PARTIAL))
         return [self.path, *beside, *([self.report.path] if self.report else [])]
 
     def settings(self) -> dict[str, Any]:
+        """Return its part of the manifest's `settings`."""
         report = self.report and str(self.report.path)
         chosen = {"incomplete": self.incomplete, "sharded": self.sharded, "report": report}
         if self.report and self.report.guidelines:
@@ -71,7 +75,7 @@ class Output:
         return {"output": asdict(self.options), **chosen, "flagged": self.flagged}
 
     def checked(self) -> "Output":
-        """This output with its format filled in, if it can be written without harm."""
+        """Return the output with its format filled in, or raise if it cannot be written."""
         path, report = resolve_output(self.path), self.report and resolve_output(self.report.path)
         options = self.options
         if self.sharded and not options.format:
@@ -102,23 +106,25 @@ class Output:
         return replace(self, path=path, options=replace(options, format=name), report=page)
 
     def with_defaults(self, example: Doc, is_own_text: bool = False) -> "Output":
-        """With the default policies. A user's own text is not cut if it can be marked instead."""
+        """Return the output with the default policies that suit its format.
+
+        example: A record, which shows whether the format will hold spans.
+        is_own_text: Whether the text is the user's own, which is marked where it can be, not cut.
+        """
         if self.is_evaluation:
             incomplete = flagged = "mark" if self.options.format == "spacy" else "keep"
         elif self.options.format == "spacy":
             incomplete, flagged = ("mark", "mark") if is_own_text else ("auto", "drop")
         else:
-            incomplete, flagged = (
-                "drop" if formats.writes_spans(example, self.options) else "keep",
-                "drop",
-            )
+            incomplete = "drop" if formats.writes_spans(example, self.options) else "keep"
+            flagged = "drop"
         return replace(
             self, incomplete=self.incomplete or incomplete, flagged=self.flagged or flagged
         )
 
     def _is_own_folder(self) -> bool:
-        """Whether it is empty, or as a run left it. Someone may have corrected its files."""
-        written = self.earlier().get("written", {}).get(self.path.name)
+        """Return whether the output folder is empty, or unchanged since a run wrote it."""
+        written = self.earlier().written.get(self.path.name)
         return self.path.is_dir() and (written == digest(self.path) or not any(self.path.iterdir()))
 
     def dry_run(self, docs: Iterable[Doc], stage: Path) -> None:
@@ -131,105 +137,108 @@ class Output:
             logging.disable(logging.NOTSET)
         if self.report:
             self.report.path.parent.mkdir(parents=True, exist_ok=True)
-            _draft(self.report.path).touch()
-            _draft(self.report.path).unlink()
+            _staged_page(self.report.path).touch()
+            _staged_page(self.report.path).unlink()
 
-    def earlier(self) -> dict[str, Any]:
-        """The manifest of what is there now, if anything is."""
-        return read_json(self.beside(MANIFEST)) if self.path.exists() else {}
+    def earlier(self) -> Manifest:
+        """Return the manifest of the output that is there now. It is empty if there is none."""
+        return Manifest.read(self.beside(MANIFEST)) if self.path.exists() else Manifest()
 
-    def finished(self, plan: dict[str, Any]) -> dict[str, Any] | None:
-        """The manifest, if a run with this plan has written the files and they are untouched."""
+    def finished(self, plan: Manifest) -> Manifest | None:
+        """Return the manifest, if a run with this plan wrote the files and they are unchanged."""
         manifest = self.earlier()
-        same = manifest.get("fingerprint") == _fingerprint(plan)
-        # Someone who reviews nothing may have deleted the projections.
+        if manifest.fingerprint != plan.digest():
+            return None
+        # A user who reviews nothing may have deleted the projections.
         optional = {self.beside(PROJECTIONS).name: None}
-        written = manifest.get("written", {})
-        is_untouched = same and written | optional == self._checksums() | optional
-        return manifest if is_untouched else None
+        return manifest if manifest.written | optional == self._checksums() | optional else None
 
-    def draft(
-        self, shards: Iterable[Shard], stage: Path, plan: dict[str, Any], skipped: list[dict]
+    def stage(
+        self, shards: Iterable[Shard], stage: Path, plan: Manifest, skipped: Sequence[dict] = ()
     ) -> Staged:
-        """Write everything but the manifest under `stage`."""
-        corpus = stage / "corpus" / self.path.name
+        """Write the corpus and its side files in the folder `stage`, and make their manifest.
+
+        skipped: The invalid records of the input, for their list.
+        """
+        page, corpus = self.report, stage / "corpus" / self.path.name
         corpus.parent.mkdir()
-        shards = (x._replace(models=x.models and shareable_models(x.models)) for x in shards)
-        shards = saving(shards, stage / PROJECTIONS)
-        page, name = self.report, self.path.name
-        report = page and page.view(name, guidelines=page.guidelines, corpus=name)
+        shards = (replace(x, models=x.models and shareable_models(x.models)) for x in shards)
+        shards = write_shards(shards, stage / PROJECTIONS)
+        report = page and page.make(corpus.name, guidelines=page.guidelines, corpus=corpus.name)
         with ExitStack() as stack:
             lists = {name: stack.enter_context(create(stage / name)) for name in LISTS}
             policies = str(self.incomplete), str(self.flagged)
-            delivery = Writer(self.path, self.options, *policies, lists, report, self.marked)
+            writer = Writer(self.path, self.options, *policies, lists, report, self.marked)
             for entry in skipped:
-                delivery.note(SKIPPED, **entry)
+                writer.add_to_list(SKIPPED, **entry)
             if self.sharded:
                 corpus.mkdir()
                 for index, shard in enumerate(shards):
-                    formats.write(delivery(shard), corpus / f"{index:06}.spacy", self.options)
+                    formats.write(writer(shard), corpus / f"{index:06}.spacy", self.options)
             else:
-                formats.write(chain.from_iterable(map(delivery, shards)), corpus, self.options)
+                formats.write(chain.from_iterable(map(writer, shards)), corpus, self.options)
         filled = (name for name in LISTS if name == DROPPED or (stage / name).stat().st_size)
-        staged = {self.path: corpus} | {self.beside(x): stage / x for x in (*filled, PROJECTIONS)}
-        if self.report and report:
-            staged[self.report.path] = _draft(self.report.path)
-            report.write(staged[self.report.path])
-        manifest = {
-            **shareable(plan),
-            "fingerprint": _fingerprint(plan),
-            "models": delivery.models(),
-            "counts": {**delivery.counts(), "skipped": len(skipped)},
-            "marked": self.marked,
-            "audit": None,
-            "written": {path.name: digest(file) for path, file in staged.items()},
-        }
-        return Staged(manifest, staged | {self.beside(MANIFEST): stage / MANIFEST})
+        files = {self.path: corpus} | {self.beside(x): stage / x for x in (*filled, PROJECTIONS)}
+        if page and report:
+            files[page.path] = _staged_page(page.path)
+            report.write(files[page.path], writer.counts)
+        manifest = replace(
+            plan.shareable(),
+            fingerprint=plan.digest(),
+            models=writer.models(),
+            counts=writer.all_counts() | {"skipped": len(skipped)},
+            marked=self.marked,
+            written={path.name: digest(file) for path, file in files.items()},
+        )
+        return Staged(manifest, files | {self.beside(MANIFEST): stage / MANIFEST})
 
-    def publish(self, draft: Staged) -> None:
-        """Move it into place. Whatever is there and is not our own earlier work is kept."""
-        self.make_way(draft)
-        self.move_in(draft)
+    def publish(self, staged: Staged) -> None:
+        """Move the staged files into place. Any file there that a user edited is backed up."""
+        self.make_way(staged)
+        self.move_in(staged)
 
-    def make_way(self, draft: Staged) -> None:
-        """Write the manifest, and move aside any file that is not our own earlier work."""
-        manifest, kind = self.beside(MANIFEST), _kind(draft.manifest)
-        draft.files[manifest].write_text(json.dumps(draft.manifest, indent=2) + "\n", "utf-8")
+    def make_way(self, staged: Staged) -> None:
+        """Stage the manifest, and back up each file in the way that is no unedited output."""
+        manifest_path, kind = self.beside(MANIFEST), staged.manifest.kind
+        staged.files[manifest_path].write_text(staged.manifest.to_json(), "utf-8")
         folder = self.path.parent
         folder.mkdir(parents=True, exist_ok=True)
         # The folder of a Parquet file opens as a dataset, and the hub's uploads follow git's rules.
         if not self.private and (self.path.suffix == ".parquet" or is_in_repository(folder)):
             ignore(folder, _WITH_TEXTS)
         # A corpus that came from another machine or release is known by its manifest alone.
-        earlier = read_json(manifest)
-        vouched = earlier.get("written", {}) if _kind(earlier) == kind else {}
-        if vouched and not recorded_checksums(manifest, kind):
-            vouched[manifest.name] = digest(manifest)
-        for path, own in self._kinds(draft).items():
-            back_up(path, own, [vouched.get(path.name), draft.manifest["written"].get(path.name)])
+        earlier = Manifest.read(manifest_path)
+        known_checksums = dict(earlier.written) if earlier.kind == kind else {}
+        if known_checksums and not recorded_checksums(manifest_path, kind):
+            known_checksums[manifest_path.name] = digest(manifest_path)
+        for path, own_kind in self._kinds(staged).items():
+            harmless = [known_checksums.get(path.name), staged.manifest.written.get(path.name)]
+            back_up(path, own_kind, harmless)
 
-    def withdraw(self, draft: Staged) -> None:
+    def withdraw(self, staged: Staged) -> None:
         """Take the earlier corpus away, after `make_way`. It is deleted with the stage."""
         if self.path.exists():
-            self.path.rename(draft.files[self.path].with_name(f"{self.path.name}.withdrawn"))
+            self.path.rename(staged.files[self.path].with_name(f"{self.path.name}.withdrawn"))
 
-    def move_in(self, draft: Staged) -> None:
-        kinds = self._kinds(draft)
+    def move_in(self, staged: Staged) -> None:
+        """Put the staged files in their places, after `make_way`."""
+        kinds = self._kinds(staged)
         # The manifest goes first and comes last, so it never describes another run's files.
         for path in map(self.beside, (MANIFEST, *LISTS)):
             path.unlink(missing_ok=True)
-        for path, staged in draft.files.items():
-            publish(staged, path, kinds[path])
+        for path, file in staged.files.items():
+            publish(file, path, kinds[path])
         if self.path.suffix == ".parquet" and not self.private:
             name_data_files(self.path.parent)
 
     def discard(self) -> None:
-        """Remove the one part of a draft that is not in the stage."""
+        """Remove the staged review page, which is the one staged file outside the stage."""
         if self.report:
-            _draft(self.report.path).unlink(missing_ok=True)
+            _staged_page(self.report.path).unlink(missing_ok=True)
 
-    def _kinds(self, draft: Staged) -> dict[Path, str]:
-        kinds = dict.fromkeys(self.paths(), _kind(draft.manifest))
+    def _kinds(self, staged: Staged) -> dict[Path, str]:
+        """Return the kind of each output file, under which the ledger of written files has it."""
+        kinds = dict.fromkeys(self.paths(), staged.manifest.kind)
         del kinds[self.beside(PARTIAL)]
         return kinds | ({self.report.path: "report"} if self.report else {})
 
@@ -245,22 +254,12 @@ class Group:
         self.name, self.home = name, home  # The translation cache lies in `home`.
 
     @contextmanager
-    def describing(self, manifests: Sequence[dict[str, Any]]) -> Iterator[None]:
-        """Draft the files that describe these members, and put them in place after the block."""
+    def describing(self, manifests: Sequence[Manifest]) -> Iterator[None]:
+        """Stage the files that describe the group, and put them in place after the block."""
         yield
 
 
-def _kind(manifest: dict[str, Any]) -> str:
-    return "corrected corpus" if "corrections" in manifest.get("settings", {}) else "corpus"
-
-
-def _fingerprint(plan: dict[str, Any]) -> str:
-    """Of what was asked for, whichever versions began it."""
-    asked = {key: value for key, value in shareable(plan).items() if key != "begun_with"}
-    return hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
-
-
-def _draft(path: Path) -> Path:
+def _staged_page(path: Path) -> Path:
     return path.with_name(f".{path.name}.{PARTIAL}")
 
 

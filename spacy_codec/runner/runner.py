@@ -1,14 +1,12 @@
-"""A run from start to end: check, load, process the missing shards, publish."""
+"""A run from start to end: check the input, load the models, process the shards, and publish."""
 
 import hashlib
-import json
 import math
-import shelve
 import time
-from collections.abc import Collection, Iterable, Iterator, MutableMapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from importlib.metadata import distributions
 from itertools import groupby, islice
 from pathlib import Path
@@ -29,21 +27,23 @@ from ..records.record import OUTAGES, UNUSABLE
 from ..translate.cache import forget_failed
 from . import workers as pools
 from .cache import TranslationCache
-from .filters import screened
+from .filters import CorpusFilter
 from .inputs import CorpusStats, Input
 from .jobs import Job
-from .journal import FORMAT_VERSION, Journal
+from .journal import Database, Journal
+from .manifest import Manifest, as_json
 from .outputs import PARTIAL, Group, Output, Staged
-from .shards import Shard, saved
+from .shards import Shard
 from .store import ProjectionStore
-from .summary import Pace, failure, summarise
+from .summary import Timing, failure, summarise
 from .writer import failures_of
 
 LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
 # These settings decide where the spans go, and not what the translation is.
-PLACING = "method method_config evidence encoder lexicon weights trim word_links".split()  # noqa: SIM905
+PROJECTION_SETTINGS = {
+    *("method", "method_config", "evidence", "encoder", "lexicon", "weights", "trim", "word_links")
+}
 
-Tagged = MutableMapping[str, bytes]  # What `nlp` found in each shard, for the next language.
 Pool = pools.Worker | pools.Cluster
 
 
@@ -74,364 +74,392 @@ def run(
     """
     started = time.monotonic()
     tasks = [replace(task, output=task.output.checked()) for task in tasks]
-    settings = [task.job.identity() for task in tasks]
     read = [path for task in tasks for path in (*task.input.paths().values(), *task.job.files())]
     refuse_overwriting(read, [path for task in tasks for path in task.output.paths()])
-    refuse_one_way([route for task in tasks for route in task.job.routes()])
+    refuse_one_way([settings for task in tasks for settings in task.job.directions()])
     # These come first: if a file changes while it is read, the next run sees a difference.
     checksums = {path: digest(path) for path in dict.fromkeys(read) if path.exists()}
     with ExitStack() as stack:
-        scratch = stack.enter_context(TemporaryDirectory())
-        runs, tagged = [], stack.enter_context(shelve.open(f"{scratch}/tagged"))
-        inputs = enumerate(dict.fromkeys(task.input for task in tasks))
-        surveys = {each: each.survey(Path(scratch, str(n)), shard_size) for n, each in inputs}
-        for task, chosen in zip(tasks, settings, strict=True):
-            work = _Run(task, surveys[task.input], shard_size, limit, tagged)
-            stack.enter_context(work.space.locked())
-            files = task.input.paths() | {str(path): path for path in task.job.files()}
-            work.prepare(chosen, {name: checksums[path] for name, path in files.items()}, restart)
-            runs.append(work)
-        begun = {name: commit for work in runs for name, commit in work.space.commits().items()}
-        for task in tasks:  # All alike, so that they share their models.
-            task.job.commits = {} if restart else begun
+        scratch = Path(stack.enter_context(TemporaryDirectory()))
+        runs, tagged = list[_TaskRun](), Database(scratch / "tagged")
+        for task, corpus in zip(tasks, _read_inputs(tasks, scratch, shard_size), strict=True):
+            runs.append(_TaskRun(task, len(runs), corpus, tagged, shard_size, limit, restart))
+            stack.enter_context(runs[-1].journal.locked())
+            runs[-1].check(checksums)
+        commits = {name: commit for own in runs for name, commit in own.journal.commits().items()}
+        for task in tasks:  # With the same revisions, the jobs can share their models.
+            task.job.commits = {} if restart else commits
+        groups = [list(members) for _, members in groupby(runs, lambda own: own.group or own)]
         # Even loading a job may cost money, if it learns a lexicon from its own translations.
-        by_group = groupby(enumerate(runs), lambda item: item[1].group or item[1])
-        groups, wanted = [dict(members) for _, members in by_group], dict[int, _Run]()
-        for members in groups:
-            if restart or not all(work.is_paid_up() for work in members.values()):
-                wanted |= members
-        for number, work in wanted.items():  # A dataset's splits share one lexicon.
-            alike = [n for n, chosen in enumerate(settings) if chosen == settings[number]]
-            teacher = next((wanted[n].job for n in alike if n < number and n in wanted), None)
-            work.learn(restart, [runs[n].survey for n in alike if n != number], teacher)
-        use_gpus = all(chosen.get("device") != "cpu" for chosen in settings)
+        pending = [
+            own for group in groups if not all(x.is_complete() for x in group) for own in group
+        ]
+        for own in pending:
+            alike = [other for other in runs if other.identity == own.identity]
+            lexicon_owner = next(other for other in alike if other in pending)
+            own.prepare_job(
+                [other.corpus for other in alike if other is not own], lexicon_owner.job
+            )
+        use_gpus = all(task.job.settings.device != "cpu" for task in tasks)
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
-        for number, work in wanted.items():
-            # A server may move, and a lexicon grows as failed sentences get their translations.
-            models = _as_json(pool.load(number))
-            work.identity["models"] = {
-                k: v for k, v in models.items() if k not in ("server", "lexicon")
-            }
-        for work in wanted.values():
-            work.begin(restart)
+        for own in pending:
+            own.load_models(pool)
+        for own in pending:
+            own.begin()
         loading = time.monotonic() - started
-        failures = [why for each in groups for why in _complete(each, pool, restart, loading)]
+        failures = [message for group in groups for message in _complete(group, pool, loading)]
     if failures:
         raise CodecError("\n".join(failures))
-    return [work.manifest for work in runs]
+    return [own.manifest.to_dict() for own in runs]
 
 
-def _complete(runs: dict[int, "_Run"], pool: Pool, restart: bool, loading: float) -> list[str]:
-    """Finish a lone task, or a group's, by their numbers. Returns why any of them failed."""
-    members = list(runs.values())
+def _read_inputs(tasks: Sequence[Task], scratch: Path, shard_size: int) -> list[CorpusStats]:
+    """Read and check each task's input, and copy it to `scratch`. Tasks may share one."""
+    corpora: dict[Any, CorpusStats] = {}
+    keys = []
+    for task in tasks:
+        groups, is_layout = task.job.settings.spans, task.output.options.format in LAYOUTS
+        with_docs = is_layout or any(step.needs_docs for step in task.job.steps)
+        keys.append(key := (task.input, repr(groups), with_docs))
+        if key not in corpora:
+            copy = scratch / str(len(corpora))
+            corpora[key] = task.input.read(copy, shard_size, groups, with_docs)
+    return [corpora[key] for key in keys]
+
+
+def _complete(members: list["_TaskRun"], pool: Pool, loading: float) -> list[str]:
+    """Finish a lone task, or all the tasks of a group. Return a message for each that failed."""
     group = members[0].group
-    if not restart and all(work.is_up_to_date() for work in members):
-        for work in members:
-            log(f"{work.output.path} is up to date. Add --restart to make it again.")
-            work.manifest = work.output.earlier()
+    if all(member.is_up_to_date() for member in members):
+        for member in members:
+            log(f"{member.output.path} is up to date. Add --restart to make it again.")
+            member.manifest = member.output.earlier()
         if group:
-            with group.describing([work.manifest for work in members]):
+            with group.describing([member.manifest for member in members]):
                 pass  # Its card may have been deleted.
     else:
-        for number, work in runs.items():
-            work.process(pool, number, restart)
+        for member in members:
+            member.process(pool)
         # A dataset's splits must all have the same fields.
-        marked = any(work.keeps_failures() for work in members)
-        drafts = {work: work.draft(marked, restart) for work in members}
+        marked = any(member.keeps_failures() for member in members)
+        staged = {member: member.stage(marked) for member in members}
         if withheld := _reasons_to_withhold(members):
-            for work in members:
-                work.output.discard()
+            for member in members:
+                member.output.discard()
             return withheld
-        with members[0].resumable(restart):
-            _publish(drafts, group)
-    for work in members:
-        work.finish(loading)
-    return list(filter(None, (failure(work.manifest, work.output) for work in members)))
+        with members[0].resumable():
+            _publish(staged, group)
+    for member in members:
+        member.finish(loading)
+    return list(filter(None, (failure(member.manifest, member.output) for member in members)))
 
 
-def _reasons_to_withhold(members: list["_Run"]) -> list[str]:
-    """A failed run publishes no part of a group, and replaces no corpus that has more records."""
+def _reasons_to_withhold(members: list["_TaskRun"]) -> list[str]:
+    """Return why the outputs must not be published, if they must not.
+
+    A run that failed publishes no part of a group, and replaces no corpus that has more records.
+    """
     reasons = []
-    for work in (work for work in members if failure(work.manifest)):
-        why, path = failure(work.manifest), work.output.path
-        had = work.output.earlier().get("counts", {}).get("written", 0)
-        if work.group:
-            reasons.append(f"{path}: {why} No split of {work.group.name} was written or replaced.")
-        elif had > work.manifest["counts"]["written"]:
+    for member in (member for member in members if failure(member.manifest)):
+        why, path = failure(member.manifest), member.output.path
+        if member.group:
+            reasons.append(
+                f"{path}: {why} No split of {member.group.name} was written or replaced."
+            )
+        elif member.output.earlier().counts.get("written", 0) > member.manifest.counts["written"]:
             reasons.append(f"{why} {path} stays as an earlier run wrote it.")
     return reasons
 
 
-def _publish(drafts: dict["_Run", Staged], group: Group | None) -> None:
-    """A group's earlier members all go before any new one comes, so not even a kill mixes them."""
-    for work, draft in drafts.items():
-        work.output.make_way(draft)
+def _publish(staged: dict["_TaskRun", Staged], group: Group | None) -> None:
+    """Move the outputs into place. A group's old ones all go first, so that no kill mixes them."""
+    for member, files in staged.items():
+        member.output.make_way(files)
     if group:
-        with group.describing([draft.manifest for draft in drafts.values()]):
-            for work, draft in drafts.items():
-                work.output.withdraw(draft)
-    for work, draft in drafts.items():
-        work.output.move_in(draft)
+        with group.describing([files.manifest for files in staged.values()]):
+            for member, files in staged.items():
+                member.output.withdraw(files)
+    for member, files in staged.items():
+        member.output.move_in(files)
 
 
-class _Run:
-    """A task under way. Its `identity` is all that decides the content of its shards."""
+class _TaskRun:
+    """A task under way. `run` calls its public methods in the order in which they stand here.
+
+    number: The task's index in the run, by which the workers know its job.
+    tagged: The shards that a pipeline has tagged, which the run's other languages reuse.
+    """
 
     def __init__(
-        self, task: Task, survey: CorpusStats, shard_size: int, limit: int | None, tagged: Tagged
+        self,
+        task: Task,
+        number: int,
+        corpus: CorpusStats,
+        tagged: Database,
+        shard_size: int,
+        limit: int | None,
+        restart: bool,
     ) -> None:
-        self.input, self.output, self.group = task.input, task.output, task.group
-        self.job, self.tagged = task.job, tagged
-        self.survey, self.shard_size = survey, shard_size
-        self.limit = limit if limit and limit < survey.records else None
-        self.records = self.limit or survey.records
-        self.count = math.ceil(self.records / shard_size)
-        self.space = Journal(task.output.beside(PARTIAL))
-        self.identity: dict[str, Any] = {}
+        self.job, self.input, self.output, self.group = (
+            task.job,
+            task.input,
+            task.output,
+            task.group,
+        )
+        self.number, self.corpus, self.tagged = number, corpus, tagged
+        self.shard_size, self.restart = shard_size, restart
+        self.limit = limit if limit and limit < corpus.records else None
+        self.records = self.limit or corpus.records
+        self.shard_count = math.ceil(self.records / shard_size)
+        self.journal = Journal(task.output.beside(PARTIAL))
         home = task.group.home if task.group else task.output.path.parent
         self.cache = TranslationCache(task.job, task.output.path, home)
-        self.had_replies = False
-        self.retried: Collection[str] = ()  # The flags of the sentences that it asks for again.
-        self.head_start = 0.0  # Seconds that went on translating, for the lexicon.
-        self.seconds, self.processed = 0.0, 0  # This run's own time at work, and its records.
-        self.last_pass = 1
-        self.manifest: dict[str, Any] = {}
+        self.identity = task.job.identity()
+        self.plan = Manifest()  # All that decides the content of the shards.
+        self.manifest = Manifest()  # That of the output, once it is staged.
+        self._had_cache = False
+        self._retried: Collection[str] = ()  # The flags of the sentences that it translates again.
+        self._lexicon_seconds = 0.0  # The time that went on translating for the lexicon.
+        self._seconds, self._processed = 0.0, 0  # This command's time at work, and its records.
 
-    def prepare(self, settings: dict[str, Any], checksums: dict[str, str], restart: bool) -> None:
-        """Find whatever can be found wrong without a model."""
+    def check(self, checksums: dict[Path, str]) -> None:
+        """Make the plan, and find whatever can be found wrong without loading a model."""
+        job = self.job
         versions = {name: found.version for name in LIBRARIES for found in distributions(name=name)}
-        # Like a library, the user's code may be mended without losing any work.
-        for code in {route.code for route in self.job.routes() if route.code}:
+        # Like a library, the user's code may be changed without losing any work.
+        for code in {settings.code for settings in job.directions() if settings.code}:
             versions["code"] = digest(Path(code))
-        settings = {**settings, "input": self.input.settings(), "shard_size": self.shard_size}
-        settings["limit"] = self.limit
-        self.identity = {
-            "format_version": FORMAT_VERSION,
-            "versions": {"spacy-codec": __version__, **versions},
-            "settings": _as_json(settings),
-            "checksums": checksums,
+        reading = {
+            "input": self.input.settings(),
+            "shard_size": self.shard_size,
+            "limit": self.limit,
         }
-        self._check_trial()
-        self.cache.adopt(self.space.old_replies)
-        self.had_replies = self.cache.exists()
-        if not (restart or self._starts_again()):
-            self.space.check(self.identity)
-        doc = next(self.survey.docs())
-        labels = self.job.labels(self.survey.labels)
-        self.output = self.output.with_defaults(doc, is_own_text=self.job.reads_target)
-        options = self.output.options
+        files = self.input.paths() | {str(path): path for path in job.files()}
+        self.plan = Manifest(
+            versions={"spacy-codec": __version__, **versions},
+            settings=as_json(self.identity | reading),
+            checksums={name: checksums[path] for name, path in files.items()},
+        )
+        earlier = self.output.earlier()
+        if self.limit and earlier.counts and not earlier.settings.get("limit"):
+            raise CodecError(
+                f"{self.output.path} holds a whole corpus, which a trial with --limit would "
+                "replace. Name another output."
+            )
+        self.cache.adopt(self.journal.folder)
+        self._had_cache = self.cache.exists()
+        if not self._starts_again():
+            self.journal.check(self.plan)
+        self._check_output()
+
+    def _check_output(self) -> None:
+        """Choose the default policies, and check that the output can hold what the input has."""
+        job, corpus, options = self.job, self.corpus, self.output.options
+        doc, labels = corpus.first_doc(), job.output_labels(corpus.labels)
+        self.output = self.output.with_defaults(doc, is_own_text=job.reads_target)
         # A pipeline's labels are not known yet, but those of --label-names can be checked.
         examples = _examples(doc, labels or labels_in(options.label_names or ()))
-        self.output.dry_run(examples, self.space.stage())
-        is_writable = (formats.can_write(record, options) for record in self.survey.docs())
+        self.output.dry_run(examples, self.journal.stage())
+        is_writable = (formats.can_write(source, options) for source in corpus.docs())
         if labels is not None and options.format in LAYOUTS and not any(is_writable):
             raise CodecError(
                 f"No record has all that {options.format} needs. Write another format."
             )
-        if labels == [] and self.survey.labels and self.job.settings.labels:
+        if labels == [] and corpus.labels and job.settings.labels:
             raise CodecError(
                 f"--labels keeps none of the labels in {self.input.path}, which are "
-                f"{', '.join(sorted(self.survey.labels))}. Name some, as they are after --rename."
+                f"{', '.join(sorted(corpus.labels))}. Name some, as they are after --rename."
             )
-        if labels == [] and not (self.survey.labels or self.survey.has_pos or doc._.codec_fields):
+        if labels == [] and not (corpus.labels or corpus.has_pos or doc._.codec_fields):
             log(
                 f"Warning: {self.input.path} has no spans, so its text is only translated. If it "
                 "is labelled, name its --format; to find spans, give --nlp."
             )
 
-    def _check_trial(self) -> None:
-        earlier = self.output.earlier()
-        if self.limit and earlier and not earlier.get("settings", {}).get("limit"):
-            raise CodecError(
-                f"{self.output.path} holds a whole corpus, which a trial with --limit would "
-                "replace. Name another output."
-            )
-
-    def _starts_again(self) -> bool:
-        """Return whether this run replaces the saved shards, though it was not told to restart.
-
-        It does if they are a complete result that was never published, or if they differ only in
-        how spans are projected and their translations are in the cache.
-        """
-        names = [name.split(".") for name in self.space.changes(self.identity)]
-        if names and self.space.is_complete():
-            return True
-        settings = [name[1] for name in names if name[0] == "settings"]
-        # Other evidence reads other files too. The translations' own are among the settings.
-        inputs = {"source", "onto", "reuse"}.intersection(name[-1] for name in names)
-        is_placing = bool(settings) and set(settings) <= set(PLACING) and not inputs
-        return is_placing and self.cache.exists()
-
-    def is_up_to_date(self) -> bool:
-        manifest = self.output.finished(self._plan())
-        if not manifest or self.limit or self.space.has_work():
-            return False
-        return not (
-            self.job.uses_remote_translator() and UNUSABLE & manifest["counts"]["flags"].keys()
-        )
-
-    def is_paid_up(self) -> bool:
+    def is_complete(self) -> bool:
+        """Return whether the output is known to be up to date before any model has loaded."""
         return self.job.uses_remote_translator() and self.is_up_to_date()
 
-    def learn(self, restart: bool, others: list[CorpusStats], teacher: Job | None) -> None:
-        job, survey = self.job, self.survey
-        job.translates = survey.translated < survey.records
-        job.replies = self.cache.file(restart)
+    def prepare_job(self, other_splits: list[CorpusStats], lexicon_owner: Job) -> None:
+        """Give the job its translation cache and its lexicon, which a dataset's splits share."""
+        job, corpus = self.job, self.corpus
+        job.translates = corpus.translated < corpus.records
+        job.cache_file = self.cache.file(self.restart)
         if job.uses_remote_translator():
-            # A reply that was paid for is asked for again only if nothing else has changed.
-            was_withheld = self.space.is_complete() and not self._starts_again()
-            is_repeat = was_withheld or self.output.finished(self._plan())
-            self.retried = UNUSABLE if is_repeat else OUTAGES
-        if job.replies.exists():
-            forget_failed(job.replies, self.retried)
-        if self.had_replies and not restart:
+            # An unusable translation was paid for, so only the same command asks for it again.
+            was_withheld = self.journal.is_complete() and not self.journal.changes(self.plan)
+            is_repeat = was_withheld or self.output.finished(self._output_plan())
+            self._retried = UNUSABLE if is_repeat else OUTAGES
+        if job.cache_file.exists():
+            forget_failed(job.cache_file, self._retried)
+        if self._had_cache and not self.restart:
             log(f"Reusing the replies in {self.cache.folder}. Add --restart to ask again.")
-        if teacher:
-            return job.learn_from(teacher)
-        bar = progress.bar("Lexicon", self.records, delay=10)
+        if lexicon_owner is not job:
+            job.use_lexicon_of(lexicon_owner)
+            return
         started = time.monotonic()
-        with job.running(), self.resumable(restart), bar:
-            if job.learn([survey, *others], self.input.bitext, self.records):
-                self.head_start = time.monotonic() - started
+        with job.running(), self.resumable(), progress.bar("Lexicon", self.records, delay=10):
+            if job.learn_lexicon([corpus, *other_splits], self.input.bitext, self.records):
+                self._lexicon_seconds = time.monotonic() - started
 
-    def begin(self, restart: bool) -> None:
-        if restart or self._starts_again():
-            self.space.clear()
-        self.space.begin(self.identity)
-        archive = ProjectionStore(self.output.path)
-        is_second_try = self.retried == UNUSABLE and not (
-            restart or self.limit or self.space.has_work()
-        )
-        if is_second_try and archive.path != archive.corpus:
-            for index, shard in enumerate(archive.shards()):
-                self.space.save(index, shard)
+    def load_models(self, pool: Pool) -> None:
+        # A server may move, and a lexicon grows as failed sentences get their translations.
+        models = as_json(pool.load(self.number)).items()
+        fixed = {key: value for key, value in models if key not in ("server", "lexicon")}
+        self.plan = replace(self.plan, models=fixed)
 
-    def _plan(self) -> dict[str, Any]:
-        """A finished output is made again if this changes. Other models are no reason to pay."""
-        writing = self.output.settings() | {"min_score": self.job.floor}
-        settings = self.identity["settings"] | _as_json(writing)
-        inputs = {name: str(path) for name, path in self.input.paths().items()}
-        plan = {**self.identity, "settings": settings, "inputs": inputs}
-        return plan | {"models": {}} if self.job.uses_remote_translator() else plan
+    def begin(self) -> None:
+        """Start or resume the journal. A retry of failed sentences starts from the last output."""
+        if self._starts_again():
+            self.journal.clear()
+        self.journal.begin(self.plan)
+        is_retry = self._retried == UNUSABLE and not (self.restart or self.limit)
+        store = ProjectionStore(self.output.path)
+        if is_retry and not self.journal.has_work() and store.path != store.corpus:
+            for index, shard in enumerate(store.shards()):
+                self.journal.save(index, shard.to_bytes())
 
-    @contextmanager
-    def resumable(self, restart: bool) -> Iterator[None]:
-        try:
-            yield
-        except (KeyboardInterrupt, OSError, CodecError) as error:
-            replies = self.job.uses_remote_translator() and self.job.replies
-            if not isinstance(error, CodecError) or (replies and replies.exists()):
-                command = "The same command" + " without --restart" * restart
-                error.add_note(f"{command} resumes the work on {self.output.path}.")
-            raise
+    def is_up_to_date(self) -> bool:
+        manifest = not self.restart and self.output.finished(self._output_plan())
+        if not manifest or self.limit or self.journal.has_work():
+            return False
+        has_failures = UNUSABLE & manifest.counts["flags"].keys()
+        return not (has_failures and self.job.uses_remote_translator())
 
-    def process(self, pool: Pool, job: int, restart: bool) -> None:
-        """Do the shards that are missing, in each pass."""
-        started = time.monotonic() - self.head_start
-        with self.resumable(restart):
-            self.processed = self._first_pass(pool, job)
-            self.last_pass = self._second_pass(pool, job)
-            self.space.mark_complete()
-        self.seconds += time.monotonic() - started
-
-    def keeps_failures(self) -> bool:
-        """Return whether it is an evaluation split that keeps a record with a failure."""
-        output = self.output
-        shards = self._screened() if output.is_evaluation else ()
-        projections = (projection for shard in shards for projection in shard.projections())
-        policies = str(output.incomplete), str(output.flagged)
-        return any(failures_of(apply_policy(projection, *policies)) for projection in projections)
-
-    def draft(self, marked: bool, restart: bool) -> Staged:
-        """Write the output and its side files, but not yet in their places."""
-        started, plan = time.monotonic(), self._plan()
-        output = self.output = replace(self.output, marked=marked)
-        if (earlier := self.space.versions()) != plan["versions"]:
-            plan["begun_with"] = earlier
-            log(f"{output.path} was begun with other library versions or --code; see its manifest.")
-        with self.resumable(restart), progress.bar("Writing", self.records, delay=10):
-            draft = output.draft(self._screened(), self.space.stage(), plan, self.survey.skipped)
-        self.manifest = draft.manifest
-        self.seconds += time.monotonic() - started
-        return draft
-
-    def finish(self, loading: float) -> None:
-        """Clear up after the output is in place, and print its summary."""
-        pace = Pace(loading - self.head_start, self.seconds, self.processed, self._scale())
-        self.space.clear()
-        if not failure(self.manifest):
-            self.cache.finish(has_all=not self.manifest["counts"].get("failed"))
-        skipped = self.survey.skipped
-        log(summarise(self.manifest, self.output, skipped, pace if self.seconds else None))
-
-    def _screened(self) -> Iterator[Shard]:
-        load = partial(self.space.load, number=self.last_pass)
-        return screened(load, self.count, self.job, str(self.output.flagged))
-
-    def _scale(self) -> float | None:
-        """For a trial, how many times as much text the whole input has."""
-        if not self.limit:
-            return None
-        tried = sum(len(doc.text) for doc in islice(self.survey.docs(), self.limit))
-        return self.survey.characters / max(tried, 1)
-
-    def _first_pass(self, pool: Pool, job: int) -> int:
-        """Returns how many records were left to do."""
-        done = set(filter(self._is_done, range(self.count)))
+    def process(self, pool: Pool) -> None:
+        """Process the shards that the journal lacks."""
+        started = time.monotonic() - self._lexicon_seconds
+        done = set(filter(self._is_done, range(self.shard_count)))
         total, size = self.records, self.shard_size
         initial = sum(min(size, total - index * size) for index in done)
         if done:
             log(f"Resuming {self.output.path}: {initial:,} of {total:,} records are done.")
-        with progress.bar(self.output.path.name, total, initial):
-            for index, shard in pool.map(job, self._missing(done)):
-                self.space.save(index, shard)
+        with self.resumable(), progress.bar(self.output.path.name, total, initial):
+            for index, (shard, tagged) in pool.map(self.number, self._missing(done)):
+                self.journal.save(index, shard)
                 if self.job.nlp:  # Only now are its labels known.
-                    self.output.dry_run(shard.docs(), self.space.stage())
-                if shard.tagged:
-                    self.tagged.setdefault(self._key(shard), shard.tagged)
-        return total - initial
+                    self.output.dry_run(Shard.from_bytes(shard).docs(), self.journal.stage())
+                if tagged:
+                    self.tagged.put(self._tagged_key(index), tagged)
+            self.journal.mark_complete()
+        self._processed = total - initial
+        self._seconds += time.monotonic() - started
 
-    def _second_pass(self, pool: Pool, job: int) -> int:
-        """Revise each shard, if the job learns from them all. Returns the last pass's number."""
-        space, indexes = self.space, range(self.count)
-        with self.job.running():
-            revise = self.job.study(doc for index in indexes for doc in space.load(index).docs())
-        if revise is None:
-            return 1
-        missing = [index for index in indexes if not space.has(index, 2)]
-        done = self.records - sum(len(space.load(index).records) for index in missing)
-        with progress.bar("Second pass", self.records, done):
-            for index, shard in pool.map(job, ((n, space.load(n)) for n in missing), revise):
-                space.save(index, shard, 2)
-        return 2
+    def keeps_failures(self) -> bool:
+        """Return whether it is an evaluation split that keeps a record with a failure."""
+        output = self.output
+        shards = self._filtered_shards if output.is_evaluation else ()
+        projections = (projection for shard in shards for projection in shard.projections())
+        policies = str(output.incomplete), str(output.flagged)
+        return any(failures_of(apply_policy(projection, *policies)) for projection in projections)
+
+    def stage(self, marked: bool) -> Staged:
+        """Write the output and its side files, but not yet in their places."""
+        started, plan = time.monotonic(), self._output_plan()
+        output = self.output = replace(self.output, marked=marked)
+        if (begun := self.journal.plan()) and begun.versions != plan.versions:
+            plan = replace(plan, begun_with=begun.versions)
+            log(f"{output.path} was begun with other library versions or --code; see its manifest.")
+        with self.resumable(), progress.bar("Writing", self.records, delay=10):
+            staged = output.stage(
+                self._filtered_shards, self.journal.stage(), plan, self.corpus.skipped
+            )
+        del self._filtered_shards  # Its statistics are large, and the next task has its own.
+        self.manifest = staged.manifest
+        self._seconds += time.monotonic() - started
+        return staged
+
+    def finish(self, loading: float) -> None:
+        """Clear up after the output is in place, and print its summary."""
+        timing = Timing(
+            loading - self._lexicon_seconds, self._seconds, self._processed, self._scale()
+        )
+        self.journal.clear()
+        if not failure(self.manifest):
+            self.cache.finish(has_all=not self.manifest.counts["failed"])
+        skipped = self.corpus.skipped
+        log(summarise(self.manifest, self.output, skipped, timing if self._seconds else None))
+
+    @contextmanager
+    def resumable(self) -> Iterator[None]:
+        """Add to an error the note that the run can be resumed, if it can."""
+        try:
+            yield
+        except (KeyboardInterrupt, OSError, CodecError) as error:
+            cache_file = self.job.uses_remote_translator() and self.job.cache_file
+            if not isinstance(error, CodecError) or (cache_file and cache_file.exists()):
+                command = (
+                    "The same command without --restart" if self.restart else "The same command"
+                )
+                error.add_note(f"{command} resumes the work on {self.output.path}.")
+            raise
+
+    def _starts_again(self) -> bool:
+        """Return whether this run discards the journal's shards.
+
+        It does with --restart; if they are another plan's complete result, which was never
+        published; or if only the projection's settings differ and the translations are cached.
+        """
+        names = [name.split(".") for name in self.journal.changes(self.plan)]
+        if self.restart or (names and self.journal.is_complete()):
+            return True
+        settings = {name[1] for name in names if name[0] == "settings"}
+        # Other aligners read other files too. The translator's own files are among the settings.
+        has_new_input = any(name[-1] in ("source", "onto", "reuse") for name in names)
+        only_projection = bool(settings) and settings <= PROJECTION_SETTINGS and not has_new_input
+        return only_projection and self.cache.exists()
+
+    def _output_plan(self) -> Manifest:
+        """Return the plan with the settings for writing. If it changes, the output is remade."""
+        writing = self.output.settings() | {"min_score": self.job.min_score}
+        return replace(
+            self.plan,
+            settings=self.plan.settings | as_json(writing),
+            inputs={name: str(path) for name, path in self.input.paths().items()},
+            # Other models are no reason to pay a translator again.
+            models={} if self.job.uses_remote_translator() else self.plan.models,
+        )
+
+    @cached_property
+    def _filtered_shards(self) -> CorpusFilter:
+        return CorpusFilter(self._finished_shards, self.job, str(self.output.flagged))
+
+    def _finished_shards(self) -> Iterator[Shard]:
+        for index in range(self.shard_count):
+            if not (data := self.journal.load(index)):
+                raise OSError(f"{self.journal.folder} has lost a finished shard.")
+            yield Shard.from_bytes(data)
 
     def _is_done(self, index: int) -> bool:
-        if not self.space.has(index):
+        if not (data := self.journal.load(index)):
             return False
-        projections = self.space.load(index).projections() if self.retried else ()
-        return not any(flag.reason in self.retried for each in projections for flag in each.flags)
-
-    def _key(self, shard: Shard) -> str:
-        """The same for every language that tags the same records."""
-        what = (
-            self.job.nlp,
-            replace(self.input, onto=None, bitext=None, reuse=None),
-            shard.records,
-        )
-        return hashlib.sha256(repr(what).encode()).hexdigest()
+        projections = Shard.from_bytes(data).projections() if self._retried else ()
+        return not any(flag.reason in self._retried for each in projections for flag in each.flags)
 
     def _missing(self, done: set[int]) -> Iterator[tuple[int, Shard]]:
-        """Shard boundaries are fixed, since a model's arithmetic depends on what it batches."""
-        for index, shard in enumerate(islice(saved(self.survey.copy), self.count)):
-            if (wanted := self.records - index * self.shard_size) < len(shard.records):
-                shard = Shard.pack(shard.records[:wanted], islice(shard.docs(), wanted))
+        """Yield the other shards. Their bounds are fixed, as batching affects a model's scores."""
+        for index in range(self.shard_count):
             if index not in done:
-                yield index, shard._replace(tagged=self.tagged.get(self._key(shard)))
+                shard = self.corpus.shard(index).first(self.records - index * self.shard_size)
+                yield index, replace(shard, tagged=self.tagged.get(self._tagged_key(index)) or b"")
+
+    def _tagged_key(self, index: int) -> str:
+        """Return a key that is the same for every language that tags the same records."""
+        source = replace(self.input, onto=None, bitext=None, reuse=None)
+        skipped = [entry["record"] for entry in self.corpus.skipped]
+        return hashlib.sha256(repr((self.job.nlp, source, skipped, index)).encode()).hexdigest()
+
+    def _scale(self) -> float | None:
+        """Return how many times as much text the whole input has, if this is a trial."""
+        if not self.limit:
+            return None
+        tried = sum(len(record.text) for record in islice(self.corpus.read(), self.limit))
+        return self.corpus.characters / max(tried, 1)
 
 
 def _examples(doc: Doc, labels: Iterable[str]) -> Iterator[Doc]:
-    """A record with no spans, and then with a short and a long one of each label."""
+    """Yield Docs for a dry run: one with no spans, and one with two spans for each label."""
     doc.set_ents([])
     doc.spans.clear()
     yield doc
@@ -440,8 +468,3 @@ def _examples(doc: Doc, labels: Iterable[str]) -> Iterator[Doc]:
         example.ents = [Span(example, 0, 1, label), Span(example, 2, 5, label)]
         example._.codec_record, example._.codec_fields = doc._.codec_record, doc._.codec_fields
         yield example
-
-
-def _as_json(value: Any) -> Any:
-    """As it would be read back from a file, so that the two compare equal."""
-    return json.loads(json.dumps(value, default=str))

@@ -1,4 +1,4 @@
-"""Hugging Face datasets as a whole: a task for each split, and what makes them one again."""
+"""Projecting a Hugging Face dataset: a task for each split, all published as one dataset."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
-from .. import formats
+from .. import formats, migrations
 from ..errors import CodecError, log
 from ..files.privacy import make_private
 from ..files.writing import replacing, resolve_output
@@ -19,16 +19,15 @@ from ..models.licences import CARD, licence_in
 from ..pipeline.component import settings_from
 from ..settings import declared
 from .cache import FOLDER
-from .card import DATA_FILES, card_of, kind_of_split
+from .card import card_of, kind_of_split
 from .inputs import Input
-from .jobs import ProjectJob
-from .outputs import PARTIAL, Group, Output
+from .jobs import project_job
+from .manifest import Manifest
+from .outputs import Group, Output
 from .runner import Task, run
-from .store import DATA, MANIFEST, PROJECTIONS, private_folder
-from .writer import LISTS
+from .store import DATA, MANIFEST, private_folder
 
 _LISTING, _STATE = "dataset_dict.json", "state.json"  # What `save_to_disk` writes.
-_SIDE_FILES = (MANIFEST, PROJECTIONS, *LISTS, PARTIAL)
 _ONLY_PART = "-00000-of-00001.parquet"
 _CONVERTED = "refs/convert/parquet"  # Where the hub keeps its Parquet copy of a dataset.
 _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*|\w[\w-]*")
@@ -36,10 +35,10 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*|\w[\w-]*")
 
 @dataclass(frozen=True)
 class Splits:
-    """Each split's file or folder."""
+    """The splits of a source dataset, each with its file or folder."""
 
     paths: Mapping[str, Path]
-    is_saved: bool  # By `save_to_disk`. Or else it has the hub's layout.
+    is_saved: bool  # Whether `save_to_disk` wrote it. Otherwise it has the hub's layout.
     origin: Mapping[str, str] = field(default_factory=dict)  # Its name, and licence or revision.
 
     @property
@@ -47,7 +46,7 @@ class Splits:
         return "datasets" if self.is_saved else "parquet"
 
     def within(self, folder: Path, split: str) -> Path:
-        """Where a dataset of this layout has a split."""
+        """Return the path of a split, in a dataset of this layout that lies in `folder`."""
         return folder / split if self.is_saved else folder / DATA / f"{split}{_ONLY_PART}"
 
 
@@ -65,11 +64,12 @@ class DatasetFolder(Group):
             what = "a file" if folder.is_file() else "a disk of its own, with no room beside it"
             raise CodecError(f"{folder} is {what}. Name a new folder for the dataset.")
         make_private(self.private)
-        self._move_side_files_out()
+        names = [splits.within(folder, split).name for split in splits.paths]
+        migrations.dataset_folder(folder, names, self.private, self.home / FOLDER)
 
     @contextmanager
-    def describing(self, manifests: Sequence[dict[str, Any]]) -> Iterator[None]:
-        """The card names every split's file, so the dataset opens only once all are there."""
+    def describing(self, manifests: Sequence[Manifest]) -> Iterator[None]:
+        """Write the card. It names every split, so the dataset opens only once all are there."""
         splits = self.splits
         paths = {split: splits.within(Path(), split) for split in splits.paths}
         ending = "/*.arrow" if splits.is_saved else ""
@@ -96,22 +96,6 @@ class DatasetFolder(Group):
         if not self.splits.is_saved:
             (self.name / _LISTING).unlink(missing_ok=True)
 
-    def _move_side_files_out(self) -> None:
-        """Release 0.2 kept them, and the translation cache, within the dataset."""
-        for folder in (self.name, self.name / DATA):
-            finished = (path.stem for path in folder.glob(f"*.{PROJECTIONS}"))
-            # Other corpora may lie in the folder too, but theirs are names with an extension.
-            names = {name for name in finished if "." not in name.removesuffix(_ONLY_PART)}
-            names |= {self.splits.within(self.name, split).name for split in self.splits.paths}
-            for name in (f"{split}.{ending}" for split in names for ending in _SIDE_FILES):
-                if (folder / name).exists() and not (self.private / name).exists():
-                    (folder / name).rename(self.private / name)
-            if folder != self.name and any(self.private.glob(f"*{_ONLY_PART}.*")):
-                (folder / DATA_FILES).unlink(missing_ok=True)  # The card lists the files.
-            if (folder / FOLDER).is_dir():
-                make_private(self.home / FOLDER)
-                (folder / FOLDER).rename(Path(mkdtemp(dir=self.home / FOLDER), FOLDER))
-
 
 def as_split(task: Task, split: str, group: Group) -> Task:
     """Return the task as one of a dataset's. An evaluation split keeps all its records."""
@@ -121,7 +105,7 @@ def as_split(task: Task, split: str, group: Group) -> Task:
 
 
 def is_dataset(source: Path) -> bool:
-    """Whether it is a dataset of splits, or may be the id of one on the hub."""
+    """Return whether a path is a dataset of splits, or may be the id of one on the hub."""
     if not source.exists():
         is_path = source.parent.name and source.parent.exists()
         return bool(_HUB_ID.fullmatch(source.as_posix())) and not is_path
@@ -134,7 +118,7 @@ def is_dataset(source: Path) -> bool:
 
 @contextmanager
 def opened(source: Path, subset: str | None) -> Iterator[Splits]:
-    """A split in the hub's layout is copied to a temporary file, with its features."""
+    """Yield a dataset's splits. Those in the hub's layout are copied to temporary files."""
     if source.is_file():
         raise CodecError(f"{source} is no dataset. Name one, or put {{split}} in the files' names.")
     origin = {"name": source.resolve().name, "license": licence_in(source / CARD)}
@@ -171,7 +155,7 @@ def _load(source: Path, subset: str | None, origin: dict[str, str]) -> tuple[Any
 
 
 def _load_converted(name: str, subset: str | None) -> Any:
-    """The hub's copy has a folder for each subset and split: `en/train/0000.parquet`."""
+    """Load the hub's Parquet copy of a dataset, with files such as `en/train/0000.parquet`."""
     from huggingface_hub import hf_hub_download, list_repo_files
     from huggingface_hub.errors import RevisionNotFoundError
 
@@ -203,6 +187,7 @@ def _load_converted(name: str, subset: str | None) -> Any:
 
 
 def _filled(dataset: Any) -> list[str]:
+    """Return the names of the splits that have records, and warn of the others."""
     for name in (name for name in dataset if not len(dataset[name])):
         log(f"Warning: The split {name} has no records, so it is left out.")
     return [name for name in dataset if len(dataset[name])]
@@ -220,6 +205,7 @@ def _hub_origin(name: str) -> dict[str, str]:
 
 
 def library() -> Any:
+    """Return the `datasets` module, which is an optional dependency."""
     if not find_spec("datasets"):
         raise CodecError("A dataset of splits needs a library. Install it: pip install datasets")
     import datasets
@@ -259,7 +245,7 @@ def project_dataset(
             records = Input(source / name, chosen.lang_pair[0], options, onto=supplied)
             writing = formats.Options(format="datasets", label_names=options.label_names)
             written = Output(output / name, writing, **policies)
-            task = Task(ProjectJob(chosen, nlp), records, written)
+            task = Task(project_job(chosen, nlp), records, written)
             tasks[name] = as_split(task, str(dataset.split) if is_one else name, group)
         if not tasks:
             raise CodecError("The dataset has no records. Give one that has.")

@@ -1,13 +1,12 @@
 """`OUTPUT.projections`: a run's shards, kept so that its corpus can be corrected in any format.
 
-They hold what the corpus may not: source texts, runners-up, and sentences that were left out.
+They hold what the corpus may lack: source texts, alternatives, and sentences that were left out.
 """
 
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from spacy.tokens import Doc
 from spacy.util import minibatch
@@ -17,8 +16,8 @@ from ..errors import CodecError
 from ..files.writing import digest
 from ..pipeline.extensions import RESULT, projection_of
 from ..settings import Settings
-from .journal import read_json
-from .shards import Shard, saved
+from .manifest import Manifest
+from .shards import Result, Shard, read_shards
 
 MANIFEST, PROJECTIONS = "manifest.json", "projections"
 PRIVATE, DATA = "private", "data"  # `data` has the splits of a dataset in the hub's layout.
@@ -40,48 +39,44 @@ class ProjectionStore:
         homes = (folder, *map(private_folder, datasets))
         name = f"{self._real.name}.{MANIFEST}"
         self._home = next((home for home in homes if (home / name).exists()), folder)
-        self.manifest = self._beside(MANIFEST)
-        manifest = read_json(self.manifest)
-        self._written: dict[str, str] = manifest.get("written", {})
-        self.settings: dict[str, Any] = manifest.get("settings", {})
-        self.is_marked = bool(manifest.get("marked"))  # Whether its records list their failures.
-        # Release 0.1 kept no decisions, so its audit cannot be worked out again.
-        audits = manifest.get("audits", [manifest.get("audit")])
-        self.old_audits: list[dict[str, Any]] = [x for x in audits if x and "round" not in x]
+        self.manifest_path = self._beside(MANIFEST)
+        self.manifest = Manifest.read(self.manifest_path)
+        self.settings = self.manifest.settings
 
     def _beside(self, suffix: str) -> Path:
         return self._home / f"{self._real.name}.{suffix}"
 
     @cached_property
     def is_edited(self) -> bool:
-        checksum = self._written.get(self._real.name)
+        """Whether the corpus has changed since it was written."""
+        checksum = self.manifest.written.get(self._real.name)
         return checksum is not None and checksum != digest(self.corpus)
 
     @cached_property
     def path(self) -> Path:
         """The file that the projections are read from."""
         beside = self._beside(PROJECTIONS)
-        is_whole = beside.is_file() and self._written.get(beside.name) == digest(beside)
+        is_whole = beside.is_file() and self.manifest.written.get(beside.name) == digest(beside)
         return beside if is_whole else self.corpus
 
     @property
     def policies(self) -> dict[str, str]:
-        """How the run treated incomplete and flagged sentences."""
+        """The run's policies for incomplete and flagged sentences."""
         return {
             key: self.settings[key] for key in ("incomplete", "flagged") if key in self.settings
         }
 
     def language(self, options: formats.Options = formats.DEFAULTS) -> str | None:
-        """The target language, if there are projections."""
-        own = self.path == self.corpus
-        if own and not (self.corpus.exists() and formats.guess(self.corpus, options) == "spacy"):
+        """Return the target language, or None if the corpus has no projections."""
+        if self.path != self.corpus:
+            return next(self.shards()).projections()[0].target_lang
+        if not (self.corpus.exists() and formats.guess(self.corpus, options) == "spacy"):
             return None
-        docs = formats.read(self.corpus, "xx") if own else (doc for _, doc in self.records())
-        first = next(docs, None)
+        first = next(formats.read(self.corpus, "xx"), None)
         return projection_of(first).target_lang if first is not None and _is_target(first) else None
 
     def check_reuse(self, settings: Settings) -> None:
-        """Whether a run with these settings can take over its translations and decisions."""
+        """Raise an error unless a run with these settings can reuse this corpus."""
         if not (lang := self.language()):
             raise self._missing()
         if settings.method == "markers":
@@ -101,7 +96,7 @@ class ProjectionStore:
 
     def shards(self) -> Iterator[Shard]:
         if self.path != self.corpus:
-            yield from saved(self.path)
+            yield from read_shards(self.path)
             return
         if not (lang := self.language()):
             raise self._missing()
@@ -109,11 +104,12 @@ class ProjectionStore:
         for docs in minibatch(formats.read(self.corpus, lang), 250):
             if not all(map(_is_target, docs)):
                 raise self._missing()
-            yield Shard.pack([next(numbers) for _ in docs], docs)
+            yield Shard(results=[Result.from_doc(next(numbers), doc) for doc in docs])
 
     def records(self) -> Iterator[tuple[int, Doc]]:
+        """Yield each record's number and its target Doc, before any sentence was left out."""
         for shard in self.shards():
-            yield from zip(shard.records, shard.docs(), strict=True)
+            yield from ((result.number, result.to_doc()) for result in shard.results)
 
     def _missing(self) -> CodecError:
         if not self.corpus.exists():

@@ -1,42 +1,35 @@
-"""A manifest in a few lines."""
+"""The summary that a run prints, and the test of whether the run failed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
-from ..records.filters import SENTENCE_REMOVED
+from ..records.counts import OUTCOMES
 from ..records.record import FILTERED
 from ..settings import NO_TRANSLATOR
 from .card import LICENSE
+from .manifest import Manifest
 from .outputs import Output
 from .writer import DROPPED, FAILURES, FLAGGED, LEFT_OUT, SKIPPED
 
-SHOWN = 5  # Skipped records, or skewed labels. A file lists all.
-MUCH, FEW = 0.2, 2  # A run fails with more than this share of its sentences, and so many more.
-_INCOMPLETE = {
-    "auto": "their other tokens are marked as unannotated, unless they are listed as left out",
-    "mark": "their other tokens are marked as unannotated",
-    "drop": "left out",
-    "keep": "kept, with the lost spans unlabelled (see --incomplete)",
-}
-_FLAGGED = {
-    "mark": "their other tokens are marked as unannotated",
-    "drop": "left out",
-    "keep": "kept (see --flagged)",
-}
+MAX_SHOWN = 5  # Of the skipped records, and of the skewed labels. Files list them all.
+# A run fails if more than this share of its sentences, and so many more, got no translation.
+MAX_FAILED_SHARE, MAX_FAILED_EXTRA = 0.2, 2
+
+Line = tuple[str, str]  # A heading and its text.
 
 
-class Pace(NamedTuple):
-    loading: float  # Seconds for reading the input, learning a lexicon and loading the models,
-    working: float  # and for all the rest.
+class Timing(NamedTuple):
+    loading: float  # The seconds for reading the input, learning a lexicon and loading the models.
+    working: float  # The seconds for all the rest.
     records: int
-    scale: float | None  # After a trial, how many times as much text there is in all.
+    scale: float | None  # After a trial, how many times as much text the whole input has.
 
 
-def failure(manifest: dict[str, Any], output: Output | None = None) -> str | None:
-    """Why a run should not pass for a success, if it should not."""
-    counts = manifest["counts"]
-    failed, sentences = sum(counts.get("failed", {}).values()), sum(counts["reviews"].values())
-    if failed > MUCH * sentences + FEW or 0 < failed == sentences:
+def failure(manifest: Manifest, output: Output | None = None) -> str | None:
+    """Return why a run counts as failed, or None if it succeeded."""
+    counts = manifest.counts
+    failed, sentences = sum(counts["failed"].values()), counts["sentences"]
+    if failed > MAX_FAILED_SHARE * sentences + MAX_FAILED_EXTRA or 0 < failed == sentences:
         listed = f" They are listed in {output.beside(FLAGGED)}." if output else ""
         return (
             f"{failed:,} of {_count(sentences, 'sentence')} got no translation "
@@ -51,99 +44,121 @@ def failure(manifest: dict[str, Any], output: Output | None = None) -> str | Non
     return None
 
 
-def _remedy(manifest: dict[str, Any]) -> str:
+def _remedy(manifest: Manifest) -> str:
     """Return the advice for missing translations, which depends on where they came from."""
-    settings, inputs = manifest["settings"], manifest.get("inputs", {})
+    settings, inputs = manifest.settings, manifest.inputs
     if supplied := inputs.get("onto") or (
         settings.get("translator") == NO_TRANSLATOR and settings["translations"]
     ):
         return f"Check that {supplied} has each one's translation, in the target language."
-    if manifest["models"].get("engine") == "none":
+    if manifest.models.get("engine") == "none":
         return "Check the translations that came with the input."
     return "Check the translator, and run the command again: it asks for no others."
 
 
 def summarise(
-    manifest: dict[str, Any],
-    output: Output,
-    skipped: list[dict[str, Any]],
-    pace: Pace | None = None,
+    manifest: Manifest, output: Output, skipped: list[dict[str, Any]], timing: Timing | None = None
 ) -> str:
-    counts = manifest["counts"]
-    reasons = dict(counts["reasons"])
-    filtered, removed = reasons.pop(FILTERED, 0), reasons.pop(SENTENCE_REMOVED, 0)
-    placed = counts["placed"] + removed
-    spans = placed + sum(reasons.values())
-    described = manifest["models"].items()
-    models = (f"{key} {value}" for key, value in described if value and LICENSE not in key)
-    lines = [f"Wrote {counts['written']:,} of {counts['read']:,} records to {output.path}"]
+    """Return a manifest as a few lines. Each sentence and each span is counted in one of them."""
+    counts = manifest.counts
+    parts = [
+        *_sentences(counts, output),
+        *_spans(manifest, output),
+        *_review(manifest),
+        *_other_losses(manifest, output, skipped),
+        *_run(manifest, output, timing),
+    ]
+    lines = [
+        f"  {heading + ':':<12}{text}" if heading else f"    {text}" for heading, text in parts
+    ]
+    first = f"Wrote {counts['written']:,} of {counts['read']:,} records to {output.path}"
+    return "\n".join([first, *lines])
 
-    def add(heading: str, text: str) -> None:
-        lines.append(f"  {heading + ':':<12}{text}")
 
-    if spans:
-        gone = f"; {removed:,} in sentences that were left out" if removed else ""
-        add("Placed", f"{placed:,} of {spans:,} spans ({placed / spans:.1%}){gone}")
-    else:
-        add("Placed", "there were no spans to place")
-    if (expected := counts.get("estimated_precision")) is not None:
-        is_fitted = manifest["settings"].get("method", "lattice") == "lattice"
-        doubt = "" if is_fitted else ", which for this method only rank the spans"
-        add("Precision", f"about {expected:.0f}%, an estimate from the confidences{doubt}")
-    for audit in manifest.get("audits", ()):
-        interval = "95% interval {:.1f} to {:.1f}".format(*audit["interval"])
-        sample = (
-            f"{_count(audit['spans'], 'span')} in {_count(audit['sentences'], 'random sentence')}"
-        )
+def _sentences(counts: dict[str, Any], output: Output) -> Iterator[Line]:
+    outcomes = {name.replace("_", " "): counts[name] for name in OUTCOMES if counts[name]}
+    terms = [f"{sum(reasons.values()):,} {name}" for name, reasons in outcomes.items()]
+    yield (
+        "Sentences",
+        " + ".join([f"{counts['sentences']:,} = {counts['complete']:,} complete", *terms]),
+    )
+    explanations = {
+        "marked": "the tokens outside their entities are unannotated",
+        "kept": "written as they are (see --incomplete and --flagged)",
+        "left out": f"listed in {output.beside(LEFT_OUT)}",
+    }
+    for name, reasons in outcomes.items():
+        yield name.capitalize(), f"{_listed(reasons)}; {explanations[name]}"
+    if counts["flags"]:
+        yield "Flags", f"{', '.join(counts['flags'])}; listed in {output.beside(FLAGGED)}"
+
+
+def _spans(manifest: Manifest, output: Output) -> Iterator[Line]:
+    counts = manifest.counts
+    spans, placed, filtered = counts["spans"], counts["placed"], counts["reasons"].get(FILTERED, 0)
+    share = ""
+    if spans > filtered:
+        among = " of those that --labels keeps" if filtered else ""
+        share = f" ({placed / (spans - filtered):.1%}{among})"
+    yield "Spans", f"{spans:,} = {placed:,} projected{share} + {counts['dropped']:,} dropped"
+    if counts["dropped"]:
+        yield "Dropped", f"{_listed(counts['reasons'])}; listed in {output.beside(DROPPED)}"
+    if (precision := counts["estimated_precision"]) is not None:
+        is_calibrated = manifest.settings.get("method", "lattice") == "lattice"
+        caveat = "" if is_calibrated else ", which for this method only rank the spans"
+        yield "Precision", f"about {precision:.0f}%, an estimate from the confidences{caveat}"
+    if 0 < filtered == spans:
+        yield "Warning", f"--labels keeps none of the spans' labels: {', '.join(counts['labels'])}"
+    for label in _absent(manifest.settings, counts["labels"]):
+        yield "Warning", f"No span has the label {label}, which --keep lists"
+
+
+def _review(manifest: Manifest) -> Iterator[Line]:
+    for audit in manifest.audits:
         when = f"Round {audit['round']}" if "round" in audit else "An earlier round"
         precision = f"{audit['precision']:.1f}% precision before correcting"
-        add("Audit", f"{when}: {precision} ({interval}), from {sample}")
-    if (reviews := counts.get("reviews", {})).keys() - {"unreviewed"}:
-        add("Sentences", _listed(dict(sorted(reviews.items()))))
-    if disputed := manifest.get("disputed"):
-        add("Disputed", f"{_count(len(disputed), 'sentence')}, unchanged until someone chooses")
-    if filtered:
-        add("Filtered", f"{_count(filtered, 'span')} that --labels leaves out")
-    if filtered and not spans:
-        add("Warning", f"--labels keeps none of the spans' labels: {', '.join(counts['labels'])}")
-    for label in _absent(manifest["settings"], counts["labels"]):
-        add("Warning", f"No span has the label {label}, which --keep lists")
-    if reasons:
-        add("Dropped", f"{_listed(reasons)}; listed in {output.beside(DROPPED)}")
-    if relations := dict(counts.get("relations", {})):
+        interval = "95% interval {:.1f} to {:.1f}".format(*audit["interval"])
+        spans, sentences = (
+            _count(audit["spans"], "span"),
+            _count(audit["sentences"], "random sentence"),
+        )
+        yield "Audit", f"{when}: {precision} ({interval}), from {spans} in {sentences}"
+    if (reviews := manifest.counts["reviews"]).keys() - {"unreviewed"}:
+        yield "Review", _listed(dict(sorted(reviews.items())))
+    if disputed := len(manifest.disputed):
+        yield "Disputed", f"{_count(disputed, 'sentence')}, unchanged until someone chooses"
+
+
+def _other_losses(manifest: Manifest, output: Output, skipped: list[dict]) -> Iterator[Line]:
+    counts = manifest.counts
+    if relations := dict(counts["relations"]):
         total = relations.pop("all")
         kept = total - sum(relations.values())
         lost = f"; {_listed(relations)}, listed in {output.beside(DROPPED)}" if relations else ""
-        add("Relations", f"{kept:,} of {total:,} kept{lost}")
-    if behind := counts.get("left_behind"):
-        add("Not kept", f"{', '.join(behind)}, which cannot travel to this output")
-    if counts["incomplete"]:
-        treatment = _INCOMPLETE[manifest["settings"]["incomplete"]]
-        add("Incomplete", f"{_count(counts['incomplete'], 'sentence')}; {treatment}")
-    if counts["flags"]:
-        treatment = f"; {_FLAGGED[manifest['settings']['flagged']]}" if counts["flagged"] else ""
-        add("Flagged", f"{_listed(counts['flags'])}{treatment}; listed in {output.beside(FLAGGED)}")
-    if left_out := counts.get("left_out"):
-        total = _count(sum(left_out.values()), "sentence")
-        add("Left out", f"{total} ({_listed(left_out)}); listed in {output.beside(LEFT_OUT)}")
-    if manifest.get("marked"):
-        add("Marked", f"the field {FAILURES} says what is wrong with a record, if anything is")
-    for skew in counts.get("skewed", ())[:SHOWN]:
-        add("Skewed", _skew(**skew))
+        yield "Relations", f"{kept:,} of {total:,} kept{lost}"
+    if left_behind := counts["left_behind"]:
+        yield "Not kept", f"{', '.join(left_behind)}, which cannot be transferred to this output"
+    if manifest.marked:
+        yield "Failures", f"the field {FAILURES} says what is wrong with a record, if anything is"
+    for skew in counts["skewed"][:MAX_SHOWN]:
+        yield "Skewed", _skew(**skew)
     if skipped:
-        add("Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}")
-        lines += [f"    {entry['error']}" for entry in skipped[:SHOWN]]
-    if manifest["models"]:
-        add("Ran with", ", ".join(models))
+        yield "Skipped", f"{_count(len(skipped), 'record')}; listed in {output.beside(SKIPPED)}"
+        yield from (("", entry["error"]) for entry in skipped[:MAX_SHOWN])
+
+
+def _run(manifest: Manifest, output: Output, timing: Timing | None) -> Iterator[Line]:
+    if models := manifest.models.items():
+        named = (f"{key} {value}" for key, value in models if value and LICENSE not in key)
+        yield "Ran with", ", ".join(named)
     if output.report:
-        add("Report", str(output.report.path))
-    if pace:
-        rate = f"{pace.records / pace.working:,.1f} records a second"
-        add("Time", f"{_clock(pace.loading)} to start, then {_clock(pace.working)} at {rate}")
-    if pace and pace.scale:
-        whole = _clock(pace.loading + pace.working * pace.scale)
-        add("Estimate", f"about {whole} for the whole input, without --limit")
-    return "\n".join(lines)
+        yield "Report", str(output.report.path)
+    if timing:
+        rate = f"{timing.records / timing.working:,.1f} records a second"
+        yield "Time", f"{_clock(timing.loading)} to start, then {_clock(timing.working)} at {rate}"
+    if timing and timing.scale:
+        whole = _clock(timing.loading + timing.working * timing.scale)
+        yield "Estimate", f"about {whole} for the whole input, without --limit"
 
 
 def _skew(field: str | None, name: str, lost: int, of: int, others: float) -> str:
@@ -153,12 +168,14 @@ def _skew(field: str | None, name: str, lost: int, of: int, others: float) -> st
 
 
 def _clock(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
-    return f"{seconds:.1f} s" if seconds < 120 else f"{hours} h " * bool(hours) + f"{minutes} min"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def _absent(settings: dict[str, Any], labels: Collection[str]) -> list[str]:
-    """Those of `keep` that are not among the output's labels, even when renamed."""
+    """Return the labels in `keep` that no span has, even after renaming."""
     kept = settings.get("keep", ())
     return [label for label in kept if settings["rename"].get(label, label) not in labels]
 
@@ -168,4 +185,4 @@ def _listed(counts: dict[str, int]) -> str:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -7,48 +7,54 @@ import re
 import socket
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from .. import credentials, progress
 from ..errors import CodecError
 from ..pipeline.functions import SENT_CODE
-from .jobs import Job, Revise
+from .jobs import Job
 from .shards import Shard
 
 RETRIES = 3  # Of a shard whose worker died.
 
-Shards = Iterable[tuple[int, Shard]]
+Shards = Iterable[tuple[int, Shard]]  # Each with its index.
+
+
+class Processed(NamedTuple):
+    """What a worker returns for a shard."""
+
+    shard: bytes  # The results, as the journal stores them.
+    tagged: bytes  # The tagged input, if the worker tagged it.
 
 
 class Worker:
-    """Holds a run's jobs, which share the models of one process."""
+    """Holds a run's jobs, which share the models of one process. A job is named by its index."""
 
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
 
-    def load(self, job: int) -> dict[str, Any]:
-        with self.jobs[job].running():
-            return self.jobs[job].load()
+    def load(self, number: int) -> dict[str, Any]:
+        with self.jobs[number].running():
+            return self.jobs[number].load()
 
-    def process(self, job: int, shard: Shard, revise: Revise | None = None) -> Shard:
-        """With `revise`, the shard is a result of the first pass."""
-        work, count = self.jobs[job], len(shard.records)
-        with work.running(), progress.step(count, count * work.projections):
-            if not (revise or shard.tagged):
-                shard = shard._replace(tagged=work.tag(shard.docs()))
-            docs = revise(work, shard.docs()) if revise else work(shard.tagged_docs())
-            done = Shard.pack(shard.records, docs)
-        return done._replace(models=shard.models or self.load(job), tagged=shard.tagged)
+    def process(self, number: int, shard: Shard) -> Processed:
+        job, count = self.jobs[number], len(shard.inputs)
+        projections = count * sum(step.projections for step in job.steps)
+        with job.running(), progress.step(count, projections):
+            done = job(shard)
+        done = replace(done, models=self.load(number))  # Only now is the engine known.
+        return Processed(done.to_bytes(), b"" if shard.tagged else done.tagged)
 
-    def map(self, job: int, shards: Shards, revise: Revise | None = None) -> Shards:
-        return ((index, self.process(job, shard, revise)) for index, shard in shards)
+    def map(self, number: int, shards: Shards) -> Iterator[tuple[int, Processed]]:
+        return ((index, self.process(number, shard)) for index, shard in shards)
 
 
 class Actor(Worker):
-    """On a node that may have neither the command's environment nor its `--code` files."""
+    """A worker on a Ray node, which may lack the command's environment and `--code` files."""
 
     def __init__(self, jobs: Sequence[Job], variables: dict[str, str], code: dict[str, bytes]):
         super().__init__(jobs)
@@ -56,35 +62,31 @@ class Actor(Worker):
         SENT_CODE.update(code)
         self._done = 0.0
 
-    def process(self, job: int, shard: Shard, revise: Revise | None = None) -> Shard:
+    def process(self, number: int, shard: Shard) -> Processed:
         with progress.reporting(self._advance):
-            return super().process(job, shard, revise)
+            return super().process(number, shard)
 
     def _advance(self, records: float) -> None:
         self._done += records
 
     def done(self) -> float:
-        """The records so far. A second thread answers, while the first works."""
+        """Return how many records it has done. A second thread answers while the first works."""
         return self._done
 
 
 def runtime_env(jobs: Sequence[Job]) -> tuple[dict[str, str], dict[str, bytes]]:
-    """The variables and code that an `Actor` needs: no more, since the rest may be secret."""
-    routes = [route for job in jobs for route in job.routes()]
-    code = {route.code: Path(route.code).read_bytes() for route in routes if route.code}
-    named = {
-        name
-        for route in routes
-        for name in credentials.variables_in(route.translator_options.options)
-    }
-    named.update(
-        x.decode() for text in code.values() for x in re.findall(rb"""["'](\w+)(?=["'])""", text)
-    )
-    clients = (
-        "HF_TOKEN",
-        *(["OPENAI_"] if any(job.uses_remote_translator() for job in jobs) else []),
-    )
-    return {k: v for k, v in os.environ.items() if k in named or k.startswith(clients)}, code
+    """Return the environment variables and code that an `Actor` needs. Others may be secret."""
+    directions = [settings for job in jobs for settings in job.directions()]
+    code = {each.code: Path(each.code).read_bytes() for each in directions if each.code}
+    names: set[str] = set()
+    for settings in directions:
+        names.update(credentials.variables_in(settings.translator_options.options))
+    for text in code.values():  # Any quoted word in the code may name a variable.
+        names.update(word.decode() for word in re.findall(rb"""["'](\w+)(?=["'])""", text))
+    is_remote = any(job.uses_remote_translator() for job in jobs)
+    prefixes = ("HF_TOKEN", "OPENAI_") if is_remote else ("HF_TOKEN",)
+    needed = (name for name in os.environ if name in names or name.startswith(prefixes))
+    return {name: os.environ[name] for name in needed}, code
 
 
 class Cluster:
@@ -107,21 +109,21 @@ class Cluster:
         self.actors = [actor.remote(jobs, *runtime_env(jobs)) for _ in range(count)]
         self._shown: dict[Any, float] = {}
 
-    def load(self, job: int) -> dict[str, Any]:
-        loading = [actor.load.remote(job) for actor in self.actors]
+    def load(self, number: int) -> dict[str, Any]:
+        loading = [actor.load.remote(number) for actor in self.actors]
         first, *_ = map(_get, loading)
         return first
 
-    def map(self, job: int, shards: Shards, revise: Revise | None = None) -> Shards:
-        """Yield shards as they finish, with no more in hand than one a worker."""
+    def map(self, number: int, shards: Shards) -> Iterator[tuple[int, Processed]]:
+        """Yield the shards as they finish. Each worker is sent only one at a time."""
         import ray
 
-        idle, waiting, sent_once = list(self.actors), iter(shards), ray.put(revise)
+        idle, waiting = list(self.actors), iter(shards)
         busy: dict[Any, tuple[int, Any]] = {}
         while True:
             while idle and (following := next(waiting, None)):
                 actor = idle.pop()
-                busy[actor.process.remote(job, following[1], sent_once)] = (following[0], actor)
+                busy[actor.process.remote(number, following[1])] = (following[0], actor)
             if not busy:
                 return
             ready, _ = ray.wait(list(busy), timeout=1)
@@ -132,7 +134,7 @@ class Cluster:
                 yield index, _get(reference)
 
     def _show_progress(self) -> None:
-        """An actor that is being replaced gives no answer, and then starts from nothing."""
+        """Advance the progress bar. A restarting actor gives no answer, and then counts from 0."""
         import ray
 
         for actor in self.actors:
@@ -143,7 +145,7 @@ class Cluster:
 
 
 def share(sizes: Sequence[int], count: int) -> float:
-    """The most CPUs or GPUs that each of `count` workers can have, on nodes of these sizes."""
+    """Return the most CPUs or GPUs that each of `count` workers can have on such nodes."""
     for whole in range(max(sizes), 0, -1):
         if sum(size // whole for size in sizes) >= count:
             return whole
@@ -154,6 +156,7 @@ def share(sizes: Sequence[int], count: int) -> float:
 def start(
     jobs: Sequence[Job], count: int | None, address: str | None, use_gpus: bool
 ) -> Iterator[Worker | Cluster]:
+    """Yield `count` Ray workers, or one worker in this process."""
     if address is None and (count or 1) == 1:
         yield Worker(jobs)
     else:

@@ -1,4 +1,4 @@
-"""The last step before the writer: sentences are treated, and all that is lost is listed."""
+"""The last step before a format's writer: applying the policies, and listing what is lost."""
 
 import json
 from collections import Counter
@@ -26,7 +26,7 @@ from ..records.record import (
 )
 from ..records.stored import dump_source
 from .losses import Losses
-from .shards import Shard
+from .shards import Result, Shard
 
 LISTS = DROPPED, FLAGGED, LEFT_OUT, SKIPPED = (
     "dropped.jsonl",
@@ -38,7 +38,13 @@ FAILURES = "codec_failures"  # The field that says what is wrong with a record t
 
 
 class Writer:
-    """`lists` has an open file for each of the `LISTS`. If `marked`, records get `FAILURES`."""
+    """Makes the Docs that are written, and counts and lists all that is filtered out of them.
+
+    incomplete, flagged: The policies for such sentences.
+    lists: An open file for each of the `LISTS`.
+    report: The review page, which gets each record before it is filtered.
+    marked: Whether each record gets the field `FAILURES`.
+    """
 
     def __init__(
         self,
@@ -52,89 +58,88 @@ class Writer:
     ) -> None:
         self.path, self.options, self.marked = path, options, marked
         self.incomplete, self.flagged, self.lists, self.report = incomplete, flagged, lists, report
-        self._tally, self._losses = Counts(), Losses()
-        self._models: dict[str, list[Any]] = {}
-        self._counts = Counter(read=0, written=0, incomplete=0, flagged=0)
-        self._left_out, self._failed = Counter[str](), Counter[str]()
-        self._relations = Counter[str]()  # `all`, and the dropped ones by reason.
+        self.counts, self._losses = Counts(), Losses()
+        self._models: dict[str, list[Any]] = {}  # All the values that each key had in any shard.
+        self._read = self._written = 0
+        self._failed = Counter[str]()  # The sentences that got no translation, by their flags.
+        self._relations = Counter[str]()  # `all`, and the lost ones by reason.
 
     def __call__(self, shard: Shard) -> Iterator[Doc]:
         for key, value in (shard.models or {}).items():
             if value not in self._models.setdefault(key, []):
                 self._models[key].append(value)
-        return map(self._treated, shard.records, shard.docs())
+        return map(self._doc, shard.results)
 
-    def note(self, name: str, **entry: Any) -> None:
+    def add_to_list(self, name: str, **entry: Any) -> None:
         self.lists[name].write(json.dumps(entry, ensure_ascii=False) + "\n")
 
     def models(self) -> dict[str, Any]:
+        """Return the manifest's `models`."""
         return {key: _merged(values) for key, values in self._models.items()}
 
-    def counts(self) -> dict[str, Any]:
-        """`left_out` and `failed` count sentences, by reason."""
-        reasons = {
-            "left_out": self._left_out,
-            "failed": self._failed,
-            "relations": +self._relations,
+    def all_counts(self) -> dict[str, Any]:
+        """Return the manifest's `counts`."""
+        return {
+            "read": self._read,
+            "written": self._written,
+            **self.counts.to_dict(),
+            "failed": dict(self._failed.most_common()),
+            "relations": dict((+self._relations).most_common()),
+            "skewed": self._losses.skewed(),
         }
-        ranked = {name: dict(counts.most_common()) for name, counts in reasons.items()}
-        return {**self._counts, **ranked, **self._tally.to_dict(), "skewed": self._losses.skewed()}
 
-    def _treated(self, record: int, doc: Doc) -> Doc:
-        whole = replace(projection_of(doc), incomplete=self.incomplete, flagged=self.flagged)
+    def _doc(self, result: Result) -> Doc:
+        """Return a record's Doc under the policies. Its text is empty if no sentence remains."""
+        number, unfiltered = result.number, result.to_doc()
+        whole = replace(result.projection, incomplete=self.incomplete, flagged=self.flagged)
         if self.report:
-            store(doc, whole)
-            self.report.add(doc, record)
-        doc = apply_policy(doc, whole, self.incomplete, self.flagged)
-        rest = projection_of(doc)
+            store(unfiltered, whole)
+            self.report.add(unfiltered, number)
+        doc = apply_policy(unfiltered, whole, self.incomplete, self.flagged)
+        rest = whole if doc is unfiltered else projection_of(doc)
         if self.marked:
             _mark(doc, failures_of(rest), keeps_questions=self.incomplete == "keep")
         if rest.sentences and not formats.can_write(doc, self.options):
             doc = without_sentences(doc, filters.LOST_SPAN if rest.dropped else relations.NO_ROOM)
             rest = projection_of(doc)
-        roomless = formats.unsupported_relations(doc, self.options) if rest.relations else []
-        if roomless:  # They are listed here, so the writer need not warn of them.
-            set_relations(doc, [each for each in relations_of(doc) if each not in roomless])
+        unsupported = formats.unsupported_relations(doc, self.options) if rest.relations else []
+        if unsupported:  # They are listed here, so the format's writer need not warn of them.
+            set_relations(doc, [each for each in relations_of(doc) if each not in unsupported])
         has_pos = any(link.pos for link in rest.word_links)
         if has_pos and not formats.writes_pos(doc, self.path, self.options):
             rest = replace(rest, left_behind=(*rest.left_behind, POS))
-        is_written = bool(rest.sentences or not whole.sentences)
-        self._count(whole, rest, is_written)
-        self._losses.add(doc, rest, is_written)
-        self._list(record, whole, rest)
-        for ends, reason in relations.dropped(rest, roomless):
-            self.note(DROPPED, record=record, **dump_source(ends), reason=reason)
+        self._count(doc, whole, rest)
+        self._list(number, whole, rest)
+        for ends, reason in relations.dropped(rest, unsupported):
+            self.add_to_list(DROPPED, record=number, **dump_source(ends), reason=reason)
             self._relations[reason] += 1
         self._relations["all"] += len(rest.relations)
         return doc
 
-    def _count(self, whole: Projection, rest: Projection, is_written: bool) -> None:
-        doubts = filters.flagged_sentences(whole)
-        self._counts.update(
-            read=1,
-            written=int(is_written),
-            incomplete=len(filters.incomplete_sentences(whole)),
-            flagged=len(doubts),
-        )
-        # Someone who keeps copies and the like still needs to hear of a silent translator.
+    def _count(self, doc: Doc, whole: Projection, rest: Projection) -> None:
+        """Count a record. `rest` is what remains of the `whole` projection in the corpus."""
+        is_written = bool(rest.sentences or not whole.sentences)
+        self._read += 1
+        self._written += is_written
+        self.counts.add(whole, rest)
+        self._losses.add(doc, rest, is_written)
+        # A user who keeps flagged sentences still needs to hear of a translator that was silent.
         failures = UNANSWERED if self.flagged == "keep" else UNUSABLE
-        self._failed.update(reason for reason in doubts.values() if reason in failures)
-        self._left_out.update(sentence.reason for sentence in rest.left_out)
-        self._tally.add(replace(rest, flags=whole.flags, sentences=whole.sentences))
+        for reason in filters.flagged_sentences(whole).values():
+            if reason in failures:
+                self._failed[reason] += 1
 
-    def _list(self, record: int, whole: Projection, rest: Projection) -> None:
+    def _list(self, number: int, whole: Projection, rest: Projection) -> None:
         for start, end, reason in whole.flags:
-            around = (ours for ours, (a, b), _ in whole.sentences if a <= start and end <= b)
+            around = (source for source, (a, b), _ in whole.sentences if a <= start and end <= b)
             source = whole.source[slice(*next(around, (0, len(whole.source))))]
-            self.note(
-                FLAGGED, record=record, reason=reason, text=whole.target[start:end], source=source
-            )
+            text = whole.target[start:end]
+            self.add_to_list(FLAGGED, record=number, reason=reason, text=text, source=source)
         for (start, end), text, reason in rest.left_out:
-            self.note(
-                LEFT_OUT, record=record, reason=reason, text=text, source=whole.source[start:end]
-            )
+            source = whole.source[start:end]
+            self.add_to_list(LEFT_OUT, record=number, reason=reason, text=text, source=source)
         for span in rest.dropped:
-            self.note(DROPPED, record=record, **dump_source(span.source), reason=span.reason)
+            self.add_to_list(DROPPED, record=number, **dump_source(span.source), reason=span.reason)
 
 
 def failures_of(projection: Projection) -> list[str]:
@@ -155,6 +160,7 @@ def failures_of(projection: Projection) -> list[str]:
 
 
 def _mark(doc: Doc, failures: list[str], keeps_questions: bool) -> None:
+    """Give a record the field that lists its failures."""
     record = formats.record_of(doc).copy()
     record["meta"] = {**record.get("meta", {}), FAILURES: ",".join(failures)}
     if keeps_questions and record.get("jsonl", {}).get("answers"):
@@ -164,6 +170,6 @@ def _mark(doc: Doc, failures: list[str], keeps_questions: bool) -> None:
 
 
 def _merged(values: list[Any]) -> Any:
-    """One value for all shards. Workers can differ, and a shard may need no translation engine."""
+    """Join the shards' values of one key. Workers can differ, and a shard may use no engine."""
     values = [value for value in values if value != "none"] or values
     return values[0] if len(values) == 1 else " and ".join(map(str, values))

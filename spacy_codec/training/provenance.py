@@ -8,8 +8,8 @@ from .. import languages
 from ..evaluation import main_scores
 from ..learn.examples import ENTS
 from ..learn.schema import Schema
-from ..runner.card import makers, model_entry
-from ..runner.journal import read_json
+from ..runner.card import model_entries, model_entry
+from ..runner.manifest import read_json
 from ..runner.store import ProjectionStore
 from .data import DataFile
 
@@ -40,10 +40,7 @@ def sources_of(
     found = found or [model_entry(encoder, revision, "encoder")]
     for file, checksum in checksums.items():
         named = {x["name"]: _with_licence(x) for x in models.get(file, ())}
-        named |= {
-            x["name"]: x
-            for x in makers(read_json(ProjectionStore(file.path).manifest).get("models", {}))
-        }
+        named |= {x["name"]: x for x in model_entries(ProjectionStore(file.path).manifest.models)}
         own = {"name": file.path.resolve().name, "role": file.role, "sha256": checksum}
         found.append(own | ({"made_with": ", ".join(named)} if file.role == "corpus" else {}))
         found += [entry | {"role": f"the corpus's {entry['role']}"} for entry in named.values()]

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from spacy.tokens import Doc
 
-from .. import __version__, formats, progress
+from .. import formats, progress
 from ..errors import CodecError
 from ..files.writing import refuse_overwriting
 from ..formats import unreviewed
@@ -29,9 +29,10 @@ from ..records.record import (
     SourceSpan,
     UnprojectedSpan,
 )
-from ..runner.journal import FORMAT_VERSION, Journal, read_json
+from ..runner.journal import Journal
+from ..runner.manifest import Manifest, read_json
 from ..runner.outputs import PARTIAL, Output
-from ..runner.shards import Shard
+from ..runner.shards import Result, Shard
 from ..text.tokens import blank, token_ranges
 from ..text.words import squeezed
 from .labelling import language_of, load_model, without_labels
@@ -77,11 +78,10 @@ def choose(
     ]
     output = output.with_defaults(chosen[0], is_own_text=True)
     settings = {"target_lang": lang, **output.settings()}
-    plan = {"format_version": FORMAT_VERSION, "versions": {"spacy-codec": __version__}}
-    space = Journal(output.beside(PARTIAL))
-    with space.locked():
-        shard = Shard.pack(list(range(1, len(chosen) + 1)), chosen)
-        output.publish(output.draft([shard], space.stage(), plan | {"settings": settings}, []))
+    shard = Shard(results=[Result.from_doc(number, doc) for number, doc in enumerate(chosen, 1)])
+    journal = Journal(output.beside(PARTIAL))
+    with journal.locked():
+        output.publish(output.stage([shard], journal.stage(), Manifest(settings=settings)))
     return len(chosen)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
@@ -27,7 +27,8 @@ from ..learn.training import Training
 from ..models.commits import at_commits
 from ..models.loading import revision
 from ..pipeline.tagger import TrainedTagger
-from ..runner.journal import FORMAT_VERSION, Journal, read_json
+from ..runner.journal import Journal
+from ..runner.manifest import Manifest, read_json
 from ..runner.outputs import PARTIAL
 from ..settings import LABSE
 from ..text.tokens import blank_for_tagging
@@ -72,7 +73,7 @@ def train(
         with at_commits(space.commits()):
             network = open_network(encoder)
             pinned, fingerprint = revision(encoder), _fingerprint(plan, encoder)
-        space.begin(plan | {"models": {"encoder": encoder, "encoder_revision": pinned}})
+        space.begin(replace(plan, models={"encoder": encoder, "encoder_revision": pinned}))
         try:
             curve = fit(network, data, device, seed, effort, space.checkpoint)
         except KeyboardInterrupt as error:
@@ -123,16 +124,16 @@ def _plan(
     reader: DataReader,
     checksums: Mapping[DataFile, str],
     is_multilingual: bool,
-) -> dict[str, Any]:
+) -> Manifest:
     """Return all that decides the result but the encoder. A stopped training must match it."""
     options = {key: str(value) for key, value in asdict(reader.options).items()}
     names = (f"{x.role} {n} {x.lang if is_multilingual else ''}" for n, x in enumerate(checksums))
     named = dict(zip(map(str.strip, names), checksums.values(), strict=True))
-    return {"format_version": FORMAT_VERSION, "settings": settings | options, "checksums": named}
+    return Manifest(settings=settings | options, checksums=named)
 
 
-def _fingerprint(plan: dict[str, Any], encoder: str) -> str:
-    return hashlib.sha256(ascii((plan, __version__, revision(encoder))).encode()).hexdigest()
+def _fingerprint(plan: Manifest, encoder: str) -> str:
+    return hashlib.sha256(ascii((plan.digest(), revision(encoder))).encode()).hexdigest()
 
 
 def _scores(nlp: Language, gold: Sequence[Doc], labels: Collection[str] | None) -> dict[str, Any]:

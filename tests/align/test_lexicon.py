@@ -13,7 +13,8 @@ from spacy_codec import CodecError, formats
 from spacy_codec.align import learning
 from spacy_codec.align.lexicon import Lexicon
 from spacy_codec.cli import make_app
-from spacy_codec.runner import Input, Output, ProjectJob, Task, run
+from spacy_codec.runner import Input, Output, Task, project_job, run
+from spacy_codec.runner.steps import Project
 from spacy_codec.settings import Settings
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
@@ -129,30 +130,25 @@ def test_one_lexicon_serves_both_ways():
     np.testing.assert_allclose(out.weights["lexicon"], back.weights["lexicon_back"].T, atol=1e-4)
 
 
-class Interrupted(ProjectJob):
-    stop_at = None
-
-    def __call__(self, docs):
-        docs = list(docs)
-        if Interrupted.stop_at in [doc.text for doc in docs]:
-            raise KeyboardInterrupt
-        return super().__call__(docs)
-
-
 def test_resumed_and_shared_runs_give_the_same_bytes(monkeypatch):
-    def project(name, kind=Interrupted, **running):
-        job = kind(Settings(source_lang="en", target_lang="luo", evidence="lexicon"))
+    def stop_in_the_third_shard(step, shard, call=Project.__call__):
+        if shard.inputs[0].number > 8:
+            raise KeyboardInterrupt
+        return call(step, shard)
+
+    def project(name, **running):
+        job = project_job(Settings(source_lang="en", target_lang="luo", evidence="lexicon"))
         records = Input(Path("en.jsonl"), "en", onto=Input(Path("luo.txt"), "luo"))
         run([Task(job, records, Output(Path(name, "out.spacy")))], shard_size=4, **running)
         return Path(name, "out.spacy").read_bytes()
 
     whole = project("whole")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Interrupted, "stop_at", list(invented.docs(12, seed=1))[9].text)
+        patch.setattr(Project, "__call__", stop_in_the_third_shard)
         project("resumed")
     assert project("resumed") == whole
     pytest.importorskip("ray")
-    assert project("shared", ProjectJob, workers=2) == whole
+    assert project("shared", workers=2) == whole
 
 
 @pytest.mark.parametrize(

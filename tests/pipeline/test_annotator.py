@@ -186,7 +186,7 @@ def test_a_files_own_labels_are_replaced_and_a_second_run_does_nothing(annotate,
     cut = [{"start": 21, "end": 24, "label": "GOLD"}]  # Within "München".
     (tmp_path / "de.jsonl").write_text(json.dumps({"id": 7, "text": GERMAN, "spans": cut}))
     line = "de.jsonl out.jsonl --report out.html"
-    assert "3 of 3 spans" in annotate(line, "entity_ruler")
+    assert "3 = 3 projected" in annotate(line, "entity_ruler")
     (doc,) = formats.read("out.jsonl", "de")
     assert (doc.text, listed(doc.ents), doc._.codec_record["meta"]["id"]) == (GERMAN, ENTITIES, 7)
     assert "Munich" in (tmp_path / "out.html").read_text("utf-8")

@@ -40,9 +40,10 @@ class Guesses(Capitals):
     """Later records get higher scores."""
 
     def __init__(self, targets, relates=False):
+        super().__init__()
         self.targets, self.relates = iter(enumerate(targets)), relates
 
-    def __call__(self, docs):
+    def project(self, docs):
         for doc, (number, marked) in zip(docs, self.targets, strict=False):
             text, places = parse(marked)
             at = {name: (start, end) for start, end, name in places}

@@ -16,7 +16,7 @@ from spacy_codec.pipeline.prediction import read_doc
 from spacy_codec.projection import rescoring
 from spacy_codec.records.record import Alternative, ProjectedSpan, Projection, Sentence, SourceSpan
 from spacy_codec.report import Report
-from spacy_codec.runner import ProjectJob
+from spacy_codec.runner import project_job
 from spacy_codec.settings import Settings
 from spacy_codec.training import selection
 
@@ -55,7 +55,7 @@ def test_a_doubtful_edge_follows_the_corpus_and_a_sure_one_stays():
 def test_a_small_corpus_and_other_methods_get_no_second_pass():
     assert rescoring.fit_rescorer(TAUGHT[:50]) is None
     for chosen in ({"method": "match"}, {"method_config": {"second_pass": False}}):
-        assert ProjectJob(Settings(target_lang="de", **chosen)).study(iter([None])) is None
+        assert project_job(Settings(target_lang="de", **chosen)).fit_rescorer(iter([None])) is None
 
 
 def test_a_run_suggests_an_entity_that_the_source_lacks_and_one_key_adds_it(visit):

@@ -4,17 +4,21 @@ import json
 import os
 import signal
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import handmade
 
 from spacy_codec import CodecError
-from spacy_codec.pipeline.extensions import projection_of, store
+from spacy_codec.pipeline import packing
+from spacy_codec.pipeline.extensions import RESULT, projection_of
 from spacy_codec.records.record import Sentence
 from spacy_codec.report import Report
 from spacy_codec.runner import Input, Job, Output, Task, run
 from spacy_codec.runner.outputs import Page
+from spacy_codec.runner.shards import Result
+from spacy_codec.runner.steps import Step
+from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import blank
 
 REASONS = {"LOST": "no place", "SKIP": "filtered"}
@@ -33,8 +37,14 @@ def project(doc, score=0.5, lang="de"):
     )
 
 
+class ReadsDocs(Step):
+    needs_docs = True
+
+
 @dataclass
 class Capitals(Job):
+    settings: Settings = field(default_factory=Settings)
+    steps: tuple = (ReadsDocs(),)
     lang: str = "de"
     revision: str = "one"
     weights: Path | None = None
@@ -54,7 +64,14 @@ class Capitals(Job):
         self.loaded = True
         return {"model": "capitals", "revision": self.revision}
 
-    def __call__(self, docs):
+    def __call__(self, shard):
+        results, docs = [], self.project(packing.unpack(shard.docbin, shard.lang))
+        for each, doc in zip(shard.inputs, docs, strict=True):
+            data = {key: value for key, value in doc.user_data.items() if key != RESULT}
+            results.append(Result(each.number, projection_of(doc), doc.cats, data))
+        return replace(shard, results=results)
+
+    def project(self, docs):
         for position, doc in enumerate(docs):
             if self.trap in doc.text.split():
                 self.spring()
@@ -88,27 +105,21 @@ class Refuses(Capitals):
 
 
 @dataclass
-class Rescoring:
-    score: float
-
-    def __call__(self, job, docs):
-        for doc in docs:
-            if job.second_trap in doc.text.split():
-                raise KeyboardInterrupt
-            job.note(f"again {doc[2]}")
-            old = projection_of(doc)
-            store(doc, replace(old, placed=tuple(replace(x, score=self.score) for x in old.placed)))
-            yield doc
-
-
-@dataclass
-class Studious(Capitals):
+class Rescoring(Capitals):
     """It gives every span a hundredth of the number of records as its score."""
 
     second_trap: str | None = None
 
-    def study(self, results):
-        return Rescoring(sum(1 for _ in results) / 100)
+    def fit_rescorer(self, projections):
+        score = sum(1 for _ in projections) / 100
+
+        def rescore(projection):
+            if self.second_trap in projection.target.split():
+                raise KeyboardInterrupt
+            placed = tuple(replace(span, score=score) for span in projection.placed)
+            return replace(projection, placed=placed)
+
+        return lambda shard: list(map(rescore, shard))
 
 
 def write_corpus(path, count):

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.functions import import_code
-from spacy_codec.runner import ProjectJob
+from spacy_codec.runner import project_job
 from spacy_codec.runner.workers import Actor, runtime_env
 from spacy_codec.settings import Settings
 
@@ -225,7 +225,7 @@ def test_a_remote_worker_gets_the_code_and_only_the_variables_that_it_needs(serv
     needed = {"OWN_SERVICE_KEY": "a", "HF_TOKEN": "b", "OPENAI_API_KEY": "c"}
     monkeypatch.setattr("os.environ", needed | {"BANK_PASSWORD": "d"})
     Path("far.py").write_text(CODE.replace("test_own", "test_sent").format("wohnt"))
-    jobs = [ProjectJob(Settings(translator="test_sent", code="far.py", method="match"))]
+    jobs = [project_job(Settings(translator="test_sent", code="far.py", method="match"))]
     sent = pickle.dumps([jobs, *runtime_env(jobs)])
     Path("far.py").unlink()
     import_code.cache_clear()

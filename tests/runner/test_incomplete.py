@@ -34,7 +34,8 @@ def tags(doc):
 def test_spacy_output_marks_only_the_sentence_that_lost_an_entity(tmp_path):
     [doc], counts = projected(tmp_path, [document("LOC", "LOST", "SKIP")])
     assert tags(doc) == "BOBO" + "B???" + "BOOO"
-    assert counts["incomplete"] == 1 and counts["reasons"] == {"no place": 1, "filtered": 1}
+    assert counts["marked"] == {"lost_span": 1}
+    assert counts["reasons"] == {"no place": 1, "filtered": 1}
 
 
 def test_a_span_lost_from_a_group_costs_its_sentence_as_groups_cannot_be_marked(tmp_path):

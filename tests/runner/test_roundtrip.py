@@ -8,7 +8,8 @@ from spacy_codec import formats
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.projector import Projector
 from spacy_codec.projection.method import Candidate, Method, NBest
-from spacy_codec.runner.jobs import BackTranslateJob
+from spacy_codec.runner.jobs import backtranslate_job
+from spacy_codec.runner.shards import Shard
 from spacy_codec.settings import Settings
 from spacy_codec.translate import Translation
 
@@ -40,7 +41,8 @@ class Glossary(Method):
     def size(self, text):
         return 0.0
 
-    def __call__(self, texts):
+    def __call__(self, segments):
+        texts = [segment.text for segment in segments]
         flags = ["unknown_characters" if "Bern" in text else None for text in texts]
         return list(map(Translation, map(self.gloss, texts), flags))
 
@@ -78,8 +80,9 @@ def write_spans(text, **labels):
 def test_losses_on_both_ways_are_told_in_terms_of_the_original(glossary):
     text = "See Britain now. See Oslo now. See Rome now. See Bern now."
     write_spans(text, Britain="GPE", Oslo="GPE", Rome="GPE")
-    job = BackTranslateJob(Settings(rename={"GPE": "LOC"}))
-    [doc] = job(formats.read("in.jsonl", "en"))
+    job = backtranslate_job(Settings(rename={"GPE": "LOC"}))
+    source = list(enumerate(formats.read("in.jsonl", "en")))
+    [doc] = job(Shard.from_docs(source, None, with_docbin=False)).docs()
     assert doc.text == "See the UK now. See dort now. See there now. See ??? now."
     [ent] = doc.ents
     assert (ent.text, ent.label_, ent._.codec_score) == ("the UK", "LOC", 0.6)
@@ -95,7 +98,7 @@ def test_losses_on_both_ways_are_told_in_terms_of_the_original(glossary):
 def test_sentences_that_lost_a_span_can_be_left_out(glossary):
     write_spans("See Oslo now. See Britain now. See Rome now.", Britain="A", Oslo="A", Rome="A")
     result = backtranslate("in.jsonl out.spacy --via de --incomplete drop --report out.html")
-    assert "1 of 3 spans" in result.stderr and "Oslo" in Path("out.html").read_text("utf-8")
+    assert "3 = 1 projected" in result.stderr and "Oslo" in Path("out.html").read_text("utf-8")
     [doc] = formats.read("out.spacy", "en")
     assert (doc.text, doc.ents[0].text) == ("See the UK now.", "the UK")
 

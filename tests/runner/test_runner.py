@@ -4,6 +4,8 @@ import multiprocessing
 import os
 import random
 import signal
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from spacy.training import Corpus
 
 from spacy_codec import CodecError, formats
 from spacy_codec.runner import Input, Output, Task, run
+from spacy_codec.runner.journal import Database
 
 
 @pytest.fixture
@@ -60,14 +63,14 @@ def test_a_run_leaves_the_corpus_its_dropped_spans_and_a_manifest(source, out, c
     dropped = [(d["record"], d["text"], d["reason"]) for d in lines(f"{out}.dropped.jsonl")]
     assert dropped == [(5, "n5", "no place"), (10, "n10", "no place")]
     assert json.loads(Path(f"{out}.manifest.json").read_text()) == manifest
-    assert manifest["format_version"] == 1
+    assert manifest["format_version"] == 2
     assert manifest["versions"]["spacy"] == spacy.__version__
     assert manifest["settings"]["target_lang"] == "de"
     assert manifest["models"]["model"] == "capitals"
     assert manifest["counts"]["labels"]["LOST"] == {"placed": 0, "dropped": 2}
     printed = capsys.readouterr()
     assert printed.out == ""
-    assert "10 of 12 spans" in printed.err and "2 no place" in printed.err
+    assert "12 = 10 projected (83.3%) + 2 dropped" in printed.err and "2 no place" in printed.err
 
 
 def test_resuming_repeats_one_shard_and_gives_the_same_bytes(source, out, job, tmp_path):
@@ -87,7 +90,7 @@ def test_kills_lose_and_duplicate_nothing(source, out, job, sharded, monkeypatch
     whole, corpus = contents(out.parent), texts(out)
     run_one(source, out, Capitals(revision="old"), **settings)
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["corpus.cheap"])
+    context.set_forkserver_preload(["runner.cheap"])
     choose, kills = random.Random(0), 0
     for step in range(1, 1000, 8):
         arguments = (step + choose.randrange(8), source, out, job, settings)
@@ -103,7 +106,7 @@ def test_kills_lose_and_duplicate_nothing(source, out, job, sharded, monkeypatch
     assert sum(text != "load" for text in job.noted()) <= 10 + 4 * kills
 
 
-@pytest.mark.parametrize("full_at", ["000001", "de.spacy"])
+@pytest.mark.parametrize("full_at", ["journal", "de.spacy"])
 def test_a_full_disk_spares_the_old_output_and_the_work(source, out, job, monkeypatch, full_at):
     run_one(source, out, Capitals(lang="fr"))
     before, open_ = out.read_bytes(), Path.open
@@ -115,8 +118,15 @@ def test_a_full_disk_spares_the_old_output_and_the_work(source, out, job, monkey
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         return open_(path, mode, *args, **options)
 
+    def fill_journal(path, connect=sqlite3.connect):
+        database = connect(path)
+        if full_at == "journal" and "Ann saw n8" in job.noted():
+            database.execute("PRAGMA query_only = ON")
+        return database
+
     with monkeypatch.context() as patch, pytest.raises(OSError, match="same command resumes"):
         patch.setattr(Path, "open", fill)
+        patch.setattr(sqlite3, "connect", fill_journal)
         run_one(source, out, job)
     assert out.read_bytes() == before
     run_one(source, out, job)
@@ -125,9 +135,17 @@ def test_a_full_disk_spares_the_old_output_and_the_work(source, out, job, monkey
 
 def test_a_damaged_shard_is_made_again(source, out, job):
     interrupt(source, out)
-    Path(f"{out}.partial/shards/000000").write_bytes(b"rubbish")
+    with closing(sqlite3.connect(f"{out}.partial/state.sqlite")) as database, database:
+        database.execute("UPDATE entries SET data = x'00' WHERE key = 'shard 0'")
     run_one(source, out, job)
     assert [text.split()[-1] for text in job.noted()[1:]] == ["n1", "n2", "n3", "n4", "n9", "n10"]
+
+
+def test_a_journal_that_cannot_be_read_is_begun_again(source, out, job):
+    interrupt(source, out)
+    Path(f"{out}.partial/state.sqlite").write_bytes(b"rubbish" * 100)
+    run_one(source, out, job)
+    assert texts(out) == texts_in_capitals(source) and len(job.noted()) == 11
 
 
 @pytest.mark.parametrize(
@@ -149,7 +167,7 @@ def test_changes_are_not_mixed_into_unfinished_work(source, out, tmp_path, chang
     elif change == "weights":
         job.weights.write_text("2")
     elif change == "state":
-        Path(f"{out}.partial/state.json").write_text('{"format_version": 99}')
+        Database(Path(f"{out}.partial/state.sqlite")).put("plan", b'{"format_version": 99}')
     else:
         setattr(job, change, "fr")
     before = contents(out.parent)

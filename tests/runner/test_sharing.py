@@ -16,7 +16,7 @@ from scripted import GERMAN
 
 from spacy_codec import formats
 from spacy_codec.pipeline.functions import import_code
-from spacy_codec.runner.shards import saved
+from spacy_codec.runner.shards import read_shards
 from spacy_codec.translate.translators.model import ModelTranslator
 
 TEXTS = list(GERMAN)
@@ -125,7 +125,7 @@ def test_git_takes_no_side_file_that_holds_texts(monkeypatch):
 def contents(path):
     """Return a file's bytes, with what DocBins have compressed."""
     if path.suffix == ".projections":
-        shards = list(saved(path))
+        shards = list(read_shards(path))
         return repr([(x.models, [doc.user_data for doc in x.docs()]) for x in shards]).encode()
     return zlib.decompress(path.read_bytes()) if path.suffix == ".spacy" else path.read_bytes()
 

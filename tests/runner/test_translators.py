@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 from spacy_codec import CodecError, formats
 from spacy_codec.cli import make_app
 from spacy_codec.pipeline.functions import import_code
-from spacy_codec.runner import ProjectJob
+from spacy_codec.runner import project_job
 from spacy_codec.runner.workers import Worker
 from spacy_codec.settings import Settings
 
@@ -143,7 +143,7 @@ def test_a_mended_function_resumes_within_a_shard():
 
 def test_a_worker_imports_the_code_itself():
     Path("own.py").write_text(CODE.replace("test_logged", "test_far").format(failing=None))
-    job = ProjectJob(Settings(translator="test_far", code="own.py", method="match"))
+    job = project_job(Settings(translator="test_far", code="own.py", method="match"))
     assert Worker([pickle.loads(pickle.dumps(job))]).load(0)["engine"] == "function"
     Path("broken.py").write_text("\nimport no_such_module")
     assert "broken.py, line 2" in command("check --to de --code broken.py").stderr

@@ -12,7 +12,8 @@ from spacy.util import minibatch
 from spacy_codec import formats
 from spacy_codec.pipeline.docs import apply_policy
 from spacy_codec.pipeline.extensions import projection_of
-from spacy_codec.runner import ProjectJob
+from spacy_codec.runner.shards import Shard
+from spacy_codec.runner.steps import Tag
 from spacy_codec.settings import Settings
 from spacy_codec.text import tokens
 
@@ -72,11 +73,11 @@ def test_a_run_keeps_only_a_shards_words(tmp_path, monkeypatch):
 
 def test_a_runs_tagger_forgets(tmp_path):
     spacy.blank("xx").to_disk(tmp_path / "nlp")
-    job = ProjectJob(Settings(source_lang="en", target_lang="de"), str(tmp_path / "nlp"))
-    first = len(job._tagger().vocab.strings)
+    step = Tag(str(tmp_path / "nlp"), Settings(source_lang="en", target_lang="de"))
+    first = len(step.nlp.vocab.strings)
     for batch in minibatch(formats.read(write_corpus(tmp_path / "en.conll", COUNT), "en"), 50):
-        job.tag(batch)
-        assert len(job._tagger().vocab.strings) <= first + STALE
+        step(Shard.from_docs(list(enumerate(batch)), None, with_docbin=True))
+        assert len(step.nlp.vocab.strings) <= first + STALE
 
 
 def test_a_cut_doc_keeps_lemmas_from_another_vocab():

@@ -24,7 +24,7 @@ from spacy_codec.projection.lattice import Lattice
 from spacy_codec.projection.method import Method
 from spacy_codec.projection.ranker import Ranker
 from spacy_codec.runner.bitext import Bitext
-from spacy_codec.runner.jobs import UNFILTERED
+from spacy_codec.runner.steps import UNFILTERED
 from spacy_codec.settings import LABSE, Settings
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.translate import copied

@@ -9,7 +9,7 @@ from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.evaluation import evaluate
-from spacy_codec.runner import Input, Job, Output, ProjectJob, Task, run
+from spacy_codec.runner import Input, Job, Output, Task, project_job, run
 from spacy_codec.settings import Settings
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -39,7 +39,7 @@ def step(job: Job, records: Input, output: Path, incomplete: str | None = None) 
 def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
     """Save the sentences with their translations, so that every method gets the same ones."""
     if not output.exists():
-        lang, job = config["source_lang"], ProjectJob(Settings(**config, labels=[]))
+        lang, job = config["source_lang"], project_job(Settings(**config, labels=[]))
         targets = step(job, Input(source, lang), output.with_name("translations.spacy"))
         docs = list(formats.read(source, lang))
         for doc, target in zip(docs, formats.read(targets, "xx"), strict=True):
@@ -48,10 +48,10 @@ def translated(source: Path, config: dict[str, Any], output: Path) -> Path:
     return output
 
 
-def for_training(config: dict[str, Any]) -> ProjectJob:
+def for_training(config: dict[str, Any]) -> Job:
     """Return a job for training data. `paper` would not filter a supplied translation."""
     filtered = {"method_config": {"filter": True}} if config["method"] == "paper" else {}
-    return ProjectJob(Settings(**config | filtered))
+    return project_job(Settings(**config | filtered))
 
 
 def count(predicted: Path, gold: Path) -> np.ndarray:
