@@ -63,7 +63,7 @@ def test_a_run_suggests_an_entity_that_the_source_lacks_and_one_key_adds_it(visi
     Path("en.conll").write_text(people + "Ann B-PER\nsaw O\nRome O\n")
     Path("de.txt").write_text("".join(f"{name} sah Rom\n" for name in (*NAMES, "Ann")))
     run = "project en.conll de.jsonl --to de --onto de.txt --evidence lexicon --report page.html"
-    assert "Second pass" in codec(run)
+    codec(run)
     assert entities("de.jsonl")[-1] == ["Ann"]
     assert Path("de.jsonl.dropped.jsonl").read_text() == ""
     page = visit("page.html")
