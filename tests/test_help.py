@@ -24,6 +24,10 @@ def flags_by_heading(text):
     return {heading: found for heading, found in zip(parts[::2], flags, strict=True) if found}
 
 
+def unused_flags(text):
+    return re.findall(r"--[\w-]+", " ".join(text.split()).partition("do not apply here")[2])
+
+
 def test_project_shows_the_flags_of_a_first_run_on_top():
     text = run("project", "--help").stdout
     heading, first = next(iter(flags_by_heading(text).items()))
@@ -46,25 +50,27 @@ def test_every_flag_is_listed_once_in_a_short_group_and_the_examples_parse(name)
     text, command = run(name, "--help").stdout, COMMANDS[name]
     groups = flags_by_heading(text).values()
     taken = [option.opts[0] for option in command.params if option.param_type_name == "option"]
-    assert sorted(flag for flags in groups for flag in flags) == sorted([*taken, "--help"])
+    listed = [*(flag for flags in groups for flag in flags), *unused_flags(text)]
+    assert sorted(listed) == sorted([*taken, "--help"])
     assert max(map(len, groups)) <= 15
     for example in re.findall(rf"^ +spacy-codec {name} (.*)", text, re.MULTILINE):
         command.make_context(name, shlex.split(example))
 
 
 @pytest.mark.parametrize(
-    "line",
+    ("name", "flag"),
     [
-        "calibrate a b c.json --to de --beams 2",
-        "check --to de --labels PER",
-        "backtranslate a b --via de --translations c",
-        "finetune a b --to de --output-format conll",
-        "annotate a b --from de --nlp c --word-links",
+        ("calibrate", "--beams"),
+        ("check", "--labels"),
+        ("backtranslate", "--translations"),
+        ("finetune", "--output-format"),
+        ("annotate", "--word-links"),
     ],
 )
-def test_a_flag_that_a_command_has_no_use_for_is_refused(line):
-    result = run(*line.split())
-    assert result.exit_code == 2 and "No such option" in result.stderr
+def test_a_flag_that_a_command_has_no_use_for_is_not_offered(name, flag):
+    text = run(name, "--help").stdout
+    assert flag in unused_flags(text)
+    assert not any(flag in flags for flags in flags_by_heading(text).values())
 
 
 def test_spacys_command_shows_the_same_groups():

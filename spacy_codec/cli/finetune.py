@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from ..errors import CodecError
 from ..settings import Settings
 from .flags import without
 from .options import LANG, Files, From, Nlp, Onto, Running, To, each_language, named
@@ -45,6 +46,8 @@ def finetune(
     from ..training.pairs import examples
     from ..training.tune import TuningSettings, check_folder, tune
 
+    if files.output_format:
+        raise CodecError("The pairs are kept as .spacy. Leave out --output-format.")
     # A pair marks one span at a time, so a sentence that lost another is still a good one.
     files = replace(files, incomplete=files.incomplete or "keep")
     output = output.resolve()

@@ -1,6 +1,7 @@
 """Turning a command's dataclass parameters into flags, and grouping the flags in its help."""
 
 import json
+import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
@@ -24,19 +25,25 @@ class GroupedHelp(TyperCommand):
     def format_help(self, ctx: Any, formatter: Any) -> None:
         self.format_usage(ctx, formatter)
         self.format_help_text(ctx, formatter)
-        rows = defaultdict(list)
+        rows, unused = defaultdict(list), getattr(self.callback, "unused_fields", ())
         for parameter in self.get_params(ctx):
             is_argument = parameter.param_type_name == "argument"
             section = getattr(parameter, "rich_help_panel", None) or Section.MAIN
-            if row := parameter.get_help_record(ctx):
+            if parameter.name not in unused and (row := parameter.get_help_record(ctx)):
                 rows["Arguments" if is_argument else section].append(row)
         for heading in filter(rows.__contains__, ("Arguments", *Section)):
             with formatter.section(heading):
                 formatter.write_dl(rows[heading])
+        if unused:
+            note = f"These options of `project` do not apply here: {', '.join(map(_flag, unused))}."
+            formatter.write(f"\n{textwrap.fill(note, formatter.width, break_on_hyphens=False)}\n")
 
 
 def without(*names: str) -> Callable[[Command], Command]:
-    """Declare the fields of a command's dataclass parameters that it has no use for."""
+    """Keep the shared options that a command has no use for out of its list of options.
+
+    They still parse, so that a script can pass one set of options to several commands.
+    """
 
     def declare(command: Command) -> Command:
         vars(command)["unused_fields"] = names
@@ -51,9 +58,8 @@ def with_flat_options(command: Callable[..., None]) -> Callable[..., None]:
     One such class is `Settings`. If that parameter has a default, it sets the options' defaults.
     """
     parameters = signature(command, eval_str=True).parameters
-    unused = getattr(command, "unused_fields", ())
     groups = {
-        name: [field for field in _fields(parameter) if field.name not in unused]
+        name: list(_fields(parameter))
         for name, parameter in parameters.items()
         if is_dataclass(parameter.annotation)
     }
@@ -86,10 +92,14 @@ def _fields(group: Parameter) -> Iterator[Parameter]:
         if not help:
             continue
         text = f"{help.text} One of {', '.join(choices)}." if choices else help.text
-        option = named(text, help.metavar, f"--{name.replace('_', '-')}", section=help.section)
+        option = named(text, help.metavar, _flag(name), section=help.section)
         kind, default = (str | None, None) if kind in _PARSERS else (kind, getattr(defaults, name))
         annotation: Any = Annotated[kind, option]
         yield Parameter(name, group.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _parse_settings(**values: Any) -> Settings:
