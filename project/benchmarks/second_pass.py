@@ -70,7 +70,7 @@ class Corpus:
         return [
             (
                 span,
-                self.rescorer.features(projection.target, span),
+                self.rescorer.features([(projection.target, span)]),
                 np.array(
                     [(*candidate[:2], span.label) in gold for candidate in candidates_of(span)]
                 ),
@@ -102,7 +102,7 @@ def fit(corpora: list[Corpus]) -> tuple[np.ndarray, np.ndarray]:
 
     choice = _maximum_likelihood(values, right, softmax)
     inputs = np.concatenate(
-        [rescoring.confidence_inputs(x, span, choice) for span, x, _ in examples]
+        [rescoring.confidence_inputs(x, [span], choice) for span, x, _ in examples]
     )
     right = np.concatenate([right for *_, right in examples])
     return choice, _maximum_likelihood(inputs, right, sigmoid)
@@ -171,7 +171,7 @@ def main(data: Path, output: Path) -> None:
     for corpus in corpora:
         others = [each for each in corpora if each.set.lang != corpus.set.lang]
         corpus.rescorer.choice, corpus.rescorer.confidence = fit(others)
-        second = list(map(corpus.rescorer, corpus.first))
+        second = corpus.rescorer(corpus.first)
         before, after = corpus.f1(corpus.first), corpus.f1(second)
         rows.append([corpus.set, before, after, f"{after - before:+.1f}"])
         groups.setdefault(corpus.set.corpus, []).append((corpus, second))

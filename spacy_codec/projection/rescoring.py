@@ -7,8 +7,8 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from math import log, log1p
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -43,6 +43,8 @@ MIN_MENTIONS, MIN_ENTITY_SHARE = 3, 0.7
 CHOICE = np.array([0.59, 0.26, 0.09, 0.43, 0.36, -0.54, -0.19, -3.21, -0.97])
 CONFIDENCE = np.array([0.32, 0.45, 0.16, 0.83, 0.47, 0.69, -0.3, -0.24, -1.7, -0.46, 0.67])
 
+Entity = tuple[str, ProjectedSpan]  # A projected entity, after the target text that it is in.
+
 
 def fit_rescorer(projections: Iterable[Projection]) -> "CorpusRescorer | None":
     """Fit a rescorer on the first projections, or return None if they have too few entities."""
@@ -56,8 +58,21 @@ def fit_rescorer(projections: Iterable[Projection]) -> "CorpusRescorer | None":
     return CorpusRescorer(sample) if confident >= MIN_ENTITIES else None
 
 
+class _FoldCounts:
+    """Counts by fold, which are read with one fold left out."""
+
+    def __init__(self, by_fold: list[Counter]) -> None:
+        self._by_fold, self.total = by_fold, Counter[Any]()
+        for counts in by_fold:
+            self.total.update(counts)
+
+    def outside(self, fold: int, key: object) -> float:
+        """Return a key's count in all the other folds."""
+        return self.total.get(key, 0) - self._by_fold[fold].get(key, 0)
+
+
 class CorpusRescorer:
-    """Rescores a projection's entities, and suggests ones that the source lacked.
+    """Rescores projections' entities, and suggests ones that their sources lacked.
 
     sample: Target texts with their projected entities.
     """
@@ -65,80 +80,80 @@ class CorpusRescorer:
     def __init__(self, sample: Sequence[tuple[str, list[ProjectedSpan]]]) -> None:
         self.choice, self.confidence = CHOICE, CONFIDENCE
         self.labels = sorted({span.label for _, spans in sample for span in spans})
-        examples = [
-            (text, span)
-            for text, spans in sample
-            for span in spans
-            if span.score > CONFIDENT and span.runners_up
-        ]
-        options = [_options(text, span) for text, span in examples]
-        folds = np.array([_fold(text) for text, _ in examples])
-        weights = (folds != np.arange(FOLDS)[:, None]) * [span.score for _, span in examples]
-        priors = [[0.0] * len(each) for each in options]
-        self.boundaries = BoundaryModel(options, priors, [0] * len(examples), weights, PENALTY)
-
-        # By fold: each phrase's total confidence, by label and overall; its frequency; n-grams.
-        self.entity_counts: list[Counter] = [Counter() for _ in range(FOLDS)]
-        self.phrase_counts: list[Counter] = [Counter() for _ in range(FOLDS)]
-        self.ngram_counts: list[Counter] = [Counter() for _ in range(FOLDS)]
+        self.boundaries = _fit_boundaries(sample)
+        # Each phrase's total confidence, by label and overall; its frequency; character n-grams.
+        entities, phrases, ngrams = ([Counter[Any]() for _ in range(FOLDS)] for _ in range(3))
         for text, spans in sample:
-            entity_counts = self.entity_counts[_fold(text)]
+            counts: Any = entities[_fold(text)]
             for span in spans:
                 for start, end, score in candidates_of(span):
-                    entity_counts.update(
-                        {(text[start:end], span.label): score, (text[start:end],): score}
-                    )
-        self.phrases = {key[0] for entity_counts in self.entity_counts for key in entity_counts}
+                    counts[text[start:end], span.label] += score
+                    counts[text[start:end],] += score
+        self.entity_counts = _FoldCounts(entities)
+        self.phrases = {key[0] for key in self.entity_counts.total}
         self.prefixes = {x[:end] for x in self.phrases for _, end in dictionary_words(x)}
         for text, _ in sample:
-            self.phrase_counts[_fold(text)].update(
-                text[start:end] for start, end in self._occurrences(text)
-            )
-            ngram_counts = (
-                text[at : at + n] for n in (NGRAM, NGRAM + 1) for at in range(len(text) - n + 1)
-            )
-            self.ngram_counts[_fold(text)].update(ngram_counts)
+            fold = _fold(text)
+            phrases[fold].update([text[start:end] for start, end in self._occurrences(text)])
+            for size in (NGRAM, NGRAM + 1):
+                ngrams[fold].update([text[at : at + size] for at in range(len(text) - size + 1)])
+        self.phrase_counts, self.ngram_counts = _FoldCounts(phrases), _FoldCounts(ngrams)
 
-    def __call__(self, projection: Projection) -> Projection:
-        projection = rescored(projection, partial(self._confidences, projection.target))
-        return replace(projection, suggested=tuple(self._suggestions(projection)))
+    def __call__(self, projections: Sequence[Projection]) -> list[Projection]:
+        """Return the projections rescored. It is much faster on many than on one at a time."""
+        entities = [
+            (projection.target, span)
+            for projection in projections
+            for spans in unreviewed_entities(projection)
+            for span in spans
+        ]
+        confidences = self._confidences(entities) if entities else {}
+        results = [rescored(each, lambda span: confidences[id(span)]) for each in projections]
+        return [replace(each, suggested=tuple(self._suggestions(each))) for each in results]
 
-    def rescore(self, projections: Sequence[Projection]) -> list[Projection]:
-        return list(map(self, projections))
+    def features(self, entities: Sequence[Entity]) -> np.ndarray:
+        """Return the features of all the entities' candidates, [candidates, features]."""
+        rows, folds = [], []
+        for text, span in entities:
+            fold = _fold(text)
+            for rank, (start, end, score) in enumerate(candidates_of(span)):
+                rows.append((score, rank == 0, *self._counts(text, start, end, span.label, fold)))
+                folds.append(fold)
+        table = np.array(rows)
+        scores, is_best, counts, cohesion = table[:, 0], table[:, 1], table[:, 2:5], table[:, 5:]
+        boundaries = self.boundaries.scores(_boundary_features(entities), np.array(folds))
+        return np.c_[
+            np.log(scores + 1e-3),
+            -np.log(1.001 - scores),
+            is_best,
+            _log_softmax(boundaries, [span for _, span in entities]),
+            np.log1p(counts.clip(0)),
+            cohesion,
+        ]
 
-    def features(self, text: str, span: ProjectedSpan) -> np.ndarray:
-        """Return the features of a span's candidates, [candidates, features]."""
-        fold = _fold(text)
-        entity_counts, phrase_counts, ngram_counts = (
-            partial(_out_of_fold, x, fold)
-            for x in (self.entity_counts, self.phrase_counts, self.ngram_counts)
-        )
-        boundaries = self.boundaries.scores(_options(text, span), fold)
-        boundaries -= np.logaddexp.reduce(boundaries)
+    def _counts(self, text: str, start: int, end: int, label: str, fold: int) -> tuple[float, ...]:
+        """Return a candidate's counts with this label, another and none, and its two cohesions."""
+        phrase = text[start:end]
+        same_label = self.entity_counts.outside(fold, (phrase, label))
+        any_label = self.entity_counts.outside(fold, (phrase,))
+        no_label = self.phrase_counts.outside(fold, phrase) - any_label
+        left = self._cohesion(text, start, min(start + NGRAM, len(text)), start - 1, fold)
+        right = self._cohesion(text, max(end - NGRAM, 0), end, end, fold)
+        return same_label, any_label - same_label, no_label, left, right
 
-        def cohesion(start: int, end: int, outer: int) -> float:
-            """Return how often an n-gram at a boundary occurs with the character outside it."""
-            if outer < 0 or not text[outer : outer + 1].strip() or end - start < NGRAM:
-                return 0.0
-            together = text[min(start, outer) : max(end, outer + 1)]
-            return ngram_counts(together) / (ngram_counts(text[start:end]) + 1)
+    def _cohesion(self, text: str, start: int, end: int, outer: int, fold: int) -> float:
+        """Return how often an n-gram at a boundary occurs with the character outside it."""
+        if outer < 0 or not text[outer : outer + 1].strip() or end - start < NGRAM:
+            return 0.0
+        together = self.ngram_counts.outside(fold, text[min(start, outer) : max(end, outer + 1)])
+        return together / (self.ngram_counts.outside(fold, text[start:end]) + 1)
 
-        rows = []
-        for number, (start, end, score) in enumerate(candidates_of(span)):
-            phrase = text[start:end]
-            same_label, any_label = entity_counts((phrase, span.label)), entity_counts((phrase,))
-            first_pass = log(score + 1e-3), -log(1.001 - score), number == 0
-            counts = same_label, any_label - same_label, phrase_counts(phrase) - any_label
-            left = cohesion(start, min(start + NGRAM, len(text)), start - 1)
-            right = cohesion(max(end - NGRAM, 0), end, end)
-            rows.append(
-                [*first_pass, boundaries[number], *(log1p(max(x, 0)) for x in counts), left, right]
-            )
-        return np.array(rows)
-
-    def _confidences(self, text: str, span: ProjectedSpan) -> list[float]:
-        inputs = confidence_inputs(self.features(text, span), span, self.choice)
-        return special.expit(inputs @ self.confidence).tolist()
+    def _confidences(self, entities: Sequence[Entity]) -> dict[int, list[float]]:
+        """Return the new confidences of each entity's candidates, by the `id` of its span."""
+        spans = [span for _, span in entities]
+        inputs = confidence_inputs(self.features(entities), spans, self.choice)
+        confidences = iter(special.expit(inputs @ self.confidence).tolist())
+        return {id(span): list(islice(confidences, 1 + len(span.runners_up))) for span in spans}
 
     def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
         """Yield the ranges at which a text has one of the known phrases as whole words."""
@@ -153,24 +168,17 @@ class CorpusRescorer:
     def _suggestions(self, projection: Projection) -> Iterator[UnprojectedSpan]:
         """Yield the phrases that no span covers, though they are entities elsewhere."""
         text, fold = projection.target, _fold(projection.target)
-        candidates = [candidates_of(span)[0] for span in projection.placed]
-        candidates += [
-            candidate for span in projection.dropped for candidate in span.runners_up[:1]
-        ]
-        covered = {at for start, end, _ in candidates for at in range(start, end)}
-        for start, end in sorted(
-            self._occurrences(text), key=lambda occurrence: occurrence[0] - occurrence[1]
-        ):
-            phrase = text[start:end]
-            if (
-                not covered.isdisjoint(range(start, end))
-                or _out_of_fold(self.entity_counts, fold, (phrase,)) < MIN_MENTIONS
-            ):
+        ranges = [(span.start, span.end) for span in projection.placed]
+        ranges += [best[:2] for span in projection.dropped for best in span.runners_up[:1]]
+        covered = {at for start, end in ranges for at in range(start, end)}
+        longest_first = sorted(self._occurrences(text), key=lambda found: found[0] - found[1])
+        for start, end in longest_first:
+            phrase, counts = text[start:end], self.entity_counts
+            is_free = covered.isdisjoint(range(start, end))
+            if not is_free or counts.outside(fold, (phrase,)) < MIN_MENTIONS:
                 continue
-            count, label = max(
-                (_out_of_fold(self.entity_counts, fold, (phrase, x)), x) for x in self.labels
-            )
-            share = count / (max(_out_of_fold(self.phrase_counts, fold, phrase), count) + 1)
+            count, label = max((counts.outside(fold, (phrase, x)), x) for x in self.labels)
+            share = count / (max(self.phrase_counts.outside(fold, phrase), count) + 1)
             if share < MIN_ENTITY_SHARE:
                 continue
             for (at, _), target, review in projection.sentences:
@@ -181,31 +189,55 @@ class CorpusRescorer:
                     yield UnprojectedSpan(source, label, SUGGESTED, target, (candidate,))
 
 
-def confidence_inputs(features: np.ndarray, span: ProjectedSpan, choice: np.ndarray) -> np.ndarray:
-    """Return the inputs of `CONFIDENCE`. The candidates share the first pass's total score."""
-    total = min(sum(candidate.score for candidate in candidates_of(span)), 1)
-    probabilities = special.softmax(features @ choice) * total
-    return np.c_[
-        np.log((probabilities + 1e-3) / (1.001 - probabilities)), features, np.ones(len(features))
+def confidence_inputs(
+    features: np.ndarray, spans: Sequence[ProjectedSpan], choice: np.ndarray
+) -> np.ndarray:
+    """Return the inputs of `CONFIDENCE`. A span's candidates share its first-pass total score."""
+    totals = [min(sum(candidate.score for candidate in candidates_of(span)), 1) for span in spans]
+    probabilities = np.exp(_log_softmax(features @ choice, spans)) * np.repeat(
+        totals, _sizes(spans)
+    )
+    log_odds = np.log((probabilities + 1e-3) / (1.001 - probabilities))
+    return np.c_[log_odds, features, np.ones(len(features))]
+
+
+def _fit_boundaries(sample: Sequence[tuple[str, list[ProjectedSpan]]]) -> BoundaryModel:
+    """Fit the boundary model on the confident entities, in one version for each fold left out."""
+    examples = [
+        (text, span)
+        for text, spans in sample
+        for span in spans
+        if span.score > CONFIDENT and span.runners_up
     ]
+    folds = np.array([_fold(text) for text, _ in examples])
+    weights = (folds != np.arange(FOLDS)[:, None]) * [span.score for _, span in examples]
+    priors = [[0.0] * (1 + len(span.runners_up)) for _, span in examples]
+    return BoundaryModel(
+        _boundary_features(examples), priors, [0] * len(examples), weights, PENALTY
+    )
+
+
+def _log_softmax(scores: np.ndarray, spans: Sequence[ProjectedSpan]) -> np.ndarray:
+    """Normalise the scores of each span's candidates, which follow each other."""
+    sizes = _sizes(spans)
+    return scores - np.repeat(np.logaddexp.reduceat(scores, sizes.cumsum() - sizes), sizes)
+
+
+def _sizes(spans: Sequence[ProjectedSpan]) -> np.ndarray:
+    return np.array([1 + len(span.runners_up) for span in spans])
 
 
 def _entities(projection: Projection) -> list[ProjectedSpan]:
     """Return the entities to learn from: those of unreviewed and of approved sentences."""
-    views = (view for view in projection.sentence_views() if view.sentence.is_approved)
-    approved = (span for view in views for span in view.placed)
-    entities = [span for span in approved if span.source.group == ENTS]
-    return entities + [span for spans in unreviewed_entities(projection) for span in spans]
+    views = (view for view in projection.sentence_views() if view.sentence.review != "rejected")
+    return [span for view in views for span in view.placed if span.source.group == ENTS]
 
 
-def _options(text: str, span: ProjectedSpan) -> list[list[str]]:
-    return [boundary_features(text, span, candidate) for candidate in candidates_of(span)]
+def _boundary_features(entities: Sequence[Entity]) -> np.ndarray:
+    return boundary_features(
+        [(text, span, candidate) for text, span in entities for candidate in candidates_of(span)]
+    )
 
 
 def _fold(text: str) -> int:
     return zlib.crc32(text.encode(errors="replace")) % FOLDS
-
-
-def _out_of_fold(counts: Sequence[Counter], fold: int, key: object) -> float:
-    """Return a key's count in all the folds but one."""
-    return sum(each.get(key, 0) for number, each in enumerate(counts) if number != fold)

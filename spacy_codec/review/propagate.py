@@ -7,7 +7,14 @@ from math import log
 import numpy as np
 from scipy import special
 
-from ..projection.boundaries import BoundaryModel, boundary_features, candidates_of, rescored
+from ..projection.boundaries import (
+    FEATURES,
+    BoundaryModel,
+    boundary_features,
+    candidates_of,
+    hashed,
+    rescored,
+)
 from ..records.record import ENTS, Alternative, ProjectedSpan, Projection
 
 PENALTY = 1.0
@@ -32,7 +39,9 @@ class CorrectionModel:
                     right.append([*(place[:2] for place in candidates), None].index(chosen))
         self.spans = len(right)
         weights = np.ones((1, self.spans))
-        self.model = BoundaryModel(options, priors, right, weights, PENALTY) if right else None
+        self.model = (
+            BoundaryModel(np.vstack(options), priors, right, weights, PENALTY) if right else None
+        )
 
     def __call__(self, projection: Projection) -> Projection:
         if not self.model:
@@ -50,11 +59,12 @@ def _confidences(model: BoundaryModel, text: str, span: ProjectedSpan) -> list[f
     return special.expit(special.logit(scores) + shift[:-1]).tolist()
 
 
-def _options(text: str, span: ProjectedSpan, candidates: list[Alternative]) -> list[list[str]]:
+def _options(text: str, span: ProjectedSpan, candidates: list[Alternative]) -> np.ndarray:
     """Return the features of each candidate, and last, those of removing the span."""
     source, found = span.source.text, text[span.start : span.end]
     removal = [f"✗{span.label}{x}" for x in ("", f"←{source}", f"→{found}")] + [f"✗←{source}"]
-    return [*(boundary_features(text, span, place) for place in candidates), removal]
+    features = boundary_features([(text, span, candidate) for candidate in candidates])
+    return np.vstack([features, np.pad(hashed(removal), (0, FEATURES - len(removal)))])
 
 
 def _priors(candidates: list[Alternative]) -> list[float]:

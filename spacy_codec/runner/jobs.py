@@ -64,8 +64,7 @@ class Job:
             return None
         from ..projection.rescoring import fit_rescorer
 
-        rescorer = fit_rescorer(projections)
-        return rescorer.rescore if rescorer else None
+        return fit_rescorer(projections)
 
     def identity(self) -> dict[str, Any]:
         """Return the settings that decide what the shards hold. The others may change mid-run."""

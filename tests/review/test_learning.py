@@ -14,6 +14,7 @@ from spacy_codec.learn.schema import Schema
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.prediction import read_doc
 from spacy_codec.projection import rescoring
+from spacy_codec.projection.boundaries import boundary_features
 from spacy_codec.records.record import Alternative, ProjectedSpan, Projection, Sentence, SourceSpan
 from spacy_codec.report import Report
 from spacy_codec.runner import project_job
@@ -44,12 +45,24 @@ TAUGHT += [sentence(f"{x} in Rom", ("Rom", 0.95), ("in Rom", 0.02)) for x in NAM
 
 def test_a_doubtful_edge_follows_the_corpus_and_a_sure_one_stays():
     learned = pickle.loads(pickle.dumps(rescoring.fit_rescorer(TAUGHT)))
-    doubtful = learned(sentence("nach Ulm hin", ("nach Ulm", 0.5), ("Ulm", 0.4)))
+    [doubtful] = learned([sentence("nach Ulm hin", ("nach Ulm", 0.5), ("Ulm", 0.4))])
     [span] = doubtful.placed
     assert (doubtful.target[span.start : span.end], span.score > 0.5) == ("Ulm", True)
     assert (5, 8) in doubtful.tokens and span.runners_up[0][:2] == (0, 8)
     copied = sentence("nach Ulm hin", ("nach Ulm", 1))
-    assert learned(copied).placed == copied.placed
+    assert learned([copied])[0].placed == copied.placed
+
+
+def test_boundary_features_are_shared_exactly_where_the_characters_are():
+    def features(text, found):
+        [span] = sentence(text, (found, 1)).placed
+        return set(boundary_features([(text, span, Alternative(span.start, span.end, 1))])[0])
+
+    ulm = features("Wir fahren nach Ulm und zurück", "Ulm")
+    assert ulm == features("Sie fahren nach Ulm und zurechtkommen", "Ulm")  # Eight letters count.
+    # Each of the five n-grams before it, with and without the label, and each of the three across.
+    assert len(ulm - features("Wir fahren nach-Ulm und zurück", "Ulm")) == 2 * (5 + 3)
+    assert len(ulm - features("Wir fahrem nach Ulm und zurück", "Ulm")) == 2
 
 
 def test_a_small_corpus_and_other_methods_get_no_second_pass():
