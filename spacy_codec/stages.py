@@ -5,7 +5,7 @@
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -295,7 +295,9 @@ def _join_segments(
 
     can_link, wanted = isinstance(method, Lattice), method.settings.word_links
     has_encoder = isinstance(method, Lattice) and "encoder" in method.aligner_names
-    is_linked = can_link and bool(record.pos or (not has_encoder if wanted is None else wanted))
+    if wanted is None:  # The encoder can align all the tokens later, on demand.
+        wanted = not has_encoder
+    is_linked = can_link and bool(record.pos or wanted)  # Parts of speech follow the alignment.
     pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
     for sentence, part in zip(sentences, own, strict=True):
         source, offset = record.text[slice(*sentence.source)], sentence.source[0]
@@ -333,13 +335,15 @@ def _join_segments(
         fields={**fields, **record.supplied_fields},
         linker=alias_for(method.settings.encoder or LABSE) if has_encoder and not is_linked else "",
     )
-    translated = TranslatedRecord(projection, record.spans, pairs, bool(given_tokens))
-    translated = translated._replace(pos=record.pos)
+    trimmed: Sequence[Collection[str]] = ((), ())
     if method.settings.trim:
+        target_words = (target[start:end] for start, end in tokens)
         in_source = function_words(record.text.split(), source_lang)
-        in_target = function_words((target[start:end] for start, end in tokens), lang)
-        translated = translated._replace(function_words=(in_source, in_target))
-    return translated._replace(earlier=supplied.earlier) if supplied else translated
+        trimmed = in_source, function_words(target_words, lang)
+    earlier = supplied.earlier if supplied else None
+    return TranslatedRecord(
+        projection, record.spans, pairs, bool(given_tokens), trimmed, earlier, record.pos
+    )
 
 
 def _target_of(

@@ -125,12 +125,12 @@ def sentences_to_mark(projection: Projection) -> set[Range]:
     """Return the sentences that the policies mark: their other tokens may be entities too."""
     if not projection.is_tagged:
         return set()
-    lost = (
-        incomplete_sentences(projection, entities=True)
-        if projection.incomplete in ("auto", "mark")
-        else {}
-    )
-    return {*lost, *(flagged_sentences(projection) if projection.flagged == "mark" else ())}
+    marked: set[Range] = set()
+    if projection.incomplete in ("auto", "mark"):
+        marked.update(incomplete_sentences(projection, entities=True))
+    if projection.flagged == "mark":
+        marked.update(flagged_sentences(projection))
+    return marked
 
 
 class SentenceRemoval:
@@ -163,10 +163,8 @@ class SentenceRemoval:
         old = self.projection
         placed, dropped = [], list(map(self._unprojected, old.dropped))
         for span in old.placed:
-            (start, end), others = (
-                self.moved(span.start, span.end),
-                self._alternatives(span.runners_up),
-            )
+            start, end = self.moved(span.start, span.end)
+            others = self._alternatives(span.runners_up)
             if start < end:
                 placed.append(replace(span, start=start, end=end, runners_up=others))
             else:

@@ -21,7 +21,7 @@ from .record import (
 def moved(span: ProjectedSpan | UnprojectedSpan, start: int, end: int) -> ProjectedSpan:
     """Return the span at the range that a reviewer chose. Its old range becomes an alternative."""
     old = [Alternative(span.start, span.end, span.score)] if isinstance(span, ProjectedSpan) else []
-    others = tuple(place for place in (*old, *span.runners_up) if place[:2] != (start, end))
+    others = tuple(other for other in (*old, *span.runners_up) if other[:2] != (start, end))
     return ProjectedSpan(span.source, span.label, start, end, 1.0, others)
 
 
@@ -69,11 +69,11 @@ def revise(
             remaining += view.placed
             suggested += view.suggested
             continue
-        for span in (s for s in view.placed if s.source not in sources and not s.source.is_added):
-            places = (Alternative(span.start, span.end, span.score), *span.runners_up)
-            dropped.append(
-                UnprojectedSpan(span.source, span.label, REMOVED_IN_REVIEW, sentence.target, places)
-            )
+        for span in view.placed:
+            if span.source not in sources and not span.source.is_added:
+                ranges = (Alternative(span.start, span.end, span.score), *span.runners_up)
+                reason, target = REMOVED_IN_REVIEW, sentence.target
+                dropped.append(UnprojectedSpan(span.source, span.label, reason, target, ranges))
     edges = {edge for span in placed for edge in (span.start, span.end)}
     return replace(
         projection,

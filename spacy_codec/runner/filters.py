@@ -3,7 +3,7 @@
 None of it needs a model or is stored in the journal, so changing a policy repeats no work.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from .. import progress
@@ -32,9 +32,9 @@ class CorpusFilter:
         """Yield the shards, rescored and flagged, and without the spans that score too low."""
         job = self._job
         for shard in self._shards():
-            projections = (
-                self._rescore(shard.projections()) if self._rescore else shard.projections()
-            )
+            projections: Sequence[Projection] = shard.projections()
+            if self._rescore:
+                projections = self._rescore(projections)
             results = []
             for result, projection in zip(shard.results, projections, strict=True):
                 projection = self._with_flags(projection)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import distributions
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -40,9 +40,8 @@ from .writer import failures_of
 
 LIBRARIES = ("spacy", "torch", "transformers", "ctranslate2")
 # These settings decide where the spans go, and not what the translation is.
-PROJECTION_SETTINGS = {
-    *("method", "method_config", "evidence", "encoder", "lexicon", "weights", "trim", "word_links")
-}
+PROJECTION_SETTINGS = {"method", "method_config", "evidence", "encoder", "lexicon", "weights"}
+PROJECTION_SETTINGS |= {"trim", "word_links"}
 
 Pool = pools.Worker | pools.Cluster
 
@@ -86,32 +85,23 @@ def run(
             runs.append(_TaskRun(task, len(runs), corpus, tagged, shard_size, limit, restart))
             stack.enter_context(runs[-1].journal.locked())
             runs[-1].check(checksums)
-        commits = {name: commit for own in runs for name, commit in own.journal.commits().items()}
-        for task in tasks:  # With the same revisions, the jobs can share their models.
-            task.job.commits = {} if restart else commits
-        groups = [list(members) for _, members in groupby(runs, lambda own: own.group or own)]
-        # Even loading a job may cost money, if it learns a lexicon from its own translations.
-        pending = [
-            own for group in groups if not all(x.is_complete() for x in group) for own in group
-        ]
-        for own in pending:
-            alike = [other for other in runs if other.identity == own.identity]
-            lexicon_owner = next(other for other in alike if other in pending)
-            own.prepare_job(
-                [other.corpus for other in alike if other is not own], lexicon_owner.job
-            )
+        groups = [list(members) for _, members in groupby(runs, lambda each: each.group or each)]
+        # Even preparing a job may cost money, if it learns a lexicon from its own translations.
+        unfinished = (group for group in groups if not all(each.is_complete() for each in group))
+        pending = list(chain.from_iterable(unfinished))
+        _prepare_jobs(runs, pending, restart)
         use_gpus = all(task.job.settings.device != "cpu" for task in tasks)
         jobs = [task.job for task in tasks]
         pool = stack.enter_context(pools.start(jobs, workers, ray_address, use_gpus))
-        for own in pending:
-            own.load_models(pool)
-        for own in pending:
-            own.begin()
+        for task_run in pending:
+            task_run.load_models(pool)
+        for task_run in pending:
+            task_run.begin()
         loading = time.monotonic() - started
         failures = [message for group in groups for message in _complete(group, pool, loading)]
     if failures:
         raise CodecError("\n".join(failures))
-    return [own.manifest.to_dict() for own in runs]
+    return [task_run.manifest.to_dict() for task_run in runs]
 
 
 def _read_inputs(tasks: Sequence[Task], scratch: Path, shard_size: int) -> list[CorpusStats]:
@@ -126,6 +116,20 @@ def _read_inputs(tasks: Sequence[Task], scratch: Path, shard_size: int) -> list[
             copy = scratch / str(len(corpora))
             corpora[key] = task.input.read(copy, shard_size, groups, with_docs)
     return [corpora[key] for key in keys]
+
+
+def _prepare_jobs(runs: list["_TaskRun"], pending: list["_TaskRun"], restart: bool) -> None:
+    """Give the pending tasks' jobs all that they need before they are sent to the workers."""
+    commits: dict[str, str] = {}
+    for task_run in () if restart else runs:
+        commits |= task_run.journal.commits()
+    for task_run in runs:  # With the same revisions, the jobs can share their models.
+        task_run.job.commits = commits
+    for task_run in pending:
+        splits = [other for other in runs if other.identity == task_run.identity]
+        lexicon_owner = next(split for split in splits if split in pending)
+        other_corpora = [split.corpus for split in splits if split is not task_run]
+        task_run.prepare_job(other_corpora, lexicon_owner.job)
 
 
 def _complete(members: list["_TaskRun"], pool: Pool, loading: float) -> list[str]:
@@ -201,12 +205,8 @@ class _TaskRun:
         limit: int | None,
         restart: bool,
     ) -> None:
-        self.job, self.input, self.output, self.group = (
-            task.job,
-            task.input,
-            task.output,
-            task.group,
-        )
+        self.job, self.input = task.job, task.input
+        self.output, self.group = task.output, task.group
         self.number, self.corpus, self.tagged = number, corpus, tagged
         self.shard_size, self.restart = shard_size, restart
         self.limit = limit if limit and limit < corpus.records else None
@@ -294,7 +294,7 @@ class _TaskRun:
         if job.cache_file.exists():
             forget_failed(job.cache_file, self._retried)
         if self._had_cache and not self.restart:
-            log(f"Reusing the replies in {self.cache.folder}. Add --restart to ask again.")
+            log(f"Reusing the translations in {self.cache.folder}. Add --restart to redo them.")
         if lexicon_owner is not job:
             job.use_lexicon_of(lexicon_owner)
             return
@@ -389,10 +389,8 @@ class _TaskRun:
         except (KeyboardInterrupt, OSError, CodecError) as error:
             cache_file = self.job.uses_remote_translator() and self.job.cache_file
             if not isinstance(error, CodecError) or (cache_file and cache_file.exists()):
-                command = (
-                    "The same command without --restart" if self.restart else "The same command"
-                )
-                error.add_note(f"{command} resumes the work on {self.output.path}.")
+                unless = " without --restart" if self.restart else ""
+                error.add_note(f"The same command{unless} resumes the work on {self.output.path}.")
             raise
 
     def _starts_again(self) -> bool:

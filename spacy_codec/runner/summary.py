@@ -118,10 +118,8 @@ def _review(manifest: Manifest) -> Iterator[Line]:
         when = f"Round {audit['round']}" if "round" in audit else "An earlier round"
         precision = f"{audit['precision']:.1f}% precision before correcting"
         interval = "95% interval {:.1f} to {:.1f}".format(*audit["interval"])
-        spans, sentences = (
-            _count(audit["spans"], "span"),
-            _count(audit["sentences"], "random sentence"),
-        )
+        spans = _count(audit["spans"], "span")
+        sentences = _count(audit["sentences"], "random sentence")
         yield "Audit", f"{when}: {precision} ({interval}), from {spans} in {sentences}"
     if (reviews := manifest.counts["reviews"]).keys() - {"unreviewed"}:
         yield "Review", _listed(dict(sorted(reviews.items())))

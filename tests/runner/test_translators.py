@@ -135,7 +135,7 @@ def test_a_mended_function_resumes_within_a_shard():
     assert result.exit_code == 1 and "no credit (" in result.stderr and "resumes" in result.stderr
     Path("own.py").write_text(CODE.format(failing=None))
     import_code.cache_clear()
-    assert "Reusing the replies" in command(line).stderr
+    assert "Reusing the translations" in command(line).stderr
     assert written(GERMAN.values()) == {"translator": "test_logged", "engine": "function"}
     asked = Path("asked").read_text().splitlines()
     assert len(asked) == len(set(asked))
