@@ -3,6 +3,7 @@
 A run can be stopped and started again. After changing the trainer, delete the models.
 """
 
+import json
 from pathlib import Path
 from statistics import mean
 
@@ -94,7 +95,11 @@ def relx(data: Path, output: Path) -> None:
 def xquad(data: Path, output: Path) -> None:
     """A part of SQuAD, with a quarter of its paragraphs translated into German."""
     english = data / "squad/train.json"
-    quarter = part(english, output / "quarter.json", slice(None, None, 4))
+    squad = json.loads(english.read_bytes())
+    for article in squad["data"]:
+        article["paragraphs"] = article["paragraphs"][::4]
+    output.mkdir(parents=True, exist_ok=True)
+    (quarter := output / "quarter.json").write_text(json.dumps(squad))
     german = project(quarter, output / "de.spacy", "de", *T5)
     langs = ["de", "es", "hi", "th", "zh"]
     model = train([english, german], output / "model", ",".join(langs))
