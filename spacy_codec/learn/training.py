@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from pathlib import Path
+from statistics import mean
 from typing import Any, NamedTuple
 
 import torch
@@ -27,7 +28,8 @@ BATCH_SUBWORDS, BATCH_ROWS = 512, 8  # A batch is full when it has at least so m
 HEAD_RATE = 10  # How many times as fast the heads learn, which start from nothing.
 WARMUP = 30  # Steps.
 EVALUATE_EVERY = 60  # Steps at first. Later it is a sixth of those done.
-GAIN, PATIENCE = 1.0, 2  # Converged is when so many evaluations in a row gain under so many points.
+# Converged is when the mean of so many evaluations gains under so many points on the best before.
+GAIN, PATIENCE = 1.0, 2
 ERROR_PER_EVALUATION = 7  # A lower score is noisier, so it gets one for so many points under 100.
 DECAY = 0.25  # Then the learning rate falls to 0, over this share of the steps so far.
 ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0  # How far back to try; the points it may cost.
@@ -192,20 +194,20 @@ class Training:
         return last + interval <= schedule.done < schedule.decay_from
 
     def _evaluate(self, stage: Stage, step: int, show: Callable[[str], None]) -> None:
-        mean = _mean(scores := self._scores())
-        self.progress.curve.append((stage.name, step, round(mean, 2)))
+        overall = _mean(scores := self._scores())
+        self.progress.curve.append((stage.name, step, round(overall, 2)))
         listed = ", ".join(
             f"{task.replace('_', ' ')} {score:.1f}" for task, score in scores.items()
         )
         show(f"{stage.name}, step {step:,}: {listed} on {self.held_out_name}")
-        if self.keeps_best and mean >= self.progress.best_score:
-            self.progress.best_score, self.progress.best_weights = mean, _copied(self.network)
+        if self.keeps_best and overall >= self.progress.best_score:
+            self.progress.best_score, self.progress.best_weights = overall, _copied(self.network)
 
     def _has_converged(self, stage: Stage, schedule: Schedule) -> bool:
         scores = [score for _, score in self._curve(stage)]
         patience = max(PATIENCE, round((100 - max(scores)) / ERROR_PER_EVALUATION))
         earlier, recent = scores[:-patience], scores[-patience:]
-        is_flat = scores[-1] == 100 or max(recent) < max(earlier, default=-GAIN) + GAIN
+        is_flat = scores[-1] == 100 or mean(recent) < max(earlier, default=-GAIN) + GAIN
         return is_flat and schedule.done < schedule.decay_from
 
     def _save(self, stage_start: dict[str, Any], **within_stage: Any) -> None:
