@@ -86,7 +86,8 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
         Stage("Corpus", corpus, 1, 20, 400, budget, until_converged=True, is_anchored=any(known))
     ]
     if data.text:
-        stages.append(Stage("Text", text, 0.7, 1, 20, 100_000))
+        # The second round pools the labels of a model that has already learned the local names.
+        stages += [Stage(f"Text, round {n}", text, 0.7, 1, 20, 75_000) for n in (1, 2)]
     if data.gold:
         stages.append(Stage("Gold", gold, 0.7, 4, 40, 250_000))
     return stages

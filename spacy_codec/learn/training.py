@@ -29,7 +29,7 @@ HEAD_RATE = 10  # How many times as fast the heads learn, which start from nothi
 WARMUP = 30  # Steps.
 EVALUATE_EVERY = 60  # Steps at first. Later it is a sixth of those done.
 # Converged is when the mean of so many evaluations gains under so many points on the best before.
-GAIN, PATIENCE = 1.0, 2
+GAIN, PATIENCE, FEWEST_EVALUATIONS = 1.0, 2, 5
 ERROR_PER_EVALUATION = 7  # A lower score is noisier, so it gets one for so many points under 100.
 DECAY = 0.25  # Then the learning rate falls to 0, over this share of the steps so far.
 ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0  # How far back to try; the points it may cost.
@@ -207,8 +207,9 @@ class Training:
         scores = [score for _, score in self._curve(stage)]
         patience = max(PATIENCE, round((100 - max(scores)) / ERROR_PER_EVALUATION))
         earlier, recent = scores[:-patience], scores[-patience:]
-        is_flat = scores[-1] == 100 or mean(recent) < max(earlier, default=-GAIN) + GAIN
-        return is_flat and schedule.done < schedule.decay_from
+        is_flat = mean(recent) < max(earlier, default=-GAIN) + GAIN
+        is_done = scores[-1] == 100 or (is_flat and len(scores) >= FEWEST_EVALUATIONS)
+        return is_done and schedule.done < schedule.decay_from
 
     def _save(self, stage_start: dict[str, Any], **within_stage: Any) -> None:
         """A stage's examples are made again on resuming, from the weights that it started with."""
