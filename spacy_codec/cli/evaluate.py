@@ -37,7 +37,13 @@ def evaluate(
     gold_format: Annotated[str | None, named("GOLD's format, if the guess is wrong.")] = None,
     reading: Reading,
 ) -> None:
-    """Score spans, classes, relations and answers against gold ones, each by its usual measure."""
+    """Score spans, classes, relations and answers against gold ones, each by its usual measure.
+
+    \b
+    Examples:
+      spacy-codec evaluate predicted.conll gold.conll
+      spacy-codec evaluate tagger gold.conll --against other-tagger
+    """
     from .. import evaluation, formats
     from ..formats import unreviewed
 

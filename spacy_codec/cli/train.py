@@ -38,6 +38,11 @@ def train(
 
     Repeat --text, --gold, --dev or --test for more files, or put {lang} in a name. A stopped
     training resumes.
+
+    \b
+    Examples:
+      spacy-codec train sw.spacy tagger --lang sw --text news.txt
+      spacy-codec train 'nlu.{lang}.spacy' assistant --lang de,sw,am
     """
     from ..training import tagger
     from ..training.data import DataReader, data_files
@@ -82,7 +87,12 @@ def tag(
     output_format: OutputFormat = None,
     reading: Reading,
 ) -> None:
-    """Label a file with a model. Its own labels are replaced, and its other fields are kept."""
+    """Label a file with a model. Its own labels are replaced, and its other fields are kept.
+
+    \b
+    Example:
+      spacy-codec tag tagger news.txt news.conll
+    """
     from ..training.labelling import label_file, load_model
 
     options = reading.options()
@@ -103,7 +113,12 @@ def choose(
     output_format: OutputFormat = None,
     reading: Reading,
 ) -> None:
-    """Choose the sentences most worth labelling, and give them the tagger's guesses."""
+    """Choose the sentences most worth labelling, and give them the tagger's predictions.
+
+    \b
+    Example:
+      spacy-codec choose tagger news.txt todo.jsonl --report todo.html
+    """
     from ..runner.outputs import Output
     from ..training import selection
 

@@ -60,7 +60,9 @@ class Network(nn.Module):
         if is_saved:
             # Format version 1 had heads only for tags, and numbered them.
             weights = load_file(folder / HEADS).items()
-            self.heads.load_state_dict({"tags" * k[0].isdigit() + k: v for k, v in weights})
+            self.heads.load_state_dict(
+                {f"tags{key}" if key[0].isdigit() else key: weight for key, weight in weights}
+            )
         if is_saved and (folder / GAZETTEER).is_file():
             self.gazetteer = Gazetteer(json.loads((folder / GAZETTEER).read_bytes()))
         self._set_schema(self.schema)

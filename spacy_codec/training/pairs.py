@@ -17,7 +17,7 @@ class TuningPair(NamedTuple):
 
 
 def examples(projection: Projection, model: Model) -> Iterator[TuningPair]:
-    """Each sentence with a placed span: once plain, and once a span, in each of the model's ways.
+    """Yield each sentence with a projected span, plain and marked, in each direction of the model.
 
     One span is marked at a time, with the token ids that the search will use.
     """
@@ -26,10 +26,14 @@ def examples(projection: Projection, model: Model) -> Iterator[TuningPair]:
     for view in projection.sentence_views():
         if view.flags or not view.placed:
             continue
-        (a, _), (c, _), _ = view.sentence
+        (source_start, _), (target_start, _), _ = view.sentence
         texts = projection.texts(view.sentence)
         spans = dict.fromkeys(
-            ((p.source.start - a, p.source.end - a), (p.start - c, p.end - c)) for p in view.placed
+            (
+                (span.source.start - source_start, span.source.end - source_start),
+                (span.start - target_start, span.end - target_start),
+            )
+            for span in view.placed
         )
         yield from _encode(forward, *texts, list(spans))
         if backward:
@@ -40,11 +44,12 @@ def _encode(
     direction: Direction, source: str, target: str, spans: list[tuple[Range, Range]]
 ) -> Iterator[TuningPair]:
     vocabulary, prefix = direction.model.vocabulary, direction.prefixes.target
-    ours, theirs = vocabulary.encode(source), vocabulary.encode(target, target=True)
-    versions = [(ours.ids, theirs.ids)] + [
+    encoded_source = vocabulary.encode(source)
+    encoded_target = vocabulary.encode(target, target=True)
+    versions = [(encoded_source.ids, encoded_target.ids)] + [
         (
-            vocabulary.with_markers(ours.ids, *ours.covering(*left)),
-            vocabulary.with_markers(theirs.ids, *theirs.covering(*right)),
+            vocabulary.with_markers(encoded_source.ids, *encoded_source.covering(*left)),
+            vocabulary.with_markers(encoded_target.ids, *encoded_target.covering(*right)),
         )
         for left, right in spans
     ]

@@ -40,7 +40,7 @@ class TuningSettings:
 
 
 def check_folder(folder: Path, base: str) -> None:
-    """Only an earlier result is ever replaced."""
+    """Raise an error unless the folder is empty, absent, or an earlier result of fine-tuning."""
     if folder.resolve() == Path(base).resolve():
         raise CodecError(f"{folder} is the model to be tuned. Name a new folder for the result.")
     if folder.is_file() or (any(folder.glob("*")) and not (folder / RECORD).exists()):
