@@ -113,7 +113,7 @@ workflows:
   recipe: [compare-recipes]
   tasks: [train-tasks]
   transfer: [sample, compare-tuning]
-  artifacts: [sample, vary-nli, measure-overlap, vary-ner]
+  artifacts: [sample, vary-nli, measure-overlap]
   # </repository>
 
 commands:
@@ -389,11 +389,10 @@ commands:
     no_skip: true
 
   - name: measure-control
-    help: Measure kept names, glossaries, protected text, the checks and people's translations.
+    help: Measure kept names, glossaries, protected text and the checks on translations.
     script:
       - python project/benchmarks control "${vars.data}"
       - python project/benchmarks checks "${vars.data}"
-      - python project/benchmarks round_trip "${vars.data}" output/round-trip
       - python project/benchmarks defaults "${vars.data}" output/accuracy
       - python project/benchmarks parallel "${vars.data}" output/accuracy
     no_skip: true
@@ -437,14 +436,5 @@ commands:
         "${vars.data}/esxnli/esxnli.mt.tsv" --from es --to en
       - python -m spacy_codec artifacts output/samples/mnli.tsv output/nli/mnli-bt.tsv
       - python -m spacy_codec artifacts output/samples/mnli.tsv output/nli/mnli-joint.tsv
-    no_skip: true
-
-  - name: vary-ner
-    help: Back-translate wikigold, and count the spans that survive.
-    script:
-      - >-
-        python -m spacy_codec backtranslate output/samples/wikigold.spacy output/ner-bt/bt.spacy
-        --via de --model ${vars.small} --back-model ${vars.two_way} --report output/ner-bt/bt.html
-      - python -m spacy_codec artifacts output/samples/wikigold.spacy output/ner-bt/bt.spacy
     no_skip: true
   # </repository>

@@ -1,7 +1,6 @@
 """Time and peak memory, as ratios from one run. Each figure comes from a process of its own.
 
-`release` and `tagging` compare this checkout with the last release. In `release` they take turns,
-and each keeps its best round, as a shared machine's speed drifts.
+`release` and `tagging` compare this checkout with the last release, in CPU seconds.
 """
 
 import json
@@ -9,10 +8,9 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
@@ -31,15 +29,9 @@ from spacy_codec.settings import Settings
 from spacy_codec.translate import copied
 
 ROOT = Path(__file__).parents[2]
-EARLIER, ROUNDS = "f360d0b", 2
-RECORDS, TRANSLATED, TAGGED = 4000, 200, 400  # For the whole command, translating and tagging.
-BLANK = "import os, spacy; nlp = spacy.blank('en')"
-FIRST = f"""{BLANK}
-projector = nlp.add_pipe("codec_projector", config=dict(model={T5!r}, method_config=%r))
-doc = nlp.make_doc("Only France and Britain backed the proposal.")
-doc.ents = [doc.char_span(5, 11, "LOC")]
-assert projector(doc)._.projected.ents
-"""
+EARLIER = "f360d0b"
+TRANSLATED, TAGGED = 200, 400  # Sentences.
+COMPARISON = ["CPU seconds", EARLIER, "Now", "Times as fast", "F1 of each", "Peak GB of each"]
 
 Row = dict[str, Any]
 
@@ -69,11 +61,6 @@ def python(checkout: Path, *arguments: object) -> Row:
 def probe(checkout: Path, task: str, data: Path, **options: Any) -> Row:
     script = Path(peer.__file__).with_name("probe.py")
     return python(checkout, script, task, data.resolve(), json.dumps(options))
-
-
-def best(runs: Sequence[Callable[[], Row]], rounds: int = ROUNDS) -> list[Row]:
-    results = [[run() for run in runs] for _ in range(rounds)]
-    return [min(each, key=lambda row: row["seconds"]) for each in zip(*results, strict=True)]
 
 
 def plain(data: Path, step: int = 1) -> Row:
@@ -127,71 +114,46 @@ def tagging(data: Path) -> None:
 
         pipe = partial(probe, task="tagging", data=data, count=TAGGED)
         for title, run in (("The command", command), ("`nlp.pipe`", pipe)):
-            old, new = run(Path(name)), run(ROOT)
-            both = (f"{old['f1']:.1f}, {new['f1']:.1f}", f"{old['memory']}, {new['memory']}")
-            rows.append([title, old["cpu"], new["cpu"], old["cpu"] / new["cpu"], *both])
-    header = [f"CPU seconds for {TAGGED} sentences", EARLIER, "Now", "Times as fast"]
-    print_table([*header, "F1 of each", "Peak GB of each"], rows)
+            rows.append(comparison(title, run(Path(name)), run(ROOT)))
+    print_table(COMPARISON, rows)
 
 
 def release(data: Path) -> None:
+    """Time projection onto CoNLL-2003's Zulu translation, and translating with t5-small."""
+    rows, given = [], data.resolve() / "conll-mt"
+    english, zulu = given / "en.conll", given / "zul/translated.conll"
     with earlier_checkout() as name:
-        checkouts, files = (Path(name), ROOT), [Path(name, f"{x}.conll") for x in ("en", "zul")]
-        for file, given in zip(files, ("en.conll", "zul/translated.conll"), strict=True):
-            formats.write(islice(formats.read(data / "conll-mt" / given, file.stem), RECORDS), file)
-        command = ["-m", "spacy_codec", "project", files[0], "out.spacy", "--onto", files[1]]
-        command += ["--to", "zul", "--evidence", "encoder,lexicon"]
-        rows = []
 
-        def add(
-            title: str, run: Callable[[Path], Row], unit: Any = None, rounds: int = ROUNDS
-        ) -> None:
-            old, new, *base = best(
-                [*(partial(run, x) for x in checkouts), *filter(None, [unit])], rounds
-            )
-            if base:
-                cells = [f"{row['seconds'] / base[0]['seconds']:.2f}" for row in (old, new)]
-            else:
-                rate = "Spans a second" in title
-                cells = [
-                    f"{x['spans'] / x['seconds'] if rate else x['seconds']:,.0f}"
-                    for x in (old, new)
-                ]
-            gain = old["seconds"] / new["seconds"]
-            rows.append([title, *cells, gain, f"{old['memory']}, {new['memory']}"])
+        def command(checkout: Path, aligners: str) -> Row:
+            output = Path(name, f"{checkout.name}.{aligners}.spacy")
+            options = ["--to", "zul", "--onto", zulu, "--evidence", aligners, "--min-score", "0"]
+            options += ["--incomplete", "keep", "--flagged", "keep"]
+            row = python(checkout, "-m", "spacy_codec", "project", english, output, *options)
+            found, peer_labels = formats.read(output, "zul"), formats.read(zulu, "zul")
+            return row | {"f1": evaluate(found, peer_labels, samples=0)["f1"]}
+
+        translating = partial(probe, task="translating", data=data, count=TRANSLATED)
+        runs: dict[str, Callable[[Path], Row]] = {
+            "The command, with the lexicon": partial(command, aligners="lexicon"),
+            "The command, with the encoder too": partial(command, aligners="lexicon,encoder"),
+            "`nlp.pipe` on 2,000, with the lexicon": partial(probe, task="lexicon", data=data),
+            f"`nlp.pipe`, translating {TRANSLATED} sentences": translating,
+        }
+        for title, run in runs.items():
+            old, new = run(Path(name)), run(ROOT)
+            rows.append(comparison(title, old, new))
             print(*rows[-1], file=sys.stderr, flush=True)
+    print_table(COMPARISON, rows)
+    unit = alone(ctranslate2, data)["cpu"]
+    ratios = [f"{row['cpu'] / unit:.2f}" for row in (old, new)]
+    print_table(["", EARLIER, "Now"], [["The last row, if CTranslate2 alone takes 1", *ratios]])
 
-        add("Spans a second with the lexicon alone, Zulu", lambda x: probe(x, "lexicon", data))
-        add(
-            "Spans a second besides the encoder, Europarl",
-            lambda x: probe(x, "replayed", data),
-            None,
-            1,
-        )
-        add(
-            f"Seconds for the command on {RECORDS:,} records",
-            lambda x: python(x, *command),
-            None,
-            1,
-        )
-        add(
-            "Plain forward passes a span",
-            lambda x: probe(x, "onto", data),
-            partial(alone, plain, data),
-        )
-        add(
-            "Translating and projecting, against CTranslate2 alone",
-            lambda x: probe(x, "translating", data, count=TRANSLATED),
-            partial(alone, ctranslate2, data),
-        )
-        for title, config in (("sentence", {}), ("sentence that needs every source", {"sure": 1})):
-            add(
-                f"A first {title}, against `spacy.blank`",
-                lambda x, code=FIRST % (config,): python(x, "-c", f"{code}os._exit(0)"),
-                lambda: python(ROOT, "-c", f"{BLANK}; os._exit(0)"),
-                rounds=3,
-            )
-    print_table(["", EARLIER, "Now", "Times as fast", "Peak GB, then and now"], rows)
+
+def comparison(title: str, old: Row, new: Row) -> list[object]:
+    """Return a row of the table `COMPARISON`."""
+    scores = f"{old['f1']:.1f}, {new['f1']:.1f}" if "f1" in old else ""
+    memory = f"{old['memory']}, {new['memory']}"
+    return [title, old["cpu"], new["cpu"], old["cpu"] / new["cpu"], scores, memory]
 
 
 def methods(data: Path) -> None:
@@ -203,7 +165,7 @@ def methods(data: Path) -> None:
         "SimAlign, float32": partial(alone, simalign, data),
         "`paper`, one record in 10": partial(probe, ROOT, "onto", data, method="paper", step=10),
     }
-    unit, *found = best([partial(alone, plain, data), *runs.values()], rounds=1)
+    unit, found = alone(plain, data), [run() for run in runs.values()]
     units = [*[unit] * (len(runs) - 1), alone(plain, data, 10)]
     rows = [
         [

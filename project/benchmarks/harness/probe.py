@@ -14,7 +14,6 @@ from spacy.tokens import Doc
 
 from spacy_codec import formats
 from spacy_codec.evaluation import evaluate
-from spacy_codec.settings import Settings
 
 T5 = "google-t5/t5-small"
 EVERYTHING = {"output": "target", "incomplete": "keep", "flagged": "keep", "min_score": 0.0}
@@ -34,9 +33,10 @@ def timed(component, docs: list, others: list) -> tuple[list, dict]:
     """Time a component on `docs`, after a warm-up on `others` that uses every model."""
     component.load()
     list(component.pipe(others))
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     found = list(component.pipe(docs))
-    return found, {"seconds": time.perf_counter() - start, "spans": sum(len(x.ents) for x in docs)}
+    times = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu_start}
+    return found, times | {"spans": sum(len(doc.ents) for doc in docs)}
 
 
 def lexicon(data: Path) -> dict:
@@ -47,33 +47,11 @@ def lexicon(data: Path) -> dict:
         range(4000), formats.read(files[0], "en"), formats.read(files[1], "zul"), strict=False
     )
     docs = [formats.pair(source, target) for _, source, target in pairs]
-    unlinked = {"word_links": False} if hasattr(Settings, "word_links") else {}  # As the command.
-    component = projector(target_lang="zul", evidence="lexicon", **unlinked)
+    component = projector(
+        target_lang="zul", evidence="lexicon", word_links=False
+    )  # As the command.
     component.learn_lexicon(docs)
     return timed(component, docs[:2000], docs[-20:])[1]
-
-
-class Replayed:
-    """Wraps an aligner so that it runs only once on each batch."""
-
-    def __init__(self, aligner) -> None:
-        self.aligner, self.known = aligner, {}
-
-    def links(self, pairs: list) -> list:
-        keys = [(pair.source, pair.target) for pair in pairs]
-        if not self.known.keys() >= set(keys):
-            self.known.update(zip(keys, self.aligner.links(pairs), strict=True))
-        return [self.known[key] for key in keys]
-
-
-def replayed(data: Path) -> dict:
-    """Time everything but the encoder, whose links are computed once and then replayed."""
-    torch.set_num_threads(1)
-    docs, component = list(map(formats.pair, *europarl(data))), projector(evidence="encoder")
-    method = component.method
-    aligners = method.aligners if hasattr(method, "aligners") else method.evidence
-    aligners.update({name: Replayed(aligner) for name, aligner in aligners.items()})
-    return min((timed(component, docs, docs)[1] for _ in range(3)), key=lambda x: x["seconds"])
 
 
 def onto(data: Path, step: int = 1, **config) -> dict:

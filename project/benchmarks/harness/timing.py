@@ -28,12 +28,13 @@ def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
     """Return a function's result, with its seconds and this process's peak memory so far."""
     wait = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
     wait()
-    start = time.perf_counter()
+    start, cpu_start = time.perf_counter(), time.process_time()
     result = work()
     wait()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
-    return result, {"seconds": time.perf_counter() - start, "memory": f"{gigabytes:.2f}"}
+    times = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu_start}
+    return result, times | {"memory": f"{gigabytes:.2f}"}
 
 
 @torch.inference_mode()
