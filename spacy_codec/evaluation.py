@@ -232,10 +232,10 @@ def _errors(predicted: Collection[Any], gold: Collection[Any]) -> Counter[str]:
         if (shared := overlap(a, b)) > 0
     )
     unmatched, missed, errors = set(predicted), set(gold), Counter[str]()
-    for _, relabelled, _, a, b in pairs:
-        if a in unmatched and b in missed:
-            unmatched.remove(a)
-            missed.remove(b)
+    for _, relabelled, _, found, wanted in pairs:
+        if found in unmatched and wanted in missed:
+            unmatched.remove(found)
+            missed.remove(wanted)
             errors["label" if relabelled else "boundary"] += 1
     errors.update(spurious=len(unmatched), missed=len(missed))
     return errors

@@ -155,10 +155,12 @@ def _translate_segments(
     batch_spans = [ranges for n in apart for ranges in spans[n]]
     with progress.step(len(records), len(set(batch))):
         translated = iter(method.translate_segments(batch, batch_spans, into))
-    for n, split in enumerate(splits):
-        translations = together[n] if n in together else islice(translated, len(segments[n]))
-        parts = list(map(_with_fixed_spans, spans[n], segments[n], translations))
-        if n in joint and n not in together:
+    for index, split in enumerate(splits):
+        translations = (
+            together[index] if index in together else islice(translated, len(segments[index]))
+        )
+        parts = list(map(_with_fixed_spans, spans[index], segments[index], translations))
+        if index in joint and index not in together:
             parts[0] = parts[0]._replace(flag=parts[0].flag or TRANSLATED_APART)
         yield split, iter(parts)
 

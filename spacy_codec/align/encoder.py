@@ -56,8 +56,8 @@ class EncoderAligner:
         strength = np.clip(similarity, 0.02, 1) / TYPICAL_SIMILARITY
         kinds = {self.kind: forward.links * strength, f"{self.kind}_back": back.links * strength}
         found = []
-        for n, ((target, source), (height, width)) in enumerate(zip(batch, sizes, strict=True)):
-            unpadded = n, slice(height), slice(width)
+        for row, ((target, source), (height, width)) in enumerate(zip(batch, sizes, strict=True)):
+            unpadded = row, slice(height), slice(width)
             weights = {kind: links[unpadded].astype(np.float32) for kind, links in kinds.items()}
             pair_similarity = similarity[unpadded].astype(np.float32)
             links = Links(source.ranges, target.ranges, weights, similarity=pair_similarity)

@@ -20,9 +20,8 @@ MIN_COUNT = 0.1  # A word pair with a lower expected count in a batch is not cou
 MIN_RATIO = 0.3  # A feature pair with a lower likelihood ratio is not stored.
 MIN_LINK = 0.01  # A single link with a lower probability is not even added up.
 PRIOR_JUMP_COUNT = 20  # The prior over jumps weighs as much as this many observed ones.
-MAX_SENTENCE_SIZE = (
-    300**2
-)  # A pair with more word pairs than this is not a sentence, and is skipped.
+# A pair with more word pairs than this is not a sentence, and is skipped.
+MAX_SENTENCE_SIZE = 300**2
 
 
 def learn(texts: Iterable[tuple[str, str]], lang_pair: tuple[str, str]) -> Lexicon:
@@ -72,9 +71,8 @@ def _expected_counts(agreed: np.ndarray, batch: Batch) -> sparse.csr_array:
     pair, row, column = np.nonzero(agreed > MIN_LINK)
     links = agreed[pair, row, column]
     words = batch.ids[0][pair, row], batch.ids[1][pair, column]
-    target_features, source_features = (
-        matrix.sign() for matrix in batch.features
-    )  # [words, features]
+    # Each is [words, features].
+    target_features, source_features = (matrix.sign() for matrix in batch.features)
     shape = target_features.shape[0], source_features.shape[0]
     by_word = sparse.csr_array((links + 1j * links**2, words), shape)
     by_word.data[by_word.data.real < MIN_COUNT] = 0

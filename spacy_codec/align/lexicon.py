@@ -35,10 +35,8 @@ NGRAM = 4
 WORD_WEIGHT = 0.4  # The weight of a known word's own feature. Its n-grams share the rest.
 PRIOR_RATIO = 0.1  # The likelihood ratio of two words about which nothing is known.
 SPELLING_RATIO = 30.0  # What is added to that if the words are rare and spelled alike.
-MIN_PAIRS_TO_CHECK, MIN_KNOWN_SHARE = (
-    200,
-    0.1,
-)  # A lexicon from this many pairs should know this share of any text.
+# A lexicon from this many pairs should know this share of any text.
+MIN_PAIRS_TO_CHECK, MIN_KNOWN_SHARE = 200, 0.1
 _HAN = regex.compile(r"\p{Han}")
 
 WordPair = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
@@ -116,8 +114,8 @@ class Batch:
             self.features.append(weights)
             self.shares.append(share[self.ids[-1]])
         alike, is_real = np.zeros((2, len(pairs), *self.sizes.max(0)), np.float32)
-        for n, (target, source) in enumerate(pairs):
-            unpadded = n, slice(len(target)), slice(len(source))
+        for pair_index, (target, source) in enumerate(pairs):
+            unpadded = pair_index, slice(len(target)), slice(len(source))
             alike[unpadded], is_real[unpadded] = spelling_similarity(target, source), 1
         common = (self.shares[0][:, :, None] + self.shares[1][:, None]).astype(np.float32)
         self.prior = PRIOR_RATIO * is_real + SPELLING_RATIO * alike**2 / (1 + 300 * common)
@@ -149,9 +147,9 @@ class Lexicon:
             strength = (1 - (1 + ratios) ** -0.3) / 0.6  # Word order alone makes a weak link.
             links = np.stack([forward.links, back.links], 1) * strength[:, None]
             common = batch.shares[0] / (batch.shares[0] + FUNCTION_WORD_SHARE)
-            for n, (rows, columns) in enumerate(batch.sizes):
-                weights = dict(zip(KINDS, links[n, :, :rows, :columns], strict=True))
-                found[members[n]] = weights, common[n, :rows]
+            for pair_index, (rows, columns) in enumerate(batch.sizes):
+                weights = dict(zip(KINDS, links[pair_index, :, :rows, :columns], strict=True))
+                found[members[pair_index]] = weights, common[pair_index, :rows]
         return [
             Links(dictionary_words(pair.source), dictionary_words(pair.target), *found[key])
             if key in found

@@ -76,15 +76,15 @@ def _tag_loss(head: SpanHead, logits: Tensor, rows: Sequence[Row], chosen: list[
     targets = np.zeros(logits.shape, "float32")
     outside = np.ones((len(rows), 1, logits.shape[2]), bool)
     words = 0
-    for n in chosen:
-        window, example = rows[n][:2]
+    for index in chosen:
+        window, example = rows[index][:2]
         own, lengths = head.targets(example)[window.words], np.diff(window.edges)
         own = own / lengths[:, None]
         later = np.zeros_like(own)
         np.add.at(later.T, head.continued, own.T)
-        targets[n, window.edges[0] : window.edges[-1]] = later.repeat(lengths, 0)
-        targets[n, window.edges[:-1]] = own
-        outside[n] = head.outside(example.labels.spans)
+        targets[index, window.edges[0] : window.edges[-1]] = later.repeat(lengths, 0)
+        targets[index, window.edges[:-1]] = own
+        outside[index] = head.outside(example.labels.spans)
         words += len(lengths)
     is_outside, layers = _like(logits, outside), []
     for part in head.columns:

@@ -57,9 +57,9 @@ class Predictor:
             logits = [output["tags"] for output in chain.from_iterable(outputs)]
             scores = schema.spans.word_scores(list(chain.from_iterable(windows)), logits)
             found = self.with_spans(examples, scores)
-        for n, is_classified in enumerate(classified):
+        for index, is_classified in enumerate(classified):
             if is_classified:
-                found[n] = self._with_classes(found[n], windows[n], outputs[n])
+                found[index] = self._with_classes(found[index], windows[index], outputs[index])
         return found
 
     def with_spans(self, examples: Sequence[Example], scores: np.ndarray) -> list[Example]:

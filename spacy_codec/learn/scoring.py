@@ -8,20 +8,17 @@ from typing import Any, NamedTuple
 
 from .examples import ENDS, Example
 
-SPANS, CLASSES, RELATIONS, ARGUMENTS, ANSWERS = (
-    "spans",
-    "classes",
-    "relations",
-    "arguments",
-    "answers",
-)
+SPANS = "spans"
+CLASSES = "classes"
+RELATIONS = "relations"
+ARGUMENTS = "arguments"
+ANSWERS = "answers"
 EXACT_MATCH = "exact_match"  # The share of records whose classes and spans are all right.
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 Key = tuple[Any, ...]  # What two annotations share if they are the same. The label is first.
-Counts = Counter[
-    tuple[str, str, str]
-]  # By task, label ("" for the whole task) and what is counted.
+# Keyed by the task, the label ("" for the whole task) and what is counted, such as "correct".
+Counts = Counter[tuple[str, str, str]]
 
 
 class Annotation(NamedTuple):

@@ -31,9 +31,8 @@ class TokenBudget:
         self, device: torch.device, cost: int, max_on_cpu: int = 2048, precision: str = "int8"
     ) -> None:
         self.device, self.cost, self._max_on_cpu = device, cost, max_on_cpu
-        self._memory_factor = (
-            1 if precision == "int8" else 4
-        )  # Larger weights need larger batches to pay.
+        # Larger weights need larger batches to run efficiently.
+        self._memory_factor = 1 if precision == "int8" else 4
 
     @cached_property
     def tokens(self) -> int:

@@ -80,9 +80,8 @@ class Vocabulary:
         self.special = frozenset(tokenizer.all_special_ids) | set(
             getattr(tokenizer, "lang_code_to_id", {}).values()
         )
-        self._has_target_vocabulary = hasattr(
-            tokenizer, "spm_target"
-        )  # Marian segments targets apart.
+        # Marian has a separate subword model for the target language.
+        self._has_target_vocabulary = hasattr(tokenizer, "spm_target")
         self._unseen = _MOSES if "Nllb" in type(tokenizer).__name__ else frozenset()
         self._chunk = lru_cache(50_000)(self._encode_chunk)
         self.knows = lru_cache(10_000)(self._knows)
@@ -162,10 +161,10 @@ class Vocabulary:
         view, ids = "".join(words), self._ids(" ".join(words), target)
         names = [name.lstrip("▁") for name in self.tokenizer.convert_ids_to_tokens(ids)]
         pieces, at = [], 0
-        for n, (index, name) in enumerate(zip(ids, names, strict=True), 1):
+        for next_piece, (index, name) in enumerate(zip(ids, names, strict=True), 1):
             end = at + len(name)
             if not view.startswith(name, at):  # An unknown piece runs up to the next known one.
-                following = next(filter(None, names[n:]), None)
+                following = next(filter(None, names[next_piece:]), None)
                 end = len(view) if following is None else max(view.find(following, at + 1), at)
             start = origin[min(at, len(view) - 1)][0]
             pieces.append((index, start, origin[end - 1][1] if end > at else start))

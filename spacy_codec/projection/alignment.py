@@ -11,9 +11,8 @@ from ..text.texts import SentencePair
 from .words import SentenceWords, WordTensors, pad_ranges
 
 Features = dict[str, Tensor]
-JOINT_WEIGHTS = {
-    "model_writing": 0.5
-}  # Each kind of link's weight in the joint sum, where it is not 1.
+# Each kind of link's weight in the joint sum, where it is not 1.
+JOINT_WEIGHTS = {"model_writing": 0.5}
 SMOOTHING = 0.02  # Added to a word's total link weight, so that a stray link is a small share.
 
 
@@ -82,11 +81,11 @@ class Alignment:
         kinds = next(list(links.weights) for links in found if links.weights)
         weights = np.zeros((len(kinds), len(found), targets.shape[1], sources.shape[1]))
         common = np.zeros((len(found), targets.shape[1], 1))
-        for n, links in enumerate(found):
-            for k, matrix in enumerate(links.weights.values()):
-                weights[k, n, : len(links.target), : len(links.source)] = matrix
+        for pair_index, links in enumerate(found):
+            for kind_index, matrix in enumerate(links.weights.values()):
+                weights[kind_index, pair_index, : len(links.target), : len(links.source)] = matrix
             if links.common is not None:
-                common[n, : len(links.target), 0] = links.common
+                common[pair_index, : len(links.target), 0] = links.common
         to_source = sum_over(self.source.ranges, sources)
         to_target = mean_over(self.target.ranges, targets)
         for kind, matrix in zip(kinds, self.tensor(weights), strict=True):

@@ -113,9 +113,10 @@ class Cascade:
         spans, ranked, related = state.pair.spans, state.spans, 1 - state.unrelated
         threshold = self._threshold(state)
         numbers = {n for n, span in enumerate(ranked) if min(span.certainty, related) <= threshold}
-        for m, n in combinations(range(len(ranked)), 2):
-            if _overlap(ranked[m].best, ranked[n].best) and not _overlap(spans[m], spans[n]):
-                numbers |= {m, n}
+        for first, second in combinations(range(len(ranked)), 2):
+            overlap_in_target = _overlap(ranked[first].best, ranked[second].best)
+            if overlap_in_target and not _overlap(spans[first], spans[second]):
+                numbers |= {first, second}
         return sorted(numbers)
 
     def _threshold(self, state: PairState) -> float:

@@ -21,17 +21,17 @@ def split_compounds(
     """Where two spans' best candidates share one word, split it if the alignment shows where."""
     n_best_lists = list(n_best_lists)
     projected = [] if pair.fixed else [n for n, each in enumerate(n_best_lists) if each.candidates]
-    for m, n in permutations(projected, 2):
-        spans = pair.spans[m], pair.spans[n]
+    for first, second in permutations(projected, 2):
+        spans = pair.spans[first], pair.spans[second]
         if max(spans)[0] < min(spans)[1]:  # They overlap in the source too.
             continue
-        left, right = n_best_lists[m].candidates[0], n_best_lists[n].candidates[0]
+        left, right = n_best_lists[first].candidates[0], n_best_lists[second].candidates[0]
         shared = right.start, left.end
         share_one_word = (
             left.start <= right.start and left.end <= right.end and shared in pair.words
         )
         if share_one_word and (cut := _cut(pair, alignments, shared, spans)):
-            for index, part in (m, left._replace(end=cut)), (n, right._replace(start=cut)):
+            for index, part in (first, left._replace(end=cut)), (second, right._replace(start=cut)):
                 others = n_best_lists[index].candidates[1:]
                 n_best_lists[index] = n_best_lists[index]._replace(candidates=[part, *others])
     return n_best_lists

@@ -90,14 +90,14 @@ class MarkerScorer:
             for (n, opening, closing), tail in zip(positions, tails, strict=True)
         ]
         queries = []
-        for (n, opening, closing), path, tail in zip(
+        for (index, opening, closing), path, tail in zip(
             positions, decoder.grow(branches), tails, strict=True
         ):
             end = start + closing
             queries += [
                 Query(path, [start + opening - 1, end], [vocabulary.open, vocabulary.close]),
                 along(path, end + 2, tail[-1:]),
-                along(trunks[n].cut(end + len(tail) - 1), end, tail[-1:]),
+                along(trunks[index].cut(end + len(tail) - 1), end, tail[-1:]),
             ]
         scores = decoder.read(queries)
         found = zip(scores[::3], scores[1::3], scores[2::3], strict=True)

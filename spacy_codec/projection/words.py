@@ -72,17 +72,17 @@ class WordTensors(NamedTuple):
         new_script = follows & (script != np.roll(script, 1, 1))
         part, (inner, function, labelled) = 1.0 * is_word, np.zeros((3, *is_word.shape), bool)
         function[is_word] = [x.lower() in text.stop_words for text in texts for x in text.words]
-        for n in np.flatnonzero(unspaced.any(1)).tolist():
-            words = n, is_word[n]
+        for row in np.flatnonzero(unspaced.any(1)).tolist():
+            words = row, is_word[row]
             inner[words], part[words], function[words] = _dictionary_groups(
-                texts[n], unspaced[words]
+                texts[row], unspaced[words]
             )
-        for n, text in enumerate(texts):
+        for row, text in enumerate(texts):
             for span in text.spans:
                 first, after = (bisect_left(text.ranges, (offset,)) + 1 for offset in span)
-                labelled[n, first:after] = True
+                labelled[row, first:after] = True
             for slot in _elisions(text):
-                function[n, slot : slot + 2], joined[n, slot + 2] = True, False
+                function[row, slot : slot + 2], joined[row, slot + 2] = True, False
         arrays = [ranges, is_word, 1.0 * length, part, inner, joined, new_script, function]
         arrays += [labelled, lower & (length <= TINY), *flags]
         return cls(*(torch.as_tensor(array, device=device) for array in arrays))

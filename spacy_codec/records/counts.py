@@ -21,9 +21,8 @@ OUTCOMES = MARKED, KEPT, LEFT_OUT = "marked", "kept", "left_out"
 class Counts:
     def __init__(self) -> None:
         self.complete = 0  # The sentences that are neither incomplete nor flagged.
-        self.outcomes: dict[str, Counter[str]] = {
-            name: Counter() for name in OUTCOMES
-        }  # By reason.
+        # Each outcome is counted by its reason.
+        self.outcomes: dict[str, Counter[str]] = {name: Counter() for name in OUTCOMES}
         self.placed: Counter[str] = Counter()  # By label.
         self.dropped: Counter[str] = Counter()  # By label.
         self.reasons: Counter[str] = Counter()  # Of the dropped spans.

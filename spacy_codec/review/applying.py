@@ -36,12 +36,12 @@ def apply_decisions(rows: Sequence[Row], decisions: Sequence[list[Decision]]) ->
     new = with_texts(base, {n: decision.text for n, decision in kept.items() if decision.text})
     sentence_views, unlinked = new.sentence_views(), set(base.unlinked)
     placed: list[ProjectedSpan] = []
-    for n in chosen:
-        if decision := kept.get(n):
-            placed += _projected_spans(rows[n], decision, sentence_views[n], new.target)
-            unlinked = unlinked.difference(rows[n].relations).union(decision.unlinked)
+    for index in chosen:
+        if decision := kept.get(index):
+            placed += _projected_spans(rows[index], decision, sentence_views[index], new.target)
+            unlinked = unlinked.difference(rows[index].relations).union(decision.unlinked)
         else:
-            placed += sentence_views[n].placed
+            placed += sentence_views[index].placed
     # The rest of a record may outlast a rejected first sentence, and keeps its corrected classes.
     classes = chosen[0].classes if 0 in chosen else None
     # Once the Doc has corrected classes, only the projection can say what the run's were.

@@ -175,20 +175,20 @@ class Export:
             )
         found = match(texts, [each.id for each in exported], known)
         paired: dict[int, list[Paired]] = {}
-        for each, text, matched in zip(exported, texts, found, strict=True):
+        for entry, text, matched in zip(exported, texts, found, strict=True):
             if not matched:
                 raise CodecError(
-                    f"{self.path}, record {each.number}: {corpus} has no one record that is like "
-                    f"{each.text!r:.60}. Corrections must be for this corpus. If the words were "
+                    f"{self.path}, record {entry.number}: {corpus} has no one record that is like "
+                    f"{entry.text!r:.60}. Corrections must be for this corpus. If the words were "
                     "changed so much, export all the records, in order or with their ids."
                 )
             # What the source's own annotators left passes through a run, and is no new verdict.
             stamp = self._stamps[matched.number]
-            is_stamped = each.stamp != stamp and any(each.stamp)
-            if not is_stamped and each.answer == stamp[0]:
-                each = each._replace(answer=None)
+            is_stamped = entry.stamp != stamp and any(entry.stamp)
+            if not is_stamped and entry.answer == stamp[0]:
+                entry = entry._replace(answer=None)
             now, before = (Indel.distance(text, other) if other else inf for other in matched.texts)
-            paired.setdefault(matched.number, []).append(Paired(each, is_stamped, before < now))
+            paired.setdefault(matched.number, []).append(Paired(entry, is_stamped, before < now))
         if changed:
             log(f"{self.path} changes the words of {changed:,} of the records.")
         return paired
@@ -197,9 +197,9 @@ class Export:
         """Yield the export's decisions on the sentences of one of the corpus's records."""
         record = rows[0].record
         deleted = Paired(Exported(record, "", None, [], None, "reject", (), False), False, False)
-        for each in self._paired.get(record, [deleted] if record in self.deleted else []):
-            if each.exported.answer != "ignore":
-                decided = list(self._decided(each, projection, rows))
+        for paired in self._paired.get(record, [deleted] if record in self.deleted else []):
+            if paired.exported.answer != "ignore":
+                decided = list(self._decided(paired, projection, rows))
                 self._counted += bool(decided)
                 yield from decided
 
@@ -220,13 +220,13 @@ class Export:
         if not (changed or is_stamped or (self._trusting and not exported.is_timed)):
             self.untouched += not exported.is_timed
             return
-        for n, decision in found.items():
+        for index, decision in found.items():
             # Only of the corpus itself is it known which decisions its editor saw.
-            seen = heads(rows[n].decisions) if self._is_corpus and n in changed else []
+            seen = heads(rows[index].decisions) if self._is_corpus and index in changed else []
             replaces = tuple(sorted(each.id for each in seen))
             signed = {"by": exported.by or self.path.name, "at": self._at, "round": self._round}
             named = {"id": fingerprint([decision.outcome, replaces]), "replaces": replaces}
-            yield rows[n], decision.model_copy(update=signed | named)
+            yield rows[index], decision.model_copy(update=signed | named)
 
     def _compare(
         self, exported: Exported, version: Projection, rows: list[Row], is_late: bool

@@ -44,9 +44,11 @@ def match(
         take(n, by_text.get(text, ()))
     for n, guess in enumerate(guessed):
         take(n, [guess])
-    for n, text in enumerate(texts):
-        if not found[n] and by_text:
-            found[n] = by_text[text][-1] if text in by_text else _most_similar(text, by_text, taken)
+    for index, text in enumerate(texts):
+        if not found[index] and by_text:
+            found[index] = (
+                by_text[text][-1] if text in by_text else _most_similar(text, by_text, taken)
+            )
     return found
 
 

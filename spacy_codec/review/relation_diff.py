@@ -121,9 +121,9 @@ class RelationDiff:
 
     def _take(self, edge: Edge) -> bool:
         """Return whether the export has a relation, which then counts as matched."""
-        for each in self._unmatched:
-            if each[2:] == edge[2:] and label_key(each.label) == label_key(edge.label):
-                self._unmatched.remove(each)
+        for candidate in self._unmatched:
+            if candidate[2:] == edge[2:] and label_key(candidate.label) == label_key(edge.label):
+                self._unmatched.remove(candidate)
                 return True
         return _is_within_cluster(edge, self._exported)  # A tool may chain it in any order.
 

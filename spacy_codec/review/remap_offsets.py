@@ -35,9 +35,11 @@ class OffsetMap:
     def __init__(self, old: str, new: str, parts: Sequence[tuple[Range, Range]] = ()) -> None:
         self._old, self._new = old, new
         self._moved: dict[int, int] = {}  # The new offset of each character that was kept.
-        for (a, b), (c, d) in parts or [((0, len(old)), (0, len(new)))]:
-            for (start, end), at in _kept_words(old[a:b], new[c:d]):
-                self._moved |= {a + start + n: c + at + n for n in range(end - start)}
+        for (old_start, old_end), (new_start, new_end) in parts or [((0, len(old)), (0, len(new)))]:
+            for (start, end), at in _kept_words(old[old_start:old_end], new[new_start:new_end]):
+                self._moved |= {
+                    old_start + start + n: new_start + at + n for n in range(end - start)
+                }
 
     def exact(self, start: int, end: int) -> Range | None:
         """Return the range's new offsets, or None unless all its words are unchanged."""

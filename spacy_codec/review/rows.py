@@ -158,15 +158,14 @@ def rows_of(record: int, doc: Doc, **policies: str) -> list[Row]:
         if relation.head in homes and relation.child in homes:
             relations[homes[relation.head]].append(number)
     rows = []
-    for n, view in enumerate(sentence_views):
+    for index, view in enumerate(sentence_views):
         spans = [
             (s.source.start, s.source.end, s.source.group, s.label) for s in view.projectable_spans
         ]
         texts = projection.texts(view.sentence)
         key = fingerprint([record, view.sentence.source, texts, spans])
-        rows.append(
-            Row(record, n, projection, view, key, relations[n], decision_logs.get(n), classes)
-        )
+        history = decision_logs.get(index)
+        rows.append(Row(record, index, projection, view, key, relations[index], history, classes))
     return rows
 
 

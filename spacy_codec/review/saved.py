@@ -107,9 +107,11 @@ class SavedDecisions:
             len(places) < len(view.projectable_spans) or any(places[len(listed) :])
         ):
             return None
-        for n, (span, place) in enumerate(zip(listed, places, strict=False)):
+        for index, (span, place) in enumerate(zip(listed, places, strict=False)):
             origin = (
-                {"source": n} if n < len(view.projectable_spans) else {"group": span.source.group}
+                {"source": index}
+                if index < len(view.projectable_spans)
+                else {"group": span.source.group}
             )
             match place:
                 case [start, end]:

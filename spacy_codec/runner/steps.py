@@ -107,11 +107,11 @@ class Project(Step):
         projections = self.component.pipe_records(each.record for each in shard.inputs)
         passed_through = packing.values_in(b"".join(x.passed_through for x in shard.inputs))
         results = []
-        for each, projection in zip(shard.inputs, projections, strict=True):
+        for source, projection in zip(shard.inputs, projections, strict=True):
             cats, data = next(passed_through)
             user_data.restate_language(data, projection)
             rename_classes(data.get(user_data.RECORD, {}), self.component.settings.rename)
-            results.append(Result(each.number, projection, cats, data))
+            results.append(Result(source.number, projection, cats, data))
         return replace(shard, results=results)
 
 
@@ -161,12 +161,12 @@ class Annotate(Step):
         self._use_current_pipeline()
         docs = map(self._without_labels, packing.unpack_into(new_vocab(shard.lang), shard.docbin))
         results = []
-        for each, doc in zip(shard.inputs, self.component.pipe(docs), strict=True):
+        for source, doc in zip(shard.inputs, self.component.pipe(docs), strict=True):
             if is_exclusive(doc.cats):
                 record, best = record_of(doc), max(doc.cats, key=doc.cats.__getitem__)
                 meta = {**record.get("meta", {}), "prediction": best}
                 doc._.codec_record = {**record, "meta": meta}
-            results.append(Result.from_doc(each.number, doc))
+            results.append(Result.from_doc(source.number, doc))
         return replace(shard, results=results)
 
     def filtered(self, result: Result, flagged: str) -> Result:

@@ -39,18 +39,22 @@ def pair_sentences(
     """
     left, right = _Side(source, size), _Side(target, size)
     ratio = max(right.ends[-1], 1) / max(left.ends[-1], 1)
+    # By the sentences used so far on each side: the lowest cost, and the sizes of the last runs.
     best: dict[tuple[int, int], tuple[float, int, int]] = {(0, 0): (0.0, 0, 0)}
     centres = [bisect_left(right.ends, end * ratio) for end in left.ends]
-    for i, centre in enumerate(centres):
-        low = max(0, centres[max(i - 1, 0)] - BAND)
-        high = min(len(target), centre + BAND) if i < len(source) else len(target)
-        for j in range(low, high + 1):
-            for (a, b), cost in (CLAUSE_SHAPES if clauses else SHAPES).items():
-                if (i - a, j - b) not in best:
+    shapes = CLAUSE_SHAPES if clauses else SHAPES
+    for source_end, centre in enumerate(centres):
+        low = max(0, centres[max(source_end - 1, 0)] - BAND)
+        high = min(len(target), centre + BAND) if source_end < len(source) else len(target)
+        for target_end in range(low, high + 1):
+            ends = source_end, target_end
+            for (source_size, target_size), cost in shapes.items():
+                source_start, target_start = source_end - source_size, target_end - target_size
+                if (source_start, target_start) not in best:
                     continue
-                if a and b:
-                    source_length, source_fits, source_words = left.run(i - a, i)
-                    target_length, target_fits, target_words = right.run(j - b, j)
+                if source_size and target_size:
+                    source_length, source_fits, source_words = left.run(source_start, source_end)
+                    target_length, target_fits, target_words = right.run(target_start, target_end)
                     if not (source_fits and target_fits):
                         continue
                     cost += length_cost(source_length * ratio, target_length)
@@ -58,17 +62,17 @@ def pair_sentences(
                         1 / max(left.sentence_counts[word], right.sentence_counts[word])
                         for word in source_words & target_words
                     )
-                    cost -= SPELLING_WEIGHT * shared + DOUBLE_SPACE_BONUS * target[j - 1].endswith(
-                        "  "
-                    )
-                total = best[i - a, j - b][0] + cost
-                if (i, j) not in best or total < best[i, j][0]:
-                    best[i, j] = (total, a, b)
-    pairs, i, j = [], len(source), len(target)
-    while i or j:
-        _, a, b = best[i, j]
-        pairs.append((range(i - a, i), range(j - b, j)))
-        i, j = i - a, j - b
+                    bonus = DOUBLE_SPACE_BONUS if target[target_end - 1].endswith("  ") else 0
+                    cost -= SPELLING_WEIGHT * shared + bonus
+                total = best[source_start, target_start][0] + cost
+                if ends not in best or total < best[ends][0]:
+                    best[ends] = (total, source_size, target_size)
+    pairs, source_end, target_end = [], len(source), len(target)
+    while source_end or target_end:
+        _, source_size, target_size = best[source_end, target_end]
+        source_start, target_start = source_end - source_size, target_end - target_size
+        pairs.append((range(source_start, source_end), range(target_start, target_end)))
+        source_end, target_end = source_start, target_start
     return pairs[::-1]
 
 

@@ -74,9 +74,8 @@ def test_a_lexicon_is_learned_from_our_own_translations_which_are_made_once(tiny
         return [Translation(known[text]) for text in texts]
 
     monkeypatch.setattr("spacy_codec.translate.translators.model.ModelTranslator._attempt", attempt)
-    monkeypatch.setattr(
-        "spacy_codec.translate.control.enforce.check_translation", lambda *_: None
-    )  # It is no Swahili.
+    # The made-up translation is not Swahili, so it would be flagged.
+    monkeypatch.setattr("spacy_codec.translate.control.enforce.check_translation", lambda *_: None)
     formats.write((_untranslated(doc) for doc in invented.docs(200, seed=1)), "en.jsonl")
     result = command(f"project en.jsonl out.jsonl --to sw --evidence lexicon --model {tiny_nllb}")
     assert things(formats.read("out.jsonl", "sw"))[:12] == WANTED

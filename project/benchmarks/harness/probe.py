@@ -47,9 +47,8 @@ def lexicon(data: Path) -> dict:
         range(4000), formats.read(files[0], "en"), formats.read(files[1], "zul"), strict=False
     )
     docs = [formats.pair(source, target) for _, source, target in pairs]
-    component = projector(
-        target_lang="zul", evidence="lexicon", word_links=False
-    )  # As the command.
+    # Without word alignment, as in the command.
+    component = projector(target_lang="zul", evidence="lexicon", word_links=False)
     component.learn_lexicon(docs)
     return timed(component, docs[:2000], docs[-20:])[1]
 

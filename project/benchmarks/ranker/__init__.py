@@ -36,13 +36,8 @@ SHIPPED = Path(weights.__file__).with_name("weights.json")
 FOLDS = ("de sw te fa", "es am ja tr", "ro ta zh bn ko", "it th ru hu my", "ar hi vi jv")
 # Real omissions are this much rarer, in log-odds, than they are among the synthetic examples.
 OMISSION_LOG_ODDS = 1.0
-PAIR_FEATURES = (
-    "given",
-    "strength",
-    "length_gap",
-    "spelled_alike",
-    "bias",
-)  # Inputs of `unrelated`.
+# The inputs of `unrelated`.
+PAIR_FEATURES = ("given", "strength", "length_gap", "spelled_alike", "bias")
 CHUNK = 2000  # Spans that are expanded at a time.
 
 

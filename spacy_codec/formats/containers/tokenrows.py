@@ -108,9 +108,9 @@ def rows_of(docs: Iterable[Doc], options: Options, lost: list[CharSpan]) -> Iter
         elif id_column is None:
             yield []
         old = records.verbatim(doc).get("cells")
-        for n in range(len(words)):
-            row = list(old[n] if old else layout.get("same", [str(number), "", ""]))
-            row[word], row[tag] = words[n], found[n]
-            if n and id_column is not None and not layout["every_row"]:
+        for index in range(len(words)):
+            row = list(old[index] if old else layout.get("same", [str(number), "", ""]))
+            row[word], row[tag] = words[index], found[index]
+            if index and id_column is not None and not layout["every_row"]:
                 row[id_column] = ""
             yield row

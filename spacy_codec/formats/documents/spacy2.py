@@ -18,10 +18,13 @@ from ..records import CharSpan, Json, Words
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     top = files.load_json(path, options)
-    for d, document in enumerate(top if isinstance(top, list) else [top]):
-        for p, paragraph in enumerate(require(document, "paragraphs", list), 1):
-            format_data = {"n": d, "id": document.get("id", d)}
-            yield f"document {d + 1}, paragraph {p}", partial(_parse, paragraph, format_data, lang)
+    for document_index, document in enumerate(top if isinstance(top, list) else [top]):
+        for paragraph_number, paragraph in enumerate(require(document, "paragraphs", list), 1):
+            format_data = {"n": document_index, "id": document.get("id", document_index)}
+            yield (
+                f"document {document_index + 1}, paragraph {paragraph_number}",
+                partial(_parse, paragraph, format_data, lang),
+            )
 
 
 def _parse(paragraph: Any, format_data: Json, lang: str) -> Doc:
@@ -65,9 +68,11 @@ def _paragraph(doc: Doc, lost: list[CharSpan]) -> Json:
     old = records.verbatim(doc).get("tokens2") or [{}] * len(words)
     opening = {token.idx for token in doc if token.is_sent_start}
     sentences: list[Json] = []
-    for n, (start, _) in enumerate(Words.of(doc).ranges):
-        if not sentences or (start in opening and found[n][0] not in "IL"):
+    for index, (start, _) in enumerate(Words.of(doc).ranges):
+        if not sentences or (start in opening and found[index][0] not in "IL"):
             sentences.append({"tokens": [], "brackets": []})
-        sentences[-1]["tokens"].append({**old[n], "id": n, "orth": words[n], "ner": found[n]})
+        sentences[-1]["tokens"].append(
+            {**old[index], "id": index, "orth": words[index], "ner": found[index]}
+        )
     cats = [{"label": label, "value": value} for label, value in doc.cats.items()]
     return {"raw": doc.text, "sentences": sentences, "cats": cats}

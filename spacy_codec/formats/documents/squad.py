@@ -30,14 +30,17 @@ GROUPS = (ANSWERS, "plausible_answers")
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     top, state = files.load_json(path, options), ReadState(lang, options)
-    for a, article in enumerate(require(top, "data", list), 1):
-        for p, paragraph in enumerate(require(article, "paragraphs", list), 1):
+    for article_number, article in enumerate(require(top, "data", list), 1):
+        for paragraph_number, paragraph in enumerate(require(article, "paragraphs", list), 1):
             format_data = {
                 "top": {**top, "data": None},
                 "article": {**article, "paragraphs": None},
-                "n": a,
+                "n": article_number,
             }
-            yield f"article {a}, paragraph {p}", partial(_parse, paragraph, format_data, state)
+            yield (
+                f"article {article_number}, paragraph {paragraph_number}",
+                partial(_parse, paragraph, format_data, state),
+            )
     state.offsets.check_file(path)
 
 
@@ -156,12 +159,12 @@ def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpa
         articles = groupby(
             chain(first, docs), lambda doc: (_format_data(doc)["n"], _format_data(doc)["article"])
         )
-        for a, ((_, article), paragraphs) in enumerate(articles):
+        for article_index, ((_, article), paragraphs) in enumerate(articles):
             opening, closing = _around(article, "paragraphs")
-            file.write((",\n" if a else "\n") + opening)
-            for p, doc in enumerate(paragraphs):
+            file.write((",\n" if article_index else "\n") + opening)
+            for paragraph_index, doc in enumerate(paragraphs):
                 paragraph, lost = _dump(doc)
-                file.write((",\n" if p else "\n") + to_json(paragraph))
+                file.write((",\n" if paragraph_index else "\n") + to_json(paragraph))
                 yield from lost
             file.write(closing)
         file.write(after + "\n")

@@ -278,9 +278,9 @@ def _tag_columns(
         found = [n for n in candidates if _holds_tags(columns[n])]
         if found := [n for n in found if not _holds_chunks(columns[n])] or found:
             return found, None
-        for n in candidates:
-            if key := _tag_key(columns[n]):
-                return [n], key
+        for candidate in candidates:
+            if key := _tag_key(columns[candidate]):
+                return [candidate], key
     if not named and any(_holds_brackets(column) for column in columns):
         raise CodecError(
             "Its spans are in brackets, as in (PERSON* and *), which are not read. Convert them to "

@@ -128,9 +128,9 @@ def _marked(
     opening, closing = subwords.of(MARKERS)
     # At one place, markers close before others open, and a longer span lies around a shorter.
     order: list[tuple[tuple[int, ...], list[int], int]] = []
-    for n, span in enumerate(example.spans):
-        order.append(((span.start, 1, -span.end, n), opening, n))
-        order.append(((span.end, 0, -span.start, -n), closing, n))
+    for index, span in enumerate(example.spans):
+        order.append(((span.start, 1, -span.end, index), opening, index))
+        order.append(((span.end, 0, -span.start, -index), closing, index))
     order += [((at, 2), ids, -1) for at, ids in enumerate(subwords.read(example.words))]
     order.sort()
     opens = {n: at for at, (key, _, n) in enumerate(order) if key[1] == 1}

@@ -117,9 +117,9 @@ class Paper(Method):
         direction = self.direction
         decoder = direction.model.tree_decoder([encoded.marked(span) for encoded, span in spans])
         prefix, searches = direction.prefixes.target, []
-        for n, openings in enumerate(self._openings(spans)):
-            root = Hypothesis(Path(n), prefix, (0,))
-            searches.append(Search(spans[n][0], self.config, openings, [root]))
+        for index, openings in enumerate(self._openings(spans)):
+            root = Hypothesis(Path(index), prefix, (0,))
+            searches.append(Search(spans[index][0], self.config, openings, [root]))
         while step := [(search, popped) for search in searches for popped in search.pop()]:
             # The worst of a batch is expanded first, which leaves the best on top of the stack.
             step.reverse()

@@ -42,9 +42,11 @@ class Prompt(Method):
         asked = [(n, layer) for n, pair in enumerate(pairs) for layer in _layers(pair.spans)]
         questions = [self._question(pairs[n], layer) for n, layer in asked]
         replies, found = self.chat.ask(questions, self.settings.lang_pair), {}
-        for (n, layer), (tags, flag) in zip(asked, replies, strict=True):
+        for (pair_index, layer), (tags, flag) in zip(asked, replies, strict=True):
             for number, span in enumerate(layer, 1):
-                found[n, span] = NBest([], BAD_REPLY) if flag else _runs(pairs[n], tags, number)
+                found[pair_index, span] = (
+                    NBest([], BAD_REPLY) if flag else _runs(pairs[pair_index], tags, number)
+                )
         return [[found[n, span] for span in pair.spans] for n, pair in enumerate(pairs)]
 
     def _question(self, pair: SentencePair, spans: Sequence[Range]) -> Question:

@@ -21,10 +21,8 @@ MAX_NAME_WORDS = 4  # So many words may all be one name, if some have capitals: 
 COPY_SHARE, UNCONFIRMED_COPY_SHARE = 0.75, 0.9
 # Thresholds on the odds of one language against another. Close relatives seldom reach the first.
 LIKELY, CLEAR, SURE = 3, 30, 100
-MAX_SHRINKAGE, SLACK = (
-    4,
-    8,
-)  # No language needs this many times fewer letters, give or take `SLACK`.
+# No language needs this many times fewer letters, give or take `SLACK`.
+MAX_SHRINKAGE, SLACK = 4, 8
 # A stock reply is one that is given for this many texts, of less than this similarity in percent.
 # Short phrases may share a short translation, so the reply or the texts need this many letters.
 STOCK_TEXTS, STOCK_SIMILARITY, STOCK_LETTERS = 3, 70, 20

@@ -62,7 +62,7 @@ class Punctuation:
                 written = written[:1] * len(occurrences)
             elif len(written) != len(occurrences):
                 written = []  # There is no telling which is which.
-            for n, occurrence in enumerate(occurrences):
+            for index, occurrence in enumerate(occurrences):
                 # A quotation that was copied is recognised wherever it has moved.
                 copied = {
                     signs for text, signs in sources if text == _extent(translation, occurrence)
@@ -70,7 +70,7 @@ class Punctuation:
                 if len(copied) == 1:
                     edits.update(zip(occurrence, copied.pop(), strict=False))
                 elif written:
-                    edits.update(zip(occurrence, written[n], strict=False))
+                    edits.update(zip(occurrence, written[index], strict=False))
         for (start, end), sign in sorted(edits.items(), reverse=True):
             translation = translation[:start] + sign + translation[end:]
         return regex.sub(f" ?{_NO_SPACE}+ ?", "", translation)

@@ -18,10 +18,8 @@ SLACK = 8  # Letters that any translation may lack.
 LONG_SENTENCE = 80  # Letters. In a shorter sentence, a missing full stop means little.
 MIN_PART = 15  # The fewest letters in a part.
 
-_MILD_FLAGS = (
-    "too_short",
-    "unknown_characters",
-)  # Flags of a text that is right as far as it goes.
+# Flags of a text that is right as far as it goes.
+_MILD_FLAGS = ("too_short", "unknown_characters")
 _LETTER = regex.compile(r"[a-z\d]", regex.IGNORECASE)
 _CONSONANT = regex.compile(r"[b-df-hj-np-tv-z\d]", regex.IGNORECASE)
 _STOP = r'\p{Sentence_Terminal}[\p{Pf}"]?'
