@@ -24,9 +24,9 @@ from .records.record import ENTS
 from .text.words import squeezed
 
 ERRORS = ("boundary", "label", "missed", "spurious")
-RAN = ("model", "translator", "evidence", "encoder")  # Of a run's manifest.
-SIGNED = (*RAN, "method", "source_lang", "target_lang")
-LINKS = (scoring.RELATIONS, scoring.ARGUMENTS)
+MODEL_KEYS = ("model", "translator", "evidence", "encoder")  # Under `models` in a run's manifest.
+SIGNATURE_KEYS = (*MODEL_KEYS, "method", "source_lang", "target_lang")
+RELATION_TASKS = (scoring.RELATIONS, scoring.ARGUMENTS)
 
 
 class _Key(NamedTuple):
@@ -71,10 +71,11 @@ def evaluate(
         own["interval"] = _interval(task, [by_record], samples, seed)
     spans = {"labels": {}, "interval": None, **scoring.precision_recall({})} | tasks.pop(SPANS, {})
     errors, confidences = Counter(dict.fromkeys(ERRORS, 0)), []
-    for found, wanted in ((x.items.get(SPANS, {}), y.items.get(SPANS, {})) for x, y in pairs):
+    for pair in pairs:
+        found, wanted = (side.items.get(SPANS, {}) for side in pair)
         errors.update(_errors(found.keys() - wanted.keys(), wanted.keys() - found.keys()))
-        confidences += [(p, key in wanted) for key, p in found.items() if p is not None]
-    used = {key: (settings or {}).get(key) for key in SIGNED} | {
+        confidences += [(prob, key in wanted) for key, prob in found.items() if prob is not None]
+    used = {key: (settings or {}).get(key) for key in SIGNATURE_KEYS} | {
         "labels": ",".join(sorted(labels or ())),
         "rename": ",".join(f"{old}={new}" for old, new in sorted((rename or {}).items())),
         "groups": ",".join(sorted(groups or ())),
@@ -98,12 +99,14 @@ def evaluate(
 def main_scores(scores: Mapping[str, Any]) -> dict[str, float]:
     """Return the usual measure of each task in what `evaluate` returned."""
     spans = {SPANS: scores["f1"]} if scores["gold"] and ANSWERS not in scores else {}
-    others = (task for task in (CLASSES, EXACT_MATCH, *LINKS, ANSWERS) if task in scores)
+    others = (task for task in (CLASSES, EXACT_MATCH, *RELATION_TASKS, ANSWERS) if task in scores)
     return spans | {task: scores[task].get("accuracy", scores[task].get("f1")) for task in others}
 
 
 @dataclass(frozen=True)
 class _Reader:
+    """Converts Docs to the annotations that are scored. The fields are `evaluate`'s arguments."""
+
     labels: Collection[str] | None
     rename: Mapping[str, str]
     groups: Collection[str] | None
@@ -112,24 +115,21 @@ class _Reader:
     def annotations(
         self, predicted: Iterable[Doc], gold: Iterable[Doc]
     ) -> list[tuple[Annotation, Annotation]]:
-        """Return each record's two sides, on the tasks that each file has somewhere."""
+        """Return each record's predicted and gold annotations, on the tasks of both files."""
         pairs = [self._pair(*docs) for docs in _paired(predicted, gold)]
         found = {task for own, _ in pairs for task in own.items}
         wanted = {task for _, own in pairs for task, items in own.items.items() if items}
         tasks = wanted & found if wanted else {SPANS}
         has_answers = any(any(own.answers.values()) for _, own in pairs)
-        return [
-            (
-                own,
-                Annotation(
-                    {x: y for x, y in items.items() if x in tasks}, answers if has_answers else {}
-                ),
-            )
-            for own, (items, answers) in pairs
-        ]
+
+        def scored(annotation: Annotation) -> Annotation:
+            items = {task: keys for task, keys in annotation.items.items() if task in tasks}
+            return Annotation(items, annotation.answers if has_answers else {})
+
+        return [(prediction, scored(reference)) for prediction, reference in pairs]
 
     def _pair(self, predicted: Doc, gold: Doc) -> tuple[Annotation, Annotation]:
-        """Spans that are predicted where the gold is unannotated are neither right nor wrong."""
+        """Return both annotations, less the spans predicted where the gold is unannotated."""
         found, wanted, offsets = self._read(predicted), self._read(gold), _offsets(gold.text)
         gaps = [(offsets[start], offsets[end]) for start, end in missing_of(gold)]
         items = dict(found.items)
@@ -138,7 +138,7 @@ class _Reader:
             for key, score in found.items[SPANS].items()
             if key in wanted.items[SPANS] or not any(a < key[2] and key[1] < b for a, b in gaps)
         }
-        if predicted.cats and is_blank(predicted):  # A classifier's.
+        if predicted.cats and is_blank(predicted):  # A text classifier is not scored on spans.
             del items[SPANS]
         return found._replace(items=items), wanted
 
@@ -149,7 +149,7 @@ class _Reader:
             renamed = {self.rename.get(name, name): prob for name, prob in classes.items()}
             items[CLASSES] = scoring.chosen_classes(renamed)
         if doc._.codec_relations is not None:
-            items |= {task: {} for task in LINKS}
+            items |= {task: {} for task in RELATION_TASKS}
         for relation, *ends in filter(lambda link: is_learned(link.relation), links_of(doc)):
             task, head = scoring.task_of(relation.kind), ends[0]
             event = head.label if task == scoring.ARGUMENTS else ""
@@ -174,6 +174,7 @@ class _Reader:
 
 
 def _paired(predicted: Iterable[Doc], gold: Iterable[Doc]) -> Iterator[tuple[Doc, Doc]]:
+    """Yield the records in pairs, and raise an error if their texts or their numbers differ."""
     pairs = zip_longest(predicted, gold)
     number = 0
     for number, (found, wanted) in enumerate(pairs, 1):
@@ -208,6 +209,7 @@ def _letters(text: str) -> str:
 
 
 def _offsets(text: str) -> list[int]:
+    """Map each offset in the text to its offset in `_letters(text)`."""
     return [0, *accumulate(len(_letters(character)) for character in text)]
 
 
@@ -284,7 +286,7 @@ def _interval(
 
 
 def _confidence(spans: Sequence[tuple[float, bool]]) -> dict[str, Any]:
-    """Expected calibration error over ten equal bins, and precision above each threshold."""
+    """Return the expected calibration error over ten bins, and the precision above each decile."""
     scores, correct = np.array(spans, dtype=float).T
     bins = np.clip(scores * 10, 0, 9).astype(int)
     thresholds = np.quantile(scores, np.arange(10) / 10, method="higher")

@@ -52,8 +52,8 @@ def check(*, to: Annotated[str, named("The target language.", "LANG")], settings
     translator = projector.translator.backend
     if isinstance(translator, ModelTranslator) and translator.engine != "none":
         direction = translator.model.direction("en", to)
-        tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens
-        prefixes = [" ".join(tokens(ids)) for ids in astuple(direction.prefixes)]
+        to_tokens = direction.model.vocabulary.tokenizer.convert_ids_to_tokens
+        prefixes = [" ".join(to_tokens(ids)) for ids in astuple(direction.prefixes)]
         _row("prefixes", "encoder {!r}, decoder {!r}".format(*prefixes))
     for warning in caught:
         _row("warning", str(warning.message))

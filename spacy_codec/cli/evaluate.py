@@ -99,14 +99,16 @@ def _predictions(
 
 def _settings(predicted: Path) -> dict[str, Any]:
     """What the run was asked for, but with the models and evidence that it really used."""
-    from ..evaluation import RAN
+    from ..evaluation import MODEL_KEYS
 
     path = Path(f"{predicted}.manifest.json")
     if not path.is_file():
         return {}
     try:
         manifest = json.loads(path.read_bytes())
-        ran = {key: manifest["models"].get(key) for key in RAN} if "models" in manifest else {}
+        ran = (
+            {key: manifest["models"].get(key) for key in MODEL_KEYS} if "models" in manifest else {}
+        )
         return {**manifest.get("settings", {}), **ran}
     except (ValueError, TypeError, AttributeError):
         raise CodecError(f"{path} is not a run's manifest. Remove or rename it.") from None

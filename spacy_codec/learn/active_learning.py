@@ -9,11 +9,11 @@ import numpy as np
 from .examples import Example
 from .schema import Schema
 
-OVERHEAD = 10  # Any sentence takes about as long to judge as one that has so many more words.
+OVERHEAD = 10  # The fixed cost of labelling a sentence, in words. Its length is added to this.
 
 
 def most_informative(predicted: Sequence[Example], schema: Schema, count: int) -> list[int]:
-    """Return the indexes of those that cover most of the model's uncertainty for their length.
+    """Return the indexes of the `count` examples that cover the most uncertainty for their length.
 
     Uncertainty is pooled by word, and a word counts in only one of the chosen sentences.
     """
@@ -31,7 +31,8 @@ def most_informative(predicted: Sequence[Example], schema: Schema, count: int) -
     chosen: list[int] = []
     while waiting and len(chosen) < count:
         _, number = heapq.heappop(waiting)
-        if waiting and (now := -worth(number)) > waiting[0][0]:  # A worth only ever falls.
+        # Lazy greedy selection: a sentence's worth only falls, so only the top one is updated.
+        if waiting and (now := -worth(number)) > waiting[0][0]:
             heapq.heappush(waiting, (now, number))
             continue
         chosen.append(number)
@@ -46,7 +47,9 @@ def _uncertainties(example: Example, schema: Schema) -> np.ndarray:
     if example.tag_probs is not None:
         for part in schema.spans.columns:
             confidence *= example.tag_probs[:, part].max(1)
-    of_class = 1 - max((max(prob, 1 - prob) for prob in example.classes.values()), default=1)
+    class_uncertainty = 1 - max(
+        (max(prob, 1 - prob) for prob in example.classes.values()), default=1
+    )
     if example.classes and schema.classes.exclusive:
-        of_class = 1 - max(example.classes.values())
-    return np.maximum(1 - confidence, 0) + of_class / max(len(example.words), 1)
+        class_uncertainty = 1 - max(example.classes.values())
+    return np.maximum(1 - confidence, 0) + class_uncertainty / max(len(example.words), 1)

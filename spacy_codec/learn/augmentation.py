@@ -6,15 +6,19 @@ from collections.abc import Sequence
 
 from .examples import ENTS, Example
 
-LOWER_CASED = 0.1  # The share of examples that are also taught in lower case.
-INVENTED = 0.25  # The share of the corpus's names that give way to invented ones.
+LOWER_CASED = 0.1  # The share of examples that get a lower-case copy.
+INVENTED = 0.25  # The share of the corpus's names that are replaced by invented ones.
 
 
 def with_lower_case(examples: Sequence[Example], rng: random.Random) -> list[Example]:
-    """Add lower-case copies of some examples. Text in capitals is read just as those are."""
+    """Add lower-case copies of some examples.
+
+    They also stand for text in capitals, since both are truecased before they are read.
+    """
     chosen = (example for example in examples if rng.random() < LOWER_CASED)
     lowered = ((example, tuple(word.lower() for word in example.words)) for example in chosen)
-    return [*examples, *(x._replace(words=words) for x, words in lowered if words != x.words)]
+    copies = (example._replace(words=words) for example, words in lowered if words != example.words)
+    return [*examples, *copies]
 
 
 def with_invented_names(corpus: Sequence[Example], rng: random.Random) -> list[Example]:

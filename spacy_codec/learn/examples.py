@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 ENTS = "ents"  # The group that stands for `doc.ents`.
-ENDS = "ends"  # The group of spans that are given with each text, as the ends of its relations.
+ENDS = "ends"  # The group of a relation's two spans, where they are input and not predicted.
 
 Words = tuple[str, ...]
 
@@ -89,7 +89,7 @@ class Example(NamedTuple):
         )
 
     def with_spans(self, is_kept: Callable[[WordSpan], bool]) -> "Example":
-        """Return it with only some of its spans, and the relations between those."""
+        """Return a copy with only the spans that `is_kept` accepts, and their relations."""
         kept = [index for index, span in enumerate(self.spans) if is_kept(span)]
         renumbered = {old: new for new, old in enumerate(kept)}
         relations = self.relations and tuple(
@@ -109,13 +109,14 @@ def label_set(examples: Sequence[Example]) -> LabelSet:
 
 
 def with_label_set(examples: Iterable[Example]) -> list[Example]:
-    """Tell each of one file's examples which labels the file uses.
+    """Return one file's examples, each with the `LabelSet` of the whole file.
 
-    Its further texts are questions only if some have answers, and pairs only if there are classes.
+    A record's further text fields arrive both as questions and as a pair. The questions are kept
+    only if the file has answers, and the pairs only if it has classes.
     """
     examples = list(examples)
     labels = label_set(examples)
-    has_answers = any(each.answers for example in examples for each in example.questions)
+    has_answers = any(question.answers for example in examples for question in example.questions)
     return [
         example._replace(
             labels=labels,
@@ -127,7 +128,10 @@ def with_label_set(examples: Iterable[Example]) -> list[Example]:
 
 
 def stacked(spans: Iterable[WordSpan]) -> Iterator[tuple[int, WordSpan]]:
-    """Yield each span with its depth: how many longer spans of its group it lies under."""
+    """Yield each span with its depth: the first layer of its group in which its words are free.
+
+    Longer spans go first, so a nested span lies deeper than the one around it.
+    """
     taken: dict[tuple[str, int], set[int]] = defaultdict(set)
     for span in sorted(spans, key=lambda span: (span.start - span.end, span)):
         depth = next(n for n in count() if taken[span.group, n].isdisjoint(span.words))

@@ -12,7 +12,11 @@ ORDINARY = 2.0  # By how much the log-odds of `O` rise for a word that is often 
 
 @dataclass(frozen=True)
 class Gazetteer:
-    """By a word's hash: its uses, whether it is ordinary, and its mean chance of each label."""
+    """Statistics of words, which bias a tagger's scores.
+
+    entries: By a word's hash, its number of occurrences, whether it is often in lower case, and
+        its mean probability of `O` and of each label.
+    """
 
     entries: Mapping[str, tuple[int, bool, list[float]]]
 

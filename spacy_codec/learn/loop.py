@@ -50,7 +50,8 @@ class Optimizer(torch.optim.AdamW):
         """Apply the gradients, at this share of the highest rates, and clear them."""
         for group in self.param_groups:
             group["lr"] = group["peak"] * factor
-        nn.utils.clip_grad_norm_([x for group in self.param_groups for x in group["params"]], 1.0)
+        weights = [weight for group in self.param_groups for weight in group["params"]]
+        nn.utils.clip_grad_norm_(weights, 1.0)
         self.step()
         self.zero_grad()
 
@@ -64,8 +65,8 @@ def fit(
 ) -> Iterator[float]:
     """Take the schedule's remaining steps, and yield each one's loss.
 
-    A step depends only on the seed, so training can go on from any. The caller may change the
-    schedule between steps.
+    Each step is seeded by its number, so training can resume at any step. The caller may change
+    the schedule between steps.
     """
     batches = islice(batches, schedule.done, None)
     while schedule.done < schedule.steps:

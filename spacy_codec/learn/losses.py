@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .examples import Example, Question
-from .heads.answers import answer_places, question_windows
+from .heads.answers import answer_positions, question_windows
 from .heads.classes import pair_windows
 from .heads.relations import SpanPairs
 from .heads.spans import SpanHead, text_windows
@@ -17,7 +17,7 @@ from .network import Network
 from .schema import Schema
 from .windows import Window
 
-IMPOSSIBLE = -1e4  # A logit.
+IMPOSSIBLE = -1e4  # The logit that masks a choice out of a softmax.
 
 
 class Row(NamedTuple):
@@ -32,6 +32,7 @@ class Row(NamedTuple):
 
 
 def rows_of(examples: Sequence[Example], network: Network) -> Iterator[Row]:
+    """Yield a row for each window of each task that the examples are annotated for."""
     schema, subwords = network.schema, network.subwords
     subwords.prefetch(example.words + example.pair for example in examples)
     for example in examples:
@@ -40,7 +41,8 @@ def rows_of(examples: Sequence[Example], network: Network) -> Iterator[Row]:
         )
         has_classes = bool(example.classes)
         if has_classes and example.pair:
-            yield from (Row(x, example, classes=True) for x in pair_windows(example, subwords))
+            for window in pair_windows(example, subwords):
+                yield Row(window, example, classes=True)
             has_classes = False
         if has_tags or has_classes:
             for window in text_windows(example, subwords):
@@ -69,21 +71,23 @@ def batch_loss(network: Network, rows: Sequence[Row]) -> Tensor:
 
 
 def _tag_loss(head: SpanHead, logits: Tensor, rows: Sequence[Row], chosen: list[int]) -> Tensor:
-    """Return the cross-entropy of a word, which is the mean of its subwords'.
+    """Return the mean cross-entropy of the `chosen` rows' words. A word averages its subwords.
 
-    `O` is right for a word if any tag is that its file has no label for.
+    A file says nothing about labels that it never uses. So where the target is `O`, the
+    probabilities of those labels' tags are added to that of `O`.
     """
     targets = np.zeros(logits.shape, "float32")
     outside = np.ones((len(rows), 1, logits.shape[2]), bool)
     words = 0
     for index in chosen:
         window, example = rows[index][:2]
-        own, lengths = head.targets(example)[window.words], np.diff(window.edges)
-        own = own / lengths[:, None]
-        later = np.zeros_like(own)
-        np.add.at(later.T, head.continued, own.T)
+        lengths = np.diff(window.edges)  # Each word's number of subwords.
+        # The targets of each word's first subword, and of its later ones, which have I for B.
+        first = head.targets(example)[window.words] / lengths[:, None]
+        later = np.zeros_like(first)
+        np.add.at(later.T, head.continued, first.T)
         targets[index, window.edges[0] : window.edges[-1]] = later.repeat(lengths, 0)
-        targets[index, window.edges[:-1]] = own
+        targets[index, window.edges[:-1]] = first
         outside[index] = head.outside(example.labels.spans)
         words += len(lengths)
     is_outside, layers = _like(logits, outside), []
@@ -107,20 +111,24 @@ def _relation_loss(schema: Schema, logits: Tensor, rows: Sequence[Row]) -> Tenso
     targets, is_known = (_like(logits, np.concatenate(part)) for part in parts)
     if not schema.relations.exclusive:
         return _binary_loss(logits, targets, is_known)
+    # One more column, whose logit is 0, stands for no relation.
     scores = functional.pad(logits.where(is_known, IMPOSSIBLE), (0, 1)).log_softmax(1)
     targets = torch.cat([targets, ~targets.any(1, keepdim=True)], 1)
     return -(scores * targets / targets.sum(1, keepdim=True)).sum()
 
 
 def _answer_loss(logits: Tensor, rows: Sequence[Row]) -> Tensor:
+    """Return the cross-entropy of answers' starts and ends, among word boundaries and "none"."""
     is_possible = np.zeros(logits.shape, bool)
     is_possible[:, 0] = True
     for own, (window, *_) in zip(is_possible, rows, strict=True):
         own[window.edges[:-1], 0] = True
         own[np.array([*window.edges[1:], *window.later_edges]) - 1, 1] = True
-    places = np.array([answer_places(row.window, row.question) for row in rows if row.question])
+    positions = np.array(
+        [answer_positions(row.window, row.question) for row in rows if row.question]
+    )
     scores = logits.where(_like(logits, is_possible), IMPOSSIBLE)
-    return functional.cross_entropy(scores, _like(logits, places), reduction="sum") / 2
+    return functional.cross_entropy(scores, _like(logits, positions), reduction="sum") / 2
 
 
 def _binary_loss(logits: Tensor, targets: Tensor, is_known: Tensor) -> Tensor:
@@ -129,4 +137,5 @@ def _binary_loss(logits: Tensor, targets: Tensor, is_known: Tensor) -> Tensor:
 
 
 def _like(logits: Tensor, array: np.ndarray) -> Tensor:
+    """Return the array as a tensor on the logits' device."""
     return torch.from_numpy(array).to(logits.device)

@@ -30,13 +30,15 @@ HEADS, GAZETTEER = "heads.safetensors", "gazetteer.json"  # Beside transformers'
 FROZEN = 1 / 3  # The share of the encoder's layers that is not trained, beside its embeddings.
 BASE_RATE, BASE_WIDTH = 1e-4, 768  # The learning rate of an encoder as wide as BERT-base.
 PAIR_WIDTH = 512  # Of the hidden layer that scores a pair of spans.
-UNLIKELY = -4.0  # The bias with which a label starts, if it joins a head that is trained.
+UNLIKELY = -4.0  # The initial bias of relations, and of a label that is added to a trained head.
 # Dropout takes a sixth of a CPU's time, and so short a training does not need it.
 _DROPOUTS = ("attention_probs_dropout_prob", "hidden_dropout_prob")
 
 
 class Network(nn.Module):
-    """Its float32 weights stay in their file, mapped into memory, until they are trained.
+    """A transformers encoder, with the weights of the heads that its `schema` lists.
+
+    Its float32 weights stay in their file, mapped into memory, until they are trained.
 
     name: A pretrained encoder, or the folder of a network that was saved.
     """
@@ -95,8 +97,9 @@ class Network(nn.Module):
         self.device, self.gazetteer = choose_device(device), None
         freeze(self.model)
         for weight in self.trainable().values():
-            weight.data = weight.data.clone()  # Or a predictor's `Checkpoint` could release it.
-        if self.device.type == "cpu":  # Where the fused kernel is slow to go backwards.
+            # Copy it out of the mapped file, whose memory a predictor's `Checkpoint` may release.
+            weight.data = weight.data.clone()
+        if self.device.type == "cpu":  # There, the fused kernel's backward pass is slow.
             with quiet():
                 self.model.set_attn_implementation("eager")
         with within_memory(self.name, self.device):
@@ -104,7 +107,7 @@ class Network(nn.Module):
 
     @property
     def learning_rate(self) -> float:
-        """The encoder's highest. A narrower one bears a higher rate, and needs it."""
+        """The encoder's peak learning rate. A narrower encoder needs a higher one."""
         return BASE_RATE * BASE_WIDTH / self.model.config.hidden_size
 
     def trainable(self) -> dict[str, nn.Parameter]:
@@ -140,7 +143,11 @@ class Network(nn.Module):
         return {task: own.float() for task, own in logits.items()}
 
     def _relation_logits(self, states: Tensor, spans: Tensor, pairs: Tensor) -> Tensor:
-        """A span is its opening marker's state, the mean of its subwords' states, and its label."""
+        """Return [pairs, 2 * labels]: each pair's logits in one direction, and then the other.
+
+        A span's vector is made from its opening marker's state, the mean of its subwords' states,
+        and its label.
+        """
         opens, closes, types = spans.unbind(1)
         sums = states.cumsum(0)
         means = (sums[closes] - sums[opens]) / (closes - opens)[:, None]
@@ -151,6 +158,7 @@ class Network(nn.Module):
         return torch.cat([self.heads["relations"](functional.gelu(own)) for own in hidden], -1)
 
     def run(self, windows: Sequence[Window], bfloat16: bool = False) -> dict[str, Tensor]:
+        """Return each task's logits for one batch of windows."""
         arrays = collate(windows, self.tokenizer.pad_token_id or 0, self.subwords.second_type)
         inputs = {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
         with torch.autocast(
@@ -160,8 +168,11 @@ class Network(nn.Module):
 
     def predictor(self, device: str | None = None, precision: str = "auto") -> Predictor:
         """Return a fast copy for prediction, which must be made again after any training."""
-        shared: dict[int, Any] = {id(x): nn.Parameter(x.data, False) for x in self.parameters()}
-        shared |= {id(x): x for x in (self.tokenizer, self.subwords, self.gazetteer)}
+        # As the memo of `deepcopy`, this makes the copy share the weights and the tokenizers.
+        shared: dict[int, Any] = {
+            id(weight): nn.Parameter(weight.data, False) for weight in self.parameters()
+        }
+        shared |= {id(part): part for part in (self.tokenizer, self.subwords, self.gazetteer)}
         copy = deepcopy(self, shared).eval()
         with quiet():  # As when it is loaded, so that a score in training is the saved model's.
             copy.model.set_attn_implementation(self._attention)
@@ -183,7 +194,7 @@ class Network(nn.Module):
         return Predictor(self.schema, self.subwords, backend, self.gazetteer)
 
     def save(self, folder: Path) -> None:
-        """Write its files. Each takes the place of an old one, which may still be in use."""
+        """Write the network's files. Old ones are replaced whole, as they may be memory-mapped."""
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".draft-", dir=folder) as name:
             draft = Path(name)
@@ -237,6 +248,7 @@ def _new_heads(schema: Schema, width: int) -> nn.ModuleDict:
 
 @torch.no_grad()
 def _copy_rows(old: Any, new: Any) -> None:
+    """Copy the known labels' weights into a larger head, whose new labels start as unlikely."""
     known = len(old.weight)
     new.weight[:known] = old.weight
     if isinstance(new, nn.Linear):

@@ -19,7 +19,11 @@ Prior = Callable[[Sequence[str], np.ndarray], np.ndarray]
 
 @dataclass
 class Predictor:
-    """prior: Changes the words' tag scores before they are decoded."""
+    """Cuts examples into windows, runs a network on them, and decodes each head's logits.
+
+    backend: Returns each window's logits, by task.
+    prior: Changes the words' tag scores before they are decoded.
+    """
 
     schema: Schema
     subwords: Subwords
@@ -63,7 +67,7 @@ class Predictor:
         return found
 
     def with_spans(self, examples: Sequence[Example], scores: np.ndarray) -> list[Example]:
-        """Return the examples with the spans that all their words' log-probabilities give."""
+        """Return the examples with spans decoded from `scores`, [all words, tags] in logs."""
         if self.prior:
             scores = self.prior([word for example in examples for word in example.words], scores)
         probs, starts = np.exp(scores), accumulate((len(x.words) for x in examples), initial=0)
@@ -111,7 +115,9 @@ class Predictor:
         )
         return [
             example._replace(
-                questions=tuple(each._replace(answers=next(answers)) for each in example.questions)
+                questions=tuple(
+                    question._replace(answers=next(answers)) for question in example.questions
+                )
             )
             for example in examples
         ]

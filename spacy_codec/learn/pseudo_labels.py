@@ -10,16 +10,17 @@ from .examples import Example, LabelSet, Words
 from .predictor import Predictor
 
 POOLED = 0.85  # The share of a word's label that its other uses decide, if it has many.
-ORDINARY = 1.0  # By how much the log-odds of `O` rise for a capitalised word that is often not,
-NAME = 1.0  # and fall for one that nearly always is.
+ORDINARY = 1.0  # The rise in the log-odds of `O` for a capitalised word that is often lower case.
+NAME = 1.0  # Their fall for a word that is nearly always capitalised.
 
 
 class Casing:
-    """How a text uses capitals."""
+    """Counts of each word in lower case, and with capitals other than at a sentence's start."""
 
     def __init__(self, texts: Sequence[Words]) -> None:
         self.lower = Counter(word for words in texts for word in words if word == word.lower())
-        self.upper = Counter(x.lower() for words in texts for x in words[1:] if x != x.lower())
+        inner_words = (word for words in texts for word in words[1:])
+        self.upper = Counter(word.lower() for word in inner_words if word != word.lower())
 
     def is_ordinary(self, word: str) -> bool:
         return word != word.lower() and self.lower[word.lower()] > 0.15 * self.upper[word.lower()]
@@ -29,16 +30,18 @@ class Casing:
 
 
 def pooled(words: Sequence[str], probs: np.ndarray, casing: Casing) -> np.ndarray:
-    """Move each word's tag probabilities towards the mean over all its uses."""
+    """Move each capitalised word's tag probabilities towards the mean over all its occurrences."""
     types, inverse, uses = np.unique(words, return_inverse=True, return_counts=True)
     probs = probs.astype(float) + 1e-12
-    by_label = np.c_[probs[:, 0], probs[:, 1::2] + probs[:, 2::2]]
-    usual = np.zeros((len(types), by_label.shape[1]))
-    np.add.at(usual, inverse, by_label)
-    share = POOLED * uses / (uses + 1) * np.array([x != x.lower() for x in types])
-    share = share[inverse, None]
-    probs *= np.repeat(1 - share + share * (usual / uses[:, None])[inverse] / by_label, 2, 1)[:, 1:]
-    shifts = [ORDINARY * casing.is_ordinary(x) - NAME * casing.is_name(x) for x in types]
+    by_label = np.c_[probs[:, 0], probs[:, 1::2] + probs[:, 2::2]]  # `O`, then each label's B + I.
+    totals = np.zeros((len(types), by_label.shape[1]))
+    np.add.at(totals, inverse, by_label)
+    means = (totals / uses[:, None])[inverse]
+    is_capitalised = np.array([word != word.lower() for word in types])
+    share = (POOLED * uses / (uses + 1) * is_capitalised)[inverse, None]
+    factors = 1 - share + share * means / by_label
+    probs *= np.repeat(factors, 2, 1)[:, 1:]  # A label's factor applies to both its tags.
+    shifts = [ORDINARY * casing.is_ordinary(word) - NAME * casing.is_name(word) for word in types]
     probs[:, 0] *= np.exp(shifts)[inverse]
     return probs / probs.sum(1, keepdims=True)
 
@@ -83,7 +86,8 @@ def _completed(example: Example, predicted: Example, known: LabelSet) -> Example
     own, given = example.labels, set(example.spans)
     links = (link for link in predicted.relations or () if link.type not in own.relations)
     relations = (*(example.relations or ()), *links) if known.relations else example.relations
-    classes = {name: x for name, x in predicted.classes.items() if name not in own.classes}
+    classes = {name: prob for name, prob in predicted.classes.items() if name not in own.classes}
+    # If the classes are exclusive, the example's own class rules out the predicted ones.
     is_decided = example.classes and abs(sum(predicted.classes.values()) - 1) < 1e-3
     both = example._replace(
         spans=predicted.spans,

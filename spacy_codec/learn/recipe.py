@@ -15,16 +15,18 @@ from .training import Part, Stage
 # The most multiplications that the first stage spends, as the encoder's trained weights times the
 # subwords read. With LaBSE that is 2.3 million subwords, or 40 minutes on two cores.
 CPU_BUDGET, GPU_BUDGET = 1.3e14, 4e15
-HELD_OUT, MOST_HELD_OUT, FEWEST_HELD_OUT = 0.05, 15_000, 30  # A share; words; records.
+HELD_OUT = 0.05  # The share of the corpus that is held out.
+MOST_HELD_OUT = 15_000  # Words.
+FEWEST_HELD_OUT = 30  # Records.
 MOST_PSEUDO_LABELLED = 10_000  # Records of unlabelled text, in each language.
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    corpus: Sequence[Example]  # Usually translated,
-    source: Sequence[Example] = ()  # and as it was before.
-    text: Sequence[Example] = ()  # Unlabelled.
-    gold: Sequence[Example] = ()
+    corpus: Sequence[Example]  # Usually translations with projected labels.
+    source: Sequence[Example] = ()  # The texts that the corpus was translated from.
+    text: Sequence[Example] = ()  # Unlabelled target-language text.
+    gold: Sequence[Example] = ()  # Target-language text that people labelled.
     dev: Sequence[Example] = ()
 
     @property
@@ -36,9 +38,14 @@ class TrainingData:
 
         A corpus of under about 300 records can spare none.
         """
-        ordered = sorted(self.corpus, key=lambda x: blake2b(ascii(x.origin).encode()).digest())
+        # The order is random but repeatable, and keeps the translations of one text together.
+        ordered = sorted(
+            self.corpus, key=lambda example: blake2b(ascii(example.origin).encode()).digest()
+        )
+        # A small corpus gives up to a tenth of its records, to have 60 held out.
+        wanted = max(int(HELD_OUT * len(ordered)), min(60, len(ordered) // 10))
         origins, words = set[str](), 0
-        for example in ordered[: max(int(HELD_OUT * len(ordered)), min(60, len(ordered) // 10))]:
+        for example in ordered[:wanted]:
             words += len(example.words) * max(len(example.questions), 1) + len(example.pair)
             if words <= MOST_HELD_OUT or len(origins) < FEWEST_HELD_OUT:
                 origins.add(example.origin)
@@ -83,13 +90,25 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
         ]
 
     stages = [
-        Stage("Corpus", corpus, 1, 20, 400, budget, until_converged=True, is_anchored=any(known))
+        Stage(
+            "Corpus",
+            corpus,
+            rate=1,
+            epochs=20,
+            min_steps=400,
+            max_subwords=budget,
+            until_converged=True,
+            is_anchored=any(known),
+        )
     ]
     if data.text:
         # The second round pools the labels of a model that has already learned the local names.
-        stages += [Stage(f"Text, round {n}", text, 0.7, 1, 20, 75_000) for n in (1, 2)]
+        stages += [
+            Stage(f"Text, round {n}", text, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
+            for n in (1, 2)
+        ]
     if data.gold:
-        stages.append(Stage("Gold", gold, 0.7, 4, 40, 250_000))
+        stages.append(Stage("Gold", gold, rate=0.7, epochs=4, min_steps=40, max_subwords=250_000))
     return stages
 
 
@@ -104,6 +123,7 @@ def consistent_with(gold: Sequence[Example], corpus: Sequence[Example]) -> list[
     """
     phrases = {example.text_of(span) for example in corpus for span in example.spans}
     lengths = set(map(len, phrases))
+    # Each phrase of the gold with each label that it could have had, and with those that it has.
     judged = {
         (example.lang, phrase, label)
         for example in gold
@@ -122,11 +142,12 @@ def consistent_with(gold: Sequence[Example], corpus: Sequence[Example]) -> list[
 
 
 def replay(examples: Sequence[Example], weight: float) -> list[Part]:
+    """Return parts that are mixed into a stage only to keep the model from forgetting them."""
     return [part._replace(is_replay=True) for part in balanced(examples, weight)]
 
 
 def balanced(examples: Sequence[Example], weight: float = 1) -> list[Part]:
-    """Return a part for each language and set of labels, weighted by the root of its size.
+    """Return a part for each language and set of labels, weighted by the square root of its size.
 
     So a small language or corpus is seen more often than its size alone would have it.
     """

@@ -15,11 +15,13 @@ from .heads.relations import RelationHead
 from .heads.spans import SpanHead, TagLayer
 
 FILE, VERSION = "layers.json", 2  # The version is that of the whole saved model.
-LOWERCASE = 0.98  # A model reads all in lower case if this share of its training texts are so.
+LOWERCASE = 0.98  # A model lower-cases its input if this share of its training texts is lower case.
 
 
 @dataclass(frozen=True)
 class Schema:
+    """A model's four heads with their labels, and whether it lower-cases its input."""
+
     spans: SpanHead = field(default_factory=SpanHead)
     classes: ClassHead = field(default_factory=ClassHead)
     relations: RelationHead = field(default_factory=RelationHead)
@@ -27,7 +29,7 @@ class Schema:
     lowercase: bool = False
 
     def extended(self, examples: Sequence[Example]) -> "Schema":
-        """Return it with all that the examples add. Its own labels keep their places."""
+        """Return a copy with the examples' new labels and tasks. Old labels keep their indexes."""
         texts = ["".join(example.words) for example in examples]
         cased = [text.islower() for text in texts if text.lower() != text.upper()]
         is_lower = len(cased) >= 100 and sum(cased) >= LOWERCASE * len(cased)
@@ -83,4 +85,5 @@ class Schema:
 
 
 def _frozen(value: Any) -> Any:
+    """Return a JSON value with tuples in place of its lists."""
     return tuple(map(_frozen, value)) if isinstance(value, list) else value

@@ -76,11 +76,12 @@ def compare(predicted: Annotation, gold: Annotation) -> Counts:
         counts[EXACT_MATCH, "", "records"] += 1
         counts[EXACT_MATCH, "", "right"] += is_right[SPANS] and is_right[CLASSES]
     for name, texts in gold.answers.items():
-        answer, *_ = (*map(_tokens, predicted.answers.get(name, ())), [])
+        answer = _tokens(next(iter(predicted.answers.get(name, ())), ""))
         references = list(map(_tokens, texts)) or [[]]
         counts[ANSWERS, "", "questions"] += 1
         counts[ANSWERS, "", "right"] += answer in references
-        counts[ANSWERS, "", "f1"] += max(_token_f1(answer, each) for each in references)  # type: ignore[assignment]
+        best_f1 = max(_token_f1(answer, reference) for reference in references)
+        counts[ANSWERS, "", "f1"] += best_f1  # type: ignore[assignment]
     return counts
 
 
@@ -154,7 +155,8 @@ def judged(predicted: Example, gold: Example) -> tuple[Annotation, Annotation]:
 
 
 def count(predicted: Iterable[Example], gold: Iterable[Example]) -> Counts:
+    """Return the total counts of predicted examples against their gold ones."""
     counts: Counts = Counter()
-    for both in zip(predicted, gold, strict=True):
-        counts.update(compare(*judged(*both)))
+    for found, wanted in zip(predicted, gold, strict=True):
+        counts.update(compare(*judged(found, wanted)))
     return counts

@@ -26,13 +26,17 @@ from .predictor import Predictor
 
 BATCH_SUBWORDS, BATCH_ROWS = 512, 8  # A batch is full when it has at least so many of both.
 HEAD_RATE = 10  # How many times as fast the heads learn, which start from nothing.
-WARMUP = 30  # Steps.
-EVALUATE_EVERY = 60  # Steps at first. Later it is a sixth of those done.
-# Converged is when the mean of so many evaluations gains under so many points on the best before.
+WARMUP = 30  # The most steps over which the learning rate rises, in a stage that may stop early.
+EVALUATE_EVERY = 60  # Steps between evaluations, or a sixth of the steps so far if that is more.
+# A stage has converged when the mean of its last `PATIENCE` scores is under `GAIN` points above
+# the best score before them. A low score is noisier, so the patience grows to one evaluation for
+# each `ERROR_PER_EVALUATION` points by which the best score is under 100.
 GAIN, PATIENCE, FEWEST_EVALUATIONS = 1.0, 2, 5
-ERROR_PER_EVALUATION = 7  # A lower score is noisier, so it gets one for so many points under 100.
-DECAY = 0.25  # Then the learning rate falls to 0, over this share of the steps so far.
-ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0  # How far back to try; the points it may cost.
+ERROR_PER_EVALUATION = 7
+DECAY = 0.25  # After convergence the learning rate falls to 0, over this share of the steps so far.
+# An anchored stage moves its weights back towards their start, by the first of these shares that
+# lowers the held-out score by less than `ANCHORING_COST` points.
+ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0
 SAVE_EVERY = 120  # Seconds.
 CHECKPOINT_VERSION = 2
 
@@ -47,9 +51,10 @@ class Part(NamedTuple):
 
 @dataclass(frozen=True)
 class Stage:
-    """It makes `epochs` passes over its new parts, but within the bounds.
+    """One stage of training, with its data, its learning rate and the bounds on its length.
 
-    parts: Called when the stage starts, with the model as it is then.
+    parts: Returns the data. It is called when the stage starts, with the model as it is then.
+    epochs: Its passes over the parts that are not replayed, within the two bounds.
     rate: Its share of the network's highest learning rate.
     max_subwords: The most that it reads, which bounds its time.
     until_converged: Whether it ends earlier, once the held-out score stops improving.
@@ -80,9 +85,11 @@ class Progress:
 
 @dataclass
 class Training:
-    """held_out: What the curve is measured on.
+    """Runs a network through its stages, scoring it and saving checkpoints on the way.
+
+    held_out: What the learning curve is measured on.
     keeps_best: Whether the weights with the best score on it are kept, in place of the last.
-    effort: Multiplies each stage's steps, and its patience.
+    effort: Multiplies each stage's steps, and the shortest interval between evaluations.
     checkpoint: A file from which a stopped training goes on.
     """
 
@@ -157,11 +164,11 @@ class Training:
             self._move_back(stage_start)
 
     def _move_back(self, start: dict[str, torch.Tensor]) -> None:
+        """Move the weights towards `start`, as far as the held-out score allows."""
         end, (*_, score) = _copied(self.network), self.progress.curve[-1]
         for share in ANCHORING:
-            self.network.load_state_dict(
-                {k: end[k].lerp(start[k], share) for k in end}, strict=False
-            )
+            weights = {name: weight.lerp(start[name], share) for name, weight in end.items()}
+            self.network.load_state_dict(weights, strict=False)
             if not share or _mean(self._scores()) > score - ANCHORING_COST:
                 return
 
@@ -169,12 +176,14 @@ class Training:
         return scoring.main_scores(evaluate(self.network.predictor(), self.held_out))
 
     def _plan(self, stage: Stage, parts: Sequence[tuple[list[Row], Part]]) -> Schedule:
-        rows = [row for own, part in parts if not part.is_replay for row in own]
-        weights = sum(part.weight for _, part in parts if not part.is_replay)
-        subwords = sum(len(row.window.ids) for row in rows)
-        batch = max(BATCH_SUBWORDS, BATCH_ROWS * subwords / max(len(rows), 1))
-        in_all = subwords * sum(part.weight for _, part in parts) / (weights or 1)
-        wanted = max(stage.min_steps, min(stage.epochs * in_all, stage.max_subwords) / batch)
+        """Return the stage's schedule. Sizes are in subwords, and replay lengthens an epoch."""
+        new_rows = [row for rows, part in parts if not part.is_replay for row in rows]
+        new_weight = sum(part.weight for _, part in parts if not part.is_replay)
+        new_size = sum(len(row.window.ids) for row in new_rows)
+        batch_size = max(BATCH_SUBWORDS, BATCH_ROWS * new_size / max(len(new_rows), 1))
+        epoch_size = new_size * sum(part.weight for _, part in parts) / (new_weight or 1)
+        total_size = min(stage.epochs * epoch_size, stage.max_subwords)
+        wanted = max(stage.min_steps, total_size / batch_size)
         steps = math.ceil(self.effort * wanted)
         if stage.until_converged:
             return Schedule(steps, min(WARMUP, steps // 10), round(steps / (1 + DECAY)))
@@ -212,7 +221,11 @@ class Training:
         return is_done and schedule.done < schedule.decay_from
 
     def _save(self, stage_start: dict[str, Any], **within_stage: Any) -> None:
-        """A stage's examples are made again on resuming, from the weights that it started with."""
+        """Write a checkpoint.
+
+        stage_start: The weights that the stage began with. On resuming, its pseudo-labels are
+            made again from these.
+        """
         if self.checkpoint:
             self.checkpoint.parent.mkdir(parents=True, exist_ok=True)
             state = {"version": CHECKPOINT_VERSION, "progress": vars(self.progress)}
@@ -221,6 +234,7 @@ class Training:
             publish(draft, self.checkpoint)
 
     def _resume(self) -> dict[str, Any]:
+        """Restore the progress and the stage's first weights, and return the checkpoint."""
         if not (self.checkpoint and self.checkpoint.exists()):
             return {}
         with torch.serialization.safe_globals(_VERSION_1_CLASSES):
@@ -235,6 +249,8 @@ class Training:
 
 
 class _Ignored(tuple):
+    """Stands in for the classes that a version 1 checkpoint pickled, whose values are unused."""
+
     def __new__(cls, *fields: Any) -> "_Ignored":
         return super().__new__(cls)
 
@@ -273,6 +289,7 @@ def _copied(network: Network) -> dict[str, torch.Tensor]:
 
 
 def _mixed(parts: Sequence[tuple[list[Row], Part]], rng: random.Random) -> Iterator[Row]:
+    """Yield rows without end, drawing from each part in proportion to its weight."""
     streams = [shuffled_forever(rows, rng) for rows, _ in parts]
     weights = [part.weight for _, part in parts]
     while True:

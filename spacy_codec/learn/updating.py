@@ -10,11 +10,13 @@ from .losses import batch_loss, rows_of
 from .network import Network
 from .training import new_optimizer
 
-WARMUP = 10  # Steps.
-CHUNK_SUBWORDS = 1024  # That go through the encoder together, which bounds the memory.
+WARMUP = 10  # The steps over which the learning rate rises.
+CHUNK_SUBWORDS = 1024  # The most subwords in one forward pass, which bounds the memory.
 
 
 class Updater:
+    """Accumulates a network's gradients, and applies them when it is told to."""
+
     def __init__(self, network: Network, device: str) -> None:
         network.prepare_for_training(device)
         self.network, self.optimizer, self.steps = network, new_optimizer(network), 0

@@ -24,8 +24,8 @@ class Window(NamedTuple):
     edges: list[int]  # Where in the ids each of those words starts, and where the last one ends.
     later_edges: list[int]  # Where each whole word of the context after them ends.
     second: int  # Where the second segment starts, or the number of ids if there is none.
-    spans: Sequence[tuple[int, int, int]] = ()  # Marked spans: both markers' places, and the type.
-    pairs: Sequence[tuple[int, int]] = ()  # Those of them that may be related.
+    spans: Sequence[tuple[int, int, int]] = ()  # Each span's two marker positions and label number.
+    pairs: Sequence[tuple[int, int]] = ()  # The pairs of those spans that may be related.
 
 
 class Subwords:
@@ -41,6 +41,7 @@ class Subwords:
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # A text's own `[SEP]` is only text.
+        # "a" is any ordinary word. It shows where the tokenizer puts special ids and segments.
         self._filler = tokenizer.encode("a", add_special_tokens=False).ids
         self._single, self._double = self._frame(None), self._frame("a")
         self.second_type = tokenizer.encode("a", "a").type_ids[-1]
@@ -133,7 +134,7 @@ def is_caseless(words: Words) -> bool:
 
 
 def collate(windows: Sequence[Window], padding: int, second_type: int) -> Arrays:
-    """Return the network's inputs. Marked spans are placed in the flattened ids."""
+    """Return the network's inputs. The positions in `spans` index the flattened ids."""
     sizes = np.array([len(window.ids) for window in windows])
     positions = np.arange(sizes.max())
     mask = positions < sizes[:, None]

@@ -37,14 +37,15 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
     text = doc.text
     placed = projection.placed if projection else ()
     in_projection, in_doc = _visible(projection.target if projection else ""), _visible(text)
-    by_place = {
+    by_offsets = {
         (in_projection[span.start], in_projection[span.end], span.label, span.source.group): span
         for span in placed
     }
     mentions, scores, cuts = [], {}, []
     for mention in mentions_of(doc):
-        if span := by_place.get((in_doc[mention.start], in_doc[mention.end], *mention[2:4])):
-            # Tokens that were supplied are never cut, so such a span may have taken in a prefix.
+        if span := by_offsets.get((in_doc[mention.start], in_doc[mention.end], *mention[2:4])):
+            # Projection never splits a given translation's tokens, so the span may include a
+            # prefix that the source's span lacks. It is cut off here.
             prefix = _PREFIX.match(text, mention.start, mention.end)
             if prefix and span.source.text and prefix[1] not in span.source.text[:8]:
                 mention = mention._replace(start=prefix.end())
@@ -58,11 +59,12 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
     example = _labelled(located, mentions, gaps, scores, relations)
     fields = {name: field_words(field) for name, field in (doc._.codec_fields or {}).items()}
     lost = [span.source for span in projection.dropped] if projection else []
-    unanswered = answers_by_question(fields, lost)
+    lost_answers = answers_by_question(fields, lost)
     questions = (
         Question(name, fields[name], tuple(_span(located, answer) for answer in answers))
         for name, answers in answers_by_question(fields, mentions).items()
-        if answers or not unanswered[name]  # Or a lost answer would pass for none.
+        # A question whose answer was lost in projection would look unanswerable.
+        if answers or not lost_answers[name]
     )
     pair = tuple(chain.from_iterable(fields.values()))
     return example._replace(classes=dict(doc.cats), questions=tuple(questions), pair=pair)
@@ -93,7 +95,7 @@ def source_example(projection: Projection, target: Example) -> Example:
 
 
 def _visible(text: str) -> list[int]:
-    """Return each offset as it stays in a format that changes the white space."""
+    """Map each offset to the number of characters before it that are not white space."""
     return [0, *accumulate(not letter.isspace() for letter in text)]
 
 

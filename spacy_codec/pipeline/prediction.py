@@ -20,38 +20,39 @@ SCORES = "codec_scores"  # In `user_data`: each predicted span's start, end, lab
 Range = tuple[int, int]
 
 _ACCENT = regex.compile(r"\p{M}+")
-_LETTER = regex.compile(r"(?!\p{Han})\w\p{M}*")  # A Han character says enough by itself.
-_WITHIN = regex.compile(r"(?<=\p{L}\p{M}*)\p{L}|(?<=\d)\d")
-_UNREAD = regex.compile(r"[\s\p{Cf}\p{Cc}]+")
+_LETTER = regex.compile(r"(?!\p{Han})\w\p{M}*")  # A Han character stays a word by itself.
+_WITHIN_WORD = regex.compile(r"(?<=\p{L}\p{M}*)\p{L}|(?<=\d)\d")
+_INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Cc}]+")
 _BLANK_LINE = regex.compile(r"\n[^\S\n]*\n|\r[^\S\n]*\r|[\f\u2029]")
 _BEGINS = 3  # spaCy's code for `B`. With no label, it blocks a token from being in an entity.
 
 
 def words_of(text: str, tokens: Iterable[Range], edges: Collection[int] = ()) -> list[Range]:
-    """Return the visible tokens, with the parts of a word joined, as in `e|Goli`.
+    """Return the ranges of the words that a model reads, which are made of the visible tokens.
 
-    In an unspaced script, single letters join into ICU's words, unless one of the `edges` cuts it.
+    Tokens that split a word are joined, as `e` and `Goli` are in `eGoli`. In a script without
+    spaces, letters are joined into ICU's dictionary words, but never across one of the `edges`.
     """
     found = () if is_spaced(text) else dictionary_words(text)
     inner = {at for start, end in found for at in range(start + 1, end)}.difference(edges)
 
-    def goes_on(start: int, end: int) -> object:
+    def continues_word(start: int, end: int) -> object:
         if _ACCENT.fullmatch(text, start, end):  # Some tokenizers even put a space before one.
             return True
         if found and UNSPACED.search(text, max(start - 1, 0), start + 1):
             return start in inner and _LETTER.fullmatch(text, start, end)
-        return text[start - 1] != " " and _WITHIN.match(text, start)
+        return text[start - 1] != " " and _WITHIN_WORD.match(text, start)
 
     words: list[Range] = []
     for start, end in tokens:
-        if not _UNREAD.fullmatch(text, start, end):
-            words.append((words.pop()[0] if words and goes_on(start, end) else start, end))
+        if not _INVISIBLE.fullmatch(text, start, end):
+            words.append((words.pop()[0] if words and continues_word(start, end) else start, end))
     return words
 
 
 def spelled(text: str, words: Iterable[Range]) -> Words:
     """Return the words in composed form, without white space and invisible characters."""
-    return tuple(normalize("NFC", _UNREAD.sub("", text[start:end])) for start, end in words)
+    return tuple(normalize("NFC", _INVISIBLE.sub("", text[start:end])) for start, end in words)
 
 
 def field_words(text: str) -> Words:
@@ -134,7 +135,7 @@ def annotate(doc: Doc, read: DocInput, predicted: Example, schema: Schema) -> No
     spans = [*read.given, *map(span_of, predicted.spans[len(read.given) :])]
     if predicted.relations is not None:
         ends = (end for relation in predicted.relations for end in relation[:2])
-        _name(spans, {*ends, *range(len(read.given), len(spans))})
+        _assign_ids(spans, {*ends, *range(len(read.given), len(spans))})
         doc._.codec_relations = [
             {"label": label, "head": spans[head].id_, "child": spans[child].id_}
             | {"kind": kind, "score": score}
@@ -155,14 +156,17 @@ def annotate(doc: Doc, read: DocInput, predicted: Example, schema: Schema) -> No
         doc.spans[name] = members
         doc.spans[name].attrs = attrs
     if schema.answers.is_learned:
-        answers = ((answer, each.name) for each in predicted.questions for answer in each.answers)
-        doc.spans[ANSWERS] = [span_of(answer, name) for answer, name in answers]
+        doc.spans[ANSWERS] = [
+            span_of(answer, question.name)
+            for question in predicted.questions
+            for answer in question.answers
+        ]
     doc.cats.update(predicted.classes)
     if scores:
         doc.user_data[SCORES] = [*doc.user_data.get(SCORES, ()), *scores]
 
 
-def _name(spans: Sequence[Span], chosen: Collection[int]) -> None:
+def _assign_ids(spans: Sequence[Span], chosen: Collection[int]) -> None:
     """Give each of the chosen spans an id that no other has, by which a relation can name it."""
     uses = Counter(span.id_ for span in spans)
     for number in sorted(chosen):

@@ -68,7 +68,7 @@ class TrainedTagger(Component):
         return self.model
 
     def use(self, network: "Network") -> None:
-        """Take over a network, or notice that its own has other labels now."""
+        """Set the network, and drop what was derived from the old one or from its old labels."""
         self.model, self.schema = network, network.schema
         for derived in ("predictor", "_updater"):
             vars(self).pop(derived, None)
@@ -80,7 +80,7 @@ class TrainedTagger(Component):
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
             inputs = [read_doc(doc, self.schema) for doc in batch]
-            predictions = self.predictor([each.located.example for each in inputs])
+            predictions = self.predictor([read.located.example for read in inputs])
             for doc, read, predicted in zip(batch, inputs, predictions, strict=True):
                 annotate(doc, read, predicted, self.schema)
             yield from batch
@@ -128,6 +128,7 @@ class TrainedTagger(Component):
         return int(label not in learned.get(task, ()))
 
     def _extend(self, examples: Sequence[Example]) -> None:
+        """Add the examples' new labels to the schema, and to the network if there is one."""
         before, self.schema = self.schema, self.schema.extended(examples)
         if self.model is not None and self.schema != before:
             self.model.extend(self.schema)
@@ -156,7 +157,7 @@ class TrainedTagger(Component):
         return losses
 
     def finish_update(self, sgd: "Optimizer") -> None:
-        """Apply the gradients, at the optimizer's learning rate if the encoder can bear that."""
+        """Apply the gradients at the optimizer's learning rate, capped at the encoder's own."""
         self._updater.apply(sgd.learn_rate)
         vars(self).pop("predictor", None)
 

@@ -1,1 +1,1 @@
-"""Marker fine-tuning: teaching a translation model to carry brackets."""
+"""Training a pipeline from files, choosing sentences to label, and fine-tuning a translator."""

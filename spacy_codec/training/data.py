@@ -23,8 +23,9 @@ from ..text.words import squeezed
 from ..translate.checks.quality import is_mostly_in
 
 LANG = "{lang}"
-SHORT = 8  # A text of so few words, such as a dateline or a command, may be in two files by chance,
-CHANCE = 0.1  # and so may this share of the longer ones.
+# A text of up to `SHORT` words, such as a dateline or a command, may be in two files by chance.
+# So may longer ones, if they are at most the share `CHANCE` of the test file.
+SHORT, CHANCE = 8, 0.1
 
 
 class DataFile(NamedTuple):
@@ -43,7 +44,7 @@ class FileRecord(NamedTuple):
 
 
 def data_files(role: str, paths: Sequence[Path], langs: Sequence[str]) -> list[DataFile]:
-    """Give each file its language: by `{lang}`, the run that wrote it, its name or its place."""
+    """Give each file its language: by `{lang}`, the run that wrote it, its name or its order."""
     files = []
     for number, path in enumerate(paths):
         if LANG in str(path):
@@ -80,7 +81,11 @@ def language_named(path: Path, langs: Sequence[str]) -> str | None:
 
 @dataclass(frozen=True)
 class DataReader:
-    """labels: The span labels to learn, if not all. options: For the corpora."""
+    """Reads the files of one training, and checks them against each other.
+
+    labels: The span labels to learn, if not all.
+    options: How to read the files. Its `format` applies only to the corpora.
+    """
 
     files: Sequence[DataFile]
     labels: Collection[str] | None = None
@@ -100,11 +105,14 @@ class DataReader:
                 f"No span in the corpus has the label {_listed(absent)}, which --labels lists. "
                 f"It has {_listed(found)}."
             )
-        corpus = _distinct(x for own, _ in corpora for x in self._filtered(own, masking=True))
+        corpus = _distinct(
+            example for own, _ in corpora for example in self._filtered(own, masking=True)
+        )
         given = {example.words for example in corpus}
-        sources = (x for _, own in corpora for x in self._filtered(own) if x.words not in given)
-        source = _distinct(sources)
-        docs = {x: self._reviewed(x) for x in self.files if x.role in ("gold", "dev", "test")}
+        sources = (example for _, own in corpora for example in self._filtered(own))
+        source = _distinct(example for example in sources if example.words not in given)
+        labelled_files = (file for file in self.files if file.role in ("gold", "dev", "test"))
+        docs = {file: self._reviewed(file) for file in labelled_files}
         examples = {file: self._checked(file, own, corpus) for file, own in docs.items()}
         gold, dev, test = (
             [example for file in self.of_role(role) for example in examples[file]]
@@ -112,9 +120,9 @@ class DataReader:
         )
         taught = [*corpus, *source, *gold]
         for file in self.of_role("dev"):
-            _check_apart(taught, examples[file], file, "the training data")
+            _check_overlap(taught, examples[file], file, "the training data")
         for file in self.of_role("test"):
-            _check_apart([*taught, *dev], examples[file], file, "the training data or --dev")
+            _check_overlap([*taught, *dev], examples[file], file, "the training data or --dev")
         scored = {_key(example) for example in (*dev, *test)}
         text = _distinct(x for file in self.of_role("text") for x in self._text(file, scored))
         tests = {file: docs[file] for file in self.of_role("test") or self.of_role("dev")}
@@ -132,13 +140,15 @@ class DataReader:
             if not (doc.text.strip() and is_labelled(doc)):
                 continue
             example = labelled_example(doc, file.lang, projection)
-            credits |= {each["name"]: each for each in (projection.models if projection else ())}
+            if projection:
+                credits |= {model["name"]: model for model in projection.models}
             if projection and projection.source.strip():
                 example = example._replace(origin=squeezed(projection.source))
                 source = _as_in_file(source_example(projection, example), doc)
                 sources.append(source._replace(lang=projection.source_lang, origin=example.origin))
             if projection and any(span.reason == FILTERED for span in projection.dropped):
-                # It was never sought, so any word that could be a name may be its translation.
+                # A span that `project --labels` left out was never projected, so any word that
+                # could be a name may be its translation.
                 names = (n for n, word in enumerate(example.words) if not word.islower())
                 example = example._replace(masked=tuple(sorted({*example.masked, *names})))
             examples.append(example)
@@ -164,15 +174,21 @@ class DataReader:
         if not (wanted and examples):
             yield from examples
             return
-        kept = frozenset(each for each in examples[0].labels.spans if each[1] in wanted)
+        types = examples[0].labels.spans
+        kept = frozenset((group, label) for group, label in types if label in wanted)
         labels = examples[0].labels._replace(spans=kept)
         for example in examples:
-            unwanted = {x for x in example.spans if x.type not in kept and x.group != ENDS}
-            masked = {*example.masked, *(n for x in unwanted for n in x.words if masking)}
+            unwanted = {
+                span for span in example.spans if span.type not in kept and span.group != ENDS
+            }
+            masked = set(example.masked)
+            if masking:
+                masked.update(word for span in unwanted for word in span.words)
             example = example.with_spans(lambda span: span not in unwanted)  # noqa: B023
             yield example._replace(masked=tuple(sorted(masked)), labels=labels)
 
     def _text(self, file: DataFile, scored: set[str]) -> list[Example]:
+        """Return a file's unlabelled examples, less those whose `_key` is in `scored`."""
         docs = formats.read(file.path, file.lang, formats.Options(encoding=self.options.encoding))
         texts = (example_of(doc).unlabelled()._replace(lang=file.lang) for doc in docs)
         if kept := [example for example in texts if example.words and _key(example) not in scored]:
@@ -204,6 +220,7 @@ class DataReader:
 
 
 def records_of(file: DataFile, options: formats.Options) -> Iterator[FileRecord]:
+    """Yield a file's records, each with the projection that made it, if that is known."""
     store, beside = ProjectionStore(file.path), {}
     if store.path != file.path and formats.guess(file.path, options) != "spacy":
         # A record that was written with a mark says by itself whether it is still a guess.
@@ -217,7 +234,7 @@ def records_of(file: DataFile, options: formats.Options) -> Iterator[FileRecord]
 
 def gold_docs(file: DataFile, options: formats.Options) -> list[Doc]:
     """Return the records that people labelled or reviewed, and none that a model only guessed."""
-    records = [each for each in records_of(file, options) if each.doc.text.strip()]
+    records = [record for record in records_of(file, options) if record.doc.text.strip()]
     is_guess = [not options.suggestions and unreviewed.is_unreviewed(*record) for record in records]
     docs = [doc for (doc, _), guessed in zip(records, is_guess, strict=True) if not guessed]
     docs = list(filter(is_labelled, docs))
@@ -249,7 +266,7 @@ def labelled_example(doc: Doc, lang: str, projection: Projection | None = None) 
 
 
 def _as_in_file(example: Example, doc: Doc) -> Example:
-    """In a layout such as TACRED's, the entities are given: nobody marked the others."""
+    """Move the entities to `ENDS` if the file, like TACRED, marks only a relation's two spans."""
     if not formats.has_only_relation_ends(doc):
         return example
     spans = (span._replace(group=ENDS) if span.group == ENTS else span for span in example.spans)
@@ -257,7 +274,7 @@ def _as_in_file(example: Example, doc: Doc) -> Example:
 
 
 def _completed(examples: Sequence[Example], file: DataFile) -> list[Example]:
-    """Return one file's examples, with all that depends on the file as a whole."""
+    """Return one file's examples with its label set. An empty class list becomes all zeros."""
     names = {name for example in examples for name in example.classes} - {""}
     if len(names) > max(len(examples) / 2, 1000):
         raise CodecError(
@@ -269,11 +286,15 @@ def _completed(examples: Sequence[Example], file: DataFile) -> list[Example]:
 
 
 def _has_labels(examples: Sequence[Example]) -> bool:
-    return any(label_set(examples)) or any(x.answers for e in examples for x in e.questions)
+    questions = (question for example in examples for question in example.questions)
+    return any(label_set(examples)) or any(question.answers for question in questions)
 
 
 def _check_labels(own: LabelSet, taught: LabelSet, file: DataFile, is_filtered: bool) -> None:
-    """Refuse labels that are only other names for the corpus's. A few new ones are learned."""
+    """Refuse a file that shares no label of a task with the corpus, or gold with new span labels.
+
+    Both usually mean that the two name their labels differently. Other new labels get a warning.
+    """
     tasks = {
         "labels": [{label for _, label in each.spans} for each in (own, taught)],
         "classes": [set(each.classes) for each in (own, taught)],
@@ -306,23 +327,25 @@ def _distinct(examples: Iterable[Example]) -> list[Example]:
     return list({content(example): example for example in examples}.values())
 
 
-def _check_apart(
+def _check_overlap(
     taught: Sequence[Example], scored: Sequence[Example], file: DataFile, what: str
 ) -> None:
+    """Refuse a dev or test file that overlaps `taught` by more than chance, and warn of less."""
     known = set(map(_key, taught))
     shared = [example for example in scored if _key(example) in known]
-    telling = [example for example in shared if len(example.words) > SHORT]
+    long_shared = [example for example in shared if len(example.words) > SHORT]
     overlap = f"{len(shared):,} of the {len(scored):,} records of {file.path} are also in {what}"
-    if len(telling) > CHANCE * len(scored) or len(shared) > len(scored) / 2:
+    if len(long_shared) > CHANCE * len(scored) or len(shared) > len(scored) / 2:
         raise CodecError(
-            f"{overlap}, such as {' '.join((telling or shared)[0].words)!r:.80}. Its scores would "
-            f"be too high. Take them out of one of the two, or leave out {file.flag}."
+            f"{overlap}, such as {' '.join((long_shared or shared)[0].words)!r:.80}. Its scores "
+            f"would be too high. Take them out of one of the two, or leave out {file.flag}."
         )
     if shared:
         log(f"Warning: {overlap}.")
 
 
 def _key(example: Example) -> str:
+    """Return an example's text without case and spaces, by which duplicates are found."""
     return "".join(example.words + example.pair).casefold()
 
 

@@ -75,7 +75,7 @@ def schema_of(nlp: Language) -> Schema | None:
 
 
 def given_groups(nlp: Language, doc: Doc) -> set[str]:
-    """Return the record's span groups that belong to the question, and not to its answer.
+    """Return the record's span groups that are the model's input, and not for it to predict.
 
     Those are the ends of a relation that is to be classified, or all the spans if the model
     relates spans but finds none itself.
@@ -101,11 +101,11 @@ def labelled(nlp: Language, docs: Iterable[Doc], given: Collection[str] = ()) ->
         if predicted.cats:
             # Most formats have room for a record's class, but not for each class's probability.
             names = [name for (name,) in chosen_classes(predicted.cats)]
-            is_one = abs(sum(predicted.cats.values()) - 1) < 1e-3
+            is_exclusive = abs(sum(predicted.cats.values()) - 1) < 1e-3
             field = class_field(doc) or (
                 "intent" if predicted.has_annotation("ENT_IOB") else "label"
             )
-            record.setdefault("meta", {})[field] = names[0] if is_one else names
+            record.setdefault("meta", {})[field] = names[0] if is_exclusive else names
             predicted.cats = {}
         elif doc.cats:
             predicted.cats = dict(doc.cats)
@@ -115,9 +115,9 @@ def labelled(nlp: Language, docs: Iterable[Doc], given: Collection[str] = ()) ->
 
 
 def _as_one_relation(predicted: Doc, doc: Doc) -> None:
-    """In a layout such as SemEval's, a record is a relation, even if that is "no relation"."""
+    """Set `no_relation` if none was predicted, since a record like SemEval's needs a relation."""
     predicted.set_ents(list(predicted.ents))
-    none = [each._replace(label=NO_RELATION, more={}) for each in relations_of(doc)]
+    none = [relation._replace(label=NO_RELATION, more={}) for relation in relations_of(doc)]
     set_relations(predicted, relations_of(predicted) or none)
 
 
@@ -126,7 +126,7 @@ def without_labels(doc: Doc, nlp: Language, given: Collection[str] = ()) -> Doc:
 
     A file's own tokens are kept, but not those that were cut to fit its spans.
     """
-    text, mentions = doc.text, [each for each in mentions_of(doc) if each.group in given]
+    text, mentions = doc.text, [span for span in mentions_of(doc) if span.group in given]
     copy = nlp.make_doc(text) if record_of(doc).get("untokenized") else None
     if copy is None or mentions:
         edges = (edge for mention in mentions for edge in mention[:2])

@@ -35,6 +35,7 @@ def sources_of(
 
     models: Those that made each corpus, as its records name them.
     """
+    # An encoder that `train` wrote passes on its own sources.
     found = read_json(Path(encoder, "meta.json")).get("sources") if Path(encoder).is_dir() else None
     found = [x for x in found or () if x["role"] not in ("dev", "test")]
     found = found or [model_entry(encoder, revision, "encoder")]
@@ -58,7 +59,7 @@ def describe(
     checksums: Mapping[DataFile, str],
     facts: Json,
 ) -> Json:
-    """Return a pipeline's meta, but for its sources. `scores` are what `evaluate` returned."""
+    """Return a pipeline's meta, without its sources. `scores` are what `evaluate` returned."""
     tested = [
         {"name": file.path.name, "role": file.role, "lang": file.lang, "sha256": checksums[file]}
         | {"scores": main_scores(own)}
@@ -106,7 +107,10 @@ def scores_by_checksum(meta: Json) -> dict[tuple[str, str], float]:
 
 
 def _tested(meta: Json) -> list[Json]:
-    """A tagger of format version 1 had one score, on its test file or else on its dev file."""
+    """Return the files that a pipeline was scored on, each with its scores.
+
+    A tagger of format version 1 had one score, on its test file or else on its dev file.
+    """
     own = meta.get("spacy_codec", {})
     if "tested" in own:
         return own["tested"]

@@ -38,7 +38,7 @@ from ..text.words import squeezed
 from .labelling import language_of, load_model, without_labels
 from .tagger import PIPE
 
-MOST_READ = 10_000  # Records.
+MOST_READ = 10_000  # The most records that are considered.
 EAGER = 4  # Suggestions are what the tagger finds with the log-odds of `O` lowered by this.
 
 
@@ -50,7 +50,11 @@ def choose(
     done: Sequence[Path],
     options: formats.Options,
 ) -> int:
-    """Leaves out the records that are `done`. Returns how many were written."""
+    """Write the `count` records of `text` that are most worth labelling, with the tagger's guesses.
+
+    done: Files whose records are labelled already, and so are left out.
+    RETURNS: The number of records written.
+    """
     meta = read_json(tagger / "meta.json") if tagger.is_dir() else {}
     if "spacy_codec" not in meta:
         raise CodecError(f"{tagger} is no tagger. The first argument is what `train` wrote.")
@@ -118,6 +122,7 @@ def _guessed(doc: Doc, located: Located, predicted: Example, head: SpanHead, lan
 
 
 def _near_misses(predicted: Example, head: SpanHead) -> Iterator[WordSpan]:
+    """Yield the further spans that the first layer of tags gives when `O` is made less likely."""
     if predicted.tag_probs is None:
         return
     taken = {word for span in predicted.spans for word in span.words}

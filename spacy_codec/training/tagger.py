@@ -36,7 +36,8 @@ from . import provenance
 from .data import DataFile, DataReader
 from .labelling import given_groups, predictions
 
-PIPE, KIND = "ner", "tagger"
+PIPE = "ner"  # The component's name in the pipeline, whichever tasks it learns.
+KIND = "tagger"  # What the output is called in messages and in the record of written files.
 
 
 def train(
@@ -54,7 +55,7 @@ def train(
     output, encoder = resolve_output(output), encoder or LABSE
     if output.is_file():
         raise CodecError(f"{output} is a file. The last argument is the folder for the tagger.")
-    nlp, space = blank_for_tagging(langs), Journal(output.with_name(f"{output.name}.{PARTIAL}"))
+    nlp, journal = blank_for_tagging(langs), Journal(output.with_name(f"{output.name}.{PARTIAL}"))
     refuse_overwriting([*(file.path for file in reader.files), Path(encoder)], [output])
     checksums = {file: digest(file.path) for file in reader.files}
     settings: dict[str, Any] = {"lang": ",".join(langs), "labels": sorted(reader.labels or ())}
@@ -66,16 +67,16 @@ def train(
         log(f"{output} is up to date. Add --restart to train it again.")
         return earlier
     data, tests = reader.read()
-    with replacing(output, KIND) as draft, space.locked():
+    with replacing(output, KIND) as draft, journal.locked():
         if restart:
-            space.clear()
+            journal.clear()
         torch.manual_seed(seed)
-        with at_commits(space.commits()):
+        with at_commits(journal.commits()):
             network = open_network(encoder)
             pinned, fingerprint = revision(encoder), _fingerprint(plan, encoder)
-        space.begin(replace(plan, models={"encoder": encoder, "encoder_revision": pinned}))
+        journal.begin(replace(plan, models={"encoder": encoder, "encoder_revision": pinned}))
         try:
-            curve = fit(network, data, device, seed, effort, space.checkpoint)
+            curve = fit(network, data, device, seed, effort, journal.checkpoint)
         except KeyboardInterrupt as error:
             error.add_note("The same command, without --restart, resumes the training.")
             raise
@@ -91,8 +92,8 @@ def train(
         nlp.meta["sources"] = provenance.sources_of(checksums, reader.models, encoder, pinned)
         nlp.to_disk(draft)
         _keep_unless_outdone(output, earlier, nlp.meta)
-    with space.locked():
-        space.clear()
+    with journal.locked():
+        journal.clear()
     return nlp.meta
 
 
@@ -125,7 +126,7 @@ def _plan(
     checksums: Mapping[DataFile, str],
     is_multilingual: bool,
 ) -> Manifest:
-    """Return all that decides the result but the encoder. A stopped training must match it."""
+    """Return all that decides the result, except the encoder. A resumed training must match it."""
     options = {key: str(value) for key, value in asdict(reader.options).items()}
     names = (f"{x.role} {n} {x.lang if is_multilingual else ''}" for n, x in enumerate(checksums))
     named = dict(zip(map(str.strip, names), checksums.values(), strict=True))

@@ -28,7 +28,7 @@ FORMAT_VERSION = 1
 RECORD = "codec_finetune.json"
 KIND = "tuned model"
 IGNORED = -100  # The label that torch's loss passes over.
-SORTED = 20  # Batches that are drawn together and sorted by length, to save padding.
+POOLED_BATCHES = 20  # Batches that are drawn together and sorted by length, to save padding.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,12 +62,13 @@ def tune(
     # Brackets need no new words, and the embeddings are 40% of NLLB-600M.
     for embeddings in (module.get_input_embeddings(), module.get_output_embeddings()):
         embeddings.requires_grad_(False)
-    # The weights stay in float32. int8, which `auto` is on a CPU, cannot be trained in.
-    half = model.precision == "bfloat16" or (
+    # The weights stay in float32, and only the arithmetic is in bfloat16. That also replaces int8,
+    # which `auto` chooses on a CPU but which cannot be trained.
+    bfloat16 = model.precision == "bfloat16" or (
         model.precision == "int8" and has_bfloat16(model.device)
     )
     try:
-        losses = _train(module, examples, settings, half)
+        losses = _train(module, examples, settings, bfloat16)
     except (RuntimeError, MemoryError) as error:
         if not out_of_memory(error):
             raise
@@ -91,7 +92,7 @@ def tune(
 
 
 def _train(
-    module: Any, examples: Sequence[TuningPair], settings: TuningSettings, half: bool
+    module: Any, examples: Sequence[TuningPair], settings: TuningSettings, bfloat16: bool
 ) -> list[float]:
     weights = (weight for weight in module.parameters() if weight.requires_grad)
     size, rng = settings.batch_size, random.Random(settings.seed)
@@ -102,11 +103,11 @@ def _train(
         length=lambda example: len(example.target),
         is_full=lambda batch: len(batch) == size,
         rng=rng,
-        pool=min(SORTED, epoch) * size,
+        pool=min(POOLED_BATCHES, epoch) * size,
     )
 
     def loss_of(batch: list[TuningPair]) -> torch.Tensor:
-        with torch.autocast(module.device.type, torch.bfloat16, enabled=half):
+        with torch.autocast(module.device.type, torch.bfloat16, enabled=bfloat16):
             return module(**_tensors(batch, module), use_cache=False).loss
 
     optimizer, losses = Optimizer((weights, settings.learning_rate)), []
@@ -122,10 +123,10 @@ def _tensors(batch: list[TuningPair], module: Any) -> dict[str, torch.Tensor]:
         return pad_sequence([torch.tensor(row) for row in rows], True, value).to(module.device)
 
     pad = module.config.pad_token_id
-    labels = [[IGNORED] * (each.forced - 1) + each.target[each.forced :] for each in batch]
+    labels = [[IGNORED] * (pair.forced - 1) + pair.target[pair.forced :] for pair in batch]
     return {
-        "input_ids": padded([each.source for each in batch], pad),
-        "attention_mask": padded([[1] * len(each.source) for each in batch], 0),
-        "decoder_input_ids": padded([each.target[:-1] for each in batch], pad),
+        "input_ids": padded([pair.source for pair in batch], pad),
+        "attention_mask": padded([[1] * len(pair.source) for pair in batch], 0),
+        "decoder_input_ids": padded([pair.target[:-1] for pair in batch], pad),
         "labels": padded(labels, IGNORED),
     }

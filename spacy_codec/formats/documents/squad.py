@@ -7,7 +7,7 @@ Each question is a further text field, named by the question's id. An answer has
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +24,16 @@ from ..options import Options
 from ..records import CharSpan, Json, RecordFields, Words
 from ..resolver import ReadState
 
-_MRQA = ("id", "question_tokens", "answers", "detected_answers")  # These are rebuilt on writing.
-GROUPS = (ANSWERS, "plausible_answers")
+# The keys of an MRQA question that are not stored, because they are rebuilt on writing.
+_MRQA = ("id", "question_tokens", "answers", "detected_answers")
+GROUPS = (ANSWERS, "plausible_answers")  # A question's lists of answers. Each is a span group.
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
     top, state = files.load_json(path, options), ReadState(lang, options)
     for article_number, article in enumerate(require(top, "data", list), 1):
         for paragraph_number, paragraph in enumerate(require(article, "paragraphs", list), 1):
+            # What writing needs to restore the file. `None` keeps the position of a list's key.
             format_data = {
                 "top": {**top, "data": None},
                 "article": {**article, "paragraphs": None},
@@ -61,13 +63,16 @@ def _parse_mrqa(load: Callable[[], Any], format_data: Json, state: ReadState) ->
     context, qas = require(paragraph, "context", str), []
     for qa in require(paragraph, "qas", list):
         found = (
-            x
-            for each in require(qa, "detected_answers", list)
-            for x in require(each, "char_spans", list)
+            span
+            for answer in require(qa, "detected_answers", list)
+            for span in require(answer, "char_spans", list)
         )
-        offsets = ([value_at(span, position, int) for position in "01"] for span in found)
-        answers = [{"text": context[a : b + 1], "answer_start": a} for a, b in offsets]
-        if not all(each["text"] for each in answers):
+        # MRQA gives the offsets of an answer's first and last characters.
+        offsets = ((value_at(span, "0", int), value_at(span, "1", int)) for span in found)
+        answers = [
+            {"text": context[first : last + 1], "answer_start": first} for first, last in offsets
+        ]
+        if not all(answer["text"] for answer in answers):
             raise CodecError(f"An answer to {files.brief(qa)} lies outside the text. Correct it.")
         rest = {key: value for key, value in qa.items() if key not in _MRQA}
         qas.append({"id": qa.get("qid"), **rest, "answers": answers})
@@ -135,6 +140,7 @@ def _parse(paragraph: Any, format_data: Json, state: ReadState) -> Doc:
 def parse_answers(
     answers: list[Any], context: str, id: str, state: ReadState, group: str = ANSWERS
 ) -> list[CharSpan]:
+    """Return the spans of the answers to question `id`, correcting offsets that miss their text."""
     spans = []
     for answer in filter(_is_given, answers):
         text = answer["text"]
@@ -151,7 +157,7 @@ def _is_given(answer: Any) -> bool:
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
-    first = [doc for doc in [next(docs, None)] if doc is not None]
+    first = list(islice(docs, 1))
     top = _format_data(first[0])["top"] if first else {"data": None}
     with files.create(path) as file:
         before, after = _around(top, "data")

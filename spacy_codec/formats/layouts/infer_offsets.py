@@ -2,6 +2,8 @@
 
 A field that repeats a span's text decides. Without one, character offsets must fall on word
 boundaries. Token indices always do, so they are judged by whether they cover plausible spans.
+
+Here `at` is the path of a list in a record, and a quote is the text that a span's offsets cover.
 """
 
 import re
@@ -57,6 +59,8 @@ class _Covered(NamedTuple):
 
 
 def _covered(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> list[_Covered]:
+    """Return what the offsets of the sample's first items cover, under this layout."""
+
     def found() -> Iterator[_Covered]:
         for values in sample:
             items = [item for _, item in matches(values, steps_of(at))]
@@ -92,9 +96,8 @@ def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
     hits = len(spans)
     for span in spans:
         is_trimmed = span.place and span.quote == span.quote.strip()
-        hits -= not (
-            is_trimmed and (layout.counts_tokens or on_word_boundaries(span.text, span.place))
-        )
+        if not (is_trimmed and (layout.counts_tokens or on_word_boundaries(span.text, span.place))):
+            hits -= 1
         if hits < enough:
             return Fit(Proof.NONE)
     return Fit(Proof.BOUNDARIES, hits)
@@ -102,13 +105,12 @@ def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
 
 def is_mostly_within(layout: Schema, spec: SpanListSpec, sample: Sequence[Json]) -> bool:
     """Return whether most of a list's offsets at least lie within the text."""
-    return (
-        _share([span.place is not None for span in _covered(layout, spec.at, spec, sample)]) > 0.5
-    )
+    covered = _covered(layout, spec.at, spec, sample)
+    return _share([span.place is not None for span in covered]) > 0.5
 
 
 def likely_quote(layout: Schema, spec: SpanListSpec, sample: Sequence[Json]) -> str | None:
-    """Return the path that repeats the text of at least a third of a list's spans, if any does."""
+    """Return the path that repeats the text of over a third of a list's spans, if any does."""
     covered = _covered(layout, spec.at, spec, sample)
     counts = Counter(path for paths in _quoting(covered) for path in sorted(paths))
     return next((path for path, count in counts.most_common(1) if 3 * count > len(covered)), None)
@@ -121,13 +123,15 @@ def counts_bytes(spec: SpanSpec) -> bool:
 
 def best_fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> tuple[Schema, Fit]:
     """Return the layout with the convention that fits best. Ties go to the commoner convention."""
+    # Whether offsets count bytes, with the likelier answer first.
     units = [False] if layout.counts_tokens else [False, True]
     if counts_bytes(spec):
         units.reverse()
     best = layout, Fit(Proof.NONE)
     for convention in _CONVENTIONS:
         readings = (layout.with_changes(**convention, bytes=unit) for unit in units)
-        found = max(((x, fit(x, at, spec, sample)) for x in readings), key=lambda each: each[1][:2])
+        fits = ((reading, fit(reading, at, spec, sample)) for reading in readings)
+        found = max(fits, key=lambda pair: (pair[1].proof, pair[1].hits))
         best = found if found[1].proof > best[1].proof else best
         if best[1].proof == Proof.QUOTES:
             break

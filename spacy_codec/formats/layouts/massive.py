@@ -20,6 +20,7 @@ def recognises(values: Json) -> bool:
 
 
 def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
+    """Return a record's Doc. The fields that it uses are removed from `values`."""
     key = next(key for key in _KEYS if key in values)
     bare, slots = inline.unbracketed(require(values, key, str), _SLOT)
     text = require(values, _KEYS[key], str, bare)
@@ -29,9 +30,11 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
         raise CodecError(f"{key!r} does not spell {_KEYS[key]!r}. Mark slots as [label : text].")
     to_text, spans = dict(zip(bare_indices, text_indices, strict=True)), []
     for start, end, slot in slots:
+        # A slot of nothing but spaces becomes an empty span.
         inside = [to_text[at] for at in range(start, end) if at in to_text] or [0, -1]
         spans.append(CharSpan(inside[0], inside[-1] + 1, slot["label"]))
-    values.pop(key), values.pop(_KEYS[key], None)
+    values.pop(key)
+    values.pop(_KEYS[key], None)
     intent = values.pop("intent") if isinstance(values.get("intent"), str) else ""
     record["jsonl"]["marked"] = key
     return records.with_intent(records.build(state.lang, text, record, spans), intent)
@@ -42,6 +45,7 @@ def _visible_indices(text: str) -> list[int]:
 
 
 def dump(doc: Doc, format_data: Json) -> tuple[Json, list[CharSpan]]:
+    """Return a Doc's record, and the spans that cannot be written in brackets."""
     text, bracketed, lost = inline.bracketed(doc, _SLOT, _wrap)
     key = format_data.get("marked", "annot_utt")
     values = {_KEYS[key]: text, key: bracketed}

@@ -14,8 +14,8 @@ from ..windows import Subwords, Window
 from .probabilities import UNCALIBRATED, Calibration, log_softmax
 
 ANSWER, ANSWERS = "ANSWER", "answers"  # An answer's label and group.
-WIDTH, CONTEXT = 384, 48
-LONGEST = 40  # Subwords in an answer.
+WIDTH, CONTEXT = 384, 48  # A window's most subwords, and those at each side that are only read.
+LONGEST = 40  # The most subwords in an answer.
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class AnswerHead:
     calibration: Calibration = UNCALIBRATED
 
     def extended(self, examples: Sequence[Example]) -> "AnswerHead":
-        is_answered = [bool(each.answers) for example in examples for each in example.questions]
+        """Return a copy that also covers the examples' answered and unanswerable questions."""
+        questions = (question for example in examples for question in example.questions)
+        is_answered = [bool(question.answers) for question in questions]
         return replace(
             self,
             is_learned=self.is_learned or any(is_answered),
@@ -35,10 +37,13 @@ class AnswerHead:
     def decode(self, windows: Sequence[Window], logits: Sequence[np.ndarray]) -> list[WordSpan]:
         """Return the best answer of all a question's windows, or none if it abstains."""
         candidates = []
-        for window, own in zip(windows, logits, strict=True):
+        for window, window_logits in zip(windows, logits, strict=True):
             edges = np.array([*window.edges, *window.later_edges])
             starts, ends = edges[: len(window.edges) - 1], edges[1:] - 1
-            margins = own[starts, 0, None] + own[ends, 1] - own[0].sum()
+            # [starts, ends]: by how much each span outscores "the answer is not here".
+            margins = (
+                window_logits[starts, 0, None] + window_logits[ends, 1] - window_logits[0].sum()
+            )
             lengths = ends - starts[:, None]
             margins[(lengths < 0) | (lengths >= LONGEST)] = -np.inf
             candidates.append(margins)
@@ -59,7 +64,7 @@ def question_windows(example: Example, question: Question, subwords: Subwords) -
     return subwords.windows(subwords.read(example.words), WIDTH, CONTEXT, first)
 
 
-def answer_places(window: Window, question: Question) -> tuple[int, int]:
+def answer_positions(window: Window, question: Question) -> tuple[int, int]:
     """Return where in the window the answer's first and last subwords are, or 0 and 0."""
     edges = [*window.edges, *window.later_edges]
     for answer in question.answers[:1]:

@@ -21,7 +21,7 @@ class ClassHead:
     calibration: Calibration = UNCALIBRATED
 
     def extended(self, examples: Sequence[Example]) -> "ClassHead":
-        """Return it with the examples' new classes after its own."""
+        """Return a copy with the examples' new classes appended."""
         classified = [example for example in examples if example.classes]
         new = {name for example in classified for name in example.classes} - {*self.labels}
         totals = (sum(example.classes.values()) for example in classified)

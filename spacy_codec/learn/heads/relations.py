@@ -25,20 +25,20 @@ class RelationHead:
     """
 
     labels: tuple[tuple[str, str], ...] = ()  # Each one's kind and label.
-    span_labels: tuple[str, ...] = ()  # Those that it has learned an embedding for.
+    span_labels: tuple[str, ...] = ()  # The span labels that have an embedding.
     groups: tuple[tuple[str, str, str], ...] = ()  # Each kind, with its head's and child's groups.
     exclusive: bool = True  # Whether two spans have at most one relation.
     calibration: Calibration = UNCALIBRATED
 
     def extended(self, examples: Sequence[Example]) -> "RelationHead":
-        """Return it with the examples' new labels after its own."""
+        """Return a copy with the examples' new labels appended."""
         links = [(example, link) for example in examples for link in example.relations or ()]
         spans = (span for example in examples if example.relations for span in example.spans)
         groups = {
             (link.kind, _group(example.spans[link.head]), _group(example.spans[link.child]))
             for example, link in links
         }
-        pairs = {(id(example), frozenset(link[:2])) for example, link in links}
+        pairs = {(id(example), frozenset((link.head, link.child))) for example, link in links}
         return replace(
             self,
             labels=_appended(self.labels, {link.type for _, link in links}),
@@ -70,6 +70,8 @@ class RelationHead:
         for window in subwords.windows(pieces, WIDTH, CONTEXT):
             shift = window.edges[0] - edges[window.words.start]
             last = window.words.stop + len(window.later_edges)
+            # The spans that lie wholly in the window. A pair belongs to the window that is
+            # responsible for its first span's start, so it is judged only once.
             seen = [n for n in opens if window.words.start <= opens[n] and closes[n] < last]
             pairs = [
                 (a, b)
@@ -95,7 +97,7 @@ class RelationHead:
         return np.array([self._allowed[groups[a], groups[b]] for a, b in pairs])
 
     def targets(self, example: Example, pairs: SpanPairs) -> tuple[np.ndarray, np.ndarray]:
-        """Return [pairs, scores] twice: which relations hold, and which are known to or not to."""
+        """Return two arrays of [pairs, scores]: which relations hold, and which are annotated."""
         rows = {pair: row for row, pair in enumerate(pairs)}
         targets = np.zeros((len(pairs), 2, len(self.labels)), "float32")
         for link in example.relations or ():
@@ -106,6 +108,7 @@ class RelationHead:
         return targets.reshape(len(pairs), -1), self.allowed(example, pairs) & is_annotated
 
     def decode(self, example: Example, pairs: SpanPairs, logits: np.ndarray) -> Iterator[Relation]:
+        """Yield the relations that score higher than "no relation"."""
         logits = np.where(self.allowed(example, pairs), logits, -np.inf)
         holds = logits > 0
         if self.exclusive:
@@ -126,7 +129,9 @@ def _marked(
 ) -> tuple[list[list[int]], dict[int, int], dict[int, int]]:
     """Return the words' ids with markers among them, and where each span opens and closes."""
     opening, closing = subwords.of(MARKERS)
-    # At one place, markers close before others open, and a longer span lies around a shorter.
+    # Each entry is a sort key, subword ids and a span's index. A key starts with the word's index,
+    # and then has 0 for a closing marker, 1 for an opening one and 2 for the word itself. The rest
+    # of the key puts a longer span around a shorter.
     order: list[tuple[tuple[int, ...], list[int], int]] = []
     for index, span in enumerate(example.spans):
         order.append(((span.start, 1, -span.end, index), opening, index))
@@ -139,7 +144,7 @@ def _marked(
 
 
 def _group(span: WordSpan) -> str:
-    """Entities count as one group, however their file or Doc holds them."""
+    """Return a span's group. Entities count as one group, however their file or Doc holds them."""
     return ENTS if span.group in (ENDS, "nested") else span.group
 
 

@@ -17,7 +17,7 @@ WIDTH, CONTEXT = 192, 32  # A window's most subwords, and those at each side tha
 
 
 class TagLayer(NamedTuple):
-    """The spans of a group that lie so deep under longer ones. Tag 0 is `O`; then B, I by label."""
+    """One group's spans at one depth of nesting. Tag 0 is `O`, then each label has a B and an I."""
 
     group: str
     depth: int
@@ -36,7 +36,7 @@ class SpanHead:
     calibration: Calibration = UNCALIBRATED
 
     def extended(self, examples: Iterable[Example]) -> "SpanHead":
-        """Return it with the examples' new layers and labels after its own."""
+        """Return a copy with the examples' new layers and labels appended."""
         found = defaultdict(set)
         for example in examples:
             for depth, span in stacked(span for span in example.spans if span.group != ENDS):
@@ -97,6 +97,7 @@ class SpanHead:
         )
         edges = np.fromiter(chain.from_iterable(window.edges for window in windows), int)
         lengths = np.diff(edges)
+        # The step from one window's last edge to the next window's first is not a word.
         is_within = np.ones(len(lengths), bool)
         is_within[np.cumsum([len(window.edges) for window in windows])[:-1] - 1] = False
         lengths = lengths[is_within]
@@ -109,7 +110,11 @@ class SpanHead:
     def decode(self, scores: np.ndarray, examples: Sequence[Example]) -> list[list[WordSpan]]:
         """Return each example's spans, from the log-probabilities of all their words, in order."""
         offsets = np.cumsum([0, *(len(example.words) for example in examples)])
-        breaks = (at + n for at, each in zip(offsets, examples, strict=False) for n in each.breaks)
+        breaks = (
+            offset + word
+            for offset, example in zip(offsets, examples, strict=False)
+            for word in example.breaks
+        )
         paragraphs = np.unique([*offsets, *breaks])
         found: list[list[WordSpan]] = [[] for _ in examples]
         for layer, part in zip(self.layers, self.columns, strict=True):
@@ -135,8 +140,10 @@ def text_windows(example: Example, subwords: Subwords) -> Iterator[Window]:
 def _spans(scores: np.ndarray, paragraphs: np.ndarray) -> tuple[np.ndarray, ...]:
     """Return the starts, ends, label numbers and probabilities of one layer's spans.
 
-    paragraphs: Where each starts, and the number of words. No span crosses from one to the next.
+    paragraphs: Each paragraph's first word, and last the number of words. No span crosses these.
     """
+    # Odd tags are B, and even ones but 0 are I. Only a paragraph whose likeliest tags are not
+    # valid IOB2 needs the Viterbi search.
     tags = scores.argmax(1)
     before = np.r_[0, tags]
     before[paragraphs] = 0

@@ -29,6 +29,7 @@ def fixed_spans(
     unmatched = list(target.constraints)
     for start, end, term in source.constraints:
         text = source.text[start:end]
+        # In the translation, a glossary constraint's `term` is the source's text: see `render`.
         expected = (term.upper(), text) if term else (text.upper(), "")
         for match in unmatched:
             if (target.text[match.start : match.end].upper(), match.term) == expected:

@@ -13,6 +13,7 @@ _QUOTATIONS = [
     regex.compile(r'(")[^"]*(")'),
     regex.compile(rf"(?<!{_LETTER})(')(?=\S).*?(?<=\S)(')(?!{_LETTER})"),
 ]
+# The letters of a word before a mark, which are matched backwards, and the one letter after it.
 _BEFORE, _AFTER = regex.compile(rf"(?r){_LETTER}*"), regex.compile(rf"{_LETTER}?")
 # Stops, commas and full-width forms belong to the source's way of writing, not to its content.
 _NATIVE = regex.compile(r"[\p{Terminal_Punctuation}¿¡\uff01-\uff5e]")
@@ -21,12 +22,16 @@ _NO_SPACE = "\0"  # Marks where to remove a space that only the model's ASCII fo
 
 
 class Punctuation:
-    """The marks of one source sentence. They are matched by kind, so the model's own stay as is.
+    """The typographic marks of one source sentence, which `restore` puts into its translation.
+
+    Marks are matched by kind: a pair of quotes, or one ASCII mark. A kind that the source lacks was
+    added by the model, and is left alone.
 
     view: Gives the form in which the model reads a character.
     """
 
     def __init__(self, text: str, view: Callable[[str], str]) -> None:
+        # The text as the model reads it, and by their ranges in that, the marks that were replaced.
         plain, originals = "", {}
         for match in regex.finditer(r"\X", text):
             sign = match[0]
@@ -54,6 +59,7 @@ class Punctuation:
         }
 
     def restore(self, translation: str) -> str:
+        """Return the translation with the source's marks in place of their ASCII forms."""
         edits: dict[Range, str] = {}
         for kind, occurrences in _occurrences(translation, self._plain).items():
             sources = self._sources.get(kind, [])
@@ -97,4 +103,5 @@ def _occurrences(text: str, signs: Collection[str]) -> dict[str, list[list[Range
 
 
 def _extent(text: str, occurrence: list[Range]) -> str:
+    """Return the text from an occurrence's first mark to its last."""
     return text[occurrence[0][0] : occurrence[-1][1]]
