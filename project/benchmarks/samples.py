@@ -19,7 +19,7 @@ def nli_pairs(data: Path) -> list[list[str]]:
     ]
 
 
-def main(data: Path, output: Path, mnli: int = 200, sentences: int = 300) -> None:
+def main(data: Path, output: Path, mnli: int = 600, sentences: int = 300) -> None:
     write(output / "mnli.tsv", [HEADER, *nli_pairs(data)[:mnli]])
 
     header, *rows = read(data / "esxnli/esxnli.tsv")
