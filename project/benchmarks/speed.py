@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory, TemporaryFile
 from typing import Any
 
 from harness import peer
+from harness.commands import peak_gigabytes
 from harness.gold import T5, parallel, read
 from harness.tables import print_table
 from harness.timing import alone, ctranslate2_alone, plain_passes, timed
@@ -48,7 +49,7 @@ def python(checkout: Path, *arguments: object) -> Row:
         row = {
             "seconds": time.perf_counter() - start,
             "cpu": usage.ru_utime + usage.ru_stime,
-            "memory": f"{usage.ru_maxrss * 1024 / 1e9:.2f}",
+            "memory": f"{peak_gigabytes(usage):.2f}",
         }
         output.seek(0)
         printed = output.read()

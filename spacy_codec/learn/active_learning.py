@@ -1,4 +1,4 @@
-"""Which sentences are most worth labelling."""
+"""Active learning: choosing the sentences whose labels would teach a model most."""
 
 import heapq
 from collections import Counter

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from resource import struct_rusage
 from typing import Any
 
 
@@ -17,10 +18,14 @@ def codec(*arguments: object, output: Path) -> Path:
         _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
         if status:
             sys.exit(f"This failed: {' '.join(command)}")
-        gigabytes = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
         seconds = {"wall": time.time() - started, "cpu": usage.ru_utime + usage.ru_stime}
-        cost_file(output).write_text(json.dumps(seconds | {"gigabytes": gigabytes}))
+        cost_file(output).write_text(json.dumps(seconds | {"gigabytes": peak_gigabytes(usage)}))
     return output
+
+
+def peak_gigabytes(usage: struct_rusage) -> float:
+    """Return a process's peak memory. macOS reports it in bytes, and Linux in kibibytes."""
+    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 def cost_file(output: Path) -> Path:

@@ -2,7 +2,6 @@
 
 import multiprocessing
 import resource
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +9,7 @@ from typing import Any
 
 import torch
 
+from harness.commands import peak_gigabytes
 from spacy_codec.models.model import Direction, Encoded
 from spacy_codec.translate.translators.conversion import token_names
 from spacy_codec.translate.translators.engines import engine_for
@@ -31,8 +31,7 @@ def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
     start, cpu_start = time.perf_counter(), time.process_time()
     result = work()
     wait()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    gigabytes = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    gigabytes = peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF))
     times = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu_start}
     return result, times | {"memory": f"{gigabytes:.2f}"}
 

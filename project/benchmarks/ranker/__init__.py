@@ -61,7 +61,7 @@ class Training:
 
     @cached_property
     def scorers(self) -> dict[ParallelSet, list[tuple[CandidateScorer, Tensor]]]:
-        """For a sample of the spans, the candidate scorer's inputs and the right candidates."""
+        """Each set's training data for the candidate scorer: its inputs and correct candidates."""
         sets = progress(self.sets, "Linking")
         real = {
             dataset: [x for x in self.examples(dataset) if x.kind == "real"] for dataset in sets

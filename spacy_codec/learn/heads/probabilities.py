@@ -1,4 +1,4 @@
-"""From logits to probabilities and calibrated confidences, in numpy."""
+"""Converting a head's logits to probabilities and calibrated confidences, without torch."""
 
 from typing import NamedTuple
 

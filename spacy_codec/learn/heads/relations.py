@@ -53,7 +53,7 @@ class RelationHead:
 
     @cached_property
     def _allowed(self) -> dict[tuple[str, str], np.ndarray]:
-        """By the groups of two spans, which of their scores stand for a relation that can hold."""
+        """For each pair of span groups, a mask of the relations allowed in each direction."""
         allowed = {}
         for _, *groups in self.groups:
             for first, second in (groups, groups[::-1]):

@@ -30,7 +30,10 @@ class TagLayer(NamedTuple):
 
 @dataclass(frozen=True)
 class SpanHead:
-    """Its scores have a column for each tag of each layer, with the layers side by side."""
+    """The head that predicts spans, by giving each word an IOB2 tag in each layer.
+
+    Its scores have a column for each tag of each layer, with the layers side by side.
+    """
 
     layers: tuple[TagLayer, ...] = ()
     calibration: Calibration = UNCALIBRATED
@@ -55,7 +58,7 @@ class SpanHead:
 
     @cached_property
     def continued(self) -> np.ndarray:
-        """For each column, that of the tag which a word's later subwords get: I in place of B."""
+        """A map of tag columns from B-X to I-X, for a word's later subwords. Other tags stay."""
         own = (np.arange(len(layer.tags)) for layer in self.layers)
         parts = zip(own, self.columns, strict=True)
         return np.concatenate([part.start + tags + tags % 2 for tags, part in parts])
