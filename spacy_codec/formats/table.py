@@ -17,7 +17,7 @@ from .containers import arrow, delimited, docbin, jsonl
 from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer
 from .layouts import dialects, offsets
 from .layouts.schema import LAYOUTS, Schema, given_layout
-from .lines import blocks, columns, conll, parallel, pipes, text
+from .lines import blocks, columns, conll, conll_writer, parallel, pipes, text
 from .options import DEFAULTS, Options
 
 # What a format can store. Each level includes those before it.
@@ -140,7 +140,9 @@ _TABLE = [
     ),
     Format("blocks", "txt", blocks.read, blocks.write, Capability.OVERLAPS, blocks.recognises),
     Format("pipes", "iob txt", pipes.read, pipes.write, Capability.SPANS, pipes.recognises),
-    Format("conll", _CONLL, conll.read, conll.write, Capability.SPANS, columns.looks_like_conll),
+    Format(
+        "conll", _CONLL, conll.read, conll_writer.write, Capability.SPANS, columns.looks_like_conll
+    ),
     Format("token-rows", "", delimited.read, delimited.write, Capability.SPANS),
     *(
         Format(kind, kind, delimited.read, delimited.write, Capability.OVERLAPS)
