@@ -9,14 +9,15 @@ from pathlib import Path
 
 from spacy.tokens import Doc
 
+from .. import migrations
 from ..errors import CodecError
 from ..pipeline.spans import set_relations
 from ..records.record import Relation
 from ..text import tags
 from ..text.tokens import blank
-from . import files, migrations, missing_annotation, unreviewed
+from . import files, missing_annotation, unreviewed
 from .documents import brat, oneie
-from .layouts import dialects, dygie, labelstudio
+from .layouts import dialects, dygie, labelstudio, offsets
 from .lines import text
 from .lines.columns import Layout
 from .options import DEFAULTS, Options
@@ -96,15 +97,19 @@ def _warn_if_wrapped(path: Path, options: Options) -> None:
 
 def _with_relations(doc: Doc) -> Doc:
     """Upgrade a Doc from an earlier release, and set the relations that its format data implies."""
-    migrations.upgrade(doc)
-    if doc._.codec_relations is None and (relations := list(_stored_relations(record_of(doc)))):
+    relations = doc._.codec_relations
+    migrations.format_data(record_of(doc), bool(relations))
+    if relations is None and (relations := list(_stored_relations(doc))):
         set_relations(doc, relations)
     return doc
 
 
-def _stored_relations(record: RecordFields) -> Iterable[Relation]:
-    """Return the relations of the formats that keep their own representation of them."""
+def _stored_relations(doc: Doc) -> Iterable[Relation]:
+    """Return the relations that are kept in a Doc's format data, in that format's own form."""
+    record = record_of(doc)
     format_data = record.get("jsonl", {})
+    if "relations" in format_data:
+        return offsets.take_stored_relations(doc, format_data)
     if format_data.get("dialect") == "label-studio":
         return labelstudio.relations_in(format_data)
     if format_data.get("dialect") == "dygie":

@@ -14,6 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .. import migrations
 from ..models.batches import TokenBudget, map_batches
 from ..models.checkpoint import Checkpoint
 from ..models.encoder import on_device
@@ -21,7 +22,6 @@ from ..models.hardware import choose_device, choose_precision, has_bfloat16, wit
 from ..models.loading import encoder_tokenizer, pretrained, quiet
 from ..models.quantization import Quantizer
 from . import schema as schemas
-from .gazetteer import Gazetteer
 from .predictor import Predictor
 from .schema import Schema
 from .windows import Arrays, Subwords, Window, collate, uncollate
@@ -60,13 +60,9 @@ class Network(nn.Module):
         self.heads = _new_heads(self.schema, config.hidden_size)
         self.gazetteer = None
         if is_saved:
-            # Format version 1 had heads only for tags, and numbered them.
-            weights = load_file(folder / HEADS).items()
-            self.heads.load_state_dict(
-                {f"tags{key}" if key[0].isdigit() else key: weight for key, weight in weights}
-            )
+            self.heads.load_state_dict(migrations.tagger_heads(load_file(folder / HEADS)))
         if is_saved and (folder / GAZETTEER).is_file():
-            self.gazetteer = Gazetteer(json.loads((folder / GAZETTEER).read_bytes()))
+            self.gazetteer = migrations.Gazetteer(json.loads((folder / GAZETTEER).read_bytes()))
         self._set_schema(self.schema)
         self.eval()
 

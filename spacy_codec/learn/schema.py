@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from .. import migrations
 from ..errors import CodecError
 from .examples import Example, LabelSet
 from .heads.answers import AnswerHead
@@ -68,8 +69,7 @@ class Schema:
         saved = json.loads((folder / FILE).read_bytes())
         if saved["version"] > VERSION:
             raise CodecError("This tagger was saved by a newer spacy-codec. Upgrade spacy-codec.")
-        if saved["version"] == 1:
-            return cls(SpanHead(tuple(map(TagLayer._make, _frozen(saved["layers"])))))
+        saved = migrations.tagger_schema(saved)
         heads = {}
         for name in ("spans", "classes", "relations", "answers"):
             heads[name] = {key: _frozen(value) for key, value in saved[name].items()}

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .. import progress
+from .. import migrations, progress
 from ..errors import CodecError, log
 from ..files.writing import publish
 from ..models.hardware import out_of_memory
@@ -237,27 +237,13 @@ class Training:
         """Restore the progress and the stage's first weights, and return the checkpoint."""
         if not (self.checkpoint and self.checkpoint.exists()):
             return {}
-        with torch.serialization.safe_globals(_VERSION_1_CLASSES):
+        with torch.serialization.safe_globals(migrations.PICKLED_CLASSES):
             saved = torch.load(self.checkpoint, "cpu", weights_only=True)
-        if isinstance(saved, tuple):  # Version 1 had other stages, so only its weights carry over.
-            weights = {name.replace("heads.", "heads.tags"): x for name, x in saved[1].items()}
-            saved = {"progress": {}, "stage_start": weights}
+        saved = migrations.training_checkpoint(saved)
         self.progress = Progress(**saved["progress"])
         self.network.load_state_dict(saved.pop("stage_start"), strict=False)
         log(f"Resuming, after {self.progress.stage} of {len(self.stages)} stages.")
         return saved
-
-
-class _Ignored(tuple):
-    """Stands in for the classes that a version 1 checkpoint pickled, whose values are unused."""
-
-    def __new__(cls, *fields: Any) -> "_Ignored":
-        return super().__new__(cls)
-
-
-_VERSION_1_CLASSES: list[Any] = [
-    (_Ignored, f"spacy_codec.tagger.examples.{name}") for name in ("Example", "Mark")
-]
 
 
 def new_optimizer(network: Network, rate: float = 1) -> Optimizer:

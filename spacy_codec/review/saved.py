@@ -1,6 +1,5 @@
 """The corrections file that the report saves. docs/review.md describes it."""
 
-import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from .. import migrations
 from ..errors import CodecError, log
 from ..formats import DEFAULTS, files
 from ..formats.files import brief, require
@@ -97,47 +97,19 @@ class SavedDecisions:
         return decision if _fits(decision, row, rows) else None
 
     def _migrate_v1(self, entry: Json, row: Row) -> Json | None:
-        """Convert an entry of version 1, which lists offsets for each span and suggestion."""
-        places, verdict, rank = entry.get("places"), entry.get("verdict"), entry.get("audit")
-        view, spans = row.view, []
-        listed = [*view.projectable_spans, *view.suggested]  # Other runs may suggest other spans.
-        if not isinstance(places, list) or verdict not in ("accepted", "corrected", "rejected"):
+        """Convert an entry of version 1, taking what it does not say from the corpus."""
+        labels = [span.label for span in row.view.projectable_spans]
+        suggested = [(span.label, span.source.group) for span in row.view.suggested]
+        if not (converted := migrations.correction(entry, self._corpus, labels, suggested)):
             return None
-        if verdict != "rejected" and (
-            len(places) < len(view.projectable_spans) or any(places[len(listed) :])
-        ):
-            return None
-        for index, (span, place) in enumerate(zip(listed, places, strict=False)):
-            origin = (
-                {"source": index}
-                if index < len(view.projectable_spans)
-                else {"group": span.source.group}
-            )
-            match place:
-                case [start, end]:
-                    spans.append({"start": start, "end": end, "label": span.label, **origin})
-                case _ if place is not None:
-                    return None
+        decision = row.original.plain() | converted | {"by": self.path.name}
         corpus = self._index()
-        is_own = self._corpus == corpus.corpus  # Its author then saw what this corpus shows.
-        shown = [(span.start, span.end, span.label) for span in row.original.spans]
-        is_audited = is_own and rank is not None and shown
-        return row.original.plain() | {
-            "id": f"{self._corpus} {verdict} {_compact(places)} {_compact(rank)}",
-            "by": self.path.name,
-            "round": 1,
-            "replaces": [each.id for each in row.decisions if is_own and not each.round],
-            "verdict": verdict,
-            "spans": spans,
-            "audit": {"sample": corpus.sample, "rank": rank, "shown": shown}
-            if is_audited
-            else None,
-        }
-
-
-def _compact(value: object) -> str:
-    """Return JSON as the page writes it, so that both give an old decision the same id."""
-    return json.dumps(value, separators=(",", ":"))
+        if self._corpus == corpus.corpus:  # Its author saw what this corpus shows.
+            decision["replaces"] = [earlier.id for earlier in row.decisions if not earlier.round]
+            shown = [(span.start, span.end, span.label) for span in row.original.spans]
+            if shown and (rank := entry.get("audit")) is not None:
+                decision["audit"] = {"sample": corpus.sample, "rank": rank, "shown": shown}
+        return decision
 
 
 def _fits(decision: Decision, row: Row, rows: list[Row]) -> bool:

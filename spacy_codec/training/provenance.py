@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import languages
+from .. import languages, migrations
 from ..evaluation import main_scores
 from ..learn.examples import ENTS
 from ..learn.schema import Schema
@@ -92,7 +92,7 @@ def _performance(schema: Schema, scores: Json) -> Iterator[tuple[str, float]]:
 def listed_scores(meta: Json) -> str:
     """Return a sentence for each file that a pipeline was scored on."""
     sentences = []
-    for file in _tested(meta):
+    for file in migrations.tested_files(meta):
         listed = ", ".join(f"{MEASURES[task]} {x:.1f}" for task, x in file["scores"].items())
         caveat = ", which also chose its weights" if file["role"] == "dev" else ""
         sentences.append(f"On {file['name']} ({file['lang']}){caveat}: {listed}.")
@@ -102,19 +102,7 @@ def listed_scores(meta: Json) -> str:
 def scores_by_checksum(meta: Json) -> dict[tuple[str, str], float]:
     """Return a pipeline's scores, by the checksum of the file and by the task."""
     return {
-        (x["sha256"], task): score for x in _tested(meta) for task, score in x["scores"].items()
+        (x["sha256"], task): score
+        for x in migrations.tested_files(meta)
+        for task, score in x["scores"].items()
     }
-
-
-def _tested(meta: Json) -> list[Json]:
-    """Return the files that a pipeline was scored on, each with its scores.
-
-    A tagger of format version 1 had one score, on its test file or else on its dev file.
-    """
-    own = meta.get("spacy_codec", {})
-    if "tested" in own:
-        return own["tested"]
-    files = [x for role in ("test", "dev") for x in meta.get("sources", ()) if x["role"] == role]
-    scores = [100 * score for key, score in meta.get("performance", {}).items() if key[-2:] == "_f"]
-    pairs = zip(files, scores, strict=False)
-    return [file | {"lang": own.get("lang"), "scores": {"spans": score}} for file, score in pairs]

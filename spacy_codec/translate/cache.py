@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .. import progress
+from .. import migrations, progress
 from ..errors import CodecError
 from ..files.privacy import make_private
 from ..files.writing import digest
@@ -63,11 +63,9 @@ def cached(
     subjects = [(text, keys[each]) for text, each in zip(texts, requests, strict=False)]
     if file and file.exists():
         with _transaction(file) as database:
-            if (
-                stable_identity != identity
-            ):  # Release 0.2 knew a folder by its path and its files' times.
+            if stable_identity != identity:
                 renamed = [(key, _key(identity, request)) for request, key in keys.items()]
-                database.executemany("UPDATE OR IGNORE replies SET key = ? WHERE key = ?", renamed)
+                migrations.reply_keys(database, renamed)
             for request, key in keys.items():
                 for [reply] in database.execute("SELECT reply FROM replies WHERE key = ?", [key]):
                     found[request] = json.loads(reply)

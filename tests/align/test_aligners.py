@@ -10,7 +10,7 @@ import pytest
 import spacy
 from tiny import ENCODER
 
-from spacy_codec import CodecError
+from spacy_codec import CodecError, migrations
 from spacy_codec.align import Links
 from spacy_codec.align.hmm import NULL_PROBABILITY, PRIOR_JUMPS, forward_backward
 from spacy_codec.projection import weights
@@ -141,7 +141,7 @@ def test_version_2_weights_keep_their_convention(article_weight, wanted, tmp_pat
 
 
 def test_older_features_are_made_of_ones_that_exist():
-    sums = json.loads(Path(weights.__file__).parents[1].joinpath("features_v2.json").read_bytes())
+    sums = json.loads(Path(migrations.__file__).with_name("features_v2.json").read_bytes())
     assert {
         name for terms in sums.values() for name in terms
     } <= weights.shipped().confidence.keys()

@@ -10,8 +10,9 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
+from ... import migrations
 from ...errors import CodecError
-from .. import fields, migrations
+from .. import fields
 from ..layouts import detect, hf, infer_schema
 from ..layouts.paths import ANY, Steps, joined, members
 from ..layouts.schema import LAYOUTS

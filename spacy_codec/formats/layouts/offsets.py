@@ -8,11 +8,12 @@ from typing import Any
 from spacy.tokens import Doc, Token
 
 from ...errors import CodecError
-from ...pipeline.extensions import missing_of
-from ...records.record import UNTYPED
+from ...pipeline.extensions import get_projection, missing_of
+from ...records.record import UNTYPED, Relation
 from ...text.offset_fields import RELATIONS, WHOLE
 from .. import records
-from ..files import brief, require
+from ..files import brief, json_copy, require
+from ..options import DEFAULTS
 from ..records import ENTS, NESTED, CharSpan, Json, RecordFields, Words
 from ..resolver import ReadState
 from . import find_spans, linking
@@ -78,6 +79,23 @@ def parse(values: Json, text: str, record: RecordFields, state: ReadState) -> Do
     values.pop("unannotated", None)
     grouped = records.assign_groups(spans, group) if key or is_annotated or spans else None
     return records.build(state.lang, content, record, grouped, missing=missing, relations=relations)
+
+
+def take_stored_relations(doc: Doc, format_data: Json) -> list[Relation]:
+    """Remove and parse the relations that releases before 0.3 stored as they were read."""
+    values = {"relations": json_copy(format_data.pop("relations"))}
+    spans = []
+    for id, items in format_data["extras"].items():
+        for item in items:
+            start, end, label = (item.get(key, 0) for key in span_keys(item))
+            spans.append(CharSpan(start, end, label, id=id))
+    source_text = (get_projection(doc) or {}).get("source", doc.text)
+    state = ReadState(doc.lang_, DEFAULTS)
+    try:
+        return linking.take(values, format_data, spans, source_text, state) or []
+    except CodecError:  # They pass through as an unknown field, as they did then.
+        records.record_of(doc).setdefault("meta", {}).update(values)
+        return []
 
 
 def _with_ids(

@@ -1,98 +1,23 @@
-"""How data that older releases stored becomes what today's code reads.
-
-The module that owns a format checks its version, refuses a newer one, and calls a function here.
-These functions work on plain data and files, so that every package can import them.
-`tests/releases` has files that each release wrote.
-"""
+"""Migrating what a run stores: its manifest, shards, state and translation caches."""
 
 import hashlib
 import json
 import shutil
+import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
-import numpy as np
-
-from . import credentials
-from .files.privacy import make_private
+from .. import credentials
+from ..files.privacy import make_private
 
 Json = dict[str, Any]
 
 OLD_RUN_FILES = ("state.json", "shards", "replies")  # In `OUTPUT.partial`, before release 0.3.
 _SIX_DIGITS = "[0-9]" * 6
-_LISTS_SINCE_4 = (
-    "unannotated",
-    "left_out",
-    "suggested",
-    "relations",
-    "unlinked",
-    "source_tokens",
-    "word_links",
-    "notes",
-    "left_behind",
-    "offered",
-    "dockets",
-)
-
-
-def projection(stored: Json) -> Json:
-    """Return a stored projection in the latest version.
-
-    Users' programs read these keys too, so a version may only add to them.
-    """
-    if stored["version"] == 1:
-        stored = stored | {
-            "version": 2,
-            "placed": [{**span, "runners_up": []} for span in stored["placed"]],
-            "dropped": [
-                {**span, "new_label": span["label"], "runners_up": []} for span in stored["dropped"]
-            ],
-            "incomplete": "mark",
-            "reviews": ["unreviewed"] * len(stored["sentences"]),
-        }
-    if stored["version"] == 2:
-        stored = stored | {"version": 3, "flagged": "keep"}
-    if stored["version"] == 3:
-        added: Json = {"is_tagged": True, "is_classified": False, "linker": "", "unrevised": None}
-        stored = stored | {"version": 4, **added, **{key: [] for key in _LISTS_SINCE_4}}
-    if stored["version"] == 4:
-        stored = stored | {"version": 5, "classes": None, "models": []}
-    return stored
-
-
-def ranker_weights(stored: Json, version: int, shipped: Json) -> Json:
-    """Return the parts of a ranker of version 1 or 2, with today's features.
-
-    Those versions had other features. `features_v2.json` gives each as a weighted sum of today's:
-    exactly if it was renamed, and by least squares if it was dropped. Version 1 has no `unrelated`
-    and no `hidden`. The parts that cannot be converted are taken from the `shipped` ranker.
-    """
-    stored = {"hidden": {}} | stored
-    names = ("choose", "absent", "confidence", "hidden")
-    parts = {name: _with_todays_features(stored[name]) for name in names}
-    if version == 1:  # A sum may include aligners that these weights never knew.
-        parts = {name: _without_later_aligners(weights) for name, weights in parts.items()}
-    unrelated = _with_todays_features(stored["unrelated"]) if version == 2 else shipped["unrelated"]
-    return parts | {"propose": shipped["propose"], "unrelated": unrelated}
-
-
-def _with_todays_features(weights: Json) -> Json:
-    sums = json.loads(resources.files(__package__).joinpath("features_v2.json").read_bytes())
-    converted: Json = {}
-    for old_name, weight in weights.items():
-        for name, factor in sums.get(old_name, {old_name: 1}).items():
-            converted[name] = converted.get(name, 0) + factor * np.array(weight, float)
-    return converted
-
-
-def _without_later_aligners(weights: Json) -> Json:
-    later = ("encoder_", "lexicon_")
-    return {name: weight for name, weight in weights.items() if not name.startswith(later)}
 
 
 def manifest(stored: Json) -> Json:
@@ -176,17 +101,26 @@ def translation_caches(
             by_marker.setdefault(marker, []).append(file)
     name = json.dumps([translators, [str(path.resolve()) for path in code]])
     ending = hashlib.sha256(name.encode()).hexdigest()[:8]
-    own = [marker for marker in by_marker if marker.stem.endswith(ending)]
-    if code and not own and not cache.exists():
+    matching = [marker for marker in by_marker if marker.stem.endswith(ending)]
+    if code and not matching and not cache.exists():
         # The code has moved, so any of them may be its own. Each entry's key names its translator.
         for files in by_marker.values():
             merge(files[-1], cache)
-    for marker in own:
+    for marker in matching:
         take(by_marker[marker])
         marker.unlink(missing_ok=True)
     take(sorted((partial / "replies").glob(f"{_SIX_DIGITS}.sqlite")))
     with suppress(OSError):
         (partial / "replies").rmdir()
+
+
+def reply_keys(cache: sqlite3.Connection, keys: Iterable[tuple[bytes, bytes]]) -> None:
+    """Rename the replies that release 0.2 keyed by a local model's path and its files' times.
+
+    keys: Each request's key of today, and its old one. Keys are hashes, so a reply can be renamed
+        only when it is requested.
+    """
+    cache.executemany("UPDATE OR IGNORE replies SET key = ? WHERE key = ?", keys)
 
 
 def dataset_folder(dataset: Path, splits: Collection[str], private: Path, cache: Path) -> None:
