@@ -112,7 +112,6 @@ workflows:
   review: [simulate-review]
   recipe: [compare-recipes]
   tasks: [train-tasks]
-  transfer: [sample, compare-tuning]
   artifacts: [sample, vary-nli, measure-overlap]
   # </repository>
 
@@ -398,21 +397,10 @@ commands:
     no_skip: true
 
   - name: sample
-    help: Cut the samples for the benchmarks below out of the data folder.
+    help: Cut the samples of inference pairs out of the data folder.
     script:
       - python project/benchmarks samples "${vars.data}" output/samples
     outputs: [output/samples]
-
-  - name: compare-tuning
-    help: Tune the small model on markers, and score it before and after.
-    script:
-      - >-
-        python -m spacy_codec finetune output/samples/wikigold.spacy output/tuning/model
-        --to de --model ${vars.small} --learning-rate 3e-4
-      - >-
-        python project/benchmarks tuning "${vars.data}" ${vars.small} output/tuning/model
-        output/tuning
-    no_skip: true
 
   - name: vary-nli
     help: Back-translate MultiNLI, with its fields apart and together.

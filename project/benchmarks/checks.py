@@ -4,20 +4,16 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
-from harness.gold import T5, read
-from harness.tables import print_table
-from sacrebleu import sentence_chrf
+from harness.gold import read
+from harness.tables import print_table, spread
 
 from spacy_codec import formats
-from spacy_codec.settings import Settings
 from spacy_codec.translate.checks.quality import check_translation
-from spacy_codec.translate.translators.model import ModelTranslator
 
 FLAGS = ["untranslated", "too_short", "wrong_language", "number_changed"]
-NEAR_COPY = 80  # The chrF of a near copy against its own source.
+PLANTED = 500  # The most sentences of a corpus that get each kind of error.
 HUMAN = {
     "MASSIVE": "am ar bn de fa hi hu ja jv ko my ru sw ta te th tr vi zh",
     "Europarl": "de es it",
@@ -64,21 +60,6 @@ def with_errors(cases: list[Translated]) -> dict[str, list[Translated]]:
     return kinds
 
 
-def outputs(data: Path, corpus: str, lang: str) -> dict[str, list[Translated]]:
-    sources, kinds = texts(data, corpus, "en"), {}
-    translations = ModelTranslator(Settings(model=T5))(sources, "en", lang)
-    for source, (output, *_) in zip(sources, translations, strict=True):
-        kinds.setdefault(kind_of_output(source, output), []).append((source, output, lang))
-    return kinds
-
-
-def kind_of_output(source: str, output: str) -> str:
-    source, output = source.lower(), output.lower()
-    if re.findall(r"\w", source) == re.findall(r"\w", output):
-        return "copies"
-    return "near copies" if sentence_chrf(output, [source]).score >= NEAR_COPY else "others"
-
-
 def row(name: str, cases: list[Translated]) -> list[str]:
     found = Counter(
         check_translation(source, target, ("en", lang)) for source, target, lang in cases
@@ -88,14 +69,9 @@ def row(name: str, cases: list[Translated]) -> list[str]:
 
 
 def main(data: Path) -> None:
-    runs = product(("xSID", "MASSIVE", "Europarl"), ("de", "fr"))
-    rows = [
-        row(f"t5-small, {corpus} {lang}, {kind}", cases)
-        for corpus, lang in runs
-        for kind, cases in sorted(outputs(data, corpus, lang).items())
-    ]
     good = {corpus: list(human(data, corpus)) for corpus in HUMAN}
-    rows += [row(f"Human, {corpus}", cases) for corpus, cases in good.items()]
+    rows = [row(f"Human, {corpus}", cases) for corpus, cases in good.items()]
     for corpus, cases in good.items():
-        rows += [row(f"Planted, {corpus}, {kind}", bad) for kind, bad in with_errors(cases).items()]
+        for kind, bad in with_errors(cases).items():
+            rows.append(row(f"Planted, {corpus}, {kind}", spread(bad, PLANTED)))
     print_table(["", "Sentences", "Flagged", *FLAGS], rows)

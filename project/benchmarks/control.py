@@ -1,4 +1,4 @@
-"""How well `keep`, `glossary`, protected text and letter case survive translation."""
+"""How well `keep`, `glossary` and protected text survive translation."""
 
 import csv
 import random
@@ -64,9 +64,9 @@ def keep(data: Path, run: Run) -> dict[str, Any]:
 
 
 def glossary(data: Path, run: Run) -> dict[str, Any]:
-    """Enforce each slot's commonest human translation. With no French in MASSIVE, use German."""
+    """Enforce each slot's commonest human translation."""
     docs = gold.read(data, "MASSIVE", "en")[:500]
-    human = gold.read(data, "MASSIVE", "de" if run[1] == "fr" else run[1])[:500]
+    human = gold.read(data, "MASSIVE", run[1])[:500]
     pairs: Counter[tuple[str, str]] = Counter()
     for doc, other in zip(docs, human, strict=True):
         unique = gold.labels(doc) & gold.labels(other) if doc.ents else Counter()
@@ -85,7 +85,7 @@ def glossary(data: Path, run: Run) -> dict[str, Any]:
                 sum(x not in y.text for x in xs) for xs, y in zip(wanted, found, strict=True)
             ]
             row[f"Present {name}"] = row["Terms"] - sum(lacking)
-            row[f"chrF {name}"] = "" if run[1] == "fr" else chrf(found, human, lowercase=True)
+            row[f"chrF {name}"] = chrf(found, human, lowercase=True)
     parts = [IN_PARTS in each for each in flags(found)]
     whole = (len(xs) - n for xs, n, cut in zip(wanted, lacking, parts, strict=True) if not cut)
     return row | {"In whole sentences": sum(whole), "Sentences in parts": sum(parts)}
@@ -108,26 +108,13 @@ def protect(data: Path, run: Run) -> dict[str, Any]:
     return {"Sentences": len(docs), "Altered": sum(altered), "Sentences in parts": parts}
 
 
-def case(data: Path, run: Run) -> dict[str, Any]:
-    """Score chrF without case. Only MASSIVE has human Swahili and Amharic, in lower case."""
-    if run[1] == "fr":
-        return {}
-    corpus = "Europarl" if run[1] == "de" else "MASSIVE"
-    docs, human = (gold.read(data, corpus, lang)[:200] for lang in ("en", run[1]))
-    casings = {"As written": str, "Lower case": str.lower, "Capitals": str.upper}
-    return {
-        name: chrf(project(run, [blank("en")(recase(doc.text)) for doc in docs]), human, True)
-        for name, recase in casings.items()
-    }
-
-
-TABLES = [keep, glossary, protect, case]
+TABLES = [keep, glossary, protect]
 
 
 def main(data: Path, tables: list) -> None:
     tiny = str(data.parent / "models/mini-nllb")
-    runs = [(gold.T5, "de"), (gold.T5, "fr"), (tiny, "sw"), (tiny, "am")]
+    runs = [(gold.T5, "de"), (tiny, "sw")]
     for table in tables:
-        rows = {run[1]: row for run in runs if (row := table(data, run))}
+        rows = {run[1]: table(data, run) for run in runs}
         header = [table.__name__, *rows["de"]]
         print_table(header, [[lang, *row.values()] for lang, row in rows.items()])

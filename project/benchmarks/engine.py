@@ -16,7 +16,7 @@ import torch
 from harness import cards
 from harness.random_models import TARGET_TOKENS, build, workload
 from harness.tables import print_table
-from harness.timing import COST, HOURS, alone, cost, ctranslate2_alone, hours, plain_passes, timed
+from harness.timing import alone, ctranslate2_alone, plain_passes, timed
 
 from spacy_codec.models.model import Encoded
 from spacy_codec.projection.cascade import Cascade, PairState
@@ -94,40 +94,25 @@ def plain(folder: Path, count: int) -> dict[str, Any]:
 def project(folder: Path, count: int, uncertainty: Uncertainty, precision: str) -> dict[str, Any]:
     pairs, lattice = workload(count), Scripted(folder, uncertainty, precision=precision)
     lattice.propose(pairs[:4])
-    lattice.direction.model.work.clear()
-    return timed(lambda: lattice.propose(pairs))[1] | lattice.direction.model.work | lattice.load()
+    return timed(lambda: lattice.propose(pairs))[1] | lattice.load()
 
 
-def translate(folder: Path, count: int, precision: str, with_projection: bool) -> dict[str, Any]:
-    """Time a run as a user makes it: load everything, then translate and project."""
-    pairs, lattice = workload(count), Scripted(folder, REAL, precision=precision)
+def translate(folder: Path, count: int, with_projection: bool) -> dict[str, Any]:
+    """Time translating, either by CTranslate2 alone or followed by projection."""
+    pairs, lattice = workload(count), Scripted(folder, REAL)
     if not with_projection:
         return ctranslate2_alone(lattice.direction, [x.source for x in pairs], TARGET_TOKENS)[1]
-    _, start = timed(lambda: (engine_for(lattice.direction.model), lattice.load()))
+    lattice.load()
     lattice.both(pairs[:4])
-    return timed(lambda: lattice.both(pairs))[1] | lattice.load() | {"start": start["seconds"]}
+    return timed(lambda: lattice.both(pairs))[1] | lattice.load()
 
 
-def from_disk(folder: Path, count: int) -> dict[str, Any]:
-    """Time a run after dropping the files from Linux's page cache, and count the bytes read."""
-    os.sync()
-    for path in filter(Path.is_file, folder.rglob("*")):
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    row = translate(folder, count, "auto", with_projection=True)
-    counts = dict(line.split(": ") for line in Path("/proc/self/io").read_text().splitlines())
-    return row | {"read": int(counts["read_bytes"]) / 1e9}
+def convert(folder: Path) -> None:
+    """Fill the cache with the converted model, so that no timed run pays for that in memory."""
+    engine_for(Scripted(folder, REAL).direction.model)
 
 
-def compare_starts(folder: Path, count: int) -> None:
-    rows = []
-    for name in ("First", "Later"):
-        row = alone(from_disk, folder, count)
-        rows.append([name, f"{row['start']:.0f}", row["read"], row["memory"]])
-    print_table(["Run", "Seconds to load", "GB read from disk", "Peak GB"], rows)
-
-
-def compare_devices(folder: Path) -> None:
+def devices(folder: Path, count: int) -> None:
     setups = [("cpu", "float32"), ("auto", "float32"), ("auto", "auto")]
     runs = [
         alone(check, folder, *setup) for setup in setups[0 if torch.cuda.is_available() else 1 :]
@@ -139,44 +124,48 @@ def compare_devices(folder: Path) -> None:
     print_table(["Device", "Scorer", "Translator", "Difference a token from the first row"], rows)
 
 
-def compare_projection(folder: Path, count: int) -> None:
+def projection(folder: Path, count: int) -> None:
     unit = alone(plain, folder, count)
-    rows = [cost("One float32 pass", unit, unit)]
+    results = {"One float32 pass": unit}
     for name, uncertainty, precision in (
-        ("Real doubt", REAL, "auto"),
-        ("Real doubt", REAL, "float32"),
-        ("Every span in doubt", TOTAL, "auto"),
+        ("Usual uncertainty", REAL, "auto"),
+        ("Usual uncertainty", REAL, "float32"),
+        ("Every span uncertain", TOTAL, "auto"),
     ):
-        row = alone(project, folder, count, uncertainty, precision)
-        rows.append(cost(f"{name}, {row['precision']} on {row['device']}", row, unit))
-    print_table(COST, rows)
+        result = alone(project, folder, count, uncertainty, precision)
+        results[f"{name}, {result['precision']} on {result['device']}"] = result
+    rows = []
+    for name, result in results.items():
+        ratio, rate = result["seconds"] / unit["seconds"], unit["spans"] / result["seconds"]
+        rows.append([name, f"{ratio:.2f}", rate, result["memory"]])
+    print_table(["Projecting spans", "Forward passes a span", "Spans a second", "Peak GB"], rows)
 
 
-def compare_translation(folder: Path, count: int) -> None:
-    rows, estimates = [], []
-    for precision in ("auto", "float32"):
-        unit, row = (
-            alone(translate, folder, count, precision, with_projection)
-            for with_projection in (False, True)
+def translation(folder: Path, count: int) -> None:
+    if not find_spec("ctranslate2"):
+        return
+    alone(convert, folder)
+    unit, both = alone(translate, folder, count, False), alone(translate, folder, count, True)
+    clock = "cpu" if both["device"] == "cpu" else "seconds"
+    rows = []
+    for name, result in (("CTranslate2 alone", unit), ("Translating and projecting", both)):
+        seconds = result[clock]
+        rows.append(
+            [name, f"{seconds / unit[clock]:.2f}", f"{seconds / count:.2f}", result["memory"]]
         )
-        name = f"{row['precision']} on {row['device']}"
-        for what, result in (("CTranslate2 alone", unit), ("Translating and projecting", row)):
-            rate, ratio = count / result["seconds"], result["seconds"] / unit["seconds"]
-            rows.append([f"{what}, {name}", f"{ratio:.2f}", f"{rate:.2f}", result["memory"]])
-        estimates.append(hours(f"NLLB-600M's shape, {name}", count / row["seconds"]))
-    print_table(["4 beams", "Times as long", "Sentences a second", "Peak GB"], rows)
-    print_table(HOURS, estimates)
+    title = f"4 beams, {both['precision']} on {both['device']}"
+    measure = "CPU seconds a sentence" if clock == "cpu" else "Seconds a sentence"
+    print_table([title, "Times as long", measure, "Peak GB"], rows)
 
 
-def main(count: int = 1000 if torch.cuda.is_available() else 24) -> None:
+TABLES = [devices, projection, translation]
+
+
+def main(tables: list, count: int = 1000 if torch.cuda.is_available() else 24) -> None:
     cards.main()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["SPACY_CODEC_CACHE"] = str(folder / "cache")
         alone(build, folder)
-        if hasattr(os, "posix_fadvise"):
-            compare_starts(folder, count)
-        compare_devices(folder)
-        compare_projection(folder, count)
-        if find_spec("ctranslate2"):
-            compare_translation(folder, count)
+        for table in tables:
+            table(folder, count)

@@ -3,10 +3,6 @@
 import re
 from pathlib import Path
 
-from harness.tables import spread
-
-from spacy_codec import formats
-
 HEADER = ["premise", "hypothesis", "label"]
 LONGEST = 25  # Words in a training premise. Long ones would take most of the time.
 
@@ -19,15 +15,12 @@ def nli_pairs(data: Path) -> list[list[str]]:
     ]
 
 
-def main(data: Path, output: Path, mnli: int = 600, sentences: int = 300) -> None:
+def main(data: Path, output: Path, mnli: int = 150) -> None:
     write(output / "mnli.tsv", [HEADER, *nli_pairs(data)[:mnli]])
 
     header, *rows = read(data / "esxnli/esxnli.tsv")
     for lang in ("es", "en"):
         write(output / f"esxnli-{lang}.tsv", [header, *(row for row in rows if row[0] == lang)])
-
-    wikigold = list(formats.read(data / "wikigold/wikigold.conll.txt", "en"))
-    formats.write(spread(wikigold, sentences), output / "wikigold.spacy")
 
 
 def detokenize(text: str) -> str:

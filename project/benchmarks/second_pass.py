@@ -1,6 +1,7 @@
 """What corpus-level rescoring and corrections gain. Run `ranker --folds` first, into one folder.
 
 The ranker and the second pass's weights are both fitted without the language that is scored.
+With --shipped, the ranker is the package's own, which has seen the languages but needs no fitting.
 """
 
 from collections.abc import Callable
@@ -20,29 +21,29 @@ from scipy import optimize, special
 from spacy_codec import formats
 from spacy_codec.pipeline.extensions import projection_of
 from spacy_codec.pipeline.spans import mentions_of
-from spacy_codec.projection import rescoring
+from spacy_codec.projection import rescoring, weights
 from spacy_codec.projection.boundaries import candidates_of, unreviewed_entities
+from spacy_codec.projection.ranker import Ranker
 from spacy_codec.records import stored
 from spacy_codec.records.record import Projection
 from spacy_codec.records.review import moved, revise
 from spacy_codec.review.propagate import CorrectionModel
 
-WHOLE = ["th", "my", "ja", "sw"]  # MASSIVE's languages whose training sentences are projected too.
+WHOLE = ["th", "my"]  # MASSIVE's languages whose training sentences are projected too.
 FIXES = (100, 300)
 
 
 @dataclass
 class Corpus:
     set: ParallelSet
+    ranker: Ranker
 
     def project(self, docs: list) -> list[Projection]:
-        ranker = held_out(self.set)
-
         def run() -> list[stored.Stored]:
-            results = self.set.projector(ranker, "lexicon,encoder").pipe(docs)
+            results = self.set.projector(self.ranker, "lexicon,encoder").pipe(docs)
             return [stored.dump(projection_of(doc)) for doc in results]
 
-        path = self.set.path("first-pass", fingerprint(ranker.choose, len(docs)))
+        path = self.set.path("first-pass", fingerprint(self.ranker.choose, len(docs)))
         return list(map(stored.load, cached(path, run)))
 
     @cached_property
@@ -163,8 +164,11 @@ def spread(corpus: Corpus, projections: list[Projection], spans: int) -> list[fl
     return [corpus.f1(version, order[count:]) for version in written]
 
 
-def main(data: Path, output: Path) -> None:
-    corpora = [Corpus(each) for each in every_set(data, output) if each.corpus != "XQuAD"]
+def main(data: Path, output: Path, shipped: bool = False) -> None:
+    sets = [dataset for dataset in every_set(data, output) if dataset.corpus != "XQuAD"]
+    corpora = [
+        Corpus(dataset, weights.shipped() if shipped else held_out(dataset)) for dataset in sets
+    ]
     corpora = [each for each in progress(corpora, "Studying") if each.rescorer]
     print("CHOICE = {}\nCONFIDENCE = {}\n".format(*(x.tolist() for x in fit(corpora))))
     rows, groups = [], {}

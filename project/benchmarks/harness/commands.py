@@ -1,31 +1,35 @@
 """Running `spacy-codec` as a user does. A step whose output exists is skipped."""
 
 import json
-import os
-import subprocess
 import sys
-import time
+from contextlib import redirect_stdout
+from io import StringIO
 from pathlib import Path
-from resource import struct_rusage
 from typing import Any
+
+from harness.timing import alone, timed
+from harness.timing import peak_gigabytes as peak_gigabytes
+from spacy_codec.cli import make_app
 
 
 def codec(*arguments: object, output: Path) -> Path:
     """Run a command that writes `output`, and note its time and peak memory beside that."""
     if not cost_file(output).exists():
         output.parent.mkdir(parents=True, exist_ok=True)
-        command, started = [sys.executable, "-m", "spacy_codec", *map(str, arguments)], time.time()
-        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-        if status:
-            sys.exit(f"This failed: {' '.join(command)}")
-        seconds = {"wall": time.time() - started, "cpu": usage.ru_utime + usage.ru_stime}
-        cost_file(output).write_text(json.dumps(seconds | {"gigabytes": peak_gigabytes(usage)}))
+        printed, row = alone(_run, list(map(str, arguments)))
+        print(printed, end="")
+        measured = {"wall": row["seconds"], "cpu": row["cpu"], "gigabytes": float(row["memory"])}
+        cost_file(output).write_text(json.dumps(measured))
     return output
 
 
-def peak_gigabytes(usage: struct_rusage) -> float:
-    """Return a process's peak memory. macOS reports it in bytes, and Linux in kibibytes."""
-    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+def _run(arguments: list[str]) -> tuple[str, dict[str, Any]]:
+    """Run a command in this process. Return what it printed, and its time and memory."""
+    with redirect_stdout(StringIO()) as printed:
+        status, row = timed(lambda: make_app()(arguments, standalone_mode=False))
+    if status:
+        sys.exit(f"This failed: spacy-codec {' '.join(arguments)}")
+    return printed.getvalue(), row
 
 
 def cost_file(output: Path) -> Path:
@@ -55,6 +59,6 @@ def evaluate(predicted: Path, gold: Path, *options: str) -> dict[str, Any]:
     """Return what `evaluate --json` prints. It is kept beside the predictions or the model."""
     name = ".".join([predicted.name, gold.parent.name, gold.stem, *(x.strip("-") for x in options)])
     if not (kept := predicted.with_name(f"{name}.scores.json")).exists():
-        command = [sys.executable, "-m", "spacy_codec", "evaluate", predicted, gold, "--json"]
-        kept.write_bytes(subprocess.check_output([*command, *options]))
+        printed, _ = alone(_run, ["evaluate", str(predicted), str(gold), "--json", *options])
+        kept.write_text(printed, "utf-8")
     return json.loads(kept.read_bytes())

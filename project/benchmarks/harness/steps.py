@@ -1,18 +1,15 @@
-"""Steps that the tagger experiments share. One whose output exists is skipped."""
+"""The steps that make the data of the paper's Table 1. One whose output exists is skipped."""
 
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from spacy.tokens import Doc
 
 from spacy_codec import formats
-from spacy_codec.evaluation import evaluate
 from spacy_codec.runner import Input, Job, Output, Task, project_job, run
 from spacy_codec.settings import Settings
 
-ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LABELS = ["PER", "ORG", "LOC"]
 
 
@@ -52,10 +49,3 @@ def for_training(config: dict[str, Any]) -> Job:
     """Return a job for training data. `paper` would not filter a supplied translation."""
     filtered = {"method_config": {"filter": True}} if config["method"] == "paper" else {}
     return project_job(Settings(**config | filtered))
-
-
-def count(predicted: Path, gold: Path) -> np.ndarray:
-    """Return each sentence's numbers of correct, predicted and gold spans, as [sentences, 3]."""
-    pairs = zip(formats.read(predicted, "xx"), formats.read(gold, "xx"), strict=True)
-    scores = [evaluate([doc], [gold_doc], samples=0) for doc, gold_doc in pairs]
-    return np.array([[s["correct"], s["predicted"], s["gold"]] for s in scores])

@@ -27,12 +27,6 @@ def resampled(counts: np.ndarray) -> np.ndarray:
     return (np.vstack([np.ones(size), weights]) @ counts).T
 
 
-def f1(counts: np.ndarray) -> np.ndarray:
-    """Return F1 and its bootstrap samples, from sentences' correct, predicted and gold spans."""
-    correct, predicted, gold = resampled(counts)
-    return 200 * correct / np.maximum(predicted + gold, 1)
-
-
 def accuracy(right: np.ndarray, premises: Sequence[str]) -> np.ndarray:
     """Return accuracy and its bootstrap samples. Pairs with one premise are drawn together."""
     _, groups = np.unique(premises, return_inverse=True)

@@ -1,7 +1,8 @@
-"""What the speed benchmarks share. It needs neither spaCy nor a download."""
+"""Running work in a process of its own, and timing it. It needs neither spaCy nor a download."""
 
 import multiprocessing
 import resource
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -9,13 +10,9 @@ from typing import Any
 
 import torch
 
-from harness.commands import peak_gigabytes
 from spacy_codec.models.model import Direction, Encoded
 from spacy_codec.translate.translators.conversion import token_names
 from spacy_codec.translate.translators.engines import engine_for
-
-SIZES = (1000, 15_000, 100_000, 1_000_000)
-HOURS = ["Hours for this many sentences", *(f"{size:,}" for size in SIZES)]
 
 
 def alone(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -34,6 +31,11 @@ def timed(work: Callable[[], Any]) -> tuple[Any, dict[str, Any]]:
     gigabytes = peak_gigabytes(resource.getrusage(resource.RUSAGE_SELF))
     times = {"seconds": time.perf_counter() - start, "cpu": time.process_time() - cpu_start}
     return result, times | {"memory": f"{gigabytes:.2f}"}
+
+
+def peak_gigabytes(usage: resource.struct_rusage) -> float:
+    """Return a process's peak memory. macOS reports it in bytes, and Linux in kibibytes."""
+    return usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
 
 
 @torch.inference_mode()
@@ -59,8 +61,7 @@ def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
             model.module(input_ids=ids, attention_mask=ids != padding, labels=pad(labels, -100))
 
     run(1)
-    work = {"calls": -(-len(rows) // size), "positions": sum(len(labels) for _, labels in rows)}
-    return timed(lambda: run(len(rows)))[1] | work | {"spans": len(rows)}
+    return timed(lambda: run(len(rows)))[1] | {"spans": len(rows)}
 
 
 def ctranslate2_alone(
@@ -79,26 +80,3 @@ def ctranslate2_alone(
     run(sources[:2])
     results, row = timed(lambda: run(sources))
     return [model.vocabulary.decode(list(map(int, each.hypotheses[0]))) for each in results], row
-
-
-def hours(name: str, rate: float) -> list[str]:
-    """Return a row of the table `HOURS`, from a rate in sentences a second."""
-    return [name, *(f"{float(f'{size / rate / 3600:.2g}'):g}" for size in SIZES)]
-
-
-def cost(name: str, row: dict[str, Any], plain: dict[str, Any]) -> list[object]:
-    """Return a row of the table `COST`."""
-    spans = plain["spans"]
-    calls, positions = (row.get(key, 0) / spans or "" for key in ("calls", "positions"))
-    ratio = f"{row['seconds'] / plain['seconds']:.2f}"
-    return [name, ratio, spans / row["seconds"], calls and f"{calls:.2f}", positions, row["memory"]]
-
-
-COST = [
-    "",
-    "Forward passes a span",
-    "Spans a second",
-    "Decoder calls a span",
-    "Positions a span",
-    "Peak GB",
-]
