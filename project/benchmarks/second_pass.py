@@ -5,7 +5,7 @@ With --shipped, the ranker is the package's own, which has seen the languages bu
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import mean
@@ -36,7 +36,7 @@ FIXES = (100, 300)
 @dataclass
 class Corpus:
     set: ParallelSet
-    ranker: Ranker
+    ranker: Ranker = field(repr=False)
 
     def project(self, docs: list) -> list[Projection]:
         def run() -> list[stored.Stored]:

@@ -27,18 +27,6 @@ from .table import FORMATS, Capability, Format, candidates, companions, guess
 
 __all__ = ["FORMATS", "Options", "companions", "guess", "pair", "read", "write"]
 
-_WITH_RELATIONS = ("spacy", "brat", "oneie", "webanno")  # Most JSON dialects have them too.
-_WITHOUT_FIELDS = (
-    "brat",
-    "parallel",
-    "pipes",
-    "pubtator",
-    "rasa",
-    "snips",
-    "spacy2",
-    "webanno",
-    "blocks",
-)
 logger = logging.getLogger("spacy_codec")
 
 
@@ -66,11 +54,7 @@ def entries(path: Path, lang: str, options: Options) -> Iterator[Doc | CodecErro
     blank(lang)  # Report an unknown language now, and not as an error in the first record.
     format = candidates(guess(path, options))[-1]
     read_all = partial(_entries, path, lang, options, format)
-    yield from (
-        read_all()
-        if format.capability == Capability.TEXT
-        else missing_annotation.mark_unannotated(read_all)
-    )
+    yield from missing_annotation.mark_unannotated(read_all) if format.stores else read_all()
 
 
 def _entries(path: Path, lang: str, options: Options, format: Format) -> Iterator[Doc | CodecError]:
@@ -170,10 +154,11 @@ def _count(number: int, noun: str) -> str:
 
 def _with_current_marks(docs: Iterable[Doc], format: Format, options: Options) -> Iterator[Doc]:
     """Yield the Docs with their `unreviewed` marks up to date. Refuse a format that loses marks."""
+    loses_marks = Capability.SPANS in format.stores and Capability.FIELDS not in format.stores
     for doc in docs:
         if unreviewed.has_mark(doc):
             doc = unreviewed.with_current_mark(doc)
-        if unreviewed.has_mark(doc) and format.name in _WITHOUT_FIELDS and not options.suggestions:
+        if unreviewed.has_mark(doc) and loses_marks and not options.suggestions:
             raise CodecError(
                 f"These labels are a model's guesses, and {format.name} output cannot say so. "
                 "Write .jsonl, .conll or .spacy, or add --suggestions to write them as labels."
@@ -203,7 +188,7 @@ def unsupported_relations(doc: Doc, options: Options) -> list[Relation]:
     links = links_of(doc)
     if (format_data := _dialect_data(doc, options)) is not None:
         return dialects.unsupported_relations(doc, links, format_data, dialects.named(options))
-    has_relations = _writer(options.format or "", record_of(doc)).name in _WITH_RELATIONS
+    has_relations = Capability.RELATIONS in _stores(doc, options)
     return [] if has_relations else [link.relation for link in links]
 
 
@@ -213,7 +198,8 @@ def _dialect_data(doc: Doc, options: Options) -> Json | None:
     output = _writer(options.format or "", record)
     if output.name == "blocks":
         return record.get("blocks", {})
-    return record.get("jsonl", {}) if output.has_dialects or output.name in dialects.NAMES else None
+    has_layouts = Capability.LAYOUTS in output.stores or output.name in dialects.NAMES
+    return record.get("jsonl", {}) if has_layouts else None
 
 
 def has_only_relation_ends(doc: Doc) -> bool:
@@ -228,14 +214,14 @@ def writes_pos(doc: Doc, path: Path, options: Options) -> bool:
     layout = Layout(**record_of(doc).get("conll", {}).get("layout", {}))
     is_conllu = files.suffix(path) == ".conllu" or layout.is_conllu
     name = _writer(options.format or "", record_of(doc)).name
-    has_key = dialects.UPOS in record_of(doc).get("jsonl", {}) and FORMATS[name].has_dialects
+    has_layouts = Capability.LAYOUTS in FORMATS[name].stores
+    has_key = has_layouts and dialects.UPOS in record_of(doc).get("jsonl", {})
     return name == "spacy" or (name == "conll" and is_conllu) or has_key
 
 
 def writes_fields(doc: Doc, options: Options) -> bool:
     """Return whether the output stores the record's spans and extra fields, such as an id."""
-    format = _writer(options.format or "", record_of(doc))
-    return format.capability > Capability.TEXT and format.name not in _WITHOUT_FIELDS
+    return Capability.FIELDS in _stores(doc, options)
 
 
 def writes_folder(options: Options) -> bool:
@@ -243,7 +229,12 @@ def writes_folder(options: Options) -> bool:
 
 
 def writes_spans(doc: Doc, options: Options) -> bool:
-    return _writer(options.format or "", record_of(doc)).capability > Capability.TEXT
+    return Capability.SPANS in _stores(doc, options)
+
+
+def _stores(doc: Doc, options: Options) -> Capability:
+    """Return what the format that would write the Doc can store."""
+    return _writer(options.format or "", record_of(doc)).stores
 
 
 def _writer(name: str, record: RecordFields) -> Format:

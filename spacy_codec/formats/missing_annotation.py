@@ -11,7 +11,7 @@ from .layouts import dialects
 from .lines.columns import DOCSTART
 from .options import Options
 from .records import RecordFields, is_blank, mentions_of, record_of
-from .table import FORMATS, Format, MissingAnnotation
+from .table import FORMATS, Capability, Format
 
 Entries = Iterator[Doc | CodecError]
 
@@ -41,7 +41,7 @@ def writable(
     last_skipped = RecordFields()
     for doc in docs:
         is_emptied = not doc.text.strip() and (get_projection(doc) or {}).get("left_out")
-        is_unsupported = _needed_level(doc) > _supported_level(doc, output, options)
+        is_unsupported = bool(missing_of(doc)) and not _can_mark_missing(doc, output, options)
         if is_unsupported:
             skipped.append(doc.text[:60])
         if is_unsupported or (is_emptied and output.name != "text"):
@@ -54,19 +54,16 @@ def writable(
         yield doc
 
 
-def _needed_level(doc: Doc) -> MissingAnnotation:
-    if not missing_of(doc):
-        return MissingAnnotation.NONE
-    return MissingAnnotation.RECORDS if is_blank(doc) else MissingAnnotation.TOKENS
-
-
-def _supported_level(doc: Doc, output: Format, options: Options) -> MissingAnnotation:
-    """Return what the output can mark as unannotated. JSON and tables keep a record's dialect."""
-    as_read = record_of(doc).get("jsonl", {}).get("dialect") if output.has_dialects else None
-    name = dialects.named(options) or as_read or output.name
+def _can_mark_missing(doc: Doc, output: Format, options: Options) -> bool:
+    """Return whether the output can mark the Doc's unannotated parts, or has no labels at all."""
+    name = dialects.named(options)
+    if not name and Capability.LAYOUTS in output.stores:  # A container keeps the record's layout.
+        name = record_of(doc).get("jsonl", {}).get("dialect")
     if name == dialects.DESCRIBED:
-        return MissingAnnotation.RECORDS
-    return FORMATS[name].missing_annotation
+        return is_blank(doc)
+    stores = FORMATS[name].stores if name else output.stores
+    needed = Capability.UNANNOTATED_RECORDS if is_blank(doc) else Capability.UNANNOTATED_TOKENS
+    return needed in stores or stores == Capability.TEXT
 
 
 def _inherit(record: RecordFields, skipped: RecordFields) -> RecordFields:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import Flag, auto
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
@@ -15,28 +15,31 @@ from ..records.record import CharSpan
 from . import files
 from .containers import arrow, delimited, docbin, jsonl
 from .documents import brat, oneie, pubtator, rasa, snips, spacy2, squad, webanno, webanno_writer
-from .layouts import dialects, offsets
+from .layouts import offsets
 from .layouts.schema import LAYOUTS, Schema, given_layout
 from .lines import blocks, columns, conll, conll_writer, parallel, pipes, text
 from .options import DEFAULTS, Options
 
-# What a format can store. Each level includes those before it.
-Capability = IntEnum("Capability", ["TEXT", "SPANS", "OVERLAPS"])
-# The smallest unit that a format can mark as unannotated.
-MissingAnnotation = IntEnum("MissingAnnotation", ["NONE", "RECORDS", "TOKENS"])
-_ALWAYS_ANNOTATED = (
-    "squad",
-    "oneie",
-    "snips",
-    "rasa",
-    "pubtator",
-    "dygie",
-    "massive",
-    "mrqa",
-    "webanno",
-    "blocks",
-    *LAYOUTS,
-)
+
+class Capability(Flag):
+    """What a format can store beside its records' texts."""
+
+    TEXT = 0
+    SPANS = auto()
+    OVERLAPS = auto()  # Spans that overlap.
+    RELATIONS = auto()
+    FIELDS = auto()  # A record's other fields, such as its id.
+    UNANNOTATED_RECORDS = auto()  # That a record is unannotated, as opposed to having no spans.
+    UNANNOTATED_TOKENS = auto()  # The same of single tokens.
+    LAYOUTS = auto()  # Records of any layout, which then decides about relations and the last two.
+
+
+SPANS, RELATIONS, FIELDS = Capability.SPANS, Capability.RELATIONS, Capability.FIELDS
+OVERLAPS = SPANS | Capability.OVERLAPS
+UNANNOTATED = Capability.UNANNOTATED_RECORDS
+TAGS = SPANS | UNANNOTATED | Capability.UNANNOTATED_TOKENS  # A tag, or none, for each token.
+EVERYTHING = OVERLAPS | RELATIONS | FIELDS | TAGS
+CONTAINER = EVERYTHING | Capability.LAYOUTS
 
 
 @dataclass(frozen=True)
@@ -54,21 +57,9 @@ class Format:
     extensions: str
     read: Callable[[Path, str, Options], Iterator[files.Entry]]
     write: Callable[[Iterable[Doc], Path, Options], Iterable[CharSpan]]
-    capability: Capability
+    stores: Capability
     recognises: Callable[[list[str], str], bool] = lambda lines, extension: False
     is_folder: bool = False
-
-    @property
-    def missing_annotation(self) -> MissingAnnotation:
-        if self.name in (*offsets.LAYOUTS, "label-studio", "brat"):
-            return MissingAnnotation.RECORDS
-        is_always_annotated = self.name in _ALWAYS_ANNOTATED
-        return MissingAnnotation.NONE if is_always_annotated else MissingAnnotation.TOKENS
-
-    @property
-    def has_dialects(self) -> bool:
-        """Whether it is a container that can hold records of any layout."""
-        return self.write in (jsonl.write, arrow.write, delimited.write)
 
 
 def _json_with(*keys: str) -> Callable[[list[str], str], bool]:
@@ -92,13 +83,13 @@ def _container(path: Path, name: str) -> Any:
     return arrow if extension == "parquet" else jsonl
 
 
-def _dialect(name: str) -> Format:
+def _dialect(name: str, stores: Capability) -> Format:
     return Format(
         name,
         "",
         lambda path, lang, options: _container(path, name).read(path, lang, options),
         lambda docs, path, options: _container(path, name).write(docs, path, options),
-        Capability.SPANS if name in ("hf", "massive") else Capability.OVERLAPS,
+        stores | FIELDS,
     )
 
 
@@ -109,45 +100,42 @@ _SPACY2 = _json_with(r'"paragraphs"\s*:\s*\[', r'"sentences"\s*:\s*\[')
 _SNIPS = _json_with(r"^\{", r'\[\s*\{\s*"data"\s*:\s*\[\s*\{\s*"(text|entity|slot_name)"')
 _CONLL = "conll* iob iob[12] bio bioes biluo bmes ner txt tsv"
 _TABLE = [
-    Format("spacy", "spacy", docbin.read, docbin.write, Capability.OVERLAPS),
-    Format("squad", "json", squad.read, squad.write, Capability.OVERLAPS, _SQUAD),
-    Format("spacy2", "json", spacy2.read, spacy2.write, Capability.SPANS, _SPACY2),
-    Format("snips", "json", snips.read, snips.write, Capability.SPANS, _SNIPS),
-    Format("oneie", "json jsonl", oneie.read, oneie.write, Capability.OVERLAPS, _ONEIE),
-    Format("mrqa", "json jsonl", squad.read_mrqa, squad.write_mrqa, Capability.OVERLAPS, _MRQA),
-    Format("jsonl", "json jsonl", jsonl.read, jsonl.write, Capability.OVERLAPS, _json_with()),
-    *map(_dialect, dialects.NAMES),
-    Format("parquet", "parquet", arrow.read, arrow.write, Capability.OVERLAPS),
-    Format("datasets", "", arrow.read, arrow.write, Capability.OVERLAPS, is_folder=True),
-    Format("brat", "", brat.read, brat.write, Capability.OVERLAPS, is_folder=True),
-    Format("parallel", "", parallel.read, parallel.write, Capability.SPANS, is_folder=True),
-    Format("rasa", "yml yaml", rasa.read, rasa.write, Capability.SPANS),
+    Format("spacy", "spacy", docbin.read, docbin.write, EVERYTHING),
+    Format("squad", "json", squad.read, squad.write, OVERLAPS | FIELDS, _SQUAD),
+    Format("spacy2", "json", spacy2.read, spacy2.write, TAGS, _SPACY2),
+    Format("snips", "json", snips.read, snips.write, SPANS, _SNIPS),
+    Format("oneie", "json jsonl", oneie.read, oneie.write, OVERLAPS | RELATIONS | FIELDS, _ONEIE),
+    Format("mrqa", "json jsonl", squad.read_mrqa, squad.write_mrqa, OVERLAPS | FIELDS, _MRQA),
+    Format("jsonl", "json jsonl", jsonl.read, jsonl.write, CONTAINER, _json_with()),
+    *(_dialect(name, OVERLAPS | RELATIONS | UNANNOTATED) for name in offsets.LAYOUTS),
+    _dialect("hf", TAGS | RELATIONS),
+    _dialect("label-studio", OVERLAPS | RELATIONS | UNANNOTATED),
+    _dialect("dygie", OVERLAPS | RELATIONS),
+    _dialect("massive", SPANS),
+    *(_dialect(name, OVERLAPS | RELATIONS) for name in LAYOUTS),
+    Format("parquet", "parquet", arrow.read, arrow.write, CONTAINER),
+    Format("datasets", "", arrow.read, arrow.write, CONTAINER, is_folder=True),
+    Format("brat", "", brat.read, brat.write, OVERLAPS | RELATIONS | UNANNOTATED, is_folder=True),
+    Format("parallel", "", parallel.read, parallel.write, TAGS, is_folder=True),
+    Format("rasa", "yml yaml", rasa.read, rasa.write, SPANS),
     Format(
-        "pubtator",
-        "pubtator txt",
-        pubtator.read,
-        pubtator.write,
-        Capability.OVERLAPS,
-        pubtator.recognises,
+        "pubtator", "pubtator txt", pubtator.read, pubtator.write, OVERLAPS, pubtator.recognises
     ),
     Format(
         "webanno",
         "tsv",
         webanno.read,
         webanno_writer.write,
-        Capability.OVERLAPS,
+        OVERLAPS | RELATIONS,
         webanno.recognises,
     ),
-    Format("blocks", "txt", blocks.read, blocks.write, Capability.OVERLAPS, blocks.recognises),
-    Format("pipes", "iob txt", pipes.read, pipes.write, Capability.SPANS, pipes.recognises),
+    Format("blocks", "txt", blocks.read, blocks.write, OVERLAPS | RELATIONS, blocks.recognises),
+    Format("pipes", "iob txt", pipes.read, pipes.write, TAGS, pipes.recognises),
     Format(
-        "conll", _CONLL, conll.read, conll_writer.write, Capability.SPANS, columns.looks_like_conll
+        "conll", _CONLL, conll.read, conll_writer.write, TAGS | FIELDS, columns.looks_like_conll
     ),
-    Format("token-rows", "", delimited.read, delimited.write, Capability.SPANS),
-    *(
-        Format(kind, kind, delimited.read, delimited.write, Capability.OVERLAPS)
-        for kind in delimited.KINDS
-    ),
+    Format("token-rows", "", delimited.read, delimited.write, CONTAINER & ~Capability.OVERLAPS),
+    *(Format(kind, kind, delimited.read, delimited.write, CONTAINER) for kind in delimited.KINDS),
     Format("paragraphs", "txt", text.read_paragraphs, text.write_paragraphs, Capability.TEXT),
     Format("text", "txt", text.read, text.write, Capability.TEXT),
 ]

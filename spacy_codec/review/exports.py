@@ -78,7 +78,7 @@ class Export:
     ) -> None:
         self.path, self._policies = path, store.policies
         self._is_flat = (
-            candidates(formats.guess(path, options))[-1].capability < Capability.OVERLAPS
+            Capability.OVERLAPS not in candidates(formats.guess(path, options))[-1].stores
         )
         docs = formats.read(path, "xx", options)
         exported = [_exported(number, doc) for number, doc in enumerate(docs, 1)]

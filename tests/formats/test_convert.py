@@ -50,4 +50,4 @@ def test_a_format_holds_what_the_table_says(load, tmp_path, name):
     spans = [{"start": 0, "end": 8, "label": "LOC"}, {"start": 4, "end": 8, "label": "CITY"}]
     format, docs = formats.FORMATS[name], load("in.jsonl", [{"text": "New York", "spans": spans}])
     lost = list(format.write(docs, tmp_path / "out", formats.Options(format=name)))
-    assert len(lost) == {Capability.TEXT: 2, Capability.SPANS: 1}.get(format.capability, 0)
+    assert 2 - len(lost) == len(format.stores & (Capability.SPANS | Capability.OVERLAPS))
