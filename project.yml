@@ -11,7 +11,7 @@ vars:
   ner:
     to: de
     test: project/samples/de-test.jsonl  # Labelled sentences in that language, in any format.
-    model: google-t5/t5-small  # It places the spans.
+    model: google-t5/t5-small  # It projects the spans.
 
     # `translate-train` translates labelled English, and trains on both languages.
     train: project/samples/en-train.jsonl
@@ -217,7 +217,7 @@ commands:
     no_skip: true
 
   - name: project-parallel
-    help: Tag the English text, and place its entities in the human translation.
+    help: Tag the English text, and project its entities onto the human translation.
     script:
       - >-
         python project/scripts/stand_in.py "${vars.ner.english}" "${vars.ner.translation}"

@@ -51,9 +51,9 @@ def flags(dataset: ParallelSet, docs: list[Doc]) -> list[set[str]]:
     pairs = ((doc.text, doc._.translation) for doc in dataset.docs[0])
     repeated = RepeatedHallucinations(pairs, stop_words("en"))
     return [
-        {flag.reason for flag in own.flags}
-        | ({HALLUCINATION} if repeated.find(own.source, own.target) else set())
-        for own in map(projection_of, docs)
+        {flag.reason for flag in projection.flags}
+        | ({HALLUCINATION} if repeated.find(projection.source, projection.target) else set())
+        for projection in map(projection_of, docs)
     ]
 
 
@@ -68,8 +68,8 @@ def machine(data: Path, output: Path) -> None:
         truth = [labels.get((lang, n + 1), "clean") for n in numbers]
         rows.append([lang])
         for label in ("invented", "clean"):
-            own = [x for x, kind in zip(found, truth, strict=True) if kind == label]
-            rows[-1] += [len(own), sum(HALLUCINATION in x for x in own), sum(map(bool, own))]
+            flags = [x for x, kind in zip(found, truth, strict=True) if kind == label]
+            rows[-1] += [len(flags), sum(HALLUCINATION in x for x in flags), sum(map(bool, flags))]
     rows.append(["All", *map(sum, list(zip(*rows, strict=True))[1:])])
     caught = [f"`{HALLUCINATION}`", "Any flag"]
     print_table(["", "With invented text", *caught, "Clean", *caught], rows)
@@ -86,10 +86,10 @@ def human(data: Path, output: Path) -> None:
     rows = [
         [
             name,
-            own["all"],
-            *(f"{own[key] / own['all']:.2%}" for key in (HALLUCINATION, NOT_A_TRANSLATION, "any")),
+            tally["all"],
+            *(f"{tally[key] / tally['all']:.2%}" for key in (HALLUCINATION, NOT_A_TRANSLATION, "any")),
         ]
-        for name, own in sorted(counts.items(), key=lambda item: item[0] == "All")
+        for name, tally in sorted(counts.items(), key=lambda item: item[0] == "All")
     ]
     print_table(
         ["Human", "Records", f"`{HALLUCINATION}`", f"`{NOT_A_TRANSLATION}`", "Any flag"], rows

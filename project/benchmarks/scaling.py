@@ -45,8 +45,8 @@ FILES = {
 def project(doc: Doc, target: str) -> Doc:
     """Project every span to its own offsets, with no model."""
     spans = [
-        ProjectedSpan(each, each.label, each.start, each.end, 1.0)
-        for each in record_from_doc(doc).spans
+        ProjectedSpan(span, span.label, span.start, span.end, 1.0)
+        for span in record_from_doc(doc).spans
     ]
     projection = Projection(
         source_lang="en",

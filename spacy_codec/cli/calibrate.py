@@ -1,34 +1,25 @@
 """`spacy-codec calibrate`."""
 
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from ..errors import CodecError
+from ..errors import CodecError, log
 from ..files.writing import replacing
 from ..languages import short
 from ..settings import Settings
 from .flags import without
 from .options import From, Parallel, Reading, named
 
+_TRANSLATING = ("translator", "translator_url", "translator_config", "code", "translations")
+_DECODING = ("keep", "glossary", "beams", "temperature", "seed", "joint")
+_PROJECTING = ("method", "method_config", "trim", "word_links", "min_score")
 
-@without(
-    *(
-        "translator",
-        "translator_url",
-        "translator_config",
-        "code",
-        "translations",
-        "keep",
-        "glossary",
-    ),
-    *("beams", "temperature", "seed", "joint"),  # It never translates,
-    *("method", "method_config", "trim", "word_links", "min_score"),  # and projects nothing.
-)
+
+@without(*_TRANSLATING, *_DECODING, *_PROJECTING)
 def calibrate(
     source: Annotated[Path, Argument(help="A projected corpus; or else labelled source records.")],
     gold: Annotated[
@@ -65,4 +56,4 @@ def calibrate(
         weights, count = from_gold(projector, source, gold, options, parallel)
     with replacing(output, "set of weights") as draft:
         draft.write_text(json.dumps(weights, indent=1), encoding="utf-8")
-    print(f"Fitted on {count:,} records. Project with --weights {output}.", file=sys.stderr)
+    log(f"Fitted on {count:,} records. Project with --weights {output}.")

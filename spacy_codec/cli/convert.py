@@ -1,6 +1,5 @@
 """`spacy-codec convert`."""
 
-import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
-from ..errors import CodecError
+from ..errors import CodecError, log
 from ..files.writing import replacing
 from .options import Converting, named
 
@@ -47,7 +46,7 @@ def convert(
 
     def skip(error: CodecError) -> None:
         counts["skipped"] += 1
-        print(f"Skipped {error}", file=sys.stderr)
+        log(f"Skipped {error}")
 
     def counted(docs: Iterable["Doc"]) -> Iterator["Doc"]:
         for doc in docs:
@@ -75,4 +74,4 @@ def convert(
         f", and {how} {counts[how]:,}" for how in ("left out", "skipped") if counts[how]
     )
     noun = "record" if written == 1 else "records"
-    print(f"Wrote {written:,} {noun} to {output}{others}.", file=sys.stderr)
+    log(f"Wrote {written:,} {noun} to {output}{others}.")

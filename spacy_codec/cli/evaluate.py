@@ -98,7 +98,7 @@ def _predictions(
 
 
 def _settings(predicted: Path) -> dict[str, Any]:
-    """What the run was asked for, but with the models and evidence that it really used."""
+    """Return the settings of the run that wrote a file, with the models that it really used."""
     from ..evaluation import MODEL_KEYS
 
     path = Path(f"{predicted}.manifest.json")
@@ -106,10 +106,11 @@ def _settings(predicted: Path) -> dict[str, Any]:
         return {}
     try:
         manifest = json.loads(path.read_bytes())
-        ran = (
-            {key: manifest["models"].get(key) for key in MODEL_KEYS} if "models" in manifest else {}
-        )
-        return {**manifest.get("settings", {}), **ran}
+        keys = MODEL_KEYS if "models" in manifest else ()
+        return {
+            **manifest.get("settings", {}),
+            **{key: manifest["models"].get(key) for key in keys},
+        }
     except (ValueError, TypeError, AttributeError):
         raise CodecError(f"{path} is not a run's manifest. Remove or rename it.") from None
 
@@ -130,27 +131,27 @@ def _report(scores: dict[str, Any]) -> str:
             for row in confidence["coverage"]
         ]
     for task, score in main.items():
-        own = scores.get(task, scores)
+        task_scores = scores.get(task, scores)
         if task in TITLES:
-            lines += ["", *_table(TITLES[task], own)]
+            lines += ["", *_table(TITLES[task], task_scores)]
         name = "F1" if task == "spans" else MEASURES[task][0].upper() + MEASURES[task][1:]
-        more = f", mean F1 of the labels {own['macro_f1']:.1f}" if task in TITLES else ""
-        more += f", exact match {own['exact_match']:.1f}" if task == "answers" else ""
-        last.append(f"{name} = {score:.1f}{_interval(own)}{more}")
-    for task, own in scores.get("comparison", {}).items():
-        lead = f"{own['difference']:+.1f}{_interval(own, '+')}"
-        last.append(f"Against the other's {MEASURES[task]} of {own['against']:.1f}: {lead}")
+        more = f", mean F1 of the labels {task_scores['macro_f1']:.1f}" if task in TITLES else ""
+        more += f", exact match {task_scores['exact_match']:.1f}" if task == "answers" else ""
+        last.append(f"{name} = {score:.1f}{_interval(task_scores)}{more}")
+    for task, task_scores in scores.get("comparison", {}).items():
+        lead = f"{task_scores['difference']:+.1f}{_interval(task_scores, '+')}"
+        last.append(f"Against the other's {MEASURES[task]} of {task_scores['against']:.1f}: {lead}")
     return "\n".join([*lines, "", *last]).lstrip("\n") + f" {scores['signature']}"
 
 
 def _table(title: str, scores: dict[str, Any]) -> list[str]:
     rows = [*scores["labels"].items(), ("Overall", scores)]
     width = max(len(label) for label in (title, *dict(rows)))
-    lines = (
-        f"{label:{width}}  {s['precision']:9.1f}  {s['recall']:6.1f}  {s['f1']:6.1f}  {s['gold']:6}"
-        for label, s in rows
-    )
-    return [f"{title:{width}}  Precision  Recall      F1    Gold", *lines, ""]
+    lines = [f"{title:{width}}  Precision  Recall      F1    Gold"]
+    for label, row in rows:
+        cells = "{precision:9.1f}  {recall:6.1f}  {f1:6.1f}  {gold:6}".format_map(row)
+        lines.append(f"{label:{width}}  {cells}")
+    return [*lines, ""]
 
 
 def _interval(scores: dict[str, Any], sign: str = "") -> str:

@@ -1,13 +1,12 @@
 """`spacy-codec finetune`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
-from ..errors import CodecError
+from ..errors import CodecError, log
 from ..settings import Settings
 from .flags import without
 from .options import LANG, Files, From, Nlp, Onto, Running, To, each_language, named
@@ -64,8 +63,7 @@ def finetune(
         epochs=epochs, learning_rate=learning_rate, batch_size=train_batch, seed=settings.seed
     )
     losses = tune(model, found, tuning, output)
-    print(
+    log(
         f"Tuned {model.name} on {len(found):,} pairs, {sum(e.marked for e in found):,} of them "
-        f"marked. Loss by epoch: {', '.join(map(str, losses))}\nUse it with --model {output}",
-        file=sys.stderr,
+        f"marked. Loss by epoch: {', '.join(map(str, losses))}\nUse it with --model {output}"
     )

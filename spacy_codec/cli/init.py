@@ -50,8 +50,8 @@ def init(
         "to": to,
         "test": _sample(template, to, "test.jsonl"),
         "translation": _sample(template, to, "parallel.txt"),
-        "model": _located(model or NLLB),
-        "back_model": _located(back_model or model or NLLB),
+        "model": _absolute(model or NLLB),
+        "back_model": _absolute(back_model or model or NLLB),
     }
     project = _REPOSITORY_ONLY.sub("", (template / "project.yml").read_text("utf-8"))
     for name, value in variables.items():
@@ -80,7 +80,7 @@ def _sample(template: Path, lang: str, name: str) -> str:
     return bundled if (template / bundled).exists() else f"output/stand-ins/{name}"
 
 
-def _located(model: str) -> str:
+def _absolute(model: str) -> str:
     """Make a local model's path absolute, as the project's commands run in its own folder."""
     return Path(model).resolve().as_posix() if Path(model).exists() else model
 

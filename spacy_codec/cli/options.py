@@ -264,8 +264,8 @@ def _shared_tables(by_language: Sequence[Settings]) -> Iterator[Path]:
 
 def _for_target(lang: str, settings: Settings) -> Settings:
     files = {name: getattr(settings, name) for name in ("lexicon", "glossary", "translations")}
-    own = {name: path.replace(LANG, lang) for name, path in files.items() if path}
-    return replace(settings, target_lang=lang, **own)
+    paths = {name: path.replace(LANG, lang) for name, path in files.items() if path}
+    return replace(settings, target_lang=lang, **paths)
 
 
 def split(text: str | None) -> tuple[str, ...] | None:

@@ -62,14 +62,14 @@ def project(
     )
     if takes_splits(source, output, files):
         given: Any = {"subset": subset, "onto": onto, "onto_format": onto_format, "reuse": reuse}
-        job = partial(project_job, nlp=nlp)
-        return project_splits(job, by_language, source, output, files, running, **given)
+        make_job = partial(project_job, nlp=nlp)
+        return project_splits(make_job, by_language, source, output, files, running, **given)
     if not source.exists():
         raise CodecError(f"{source}: There is no such file. Check the path.")
     if (source / "state.json").is_file() and names_dataset(output, files):
         files = replace(files, output_format="datasets")
-    jobs = [project_job(each, nlp) for each in by_language]
-    tasks = [files.task(each, source, output, onto, onto_format, reuse) for each in jobs]
+    jobs = [project_job(language_settings, nlp) for language_settings in by_language]
+    tasks = [files.task(job, source, output, onto, onto_format, reuse) for job in jobs]
     writes_text = tasks[0].output.checked().options.format in ("text", "txt")
     is_plain = source.is_file() and formats.guess(source, files.options()) == "text"
     if is_plain and not nlp and not writes_text:

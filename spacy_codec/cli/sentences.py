@@ -70,7 +70,7 @@ def sentences(
         for sentence in _sentences(corpus, settings, nlp):
             distinct.setdefault(lookup_key(sentence), sentence)
         known = set(map(lookup_key, finished))
-        missing = [sentence for each, sentence in distinct.items() if each not in known]
+        missing = [sentence for key, sentence in distinct.items() if key not in known]
         exchange.check_writable(output, settings.lang_pair)  # Tagging can take hours.
         exchange.write_sentences(missing, draft, source_lang, to)
     noun = "sentence" if len(missing) == 1 else "sentences"

@@ -126,6 +126,5 @@ def _contents(
     """
     source_pieces, target_pieces = pieces(source, data), pieces(target, data)
     is_untranslated = status is not None and status.get("state") in _UNTRANSLATED_STATES
-    return source_pieces, [] if is_untranslated and text_of(source_pieces) == text_of(
-        target_pieces
-    ) else target_pieces
+    is_copy = is_untranslated and text_of(source_pieces) == text_of(target_pieces)
+    return source_pieces, [] if is_copy else target_pieces

@@ -49,7 +49,7 @@ def back_up(path: Path, kind: str, safe_checksums: Collection[str | None] = ()) 
     ):
         return
     copy = path.replace(path.with_name(f"{path.name}.edited-{_tree_hash(path)[:8]}"))
-    log(f"{path} was edited, or is not an earlier {kind} of ours. It is kept as {copy}")
+    log(f"{path} was edited, or is no {kind} that spacy-codec wrote. It is kept as {copy}")
 
 
 def publish(staged: Path, path: Path, kind: str | None = None) -> None:

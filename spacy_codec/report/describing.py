@@ -18,12 +18,12 @@ _USUAL = {label: GLOSSARY[label] for label in _ONTONOTES} | {
     "ORG": "The name of a company, institution, team or other organisation",
     "MISC": "Another name, such as of a nationality, an event or a product",
 }
-_ANY_PLACE = {"LOC": "The name of a place, such as a country, town or river"}
+_WITHOUT_GPE = {"LOC": "The name of a place, such as a country, town or river"}
 
 
 def explain_labels(labels: Collection[str], guidelines: str) -> tuple[dict[str, str], str]:
     """Return the meaning of each label, and the lines of the guidelines that explain none."""
-    known, rest = _USUAL | ({} if "GPE" in labels else _ANY_PLACE), []
+    known, rest = _USUAL | ({} if "GPE" in labels else _WITHOUT_GPE), []
     for line in guidelines.splitlines():
         label, _, meaning = line.partition(": ")
         if meaning and label in labels:

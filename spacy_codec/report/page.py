@@ -49,7 +49,9 @@ class Report:
         self._classes: set[str] = set()
         self._is_multi_label = False
         self._records = self._sentences = 0
-        self._weakest: list[tuple[float, int, Json]] = []  # A heap, with the most confident on top.
+        self._least_confident: list[
+            tuple[float, int, Json]
+        ] = []  # A heap, with the most confident on top.
         self._decided: list[tuple[float, int, Json]] = []
 
     def add(self, doc: Doc, record: int | None = None) -> None:
@@ -67,13 +69,14 @@ class Report:
             self._note_labels(row)
             is_judged = row.applied.verdict != "unreviewed" if row.decisions else False
             is_disputed = len(row.distinct_heads(row.decisions)) > 1
-            trust = -1 if is_disputed else 3 if is_judged else row.view.review_order
-            entry = -trust, -self._sentences, described
+            # Disputes come first, and judged sentences after every unreviewed one.
+            review_order = -1 if is_disputed else 3 if is_judged else row.view.review_order
+            entry = -review_order, -self._sentences, described
             if row.decisions:
                 self._decided.append(entry)
             else:
-                is_full = len(self._weakest) >= self.limit
-                (heapq.heappushpop if is_full else heapq.heappush)(self._weakest, entry)
+                is_full = len(self._least_confident) >= self.limit
+                (heapq.heappushpop if is_full else heapq.heappush)(self._least_confident, entry)
 
     def _note_labels(self, row: Row) -> None:
         """Collect the labels of spans, relations and classes, which the page then offers."""
@@ -92,7 +95,7 @@ class Report:
     def write(self, path: str | Path, counts: Counts | None = None) -> None:
         """Write the page. A run passes the `counts` of its manifest, to show instead of its own."""
         counts = counts or self._counts
-        entries = sorted(self._weakest + self._decided, reverse=True)
+        entries = sorted(self._least_confident + self._decided, reverse=True)
         rows = {row["key"]: row for *_, row in entries}
         for rank, (row, record_rows) in enumerate(self._index.sampled):
             described = rows.get(row.key) or list(describe_rows(record_rows))[row.index]
@@ -124,7 +127,7 @@ class Report:
             "sentences": self._sentences,
             "rows": list(rows.values()),
         }
-        page = _templates().get_template("report.html")
+        page = templates().get_template("report.html")
         html = page.render(
             title=self.title,
             data=data,
@@ -162,7 +165,7 @@ def show(doc: Doc) -> Markup:
     """Return a projected Doc beside its source, as a string of HTML that a notebook displays."""
     projection = projection_of(doc)
     pairs = [(draw(projection, each), each.flags) for each in projection.sentence_views()]
-    return _Displayed(_templates().get_template("pair.html").render(pairs=pairs))
+    return _Displayed(templates().get_template("pair.html").render(pairs=pairs))
 
 
 class _Displayed(Markup):
@@ -171,7 +174,8 @@ class _Displayed(Markup):
 
 
 @cache
-def _templates() -> Environment:
-    templates = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
-    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return templates
+def templates() -> Environment:
+    """Return the Jinja environment of this package's HTML templates."""
+    environment = Environment(loader=PackageLoader(__package__, ""), autoescape=True)
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return environment

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..artifacts import TITLES, Tables
-from .page import _templates
+from .page import templates
 
 PLOTTED = ("original", "translated", "true", "predicted", "accuracy", "copied", "changed", "lost")
 
@@ -26,7 +26,7 @@ def write_page(tables: Tables, title: str, path: Path) -> None:
         series = [column for column in next(iter(rows.values())) if column in PLOTTED]
         top = max(cells[column] for cells in rows.values() for column in series) or 1
         plots.append({"title": TITLES[name], "rows": rows, "series": series, "top": top})
-    page = _templates().get_template("tables.html")
+    page = templates().get_template("tables.html")
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(page.render(title=title, plots=plots, cell=_cell), encoding="utf-8")
 

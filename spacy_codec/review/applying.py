@@ -85,7 +85,7 @@ def _sources(row: Row, decision: Decision) -> Iterator[SourceSpan]:
 def _projected_spans(
     row: Row, decision: Decision, view: SentenceView, text: str
 ) -> Iterator[ProjectedSpan]:
-    """Yield a decision's spans. `text` has the decision's words, and `excerpt` is the row in it."""
+    """Yield a decision's spans. `text` is the edited record, and `view` this sentence in it."""
     at = view.sentence.target[0]
     remapped = {span.source: span for span in view.spans}
     for span, source in zip(decision.spans, _sources(row, decision), strict=True):

@@ -17,7 +17,7 @@ Z = 1.96
 
 
 class Audits:
-    """Collects the verdicts on each sample. A run that moves spans draws a new sample."""
+    """Collects the verdicts on each sample. Each run that moves spans draws a new sample."""
 
     def __init__(self) -> None:
         self._verdicts: dict[str, dict[int, tuple[int, int]]] = defaultdict(dict)

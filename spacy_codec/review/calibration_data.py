@@ -27,7 +27,7 @@ def from_corrections(
     bitext: Bitext | None,
 ) -> Fitted:
     """Fit the ranker on reviewed sentences, with a lexicon from the whole corpus as in a run."""
-    shards = Corrections(corpus, paths, options, trusting=True).shards()
+    shards = Corrections(corpus, paths, options, accept_unchanged=True).shards()
     projections = (projection for shard in shards for projection in shard.projections())
     reviewed = [p for p in projections if any(s.is_approved for s in p.sentences)]
     settings = replace(projector.settings, labels=None)
@@ -36,10 +36,10 @@ def from_corrections(
     projector = Projector(settings)
     if bitext or ("lexicon" in settings.aligners and not settings.lexicon):
         pairs = (
-            (each.source[slice(*source)], each.target[slice(*target)])
+            projection.texts(sentence)
             for shard in corpus.shards()
-            for each in shard.projections()
-            for source, target, _ in each.sentences
+            for projection in shard.projections()
+            for sentence in projection.sentences
         )
         projector.learn_lexicon(chain(pairs, bitext or ()))
     method = projector.method

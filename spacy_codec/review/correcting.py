@@ -30,7 +30,7 @@ from .saved import SavedDecisions, is_saved
 class Corrections:
     """The decisions that a corpus has, together with those of some files, in any order.
 
-    trusting: Count an export's unchanged records as reviewed.
+    accept_unchanged: Count an export's unchanged records as reviewed.
     missing: Whether to `keep` or `reject` the records that no export has.
     """
 
@@ -39,7 +39,7 @@ class Corrections:
         store: ProjectionStore,
         paths: Sequence[Path],
         options: formats.Options = formats.DEFAULTS,
-        trusting: bool = False,
+        accept_unchanged: bool = False,
         reworded: bool = False,
         missing: str | None = None,
     ) -> None:
@@ -53,7 +53,7 @@ class Corrections:
         self._files = [
             SavedDecisions(path, index)
             if is_saved(path)
-            else Export(path, store, options, trusting, reworded)
+            else Export(path, store, options, accept_unchanged, reworded)
             for path in paths
         ]
         self._exports = [file for file in self._files if isinstance(file, Export)]
@@ -131,6 +131,7 @@ class Corrections:
             raise CodecError(f"{names}, for the corpus's record {record}: {error}") from None
 
     def _note(self, row: Row, decisions: list[Decision]) -> None:
+        """Add a sentence's decisions to `audits`, `ids` and `disputed`."""
         self.audits.add(row, decisions)
         self.ids.update((row.record, each.id) for each in decisions)
         if len(conflicts := row.distinct_heads(decisions)) > 1:
@@ -159,7 +160,7 @@ def correct(corrections: Corrections, output: Output, spread: bool = False) -> M
         stage = journal.stage()
         corrected = stage / f"corrected.{PROJECTIONS}"
         deque(write_shards(corrections.shards(), corrected), maxlen=0)
-        if output.path.exists() and not _is_earlier_try(output, inputs, corrections):
+        if output.path.exists() and not _is_replaceable(output, inputs, corrections):
             raise CodecError(
                 f"{output.path} exists, and may hold work that these corrections lack. Name all "
                 "the reviewers' files in one command, or a new file as the last argument."
@@ -195,7 +196,7 @@ def _propagate(store: ProjectionStore, corrected: Path) -> Iterator[Shard]:
     log(f"The {model.spans:,} reviewed entities moved or removed {changes:,} of the others.")
 
 
-def _is_earlier_try(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
+def _is_replaceable(output: Output, inputs: list[Path], corrections: Corrections) -> bool:
     """Return whether the output is unedited, and came from the same files or fewer decisions."""
     used = set(map(unique_name, output.earlier().checksums))
     earlier = ProjectionStore(output.path)

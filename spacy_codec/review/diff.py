@@ -13,9 +13,9 @@ class RecordDiff:
     """Finds an export's changes to the words and spans of a record.
 
     version: The projection that the tool was given.
-    shown: For the index of each sentence that the tool was given, how it was then.
-    is_flat: Whether the export's format has room only for entities.
-    has_only_relation_ends: Whether it has room only for the two ends of a relation.
+    shown: Each sentence that the tool was given, by its index, as a decision that describes it.
+    is_flat: Whether the export's format can store only entities.
+    has_only_relation_ends: Whether it can store only the two ends of a relation.
     """
 
     def __init__(

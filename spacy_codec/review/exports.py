@@ -30,11 +30,11 @@ from .rows import Row, fingerprint, unrevised
 from .text_alignment import comparable
 
 MAX_REWORDED = 20  # More reworded records than this, if they are most of a file, need confirming.
-# These formats have room for relations, but do not say so when there are none.
-_WITH_RELATIONS = {"brat", "oneie", "label-studio", "dygie"}
+# These formats store relations, but have no empty list to show that a record has none.
+_SILENT_WITHOUT_RELATIONS = {"brat", "oneie", "label-studio", "dygie"}
 
 
-class Exported(NamedTuple):
+class ExportedRecord(NamedTuple):
     """An export's record. Its mentions' offsets skip white space, which some tools change."""
 
     number: int
@@ -51,12 +51,12 @@ class Exported(NamedTuple):
     has_only_relation_ends: bool = False  # As in TACRED, which omits a sentence's other spans.
 
 
-class Paired(NamedTuple):
+class MatchedRecord(NamedTuple):
     """An export's record, once it is matched with one of the corpus's."""
 
-    exported: Exported
+    exported: ExportedRecord
     is_stamped: bool  # Whether a tool noted a review of it after the run.
-    is_late: bool  # Whether its text is more like the run's than like the reviewed one.
+    predates_review: bool  # Whether its text is more like the run's than like the reviewed one.
 
 
 class Export:
@@ -64,7 +64,7 @@ class Export:
 
     A record counts as reviewed if it was changed, or if it has a tool's verdict.
 
-    trusting: Count the other records as reviewed too.
+    accept_unchanged: Count the other records as reviewed too.
     reworded: Take the file even if most of its texts differ from the corpus's.
     """
 
@@ -73,7 +73,7 @@ class Export:
         path: Path,
         store: ProjectionStore,
         options: formats.Options,
-        trusting: bool = False,
+        accept_unchanged: bool = False,
         reworded: bool = False,
     ) -> None:
         self.path, self._policies = path, store.policies
@@ -86,29 +86,31 @@ class Export:
             raise CodecError(f"{path} has no records. Export the corrected ones again.")
         self._at = datetime.fromtimestamp(path.stat().st_mtime, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         linked = [each.relations for each in exported if each.relations is not None]
-        # The kinds and labels of relation that the file is seen to have room for.
-        self._room = {name for each in linked for x in each for name in (x.kind, x.label)}
-        self._room |= {RELATION, ARGUMENT} if linked else set()
-        self._room |= {COREFERENCE for each in exported if each.has_clusters}
+        # The kinds and labels of relation that the file evidently can store.
+        self._storable = {name for each in linked for x in each for name in (x.kind, x.label)}
+        self._storable |= {RELATION, ARGUMENT} if linked else set()
+        self._storable |= {COREFERENCE for each in exported if each.has_clusters}
         self._writing = formats.Options(**store.settings.get("output", {"format": "spacy"}))
         self._unwritten: set[tuple[int, int]] = set()  # Records, and the numbers of relations.
         self._round, self._counted = 1, 0
         self._labels: set[str] = set()
         self._classes: set[str] = set()
         self._relation_labels: dict[str, tuple[str, str]] = {}  # With kinds, by `label_key`.
-        self._own_groups: set[str] = set()  # Span groups that were not projected.
-        self._with_own_relations: set[int] = set()  # Records whose relations were not projected.
+        self._unprojected_groups: set[str] = set()  # Span groups that were not projected.
+        self._with_unprojected_relations: set[int] = (
+            set()
+        )  # Records whose relations were not projected.
         self._stamps: dict[int, tuple[object, ...]] = {}
-        known = [self._survey(record, doc) for record, doc in store.records()]
-        self._paired = self._pair_up(exported, known, store.corpus, reworded)
+        known = [self._scan(record, doc) for record, doc in store.records()]
+        self._matched = self._match_records(exported, known, store.corpus, reworded)
         self._is_corpus = path.resolve() == store.corpus.resolve()
-        self._trusting = trusting
-        absent = [record for record in known if record.number not in self._paired]
+        self._accept_unchanged = accept_unchanged
+        absent = [record for record in known if record.number not in self._matched]
         # The numbers of the corpus's records that count as rejected, and of the others that the
         # file lacks. What a copy lacks may have been deleted, or only not exported.
         self.deleted = {record.number for record in absent if self._is_corpus}
         self.lacking = {record.number for record in absent if all(record.texts)} - self.deleted
-        self.has_most = len(self.lacking) < len(self._paired)
+        self.has_most = len(self.lacking) < len(self._matched)
         self.untouched = 0  # Records with no sign that anyone saw them, once all are decided.
         labels = {mention.label for each in exported for mention in each.mentions or ()}
         labels |= {name for each in exported for name in self._classes_of(each) or ()}
@@ -116,7 +118,7 @@ class Export:
         if new := labels - self._labels - self._classes:
             log(f"Warning: {path} has labels that the corpus lacks: {', '.join(sorted(new))}.")
 
-    def _classes_of(self, exported: Exported) -> tuple[str, ...] | None:
+    def _classes_of(self, exported: ExportedRecord) -> tuple[str, ...] | None:
         """Return an exported record's classes, or None if the corpus has none to correct."""
         # Rasa and Snips files need an intent, so a record without one is written with "unknown".
         is_placeholder = exported.classes == ("unknown",) and "unknown" not in self._classes
@@ -124,9 +126,9 @@ class Export:
 
     def _is_new_label(self, relation: Relation) -> bool:
         is_known = label_key(relation.label) in self._relation_labels
-        return not (is_known or relation.is_of_cluster or self._with_own_relations)
+        return not (is_known or relation.is_of_cluster or self._with_unprojected_relations)
 
-    def _survey(self, record: int, doc: Doc) -> CorpusRecord:
+    def _scan(self, record: int, doc: Doc) -> CorpusRecord:
         """Note a corpus record's labels, round and relations, and return what to match it by."""
         projection, written = projection_of(doc), _exported(record, doc)
         base, mentions = unrevised(projection), mentions_of(doc)
@@ -137,32 +139,32 @@ class Export:
         for relation in (*base.relations, *projection.relations):
             self._relation_labels[label_key(relation.label)] = relation.label, relation.kind
         unprojected = set(mentions) - {span.mention for span in projection.placed}
-        self._own_groups |= {mention.group for mention in unprojected} - {ENTS}
-        rounds = (
-            each["round"] + 1
-            for decision_log in base.decision_logs
-            for each in decision_log.decisions
-        )
-        self._round = max([self._round, *rounds])
+        self._unprojected_groups |= {mention.group for mention in unprojected} - {ENTS}
+        decisions = (decision for history in base.decision_logs for decision in history.decisions)
+        self._round = max([self._round, *(decision["round"] + 1 for decision in decisions)])
         self._stamps[record] = written.stamp
         if written.relations and not projection.relations:
-            self._with_own_relations.add(record)
-        if roomless := {each[:3] for each in formats.unsupported_relations(doc, self._writing)}:
+            self._with_unprojected_relations.add(record)
+        if unsupported := {each[:3] for each in formats.unsupported_relations(doc, self._writing)}:
             numbered = enumerate(projection.relations)
-            self._unwritten.update((record, n) for n, each in numbered if each[:3] in roomless)
+            self._unwritten.update((record, n) for n, each in numbered if each[:3] in unsupported)
         now, before = (comparable("".join(self._written(x).values())) for x in (projection, base))
         return CorpusRecord(record, written.id, (now, before))
 
     def _written(self, projection: Projection) -> dict[int, str]:
         """Return the sentences that the corpus's file has, by index."""
         gone = sentences_to_drop(replace(projection, **self._policies))  # type: ignore[arg-type]
-        places = enumerate(target_ranges(projection))
-        texts = {n: projection.target[a:b] for n, (a, b) in places if (a, b) not in gone}
+        ranges = enumerate(target_ranges(projection))
+        texts = {n: projection.target[a:b] for n, (a, b) in ranges if (a, b) not in gone}
         return {n: text for n, text in texts.items() if text.strip()}
 
-    def _pair_up(
-        self, exported: list[Exported], known: list[CorpusRecord], corpus: Path, reworded: bool
-    ) -> dict[int, list[Paired]]:
+    def _match_records(
+        self,
+        exported: list[ExportedRecord],
+        known: list[CorpusRecord],
+        corpus: Path,
+        reworded: bool,
+    ) -> dict[int, list[MatchedRecord]]:
         """Group the export's records by the corpus's numbers, as several people may share one."""
         texts = [comparable(each.text) for each in exported]
         unchanged = {text for record in known for text in record.texts}
@@ -174,7 +176,7 @@ class Export:
                 "that it was made from, or use `correct --reworded` if people changed them all."
             )
         found = match(texts, [each.id for each in exported], known)
-        paired: dict[int, list[Paired]] = {}
+        paired: dict[int, list[MatchedRecord]] = {}
         for entry, text, matched in zip(exported, texts, found, strict=True):
             if not matched:
                 raise CodecError(
@@ -188,7 +190,9 @@ class Export:
             if not is_stamped and entry.answer == stamp[0]:
                 entry = entry._replace(answer=None)
             now, before = (Indel.distance(text, other) if other else inf for other in matched.texts)
-            paired.setdefault(matched.number, []).append(Paired(entry, is_stamped, before < now))
+            paired.setdefault(matched.number, []).append(
+                MatchedRecord(entry, is_stamped, before < now)
+            )
         if changed:
             log(f"{self.path} changes the words of {changed:,} of the records.")
         return paired
@@ -196,28 +200,30 @@ class Export:
     def decide(self, projection: Projection, rows: list[Row]) -> Iterator[tuple[Row, Decision]]:
         """Yield the export's decisions on the sentences of one of the corpus's records."""
         record = rows[0].record
-        deleted = Paired(Exported(record, "", None, [], None, "reject", (), False), False, False)
-        for paired in self._paired.get(record, [deleted] if record in self.deleted else []):
+        deleted = MatchedRecord(
+            ExportedRecord(record, "", None, [], None, "reject", (), False), False, False
+        )
+        for paired in self._matched.get(record, [deleted] if record in self.deleted else []):
             if paired.exported.answer != "ignore":
                 decided = list(self._decided(paired, projection, rows))
                 self._counted += bool(decided)
                 yield from decided
 
     def _decided(
-        self, paired: Paired, projection: Projection, rows: list[Row]
+        self, paired: MatchedRecord, projection: Projection, rows: list[Row]
     ) -> Iterator[tuple[Row, Decision]]:
-        exported, is_stamped, is_late = paired
+        exported, is_stamped, predates_review = paired
         found = self._compare(
-            exported, rows[0].projection if is_late else projection, rows, is_late
+            exported, rows[0].projection if predates_review else projection, rows, predates_review
         )
 
         def is_change(row: Row, decision: Decision) -> bool:
-            """Compare with the run's version too, as a copy may be from before the last round."""
+            """Return whether a decision is new. A copy may be from before the last round."""
             old = [row.applied] if self._is_corpus else [row.applied, row.original]
             return all(decision.outcome != each.content for each in old)
 
         changed = {n for n, decision in found.items() if is_change(rows[n], decision)}
-        if not (changed or is_stamped or (self._trusting and not exported.is_timed)):
+        if not (changed or is_stamped or (self._accept_unchanged and not exported.is_timed)):
             self.untouched += not exported.is_timed
             return
         for index, decision in found.items():
@@ -229,28 +235,31 @@ class Export:
             yield rows[index], decision.model_copy(update=signed | named)
 
     def _compare(
-        self, exported: Exported, version: Projection, rows: list[Row], is_late: bool
+        self, exported: ExportedRecord, version: Projection, rows: list[Row], predates_review: bool
     ) -> dict[int, Decision]:
         """Return the record as the export has it: a decision for each sentence of `version`."""
         record, source_relations = rows[0].record, len(rows[0].projection.relations)
         shown = {
-            n: rows[n].original if is_late else rows[n].applied for n in self._written(version)
+            n: rows[n].original if predates_review else rows[n].applied
+            for n in self._written(version)
         }
         mentions = exported.mentions and [
-            mention for mention in exported.mentions if mention.group not in self._own_groups
+            mention
+            for mention in exported.mentions
+            if mention.group not in self._unprojected_groups
         ]
         diff = RecordDiff(version, rows, shown, self._is_flat, exported.has_only_relation_ends)
         found = diff.decisions("" if exported.answer == "reject" else exported.text, mentions)
 
-        def has_room(edge: Edge, number: int | None) -> bool:
+        def can_store(edge: Edge, number: int | None) -> bool:
             added = range(source_relations, len(version.relations))
             is_unwritten = any(
                 (record, n) in self._unwritten for n in (added if number is None else [number])
             )
-            return bool(self._room & {edge.kind, edge.label}) and not is_unwritten
+            return bool(self._storable & {edge.kind, edge.label}) and not is_unwritten
 
-        relations = [] if record in self._with_own_relations else exported.relations or []
-        found = RelationDiff(diff, relations, self._relation_labels, has_room).apply(found)
+        relations = [] if record in self._with_unprojected_relations else exported.relations or []
+        found = RelationDiff(diff, relations, self._relation_labels, can_store).apply(found)
         if found and (classes := self._classes_of(exported)) is not None:
             first = found.get(0, rows[0].applied)  # The file may lack the first sentence.
             changed = None if classes == rows[0].classes else classes
@@ -266,10 +275,11 @@ class Export:
             )
 
 
-def _exported(number: int, doc: Doc) -> Exported:
+def _exported(number: int, doc: Doc) -> ExportedRecord:
+    """Return what a Doc says about its labels and about who reviewed it."""
     record = formats.record_of(doc)
-    meta, studio = record.get("meta", {}), record.get("jsonl", {})
-    annotation = studio.get("annotation", meta)
+    meta, format_data = record.get("meta", {}), record.get("jsonl", {})
+    annotation = format_data.get("annotation", meta)
     classes = class_names(doc)
     is_unseen = is_blank(doc) and classes is None and meta.get("answer") != "reject"
     before = [0, *accumulate(not character.isspace() for character in doc.text)]
@@ -279,10 +289,10 @@ def _exported(number: int, doc: Doc) -> Exported:
     ]
     answer = "ignore" if is_unseen else meta.get("answer")
     answer = answer if answer in ("accept", "reject", "ignore") else None
-    name = studio.get("data", {}).get("id", meta.get("id"))
-    has_room = _WITH_RELATIONS.intersection([*record, studio.get("dialect")])
-    has_relations = has_room or doc._.codec_relations is not None
-    return Exported(
+    name = format_data.get("data", {}).get("id", meta.get("id"))
+    can_store = _SILENT_WITHOUT_RELATIONS.intersection([*record, format_data.get("dialect")])
+    has_relations = can_store or doc._.codec_relations is not None
+    return ExportedRecord(
         number,
         doc.text,
         None if name is None else str(name),

@@ -29,8 +29,8 @@ def match(
             by_text[text].append(record)
     guessed = _by_id_or_position(texts, ids, known, by_text)
     found = [
-        each if each and text in each.texts else None
-        for each, text in zip(guessed, texts, strict=True)
+        guess if guess and text in guess.texts else None
+        for guess, text in zip(guessed, texts, strict=True)
     ]
     taken = {each.number for each in found if each}
 

@@ -25,22 +25,26 @@ class CorrectionModel:
     """Learns where reviewers overruled the confidences, from records before and after review."""
 
     def __init__(self, reviewed: Iterable[tuple[Projection, Projection]]) -> None:
-        options, priors, right = [], [], []
+        options, priors, chosen_indices = [], [], []
         for before, after in reviewed:
             decided = {span.source: (span.start, span.end) for span in after.placed}
             for old, new in zip(before.sentence_views(), after.sentence_views(), strict=True):
                 is_new = new.sentence.is_approved and not old.sentence.is_approved
                 for span in (x for x in old.placed if is_new and x.source.group == ENTS):
                     candidates, chosen = candidates_of(span), decided.get(span.source)
-                    if chosen and chosen not in (place[:2] for place in candidates):
+                    if chosen and chosen not in (candidate[:2] for candidate in candidates):
                         candidates.append(Alternative(*chosen, 0))
                     options.append(_options(before.target, span, candidates))
                     priors.append(_priors(candidates))
-                    right.append([*(place[:2] for place in candidates), None].index(chosen))
-        self.spans = len(right)
+                    chosen_indices.append(
+                        [*(candidate[:2] for candidate in candidates), None].index(chosen)
+                    )
+        self.spans = len(chosen_indices)
         weights = np.ones((1, self.spans))
         self.model = (
-            BoundaryModel(np.vstack(options), priors, right, weights, PENALTY) if right else None
+            BoundaryModel(np.vstack(options), priors, chosen_indices, weights, PENALTY)
+            if chosen_indices
+            else None
         )
 
     def __call__(self, projection: Projection) -> Projection:
@@ -55,7 +59,7 @@ def _confidences(model: BoundaryModel, text: str, span: ProjectedSpan) -> list[f
     prior = special.softmax(_priors(candidates))
     posterior = special.softmax(np.log(prior) + model.scores(_options(text, span, candidates)))
     shift = special.logit(posterior) - special.logit(prior)
-    scores = np.clip([place.score for place in candidates], 1e-3, 1 - 1e-4)
+    scores = np.clip([candidate.score for candidate in candidates], 1e-3, 1 - 1e-4)
     return special.expit(special.logit(scores) + shift[:-1]).tolist()
 
 
@@ -68,5 +72,5 @@ def _options(text: str, span: ProjectedSpan, candidates: list[Alternative]) -> n
 
 
 def _priors(candidates: list[Alternative]) -> list[float]:
-    scores = [place.score for place in candidates]
+    scores = [candidate.score for candidate in candidates]
     return [log(max(score, UNLISTED)) for score in (*scores, 1 - sum(scores))]

@@ -29,7 +29,7 @@ class RelationDiff:
 
     diff: The record's `RecordDiff`, after it has matched the spans.
     known: The label and kind of each of the corpus's relations, by `label_key`.
-    has_room: Whether the tool saw a relation, and its export could hold it. It gets the relation
+    can_store: Whether the tool saw a relation, and its export could hold it. It gets the relation
         and its number in the source, which is None for one that an earlier round added.
     """
 
@@ -38,9 +38,9 @@ class RelationDiff:
         diff: RecordDiff,
         exported: Iterable[Relation],
         known: Mapping[str, tuple[str, str]],
-        has_room: Callable[[Edge, int | None], bool],
+        can_store: Callable[[Edge, int | None], bool],
     ) -> None:
-        self._diff, self._has_room = diff, has_room
+        self._diff, self._can_store = diff, can_store
         self._exported = [
             Edge(*known.get(label_key(label), (label, kind)), diff.ends[head], diff.ends[child])
             for label, head, child, kind, _ in exported
@@ -130,7 +130,7 @@ class RelationDiff:
     def _was_seen(self, edge: Edge, number: int | None) -> bool:
         """Return whether the tool had a relation's two spans, and the export has them still."""
         both = set(self._diff.moved_ends.values()) & set(self._diff.ends.values())
-        return self._has_room(edge, number) and both.issuperset(edge[2:])
+        return self._can_store(edge, number) and both.issuperset(edge[2:])
 
 
 def _is_within_cluster(edge: Edge, edges: Iterable[Edge]) -> bool:

@@ -106,29 +106,37 @@ def remap(old: Projection, text: str, sentences: Sequence[Range]) -> Projection:
 
     def alternatives(span: ProjectedSpan | UnprojectedSpan) -> tuple[Alternative, ...]:
         found = ((offsets.exact(start, end), score) for start, end, score in span.runners_up)
-        return tuple(Alternative(*place, score) for place, score in found if place)
+        return tuple(Alternative(*new_range, score) for new_range, score in found if new_range)
 
-    for view, whole in pairs:
+    for view, sentence_range in pairs:
         for span in view.placed:
-            if place := offsets.fuzzy(span.start, span.end):
+            if new_range := offsets.fuzzy(span.start, span.end):
                 placed.append(
-                    replace(span, start=place[0], end=place[1], runners_up=alternatives(span))
+                    replace(
+                        span, start=new_range[0], end=new_range[1], runners_up=alternatives(span)
+                    )
                 )
             elif not span.source.is_added:
                 dropped.append(
                     UnprojectedSpan(
-                        span.source, span.label, REMOVED_IN_REVIEW, whole, alternatives(span)
+                        span.source,
+                        span.label,
+                        REMOVED_IN_REVIEW,
+                        sentence_range,
+                        alternatives(span),
                     )
                 )
         for lost in view.dropped:
-            is_own = lost.sentence == view.sentence.target
-            around = whole if is_own else offsets.fuzzy(*lost.sentence) or (0, 0)
+            is_whole_sentence = lost.sentence == view.sentence.target
+            around = (
+                sentence_range if is_whole_sentence else offsets.fuzzy(*lost.sentence) or (0, 0)
+            )
             dropped.append(replace(lost, sentence=around, runners_up=alternatives(lost)))
         suggested += [
-            replace(x, sentence=whole, runners_up=alternatives(x)) for x in view.suggested
+            replace(x, sentence=sentence_range, runners_up=alternatives(x)) for x in view.suggested
         ]
-    wholes = {view.sentence.target: whole for view, whole in pairs}
-    kept = {token[0]: place for token in old.tokens if (place := offsets.exact(*token))}
+    sentence_ranges = {view.sentence.target: sentence_range for view, sentence_range in pairs}
+    kept = {token[0]: new_range for token in old.tokens if (new_range := offsets.exact(*token))}
     edges = [edge for span in placed for edge in (span.start, span.end)]
     tokens = split_ranges(_tokens(text, list(kept.values()), old.target_lang), edges)
     starts = {start for start, _ in tokens}
@@ -139,11 +147,13 @@ def remap(old: Projection, text: str, sentences: Sequence[Range]) -> Projection:
         old,
         target=text,
         tokens=tuple(tokens),
-        sentences=tuple(view.sentence._replace(target=whole) for view, whole in pairs),
+        sentences=tuple(
+            view.sentence._replace(target=sentence_range) for view, sentence_range in pairs
+        ),
         placed=tuple(placed),
         dropped=tuple(dropped),
         suggested=tuple(span for span in suggested if span.runners_up),
-        flags=tuple(_flag(flag, offsets, wholes) for flag in old.flags),
+        flags=tuple(_flag(flag, offsets, sentence_ranges) for flag in old.flags),
         word_links=tuple(link for link in links if link.start in starts),
     )
 
@@ -154,8 +164,8 @@ def _flag(flag: Flag, offsets: OffsetMap, sentences: Mapping[Range, Range]) -> F
     if start == end == 0 and (0, 0) not in sentences:  # It is about the whole record.
         return flag
     around = (new for (a, b), new in sentences.items() if a <= start and end <= b)
-    place = sentences.get((start, end)) or offsets.exact(start, end) or next(around, (0, 0))
-    return Flag(*place, reason)
+    new_range = sentences.get((start, end)) or offsets.exact(start, end) or next(around, (0, 0))
+    return Flag(*new_range, reason)
 
 
 def _tokens(text: str, kept: list[Range], lang: str) -> list[Range]:
@@ -178,9 +188,9 @@ def update_doc(doc: Doc, projection: Projection) -> Doc:
     offsets = _offset_map(old, projection.target, target_ranges(projection))
     projected = {span.mention for span in old.placed}
     unprojected = [
-        CharSpan(*place, *mention[2:])
+        CharSpan(*new_range, *mention[2:])
         for mention in mentions_of(doc)
-        if mention not in projected and (place := offsets.fuzzy(*mention[:2]))
+        if mention not in projected and (new_range := offsets.fuzzy(*mention[:2]))
     ]
     store(doc, replace(projection, placed=(), incomplete="keep", flagged="keep"))
     new = build_target(doc)
@@ -188,10 +198,11 @@ def update_doc(doc: Doc, projection: Projection) -> Doc:
     new.set_ents(spans[ENTS], default="unmodified")
     set_groups(new, spans, {name: group.attrs for name, group in doc.spans.items()})
     origins = {
-        offsets.exact(*place): token for place, token in zip(token_ranges(doc), doc, strict=True)
+        offsets.exact(*new_range): token
+        for new_range, token in zip(token_ranges(doc), doc, strict=True)
     }
-    for place, token in zip(token_ranges(new), new, strict=True):
-        if (origin := origins.get(place)) is not None:
+    for new_range, token in zip(token_ranges(new), new, strict=True):
+        if (origin := origins.get(new_range)) is not None:
             token.tag_, token.pos_, token.lemma_ = origin.tag_, origin.pos_, origin.lemma_
             if origin.has_morph():
                 token.set_morph(str(origin.morph))  # type: ignore[attr-defined]

@@ -148,10 +148,8 @@ def rows_of(record: int, doc: Doc, **policies: str) -> list[Row]:
     """Return a row for each sentence. `policies` override the Doc's `incomplete` and `flagged`."""
     projection = unrevised(replace(projection_of(doc), **policies))  # type: ignore[arg-type]
     classes = (class_names(doc) or ()) if projection.classes is None else projection.classes
-    sentence_views, decision_logs = (
-        projection.sentence_views(),
-        {x.sentence: x for x in projection.decision_logs},
-    )
+    sentence_views = projection.sentence_views()
+    decision_logs = {x.sentence: x for x in projection.decision_logs}
     homes = {span.source.id: n for n, view in enumerate(sentence_views) for span in view.spans}
     relations: list[list[int]] = [[] for _ in sentence_views]
     for number, relation in enumerate(projection.relations):

@@ -50,10 +50,8 @@ class SavedDecisions:
             self._version = require(content, "version", int)
             if self._version > VERSION:
                 raise CodecError(f"It has format version {self._version}. Upgrade spacy-codec.")
-            self._corpus, self.title = (
-                require(content, "corpus", str),
-                require(content, "title", str, ""),
-            )
+            self._corpus = require(content, "corpus", str)
+            self.title = require(content, "title", str, "")
             for entry in require(content, "decisions", list):
                 self._entries[require(entry, "key", str)].append(entry)
         except CodecError as error:

@@ -15,7 +15,7 @@ _UNIT = "(_?(token|word|char|byte|index|idx|pos))?$"
 START = re.compile(rf"(?i)start|begin|offset$|^(from|first){_UNIT}")
 END = re.compile(rf"(?i)end|stop|length|limit|^(to|last){_UNIT}")
 # Keys whose value holds both a start and an end.
-PLACE = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")
+RANGE_KEY = re.compile(r"(?i)^pos$|position|span|offset|range|loc|ind(ex|ices)")
 _LONE_START = re.compile(r"(?i)answer_start|^offset$|start_char|[- ]offset$|_start_index$")
 _OFFSET_LIST = re.compile(r"(?i)span|offset|position|range|indices|_start$")
 _PER_TOKEN = re.compile(r"(?i)tag|pos$|lemma|head|dep|feat|token|word|space|slot|seq|_ids$|box")

@@ -43,9 +43,9 @@ def plain_passes(pairs: list[Encoded]) -> dict[str, Any]:
     """Time the unit of cost: a float32 `model(input_ids, labels)` for each span, in batches."""
     model, prefix = pairs[0].direction.model, pairs[0].direction.prefixes.target
     rows = [
-        (each.marked(span), [*prefix[1:], *each.target.ids, model.vocabulary.eos])
-        for each in pairs
-        for span in each.pair.spans
+        (encoded.marked(span), [*prefix[1:], *encoded.target.ids, model.vocabulary.eos])
+        for encoded in pairs
+        for span in encoded.pair.spans
     ]
     rows.sort(key=lambda row: len(row[1]))
     size, padding = 8 if model.device.type == "cpu" else 128, model.config.pad_token_id

@@ -67,13 +67,13 @@ class Training:
             dataset: [x for x in self.examples(dataset) if x.kind == "real"] for dataset in sets
         }
         return {
-            dataset: list(_scorers([x for x in own[::9] if x.answers]))
-            for dataset, own in real.items()
+            dataset: list(_scorers([x for x in items[::9] if x.answers]))
+            for dataset, items in real.items()
         }
 
     def propose(self, without: Collection[str] = ()) -> Weights:
         scorers = [
-            x for dataset, own in self.scorers.items() if dataset.lang not in without for x in own
+            x for dataset, items in self.scorers.items() if dataset.lang not in without for x in items
         ]
         every = [(scorer, scorer.all_spans(), is_right) for scorer, is_right in scorers]
 
@@ -96,7 +96,7 @@ class Training:
     @cached_property
     def spans(self) -> dict[ParallelSet, list[Described]]:
         """The spans with marker features too, for candidates that a ranker without them chose."""
-        every = [part for own in self.unmarked.values() for part in own]
+        every = [part for items in self.unmarked.values() for part in items]
         with_model, found = cascade(train(findable(every), self.propose_weights)), {}
         for dataset in progress(self.sets, "Scoring markers"):
             found[dataset] = list(self.unmarked[dataset])
@@ -113,7 +113,7 @@ class Training:
 
     def fit(self, without: Collection[str] = ()) -> Ranker:
         parts = [
-            x for dataset, own in self.spans.items() if dataset.lang not in without for x in own
+            x for dataset, items in self.spans.items() if dataset.lang not in without for x in items
         ]
         ranker = train(findable(parts), self.propose(without) if without else self.propose_weights)
         related = chosen(parts, lambda n, example: example.kind != "mismatched")
@@ -121,7 +121,7 @@ class Training:
         sample = chosen(parts, lambda n, example: n % (2 if example.kind == "real" else 9) == 0)
         confidence = _regression(fitting.confidence_examples, sample, ranker)
         pairs = (
-            x for dataset, own in self.pairs.items() if dataset.lang not in without for x in own
+            x for dataset, items in self.pairs.items() if dataset.lang not in without for x in items
         )
         features, is_mismatched = zip(*pairs, strict=True)
         table = Candidates.join(features)
@@ -134,14 +134,14 @@ class Training:
 
 def chosen(parts: Sequence[Described], is_wanted: Callable[[int, Example], bool]) -> LabelledSpans:
     """Return the wanted spans in one table."""
-    own = [
+    tables = [
         spans.rows(torch.tensor([is_wanted(n, x) for n, x in enumerate(owners)]))
         for spans, owners in parts
     ]
-    shortlist = Candidates.join([spans.shortlist for spans in own])
+    shortlist = Candidates.join([spans.shortlist for spans in tables])
     width = shortlist.is_real.shape[1]
-    is_right = [torch.nn.functional.pad(x.is_right, (0, width - x.is_right.shape[1])) for x in own]
-    return LabelledSpans(shortlist, torch.cat(is_right), torch.cat([x.is_absent for x in own]))
+    is_right = [torch.nn.functional.pad(x.is_right, (0, width - x.is_right.shape[1])) for x in tables]
+    return LabelledSpans(shortlist, torch.cat(is_right), torch.cat([x.is_absent for x in tables]))
 
 
 def findable(parts: Sequence[Described]) -> LabelledSpans:

@@ -85,7 +85,7 @@ def models_of(dataset: ParallelSet) -> list[str]:
 @cache
 def examples(dataset: ParallelSet, model: str | None) -> list[Example]:
     """Return a set's examples. MASSIVE is halved, and a model, being slow, gets a sample."""
-    labelled = [(kind, *x) for kind, own in dataset.kinds_of_pair().items() for x in own]
+    labelled = [(kind, *x) for kind, items in dataset.kinds_of_pair().items() for x in items]
     labelled = labelled[:: 2 if dataset.corpus == "MASSIVE" else 1]
     rng = random.Random(f"{dataset} {model and model.rpartition('/')[2]}")
     if model:
@@ -107,10 +107,10 @@ _ROLES |= dict.fromkeys(("labse-embedding", "minilm-embedding"), "embedding")
 
 
 def _aligners(dataset: ParallelSet, model: str | None) -> dict[str, Aligner]:
-    own = dataset.lexicon(bitext=False)
-    sources = {"lexicon": dataset.lexicon(), "own": own}
+    set_lexicon = dataset.lexicon(bitext=False)
+    sources = {"lexicon": dataset.lexicon(), "own": set_lexicon}
     sources["few"] = DiskCachedAligner(
-        dataset.path("few"), TinyLexicons(dataset.lang), behaviour(own)
+        dataset.path("few"), TinyLexicons(dataset.lang), behaviour(set_lexicon)
     )
     for short, name in (("labse", LABSE), ("minilm", MINILM)):
         sources[short] = dataset.encoder(name)
@@ -157,5 +157,5 @@ def with_markers(given: Sequence[Example], cascade: Cascade) -> list[Described]:
 
 def _labelled(shortlist: Candidates, owners: Sequence[tuple[Example, set[Range]]]) -> Described:
     small = replace(shortlist, values=shortlist.values.half())
-    own, answers = zip(*owners, strict=True)
-    return Described(LabelledSpans.of(small, answers), list(own))
+    span_examples, answers = zip(*owners, strict=True)
+    return Described(LabelledSpans.of(small, answers), list(span_examples))

@@ -181,7 +181,7 @@ def _parse(row: Json, format_data: Json, languages: Json, state: ReadState) -> D
     classes = format_data["classes"]
     values = files.parse_json(json.dumps(row, default=_to_string))
     nested = (key for key, names in classes.items() if isinstance(names, dict))
-    usual = offsets.spans_key({k: values[k] for k in nested if isinstance(values.get(k), list)})
+    usual = offsets.list_key({key: values.get(key) for key in nested})
     described = state.layout.keys if state.layout else ()
     labelled = {usual, "relations", dialects.UPOS, *described} & classes.keys()
     by_name = languages | {key: classes[key] for key in labelled}

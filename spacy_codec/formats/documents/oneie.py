@@ -20,7 +20,8 @@ _SUBWORDS = ("pieces", "token_lens")
 
 
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    return ((where, partial(_parse, x, lang)) for where, x in files.json_values(path, options))
+    for where, load in files.json_values(path, options):
+        yield where, partial(_parse, load, lang)
 
 
 def _parse(load: Callable[[], Any], lang: str) -> Doc:

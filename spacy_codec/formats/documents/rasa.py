@@ -1,11 +1,10 @@
 """Rasa's YAML. Each example is a record, and the first record also carries the rest of the file."""
 
-import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -87,7 +86,7 @@ def _load(text: str) -> Any:
             if isinstance(event, yaml.AliasEvent) or depth > 50:
                 message = "The YAML has an alias, or is nested too deeply. Write it out plainly."
                 raise LineError(message, event.start_mark.line + 1)
-        return json.loads(json.dumps(yaml.load(text, _Loader)))
+        return files.json_copy(yaml.load(text, _Loader))
     except (yaml.YAMLError, TypeError, AttributeError, LookupError, ValueError) as error:
         if isinstance(error, CodecError):
             raise
@@ -98,10 +97,8 @@ def _load(text: str) -> Any:
 
 def _parse(example: Any, intent: str, format_data: Json, lang: str) -> Doc:
     if isinstance(example, dict):
-        example, format_data = (
-            require(example, "text", str).strip(),
-            {**format_data, "example": example},
-        )
+        format_data = {**format_data, "example": example}
+        example = require(example, "text", str).strip()
     line = require({"example": example}, "example", str, "").removeprefix(_BARE)
     text, found = inline.unbracketed(line, _ENTITY)
     spans = []
@@ -122,7 +119,7 @@ def _parse(example: Any, intent: str, format_data: Json, lang: str) -> Doc:
 
 def write(docs: Iterable[Doc], path: Path, options: Options) -> Iterator[CharSpan]:
     docs = iter(docs)
-    first = [doc for doc in [next(docs, None)] if doc is not None]
+    first = list(islice(docs, 1))
     rest = dict(_format_data(first[0]).get("rest") or {"version": "3.1"}) if first else {}
     others, current = rest.pop("nlu", []), None
     with files.create(path) as file:
@@ -175,6 +172,5 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def _yaml(value: Any) -> str:
-    as_json = json.loads(json.dumps(value))
     style: Json = {"allow_unicode": True, "sort_keys": False, "width": 10**9}
-    return yaml.dump(as_json, Dumper=_Dumper, **style) if value else ""
+    return yaml.dump(files.json_copy(value), Dumper=_Dumper, **style) if value else ""

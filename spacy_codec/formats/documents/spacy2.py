@@ -31,9 +31,8 @@ def _parse(paragraph: Any, format_data: Json, lang: str) -> Doc:
     sentences = [require(each, "tokens", list) for each in require(paragraph, "sentences", list)]
     tokens = [token for sentence in sentences for token in sentence]
     words = Words([require(x, "orth", str) for x in tokens], require(paragraph, "raw", str, ""))
-    found = [tags.check(tags.normal(require(x, "ner", str, "") or tags.UNKNOWN)) for x in tokens]
-    spans = [words.to_chars(span) for span in tags.decode(found)]
-    missing = [words.ranges[n] for n, tag in enumerate(found) if tag == tags.UNKNOWN]
+    found = [require(token, "ner", str, "") or tags.UNKNOWN for token in tokens]
+    spans, missing = records.decode_tags(words, found)
     first_tokens = {id(sentence[0]) for sentence in sentences if sentence}
     starts = [words.ranges[n][0] for n, token in enumerate(tokens) if id(token) in first_tokens]
     cats = {require(x, "label", str): x.get("value") for x in require(paragraph, "cats", list, [])}

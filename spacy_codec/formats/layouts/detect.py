@@ -13,7 +13,6 @@ from . import (
     argilla,
     dialects,
     dygie,
-    find_spans,
     hf,
     infer_offsets,
     infer_schema,
@@ -21,6 +20,7 @@ from . import (
     packing,
 )
 from .detect_labels import refuse_labels
+from .find_spans import SUGGESTED
 from .paths import ANY, get, matches, stem, steps_of, walk
 from .schema import LAYOUTS, Schema, given_layout
 
@@ -99,9 +99,8 @@ def _check_dygie(sample: Sequence[Json], options: Options) -> None:
 
 def _schema_with_spans(sample: Sequence[Json], text_fields: Sequence[str] | None) -> Schema | None:
     """Return the named layout that fits the sample, or else an inferred one."""
-    return (None if text_fields else _named_layout(sample, True)) or infer_schema.describe(
-        sample, text_fields
-    )
+    named = None if text_fields else _named_layout(sample, True)
+    return named or infer_schema.describe(sample, text_fields)
 
 
 def _schema_for_usual_keys(
@@ -124,8 +123,7 @@ def _schema_without_spans(
     first = sample[0]
     key = _text_key(first, text_fields)
     has_usual_text = isinstance(first.get(key), str)
-    lists = [{k: v for k, v in values.items() if isinstance(v, list)} for values in sample]
-    usual = [values[name] for values in lists if (name := offsets.spans_key(values))]
+    usual = [values[name] for values in sample if (name := offsets.list_key(values))]
     is_empty = not all(usual)
     if has_usual_text and (is_empty or any(map(offsets.is_judged, sample))):
         return None
@@ -175,12 +173,8 @@ def _named_layout(sample: Sequence[Json], fit: bool | None) -> Schema | None:
     )
     if not layout:
         return None
-    if (
-        layout.inclusive
-        and layout.tokens
-        and not layout.spans
-        and infer_schema.is_exclusive(layout, sample)
-    ):
+    has_inclusive_token_ends = layout.inclusive and layout.tokens and not layout.spans
+    if has_inclusive_token_ends and infer_schema.is_exclusive(layout, sample):
         layout = layout.with_changes(inclusive=False)
     return infer_offsets.recounted(layout, sample)
 
@@ -228,10 +222,7 @@ def _have_usual_spans(start: Sequence[Any], options: Options) -> bool:
     are_labelled = []
     for values in (each for each in start if isinstance(each, dict)):
         text = values.get(_text_key(values, options.fields))
-        lists = {k: v for k, v in values.items() if isinstance(v, list)}
-        key = offsets.spans_key(
-            {k: v for k, v in lists.items() if not find_spans.SUGGESTED.search(k)}
-        )
+        key = offsets.list_key({k: v for k, v in values.items() if not SUGGESTED.search(k)})
         if key and isinstance(text, str):
             spans = filter(offsets.is_span, values[key])
             are_labelled += [offsets.has_own_label(span, text) for span in spans]

@@ -133,8 +133,9 @@ def _marks_text(path: str, value: Any, text: str, tokens: int) -> bool | None:
                 x for x in value.values() if isinstance(x, str) and x.strip() and x != text
             )
             is_quoted = any(
-                text.startswith(x, start) and on_word_boundaries(text, (start, start + len(x)))
-                for x in quotes
+                text.startswith(quote, start)
+                and on_word_boundaries(text, (start, start + len(quote)))
+                for quote in quotes
             )
             if not (start or is_quoted):  # A start of 0 fits any text, so it shows nothing.
                 return None

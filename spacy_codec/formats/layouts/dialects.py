@@ -7,14 +7,12 @@ from spacy.tokens import Doc
 
 from ...records.record import Relation
 from ...text import tags
-from ...text.words import split_overlapping
 from .. import fields, records
 from ..files import require, require_object
 from ..options import Options
 from ..records import CharSpan, Json, Link, RecordFields, Words
 from ..resolver import ReadState
 from . import argilla, dygie, generic, hf, labelstudio, massive, offsets, predictions
-from .linking import ENDS
 from .schema import LAYOUTS, Schema
 
 # The dialects with a structure of their own. Each module has `recognises`, `parse` and `dump`.
@@ -127,7 +125,7 @@ def is_labelled(values: Json, texts: Sequence[str]) -> bool:
         or hf.has_answers(others)
         or offsets.is_judged(others)
         or hf.spaced_key(others, str(values[texts[0]]))
-        or offsets.spans_key({k: v for k, v in others.items() if isinstance(v, list)})
+        or offsets.list_key(others)
     )
 
 
@@ -202,8 +200,7 @@ def unsupported_relations(
         capacity = len(links) if any(spec.at for spec in lists) else len(lists)
         return [link.relation for link in links[capacity:]]
     if name == "hf" and not format_data.keys() >= {"linking", "tags"}:
-        # Its relations refer to spans by index, and only those that tags can encode have one.
-        flat = split_overlapping(x for x in records.mentions_of(doc) if x.group != ENDS)[0]
+        flat = hf.tagged_spans(doc)
         return [x.relation for x in links if x.head not in flat or x.child not in flat]
     has_none = name == "massive" or (not dialect and format_data.keys() & ("spaced", "answers"))
     return [link.relation for link in links] if has_none else []

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
-from ...text.offset_fields import END, PLACE, START, WHOLE
+from ...text.offset_fields import END, RANGE_KEY, START, WHOLE
 from ..records import Json
 from .paths import ANY, LABEL, MAX_MEMBERS, get, joined, leaves, members, steps_of, walk
 from .schema import SpanListSpec
@@ -122,7 +122,7 @@ def offset_paths_in(item: Any, prefix: str = "") -> Json | None:
         path = prefix + joined(key)
         is_several = isinstance(value, list) and value and isinstance(value[0], dict | list)
         inner = value[0] if is_several else value
-        if not (PLACE.search(key) or isinstance(inner, dict)) or prefix.count(".") > MAX_DEPTH:
+        if not (RANGE_KEY.search(key) or isinstance(inner, dict)) or prefix.count(".") > MAX_DEPTH:
             continue
         if found := offset_paths_in(inner, f"{path}.0." if is_several else f"{path}."):
             if not is_several:

@@ -163,15 +163,17 @@ def dump(doc: Doc, format_data: Json, options: Options) -> tuple[Json, list[Char
     if doc._.codec_relations is not None:
         same_layout = "linking" in format_data and "tags" in format_data
         schema = Schema.model_validate(format_data["linking"] if same_layout else _RELATIONS)
-        flat = split_overlapping(
-            span for span in records.mentions_of(doc) if span.group != linking.ENDS
-        )[0]
         ends: Json = {
             span.id: {} for span in records.mentions_of(doc) if schema.span_specs[0].has_location
         }
-        numbers = ends | {span.id: {"index": n} for n, span in enumerate(flat)}
+        numbers = ends | {span.id: {"index": n} for n, span in enumerate(tagged_spans(doc))}
         values |= linking.dump(doc, schema, same_layout, Words.of(doc), numbers)
     return values, lost
+
+
+def tagged_spans(doc: Doc) -> list[CharSpan]:
+    """Return the spans that tags can encode. Relations refer to them by their index here."""
+    return split_overlapping(x for x in records.mentions_of(doc) if x.group != linking.ENDS)[0]
 
 
 def key_for(format_data: Json) -> str:
@@ -180,11 +182,9 @@ def key_for(format_data: Json) -> str:
 
 def names_for(format_data: Json, options: Options) -> Sequence[str] | None:
     """Return the label names that number the output's tags, or None if it has string tags."""
-    return (
-        None
-        if "tags" in format_data and "names" not in format_data
-        else options.label_names or format_data.get("names")
-    )
+    if "tags" in format_data and "names" not in format_data:
+        return None
+    return options.label_names or format_data.get("names")
 
 
 def _scheme_of(names: Sequence[str]) -> str:

@@ -51,11 +51,11 @@ class _Covered(NamedTuple):
 
     item: Any
     text: str
-    place: Range | None  # None if it does not lie within the text.
+    char_range: Range | None  # None if it does not lie within the text.
 
     @property
     def quote(self) -> str:
-        return self.text[slice(*self.place)] if self.place else ""
+        return self.text[slice(*self.char_range)] if self.char_range else ""
 
 
 def _covered(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> list[_Covered]:
@@ -68,10 +68,10 @@ def _covered(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) ->
             with suppress(CodecError):
                 mapper = mapper_of(layout, values) if items else None
             for item in items:
-                place = None
+                char_range = None
                 with suppress(CodecError):
-                    place = mapper.place(spec, item) if mapper else None
-                yield _Covered(item, mapper.text if mapper else "", place)
+                    char_range = mapper.char_range(spec, item) if mapper else None
+                yield _Covered(item, mapper.text if mapper else "", char_range)
 
     return list(islice(found(), MAX_SPANS))
 
@@ -88,15 +88,17 @@ def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
     """Return the evidence that the items at a path are spans of the layout's text."""
     spans = _covered(layout, at, spec, sample)
     enough = max(MIN_SHARE * len(spans), 1)
-    if sum(span.place is not None for span in spans) < enough:
+    if sum(span.char_range is not None for span in spans) < enough:
         return Fit(Proof.NONE)
     counts = Counter(path for paths in _quoting(spans) for path in sorted(paths))
     if quotes := tuple(path for path, count in counts.most_common() if count >= enough):
         return Fit(Proof.QUOTES, counts[quotes[0]], quotes)
     hits = len(spans)
     for span in spans:
-        is_trimmed = span.place and span.quote == span.quote.strip()
-        if not (is_trimmed and (layout.counts_tokens or on_word_boundaries(span.text, span.place))):
+        is_trimmed = span.char_range and span.quote == span.quote.strip()
+        if not (
+            is_trimmed and (layout.counts_tokens or on_word_boundaries(span.text, span.char_range))
+        ):
             hits -= 1
         if hits < enough:
             return Fit(Proof.NONE)
@@ -106,7 +108,7 @@ def fit(layout: Schema, at: str, spec: SpanSpec, sample: Sequence[Json]) -> Fit:
 def is_mostly_within(layout: Schema, spec: SpanListSpec, sample: Sequence[Json]) -> bool:
     """Return whether most of a list's offsets at least lie within the text."""
     covered = _covered(layout, spec.at, spec, sample)
-    return _share([span.place is not None for span in covered]) > 0.5
+    return _share([span.char_range is not None for span in covered]) > 0.5
 
 
 def likely_quote(layout: Schema, spec: SpanListSpec, sample: Sequence[Json]) -> str | None:
@@ -151,13 +153,13 @@ class _TokenStats:
         self.layout = layout
         self.spans = [span for at, spec in specs for span in _covered(layout, at, spec, sample)]
         self.quoted_share = _share([bool(paths) for paths in _quoting(self.spans)])
-        self.out_of_range = sum(span.place is None for span in self.spans)
+        self.out_of_range = sum(span.char_range is None for span in self.spans)
         only_punctuation = sum(bool(_PUNCTUATION.fullmatch(span.quote)) for span in self.spans)
         self.is_possible = self.out_of_range + only_punctuation <= (1 - MIN_SHARE) * len(self.spans)
         distinct = {
-            (span.text, span.place): span.quote.split()
+            (span.text, span.char_range): span.quote.split()
             for span in self.spans
-            if span.place and span.quote.strip()
+            if span.char_range and span.quote.strip()
         }
         self.distinct = len(distinct)
         self.one_word = sum(len(words) == 1 for words in distinct.values())

@@ -61,11 +61,8 @@ def parse(values: Json, record: RecordFields, state: ReadState) -> Doc:
         offsets = state.offsets.locate(text, start, end, value.get("text"))
         labels = require_words(value, "labels") if "labels" in value else []
         if region["id"] not in labelled:  # A taxonomy may stand in for labels.
-            labels = [
-                "/".join(map(str, x))
-                for x in require(value, "taxonomy", list, [])
-                if isinstance(x, list)
-            ]
+            paths = require(value, "taxonomy", list, [])
+            labels = ["/".join(map(str, path)) for path in paths if isinstance(path, list)]
         spans += [CharSpan(*offsets, label, id=region["id"]) for label in labels]
     ids = {result.get("id") for result in results}
     for result in filter(_is_relation, results):

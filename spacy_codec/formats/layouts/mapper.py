@@ -40,8 +40,8 @@ class OffsetMapper:
         if not (spec.start or spec.words):
             return self.find(value_at(item, spec.quote, str))
         if self.words:
-            return self.place(spec, item)
-        start, end = self.place(spec, item) if self.layout.bytes else self._offsets(spec, item)
+            return self.char_range(spec, item)
+        start, end = self.char_range(spec, item) if self.layout.bytes else self._offsets(spec, item)
         return state.offsets.locate(self.text, start, end, get(item, spec.quote) or quote)
 
     def _offsets(self, spec: SpanSpec, item: Any) -> Range:
@@ -61,7 +61,7 @@ class OffsetMapper:
             return start, start + len(quote.split())
         return start, start + len(quote.encode() if self.layout.bytes else quote)
 
-    def place(self, spec: SpanSpec, item: Any) -> Range:
+    def char_range(self, spec: SpanSpec, item: Any) -> Range:
         """Return the character range of an item's offsets, counted exactly as the layout says."""
         start, end = self._offsets(spec, item)
         if not self.words:
@@ -92,10 +92,8 @@ class OffsetMapper:
         start, end = (self.words.to_words(span) if self.words else span)[:2]
         sentence = bisect_right(self.sentence_starts, start) - 1
         if spec.sentence:
-            start, end = (
-                start - self.sentence_starts[sentence],
-                end - self.sentence_starts[sentence],
-            )
+            start -= self.sentence_starts[sentence]
+            end -= self.sentence_starts[sentence]
         if spec.marks:
             self.marked[spec.marks] = span[:2]
         if self.layout.bytes:
@@ -208,11 +206,8 @@ def value_at(item: Any, path: str | None, kind: type) -> Any:
 
 def name_at(item: Any, path: str | None) -> str:
     """Return the label or id at a path as a string, even if it is stored as a number."""
-    return (
-        str(value)
-        if isinstance(value := get(item, path), int)
-        else value_at(item, path, str).strip()
-    )
+    value = get(item, path)
+    return str(value) if isinstance(value, int) else value_at(item, path, str).strip()
 
 
 def put_name(item: Any, path: str | None, name: Any) -> Any:

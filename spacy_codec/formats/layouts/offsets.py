@@ -159,6 +159,11 @@ def spans_key(values: Json) -> str | None:
     return next(iter(filled or keys), None)
 
 
+def list_key(values: Json) -> str | None:
+    """Return a record's `spans_key`, ignoring any usual key that holds no list."""
+    return spans_key({key: value for key, value in values.items() if isinstance(value, list)})
+
+
 def is_span(item: Any) -> bool:
     if isinstance(item, dict):
         *offsets, label = map(item.get, span_keys(item))
@@ -321,16 +326,13 @@ def _dialect_of(format_data: Json) -> str | None:
         return "doccano"
     if _stored_span_keys(format_data)[2] == "labels":
         return "label-studio-min"
-    return (
-        "prodigy"
-        if (format_data["key"], _stored_span_keys(format_data)) == ("spans", _USUAL_KEYS)
-        else None
-    )
+    is_prodigy = format_data["key"] == "spans" and _stored_span_keys(format_data) == _USUAL_KEYS
+    return "prodigy" if is_prodigy else None
 
 
-def _token(t: Token) -> Json:
-    place = {"start": t.idx, "end": t.idx + len(t)}
-    return {"text": t.text, **place, "id": t.i, "ws": bool(t.whitespace_)}
+def _token(token: Token) -> Json:
+    offsets = {"start": token.idx, "end": token.idx + len(token)}
+    return {"text": token.text, **offsets, "id": token.i, "ws": bool(token.whitespace_)}
 
 
 def _item(

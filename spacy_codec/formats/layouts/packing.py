@@ -2,7 +2,7 @@
 
 import re
 
-from ...text.offset_fields import PLACE, RELATIONS, START
+from ...text.offset_fields import RANGE_KEY, RELATIONS, START
 from .. import offset_fields
 from ..files import to_json
 from ..records import Json
@@ -38,7 +38,7 @@ def _are_columns(key: str, value: Json) -> bool:
     if len(lengths) != 1 or lengths == {-1}:
         return False
     has_names = any(isinstance(item, str | int) for column in value.values() for item in column[:1])
-    has_offsets = any(map(PLACE.search, value)) and (has_names or lengths == {0})
+    has_offsets = any(map(RANGE_KEY.search, value)) and (has_names or lengths == {0})
     return bool(RELATIONS.fullmatch(key)) or any(map(START.search, value)) or has_offsets
 
 

@@ -20,7 +20,7 @@ def set_aside(values: Json, state: ReadState) -> Json:
         key for key, value in values.items() if SUGGESTED.search(key) and _are_labels(value)
     ]
     aside = {key: values.pop(key) for key in (*_HASHES, *suggested) if key in values}
-    key = offsets.spans_key({k: v for k, v in values.items() if isinstance(v, list)})
+    key = offsets.list_key(values)
     is_unseen = values.get("status") == "Default" and not values.get(key or "")  # In Argilla.
     is_declined = values.get("answer") in offsets.DECLINED or values.get("status") == "Discarded"
     if key and (is_declined or is_unseen):

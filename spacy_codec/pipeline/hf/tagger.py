@@ -49,10 +49,8 @@ class Tagger(HubComponent):
         for row, logits in enumerate(self.run(rows, lambda output: output.logits)):
             best = (logits / TEMPERATURE).softmax(-1).max(-1)
             probabilities, tag_ids = best.values.tolist(), best.indices.tolist()
-            words, predictions = (
-                windows.word_ids(row),
-                by_doc[windows.overflow_to_sample_mapping[row]],
-            )
+            words = windows.word_ids(row)
+            predictions = by_doc[windows.overflow_to_sample_mapping[row]]
             for at, word in enumerate(words):
                 is_first_subword = word is not None and (at == 0 or word != words[at - 1])
                 margin = min(at, len(words) - at)
