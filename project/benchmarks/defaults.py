@@ -68,8 +68,12 @@ def machine(data: Path, output: Path) -> None:
         truth = [labels.get((lang, n + 1), "clean") for n in numbers]
         rows.append([lang])
         for label in ("invented", "clean"):
-            flags = [x for x, kind in zip(found, truth, strict=True) if kind == label]
-            rows[-1] += [len(flags), sum(HALLUCINATION in x for x in flags), sum(map(bool, flags))]
+            flag_sets = [x for x, kind in zip(found, truth, strict=True) if kind == label]
+            rows[-1] += [
+                len(flag_sets),
+                sum(HALLUCINATION in x for x in flag_sets),
+                sum(map(bool, flag_sets)),
+            ]
     rows.append(["All", *map(sum, list(zip(*rows, strict=True))[1:])])
     caught = [f"`{HALLUCINATION}`", "Any flag"]
     print_table(["", "With invented text", *caught, "Clean", *caught], rows)
@@ -87,7 +91,10 @@ def human(data: Path, output: Path) -> None:
         [
             name,
             tally["all"],
-            *(f"{tally[key] / tally['all']:.2%}" for key in (HALLUCINATION, NOT_A_TRANSLATION, "any")),
+            *(
+                f"{tally[key] / tally['all']:.2%}"
+                for key in (HALLUCINATION, NOT_A_TRANSLATION, "any")
+            ),
         ]
         for name, tally in sorted(counts.items(), key=lambda item: item[0] == "All")
     ]

@@ -56,8 +56,8 @@ def parts_of_speech(data: Path, encoder: str) -> None:
         docs = projector(lang, encoder).pipe(map(formats.pair, sources, golds))
         tokens = [
             (token.pos_, gold.pos_)
-            for doc, each in zip(docs, golds, strict=True)
-            for token, gold in zip(doc._.projected, each, strict=True)
+            for doc, gold_doc in zip(docs, golds, strict=True)
+            for token, gold in zip(doc._.projected, gold_doc, strict=True)
         ]
         right = [token == gold for token, gold in tokens if token]
         table.append([lang, 100 * mean(right), 100 * len(right) / len(tokens)])

@@ -123,7 +123,9 @@ class ParallelSet:
         projector.method = lattice = Lattice(projector.settings, ranker, self.lexicon())
         sources = {kind: self.encoder(encoder, kind) for kind in ("embedding", "encoder")}
         sources |= {"model": self.model(model)} if named else {}
-        lattice.aligners = {name: sources.get(name, aligner) for name, aligner in lattice.aligners.items()}
+        lattice.aligners = {
+            name: sources.get(name, aligner) for name, aligner in lattice.aligners.items()
+        }
         return projector
 
     @cache  # noqa: B019

@@ -73,7 +73,10 @@ class Training:
 
     def propose(self, without: Collection[str] = ()) -> Weights:
         scorers = [
-            x for dataset, items in self.scorers.items() if dataset.lang not in without for x in items
+            x
+            for dataset, items in self.scorers.items()
+            if dataset.lang not in without
+            for x in items
         ]
         every = [(scorer, scorer.all_spans(), is_right) for scorer, is_right in scorers]
 
@@ -140,7 +143,9 @@ def chosen(parts: Sequence[Described], is_wanted: Callable[[int, Example], bool]
     ]
     shortlist = Candidates.join([spans.shortlist for spans in tables])
     width = shortlist.is_real.shape[1]
-    is_right = [torch.nn.functional.pad(x.is_right, (0, width - x.is_right.shape[1])) for x in tables]
+    is_right = [
+        torch.nn.functional.pad(x.is_right, (0, width - x.is_right.shape[1])) for x in tables
+    ]
     return LabelledSpans(shortlist, torch.cat(is_right), torch.cat([x.is_absent for x in tables]))
 
 
