@@ -12,6 +12,7 @@ from pathlib import Path
 import spacy
 
 from spacy_codec import formats
+from spacy_codec.training import bundle
 
 ROOT = Path(__file__).parents[1]
 LAYERS = """memory credentials errors progress files languages settings migrations records text
@@ -73,6 +74,13 @@ def test_every_imported_package_is_declared():
     foreign = imported - sys.stdlib_module_names - {"spacy_codec"}
     providers = packages_distributions()
     assert [name for name in foreign if not declared & set(map(str.lower, providers[name]))] == []
+
+
+def test_an_exported_package_requires_just_what_its_code_imports():
+    shipped = set(map(name_of, bundle.runtime_files()))
+    imported = {name.split(".")[0] for module in shipped for name in IMPORTS[module] - shipped}
+    required = {re.match(r"\w+", name)[0] for name in bundle.REQUIREMENTS}
+    assert imported - sys.stdlib_module_names == required
 
 
 def test_the_documented_ways_to_extend_work(tiny_nllb, tmp_path, monkeypatch):

@@ -58,18 +58,28 @@ def train(
 
 def _summary(meta: dict[str, Any], output: Path) -> str:
     facts = meta["spacy_codec"]
-    models = {each["name"]: each["license"] for each in meta["sources"] if "license" in each}
-    licences = [f"{name}, {licence}" for name, licence in models.items()]
-    licences += [f"{x['name']} names no model" for x in meta["sources"] if x.get("made_with") == ""]
     rows = {task.capitalize(): _listed(labels) for task, labels in facts["tasks"].items()}
     rows |= {"Answers": "to questions about a text"} if "Answers" in rows else {}
     rows |= {
         "Records": ", ".join(f"{n:,} {name}" for name, n in facts["records"].items() if n),
-        "Licences": "; ".join(licences),
+        "Licences": licences(meta),
         "Use it": f"spacy.load({str(output)!r})",
     }
-    lines = (f"  {heading + ':':<12}{text}" for heading, text in rows.items())
-    return "\n".join([f"{output}: {meta['description']}", *lines])
+    return table(f"{output}: {meta['description']}", rows)
+
+
+def licences(meta: dict[str, Any]) -> str:
+    """Return the licences of the models that a pipeline was made with."""
+    models = {each["name"]: each["license"] for each in meta["sources"] if "license" in each}
+    listed = [f"{name}, {licence}" for name, licence in models.items()]
+    listed += [f"{x['name']} names no model" for x in meta["sources"] if x.get("made_with") == ""]
+    return "; ".join(listed)
+
+
+def table(title: str, rows: dict[str, str]) -> str:
+    """Return a summary: its title, and a heading with its text on each further line."""
+    texts = {heading: text.replace("\n", "\n" + " " * 14) for heading, text in rows.items()}
+    return "\n".join([title, *(f"  {heading + ':':<12}{text}" for heading, text in texts.items())])
 
 
 def _listed(labels: list[str], most: int = 12) -> str:

@@ -50,7 +50,10 @@ class Network(nn.Module):
         self.device = torch.device("cpu")
         folder = Path(name)
         is_saved = (folder / schemas.FILE).is_file()
-        self.schema = Schema.load(folder) if is_saved else Schema()
+        self.schema = Schema()
+        if is_saved:
+            saved = json.loads((folder / schemas.FILE).read_bytes())
+            self.schema = Schema.from_dict(migrations.tagger_schema(saved))
         settings = {key: 0.0 for key in _DROPOUTS if hasattr(config, key)}
         if not is_saved:
             settings |= {"num_labels": 1, "ignore_mismatched_sizes": True}
@@ -198,7 +201,7 @@ class Network(nn.Module):
                 self.model.save_pretrained(draft)
                 self.tokenizer.save_pretrained(draft)
             save_file(self.heads.state_dict(), draft / HEADS)
-            self.schema.save(draft)
+            (draft / schemas.FILE).write_bytes(self.schema.to_bytes())
             if self.gazetteer:
                 (draft / GAZETTEER).write_text(json.dumps(self.gazetteer.entries))
             for file in draft.iterdir():  # safetensors writes files that only their owner can read.

@@ -58,13 +58,24 @@ class Predictor:
         ]
         outputs = self._run(windows)
         if schema.spans.layers and any(windows):
-            logits = [output["tags"] for output in chain.from_iterable(outputs)]
-            scores = schema.spans.word_scores(list(chain.from_iterable(windows)), logits)
+            scores = self._word_scores(list(chain(*windows)), list(chain(*outputs)))
             found = self.with_spans(examples, scores)
-        for index, is_classified in enumerate(classified):
-            if is_classified:
-                found[index] = self._with_classes(found[index], windows[index], outputs[index])
-        return found
+        if not any(classified):
+            return found
+        windows = [own if wanted else [] for own, wanted in zip(windows, classified, strict=True)]
+        return self._with_classes(found, windows, outputs)
+
+    def _word_scores(self, windows: Sequence[Window], outputs: Sequence[Arrays]) -> np.ndarray:
+        """Return [words, tags] in logs. An encoder tags subwords, and a student tags words."""
+        if "tags" in outputs[0]:
+            return self.schema.spans.word_scores(windows, [output["tags"] for output in outputs])
+        own_words = [
+            output["word_tags"][
+                (first := len(window.earlier_edges)) : first + len(window.edges) - 1
+            ]
+            for window, output in zip(windows, outputs, strict=True)
+        ]
+        return self.schema.spans.normalised(np.concatenate(own_words))
 
     def with_spans(self, examples: Sequence[Example], scores: np.ndarray) -> list[Example]:
         """Return the examples with spans decoded from `scores`, [all words, tags] in logs."""
@@ -80,17 +91,24 @@ class Predictor:
         ]
 
     def _with_classes(
-        self, example: Example, windows: Sequence[Window], outputs: Sequence[Arrays]
-    ) -> Example:
-        if not windows:
-            return example
-        logits = [output["classes"] for output in outputs]
-        return example._replace(classes=self.schema.classes.decode(windows, logits))
+        self,
+        examples: Sequence[Example],
+        windows: Sequence[Sequence[Window]],
+        outputs: Sequence[Sequence[Arrays]],
+    ) -> list[Example]:
+        """Return the examples, with classes for those that have windows."""
+        found = list(examples)
+        if chosen := [index for index, own in enumerate(windows) if own]:
+            logits = [output["classes"] for index in chosen for output in outputs[index]]
+            decoded = self.schema.classes.decode([windows[index] for index in chosen], logits)
+            for index, classes in zip(chosen, decoded, strict=True):
+                found[index] = found[index]._replace(classes=classes)
+        return found
 
     def _read_pairs(self, examples: Sequence[Example]) -> list[Example]:
         self.subwords.prefetch(example.pair for example in examples)
         windows = [list(pair_windows(example, self.subwords)) for example in examples]
-        return list(map(self._with_classes, examples, windows, self._run(windows)))
+        return self._with_classes(examples, windows, self._run(windows))
 
     def _relate(self, examples: Sequence[Example]) -> list[Example]:
         head, found = self.schema.relations, []

@@ -3,10 +3,8 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
-from .. import migrations
 from ..errors import CodecError
 from .examples import Example, LabelSet
 from .heads.answers import AnswerHead
@@ -61,15 +59,14 @@ class Schema:
         classes, relations = frozenset(self.classes.labels), frozenset(self.relations.labels)
         return LabelSet(frozenset(spans), classes, relations)
 
-    def save(self, folder: Path) -> None:
-        (folder / FILE).write_text(json.dumps({"version": VERSION, **asdict(self)}))
+    def to_bytes(self) -> bytes:
+        return json.dumps({"version": VERSION, **asdict(self)}).encode()
 
     @classmethod
-    def load(cls, folder: Path) -> "Schema":
-        saved = json.loads((folder / FILE).read_bytes())
+    def from_dict(cls, saved: dict[str, Any]) -> "Schema":
+        """Return the schema that `to_bytes` stored as JSON. An older one must be migrated first."""
         if saved["version"] > VERSION:
             raise CodecError("This tagger was saved by a newer spacy-codec. Upgrade spacy-codec.")
-        saved = migrations.tagger_schema(saved)
         heads = {}
         for name in ("spans", "classes", "relations", "answers"):
             heads[name] = {key: _frozen(value) for key, value in saved[name].items()}

@@ -26,6 +26,13 @@ class Window(NamedTuple):
     second: int  # Where the second segment starts, or the number of ids if there is none.
     spans: Sequence[tuple[int, int, int]] = ()  # Each span's two marker positions and label number.
     pairs: Sequence[tuple[int, int]] = ()  # The pairs of those spans that may be related.
+    earlier_edges: Sequence[int] = ()  # Where each word of the context before `words` starts.
+
+    @property
+    def all_edges(self) -> list[int]:
+        """The edges of all its words. Each subword of a first segment counts as a word."""
+        edges = [*self.earlier_edges, *self.edges, *self.later_edges]
+        return [*range(self.second), *edges] if self.second < len(self.ids) else edges
 
 
 class Subwords:
@@ -108,19 +115,27 @@ class Subwords:
         opening, *middle, closing = self._double if first else self._single
         opening = [*opening, *first, *chain(*middle)]
         room = min(width, self.limit) - len(opening) - len(closing)
-        context = context * room // width
         subwords = list(chain.from_iterable(pieces))
+        if 0 < len(subwords) <= room:  # Only a short cut: most texts fit in one window.
+            ids = opening + subwords + closing
+            own = list(accumulate(map(len, pieces), initial=len(opening)))
+            yield Window(ids, slice(0, len(pieces)), own, [], len(opening if first else ids))
+            return
+        context = context * room // width
         edges = [0, *accumulate(map(len, pieces))]
         start = 0
         while start < len(pieces):
-            left = edges[bisect_left(edges, edges[start] - context)]
+            first_read = bisect_left(edges, edges[start] - context)
+            left = edges[first_read]
             right = min(left + room, len(subwords))
             last = right if right == len(subwords) else right - context
             end = max(start + 1, bisect_right(edges, last) - 1)
             ids, shift = opening + subwords[left:right] + closing, len(opening) - left
             own = [edge + shift for edge in edges[start : end + 1]]
             later = [edge + shift for edge in edges[end + 1 : bisect_right(edges, right)]]
-            yield Window(ids, slice(start, end), own, later, len(opening if first else ids))
+            earlier = [edge + shift for edge in edges[first_read:start]]
+            second = len(opening if first else ids)
+            yield Window(ids, slice(start, end), own, later, second, earlier_edges=earlier)
             start = end
 
 
@@ -155,6 +170,16 @@ def collate(windows: Sequence[Window], padding: int, second_type: int) -> Arrays
         "pairs": np.array(pairs).reshape(-1, 2),
     }
     return {name: array.astype("int64") for name, array in arrays.items()}
+
+
+def collate_words(windows: Sequence[Window]) -> Arrays:
+    """Return a student's inputs: the ids, and the edges of words. Padding words have no ids."""
+    ids, edges = [window.ids for window in windows], [window.all_edges for window in windows]
+    most_ids, most_edges = max(map(len, ids)), max(map(len, edges))
+    return {
+        "input_ids": np.array([row + [0] * (most_ids - len(row)) for row in ids], "int64"),
+        "edges": np.array([row + row[-1:] * (most_edges - len(row)) for row in edges], "int64"),
+    }
 
 
 def uncollate(outputs: Arrays, windows: Sequence[Window]) -> list[Arrays]:

@@ -79,7 +79,7 @@ class Int8Linear:
         # oneDNN would cache a kernel for each of the last 1,024 input shapes, and few recur.
         for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
             os.environ.setdefault(setting, "16")
-        rows, scales, sums = zip(*map(_quantize, blocks), strict=True)
+        rows, scales, sums = zip(*map(quantize, blocks), strict=True)
         self.weight = torch.ops.onednn.qlinear_prepack(torch.cat(rows), None)
         self.scale, self.bias = torch.cat(scales), bias
         self.zeros = torch.zeros(len(self.scale), dtype=torch.long)
@@ -97,7 +97,7 @@ class Int8Linear:
         return torch.addcmul(self.bias, outputs, scale, out=outputs)
 
 
-def _quantize(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def quantize(rows: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """Return int8 weights, with each row's scale and sum.
 
     AVX2 adds neighbouring products in 16 bits, so no two neighbours may add up to more than 128.

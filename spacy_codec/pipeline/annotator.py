@@ -25,7 +25,8 @@ from .docs import apply_policy, record_from_doc
 from .functions import function_for
 from .hf import describe_pipeline, load_pipeline, pipeline_labels
 from .projector import LexiconExample, Projector, sentence_pairs
-from .spans import set_groups, span_scores, spans_of
+from .scores import span_scores
+from .spans import set_groups, spans_of
 
 if TYPE_CHECKING:
     from ..align.lexicon import Lexicon

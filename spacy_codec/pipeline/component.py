@@ -7,19 +7,17 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import asdict
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..settings import Settings, declared
+from .batching import batched, text_length
 from .functions import Resolved
 
-BATCH_CHARACTERS = 200_000
 STATE_VERSION = 2
-
-Item = TypeVar("Item")
 
 
 def factory(
@@ -48,21 +46,6 @@ def settings_from(config: dict[str, Any]) -> Settings:
     return Settings(**config | {"translator": translator})
 
 
-def batched(
-    items: Iterable[Item], limit: int, length: Callable[[Item], int]
-) -> Iterator[list[Item]]:
-    """Yield batches of at most `limit` items. A batch ends early once it has a lot of text."""
-    batch, characters = [], 0
-    for item in items:
-        batch.append(item)
-        characters += length(item)
-        if len(batch) == limit or characters > BATCH_CHARACTERS:
-            yield batch
-            batch, characters = [], 0
-    if batch:
-        yield batch
-
-
 class Component:
     """The base of a pipeline component. A subclass defines `pipe`, and loops over `batches`."""
 
@@ -79,7 +62,7 @@ class Component:
     def batches(self, docs: Iterable[Doc], batch_size: int | None) -> Iterator[list[Doc]]:
         self._check_process()
         limit = min(self.batch_size, batch_size or self.batch_size)
-        return batched(docs, limit, lambda doc: doc[:].end_char if len(doc) else 0)
+        return batched(docs, limit, text_length)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the cached properties, so that a worker process loads its own models."""

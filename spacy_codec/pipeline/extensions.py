@@ -19,7 +19,7 @@ from ..records import filters, relations, stored
 from ..records.record import ENTS, Projection, Range, UnprojectedSpan
 from ..text.tokens import make_doc, shared_vocab
 from . import user_data
-from .prediction import SCORES
+from .prediction import SCORES, predicted_score
 from .spans import set_groups, spans_of, unannotate
 
 RESULT = "codec"  # The key in `user_data` of the stored projection.
@@ -178,10 +178,8 @@ def _placed(span: Span, key: str) -> Any:
 
 def _score(span: Span) -> float | None:
     """Return the confidence of the span's projection, or else of the model that predicted it."""
-    if (score := _placed(span, "score")) is not None:
-        return score
-    wanted = [span.start_char, span.end_char, span.label_]
-    return next((own for *key, own in span.doc.user_data.get(SCORES, ()) if key == wanted), None)
+    score = _placed(span, "score")
+    return predicted_score(span) if score is None else score
 
 
 # spaCy pickles every extension for the workers of any pipeline, so no getter may be a lambda.

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -45,14 +46,22 @@ def words_of(text: str, tokens: Iterable[Range], edges: Collection[int] = ()) ->
 
     words: list[Range] = []
     for start, end in tokens:
-        if not _INVISIBLE.fullmatch(text, start, end):
+        first = text[start]  # The first branch is only a short cut, which most tokens take.
+        if not found and (first in ".,:()\"'-" or (first.isalnum() and text[start - 1] == " ")):
+            words.append((start, end))
+        elif not _INVISIBLE.fullmatch(text, start, end):
             words.append((words.pop()[0] if words and continues_word(start, end) else start, end))
     return words
 
 
 def spelled(text: str, words: Iterable[Range]) -> Words:
     """Return the words in composed form, without white space and invisible characters."""
-    return tuple(normalize("NFC", _INVISIBLE.sub("", text[start:end])) for start, end in words)
+    return tuple([_composed(text[start:end]) for start, end in words])
+
+
+@lru_cache(50_000)
+def _composed(word: str) -> str:
+    return word if word.isascii() and word.isalnum() else normalize("NFC", _INVISIBLE.sub("", word))
 
 
 def field_words(text: str) -> Words:
@@ -164,6 +173,12 @@ def annotate(doc: Doc, read: DocInput, predicted: Example, schema: Schema) -> No
     doc.cats.update(predicted.classes)
     if scores:
         doc.user_data[SCORES] = [*doc.user_data.get(SCORES, ()), *scores]
+
+
+def predicted_score(span: Span) -> float | None:
+    """Return the confidence of the model that predicted a span, if one did."""
+    wanted = [span.start_char, span.end_char, span.label_]
+    return next((own for *key, own in span.doc.user_data.get(SCORES, ()) if key == wanted), None)
 
 
 def _assign_ids(spans: Sequence[Span], chosen: Collection[int]) -> None:

@@ -21,7 +21,8 @@ from ..records.record import FAILED, Projection
 from ..settings import NO_TRANSLATOR, Settings
 from ..text.texts import Record
 from ..translate import Segment, Translate, Translation, deduplicated
-from .component import Component, Saved, batched, factory, settings_from
+from .batching import batched
+from .component import Component, Saved, factory, settings_from
 from .docs import record_from_doc
 from .extensions import build_target, store
 from .functions import function_for

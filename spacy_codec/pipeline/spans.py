@@ -1,12 +1,10 @@
 """Reading and setting a Doc's spans as character offsets, and its relations."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from spacy.scorer import Scorer, get_ner_prf
 from spacy.tokens import Doc, Span, SpanGroup
-from spacy.training import Example
 
 from ..errors import CodecError
 from ..records.record import ENTS, KINDS, RELATION, CharSpan, Range, Relation
@@ -46,19 +44,6 @@ def unannotate(doc: Doc, ranges: Iterable[Range]) -> None:
     gaps = (doc.char_span(a, b, alignment_mode="expand") for a, b in ranges if a < b)
     if unknown := {token.i for gap in gaps for token in gap or () if not token.ent_type}:
         doc.set_ents([], missing=[doc[i : i + 1] for i in unknown], default="unmodified")
-
-
-def span_scores(examples: Sequence[Example], groups: Iterable[str]) -> dict[str, Any]:
-    """Return spaCy's usual scores for the entities, and for each of these span groups."""
-    scores = get_ner_prf(examples)
-    for key in groups:
-        scores |= Scorer.score_spans(
-            examples,
-            f"spans_{key}",
-            getter=lambda doc, attr: doc.spans.get(attr.removeprefix("spans_"), []),
-            allow_overlap=True,
-        )
-    return scores
 
 
 def relations_of(doc: Doc) -> list[Relation]:

@@ -9,18 +9,16 @@ from typing import TYPE_CHECKING, Any, Self
 import srsly
 from spacy import training
 from spacy.language import Language
-from spacy.scorer import Scorer
 from spacy.tokens import Doc
 
 from ..errors import CodecError
 from ..learn import scoring
-from ..learn.examples import ENTS, Example, WordSpan, with_label_set
+from ..learn.examples import Example, WordSpan, with_label_set
 from ..learn.schema import Schema
 from ..settings import LABSE, Settings
 from .component import Component
 from .examples import example_of
-from .prediction import annotate, read_doc
-from .spans import span_scores
+from .inference import ASSIGNS, SCORE_WEIGHTS, Tagger
 
 if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so torch loads on first use.
     from thinc.api import Optimizer
@@ -33,11 +31,11 @@ if TYPE_CHECKING:  # Every `spacy.blank` imports this module, so torch loads on 
 @Language.factory(
     "codec_tagger",
     default_config={"encoder": LABSE, "device": "auto", "precision": "auto", "batch_size": 256},
-    assigns=["doc.ents", "doc.spans", "doc.cats"],
-    default_score_weights={"ents_f": 1.0, "ents_p": 0.0, "ents_r": 0.0, "ents_per_type": None}
-    | {"cats_score": 1.0, "relations_f": 1.0, "arguments_f": 1.0, "answers_f": 1.0},
+    assigns=ASSIGNS,
+    default_score_weights=SCORE_WEIGHTS
+    | {"relations_f": 1.0, "arguments_f": 1.0, "answers_f": 1.0},
 )
-class TrainedTagger(Component):
+class TrainedTagger(Component, Tagger):
     """One encoder that predicts spans, classes, relations and answers, as far as it learned them.
 
     encoder: The pretrained model that `initialize` starts from.
@@ -53,10 +51,6 @@ class TrainedTagger(Component):
         self.precision = Settings(precision=precision).precision  # type: ignore[arg-type]
         self.model: Network | None = None
         self.schema = Schema()
-
-    @property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(x for labels in self.schema.tasks.values() for x in labels))
 
     @property
     def network(self) -> "Network":
@@ -79,23 +73,14 @@ class TrainedTagger(Component):
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         for batch in self.batches(docs, batch_size):
-            inputs = [read_doc(doc, self.schema) for doc in batch]
-            predictions = self.predictor([read.located.example for read in inputs])
-            for doc, read, predicted in zip(batch, inputs, predictions, strict=True):
-                annotate(doc, read, predicted, self.schema)
-            yield from batch
+            yield from self.annotated(batch)
 
     def score(self, examples: Iterable[training.Example], **_: Any) -> dict[str, Any]:
         """Return spaCy's usual scores, and the F1 of relations, event arguments and answers."""
         from ..learn.training import evaluate
 
         examples, schema = list(examples), self.schema
-        scores: dict[str, Any] = {}
-        if schema.spans.layers:
-            scores |= span_scores(examples, {layer.group for layer in schema.spans.layers} - {ENTS})
-        if labels := schema.classes.labels:
-            is_multi_label = not schema.classes.exclusive
-            scores |= Scorer.score_cats(examples, "cats", labels=labels, multi_label=is_multi_label)
+        scores = super().score(examples)
         if schema.relations.labels or schema.answers.is_learned or schema.classes.reads_pairs:
             # spaCy made its predictions from the text alone, without questions or second texts.
             found = scoring.main_scores(evaluate(self.predictor, _gold(examples)))

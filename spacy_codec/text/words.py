@@ -11,8 +11,7 @@ import regex
 from anyascii import anyascii
 from icu4py.breakers import WordBreaker
 
-from ..records.record import Range
-
+Range = tuple[int, int]  # As in `records`, which an exported pipeline does not ship.
 _Span = TypeVar("_Span", bound=tuple)
 
 TINY = 3  # A word of at most this many letters is most often a function word.

@@ -70,8 +70,9 @@ def label_file(
 
 
 def schema_of(nlp: Language) -> Schema | None:
-    """Return what the pipeline's `codec_tagger` predicts, if it has one."""
-    return next((pipe.schema for _, pipe in nlp.pipeline if isinstance(pipe, TrainedTagger)), None)
+    """Return what the pipeline's trained or exported tagger predicts, if it has one."""
+    # An installed export brings its own copy of the classes, so `isinstance` would miss it.
+    return next((pipe.schema for _, pipe in nlp.pipeline if hasattr(pipe, "schema")), None)
 
 
 def given_groups(nlp: Language, doc: Doc) -> set[str]:

@@ -83,7 +83,7 @@ def train(
         component = cast(TrainedTagger, nlp.add_pipe("codec_tagger", PIPE))
         component.use(network)
         component.predictor = network.predictor()  # On the device that trained it.
-        scores = {file: _scores(nlp, docs, reader.labels) for file, docs in tests.items()}
+        scores = {file: scores_on(nlp, docs, reader.labels) for file, docs in tests.items()}
         records = {name: len(examples) for name, examples in vars(data).items()}
         records["test"] = sum(len(docs) for file, docs in tests.items() if file.role == "test")
         facts = {"version": __version__, **settings, "tasks": network.schema.tasks}
@@ -137,7 +137,7 @@ def _fingerprint(plan: Manifest, encoder: str) -> str:
     return hashlib.sha256(ascii((plan.digest(), revision(encoder))).encode()).hexdigest()
 
 
-def _scores(nlp: Language, gold: Sequence[Doc], labels: Collection[str] | None) -> dict[str, Any]:
+def scores_on(nlp: Language, gold: Sequence[Doc], labels: Collection[str] | None) -> dict[str, Any]:
     """Score the pipeline as `evaluate` does, on the span labels that it has learned."""
     learned = cast(TrainedTagger, nlp.get_pipe(PIPE)).schema.tasks.get("spans")
     given = {group for doc in gold for group in given_groups(nlp, doc)}

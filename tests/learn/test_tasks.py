@@ -79,7 +79,9 @@ def test_a_pair_is_classified_by_its_second_text_too(train):
     rows = [f"{who} saw\t{what}\t{what == 'Rome'}\n" for who, what in product(PEOPLE, PLACES)]
     Path("pairs.tsv").write_text("premise\thypothesis\tlabel\n" + "".join(rows))
     train(files="pairs.tsv")
-    assert scores("out pairs.tsv")["classes"]["accuracy"] == 100
+    codec("export out packed")
+    for model in ("out", "packed"):
+        assert scores(f"{model} pairs.tsv")["classes"]["accuracy"] == 100
 
 
 def test_relations_are_classified_between_given_entities(train):
@@ -121,6 +123,10 @@ def test_events_are_found_with_their_roles_and_written_back(train):
     assert spans(doc.spans["triggers"]) == [("left", "Left")]
     assert related(doc) == [("left", "Agent", "Bob"), ("left", "Origin", "Oslo")]
     assert scores("out events.json --given triggers")["arguments"]["f1"] == 100
+    assert "span F1 100.0, argument F1 100.0 against" in codec(
+        "export out packed --text events.json"
+    )
+    assert related(spacy.load("packed")("Bob left Oslo")) == related(doc)
     codec("tag out events.json tagged.json")
     [written] = json.loads(Path("tagged.json").read_text().splitlines()[-1])["event_mentions"]
     assert [(x["role"], x["text"]) for x in written["arguments"]] == [
@@ -139,7 +145,10 @@ def test_questions_are_answered_in_long_texts_or_left_unanswered(train):
         paragraphs.append({"context": text, "qas": qas})
     Path("qa.json").write_text(json.dumps({"data": [{"title": "", "paragraphs": paragraphs}]}))
     assert "Answers:" in train("--effort 4", files="qa.json")
-    assert scores("out qa.json")["answers"]["exact_match"] == 100
+    assert "has neither" in codec("export out small --small --text qa.json", 1)
+    codec("export out packed")
+    for model in ("out", "packed"):
+        assert scores(f"{model} qa.json")["answers"]["exact_match"] == 100
     nlp = spacy.load("out")
     for text, wanted in (("Ann saw the", {"a": "Ann"}), ("saw the " * 400 + "Bob", {"a": "Bob"})):
         doc = nlp.make_doc(text)

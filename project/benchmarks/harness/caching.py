@@ -6,12 +6,15 @@ model, an aligner or the data, nothing has to be deleted.
 
 import hashlib
 import pickle
+import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from spacy_codec.align import Aligner, CachedAligner, Links
+from spacy_codec.learn.predictor import Backend
+from spacy_codec.learn.windows import Arrays, Window
 from spacy_codec.text.texts import SentencePair
 from spacy_codec.text.words import find_words
 
@@ -50,8 +53,31 @@ class DiskCachedAligner:
         return found
 
 
+class DiskCachedBackend:
+    """Keeps a tagger's logits for spans and classes in a file, once `save` is called.
+
+    seconds_saved: The CPU seconds that the logits which came from the cache had once taken.
+    """
+
+    def __init__(self, path: Path, backend: Backend) -> None:
+        self.path, self.backend, self.seconds_saved = path, backend, 0.0
+
+    def __call__(self, windows: Sequence[Window]) -> list[Arrays]:
+        known, keys = _known(self.path), [tuple(window.ids) for window in windows]
+        self.seconds_saved += sum(known[key][1] for key in keys if key in known)
+        new = {key: window for key, window in zip(keys, windows, strict=True) if key not in known}
+        started = time.process_time()
+        outputs = self.backend(list(new.values()))
+        each_id = (time.process_time() - started) / max(sum(map(len, new)), 1)
+        known |= {key: (own, each_id * len(key)) for key, own in zip(new, outputs, strict=True)}
+        return [known[key][0] for key in keys]
+
+    def save(self) -> None:
+        _save(self.path, _known(self.path))
+
+
 @cache
-def _known(path: Path) -> dict[str, Links]:
+def _known(path: Path) -> dict[Any, Any]:
     return cached(path, dict)
 
 

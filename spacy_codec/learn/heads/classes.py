@@ -38,15 +38,23 @@ class ClassHead:
         is_known = [name in example.labels.classes for name in self.labels]
         return np.array(probs, "float32"), np.array(is_known)
 
-    def decode(self, windows: Sequence[Window], logits: Sequence[np.ndarray]) -> dict[str, float]:
-        """Return each class's probability. A long text's windows count by their lengths."""
-        weights = np.array([len(window.ids) for window in windows])
-        scores = self.calibration.slope * (weights @ np.array(logits)) / weights.sum()
+    def decode(
+        self, windows: Sequence[Sequence[Window]], logits: Sequence[np.ndarray]
+    ) -> list[dict[str, float]]:
+        """Return each text's class probabilities. A long text's windows count by their lengths.
+
+        windows: Each text's windows, of which it has at least one.
+        logits: Those of all the windows, in order.
+        """
+        weights = np.array([len(window.ids) for own in windows for window in own], float)[:, None]
+        starts = np.cumsum([0, *map(len, windows[:-1])])
+        means = np.add.reduceat(weights * logits, starts) / np.add.reduceat(weights, starts)
+        scores = self.calibration.slope * means
         if self.exclusive:
             probs = np.exp(log_softmax(scores))
         else:
             probs = sigmoid(scores + self.calibration.bias)
-        return dict(zip(self.labels, probs.tolist(), strict=True))
+        return [dict(zip(self.labels, own, strict=True)) for own in probs.tolist()]
 
 
 def pair_windows(example: Example, subwords: Subwords) -> Iterator[Window]:

@@ -108,7 +108,11 @@ class SpanHead:
         scores = subwords[:, self.continued]
         scores[starts] = subwords[starts]
         means = np.add.reduceat(scores, starts) / lengths[:, None].astype("float32")
-        return np.hstack([log_softmax(means[:, part]) for part in self.columns])
+        return self.normalised(means)
+
+    def normalised(self, logits: np.ndarray) -> np.ndarray:
+        """Return [words, tags]: each layer's log-probabilities, from the words' logits."""
+        return np.hstack([log_softmax(logits[:, part]) for part in self.columns])
 
     def decode(self, scores: np.ndarray, examples: Sequence[Example]) -> list[list[WordSpan]]:
         """Return each example's spans, from the log-probabilities of all their words, in order."""

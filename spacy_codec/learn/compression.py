@@ -1,0 +1,154 @@
+"""A torch network as an ONNX file, with int8 layers and embeddings of a few bits."""
+
+import io
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..errors import CodecError
+from ..models.quantization import quantize
+from .runtime import new_session
+from .windows import Arrays
+
+OPSET = 17
+# By how many numbers share a byte: the values that each can take, and the step between those that
+# best fits a standard normal distribution (Max 1960).
+LEVELS = {1: (256, 0.04), 2: (16, 0.335), 3: (6, 0.733), 4: (4, 0.996)}
+TOLERANCE = 0.05  # The share of the logits' norm by which the file may differ from the network.
+
+
+class PackedEmbedding(nn.Module):
+    """An embedding table that stores several numbers in each byte, with a scale for each row."""
+
+    codes: Tensor
+    scales: Tensor
+    centre: Tensor
+    places: Tensor
+
+    def __init__(self, table: Tensor, per_byte: int) -> None:
+        super().__init__()
+        self.width, (self.levels, step) = table.shape[1], LEVELS[per_byte]
+        self.register_buffer("centre", table.mean(0))
+        self.register_buffer("places", self.levels ** torch.arange(float(per_byte))[:, None])
+        packed = [self._packed(rows - self.centre, step) for rows in table.split(1000)]
+        codes, scales = map(torch.cat, zip(*packed, strict=True))
+        self.register_buffer("codes", codes)
+        self.register_buffer("scales", scales)
+
+    def _packed(self, rows: Tensor, step: float) -> tuple[Tensor, Tensor]:
+        """Return rows' bytes and scales. A byte's digits, in base `levels`, are its numbers."""
+        middle, per_byte = (self.levels - 1) / 2, len(self.places)
+        norms = rows.norm(dim=1, keepdim=True).clamp(min=1e-12)
+        steps = step * norms / self.width**0.5
+        digits = (rows / steps + middle).round().clamp(0, self.levels - 1)
+        scales = norms / (digits - middle).norm(dim=1, keepdim=True)  # Each row keeps its length.
+        digits = nn.functional.pad(digits, (0, -self.width % per_byte)).unflatten(1, (per_byte, -1))
+        return (digits * self.places).sum(1).to(torch.uint8), scales
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """Return [windows, subwords, width], for ids of [windows, subwords]."""
+        shifted = ((self.codes[ids].float()[:, :, None] + 0.5) / self.places).floor()
+        digits = shifted - ((shifted + 0.5) / self.levels).floor() * self.levels
+        values = digits.flatten(2)[:, :, : self.width] - (self.levels - 1) / 2
+        return values * self.scales[ids] + self.centre
+
+
+class OnnxInt8Linear(nn.Module):
+    """A linear layer in int8. Each input row has its own scale, so its batch does not matter."""
+
+    weight: Tensor
+    scale: Tensor
+
+    def __init__(self, layer: nn.Linear) -> None:
+        super().__init__()
+        weight, scale, _ = quantize(layer.weight.data)
+        self.register_buffer("weight", weight.T.contiguous())
+        self.register_buffer("scale", scale)
+        self.bias = layer.bias
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        row_scales = inputs.abs().amax(-1, keepdim=True) / 127 + 1e-12
+        outputs = _Int8Product.apply(inputs / row_scales, self.weight, self.scale) * row_scales
+        return outputs if self.bias is None else outputs + self.bias
+
+
+class _Int8Product(torch.autograd.Function):
+    """Rounds inputs between -127 and 127, and multiplies them by int8 weights with their scales.
+
+    In ONNX, both sides are dequantised first, which a runtime turns into one integer product.
+    """
+
+    @staticmethod
+    def forward(context: Any, inputs: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
+        return inputs.round() @ (weight * scale)
+
+    @staticmethod
+    def symbolic(graph: Any, inputs: Any, weight: Any, scale: Any) -> Any:
+        one = graph.op("Constant", value_t=torch.tensor(1.0))
+        zero_point = graph.op("Constant", value_t=torch.tensor(128, dtype=torch.uint8))
+        rounded = graph.op("QuantizeLinear", inputs, one, zero_point)
+        left = graph.op("DequantizeLinear", rounded, one, zero_point)
+        return graph.op("MatMul", left, graph.op("DequantizeLinear", weight, scale, axis_i=1))
+
+
+def to_int8(module: nn.Module) -> None:
+    """Replace all the linear layers within a module."""
+    for parent in list(module.modules()):
+        for name, child in list(parent.named_children()):
+            if type(child) is nn.Linear:
+                setattr(parent, name, OnnxInt8Linear(child))
+
+
+@torch.no_grad()
+def to_onnx(network: nn.Module, traced: Arrays, checked: Arrays) -> bytes:
+    """Return a network that gives logits by task as an ONNX file, for inputs of any size.
+
+    traced, checked: Two batches of inputs with different sizes. Tracing can fix a size for good,
+        so the file is compared with the network on the second.
+    """
+    wanted = network.eval()(*map(torch.from_numpy, checked.values()))
+    axes = {name: dict(enumerate(_AXES[name])) for name in (*traced, *wanted)}
+    file = io.BytesIO()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                network,
+                tuple(map(torch.from_numpy, traced.values())),
+                file,  # type: ignore[arg-type]
+                input_names=list(traced),
+                output_names=list(wanted),
+                dynamic_axes=axes,
+                opset_version=OPSET,
+                dynamo=False,
+            )
+        _check(content := file.getvalue(), checked, wanted)
+    except Exception as error:  # ONNX Runtime's errors have no other base in common.
+        raise CodecError(
+            f"This model cannot be converted to ONNX ({str(error).strip()[:200]}). Export it with "
+            "--small, or train it again with an --encoder such as LaBSE or XLM-R."
+        ) from None
+    return content
+
+
+_AXES = dict.fromkeys(
+    ("input_ids", "attention_mask", "token_type_ids", "tags", "answers"), ("windows", "subwords")
+) | {
+    "edges": ("windows", "edges"),
+    "word_tags": ("windows", "words"),
+    "classes": ("windows",),
+    "spans": ("spans",),
+    "pairs": ("pairs",),
+    "relations": ("pairs",),
+}
+
+
+def _check(content: bytes, inputs: Arrays, wanted: Mapping[str, Tensor]) -> None:
+    session = new_session(content, threads=1)
+    found = session.run(None, {given.name: inputs[given.name] for given in session.get_inputs()})
+    for own, (task, logits) in zip(found, wanted.items(), strict=True):
+        if not np.linalg.norm(own - logits.numpy()) <= TOLERANCE * float(logits.norm()):
+            raise ValueError(f"its {task} would change")
