@@ -19,7 +19,8 @@ def tagger_schema(stored: Json) -> Json:
         return stored
     head: Json = {"calibration": []}
     other_heads = dict.fromkeys(("classes", "relations", "answers"), head)
-    return {"spans": head | {"layers": stored["layers"]}, **other_heads, "lowercase": False}
+    spans = head | {"layers": stored["layers"]}
+    return {"version": 2, "spans": spans, **other_heads, "lowercase": False}
 
 
 def tagger_heads(weights: Json) -> Json:
