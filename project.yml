@@ -29,7 +29,12 @@ vars:
     translation: project/samples/de-parallel.txt
     projected: output/parallel/labelled.spacy  # Or what `spacy-codec correct` made of it.
 
-    # Both train with `spacy-codec train`. Its options go here: --text news.txt --gold few.conll
+    # `every-route` translates `train` and this raw text, each at most `budget` records, and
+    # trains one model on all of it. It uses `back_model`, and needs no `test`.
+    text: ${vars.ner.translation}
+    budget: 3000
+
+    # These train with `spacy-codec train`. Its options go here: --text news.txt --gold few.conll
     encoder: sentence-transformers/LaBSE  # The pretrained model that is fine-tuned.
     training: --seed 0
 
@@ -96,6 +101,8 @@ assets:
 # </repository>
 
 workflows:
+  every-route:
+    [convert, sample-both, plan, train-teacher, project-sample, annotate-sample, train-all, package]
   translate-train: &translate-train [convert, convert-test, project, train, evaluate, package]
   translate-test: [convert-test, annotate]
   parallel: [project-parallel, convert-test, train-parallel, evaluate-parallel]
@@ -203,6 +210,75 @@ commands:
         --name ${vars.ner.name} --version 1.0.0 --force
     deps: [output/ner/model-best]
     outputs_no_cache: [output/packages]
+
+  - name: sample-both
+    help: Choose the English records and the raw text that are most worth translating.
+    script:
+      - >-
+        python project/scripts/stand_in.py "${vars.ner.english}" "${vars.ner.text}"
+        ${vars.ner.to} "${vars.ner.model}"
+      - python -m spacy_codec convert "${vars.ner.text}" output/ner/parts/text.spacy --from ${vars.ner.to}
+      - >-
+        python -m spacy_codec sample output/ner/parts/english.spacy
+        output/ner/parts/english-sample.spacy --count ${vars.ner.budget}
+      - >-
+        python -m spacy_codec sample output/ner/parts/text.spacy
+        output/ner/parts/text-sample.spacy --count ${vars.ner.budget}
+    outputs: &samples
+      - output/ner/parts/text.spacy
+      - output/ner/parts/english-sample.spacy
+      - output/ner/parts/text-sample.spacy
+    no_skip: true
+
+  - name: plan
+    help: Say how long `every-route` will take on this machine.
+    script:
+      - >-
+        python project/scripts/plan.py output/ner/parts/english.spacy output/ner/parts/text.spacy
+        output/ner/parts/english-sample.spacy output/ner/parts/text-sample.spacy ${vars.ner.to}
+        "${vars.ner.encoder}" "${vars.ner.translator}" "${vars.ner.model}" "${vars.ner.back_model}"
+    deps: *samples
+
+  - name: train-teacher
+    help: Train a model on the English alone, to label the raw text's translation.
+    script:
+      - >-
+        python -m spacy_codec train output/ner/parts/english.spacy output/ner/teacher --lang en
+        --encoder "${vars.ner.encoder}"
+    deps: [output/ner/parts/english.spacy]
+    outputs_no_cache: [output/ner/teacher]
+    no_skip: true
+
+  - name: project-sample
+    help: Translate the chosen English records with their labels.
+    script:
+      - >-
+        python -m spacy_codec project output/ner/parts/english-sample.spacy
+        output/ner/parts/target.spacy --to ${vars.ner.to}
+        --model "${vars.ner.model}" --translator "${vars.ner.translator}"
+        --report output/ner/report.html
+    deps: [output/ner/parts/english-sample.spacy]
+    no_skip: true
+
+  - name: annotate-sample
+    help: Label the chosen raw text through its English translation.
+    script:
+      - >-
+        python -m spacy_codec annotate output/ner/parts/text-sample.spacy
+        output/ner/parts/annotated.spacy --from ${vars.ner.to} --nlp output/ner/teacher
+        --model "${vars.ner.back_model}"
+    deps: [output/ner/parts/text-sample.spacy]
+    no_skip: true
+
+  - name: train-all
+    help: Train one model on the English, its translation, and the raw text with its labels.
+    script:
+      - >-
+        python -m spacy_codec train "${vars.ner.translated}" output/ner/parts/english.spacy
+        output/ner/model-best --lang ${vars.ner.to} --text output/ner/parts/text.spacy
+        --text output/ner/parts/annotated.spacy --encoder "${vars.ner.encoder}" ${vars.ner.training}
+    outputs_no_cache: [output/ner/model-best]
+    no_skip: true
 
   - name: annotate
     help: Tag the target language through an English tagger, and score it.

@@ -1,24 +1,27 @@
-"""The paper's translate-train, on CoNLL-2003's published machine translations and MasakhaNER 2.0.
+"""Named entities from CoNLL-2003's English labels, by each route and by all of them together.
 
-A row that only adds a stage of training goes on from the checkpoint of the row before it. The
-checkpoints and scores are kept in the output folder, so a run can be stopped and started again, or
-shared out by --languages. After changing the recipe, name a new folder.
+The translations are published ones, so no translation model runs. A row that only adds stages of
+training goes on from the checkpoint of another row. The checkpoints and scores are kept in the
+output folder, so a run can be stopped and started again, or shared out by --languages. After
+changing the recipe, name a new folder.
 """
 
 import json
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import mean
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from harness.commands import project_onto
+from harness.commands import codec, evaluate, project_onto
 from harness.steps import LABELS
 from harness.tables import print_table, spread
 
+from spacy_codec import formats
 from spacy_codec.learn import scoring
 from spacy_codec.learn.active_learning import most_informative
 from spacy_codec.learn.examples import Example, with_label_set
@@ -26,22 +29,42 @@ from spacy_codec.learn.network import Network, open_network
 from spacy_codec.learn.recipe import TrainingData
 from spacy_codec.learn.training import predict
 from spacy_codec.settings import LABSE
+from spacy_codec.text.tokens import blank_for_tagging
 from spacy_codec.training.data import DataFile, DataReader
-from spacy_codec.training.tagger import fit
+from spacy_codec.training.tagger import PIPE, fit
 
+
+class Row(NamedTuple):
+    title: str
+    follows: str = ""  # The row whose training it goes on from.
+    text: tuple[str, ...] = ()  # "plain", "annotated" or both.
+
+
+BOTH = "plain", "annotated"
 ROWS = {
-    "english": "English only",
-    "peer": "T-Projection's labels, and the English",
-    "corpus": "Our corpus",
-    "text": "With `--text`",
-    "gold": "With `--text` and 100 gold sentences",
-    "chosen": "The same, with 100 that `choose` picks of the 1,000",
-    "no-loc": "The same 100 as before, with LOC never marked",
-    "alone100": "100 gold sentences alone",
-    "alone1000": "1,000 gold sentences alone",
+    "english": Row("English only"),
+    "english-text": Row("English and text", "english", ("plain",)),
+    "english-annotated": Row("English, and text labelled through English", "english", BOTH),
+    "translate-test": Row("Translate-test, with the English model"),
+    "peer": Row("T-Projection's labels, and the English"),
+    "corpus": Row("The translated corpus"),
+    "3000": Row("3,000 sentences of it that `sample` picks, and all the English"),
+    "1000": Row("1,000 sentences of it that `sample` picks, and all the English"),
+    "text": Row("The corpus and text", "corpus", ("plain",)),
+    "all": Row("Every route", "corpus", BOTH),
+    "gold": Row("Every route, and 100 gold sentences", "all", BOTH),
+    "chosen": Row("The same, with 100 that `choose` picks of the 1,000", "all", BOTH),
+    "no-loc": Row("The same 100 as before, with LOC never marked", "all", BOTH),
+    "alone100": Row("100 gold sentences alone"),
+    "alone1000": Row("1,000 gold sentences alone"),
 }
-FOLLOWS = {"text": "corpus", "gold": "text", "chosen": "text", "no-loc": "text"}
+SETS = {
+    "conll-mt": ("hau", "swa", "yor", "zul"),
+    "conll-eu": ("es", "nl"),
+    "uncased-ner": ("amh", "ara", "zho"),
+}
 CASE_SAMPLE = 500  # Sentences.
+KEEP_ALL = "--incomplete", "mark", "--flagged", "mark", "--no-order-check"  # As `annotate` does.
 
 
 @dataclass
@@ -52,73 +75,116 @@ class Language:
     encoder: str
     seed: int
 
+    @cached_property
+    def folder(self) -> Path:
+        return next(self.data / name / self.lang for name in SETS if self.lang in SETS[name])
+
+    @property
+    def has_misc(self) -> bool:
+        return self.lang in SETS["conll-eu"]
+
     def read(self, **paths: Sequence[Path]) -> TrainingData:
         files = [DataFile(role, path, self.lang) for role in paths for path in paths[role]]
-        return DataReader(files, LABELS).read()[0]
+        # The English model is one for all languages, so it learns all four labels.
+        is_english = paths["corpus"] == [self.data / "conll-mt/en.conll"]
+        return DataReader(files, None if self.has_misc or is_english else LABELS).read()[0]
 
     def split(self, name: str) -> Sequence[Example]:
-        return self.read(corpus=[self.data / self.lang / f"{name}.conll"]).corpus
+        return self.read(corpus=[self.folder / f"{name}.conll"]).corpus
 
-    @cached_property
-    def projected(self) -> TrainingData:
-        english, given = self.data / "en.conll", self.data / self.lang
-        path = self.output / f"{self.lang}.spacy"
-        project_onto(english, given / "translated.conll", path, self.lang)
-        return self.read(corpus=[path], text=[given / "native.txt"])
+    def projected(self) -> Path:
+        english, [translated] = self.folder.parent / "en.conll", self.folder.glob("translated.*")
+        return project_onto(english, translated, self.output / f"{self.lang}.spacy", self.lang)
+
+    def through_english(self, text: Path, english: Path) -> Path:
+        """Label the text by tagging its English translation, and projecting the spans back."""
+        teacher = self.output / f"english.{self.seed}"
+        if not teacher.exists():
+            nlp = blank_for_tagging(["en"])
+            nlp.add_pipe("codec_tagger", PIPE).use(self.network("english"))
+            nlp.to_disk(teacher)
+        output = self.output / f"{self.lang}.{text.stem}.{self.seed}.spacy"
+        return project_onto(english, text, output, self.lang, "--nlp", teacher, *KEEP_ALL)
+
+    def text(self, kind: str) -> Path:
+        if kind == "plain":
+            return self.folder / "native.txt"
+        name = "news" if (self.folder / "news.txt").exists() else "native"
+        return self.through_english(self.folder / f"{name}.txt", self.folder / f"{name}.en.txt")
+
+    def within_budget(self, count: int) -> TrainingData:
+        """Return the translations of the sentences that `sample` picks, and all the English."""
+        chosen = self.output / f"{self.folder.parent.name}.{count}.spacy"
+        codec("sample", self.folder.parent / "en.conll", chosen, "--count", count, output=chosen)
+        origins = {"".join(doc.text.split()) for doc in formats.read(chosen, "en")}
+        data = self.read(corpus=[self.projected(), self.folder.parent / "en.conll"])
+        corpus = [x for x in data.corpus if x.origin in origins or x.lang == "en"]
+        return TrainingData(corpus, [x for x in data.source if x.origin in origins])
 
     def training_data(self, row: str) -> TrainingData:
-        few, english = self.split("few"), self.data / "en.conll"
-        if row == "english":
-            return self.read(corpus=[english])
+        english, text = self.data / "conll-mt/en.conll", list(map(self.text, ROWS[row].text))
+        if row.startswith("english"):
+            return self.read(corpus=[english], text=text)
         if row == "peer":
-            return self.read(corpus=[self.data / self.lang / "translated.conll", english])
+            return self.read(corpus=[self.folder / "translated.conll", english])
+        if row.isdigit():
+            return self.within_budget(int(row))
         if row.startswith("alone"):
-            return TrainingData(spread(few, int(row.removeprefix("alone"))))
-        gold = spread(few, 100) if row in ("gold", "no-loc") else []
-        if row == "no-loc":
-            gold = with_label_set(x.with_spans(lambda span: span.label != "LOC") for x in gold)
+            return TrainingData(spread(self.split("few"), int(row.removeprefix("alone"))))
+        return replace(self.read(corpus=[self.projected()], text=text), gold=self.gold(row))
+
+    def gold(self, row: str) -> list[Example]:
+        if ROWS[row].follows != "all":
+            return []
+        few = self.split("few")
         if row == "chosen":
-            predictor = self.network("text").predictor()
+            predictor = self.network("all").predictor()
             chosen = most_informative(predict(predictor, few), predictor.schema, 100)
-            gold = [few[number] for number in chosen]
-        text = () if row == "corpus" else self.projected.text
-        return TrainingData(self.projected.corpus, self.projected.source, text, gold)
+            return [few[number] for number in chosen]
+        unmarked = "LOC" if row == "no-loc" else None
+        gold = spread(few, 100)
+        return with_label_set(x.with_spans(lambda span: span.label != unmarked) for x in gold)
 
     def path(self, row: str, suffix: str) -> Path:
-        return self.output / self.lang / f"{row}.{self.seed}.{suffix}"
+        is_shared = row == "english" and suffix in ("pt", "done")
+        return self.output / ("en" if is_shared else self.lang) / f"{row}.{self.seed}.{suffix}"
 
     def network(self, row: str) -> Network:
-        checkpoint = self.path(row, "pt")
-        if row == "english":  # The same for every language.
-            checkpoint = self.output / checkpoint.name
-        if row in FOLLOWS and not checkpoint.exists():
-            if not self.path(FOLLOWS[row], "done").exists():
-                self.network(FOLLOWS[row])
-            shutil.copy(self.path(FOLLOWS[row], "pt"), checkpoint)
+        checkpoint, before = self.path(row, "pt"), ROWS[row].follows
+        checkpoint.parent.mkdir(parents=True, exist_ok=True)
+        if before and not checkpoint.exists():
+            if not self.path(before, "done").exists():
+                self.network(before)
+            shutil.copy(self.path(before, "pt"), checkpoint)
         data = self.training_data(row)
         torch.manual_seed(self.seed)
         fit(network := open_network(self.encoder), data, seed=self.seed, checkpoint=checkpoint)
-        self.path(row, "done").parent.mkdir(exist_ok=True)
         self.path(row, "done").touch()
         return network
 
     def scores(self, row: str, split: str) -> dict[str, float]:
-        """Return the row's F1, and for the row `text` also its other measures."""
         if not (path := self.path(row, f"{split}.json")).exists():
-            predictor, gold = self.network(row).predictor(), self.split(split)
-            predicted = predict(predictor, gold)
-            scores = {"F1": f1(predicted, gold)}
-            if row == "text":
-                scores["Calibration error"] = calibration_error(predicted, gold)
-                sample = spread(gold, CASE_SAMPLE)
-                as_written = f1(spread(predicted, CASE_SAMPLE), sample)
-                for name, change in ("lower case", str.lower), ("capitals", str.upper):
-                    changed = [x._replace(words=tuple(map(change, x.words))) for x in sample]
-                    scores[f"F1 lost in {name}"] = as_written - f1(
-                        predict(predictor, changed), sample
-                    )
-            path.write_text(json.dumps(scores))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(json.dumps(self.measure(row, split)))
         return json.loads(path.read_text())
+
+    def measure(self, row: str, split: str) -> dict[str, float]:
+        """Return the row's F1, and for the row `all` also its other measures."""
+        if row == "translate-test":
+            path = self.folder / f"{split}.conll"
+            labelled = self.through_english(path, self.folder / f"{split}.en.txt")
+            return {"F1": evaluate(labelled, path)["f1"]}
+        predictor, gold = self.network(row).predictor(), self.split(split)
+        predicted = predict(predictor, gold)
+        scores = {"F1": f1(predicted, gold)}
+        if row == "all":
+            scores["Calibration error"] = calibration_error(predicted, gold)
+            sample = spread(gold, CASE_SAMPLE)
+            as_written = f1(spread(predicted, CASE_SAMPLE), sample)
+            for name, change in ("lower case", str.lower), ("capitals", str.upper):
+                changed = [x._replace(words=tuple(map(change, x.words))) for x in sample]
+                scores[f"F1 lost in {name}"] = as_written - f1(predict(predictor, changed), sample)
+        return scores
 
 
 def f1(predicted: Sequence[Example], gold: Sequence[Example]) -> float:
@@ -140,18 +206,19 @@ def calibration_error(predicted: Sequence[Example], gold: Sequence[Example]) -> 
 def main(
     data: Path,
     output: Path,
-    languages: str = "hau,swa,yor,zul",
-    rows: str = ",".join(ROWS),
+    languages: str = ",".join(SETS["conll-mt"]),
+    rows: str = ",".join(row for row in ROWS if row != "translate-test"),
     split: str = "test",
     encoder: str = LABSE,
     seed: int = 0,
 ) -> None:
     def print_rows(title: str, values: dict[str, list[float]]) -> None:
-        table = [[name, *own, mean(own)] for name, own in values.items()]
+        table = [[name, *scores, mean(scores)] for name, scores in values.items()]
         print_table([title, *languages.split(","), "Mean"], table)
 
-    langs = [Language(data / "conll-mt", output, x, encoder, seed) for x in languages.split(",")]
+    langs = [Language(data, output, lang, encoder, seed) for lang in languages.split(",")]
     scores = {row: [lang.scores(row, split) for lang in langs] for row in rows.split(",")}
-    print_rows(f"F1 on {split}", {ROWS[row]: [x["F1"] for x in scores[row]] for row in scores})
-    if found := scores.get("text"):
-        print_rows(ROWS["text"], {name: [own[name] for own in found] for name in found[0]})
+    f1_scores = {ROWS[row].title: [x["F1"] for x in scores[row]] for row in scores}
+    print_rows(f"F1 on {split}", f1_scores)
+    if found := scores.get("all"):
+        print_rows(ROWS["all"].title, {name: [x[name] for x in found] for name in found[0]})

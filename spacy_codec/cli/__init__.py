@@ -31,7 +31,7 @@ from . import (
 from .flags import GroupedHelp, with_flat_options
 
 COMMANDS: list[Callable[..., None]] = [init.init, runs.project, runs.annotate, runs.backtranslate]
-COMMANDS += [correct.correct, train.train, train.tag, train.choose, export.export]
+COMMANDS += [correct.correct, train.train, train.tag, train.choose, train.sample, export.export]
 COMMANDS += [align.align, calibrate.calibrate, align.lexicon, finetune.finetune, check.check]
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 

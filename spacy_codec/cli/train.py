@@ -1,4 +1,4 @@
-"""The commands that train and use a model: `train`, `tag` and `choose`."""
+"""The commands that train and use a model: `train`, `tag`, `choose` and `sample`."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -19,7 +19,9 @@ def train(
     output: Annotated[Path, Argument(help="The folder for the spaCy pipeline.")],
     *,
     lang: Annotated[str, named("The model's language, or several: de,sw,am.", "LANG", "--lang")],
-    text: Annotated[Files, named("Unlabelled text in that language.", "FILE")] = None,
+    text: Annotated[
+        Files, named("Text in that language, or what `annotate` made of it.", "FILE")
+    ] = None,
     gold: Annotated[Files, named("Records that people labelled, to train on.", "FILE")] = None,
     dev: Annotated[Files, named("Labelled records to choose the best weights on.", "FILE")] = None,
     test: Annotated[Files, named("Labelled records only to score it on.", "FILE")] = None,
@@ -136,3 +138,27 @@ def choose(
     written = Output(output, replace(options, format=output_format), report=page)
     count = selection.choose(tagger, text, written, count, without or (), options)
     log(f"Wrote {count:,} sentences to {output}. Correct them, and train with them as --gold.")
+
+
+def sample(
+    source: Annotated[Path, Argument(help="Labelled records or plain text, in any format.")],
+    output: Annotated[Path, Argument(help="Its extension gives the format.")],
+    *,
+    count: Annotated[int, named("How many records.", "N", min=1)],
+    lang: Annotated[str, named("The language, to tokenise raw text.", "LANG", "--lang")] = "xx",
+    random: Annotated[bool, Option("--random", help="Draw at random, as for a test set.")] = False,
+    seed: Annotated[int, named("For --random.", "N", min=0, max=2**31)] = 0,
+    output_format: OutputFormat = None,
+    reading: Reading,
+) -> None:
+    """Take the records most worth translating: those with the most varied words and labels.
+
+    \b
+    Example:
+      spacy-codec sample train.conll part.conll --count 3000
+    """
+    from ..training.sampling import write_sample
+
+    drawn_with, options = seed if random else None, reading.options()
+    written, read = write_sample(source, output, lang, count, drawn_with, options, output_format)
+    log(f"Wrote {written:,} of {read:,} records to {output}.")

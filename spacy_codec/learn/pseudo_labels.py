@@ -1,4 +1,7 @@
-"""Self-training: a model's own labels for a text, corrected by what the whole text shows."""
+"""Self-training: a model's own labels for a text, corrected by a teacher and by the whole text.
+
+The teacher's labels are those that a text brings along, usually from its English translation.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,8 +10,12 @@ import numpy as np
 
 from .. import progress
 from .examples import Example, LabelSet, Words
+from .heads.spans import SpanHead
 from .predictor import Predictor
 
+# The chance that a tag is right, where the teacher or the student is fully confident of it. The
+# teacher has seen the text in English, and knows better what is a title and what a name.
+TEACHER_TRUST, STUDENT_TRUST = 0.9, 0.8
 POOLED = 0.85  # The share of a word's label that its other uses decide, if it has many.
 ORDINARY = 1.0  # The rise in the log-odds of `O` for a capitalised word that is often lower case.
 NAME = 1.0  # Their fall for a word that is nearly always capitalised.
@@ -29,16 +36,25 @@ class Casing:
         return word != word.lower() and self.upper[word.lower()] > 0 and not self.is_ordinary(word)
 
 
+def may_be_name(word: str) -> bool:
+    """Return whether a word has a capital, or is in a script that has none.
+
+    A single character of such a script is too ambiguous to count.
+    """
+    is_uncased = word.lower() == word.upper() and sum(map(str.isalpha, word)) > 1
+    return is_uncased or word != word.lower()
+
+
 def pooled(words: Sequence[str], probs: np.ndarray, casing: Casing) -> np.ndarray:
-    """Move each capitalised word's tag probabilities towards the mean over all its occurrences."""
+    """Move each possible name's tag probabilities towards the mean over all its occurrences."""
     types, inverse, uses = np.unique(words, return_inverse=True, return_counts=True)
     probs = probs.astype(float) + 1e-12
     by_label = np.c_[probs[:, 0], probs[:, 1::2] + probs[:, 2::2]]  # `O`, then each label's B + I.
     totals = np.zeros((len(types), by_label.shape[1]))
     np.add.at(totals, inverse, by_label)
     means = (totals / uses[:, None])[inverse]
-    is_capitalised = np.array([word != word.lower() for word in types])
-    share = (POOLED * uses / (uses + 1) * is_capitalised)[inverse, None]
+    is_pooled = np.array([may_be_name(word) for word in types])
+    share = (POOLED * uses / (uses + 1) * is_pooled)[inverse, None]
     factors = 1 - share + share * means / by_label
     probs *= np.repeat(factors, 2, 1)[:, 1:]  # A label's factor applies to both its tags.
     shifts = [ORDINARY * casing.is_ordinary(word) - NAME * casing.is_name(word) for word in types]
@@ -46,27 +62,66 @@ def pooled(words: Sequence[str], probs: np.ndarray, casing: Casing) -> np.ndarra
     return probs / probs.sum(1, keepdims=True)
 
 
+def with_teacher(head: SpanHead, text: Example, probs: np.ndarray) -> np.ndarray:
+    """Return the product of the student's tag probabilities and the teacher's, normalised.
+
+    Each is scaled by the trust in it, and the rest is spread over all tags. So the teacher says
+    nothing about an unannotated word, and its `O` nothing against a label that it lacks.
+    """
+    if not text.labels.spans:
+        return probs
+    targets, is_outside = TEACHER_TRUST * head.targets(text), head.outside(text.labels.spans)
+    layers = []
+    for part in head.columns:
+        taught, tags = targets[:, part], part.stop - part.start
+        doubt = 1 - taught.sum(1, keepdims=True)
+        teacher = np.where(is_outside[part], taught[:, :1], taught) + doubt / tags
+        product = teacher * (STUDENT_TRUST * probs[:, part] + (1 - STUDENT_TRUST) / tags)
+        layers.append(product / product.sum(1, keepdims=True))
+    return np.hstack(layers)
+
+
 def pseudo_label(predictor: Predictor, texts: Sequence[Example]) -> list[Example]:
-    """Return the texts with the model's labels."""
-    schema = predictor.schema
+    """Return the texts with the spans and classes that the model and their teacher decide on."""
+    schema, inputs = predictor.schema, [text.unlabelled()._replace(questions=()) for text in texts]
     with progress.bar("Reading the text", len(texts), delay=5):
-        predicted = predictor(texts)
-    if not schema.spans.layers:
-        return [example._replace(labels=schema.label_set, questions=()) for example in predicted]
-    casing = Casing([example.words for example in texts])
-    words = [word for example in texts for word in example.words]
-    probs = np.concatenate([x.tag_probs for x in predicted if x.tag_probs is not None])
-    probs = np.hstack([pooled(words, probs[:, part], casing) for part in schema.spans.columns])
+        predicted = predictor(inputs)
+    classes = list(map(_mean_classes, texts, predicted))
+    if schema.spans.layers:
+        scores = tag_scores(schema.spans, texts, predicted)
+        predicted = predictor.with_spans(inputs, scores)
     return [
         example._replace(
             spans=tuple(span._replace(score=1.0) for span in example.spans),
             tag_probs=None,
-            classes=own.classes,
-            questions=(),
+            classes=probs,
             labels=schema.label_set,
         )
-        for example, own in zip(predictor.with_spans(texts, np.log(probs)), predicted, strict=True)
+        for example, probs in zip(predicted, classes, strict=True)
     ]
+
+
+def tag_scores(
+    head: SpanHead, texts: Sequence[Example], predicted: Sequence[Example]
+) -> np.ndarray:
+    """Return [all words, tags]: log-probabilities, combined with the teacher's and pooled."""
+    probs = np.concatenate(
+        [
+            with_teacher(head, text, found.tag_probs)
+            for text, found in zip(texts, predicted, strict=True)
+            if found.tag_probs is not None
+        ]
+    )
+    words = [word for text in texts for word in text.words]
+    casing = Casing([text.words for text in texts])
+    return np.log(np.hstack([pooled(words, probs[:, part], casing) for part in head.columns]))
+
+
+def _mean_classes(text: Example, predicted: Example) -> dict[str, float]:
+    """Return the predicted classes, averaged with the teacher's if it has the same ones."""
+    if not text.classes or text.labels.classes != predicted.classes.keys():
+        return dict(predicted.classes)
+    return {name: (p + text.classes.get(name, 0)) / 2 for name, p in predicted.classes.items()}
 
 
 def completed(predictor: Predictor, examples: Sequence[Example], known: LabelSet) -> list[Example]:

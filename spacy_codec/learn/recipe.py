@@ -4,6 +4,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from hashlib import blake2b
 
 from . import augmentation, pseudo_labels
@@ -25,7 +26,7 @@ MOST_PSEUDO_LABELLED = 10_000  # Records of unlabelled text, in each language.
 class TrainingData:
     corpus: Sequence[Example]  # Usually translations with projected labels.
     source: Sequence[Example] = ()  # The texts that the corpus was translated from.
-    text: Sequence[Example] = ()  # Unlabelled target-language text.
+    text: Sequence[Example] = ()  # Target-language text. Any labels on it are a teacher model's.
     gold: Sequence[Example] = ()  # Target-language text that people labelled.
     dev: Sequence[Example] = ()
 
@@ -70,18 +71,9 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
             examples = pseudo_labels.completed(predictor(), examples, known)
         return balanced(augmentation.with_lower_case(examples, rng))
 
-    def text(predictor: Callable[[], Predictor], rng: random.Random) -> list[Part]:
-        langs = dict.fromkeys(example.lang for example in data.text)
-        labelled: list[Example] = []
-        for lang in langs:
-            own = [example for example in data.text if example.lang == lang]
-            sample = rng.sample(own, min(len(own), MOST_PSEUDO_LABELLED))
-            labelled += pseudo_labels.pseudo_label(predictor(), sample)
-        labelled = augmentation.with_lower_case(labelled, rng)
-        with_names = [example for example in labelled if _may_have_names(example)]
-        # Plain text cannot stand in for questions, pairs or another language.
-        uncovered = [x for x in data.corpus if x.questions or x.pair or x.lang not in langs]
-        return [*balanced(with_names), *balanced(labelled, 0.2), *replay(uncovered, 0.3)]
+    def self_training(name: str, texts: Sequence[Example]) -> Stage:
+        parts = partial(_pseudo_labelled, texts, data.corpus)
+        return Stage(name, parts, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
 
     def gold(_: Callable[[], Predictor], rng: random.Random) -> list[Part]:
         return [
@@ -101,15 +93,45 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
             is_anchored=any(known),
         )
     ]
+    if annotated := [text for text in data.text if has_labels(text)]:
+        stages.append(self_training("Text through English", annotated))
     if data.text:
         # The second round pools the labels of a model that has already learned the local names.
-        stages += [
-            Stage(f"Text, round {n}", text, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
-            for n in (1, 2)
-        ]
+        stages += [self_training(f"Text, round {n}", data.text) for n in (1, 2)]
     if data.gold:
         stages.append(Stage("Gold", gold, rate=0.7, epochs=4, min_steps=40, max_subwords=250_000))
     return stages
+
+
+def has_labels(example: Example) -> bool:
+    return any(example.labels) or any(question.answers for question in example.questions)
+
+
+def _pseudo_labelled(
+    texts: Sequence[Example],
+    corpus: Sequence[Example],
+    predictor: Callable[[], Predictor],
+    rng: random.Random,
+) -> list[Part]:
+    """Return the parts of one round of self-training on the texts."""
+    langs = dict.fromkeys(text.lang for text in texts)
+    labelled: list[Example] = []
+    for lang in langs:
+        in_lang = [text for text in texts if text.lang == lang]
+        sample = rng.sample(in_lang, min(len(in_lang), MOST_PSEUDO_LABELLED))
+        labelled += pseudo_labels.pseudo_label(predictor(), sample)
+    labelled = augmentation.with_lower_case(labelled, rng)
+    with_names = [example for example in labelled if _may_have_names(example)]
+    # Relations and answers are learned from the teacher alone.
+    from_teacher = [
+        text._replace(labels=LabelSet(relations=text.labels.relations), classes={})
+        for text in texts
+        if text.relations or any(question.answers for question in text.questions)
+    ]
+    # Plain text cannot stand in for questions, pairs or another language.
+    uncovered = [x for x in corpus if x.questions or x.pair or x.lang not in langs]
+    parts = [*balanced(with_names), *balanced(labelled, 0.2), *balanced(from_teacher, 0.3)]
+    return [*parts, *replay(uncovered, 0.3)]
 
 
 def _may_have_names(example: Example) -> bool:

@@ -13,7 +13,7 @@ from spacy.util import filter_spans
 
 from ..errors import CodecError
 from ..records import filters
-from ..records.record import ENTS, FAILED, Flag, Projection, Sentence
+from ..records.record import ENTS, FAILED, Flag, ProjectedSpan, Projection, Sentence
 from ..settings import Settings
 from ..text.texts import Record, Supplied
 from ..text.tokens import token_ranges
@@ -26,7 +26,7 @@ from .functions import function_for
 from .hf import describe_pipeline, load_pipeline, pipeline_labels
 from .projector import LexiconExample, Projector, sentence_pairs
 from .scores import span_scores
-from .spans import set_groups, spans_of
+from .spans import mentions_of, relations_of, set_groups, spans_of
 
 if TYPE_CHECKING:
     from ..align.lexicon import Lexicon
@@ -140,8 +140,10 @@ class Annotator(Component, Saved):
             records = list(map(self._record_to_pivot, batch))
             pivots = self.to_pivot.project(records, self.to_pivot.translate)
             tagged = list(nlp.pipe(map(self._pivot_doc, pivots)))
+            given = list(map(self._related_given_spans, tagged, pivots))
             records = list(map(self._record_from_pivot, tagged, batch, pivots))
             projections = self.from_pivot.project(records, self.from_pivot.translator)
+            projections = list(map(_with_given_spans, batch, projections, given))
             yield from map(self._label, batch, tagged, pivots, projections)
 
     def calibrate(self, sources: Iterable[Doc], golds: Iterable[Doc]) -> dict[str, Any]:
@@ -192,6 +194,20 @@ class Annotator(Component, Saved):
         set_groups(doc, spans, groups)
         return doc
 
+    def _related_given_spans(self, tagged: Doc, pivot: Projection) -> list[ProjectedSpan]:
+        """Return the given spans that the pipeline related, projected to where they came from."""
+        ends = {end for relation in relations_of(tagged) for end in relation.ends}
+        spans = record_from_doc(tagged).spans if ends and self.given else ()
+        return [
+            ProjectedSpan(span, span.label, given.source.start, given.source.end, 1.0)
+            for span in spans
+            for given in pivot.placed
+            if span.id in ends
+            and (span.group, span.label) == (given.source.group, given.label)
+            and tagged.char_span(given.start, given.end, alignment_mode="expand")
+            == tagged.char_span(span.start, span.end)
+        ]
+
     def _record_from_pivot(self, tagged: Doc, doc: Doc, pivot: Projection) -> Record:
         """Return what the pipeline found as a record, with the user's Doc as its translation."""
         if tagged.text != pivot.target:
@@ -234,6 +250,20 @@ class Annotator(Component, Saved):
             exclusive = all(is_exclusive(doc.cats) for doc in predicted)
             scores |= Scorer.score_cats(examples, "cats", labels=labels, multi_label=not exclusive)
         return scores
+
+
+def _with_given_spans(
+    doc: Doc, projection: Projection, given: Sequence[ProjectedSpan]
+) -> Projection:
+    """Add given spans to the projection, and their ids to the Doc, so that their relations hold."""
+    if not given:
+        return projection
+    ids = {span.mention[:4]: span.source.id for span in given}
+    mentions = (span._replace(id=ids.get(span[:4], span.id)) for span in mentions_of(doc))
+    spans = spans_of(doc, mentions)
+    doc.set_ents(spans[ENTS], default="unmodified")
+    set_groups(doc, spans, {name: group.attrs for name, group in doc.spans.items()})
+    return replace(projection, placed=(*projection.placed, *given))
 
 
 def _flags(pivot: Projection) -> Iterator[Flag]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ..formats import unreviewed
 from ..formats.classes import classes_of
 from ..formats.records import is_blank
 from ..learn.examples import ENDS, ENTS, Example, LabelSet, label_set, with_label_set
-from ..learn.recipe import TrainingData
+from ..learn.recipe import TrainingData, has_labels
 from ..pipeline.examples import example_of, source_example
 from ..pipeline.extensions import RESULT, projection_of
 from ..records.record import FILTERED, Projection
@@ -124,7 +125,8 @@ class DataReader:
         for file in self.of_role("test"):
             _check_overlap([*taught, *dev], examples[file], file, "the training data or --dev")
         scored = {_key(example) for example in (*dev, *test)}
-        text = _distinct(x for file in self.of_role("text") for x in self._text(file, scored))
+        texts = (self._text(file, scored, label_set(taught)) for file in self.of_role("text"))
+        text = _distinct_texts(chain.from_iterable(texts))
         tests = {file: docs[file] for file in self.of_role("test") or self.of_role("dev")}
         return TrainingData(corpus, source, text, _distinct(gold), dev), tests
 
@@ -170,28 +172,34 @@ class DataReader:
         masking: Whether their words become unannotated, as they must in a translation, where
             "Dutch" may have become a place's name.
         """
-        wanted = self.labels
-        if not (wanted and examples):
-            yield from examples
-            return
+        if not (self.labels and examples):
+            return iter(examples)
         types = examples[0].labels.spans
-        kept = frozenset((group, label) for group, label in types if label in wanted)
-        labels = examples[0].labels._replace(spans=kept)
-        for example in examples:
-            unwanted = {
-                span for span in example.spans if span.type not in kept and span.group != ENDS
-            }
-            masked = set(example.masked)
-            if masking:
-                masked.update(word for span in unwanted for word in span.words)
-            example = example.with_spans(lambda span: span not in unwanted)  # noqa: B023
-            yield example._replace(masked=tuple(sorted(masked)), labels=labels)
+        kept = frozenset((group, label) for group, label in types if label in self.labels)
+        return (_with_span_types(example, kept, masking) for example in examples)
 
-    def _text(self, file: DataFile, scored: set[str]) -> list[Example]:
-        """Return a file's unlabelled examples, less those whose `_key` is in `scored`."""
-        docs = formats.read(file.path, file.lang, formats.Options(encoding=self.options.encoding))
-        texts = (example_of(doc).unlabelled()._replace(lang=file.lang) for doc in docs)
-        if kept := [example for example in texts if example.words and _key(example) not in scored]:
+    def _text(self, file: DataFile, scored: set[str], taught: LabelSet) -> list[Example]:
+        """Return a file's texts, less those whose `_key` is in `scored`.
+
+        A text keeps the labels that were projected onto it, as far as the corpus teaches them too.
+        """
+        plain, projected = [], []
+        for doc, projection in records_of(file, formats.Options(encoding=self.options.encoding)):
+            if projection and projection.source.strip() and is_labelled(doc):
+                projected.append(labelled_example(doc, file.lang, projection))
+            else:
+                plain.append(example_of(doc).unlabelled()._replace(lang=file.lang))
+        projected = _completed(projected, file)
+        found = label_set(projected).spans
+        if found and taught.spans and found.isdisjoint(taught.spans):
+            names = (_listed({label for _, label in types}) for types in (found, taught.spans))
+            log(
+                "Warning: {} has the labels {}, but the corpus teaches {}.".format(
+                    file.path, *names
+                )
+            )
+        shared = (_with_span_types(text, found & taught.spans, masking=True) for text in projected)
+        if kept := [text for text in (*plain, *shared) if text.words and _key(text) not in scored]:
             return kept
         but = " but what --dev or --test has" if scored else ""
         raise CodecError(f"{file.path} has no text{but}. Name another file, or leave out --text.")
@@ -273,6 +281,16 @@ def _as_in_file(example: Example, doc: Doc) -> Example:
     return example._replace(spans=tuple(spans))
 
 
+def _with_span_types(example: Example, kept: frozenset[tuple[str, str]], masking: bool) -> Example:
+    """Return the example without other spans than the `kept` ones, whose words may be masked."""
+    unwanted = {span for span in example.spans if span.type not in kept and span.group != ENDS}
+    masked = {*example.masked, *(word for span in unwanted if masking for word in span.words)}
+    example = example.with_spans(lambda span: span not in unwanted)
+    return example._replace(
+        masked=tuple(sorted(masked)), labels=example.labels._replace(spans=kept)
+    )
+
+
 def _completed(examples: Sequence[Example], file: DataFile) -> list[Example]:
     """Return one file's examples with its label set. An empty class list becomes all zeros."""
     names = {name for example in examples for name in example.classes} - {""}
@@ -325,6 +343,13 @@ def _distinct(examples: Iterable[Example]) -> list[Example]:
         return example.words, example.pair, example.questions, example.relations, spans, classes
 
     return list({content(example): example for example in examples}.values())
+
+
+def _distinct_texts(texts: Iterable[Example]) -> list[Example]:
+    """Return each text once, and with a teacher's labels if any copy of it has them."""
+    texts = _distinct(texts)
+    annotated = {_key(text) for text in texts if has_labels(text)}
+    return [text for text in texts if has_labels(text) or _key(text) not in annotated]
 
 
 def _check_overlap(

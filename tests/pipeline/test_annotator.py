@@ -63,7 +63,7 @@ def events(doc):
 @pytest.fixture(scope="module")
 def pipelines(tmp_path_factory):
     folders = {}
-    for name in ("entity_ruler", "test_reader", "test_events"):
+    for name in ("entity_ruler", "test_reader", "test_events", "test_relates"):
         nlp, folders[name] = spacy.blank("en"), str(tmp_path_factory.mktemp(name))
         component = nlp.add_pipe(name)
         if name == "entity_ruler":
@@ -250,4 +250,28 @@ def test_an_event_file_gets_linked_arguments(annotate, tmp_path, option, id):
     assert [(a["role"], a["text"], places[a["entity_id"]]) for a in event["arguments"]] == [
         ("Buyer", "Sie", (0, 1)),
         ("Goods", "ein Haus", (2, 4)),
+    ]
+
+
+@spacy.Language.component("test_relates")
+def relates(doc):
+    """Relates the given buyer, which has no id, to a span of its own."""
+    (buyer,) = doc.spans["people"]
+    buyer.id_ = "buyer"
+    doc.spans["people"] = [buyer]
+    doc.spans["goods"] = [find(doc, "a house", "THING", "house")]
+    doc._.codec_relations = [{"label": "buys", "head": "buyer", "child": "house"}]
+    return doc
+
+
+def test_a_relation_to_a_given_span_comes_back(annotate):
+    doc = spacy.blank("de")("Sie kaufte ein Haus in Frankreich.")
+    doc.spans["people"] = [find(doc, "Sie", "PER")]
+    formats.write([doc], "de.spacy")
+    annotate("de.spacy out.spacy --given people", "test_relates")
+    (doc,) = formats.read("out.spacy", "de")
+    texts = [(span.id_, span.text) for group in ("people", "goods") for span in doc.spans[group]]
+    assert texts == [("buyer", "Sie"), ("house", "ein Haus")]
+    assert [(x["head"], x["label"], x["child"]) for x in doc._.codec_relations] == [
+        ("buyer", "buys", "house")
     ]

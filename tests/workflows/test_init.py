@@ -64,6 +64,7 @@ def test_a_project_has_all_that_it_names(lang):
     codec(f"init mine --to {lang}")
     config = load_project_config(Path("mine"))
     assert list(config["workflows"]) == [
+        "every-route",
         "translate-train",
         "translate-test",
         "parallel",

@@ -1,0 +1,87 @@
+"""Text that was labelled through English, and choosing what to translate."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import spacy
+from learn.records import LINES, record, spans, write
+from learn.test_parts import HEAD
+from learn.test_train import read
+from review.guesses import codec, corpus
+
+from spacy_codec import formats
+from spacy_codec.learn import pseudo_labels
+from spacy_codec.learn.examples import Example, LabelSet, WordSpan
+
+BOTH = LabelSet(frozenset({("ents", "LOC"), ("ents", "PER")}))
+OUTSIDE, PLACE, PERSON = 0, 1, 3  # The tags `O`, `B-LOC` and `B-PER`.
+
+
+def leaning(tag, prob):
+    probs = np.full((1, 5), (1 - prob) / 4)
+    probs[0, tag] = prob
+    return probs
+
+
+@pytest.mark.parametrize(
+    ("teacher", "student", "tag"),
+    [
+        ({"spans": (WordSpan(0, 1, "LOC"),)}, leaning(PERSON, 0.8), PLACE),
+        ({"spans": (WordSpan(0, 1, "LOC", score=0.3),)}, leaning(PERSON, 0.8), PERSON),
+        ({"spans": (WordSpan(0, 1, "LOC"),)}, leaning(PERSON, 0.9999), PLACE),
+        ({}, leaning(PERSON, 0.8), OUTSIDE),
+        ({"masked": (0,)}, leaning(PERSON, 0.3), PERSON),
+        ({"labels": LabelSet(frozenset({("ents", "LOC")}))}, leaning(PERSON, 0.3), PERSON),
+    ],
+)
+def test_the_surer_of_teacher_and_student_wins_and_silence_is_no_vote(teacher, student, tag):
+    text = Example(("Oyo",), labels=BOTH)._replace(**teacher)
+    assert pseudo_labels.with_teacher(HEAD, text, student).argmax() == tag
+
+
+@pytest.mark.parametrize(("word", "is_pooled"), [("Oyo", True), ("ማሊ", True), ("中", False)])
+def test_a_name_gets_the_label_of_its_other_uses_in_any_script(word, is_pooled):
+    probs = np.vstack([*[leaning(PLACE, 0.95)] * 5, leaning(PERSON, 0.6)])
+    found = pseudo_labels.pooled([word] * 6, probs, pseudo_labels.Casing([]))
+    assert found[-1].argmax() == (PLACE if is_pooled else PERSON)
+
+
+@pytest.mark.parametrize("name", ["de.spacy", "de.jsonl"])
+def test_text_keeps_projected_labels_that_the_corpus_has_and_no_others(name):
+    write("train.jsonl", LINES)
+    corpus(name, [("[Ann|PER] likes [Dutch|MISC]", "[Ann|0] mag [Holland|1]")])
+    write("plain.jsonl", ["Ann mag Holland", "[Eva|PER] ging"])
+    plain, annotated = read("train.jsonl", text=["plain.jsonl", name]).text
+    assert (plain.words, plain.spans, any(plain.labels)) == (("Eva", "ging"), (), False)
+    assert (annotated.spans, annotated.masked) == ((WordSpan(0, 1, "PER", score=0.5),), (2,))
+
+
+def test_the_teacher_teaches_a_name_that_the_corpus_lacks(train):
+    pairs = [(f"[Ann|PER] met [Max|LOC] {n}", f"[Ann|0] saw [Max|1] {n}") for n in range(20)]
+    corpus("de.spacy", pairs)
+    assert "Text through English" in train("--text de.spacy", lang="de")
+    assert spans(spacy.load("out")("Ann saw Max").ents) == [("Ann", "PER"), ("Max", "LOC")]
+    codec("convert de.spacy plain.txt")
+    assert "Text through English" not in train("--text plain.txt", lang="de")
+    assert ("Max", "LOC") not in spans(spacy.load("out")("Ann saw Max").ents)
+
+
+def test_a_sample_prefers_varied_sentences_and_keeps_records_as_they_are():
+    lines = [*LINES, "[Ann|PER] 3 [Rome|LOC] 1", "they flew to [Lima|LOC] today", LINES[0]]
+    write("all.jsonl", [record(line, id=number) for number, line in enumerate(lines)])
+    assert "Wrote 3 of 15 records" in codec("sample all.jsonl part.jsonl --count 3")
+    docs = list(formats.read("part.jsonl", "en"))
+    assert [doc[1].text for doc in docs] == ["saw", "left", "flew"]
+    assert (spans(docs[2].ents), docs[2]._.codec_record["meta"]) == ([("Lima", "LOC")], {"id": 13})
+    assert "Wrote 14 of 15 records" in codec("sample all.jsonl part.jsonl --count 99")
+
+
+def test_a_random_sample_goes_by_its_seed():
+    Path("text.txt").write_text("".join(f"sentence {n}\n" for n in range(200)))
+    drawn = []
+    for seed in (0, 0, 1):
+        codec(f"sample text.txt part.txt --count 5 --random --seed {seed}")
+        drawn.append(Path("part.txt").read_text().splitlines())
+    assert drawn[0] == drawn[1] != drawn[2] and len(drawn[0]) == 5
+    assert "part.txt" in codec("sample part.txt part.txt --count 1", 1)
