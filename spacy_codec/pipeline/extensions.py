@@ -177,9 +177,14 @@ def _placed(span: Span, key: str) -> Any:
 
 
 def _score(span: Span) -> float | None:
-    """Return the confidence of the span's projection, or else of the model that predicted it."""
-    score = _placed(span, "score")
-    return predicted_score(span) if score is None else score
+    """Return the lower of the confidences of the span's projection and of any tagger behind it."""
+    if (score := _placed(span, "score")) is None:
+        return predicted_score(span)
+    if (tagged := _placed(span, "source").get("score", 1)) >= score:
+        return score
+    sentences = projection_of(span.doc).sentences
+    is_approved = any(x.is_approved and span.start_char in range(*x.target) for x in sentences)
+    return score if is_approved else tagged
 
 
 # spaCy pickles every extension for the workers of any pipeline, so no getter may be a lambda.

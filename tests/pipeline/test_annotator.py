@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from spacy_codec import CodecError, formats
 from spacy_codec.cli import make_app
+from spacy_codec.pipeline.prediction import SCORES
 from spacy_codec.projection.baselines.align import Align
 from spacy_codec.projection.method import NBest
 from spacy_codec.translate import Translation
@@ -275,3 +276,15 @@ def test_a_relation_to_a_given_span_comes_back(annotate):
     assert [(x["head"], x["label"], x["child"]) for x in doc._.codec_relations] == [
         ("buyer", "buys", "house")
     ]
+
+
+def test_a_span_is_no_more_confident_than_the_tagger_that_found_it(german):
+    @spacy.Language.component("test_unsure")
+    def unsure(doc):
+        doc.user_data[SCORES] = [(ent.start_char, ent.end_char, "PER", 0.3) for ent in doc.ents]
+        return doc
+
+    nlp = german()
+    nlp.get_pipe("codec_annotator").nlp.add_pipe("test_unsure")
+    anna, munich, _ = nlp(GERMAN).ents
+    assert anna._.codec_score == 0.3 < 0.5 < munich._.codec_score
