@@ -1,33 +1,16 @@
-"""The two stages that every record goes through.
+"""The first stage: splitting records into sentences, and pairing each with its translation."""
 
-`translate` turns a `Record` into a `TranslatedRecord`, with a `SentencePair` for each sentence.
-`project` finds the spans in those pairs, which gives a `Projection`.
-"""
-
-from bisect import bisect_left
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from . import progress
-from .align.encoder import EncoderAligner
-from .align.lexicon import Lexicon
-from .files.privacy import alias_for, path_of
-from .models.encoder import load_encoder
-from .projection import weights as stored_weights
-from .projection.baselines.align import Align
-from .projection.baselines.markers import Markers
-from .projection.baselines.match import Match
-from .projection.baselines.paper import Paper
-from .projection.baselines.prompt import Prompt
-from .projection.lattice import Lattice
-from .projection.method import Method, PairResult
-from .projection.resolve import resolve_spans
-from .projection.token_alignment import Tokens, token_links
-from .records.record import (
+from .. import progress
+from ..files.privacy import alias_for
+from ..projection.baselines.markers import Markers
+from ..projection.lattice import Lattice
+from ..projection.method import Method
+from ..records.record import (
     FAILED,
-    HALLUCINATION,
     NOT_A_TRANSLATION,
     POS,
     TRANSLATED_APART,
@@ -35,43 +18,20 @@ from .records.record import (
     Projection,
     Range,
     Sentence,
-    WordLink,
 )
-from .records.review import carry_over
-from .settings import LABSE, Settings
-from .text.sentences import Size, boundaries_in, join, pair_with, split_sentences
-from .text.texts import Record, SentencePair, Supplied, TranslatedRecord, within
-from .text.tokens import find_units, function_words, stop_words, tokenize
-from .text.words import rough_size, split_ranges, strip_range
-from .translate import Segment, Translate, Translation, copied
-from .translate.cache import mark_failed
-from .translate.checks.quality import check_supplied
-from .translate.control.constraints import fixed_spans
-from .translate.control.glossary import Glossary
-from .translate.control.protected import find_constraints, tags_in
-from .translate.joint import translate_together
+from ..settings import LABSE, Settings
+from ..text.sentences import Size, boundaries_in, join, pair_with, split_sentences
+from ..text.texts import Record, SentencePair, Supplied, TranslatedRecord, within
+from ..text.tokens import find_units, function_words, stop_words, tokenize
+from ..text.words import rough_size, split_ranges, strip_range
+from ..translate import Segment, Translate, Translation
+from ..translate.checks.quality import check_supplied
+from ..translate.control.constraints import fixed_spans
+from ..translate.control.glossary import Glossary
+from ..translate.control.protected import find_constraints, tags_in
+from ..translate.joint import translate_together
 
 MAX_SIZE = 0.96  # Of the model's length limit. Markers and language tags take the rest.
-METHODS: dict[str, type[Method]] = {
-    "lattice": Lattice,
-    **dict.fromkeys(("paper", "exact", "beam"), Paper),
-    "markers": Markers,
-    "align": Align,
-    "match": Match,
-    "prompt": Prompt,
-}
-
-
-def make_method(
-    settings: Settings,
-    translate: Translate = copied,
-    weights: dict[str, Any] | None = None,
-    lexicon: Lexicon | None = None,
-) -> Method:
-    """Return the projection method that the settings name."""
-    if (kind := METHODS[settings.method]) is not Lattice:
-        return kind(settings, translate)
-    return Lattice(settings, None if weights is None else stored_weights.load(weights), lexicon)
 
 
 class _Split(NamedTuple):
@@ -165,79 +125,6 @@ def _translate_segments(
         yield split, iter(parts)
 
 
-def project(translated_records: Sequence[TranslatedRecord], method: Method) -> Iterator[Projection]:
-    """Project the spans of each record, and flag hallucinations and non-parallel sentences.
-
-    A translation that is reused from an earlier run keeps its flags, and is not checked again.
-    """
-    searched = [
-        [x for x in each.pairs if x.searchable or x.is_linked or not each.earlier]
-        for each in translated_records
-    ]
-    pairs = list(chain.from_iterable(searched))
-    texts_read = 3 * len(pairs)  # On average: one or two models read both texts of a pair.
-    with progress.step(len(translated_records), texts_read):
-        found = iter(method.search(pairs))
-    for translated, own in zip(translated_records, searched, strict=True):
-        results = list(islice(found, len(own)))
-        n_best = (x.n_best_lists for x, pair in zip(results, own, strict=True) if pair.searchable)
-        projection = resolve_spans(translated, n_best, method.settings)
-        if any(pair.is_linked for pair in own):
-            word_links = tuple(_links(projection, results, translated.pos))
-            projection = replace(projection, word_links=word_links)
-        yield (
-            carry_over(translated.earlier, projection)
-            if translated.earlier
-            else _with_flags(projection, results)
-        )
-
-
-def align_words(projection: Projection) -> list[WordLink]:
-    """Compute the word alignment of a projection that was stored without it.
-
-    Few users need the alignment, and computing it for every record would double a run's work.
-    """
-    aligner = EncoderAligner(load_encoder(path_of(projection.linker), "auto", "auto"))
-    pairs = [SentencePair(a, (), b, ()) for a, b in map(projection.texts, projection.sentences)]
-    return list(
-        _links(projection, [PairResult(links=x) for x in aligner.links(pairs)] if pairs else [])
-    )
-
-
-def _links(
-    projection: Projection, results: Sequence[PairResult], tags: Sequence[str] = ()
-) -> Iterator[WordLink]:
-    """Yield the links between tokens. `tags` has each source token's part of speech."""
-    all_tokens = projection.source_tokens, projection.tokens
-    languages = projection.source_lang, projection.target_lang
-    for sentence, result in zip(projection.sentences, results, strict=True):
-        sides, texts = [], projection.texts(sentence)
-        parts = zip(texts, all_tokens, sentence[:2], languages, strict=True)
-        for text, tokens, (start, end), lang in parts:
-            ranges = [(a, b) for a, b in within(tokens, start, end) if text[a:b].strip()]
-            sides.append(Tokens(text, ranges, function_words((text[a:b] for a, b in ranges), lang)))
-        source, target = sides
-        for in_source, in_target, is_confident in token_links(result.links, source, target):
-            source_start = sentence.source[0] + source.ranges[in_source][0]
-            number = bisect_left(projection.source_tokens, (source_start, 0))
-            pos = tags[number] if tags and is_confident and not result.is_unrelated else ""
-            yield WordLink(number, sentence.target[0] + target.ranges[in_target][0], pos)
-
-
-def _with_flags(projection: Projection, results: Sequence[PairResult]) -> Projection:
-    """Flag the sentences that do not translate their source, and any hallucinated words."""
-    flags = []
-    for sentence, result in zip(projection.sentences, results, strict=True):
-        start, end = sentence.target
-        if result.is_unrelated:
-            flags.append(Flag(start, end, NOT_A_TRANSLATION))
-            # Either side may be the one that a translator was asked about.
-            mark_failed(dict.fromkeys(projection.texts(sentence), NOT_A_TRANSLATION))
-        if words := result.hallucination:
-            flags.append(Flag(start + words[0], start + words[1], HALLUCINATION))
-    return replace(projection, flags=(*projection.flags, *flags)) if flags else projection
-
-
 def _split(record: Record, settings: Settings, size: Size) -> _Split:
     text = record.text
     wanted = [span for span in reversed(record.spans) if settings.includes_label(span.label)]
@@ -289,10 +176,10 @@ def _join_segments(
     """
     record, supplied = split.record, split.record.supplied
     source_lang, lang = method.settings.lang_pair
-    target, sentences, own = _target_of(split, parts, method)
+    target, sentences, translations = _target_of(split, parts, method)
     fields, field_flags = _translated_fields(split, parts)
     given_tokens = supplied.tokens if supplied else ()
-    tokens = given_tokens or _tokens_of(target, lang, sentences, own)
+    tokens = given_tokens or _tokens_of(target, lang, sentences, translations)
     units = _without_spaces(target, tokens) if given_tokens else find_units(target, tokens)
 
     can_link, wanted = isinstance(method, Lattice), method.settings.word_links
@@ -301,7 +188,7 @@ def _join_segments(
         wanted = not has_encoder
     is_linked = can_link and bool(record.pos or wanted)  # Parts of speech follow the alignment.
     pairs, flags, stops = [], [], (stop_words(source_lang), stop_words(lang))
-    for sentence, part in zip(sentences, own, strict=True):
+    for sentence, part in zip(sentences, translations, strict=True):
         source, offset = record.text[slice(*sentence.source)], sentence.source[0]
         spans = within(split.spans, *sentence.source)
         if spans and max(method.size(source), method.size(part.text)) > MAX_SIZE:
@@ -357,16 +244,18 @@ def _target_of(
         paired = pair_with(text, split.sentences, supplied, lang_pair[1], method.size)
         sentences = list(supplied.sentences or paired)
         return supplied.text, sentences, _supplied_parts(text, supplied, sentences, lang_pair)
-    own = list(islice(parts, len(split.sentences)))
-    return *join(text, split.sentences, [part.text for part in own]), own
+    translations = list(islice(parts, len(split.sentences)))
+    return *join(text, split.sentences, [part.text for part in translations]), translations
 
 
 def _translated_fields(split: _Split, parts: Iterator[Translation]) -> tuple[dict, list[Flag]]:
     fields, flags = {}, []
     for name, sentences in split.fields.items():
-        own = list(islice(parts, len(sentences)))
-        fields[name], _ = join(split.record.fields[name], sentences, [part.text for part in own])
-        flags += [Flag(0, 0, part.flag) for part in own if part.flag]
+        translations = list(islice(parts, len(sentences)))
+        fields[name], _ = join(
+            split.record.fields[name], sentences, [part.text for part in translations]
+        )
+        flags += [Flag(0, 0, part.flag) for part in translations if part.flag]
     return fields, flags
 
 
