@@ -7,6 +7,7 @@ import hashlib
 import heapq
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -27,9 +28,11 @@ MAX_SENTENCE_SIZE = 300**2
 def learn(texts: Iterable[tuple[str, str]], lang_pair: tuple[str, str]) -> Lexicon:
     """Train on sentences and their translations. Their order and any repeats do not matter."""
     pairs = _sample(texts)
-    target, source = (WordFeatures.of(w for pair in pairs for w in pair[side]) for side in (0, 1))
+    target, source = (
+        WordFeatures.of(chain.from_iterable(pair[side] for pair in pairs)) for side in (0, 1)
+    )
     batches = [Batch(members, (target, source)) for members in batched(pairs)]
-    empty = sparse.csr_array((len(target.names), len(source.names)))
+    empty = sparse.csr_array((len(target.names), len(source.names)), dtype=np.float32)
     lexicon = Lexicon(
         lang_pair, len(pairs), (target, source), empty, np.stack([PRIOR_JUMPS, PRIOR_JUMPS])
     )
@@ -41,7 +44,7 @@ def learn(texts: Iterable[tuple[str, str]], lang_pair: tuple[str, str]) -> Lexic
 def _em_step(lexicon: Lexicon, batches: list[Batch], use_hmm: bool) -> Lexicon:
     """Align every sentence pair, and re-estimate the lexicon from the expected counts."""
     jumps = PRIOR_JUMP_COUNT * np.stack([PRIOR_JUMPS, PRIOR_JUMPS])
-    counts = sparse.csr_array(lexicon.table.shape, dtype=complex)
+    word_counts = []
     for batch in batches:
         ratios = batch.ratios(lexicon.table)
         if use_hmm:
@@ -50,8 +53,8 @@ def _em_step(lexicon: Lexicon, batches: list[Batch], use_hmm: bool) -> Lexicon:
             jumps += [forward.jumps, back.jumps]
         else:
             agreed = _model_1_links(ratios, batch.sizes)
-        counts += _expected_counts(agreed, batch)
-    table = _ratios(counts.tocoo(), *lexicon.parts)
+        word_counts.append(_expected_counts(agreed, batch))
+    table = _ratios(_feature_counts(word_counts, batches), *lexicon.parts)
     return replace(lexicon, table=table, jumps=jumps / jumps.sum(1, keepdims=True))
 
 
@@ -64,20 +67,28 @@ def _model_1_links(ratios: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _expected_counts(agreed: np.ndarray, batch: Batch) -> sparse.csr_array:
-    """Return the sum of the links and of their squares, as [target features, source features].
+    """Return the sum of the links and of their squares, as [target words, source words].
 
     The squares are the imaginary part, so that one sparse product carries both.
     """
     pair, row, column = np.nonzero(agreed > MIN_LINK)
     links = agreed[pair, row, column]
     words = batch.ids[0][pair, row], batch.ids[1][pair, column]
-    # Each is [words, features].
-    target_features, source_features = (matrix.sign() for matrix in batch.features)
-    shape = target_features.shape[0], source_features.shape[0]
-    by_word = sparse.csr_array((links + 1j * links**2, words), shape)
-    by_word.data[by_word.data.real < MIN_COUNT] = 0
-    by_word.eliminate_zeros()
-    return target_features.T @ by_word @ source_features
+    shape = batch.features[0].shape[0], batch.features[1].shape[0]
+    counts = sparse.csr_array((links + 1j * links**2, words), shape)
+    counts.data[counts.data.real < MIN_COUNT] = 0
+    counts.eliminate_zeros()
+    return counts
+
+
+def _feature_counts(word_counts: list[sparse.csr_array], batches: list[Batch]) -> sparse.coo_array:
+    """Add up the batches' `_expected_counts`, as [target features, source features]."""
+    # Each is [the words of all the batches, features].
+    target_features, source_features = (
+        sparse.vstack([batch.features[side] for batch in batches]).sign() for side in (0, 1)
+    )
+    by_word = sparse.block_diag(word_counts, "csr")
+    return (target_features.T.tocsr() @ by_word @ source_features).tocoo()
 
 
 def _ratios(
@@ -90,7 +101,7 @@ def _ratios(
     by_chance = occurrences / np.sqrt(target.total * source.total)
     ratios = ((sums - typical_link) / by_chance).astype(np.float32)
     is_strong = ratios > MIN_RATIO
-    coordinates = counts.row[is_strong], counts.col[is_strong]
+    coordinates = counts.row[is_strong].astype(np.int32), counts.col[is_strong].astype(np.int32)
     return sparse.csr_array((ratios[is_strong], coordinates), counts.shape)
 
 

@@ -10,7 +10,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain, repeat
 from pathlib import Path
 from zipfile import BadZipFile
@@ -42,12 +42,12 @@ _HAN = regex.compile(r"\p{Han}")
 WordPair = tuple[tuple[str, ...], tuple[str, ...]]  # A pair's target words, and its source words.
 
 
-@lru_cache(20_000)
 def _features(word: str) -> list[str]:
     """Return the word after a space, then its romanised n-grams, or its characters if Chinese."""
     spelled = f"<{romanised(word)}>"
-    ngrams = (spelled[at : at + NGRAM] for at in range(max(1, len(spelled) - NGRAM + 1)))
-    return [f" {word}", *dict.fromkeys(word if _HAN.search(word) else ngrams)]
+    ngrams = [spelled[at : at + NGRAM] for at in range(max(1, len(spelled) - NGRAM + 1))]
+    is_chinese = not word.isascii() and _HAN.search(word)
+    return [f" {word}", *dict.fromkeys(word if is_chinese else ngrams)]
 
 
 def word_pair(source: str, target: str) -> WordPair:
@@ -66,9 +66,10 @@ class WordFeatures:
 
     @classmethod
     def of(cls, words: Iterable[str]) -> "WordFeatures":
-        counts: Counter[str] = Counter()
+        counts: dict[str, int] = {}
         for word, count in Counter(words).items():
-            counts.update(dict.fromkeys(_features(word), count))
+            for name in _features(word):
+                counts[name] = counts.get(name, 0) + count
         names = [name for name, count in counts.items() if count > 1]
         return cls(names, np.array([counts[name] for name in names], float))
 
@@ -83,19 +84,32 @@ class WordFeatures:
 
     def read(self, words: Sequence[str]) -> tuple[sparse.csr_array, np.ndarray]:
         """Return each word's feature weights, [words, features], and its relative frequency."""
-        parts = list(map(_features, words))
-        sizes = np.array(list(map(len, parts)))
-        rows, word_entries = np.repeat(np.arange(len(words)), sizes), sizes.cumsum() - sizes
-        columns = np.fromiter(map(self.index.get, chain.from_iterable(parts), repeat(-1)), int)
+        ids = [self._ids_by_word.get(word) or self._ids(word) for word in words]
+        columns = np.fromiter(chain.from_iterable(ids), np.int32)
+        sizes = np.array(list(map(len, ids)))
+        starts = np.r_[0, sizes.cumsum()]
+        word_entries = starts[:-1]  # A word's first feature is the word itself.
         is_known = columns >= 0
-        weights = ((1 - WORD_WEIGHT * is_known[word_entries]) / (sizes - 1))[rows]
+        is_known_word = is_known[word_entries]
+        weights = np.repeat((1 - WORD_WEIGHT * is_known_word) / (sizes - 1), sizes)
         weights[word_entries] = WORD_WEIGHT
-        entries = weights[is_known], (rows[is_known], columns[is_known])
+        known_starts = np.r_[0, is_known.cumsum()][starts].astype(np.int32)
+        entries = weights[is_known].astype(np.float32), columns[is_known], known_starts
         shares = np.zeros(len(words))
-        shares[is_known[word_entries]] = (
-            self.counts[columns[word_entries[is_known[word_entries]]]] / self.total
-        )
+        shares[is_known_word] = self.counts[columns[word_entries[is_known_word]]] / self.total
         return sparse.csr_array(entries, (len(words), len(self.names))), shares
+
+    @cached_property
+    def _ids_by_word(self) -> dict[str, tuple[int, ...]]:
+        """A cache of `_ids`. It takes only the lexicon's own words, so its size is bounded."""
+        return {}
+
+    def _ids(self, word: str) -> tuple[int, ...]:
+        """Return the ids of a word's features, with -1 for each that is unknown."""
+        ids = tuple(map(self.index.get, _features(word), repeat(-1)))
+        if ids[0] >= 0:
+            self._ids_by_word[word] = ids
+        return ids
 
 
 class Batch:
@@ -105,11 +119,12 @@ class Batch:
         self.sizes = np.array([list(map(len, pair)) for pair in pairs])
         self.ids, self.features, self.shares = [], [], []
         for side, known in enumerate(parts):
-            words = sorted({word for pair in pairs for word in pair[side]})
+            tokens = list(chain.from_iterable(pair[side] for pair in pairs))
+            words = list(dict.fromkeys(tokens))
             index = dict(zip(words, range(len(words)), strict=True))
             is_word = np.arange(self.sizes[:, side].max()) < self.sizes[:, side, None]
-            self.ids.append(np.zeros(is_word.shape, int))
-            self.ids[-1][is_word] = [index[word] for pair in pairs for word in pair[side]]
+            self.ids.append(np.zeros(is_word.shape, np.int32))
+            self.ids[-1][is_word] = list(map(index.__getitem__, tokens))
             weights, share = known.read(words)
             self.features.append(weights)
             self.shares.append(share[self.ids[-1]])
@@ -119,12 +134,28 @@ class Batch:
             alike[unpadded], is_real[unpadded] = spelling_similarity(target, source), 1
         common = (self.shares[0][:, :, None] + self.shares[1][:, None]).astype(np.float32)
         self.prior = PRIOR_RATIO * is_real + SPELLING_RATIO * alike**2 / (1 + 300 * common)
+        self._used_rows = np.unique(self.features[0].indices)  # Of a lexicon's table.
+        self._used_features = self.features[0][:, self._used_rows]
 
     def ratios(self, table: sparse.csr_array) -> np.ndarray:
         """Return the likelihood ratios of the words, [pairs, target words, source words]."""
-        by_word = (self.features[0] @ table @ self.features[1].T).toarray()
-        learned = by_word[self.ids[0][:, :, None], self.ids[1][:, None]]
-        return self.prior + learned * (self.prior > 0)
+        by_word = self._used_features @ _dense_product(table[self._used_rows], self.features[1])
+        cells = self.ids[0][:, :, None] * by_word.shape[1] + self.ids[1][:, None]
+        return self.prior + by_word.take(cells) * (self.prior > 0).astype(float)
+
+
+def _dense_product(table: sparse.csr_array, features: sparse.csr_array) -> np.ndarray:
+    """Return `table @ features.T` as a dense array, much faster than a sparse product does.
+
+    It selects a column of the table for each entry of `features`, and weights it. Each column is
+    then given the number of its entry's row, and `toarray` adds up those that have the same.
+    """
+    entries = features.tocoo()
+    selected = table[:, entries.col]
+    values = selected.data * entries.data.take(selected.indices)
+    columns = entries.row.take(selected.indices)
+    shape = table.shape[0], features.shape[0]
+    return sparse.csr_array((values, columns, selected.indptr), shape).toarray()
 
 
 @dataclass(frozen=True)
@@ -209,7 +240,8 @@ class Lexicon:
                     WordFeatures, about["names"], (arrays["target"], arrays["source"])
                 )
                 shape = len(target.names), len(source.names)
-                table = sparse.csr_array((arrays["ratios"], arrays["places"]), shape)
+                places = arrays["places"].astype(np.int32)
+                table = sparse.csr_array((arrays["ratios"], places), shape)
                 lang_pair = tuple(about["route"])
                 return cls(lang_pair, about["pairs"], (target, source), table, arrays["jumps"])
         except (BadZipFile, ZlibError, EOFError, LookupError, ValueError):
