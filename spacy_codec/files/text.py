@@ -15,6 +15,7 @@ from typing import Any, Protocol, TextIO
 from ..errors import CodecError
 
 MAX_LINE = 32_000_000  # Characters in a line.
+_UNDECODED = re.compile("[\0\udcff]")  # A NUL, or the mark of a byte that could not be decoded.
 MAX_WHOLE = 1_000_000_000  # Bytes in a file that is parsed whole.
 HEAD = 200_000  # Characters that a file's format is detected from.
 
@@ -112,7 +113,7 @@ def _opened(path: Path, options: Decoding | None) -> Iterator[TextIO]:
 
 def _check_decoded(text: str, line: int, encoding: str, options: Decoding | None) -> str:
     """Return the text, or raise an error at the first line with a NUL or an undecodable byte."""
-    if fault := re.search("[\0\udcff]", text):
+    if fault := _UNDECODED.search(text):
         name = encoding.upper().removesuffix("-SIG")
         other = ", or name its encoding, as in --encoding cp1252" if options else ""
         message = f"The line is not {name} text, or holds a NUL. Save the file as UTF-8{other}."

@@ -16,6 +16,7 @@ from ..errors import CodecError
 from ..pipeline.extensions import RESULT, missing_of, projection_of
 from ..pipeline.spans import mentions_of as mentions_of
 from ..pipeline.spans import relations_of, set_relations, spans_of, unannotate
+from ..pipeline.user_data import RECORD
 from ..records.record import COREFERENCE, ENTS, RELATION, CharSpan, Range, Relation
 from ..records.relations import among
 from ..text import tags
@@ -187,7 +188,7 @@ def build(
         "partial": bool(missing),
         "untokenized": isinstance(content, str) or len(pieces) > len(tokens),
     }
-    doc._.codec_record = {key: value for key, value in record.items() if value}
+    doc.user_data[RECORD] = {key: value for key, value in record.items() if value}
     if fields:
         doc._.codec_fields = dict(fields)
     if relations is not None:
@@ -324,7 +325,7 @@ def projection_fields(doc: Doc) -> dict[CharSpan, Json]:
 
 
 def record_of(doc: Doc) -> RecordFields:
-    return doc._.codec_record or RecordFields()
+    return doc.user_data.get(RECORD) or RecordFields()
 
 
 def verbatim(doc: Doc) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Flag, auto
 from fnmatch import fnmatch
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -149,7 +150,12 @@ def candidates(name: str) -> list[Format]:
 
 
 def _formats_using(extension: str) -> list[Format]:
-    return [f for f in FORMATS.values() if any(fnmatch(extension, e) for e in f.extensions.split())]
+    return [format for format in FORMATS.values() if _is_among(extension, format.extensions)]
+
+
+@cache  # A run asks for each record that it writes.
+def _is_among(extension: str, patterns: str) -> bool:
+    return any(fnmatch(extension, pattern) for pattern in patterns.split())
 
 
 def guess(path: Path | str, options: Options = DEFAULTS, *, writing: bool = False) -> str:

@@ -20,7 +20,7 @@ from ..pipeline.extensions import resupply
 from ..records.record import UNUSABLE, Projection
 from ..text.misalignment import MisalignmentDetector
 from ..text.texts import Record
-from ..text.tokens import blank
+from ..text.tokens import bare_vocabs, blank
 from .bitext import SAMPLE, Bitext
 from .journal import Database
 from .shards import Shard
@@ -100,6 +100,7 @@ class Input:
         onto = self.onto and self.onto.settings()
         return {"lang": self.lang, **asdict(self.options), "onto": onto}
 
+    @bare_vocabs()
     def read(
         self,
         copy: Path,

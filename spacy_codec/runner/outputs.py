@@ -16,6 +16,7 @@ from ..errors import CodecError
 from ..files.privacy import ignore, is_in_repository
 from ..files.writing import back_up, digest, publish, recorded_checksums, resolve_output
 from ..formats.files import create
+from ..text.tokens import bare_vocabs
 from .cache import FOLDER
 from .card import name_data_files, shareable_models
 from .manifest import Manifest
@@ -153,6 +154,7 @@ class Output:
         optional = {self.beside(PROJECTIONS).name: None}
         return manifest if manifest.written | optional == self._checksums() | optional else None
 
+    @bare_vocabs()
     def stage(
         self, shards: Iterable[Shard], stage: Path, plan: Manifest, skipped: Sequence[dict] = ()
     ) -> Staged:

@@ -3,11 +3,14 @@
 import gc
 import weakref
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 
+import numpy as np
 import regex
 import spacy
-from spacy.attrs import IDX, LENGTH
+from spacy.attrs import IDX, IS_PUNCT, LANG, LENGTH, SENT_START
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
@@ -89,9 +92,13 @@ def renewing(load: Callable[..., Language]) -> Callable[..., Language]:
 blank = renewing(new_blank)  # For tokenising; never add a component to it.
 
 
-def new_vocab(lang: str) -> Vocab:
+def new_vocab(lang: str, is_bare: bool = False) -> Vocab:
+    """Return an empty Vocab. A bare one has only the attributes that splitting sentences needs."""
     nlp = blank(lang)
-    return create_vocab(nlp.lang, nlp.Defaults)
+    vocab = create_vocab(nlp.lang, nlp.Defaults)
+    if is_bare:
+        vocab.lex_attr_getters = {key: vocab.lex_attr_getters[key] for key in (LANG, IS_PUNCT)}
+    return vocab
 
 
 class SharedVocab:
@@ -101,8 +108,8 @@ class SharedVocab:
     other Docs, which it may yet merge.
     """
 
-    def __init__(self, lang: str) -> None:
-        self.vocab = new_vocab(lang)
+    def __init__(self, vocab: Vocab) -> None:
+        self.vocab = vocab
         self._stale = self._counted = self._alive = 0
 
     def track(self, doc: Doc) -> Doc:
@@ -119,14 +126,29 @@ class SharedVocab:
         self._alive -= 1
 
 
-_shared: dict[str, SharedVocab] = {}
+_shared: dict[tuple[str, bool], SharedVocab] = {}
+_is_bare = ContextVar("bare vocabs", default=False)
 
 
 def shared_vocab(lang: str) -> SharedVocab:
     """Return the Vocab for a language's next Doc, which the caller must pass to `track`."""
-    if lang not in _shared or _shared[lang].is_stale():
-        _shared[lang] = SharedVocab(lang)
-    return _shared[lang]
+    key = lang, _is_bare.get()
+    if key not in _shared or _shared[key].is_stale():
+        _shared[key] = SharedVocab(new_vocab(*key))
+    return _shared[key]
+
+
+@contextmanager
+def bare_vocabs() -> Iterator[None]:
+    """Build Docs without lexical attributes such as `shape_`, which take most of a Doc's time.
+
+    This is for Docs that only carry a record from a reader or to a writer, and reach no user.
+    """
+    before = _is_bare.set(True)
+    try:
+        yield
+    finally:
+        _is_bare.reset(before)
 
 
 def token_ranges(doc: Doc) -> list[Range]:
@@ -185,9 +207,10 @@ def make_doc(
     starts = [start for start, _ in tokens] + [len(text)]
     words = [text[start:end] for start, end in tokens]
     spaces = [end < following for (_, end), following in zip(tokens, starts[1:], strict=True)]
-    if sentences is None:
-        return Doc(vocab, words=words, spaces=spaces)
+    doc = Doc(vocab, words=words, spaces=spaces)
+    if sentences is None or not words:
+        return doc
     # Setting `is_sent_start` token by token would take quadratic time.
-    first = {0, *(bisect_left(starts, offset) for offset in sentences)}
-    flags: list[bool | int | None] = [index in first for index in range(len(words))]
-    return Doc(vocab, words=words, spaces=spaces, sent_starts=flags)
+    flags = np.full(len(starts), -1)
+    flags[[0, *(bisect_left(starts, offset, hi=len(words)) for offset in sentences)]] = 1
+    return doc.from_array([SENT_START], flags[:-1].astype(np.uint64))

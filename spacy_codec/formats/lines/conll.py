@@ -1,10 +1,11 @@
 """Reading CoNLL and CoNLL-U: one token on each line, and a blank line after each sentence."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
 from spacy.tokens import Doc
 
@@ -14,7 +15,7 @@ from ...text import tags
 from .. import files, records
 from ..files import Entry, LineError
 from ..options import MAX_TEXT, Options
-from ..records import ENTS, NESTED, CharSpan, Json, RecordFields, Words
+from ..records import ENTS, NESTED, Json, RecordFields, Words
 from .columns import (
     COMMENT,
     DOCSTART,
@@ -40,16 +41,29 @@ class _Block:
     after: list[str] = field(default_factory=list)
 
 
+class _Row(NamedTuple):
+    """A word's line, with its tags in their normal spelling: one for each level of nesting."""
+
+    cells: list[str]
+    word: str
+    tags: list[str]
+
+
+_ParseRow = Callable[[str], _Row | None]
+
+
 def read(path: Path, lang: str, options: Options) -> Iterator[Entry]:
-    layout = guess_layout(files.head(path, options), options, files.suffix(path))
+    suffix = files.suffix(path)
+    layout = guess_layout(files.head(path, options), options, suffix)
+    parse_row = lru_cache(10_000)(partial(_row, layout))  # With few columns, most lines recur.
     lines = ((n, line) for n, line in files.lines(path, options) if line != layout.header)
-    if files.suffix(path) == ".tsv":
+    if suffix == ".tsv":
         lines = (
             (number, FORMULA_CALL.sub(lambda cell: unescape_formula(cell[0]), line))
             for number, line in lines
         )
     for block in _blocks(lines, layout):
-        parse = partial(_parse, block, layout, lang, files.suffix(path))
+        parse = partial(_parse, block, layout, parse_row, lang, suffix)
         yield (block.rows or block.before)[0][0], parse
 
 
@@ -75,24 +89,32 @@ def _blocks(lines: Iterable[tuple[int, str]], layout: Layout) -> Iterator[_Block
     yield from filter(None, (done, block if block.rows else None))
 
 
-def _row(number: int, line: str, layout: Layout) -> list[str]:
-    """Return a line's cells, checking their number and their tags."""
-    cells = layout.cells(line)
-    if len(cells) > layout.width or len(cells) <= max([layout.token_column, *layout.tag_columns]):
+def _row(layout: Layout, line: str) -> _Row | None:
+    """Parse a line, checking its tags and its number of cells. Return None if it is no word's."""
+    if not layout.is_word(line):
+        return None
+    cells, token_column = layout.cells(line), layout.token_column
+    if len(cells) > layout.width or len(cells) <= max([token_column, *layout.tag_columns]):
         cause = "A tag or column is missing" if len(cells) < layout.width else "Too many columns"
-        raise LineError(
-            f"{cause} in {files.brief(line)}: the file's lines have {layout.width}.", number
-        )
-    try:
-        for column in layout.tag_columns:
-            tags.check(layout.tag(cells[column]))
-    except CodecError as error:
-        raise LineError(str(error), number) from None
-    return cells + [""] * (layout.width - len(cells))
+        raise CodecError(f"{cause} in {files.brief(line)}: the file's lines have {layout.width}.")
+    row_tags = [tags.check(layout.tag(cells[column])) for column in layout.tag_columns]
+    word = cells[token_column].removeprefix(layout.prefix)
+    return _Row(cells + [""] * (layout.width - len(cells)), word, row_tags)
 
 
-def _decode(rows: Sequence[Sequence[str]], column: int, layout: Layout) -> list[CharSpan]:
-    return tags.decode([layout.tag(row[column]) for row in rows])
+def _rows(block: _Block, parse_row: _ParseRow) -> tuple[list[_Row], list[list[int | str]]]:
+    """Return the rows of a sentence's words, and its other lines with their positions."""
+    rows, others = [], []
+    for position, (number, line) in enumerate(block.rows):
+        try:
+            row = parse_row(line)
+        except CodecError as error:
+            raise LineError(str(error), number) from None
+        if row:
+            rows.append(row)
+        else:
+            others.append([position, line])
+    return rows, others
 
 
 def group_at(level: int) -> str:
@@ -119,31 +141,28 @@ def _comment_fields(block: _Block) -> Json:
     return values
 
 
-def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
+def _parse(block: _Block, layout: Layout, parse_row: _ParseRow, lang: str, suffix: str) -> Doc:
     block, intent_line = _take_intent(block, layout)
-    rows = [_row(number, line, layout) for number, line in block.rows if layout.is_word(line)]
+    parsed, extra = _rows(block, parse_row)
+    rows = [row.cells for row in parsed]
     meta = _comment_fields(block)
     text, has_several_intents = meta.pop("text", None), isinstance(meta.get("intent"), list)
     intent = "" if has_several_intents else str(meta.pop("intent", "")).strip()
     cats = records.pop_cats(meta)
-    tokens = [row[layout.token_column].removeprefix(layout.prefix) for row in rows]
-    words = Words(tokens, None if text is None else str(text))
+    words = Words([row.word for row in parsed], None if text is None else str(text))
 
     # The rows need not be stored if the writer can rebuild them from the words and spans.
-    can_rebuild = layout.width == 2 and not layout.prefix and len(rows) == len(block.rows)
-    spans = []
+    can_rebuild = layout.width == 2 and not layout.prefix and not extra
+    spans, missing = [], []
     for level, column in enumerate(layout.tag_columns):
-        found = _decode(rows, column, layout)
+        column_tags = [row.tags[level] for row in parsed]
+        found = tags.decode(column_tags)
         spans += [words.to_chars(span)._replace(group=group_at(level)) for span in found]
         can_rebuild &= tags.encode(found, len(rows), layout.scheme) == [row[column] for row in rows]
-    missing = [
-        words.ranges[i]
-        for column in layout.tag_columns[:1]
-        for i, row in enumerate(rows)
-        if layout.tag(row[column]) == tags.UNKNOWN
-    ]
+        if level == 0:
+            missing = [words.ranges[i] for i, tag in enumerate(column_tags) if tag == tags.UNKNOWN]
     as_read: Json = {} if can_rebuild else {"rows": ["\t".join(row) for row in rows]}
-    if extra := [[n, line] for n, (_, line) in enumerate(block.rows) if not layout.is_word(line)]:
+    if extra:
         as_read["extra"] = extra
     if block.before:
         as_read["comments"] = True
@@ -159,7 +178,7 @@ def _parse(block: _Block, layout: Layout, lang: str, suffix: str) -> Doc:
         "after": block.after,
         "intent_columns": [n for n in others if {row[n] for row in rows} == {intent}],
         "ids": [[n, rows[0][n]] for n in id_columns if n not in layout.tag_columns],
-        "filler": "-" if any(row[-1] == "-" for row in rows) else None,
+        "filler": "-" if "-" in [row[-1] for row in rows] else None,
     }
     filled = [n for n in others if any(row[n] not in ("_", "-", "", intent) for row in rows)]
     names = [NOT_TRANSFERRED.get(n) if layout.is_conllu else f"column {n + 1}" for n in filled]
