@@ -28,7 +28,7 @@ def memoize_batch(
 def gc_threshold() -> Iterator[None]:
     """Collect garbage less often, as each full collection visits all of torch's objects too."""
     previous = gc.get_threshold()
-    gc.set_threshold(previous[0] and 50_000)
+    gc.set_threshold(previous[0] and 250_000)
     try:
         yield
     finally:

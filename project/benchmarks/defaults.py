@@ -48,8 +48,9 @@ def projected(dataset: ParallelSet) -> list[Doc]:
 
 def flags(dataset: ParallelSet, docs: list[Doc]) -> list[set[str]]:
     """Return each Doc's flags, including the hallucinations that repeat in the whole set."""
-    pairs = ((doc.text, doc._.translation) for doc in dataset.docs[0])
-    repeated = RepeatedHallucinations(pairs, stop_words("en"))
+    repeated = RepeatedHallucinations(stop_words("en"))
+    for doc in dataset.docs[0]:
+        repeated.add(doc.text, doc._.translation)
     return [
         {flag.reason for flag in projection.flags}
         | ({HALLUCINATION} if repeated.find(projection.source, projection.target) else set())

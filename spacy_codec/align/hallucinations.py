@@ -6,7 +6,8 @@ same ending on the translations of unrelated sentences.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from functools import cached_property
 from itertools import groupby
 
 import numpy as np
@@ -27,6 +28,7 @@ MIN_REPEATS = 3  # The number of different sources that a repeated ending must f
 STEM = 3  # Source words are compared by this many letters, so that `Aug` matches `August`.
 
 _WORD = regex.compile(r"[\w\p{M}]+")
+_LAST_WORD = regex.compile(_WORD.pattern, regex.REVERSE)
 _FIRST_TO_LAST_LETTER = regex.compile(r"\p{L}.*[\p{L}\p{M}]", regex.DOTALL)
 _SENTENCE_BREAK = regex.compile(r"\p{Sentence_Terminal}(?=\W*\p{L})")
 
@@ -107,19 +109,25 @@ def _count_words(text: str) -> int:
 class RepeatedHallucinations:
     """The endings that a translator has added to several unrelated sentences of a corpus.
 
-    pairs: Source sentences with their translations.
+    `add` all the corpus's sentences first, and then `find` the endings in each.
+
     stop_words: Those of the source language.
     """
 
-    def __init__(self, pairs: Iterable[tuple[str, str]], stop_words: Collection[str]) -> None:
-        sources_by_ending = defaultdict(set)
-        for source, target in pairs:
-            if ending := _extra_ending(source, target):
-                sources_by_ending[romanised_letters(target[slice(*ending)])].add(source)
-        self.endings = {
+    def __init__(self, stop_words: Collection[str]) -> None:
+        self._stop_words = stop_words
+        self._sources_by_ending: dict[str, set[str]] = defaultdict(set)
+
+    def add(self, source: str, target: str) -> None:
+        if ending := _extra_ending(source, target):
+            self._sources_by_ending[romanised_letters(target[slice(*ending)])].add(source)
+
+    @cached_property
+    def endings(self) -> set[str]:
+        return {
             ending
-            for ending, texts in sources_by_ending.items()
-            if len(texts) >= MIN_REPEATS and not _share_a_word(texts, stop_words)
+            for ending, sources in self._sources_by_ending.items()
+            if len(sources) >= MIN_REPEATS and not _share_a_word(sources, self._stop_words)
         }
 
     def find(self, source: str, target: str) -> Range | None:
@@ -131,12 +139,12 @@ class RepeatedHallucinations:
 
 def _extra_ending(source: str, target: str) -> Range | None:
     """Return the target's words after a copy of the source's last word, or in an extra sentence."""
-    words = _WORD.findall(source)
-    if not words:
+    if not (last_word := _LAST_WORD.search(source)):
         return None
-    copies = [word.end() for word in _WORD.finditer(target) if word[0] == words[-1]]
+    words = _WORD.finditer(target) if last_word[0] in target else ()
+    copies = [word.end() for word in words if word[0] == last_word[0]]
     breaks = [stop.end() for stop in _SENTENCE_BREAK.finditer(target)]
-    extra_sentences = breaks[len(_SENTENCE_BREAK.findall(source)) :]
+    extra_sentences = breaks and breaks[len(_SENTENCE_BREAK.findall(source)) :]
     for end in copies[::-1] + extra_sentences[-1:]:
         rest = _FIRST_TO_LAST_LETTER.search(target, end)
         is_complete = romanised_length(target[:end]) >= MIN_REST * romanised_length(source)

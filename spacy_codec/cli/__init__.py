@@ -3,6 +3,8 @@
 spaCy's own command line imports all of them, so they import anything heavy only when they run.
 """
 
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable
@@ -13,6 +15,7 @@ import typer
 
 from .. import __version__, credentials
 from ..errors import CodecError
+from ..memory import gc_threshold
 from . import (
     align,
     artifacts,
@@ -36,8 +39,10 @@ COMMANDS += [align.align, calibrate.calibrate, align.lexicon, finetune.finetune,
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 
 
+@gc_threshold()
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: credentials.hidden(f"Warning: {message}\n")
+    atexit.register(gc.freeze)  # Or Python would search all of torch for garbage as it exits.
     make_app()(prog_name="spacy-codec")
 
 

@@ -23,6 +23,7 @@ __all__ = ["LineError", "create", "head", "lines", "located", "suffix", "whole"]
 Entry = tuple[int | str, Callable[[], Doc]]
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_CONTAINERS = (dict, list, tuple)
 _TOO_DEEP = "The JSON is nested too deeply. Flatten it."
 _KINDS = {str: "a string", int: "a whole number", list: "a list", dict: "an object"}
 
@@ -45,9 +46,9 @@ def check_depth(value: Any) -> None:
     """Raise an error if lists and objects are nested more than `MAX_DEPTH` levels deep."""
     level = [value]
     for _ in range(MAX_DEPTH):
-        lists = [node for node in level if isinstance(node, list | tuple)]
-        objects = [node.values() for node in level if isinstance(node, dict)]
-        level = list(chain(*lists, *objects))
+        containers = [node for node in level if isinstance(node, _CONTAINERS)]
+        members = [node.values() if isinstance(node, dict) else node for node in containers]
+        level = list(chain(*members))
         if not level:
             return
     raise CodecError(_TOO_DEEP)

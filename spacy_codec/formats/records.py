@@ -109,7 +109,7 @@ class Words:
                 f"The span from token {span.start} to {span.end} does not lie within the "
                 f"{len(self.words)} tokens. Tokens count from 0, and the end is exclusive."
             )
-        return span._replace(start=self._starts[span.start], end=self._ends[span.end - 1])
+        return CharSpan(self._starts[span.start], self._ends[span.end - 1], *span[2:])
 
     def to_words(self, span: CharSpan) -> CharSpan:
         """Convert a span with character offsets to word offsets."""
@@ -168,9 +168,10 @@ def build(
         if any(not word or word != word.strip() for word in content.words):
             as_read["words"] = content.words
     pieces = split_ranges(tokens, (offset for span in stripped for offset in span[:2]))
-    token_counts = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
-    if removed := offset_fields.take(record.get("meta", {}), text, token_counts, stripped):
-        as_read["stale"] = as_read.get("stale", {}) | removed
+    if meta := record.get("meta"):
+        counts = {len(text.split()), len(tokens if isinstance(content, str) else content.words)}
+        if removed := offset_fields.take(meta, text, counts, stripped):
+            as_read["stale"] = as_read.get("stale", {}) | removed
     not_transferred = list(record.get("behind", ()))
     not_transferred += [f"the field {name}" for name in as_read.get("stale", ())]
 
@@ -203,7 +204,7 @@ def _stripped(span: CharSpan, text: str) -> CharSpan:
         raise CodecError(f"The span {text[start:end]!r:.60} has no label. Give it one.")
     if start == end:
         raise CodecError(f"A {label} span holds nothing but white space. Remove it.")
-    return span._replace(start=start, end=end, label=label)
+    return CharSpan(start, end, label, *span[3:])
 
 
 def from_tags(

@@ -23,7 +23,8 @@ _TOKEN_ATTRIBUTES: Any = ["TAG", "POS", "MORPH", "LEMMA"]
 
 def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
     """Return a Doc as a record, with its entities and the named span groups (by default, all)."""
-    text, translation = doc.text, doc._.translation
+    text, extensions = doc.text, doc._
+    translation, fields = extensions.translation, extensions.codec_fields
     if not isinstance(translation, str | None):
         kind = type(translation).__name__
         raise CodecError(f"doc._.translation must be a string, not {kind}. Give it the text.")
@@ -39,23 +40,23 @@ def record_from_doc(doc: Doc, groups: Collection[str] | None = None) -> Record:
     gaps = [(start, end) for start, end in missing_of(doc) if text[start:end].strip()]
     is_tagged = bool(gaps) or doc.has_annotation("ENT_IOB")
     # Without spans, a record's further fields can only describe it as a whole.
-    has_more = doc._.codec_fields or (doc._.codec_record or {}).get("meta")
+    has_more = fields or (extensions.codec_record or {}).get("meta")
     supplied = Supplied(translation or "", tokens, sentences, earlier)
-    spans = tuple(_sources(doc, mentions_of(doc, attrs)))
-    extensions, left_behind = user_data.partition(doc, spans)
+    spans = tuple(_sources(doc, text, mentions_of(doc, attrs)))
+    span_extensions, left_behind = user_data.partition(doc, spans)
     return Record(
         text,
         boundaries=tuple(boundaries_of(doc, text)),
         spans=spans,
         groups=attrs,
-        fields=dict(doc._.codec_fields or {}),
+        fields=dict(fields or {}),
         supplied=None if translation is None else supplied,
         supplied_fields=dict(known.get("fields") or {}),
         is_tagged=is_tagged,
         unannotated=tuple(gaps),
         is_classified=bool(doc.cats or (has_more and not is_tagged and not doc.spans)),
         relations=tuple(relations_of(doc)),
-        span_extensions=tuple(extensions),
+        span_extensions=tuple(span_extensions),
         left_behind=tuple(left_behind),
         source_tokens=tuple(token_ranges(doc)),
         pos=[token.pos_ for token in doc] if doc.has_annotation("POS") else (),
@@ -125,7 +126,7 @@ def _without_dropped_sentences(
     rest, projected = removal.apply(), {span.mention for span in projection.placed}
     removed = [
         UnprojectedSpan(span, span.label, filters.SENTENCE_REMOVED, (0, 0))
-        for span, mention in zip(_sources(doc, mentions), mentions, strict=True)
+        for span, mention in zip(_sources(doc, doc.text, mentions), mentions, strict=True)
         if mention not in projected and not removal.keeps(mention.start, mention.end)
     ]
     store(doc, replace(rest, dropped=(*rest.dropped, *removed)))
@@ -144,8 +145,8 @@ def _without_dropped_sentences(
     return new.from_array(_TOKEN_ATTRIBUTES, rows[remaining])
 
 
-def _sources(doc: Doc, mentions: Iterable[CharSpan]) -> Iterator[SourceSpan]:
-    text, scores = doc.text, {tuple(span): score for *span, score in doc.user_data.get(SCORES, ())}
+def _sources(doc: Doc, text: str, mentions: Iterable[CharSpan]) -> Iterator[SourceSpan]:
+    scores = {tuple(span): score for *span, score in doc.user_data.get(SCORES, ())}
     for _, members in groupby(mentions, lambda mention: mention.group):
         for index, (start, end, label, group, id, kb_id) in enumerate(members):
             score = scores.get((start, end, label), 1.0)

@@ -72,9 +72,12 @@ def store(doc: Doc, projection: Projection) -> None:
     doc.user_data[RESULT] = stored.dump(projection)
 
 
-def build_target(source: Doc) -> Doc:
-    """Return the target Doc of the projection that is stored on `source`."""
-    projection = projection_of(source)
+def build_target(source: Doc, projection: Projection | None = None) -> Doc:
+    """Return the target Doc of the projection that is stored on `source`.
+
+    projection: That projection, if the caller has it, which saves loading it.
+    """
+    projection = projection or projection_of(source)
     data = user_data.transferable(source, projection.left_behind)
     record = data.pop(user_data.RECORD, None)
     data = deepcopy(data) | {RESULT: source.user_data[RESULT]}
@@ -112,6 +115,8 @@ def target_doc(projection: Projection, cats: Mapping[str, Any], data: Mapping[An
 
 def missing_of(doc: Doc) -> list[Range]:
     """Return the unannotated ranges of a Doc. A Doc that was never tagged has none."""
+    if doc.has_annotation("ENT_IOB", require_complete=True):
+        return []
     if projection := get_projection(doc):
         is_labelled = projection["is_tagged"]
     else:

@@ -97,8 +97,8 @@ class Projector(Component, Saved):
         for batch in self.batches(docs, batch_size):
             records = [record_from_doc(doc, self.settings.spans) for doc in batch]
             for doc, projection in zip(batch, self.project(records, translate), strict=True):
-                store(doc, filters.apply_policy(projection, *policies))
-                yield doc if self.settings.output == "source" else build_target(doc)
+                store(doc, projection := filters.apply_policy(projection, *policies))
+                yield doc if self.settings.output == "source" else build_target(doc, projection)
 
     def pipe_records(self, records: Iterable[Record]) -> Iterator[Projection]:
         """Yield each record's projection, in the batches that `pipe` makes of Docs."""
@@ -129,8 +129,11 @@ class Projector(Component, Saved):
             projections = list(stages.project(translated, self.method))
         credits, results = self._credits(translating), []
         for record, projection in zip(records, projections, strict=True):
-            models = tuple(x for x in credits if x["role"] == "model" or not record.supplied)
-            projection = replace(projection, models=models)
+            used = (
+                credit for credit in credits if credit["role"] == "model" or not record.supplied
+            )
+            if models := tuple(used):
+                projection = replace(projection, models=models)
             threshold = settings.score_threshold
             results.append(filters.filter_spans_by_score(projection, threshold, settings.flagged))
         return results

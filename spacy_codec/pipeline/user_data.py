@@ -7,6 +7,7 @@ be wrong for the translation, so it is only named in the projection's `left_behi
 import re
 from collections.abc import Collection, Sequence
 from copy import deepcopy
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,11 @@ def partition(doc: Doc, spans: Sequence[SourceSpan]) -> tuple[list[SpanExtension
     """Return the extension values on these spans, and the names of what cannot be transferred."""
     extensions = []
     behind = [name for attribute, name in _NOT_TRANSFERRED.items() if doc.has_annotation(attribute)]
-    behind += (doc._.codec_record or {}).get("behind", ())
-    own = {key: value for key, value in doc.user_data.items() if not _is_internal(key)}
-    offsets = (
-        offset_keys({_name(key): value for key, value in own.items()}, len(doc.text)) if own else ()
-    )
-    for key, value in own.items():
+    behind += (doc.user_data.get(RECORD) or {}).get("behind", ())
+    user_values = {key: value for key, value in doc.user_data.items() if not _is_internal(key)}
+    by_name = {_name(key): value for key, value in user_values.items()}
+    offsets = offset_keys(by_name, len(doc.text)) if by_name else ()
+    for key, value in user_values.items():
         name, span_range = _name(key), _offsets(key)
         owners = [span for span in spans if (span.start, span.end) == span_range]
         if (span_range and not owners) or name in offsets or _refers_to_doc(value, name, doc):
@@ -57,10 +57,10 @@ def transferable(source: Doc, left_behind: Collection[str]) -> dict[Any, Any]:
         for key, value in source.user_data.items()
         if not (_is_internal(key) or _offsets(key) or _name(key) in left_behind)
     }
-    if source._.codec_relations is not None:  # Then the target has none but those from `attach`.
-        data[_RELATIONS] = []
-    if source._.codec_record is not None:
-        data[RECORD] = source._.codec_record
+    if source.user_data.get(_RELATIONS) is not None:
+        data[_RELATIONS] = []  # The target has none but those from `attach`.
+    if (record := source.user_data.get(RECORD)) is not None:
+        data[RECORD] = record
     return data
 
 
@@ -95,6 +95,7 @@ def _is_extension(key: Any) -> bool:
     return isinstance(key, tuple) and len(key) == 4 and key[0] == EXTENSION
 
 
+@lru_cache(100)  # Every Doc has the same few keys.
 def _is_internal(key: Any) -> bool:
     name = str(key[1] if _is_extension(key) else key)
     return name.partition("_")[0] == "codec" or (_is_extension(key) and name == "translation")

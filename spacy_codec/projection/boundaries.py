@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain
 
 import numpy as np
 from scipy import optimize, sparse, special
@@ -16,7 +16,8 @@ LENGTHS = np.array([1, 2, 3, 5, 8])  # Of the character n-grams on each side of 
 ACROSS = 3  # The first so many lengths also pair the two sides of a boundary.
 CONTEXT = 8  # The longest of them.
 FEATURES = 2 * (2 + 4 * len(LENGTHS) + 2 * ACROSS) + 1
-LBFGS_STEPS = 20
+LBFGS_STEPS = 12
+CURVATURE = 0.005  # About what one occurrence of a feature adds to the loss's second derivative.
 _BASE, _MIXER = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9  # Large odd numbers, for hashing.
 
 
@@ -110,7 +111,11 @@ class BoundaryModel:
         # That gives the same model, and most features are in large sets, as they occur only once.
         signatures = np.random.default_rng(0).random(len(features)) @ table
         _, first, sets, sizes = np.unique(signatures, True, True, True)
-        table = (table[:, first] * np.sqrt(sizes)).tocsr()
+        table = table[:, first]
+        # Each weight is scaled by the loss's rough curvature, so that L-BFGS needs far fewer steps.
+        scales = 1 / np.sqrt(sizes * (penalty + CURVATURE * sizes * table.sum(0)))
+        table = (table * (sizes * scales)).tocsr()
+        penalties = penalty * sizes * scales**2
         counts = np.array(list(map(len, priors)))
         is_real = np.arange(counts.max()) < counts[:, None]
         prior = np.full(is_real.shape, -np.inf)
@@ -123,14 +128,15 @@ class BoundaryModel:
             scores = special.log_softmax(scores, 1)
             errors = np.exp(scores)
             errors[answers] -= 1
-            gradient = table.T @ (errors * weight[:, None])[is_real] + penalty * values
-            return penalty * (values @ values) / 2 - weight @ scores[answers], gradient
+            gradient = table.T @ (errors * weight[:, None])[is_real] + penalties * values
+            return penalties @ values**2 / 2 - weight @ scores[answers], gradient
 
         zeros, limit = np.zeros(len(first)), {"maxiter": LBFGS_STEPS}
         fits = (
-            optimize.minimize(loss, zeros, (x,), "L-BFGS-B", True, options=limit) for x in weights
+            optimize.minimize(loss, zeros, (row,), "L-BFGS-B", True, options=limit)
+            for row in weights
         )
-        self.values = np.array([fit.x / np.sqrt(sizes) for fit in fits], "float32")[:, sets]
+        self.values = np.array([fit.x * scales for fit in fits], "float32")[:, sets]
 
     def scores(self, features: np.ndarray, versions: np.ndarray | int = 0) -> np.ndarray:
         """Return each candidate's score, under its version of the model."""
@@ -153,7 +159,7 @@ def rescored(
 ) -> Projection:
     """Rescore the unreviewed entities' candidates, and choose again the best without overlap."""
     changed = {}
-    for spans in unreviewed_entities(projection):
+    for spans in filter(None, unreviewed_entities(projection)):
         by_span = [_rescored_candidates(span, rescore) for span in spans]
         chosen = assign(
             [
@@ -165,11 +171,11 @@ def rescored(
             continue
         for span, candidates, best in zip(spans, by_span, chosen, strict=True):
             assert best
-            others = tuple(
-                compress(candidates, (candidate != best[:3] for candidate in candidates))
-            )
-            changed[span] = ProjectedSpan(span.source, span.label, *best[:3], others)
-    placed = tuple(changed.get(span, span) for span in projection.placed)
+            others = tuple(candidate for candidate in candidates if candidate != best[:3])
+            changed[id(span)] = ProjectedSpan(span.source, span.label, *best[:3], others)
+    if not changed:
+        return projection
+    placed = tuple(changed.get(id(span), span) for span in projection.placed)
     boundaries = (at for span in placed for at in (span.start, span.end))
     tokens = split_ranges(projection.tokens, boundaries)
     return replace(projection, placed=placed, tokens=tuple(tokens))

@@ -7,6 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..records.record import (
     Alternative,
     ProjectedSpan,
     Projection,
+    Range,
     SourceSpan,
     UnprojectedSpan,
 )
@@ -50,8 +52,8 @@ def fit_rescorer(projections: Iterable[Projection]) -> "CorpusRescorer | None":
     """Fit a rescorer on the first projections, or return None if they have too few entities."""
     sample, confident = [], 0
     for projection in projections:
-        if spans := _entities(projection):
-            confident += sum(span.score > CONFIDENT and bool(span.runners_up) for span in spans)
+        spans = _entities(projection)
+        confident += sum(span.score > CONFIDENT and bool(span.runners_up) for span in spans)
         sample.append((projection.target, spans))
         if confident >= MAX_ENTITIES or len(sample) >= 2 * MAX_ENTITIES:
             break
@@ -81,23 +83,34 @@ class CorpusRescorer:
         self.choice, self.confidence = CHOICE, CONFIDENCE
         self.labels = sorted({span.label for _, spans in sample for span in spans})
         self.boundaries = _fit_boundaries(sample)
-        # Each phrase's total confidence, by label and overall; its frequency; character n-grams.
-        entities, phrases, ngrams = ([Counter[Any]() for _ in range(FOLDS)] for _ in range(3))
+        self._texts = [text for text, _ in sample]
+        # Each phrase's total confidence, by label and overall, and its frequency.
+        entities, phrases = ([Counter[Any]() for _ in range(FOLDS)] for _ in range(2))
         for text, spans in sample:
             counts: Any = entities[_fold(text)]
             for span in spans:
                 for start, end, score in candidates_of(span):
-                    counts[text[start:end], span.label] += score
-                    counts[text[start:end],] += score
+                    for key in (text[start:end], span.label), (text[start:end],):
+                        counts[key] = counts.get(key, 0) + score
         self.entity_counts = _FoldCounts(entities)
         self.phrases = {key[0] for key in self.entity_counts.total}
-        self.prefixes = {x[:end] for x in self.phrases for _, end in dictionary_words(x)}
-        for text, _ in sample:
-            fold = _fold(text)
-            phrases[fold].update([text[start:end] for start, end in self._occurrences(text)])
+        self.prefixes = {
+            phrase[:end] for phrase in self.phrases for _, end in dictionary_words(phrase)
+        }
+        self._occurrences_in = {text: self._occurrences(text) for text in set(self._texts)}
+        for text in self._texts:
+            phrases[_fold(text)].update([text[a:b] for a, b in self._occurrences_in[text]])
+        self.phrase_counts = _FoldCounts(phrases)
+
+    @cached_property
+    def ngram_counts(self) -> _FoldCounts:
+        """Character n-grams. They are not needed if there is a space at every boundary."""
+        ngrams = [Counter[Any]() for _ in range(FOLDS)]
+        for text in self._texts:
+            counts = ngrams[_fold(text)]
             for size in (NGRAM, NGRAM + 1):
-                ngrams[fold].update([text[at : at + size] for at in range(len(text) - size + 1)])
-        self.phrase_counts, self.ngram_counts = _FoldCounts(phrases), _FoldCounts(ngrams)
+                counts.update([text[at : at + size] for at in range(len(text) - size + 1)])
+        return _FoldCounts(ngrams)
 
     def __call__(self, projections: Sequence[Projection]) -> list[Projection]:
         """Return the projections rescored. It is much faster on many than on one at a time."""
@@ -108,8 +121,10 @@ class CorpusRescorer:
             for span in spans
         ]
         confidences = self._confidences(entities) if entities else {}
-        results = [rescored(each, lambda span: confidences[id(span)]) for each in projections]
-        return [replace(each, suggested=tuple(self._suggestions(each))) for each in results]
+        return [
+            self._with_suggestions(rescored(projection, lambda span: confidences[id(span)]))
+            for projection in projections
+        ]
 
     def features(self, entities: Sequence[Entity]) -> np.ndarray:
         """Return the features of all the entities' candidates, [candidates, features]."""
@@ -155,29 +170,36 @@ class CorpusRescorer:
         confidences = iter(special.expit(inputs @ self.confidence).tolist())
         return {id(span): list(islice(confidences, 1 + len(span.runners_up))) for span in spans}
 
-    def _occurrences(self, text: str) -> Iterator[tuple[int, int]]:
-        """Yield the ranges at which a text has one of the known phrases as whole words."""
-        words = dictionary_words(text)
+    def _occurrences(self, text: str) -> list[Range]:
+        """Return the ranges at which a text has one of the known phrases as whole words."""
+        words, found = dictionary_words(text), []
         for first, (start, _) in enumerate(words):
             for last in range(first, len(words)):
                 if (phrase := text[start : words[last][1]]) not in self.prefixes:
                     break
                 if phrase in self.phrases:
-                    yield start, words[last][1]
+                    found.append((start, words[last][1]))
+        return found
+
+    def _with_suggestions(self, projection: Projection) -> Projection:
+        suggested = tuple(self._suggestions(projection))
+        is_same = suggested == projection.suggested
+        return projection if is_same else replace(projection, suggested=suggested)
 
     def _suggestions(self, projection: Projection) -> Iterator[UnprojectedSpan]:
         """Yield the phrases that no span covers, though they are entities elsewhere."""
-        text, fold = projection.target, _fold(projection.target)
+        text, fold, counts = projection.target, _fold(projection.target), self.entity_counts
         ranges = [(span.start, span.end) for span in projection.placed]
         ranges += [best[:2] for span in projection.dropped for best in span.runners_up[:1]]
         covered = {at for start, end in ranges for at in range(start, end)}
-        longest_first = sorted(self._occurrences(text), key=lambda found: found[0] - found[1])
-        for start, end in longest_first:
-            phrase, counts = text[start:end], self.entity_counts
+        known = self._occurrences_in
+        occurrences = known[text] if text in known else self._occurrences(text)
+        for start, end in sorted(occurrences, key=lambda found: found[0] - found[1]):
+            phrase = text[start:end]
             is_free = covered.isdisjoint(range(start, end))
             if not is_free or counts.outside(fold, (phrase,)) < MIN_MENTIONS:
                 continue
-            count, label = max((counts.outside(fold, (phrase, x)), x) for x in self.labels)
+            count, label = max((counts.outside(fold, (phrase, name)), name) for name in self.labels)
             share = count / (max(self.phrase_counts.outside(fold, phrase), count) + 1)
             if share < MIN_ENTITY_SHARE:
                 continue

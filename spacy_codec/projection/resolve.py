@@ -3,7 +3,8 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 import regex
@@ -122,6 +123,10 @@ def assign(spans: Sequence[Sequence[Candidate]]) -> list[Candidate | None]:
     assignments are merged if they block the same characters of the spans still to come, so the
     result is exact unless more than `BEAM` distinct ones remain.
     """
+    favourites = [max(candidates, key=attrgetter("gain")) for candidates in spans if candidates]
+    is_settled = len(favourites) == len(spans) and all(best.gain > 0 for best in favourites)
+    if is_settled and all(a.end <= b.start for a, b in pairwise(sorted(favourites))):
+        return list(favourites)  # As in most sentences, each span can have its best.
     masks = [[(1 << c.end) - (1 << c.start) for c in candidates] for candidates in spans]
     contested = [0] * (len(spans) + 1)  # The characters that spans from each index on may take.
     for index in reversed(range(len(spans))):

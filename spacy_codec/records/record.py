@@ -282,6 +282,10 @@ class Projection(SourceAnnotation):
     def sentence_views(self) -> list[SentenceView]:
         """Return each sentence with its spans and flags. An empty text counts as one sentence."""
         sentences = self.sentences or [Sentence((0, len(self.source)), (0, len(self.target)))]
+        if len(sentences) == 1:  # The usual case, in which nothing has to be looked up.
+            reasons = [flag.reason for flag in self.flags]
+            members = list(self.placed), list(self.dropped), reasons, list(self.suggested)
+            return [SentenceView(sentences[0], *members)]
         views = [SentenceView(sentence) for sentence in sentences]
         source_starts = [sentence.source[0] for sentence in sentences]
         target_starts = [sentence.target[0] for sentence in sentences]

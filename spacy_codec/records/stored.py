@@ -87,7 +87,10 @@ def migrate(stored: Stored) -> Stored:
 
 def dump_source(source: SourceSpan) -> Stored:
     """Return a source span as plain data. It has a `score` only if a tagger gave it one."""
-    return {key: value for key, value in vars(source).items() if (key, value) != ("score", 1)}
+    values = dict(vars(source))
+    if source.score == 1:
+        del values["score"]
+    return values
 
 
 def _dump_placed(span: ProjectedSpan) -> Stored:

@@ -23,10 +23,13 @@ class CorpusFilter:
 
     def __init__(self, shards: Callable[[], Iterable[Shard]], job: Job, flagged: str) -> None:
         self._shards, self._job, self._flagged = shards, job, flagged
-        self._rescore = job.fit_rescorer(self._projections())
-        pairs = (x.texts(sentence) for x in self._projections() for sentence in x.sentences)
-        stops = {word for each in job.directions() for word in stop_words(each.lang_pair[0])}
-        self._hallucinations = RepeatedHallucinations(pairs, stops)
+        source_langs = (settings.lang_pair[0] for settings in job.directions())
+        self._hallucinations = RepeatedHallucinations(set().union(*map(stop_words, source_langs)))
+        # One pass serves both. The rescorer may take only the first projections.
+        projections = self._learn_endings()
+        self._rescore = job.fit_rescorer(projections)
+        for _ in projections:
+            pass
 
     def __iter__(self) -> Iterator[Shard]:
         """Yield the shards, rescored and flagged, and without the spans that score too low."""
@@ -43,8 +46,13 @@ class CorpusFilter:
             yield replace(shard, results=results)
             progress.advance(len(results))
 
-    def _projections(self) -> Iterator[Projection]:
-        return (projection for shard in self._shards() for projection in shard.projections())
+    def _learn_endings(self) -> Iterator[Projection]:
+        """Yield all the projections, and look in each for hallucinations that may repeat."""
+        for shard in self._shards():
+            for projection in shard.projections():
+                for sentence in projection.sentences:
+                    self._hallucinations.add(*projection.texts(sentence))
+                yield projection
 
     def _with_flags(self, projection: Projection) -> Projection:
         """Flag each sentence that ends in a repeated hallucination, unless it has that flag."""

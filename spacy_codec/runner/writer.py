@@ -90,13 +90,15 @@ class Writer:
 
     def _doc(self, result: Result) -> Doc:
         """Return a record's Doc under the policies. Its text is empty if no sentence remains."""
-        number, unfiltered = result.number, result.to_doc()
+        number = result.number
         whole = replace(result.projection, incomplete=self.incomplete, flagged=self.flagged)
+        doc, rest = result._replace(projection=whole).to_doc(), whole
         if self.report:
-            store(unfiltered, whole)
-            self.report.add(unfiltered, number)
-        doc = apply_policy(unfiltered, whole, self.incomplete, self.flagged)
-        rest = whole if doc is unfiltered else projection_of(doc)
+            store(doc, whole)
+            self.report.add(doc, number)
+        if result.doc is not None or filters.sentences_to_drop(whole):  # Else it is marked already.
+            doc = apply_policy(doc, whole, self.incomplete, self.flagged)
+            rest = projection_of(doc)
         if self.marked:
             _mark(doc, failures_of(rest), keeps_questions=self.incomplete == "keep")
         if rest.sentences and not formats.can_write(doc, self.options):
@@ -104,7 +106,7 @@ class Writer:
             rest = projection_of(doc)
         unsupported = formats.unsupported_relations(doc, self.options) if rest.relations else []
         if unsupported:  # They are listed here, so the format's writer need not warn of them.
-            set_relations(doc, [each for each in relations_of(doc) if each not in unsupported])
+            set_relations(doc, [link for link in relations_of(doc) if link not in unsupported])
         has_pos = any(link.pos for link in rest.word_links)
         if has_pos and not formats.writes_pos(doc, self.path, self.options):
             rest = replace(rest, left_behind=(*rest.left_behind, POS))

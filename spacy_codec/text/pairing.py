@@ -4,13 +4,13 @@ This is Gale and Church's (1993) dynamic programme on lengths, with a bonus for 
 """
 
 import math
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import accumulate
 
-import regex
 from anyascii import anyascii
 
 # The numbers of source and target sentences that a pair may have, and the cost of each shape.
@@ -25,6 +25,7 @@ DOUBLE_SPACE_BONUS = 2.5  # For ending a pair at a double space.
 MAX_SIZE = 0.9  # The share of the model's length limit that one side of a pair may take.
 BAND = 20  # The most sentences by which the alignment may leave the diagonal.
 SPELLING_WEIGHT = 1.0  # For a shared word beginning that no other sentence has.
+_SPELLING = re.compile(r"\b[a-z]{4}|\d+|[?(]")
 
 
 def pair_sentences(
@@ -84,7 +85,7 @@ def length_cost(expected: float, found: int) -> float:
 
 def spellings(romanised: str) -> set[str]:
     """Return a text's word beginnings, numbers and marks, which often survive translation."""
-    return set(regex.findall(r"\b[a-z]{4}|\d+|[?(]", romanised))
+    return set(_SPELLING.findall(romanised))
 
 
 class _Side:

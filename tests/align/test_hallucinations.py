@@ -49,7 +49,9 @@ def test_a_component_leaves_out_a_sentence_with_invented_words(source, target, i
 
 
 def found(pairs):
-    repeated = RepeatedHallucinations(pairs, stop_words("en"))
+    repeated = RepeatedHallucinations(stop_words("en"))
+    for pair in pairs:
+        repeated.add(*pair)
     return [target[slice(*at)] for source, target in pairs if (at := repeated.find(source, target))]
 
 
