@@ -8,6 +8,7 @@ The constants were chosen on the tuning sets of `project/benchmarks/parallel.py`
 """
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from ..text.words import dictionary_words
 from . import Aligner, Links
 
 REFERENCE_PAIRS = 32  # The most pairs that are aligned to see how well an aligner usually does.
+REFERENCE_STEP = 5  # So many of them are aligned at a time.
+STRENGTH_RANGE = (0.0, 2.0)  # No aligner's strength lies outside it.
 # A few reference pairs may be easy by chance, so this, divided by their number, is subtracted.
 SMALL_SAMPLE_PENALTY = 0.8
 SHARE, MARGIN = 0.8, 0.15  # The threshold is this share of the usual strength, less this margin.
@@ -56,19 +59,37 @@ def non_parallel(
         return []
     count = min(REFERENCE_PAIRS, len(batch))
     reference = [batch[n * len(batch) // count] for n in range(count)]
-    strengths = list(map(_strength, reference, aligner.links(reference)))
-    verdicts = []
-    for pair, links in zip(suspects, aligner.links(suspects), strict=True):
-        others = [
-            strength
-            for other, strength in zip(reference, strengths, strict=True)
-            if other is not pair
-        ]
-        # The lower quartile, so that an aligner must do well on most pairs and not just on some.
-        usual = np.quantile(others, 0.25) - SMALL_SAMPLE_PENALTY / len(others) if others else 0.0
-        threshold = SHARE * max(usual, known_strength) - MARGIN
-        verdicts.append(bool(_strength(pair, links) < threshold * _reliability(pair, links)))
-    return verdicts
+    reference.sort(key=lambda pair: len(pair.source) + len(pair.target))
+    measured = [
+        (pair, _strength(pair, links), _reliability(pair, links))
+        for pair, links in zip(suspects, aligner.links(suspects), strict=True)
+    ]
+
+    def verdicts(strengths: list[float]) -> list[bool]:
+        """Judge the suspects, given the strength of each reference pair."""
+        found = []
+        for pair, strength, reliability in measured:
+            others = list(compress(strengths, (other is not pair for other in reference)))
+            found.append(strength < _threshold(others, known_strength) * reliability)
+        return found
+
+    # Aligning is costly, so it stops once the remaining, longer pairs cannot change a verdict.
+    strengths: list[float] = []
+    while True:
+        remaining = count - len(strengths)
+        if_weak, if_strong = (verdicts(strengths + [bound] * remaining) for bound in STRENGTH_RANGE)
+        if if_weak == if_strong:
+            return if_weak
+        pairs = reference[len(strengths) :][:REFERENCE_STEP]
+        strengths += map(_strength, pairs, aligner.links(pairs))
+
+
+def _threshold(strengths: Sequence[float], known_strength: float) -> float:
+    """Return the least strength of a long translation, given those of the reference pairs."""
+    usual = 0.0
+    if strengths:  # The lower quartile, so that an aligner must do well on most pairs.
+        usual = float(np.quantile(strengths, 0.25)) - SMALL_SAMPLE_PENALTY / len(strengths)
+    return SHARE * max(usual, known_strength) - MARGIN
 
 
 def _strength(pair: SentencePair, links: Links) -> float:

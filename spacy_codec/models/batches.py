@@ -28,9 +28,15 @@ class TokenBudget:
     """The number of padded tokens in a batch, if each takes `cost` bytes on the device."""
 
     def __init__(
-        self, device: torch.device, cost: int, max_on_cpu: int = 2048, precision: str = "int8"
+        self,
+        device: torch.device,
+        cost: int,
+        max_on_cpu: int = 2048,
+        precision: str = "int8",
+        max_on_gpu: int | None = None,
     ) -> None:
         self.device, self.cost, self._max_on_cpu = device, cost, max_on_cpu
+        self._max_on_gpu = max_on_gpu or 16 * max_on_cpu
         # Larger weights need larger batches to run efficiently.
         self._memory_factor = 1 if precision == "int8" else 4
 
@@ -42,7 +48,7 @@ class TokenBudget:
         fitting = max(1, int(GPU_SHARE * free_memory(self.device)) // self.cost)
         # Rounding down to a power of two gives all runs on one GPU the same batches.
         power_of_two = 1 << (fitting.bit_length() - 1)
-        return min(power_of_two, 16 * self._max_on_cpu)
+        return min(power_of_two, self._max_on_gpu)
 
 
 def _cpu_batch_bytes() -> int:

@@ -14,6 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 BLOCK = 1 << 21  # Numbers read at a time.
+PAGE_TABLE_SPAN = 1 << 21  # Bytes. Reading one page may map in all the others of its page table.
 # A mapped file with no modified page, as Linux lists it in /proc/self/smaps.
 _UNCHANGED_FILE = re.compile(
     rb"^(\w+)-(\w+) \S+ \w+ \S+ [1-9].*\n(?:[A-Z].*\n)*?Anonymous: +0 kB", re.MULTILINE
@@ -29,7 +30,7 @@ class Checkpoint:
 
     def __init__(self, module: Any) -> None:
         self.module = module.eval().requires_grad_(False)
-        self.release = _releaser(module) if sys.platform == "linux" else lambda: None
+        self.release = _releaser(module) if sys.platform == "linux" else lambda part=None: None
         self.release()
         for layer in module.modules():
             if isinstance(layer, torch.nn.Linear):
@@ -54,23 +55,31 @@ class Checkpoint:
         found = []
         for block_ids in distinct.split(sizes[sizes > 0].tolist()):
             found.append(table[block_ids])
-            self.release()
+            self.release(table[block_ids[0] : block_ids[-1] + 1])
         return torch.cat(found).to(ids.device)[inverse]
 
 
-def _releaser(module: Any) -> Callable[[], None]:
-    """Return a function that drops the weights' pages, which are read again when needed."""
+def _releaser(module: Any) -> Callable[..., None]:
+    """Return a function that drops the pages of some rows, or by default of all the weights.
+
+    The pages are read again when they are needed.
+    """
     storages = {weight.data_ptr(): weight.untyped_storage() for weight in module.parameters()}
     mappings = []
     for addresses in _UNCHANGED_FILE.findall(Path("/proc/self/smaps").read_bytes()):
         start, end = (int(address, 16) for address in addresses)
         # Holding on to the storages keeps their addresses from being reused.
         if held := [storage for at, storage in storages.items() if start <= at < end]:
-            mappings.append((ctypes.c_void_p(start), ctypes.c_size_t(end - start), held))
+            mappings.append((start, end, held))
     advise = ctypes.CDLL(None).madvise
 
-    def release() -> None:
-        for start, size, _ in mappings:
-            advise(start, size, mmap.MADV_DONTNEED)
+    def release(part: Tensor | None = None) -> None:
+        for start, end, _ in mappings:
+            if part is not None:  # Going through all of a large file would take long.
+                first, last = part.data_ptr(), part.data_ptr() + part.nbytes
+                start = max(start, first - first % PAGE_TABLE_SPAN)
+                end = min(end, last - last % PAGE_TABLE_SPAN + PAGE_TABLE_SPAN)
+            if start < end:
+                advise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
 
     return release

@@ -19,6 +19,8 @@ from .loading import encoder_tokenizer, pretrained, quiet, revision, stored_embe
 from .quantization import Quantizer
 from .vocabulary import can_read
 
+# The most tokens in a batch. On a CPU, larger ones gain nothing, and have more padding.
+CPU_TOKENS, GPU_TOKENS = 384, 16_384
 # Their mean similarity is an encoder's baseline, which is subtracted from all similarities.
 _UNRELATED = ["The old farmer sold seven goats at market", "Warum regnet es morgen wieder so stark"]
 
@@ -56,9 +58,8 @@ class Encoder:
         table = stored_embeddings(name) or self._checkpoint.module.get_input_embeddings()
         self._embed = partial(Checkpoint(table).rows, table.weight)
         # A token has a state in each layer, and passes through a few wider ones.
-        self._budget = TokenBudget(
-            self.device, 4 * config.hidden_size * (max(self.layers) + 24), 1024
-        )
+        cost = 4 * config.hidden_size * (max(self.layers) + 24)
+        self._budget = TokenBudget(self.device, cost, CPU_TOKENS, max_on_gpu=GPU_TOKENS)
         self.limit = self.tokenizer.model_max_length
         pieces = self.tokenizer.backend_tokenizer.model
         if hasattr(pieces, "max_input_chars_per_word"):  # A Thai clause is one long word to it.
@@ -87,7 +88,8 @@ class Encoder:
     @torch.inference_mode()
     def states(self, texts: Sequence[str]) -> list[States]:
         """Return contextual vectors. Their dot product is the mean cosine over the `layers`."""
-        return map_batches(self._encode, self._subwords(texts), lambda x: len(x.ids), self._budget)
+        subwords = self._subwords(texts)
+        return map_batches(self._encode, subwords, lambda text: len(text.ids), self._budget)
 
     @torch.inference_mode()
     def embeddings(self, texts: Sequence[str]) -> list[States]:

@@ -173,6 +173,7 @@ class Lattice(Method):
         for name in filter(aligners.__contains__, CHECKING_ALIGNERS):
             encoder = self.encoder.name if self.encoder and name == "encoder" else ""
             known_strength = strength_of(encoder, self.settings.lang_pair)
+            suspects = [pair for pair in suspects if id(pair) not in found]
             verdicts = non_parallel(suspects, batch, aligners[name], known_strength)
             found.update(map(id, compress(suspects, verdicts)))
         return found
