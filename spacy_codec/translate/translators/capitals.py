@@ -1,5 +1,6 @@
 """Restoring a capital that a vocabulary lacks: t5-small writes `Österreich` as `<unk>sterreich`."""
 
+import unicodedata
 from itertools import takewhile
 
 import torch
@@ -17,7 +18,11 @@ def fill_capitals(direction: Direction, source: str, ids: list[int]) -> str | No
     Return None unless each unknown token starts a word, and one letter clearly fits best there.
     """
     vocabulary, ids = direction.model.vocabulary, list(ids)
-    letters, capitals = vocabulary.without_capitals, []
+    # Each letter costs a branch, so only those of the translation's scripts are tried.
+    scripts = set(map(_script, vocabulary.decode(ids)))
+    known = vocabulary.without_capitals
+    letters = [letter for letter in known if _script(vocabulary.decode([letter])) in scripts]
+    capitals = []
     for at in (at for at, token in enumerate(ids) if token == vocabulary.unk):
         starts_word = at and vocabulary.tokenizer.convert_ids_to_tokens(ids[at - 1]) == "▁"
         if not starts_word or len(letters) < 2:
@@ -32,6 +37,11 @@ def fill_capitals(direction: Direction, source: str, ids: list[int]) -> str | No
     return "".join(letter.upper() if at in capitals else letter for at, letter in enumerate(text))
 
 
+def _script(text: str) -> str:
+    """Return the first word of the Unicode name of a text's first character, such as `LATIN`."""
+    return unicodedata.name(text[:1] or " ", "").partition(" ")[0]
+
+
 @torch.inference_mode()
 def _log_probabilities(direction: Direction, source: str, texts: list[str]) -> list[float]:
     """Score each text as a translation of `source`, leaving out the prefix that they all share."""
@@ -42,4 +52,4 @@ def _log_probabilities(direction: Direction, source: str, texts: list[str]) -> l
     [trunk] = decoder.grow([(Path(0), targets[0][:shared])])
     branches = decoder.grow([(trunk, ids[shared:]) for ids in targets])
     scores = decoder.read([along(branch, shared, [vocabulary.eos]) for branch in branches])
-    return [float(each.sum()) for each in scores]
+    return [float(token_scores.sum()) for token_scores in scores]
