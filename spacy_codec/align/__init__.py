@@ -11,7 +11,7 @@ from rapidfuzz.process import cdist
 from ..memory import memoize_batch
 from ..records.record import Range
 from ..text.texts import SentencePair
-from ..text.words import romanised
+from ..text.words import romanised_words
 
 CHANCE_SIMILARITY = 0.65  # The Jaro-Winkler similarity that unrelated words may have.
 
@@ -74,7 +74,7 @@ def _overlaps(words: Any, ranges: Any) -> Any:
 
 def spelling_similarity(target: Sequence[str], source: Sequence[str]) -> np.ndarray:
     """Return [target words, source words] similarities of romanised spelling, from 0 to 1."""
-    return _spelling_similarity(tuple(map(romanised, target)), tuple(map(romanised, source)))
+    return _spelling_similarity(romanised_words(target), romanised_words(source))
 
 
 @lru_cache(512)  # Every aligner asks about the same batch.

@@ -139,6 +139,8 @@ class Batch:
 
     def ratios(self, table: sparse.csr_array) -> np.ndarray:
         """Return the likelihood ratios of the words, [pairs, target words, source words]."""
+        if not table.nnz:  # As in the first round of training.
+            return self.prior.astype(float)
         by_word = self._used_features @ _dense_product(table[self._used_rows], self.features[1])
         cells = self.ids[0][:, :, None] * by_word.shape[1] + self.ids[1][:, None]
         return self.prior + by_word.take(cells) * (self.prior > 0).astype(float)

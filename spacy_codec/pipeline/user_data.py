@@ -20,8 +20,8 @@ from ..text.offset_fields import offset_keys, refers_to_text
 from .spans import set_relations
 
 EXTENSION = "._."  # spaCy's key for an extension's value is (this, name, start, end).
-RECORD = (EXTENSION, "codec_record", None, None)
-_RELATIONS = (EXTENSION, "codec_relations", None, None)
+RECORD: Any = (EXTENSION, "codec_record", None, None)
+_RELATIONS: Any = (EXTENSION, "codec_relations", None, None)
 _NOT_TRANSFERRED = {
     "LEMMA": "lemmas",
     "TAG": "fine-grained tags",

@@ -12,9 +12,9 @@ from rapidfuzz.distance import Indel
 from rapidfuzz.process import cpdist
 from torch import Tensor
 
+from ..text.words import romanised_words
 from .alignment import Features
 from .spans import Spans, WordSpans
-from .words import spelled
 
 
 def candidate_features(spans: Spans, candidates: WordSpans) -> Features:
@@ -93,13 +93,14 @@ def _spelling(spans: Spans, candidates: WordSpans) -> Features:
 
     @cache
     def letters(pair: int, side: int) -> str:
-        return "".join(map(spelled, spans.alignment.pairs[pair].spellings[side]))
+        words = romanised_words(spans.alignment.pairs[pair].spellings[side])
+        return "".join([word or " " for word in words])  # As `WordTensors.length` counts them.
 
     def texts(word_spans: WordSpans, lengths: Tensor, side: int) -> list[str]:
         ends = lengths.cumsum(1).long()
         offsets = (
-            x.expand_as(candidates.start).tolist()
-            for x in (word_spans.before(ends), word_spans.last(ends))
+            boundaries.expand_as(candidates.start).tolist()
+            for boundaries in (word_spans.before(ends), word_spans.last(ends))
         )
         sentences = (letters(pair, side) for pair, _ in spans.source_spans)
         return [

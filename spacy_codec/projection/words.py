@@ -99,21 +99,16 @@ def pad_ranges(ranges: Sequence[Sequence[Range]], is_used: np.ndarray) -> np.nda
     return table
 
 
-def spelled(word: str) -> str:
-    """Return a word in romanised letters, and at least one character long."""
-    return romanised(word) or " "
-
-
 @lru_cache(50_000)
 def _traits(word: str) -> bytes:
     """Pack a word's length, a hash of its script, and the last seven fields of `WordTensors`."""
-    first = word[0]
+    first, spelled = word[0], romanised(word) or " "  # Every word has a length.
     return struct.pack(
         "9i",
-        len(spelled(word)),
+        len(spelled),
         crc32(unicodedata.name(first, "")[:4].encode()) >> 1,
         not any(map(str.isalnum, word)),
-        spelled(word) in (".", ",", ";", ":", "!", "?"),
+        spelled in (".", ",", ";", ":", "!", "?"),
         first.isdigit(),
         bool(_PAIRED.match(word)),
         bool(UNSPACED.match(word)),

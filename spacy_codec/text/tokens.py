@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import numpy as np
 import regex
@@ -95,7 +96,7 @@ blank = renewing(new_blank)  # For tokenising; never add a component to it.
 def new_vocab(lang: str, is_bare: bool = False) -> Vocab:
     """Return an empty Vocab. A bare one has only the attributes that splitting sentences needs."""
     nlp = blank(lang)
-    vocab = create_vocab(nlp.lang, nlp.Defaults)
+    vocab: Any = create_vocab(nlp.lang, nlp.Defaults)
     if is_bare:
         vocab.lex_attr_getters = {key: vocab.lex_attr_getters[key] for key in (LANG, IS_PUNCT)}
     return vocab
@@ -211,6 +212,6 @@ def make_doc(
     if sentences is None or not words:
         return doc
     # Setting `is_sent_start` token by token would take quadratic time.
-    flags = np.full(len(starts), -1)
+    flags: Any = np.full(len(starts), -1)
     flags[[0, *(bisect_left(starts, offset, hi=len(words)) for offset in sentences)]] = 1
     return doc.from_array([SENT_START], flags[:-1].astype(np.uint64))

@@ -95,6 +95,11 @@ def romanised(word: str) -> str:
     return word.translate(_ALL)
 
 
+def romanised_words(words: Sequence[str]) -> tuple[str, ...]:
+    """Romanise a sentence's words. For ASCII, lowering them does that faster than the cache."""
+    return tuple(map(str.lower if "".join(words).isascii() else romanised, words))
+
+
 @lru_cache(20_000)
 def romanised_length(text: str) -> int:
     """Return a text's length in romanised letters and digits, to compare it across scripts."""

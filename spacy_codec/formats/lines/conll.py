@@ -102,7 +102,7 @@ def _row(layout: Layout, line: str) -> _Row | None:
     return _Row(cells + [""] * (layout.width - len(cells)), word, row_tags)
 
 
-def _rows(block: _Block, parse_row: _ParseRow) -> tuple[list[_Row], list[list[int | str]]]:
+def _rows(block: _Block, parse_row: _ParseRow) -> tuple[list[_Row], list[list[object]]]:
     """Return the rows of a sentence's words, and its other lines with their positions."""
     rows, others = [], []
     for position, (number, line) in enumerate(block.rows):
