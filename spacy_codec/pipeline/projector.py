@@ -93,12 +93,19 @@ class Projector(Component, Saved):
 
     def pipe(self, docs: Iterable[Doc], *, batch_size: int | None = None) -> Iterator[Doc]:
         translate = deduplicated(self.translate)
-        policies = self.settings.incomplete, self.settings.flagged
         for batch in self.batches(docs, batch_size):
-            records = [record_from_doc(doc, self.settings.spans) for doc in batch]
-            for doc, projection in zip(batch, self.project(records, translate), strict=True):
-                store(doc, projection := filters.apply_policy(projection, *policies))
-                yield doc if self.settings.output == "source" else build_target(doc, projection)
+            yield from self._project_docs(batch, translate)
+
+    @gc_threshold()
+    def _project_docs(self, docs: list[Doc], translate: Translate) -> list[Doc]:
+        """Store each Doc's projection on it, and return those Docs or their target Docs."""
+        settings, results = self.settings, []
+        records = [record_from_doc(doc, settings.spans) for doc in docs]
+        for doc, whole in zip(docs, self.project(records, translate), strict=True):
+            projection = filters.apply_policy(whole, settings.incomplete, settings.flagged)
+            store(doc, projection)
+            results.append(doc if settings.output == "source" else build_target(doc, projection))
+        return results
 
     def pipe_records(self, records: Iterable[Record]) -> Iterator[Projection]:
         """Yield each record's projection, in the batches that `pipe` makes of Docs."""

@@ -1,12 +1,17 @@
 """The check for non-parallel pairs flags only on evidence that is strong enough."""
 
 import json
+import random
 from pathlib import Path
 
 import invented
+import numpy as np
 import pytest
 from review.guesses import codec
 from tiny import ENCODER
+
+from spacy_codec.align import Links, parallel
+from spacy_codec.text.texts import SentencePair
 
 SAMPLES = Path(__file__).parents[2] / "project/samples"
 
@@ -57,3 +62,32 @@ def test_a_lexicon_finds_wrong_pairs_once_it_has_learned_the_words():
         targets[number] = targets[number + 7]
     found = flagged(sources, targets, "--to luo --evidence lexicon")
     assert found and set(found) <= set(wrong)
+
+
+class KnownStrengths:
+    """An aligner that links each pair as strongly as it is told, and notes which it has seen."""
+
+    def __init__(self, strengths):
+        self.strengths, self.seen = strengths, set()
+
+    def links(self, pairs):
+        self.seen.update(pair.source for pair in pairs)
+        matrices = (np.full((1, 1), self.strengths[pair.source]) for pair in pairs)
+        return [Links([(0, 4)], [(0, 4)], {"forward": link, "back": link}) for link in matrices]
+
+
+def test_stopping_early_changes_no_verdict_and_saves_alignments(monkeypatch):
+    batch = [SentencePair("word " * size, (), "Wort " * size, ()) for size in range(5, 37)]
+    verdicts, aligned = [], []
+    for seed in range(40):
+        rng = random.Random(seed)
+        strengths = {pair.source: rng.uniform(0.05, 1.2) for pair in batch}
+        suspects, results = rng.sample(batch, 2), []
+        for step in (parallel.REFERENCE_PAIRS, 5):
+            monkeypatch.setattr(parallel, "REFERENCE_STEP", step)
+            aligner = KnownStrengths(strengths)
+            results.append(parallel.non_parallel(suspects, batch, aligner))
+        assert results[0] == results[1]
+        verdicts += results[1]
+        aligned.append(len(aligner.seen))
+    assert set(verdicts) == {True, False} and np.mean(aligned) < 0.8 * len(batch)

@@ -86,3 +86,12 @@ def test_a_cut_doc_keeps_lemmas_from_another_vocab():
     doc = Doc(spacy.blank("de").vocab).from_bytes(project(source).to_bytes())
     doc[1].lemma_ = "unheard-of"
     assert apply_policy(doc, projection_of(doc), "drop")[0].lemma_ == "unheard-of"
+
+
+def test_the_bare_vocabs_of_a_run_reach_no_user(tmp_path):
+    source = write_corpus(tmp_path / "en.conll", 3)
+    run_one(source, tmp_path / "de.spacy")
+    written = DocBin().from_disk(tmp_path / "de.spacy").get_docs(spacy.blank("de").vocab)
+    docs = [*written, *formats.read(tmp_path / "de.spacy", "de"), *formats.read(source, "en")]
+    assert len(docs) == 9
+    assert all(token.norm_ == token.text.lower() and token.shape_ for doc in docs for token in doc)
