@@ -168,16 +168,10 @@ def methods(data: Path) -> None:
     }
     unit, found = alone(plain, data), [run() for run in runs.values()]
     units = [*[unit] * (len(runs) - 1), alone(plain, data, 10)]
-    rows = [
-        [
-            name,
-            f"{x['seconds'] / own['seconds']:.2f}",
-            own["spans"] / x["seconds"],
-            x["memory"],
-            x["f1"],
-        ]
-        for name, x, own in zip(runs, found, units, strict=True)
-    ]
+    rows = []
+    for name, result, passes in zip(runs, found, units, strict=True):
+        ratio, rate = result["seconds"] / passes["seconds"], passes["spans"] / result["seconds"]
+        rows.append([name, f"{ratio:.2f}", rate, result["memory"], result["f1"]])
     print_table(["", "Forward passes a span", "Spans a second", "Peak GB", "F1"], rows)
 
 

@@ -15,7 +15,6 @@ import typer
 
 from .. import __version__, credentials
 from ..errors import CodecError
-from ..memory import gc_threshold
 from . import (
     align,
     artifacts,
@@ -39,7 +38,6 @@ COMMANDS += [align.align, calibrate.calibrate, align.lexicon, finetune.finetune,
 COMMANDS += [evaluate.evaluate, artifacts.artifacts, convert.convert, sentences.sentences]
 
 
-@gc_threshold()
 def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: credentials.hidden(f"Warning: {message}\n")
     atexit.register(gc.freeze)  # Or Python would search all of torch for garbage as it exits.

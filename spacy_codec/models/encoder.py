@@ -95,11 +95,11 @@ class Encoder:
     def embeddings(self, texts: Sequence[str]) -> list[States]:
         """Return static vectors: the rows of the encoder's embedding table."""
         subwords = self._subwords(texts)
-        ids = [each.ids[row] for each in subwords for row in each.rows]
+        ids = [text.ids[row] for text in subwords for row in text.rows]
         distinct, inverse = torch.tensor([0, *ids], device=self.device).unique(return_inverse=True)
         vectors = normalize(self._embed(distinct).float())[inverse[1:]]
-        parts = vectors.split([len(each.rows) for each in subwords])
-        return [States(each.ranges, part) for each, part in zip(subwords, parts, strict=True)]
+        parts = vectors.split([len(text.rows) for text in subwords])
+        return [States(text.ranges, part) for text, part in zip(subwords, parts, strict=True)]
 
     def similarity(self, read: Read) -> Callable[[Tensor, Tensor], np.ndarray]:
         """Return a cosine similarity that is rescaled to about 0 for unrelated subwords."""
@@ -136,7 +136,7 @@ class Encoder:
     def _encode(self, batch: list[_Subwords]) -> list[States]:
         padding = {"padding_side": "right", "return_tensors": "pt"}
         with quiet():
-            inputs = self.tokenizer.pad({"input_ids": [each.ids for each in batch]}, **padding)
+            inputs = self.tokenizer.pad({"input_ids": [text.ids for text in batch]}, **padding)
         hidden = self.module(**inputs.to(self.device), output_hidden_states=True).hidden_states
         units = [normalize(hidden[n], dim=-1) for n in self.layers]
         vectors = torch.cat(units, -1) / len(units) ** 0.5

@@ -164,7 +164,10 @@ class Output:
         """
         page, corpus = self.report, stage / "corpus" / self.path.name
         corpus.parent.mkdir()
-        shards = (replace(x, models=x.models and shareable_models(x.models)) for x in shards)
+        shards = (
+            replace(shard, models=shard.models and shareable_models(shard.models))
+            for shard in shards
+        )
         shards = write_shards(shards, stage / PROJECTIONS)
         report = page and page.make(corpus.name, guidelines=page.guidelines, corpus=corpus.name)
         with ExitStack() as stack:
@@ -180,7 +183,8 @@ class Output:
             else:
                 formats.write(chain.from_iterable(map(writer, shards)), corpus, self.options)
         filled = (name for name in LISTS if name == DROPPED or (stage / name).stat().st_size)
-        files = {self.path: corpus} | {self.beside(x): stage / x for x in (*filled, PROJECTIONS)}
+        side_files = {self.beside(name): stage / name for name in (*filled, PROJECTIONS)}
+        files = {self.path: corpus} | side_files
         if page and report:
             files[page.path] = _staged_page(page.path)
             report.write(files[page.path], writer.counts)
