@@ -76,7 +76,9 @@ def main(data: Path, output: Path) -> None:
             judged[str(dataset)] = [x for record in records for x in judge(*record)]
         judged[f"{corpus}, together"] = [x for lang in langs for x in judged[f"{corpus} {lang}"]]
     header = ["Set", "Sentences (with spans)", "Errors", *(f"In the first {n}%" for n in SHARES)]
-    print_table([*header, "Mended by one key"], [[name, *reading(x)] for name, x in judged.items()])
+    print_table(
+        [*header, "Corrected by one key"], [[name, *reading(x)] for name, x in judged.items()]
+    )
     header = [
         "Set",
         "Precision",

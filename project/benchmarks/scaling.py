@@ -28,7 +28,7 @@ from spacy_codec.runner.steps import UNFILTERED, Step
 from spacy_codec.settings import Settings
 from spacy_codec.text.tokens import tokenize
 
-SIZES = (5_000, 50_000)
+SIZES = (2_000, 20_000)
 SENTENCE = "Anna{0} said on Monday that the talks{0} about a new bridge in Berg{0} had gone well ."
 SAMPLE = Path(__file__).parents[1] / "samples/en-train.jsonl"
 FILES = {
