@@ -27,13 +27,12 @@ class PackedEmbedding(nn.Module):
     codes: Tensor
     scales: Tensor
     centre: Tensor
-    places: Tensor
 
     def __init__(self, table: Tensor, per_byte: int) -> None:
         super().__init__()
-        self.width, (self.levels, step) = table.shape[1], LEVELS[per_byte]
+        self.width, self.per_byte = table.shape[1], per_byte
+        self.levels, step = LEVELS[per_byte]
         self.register_buffer("centre", table.mean(0))
-        self.register_buffer("places", self.levels ** torch.arange(float(per_byte))[:, None])
         packed = [self._packed(rows - self.centre, step) for rows in table.split(1000)]
         codes, scales = map(torch.cat, zip(*packed, strict=True))
         self.register_buffer("codes", codes)
@@ -41,66 +40,78 @@ class PackedEmbedding(nn.Module):
 
     def _packed(self, rows: Tensor, step: float) -> tuple[Tensor, Tensor]:
         """Return rows' bytes and scales. A byte's digits, in base `levels`, are its numbers."""
-        middle, per_byte = (self.levels - 1) / 2, len(self.places)
+        middle, per_byte = (self.levels - 1) / 2, self.per_byte
         norms = rows.norm(dim=1, keepdim=True).clamp(min=1e-12)
         steps = step * norms / self.width**0.5
         digits = (rows / steps + middle).round().clamp(0, self.levels - 1)
         scales = norms / (digits - middle).norm(dim=1, keepdim=True)  # Each row keeps its length.
         digits = nn.functional.pad(digits, (0, -self.width % per_byte)).unflatten(1, (per_byte, -1))
-        return (digits * self.places).sum(1).to(torch.uint8), scales
+        places = self.levels ** torch.arange(per_byte)[:, None]
+        return (digits * places).sum(1).to(torch.uint8), scales
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return [windows, subwords, width], for ids of [windows, subwords]."""
-        shifted = ((self.codes[ids].float()[:, :, None] + 0.5) / self.places).floor()
-        digits = shifted - ((shifted + 0.5) / self.levels).floor() * self.levels
-        values = digits.flatten(2)[:, :, : self.width] - (self.levels - 1) / 2
+        rest, digits = self.codes[ids].float(), []
+        for _ in range(self.per_byte - 1):
+            higher = ((rest + 0.5) * (1 / self.levels)).floor()
+            digits.append(rest - higher * self.levels)
+            rest = higher
+        values = torch.cat([*digits, rest], -1)[:, :, : self.width] - (self.levels - 1) / 2
         return values * self.scales[ids] + self.centre
 
 
 class OnnxInt8Linear(nn.Module):
-    """A linear layer in int8. Each input row has its own scale, so its batch does not matter."""
+    """A linear layer in int8. A row's result does not depend on the other rows of its batch.
+
+    bound: The size at which inputs are clipped. Without one, each row is scaled to its largest.
+    """
 
     weight: Tensor
     scale: Tensor
 
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear, bound: float | None) -> None:
         super().__init__()
         weight, scale, _ = quantize(layer.weight.data)
         self.register_buffer("weight", weight.T.contiguous())
         self.register_buffer("scale", scale)
-        self.bias = layer.bias
+        self.bias, self.bound = layer.bias, bound
 
     def forward(self, inputs: Tensor) -> Tensor:
-        row_scales = inputs.abs().amax(-1, keepdim=True) / 127 + 1e-12
-        outputs = _Int8Product.apply(inputs / row_scales, self.weight, self.scale) * row_scales
+        if self.bound:
+            outputs = _Int8Product.apply(inputs, self.weight, self.scale, self.bound / 127)
+        else:
+            extremes = inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True)
+            largest = torch.maximum(*extremes) + 1e-12
+            scaled = inputs * largest.reciprocal()
+            outputs = _Int8Product.apply(scaled, self.weight, self.scale, 1 / 127) * largest
         return outputs if self.bias is None else outputs + self.bias
 
 
 class _Int8Product(torch.autograd.Function):
-    """Rounds inputs between -127 and 127, and multiplies them by int8 weights with their scales.
+    """Rounds inputs to 256 multiples of `step`, and multiplies them by scaled int8 weights.
 
     In ONNX, both sides are dequantised first, which a runtime turns into one integer product.
     """
 
     @staticmethod
-    def forward(context: Any, inputs: Tensor, weight: Tensor, scale: Tensor) -> Tensor:
-        return inputs.round() @ (weight * scale)
+    def forward(context: Any, inputs: Tensor, weight: Tensor, scale: Tensor, step: float) -> Tensor:
+        return ((inputs / step).round().clamp(-128, 127) * step) @ (weight * scale)
 
     @staticmethod
-    def symbolic(graph: Any, inputs: Any, weight: Any, scale: Any) -> Any:
-        one = graph.op("Constant", value_t=torch.tensor(1.0))
+    def symbolic(graph: Any, inputs: Any, weight: Any, scale: Any, step: float) -> Any:
+        steps = graph.op("Constant", value_t=torch.tensor(step))
         zero_point = graph.op("Constant", value_t=torch.tensor(128, dtype=torch.uint8))
-        rounded = graph.op("QuantizeLinear", inputs, one, zero_point)
-        left = graph.op("DequantizeLinear", rounded, one, zero_point)
+        rounded = graph.op("QuantizeLinear", inputs, steps, zero_point)
+        left = graph.op("DequantizeLinear", rounded, steps, zero_point)
         return graph.op("MatMul", left, graph.op("DequantizeLinear", weight, scale, axis_i=1))
 
 
-def to_int8(module: nn.Module) -> None:
-    """Replace all the linear layers within a module."""
+def to_int8(module: nn.Module, bound: float | None = None) -> None:
+    """Replace all the linear layers within a module by `OnnxInt8Linear`s."""
     for parent in list(module.modules()):
         for name, child in list(parent.named_children()):
             if type(child) is nn.Linear:
-                setattr(parent, name, OnnxInt8Linear(child))
+                setattr(parent, name, OnnxInt8Linear(child, bound))
 
 
 @torch.no_grad()

@@ -1,9 +1,7 @@
 """Making the two kinds of export from a trained network: the network itself, or a student."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,28 +17,12 @@ from .windows import Subwords, Window, collate, collate_words
 
 FULL_SUBWORDS, SMALL_SUBWORDS = 130_000, 80_000  # The most that each kind keeps.
 FULL_TABLE_BYTES = 55e6
-
-
-class Vocabulary(NamedTuple):
-    subwords: Subwords
-    embeddings: Tensor
-    common: list[int]  # The subwords that are common in the text, by their new ids.
-
-    @classmethod
-    def of(
-        cls, network: Network, langs: Sequence[str], texts: Sequence[Example], most: int
-    ) -> "Vocabulary":
-        """Return the part of a network's vocabulary that these languages need."""
-        embeddings = network.model.get_input_embeddings().weight.data
-        common = vocabulary.common_subwords(network.subwords, texts)
-        ids = vocabulary.choose_subwords(network.subwords, embeddings, langs, common, most)
-        subwords = vocabulary.trimmed(network.subwords, ids)
-        return cls(subwords, embeddings[ids], np.searchsorted(ids, common).tolist())
+NORMALISED_BOUND = 8.0  # In standard deviations. A fixed scale is faster than one for each row.
 
 
 def export_full(network: Network, langs: Sequence[str], texts: Sequence[Example]) -> Files:
     """Return the files of the network in int8. The network cannot be used afterwards."""
-    subwords, embeddings, _ = Vocabulary.of(network, langs, texts, FULL_SUBWORDS)
+    subwords, embeddings = _vocabulary(network, langs, texts, FULL_SUBWORDS)
     fitting = (n for n in LEVELS if embeddings.numel() / n <= FULL_TABLE_BYTES)
     network.model.set_input_embeddings(PackedEmbedding(embeddings, next(fitting, max(LEVELS))))
     with quiet():
@@ -59,14 +41,26 @@ def export_small(
     seed: int = 0,
 ) -> Files:
     """Return the files of a student, trained on the network's predictions in `taught`."""
-    subwords, embeddings, common = Vocabulary.of(network, langs, taught, SMALL_SUBWORDS)
+    subwords, embeddings = _vocabulary(network, langs, taught, SMALL_SUBWORDS)
     torch.manual_seed(seed)
-    embedding = ProjectedEmbedding(embeddings, vocabulary.pieces_of(subwords), common, shape.width)
+    embedding = ProjectedEmbedding(embeddings, vocabulary.pieces_of(subwords), shape.width)
     student = Student(embedding, schema := student_schema(network.schema), shape)
     distil(student, schema, subwords, taught, effort, seed)
     student.embedding = PackedEmbedding(embedding.table(), per_byte=2)
+    for reads_normalised in (student.convolutions, student.heads):
+        to_int8(reads_normalised, NORMALISED_BOUND)
     to_int8(student)
     return stored(to_onnx(student, *map(collate_words, _probes(subwords))), schema, subwords)
+
+
+def _vocabulary(
+    network: Network, langs: Sequence[str], texts: Sequence[Example], most: int
+) -> tuple[Subwords, Tensor]:
+    """Return the part of a network's vocabulary that these languages need, with its embeddings."""
+    embeddings = network.model.get_input_embeddings().weight.data
+    common = vocabulary.common_subwords(network.subwords, texts)
+    ids = vocabulary.choose_subwords(network.subwords, embeddings, langs, common, most)
+    return vocabulary.trimmed(network.subwords, ids), embeddings[ids]
 
 
 def _probes(subwords: Subwords) -> list[list[Window]]:

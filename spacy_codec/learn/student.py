@@ -10,6 +10,7 @@ from torch.nn import functional
 from .schema import Schema
 
 DROPOUT = 0.1
+SUBWORD_DROPOUT = 0.1  # The share of a batch's subwords that show only their case.
 DILATIONS = 1, 2, 1, 3  # Those of successive layers, which then repeat.
 
 
@@ -19,40 +20,36 @@ class Shape(NamedTuple):
 
 
 class ProjectedEmbedding(nn.Module):
-    """A student's embeddings in training: a learned projection of the teacher's, with their case.
+    """A student's embeddings in training: a learned projection of the teacher's, and of their case.
 
-    Only the `common` subwords also have weights of their own. So every subword has a useful vector,
-    and none shows whether a few records had it.
+    No subword has weights of its own. So those that the text lacks get useful vectors too, and no
+    vector shows whether the text had its subword.
     """
 
-    features: Tensor
-    own_rows: Tensor
+    vectors: Tensor
+    spellings: Tensor
 
-    def __init__(
-        self, embeddings: Tensor, pieces: Sequence[str], common: Sequence[int], width: int
-    ) -> None:
+    def __init__(self, embeddings: Tensor, pieces: Sequence[str], width: int) -> None:
         super().__init__()
         vectors = functional.layer_norm(embeddings, embeddings.shape[1:])
-        vectors -= vectors.mean(0)
-        spellings = torch.tensor(list(map(_spelling, pieces)), dtype=vectors.dtype)
-        self.register_buffer("features", torch.cat([vectors, 4 * spellings], 1))
-        self.projection = nn.Linear(self.features.shape[1], width, bias=False)
-        self.register_buffer("own_rows", torch.zeros(len(pieces), dtype=torch.long))
-        self.own_rows[list(common)] = torch.arange(1, len(common) + 1)
-        zeros = torch.zeros(len(common) + 1, width)
-        self.own = nn.Embedding.from_pretrained(zeros, freeze=False, padding_idx=0)
+        self.register_buffer("vectors", vectors - vectors.mean(0))
+        self.register_buffer("spellings", 4.0 * torch.tensor(list(map(_spelling, pieces))))
+        self.projection = nn.Linear(vectors.shape[1] + self.spellings.shape[1], width, bias=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         distinct, inverse = ids.unique(return_inverse=True)
-        vectors = self.projection(self.features[distinct]) + self.own(self.own_rows[distinct])
-        return functional.embedding(inverse, vectors)
+        vectors = self.vectors[distinct] * (torch.rand(len(distinct), 1) >= SUBWORD_DROPOUT)
+        features = torch.cat([vectors, self.spellings[distinct]], 1)
+        return functional.embedding(inverse, self.projection(features))
 
     @torch.no_grad()
     def table(self) -> Tensor:
-        return self.projection(self.features) + self.own(self.own_rows)
+        """Return every subword's embedding, without dropout."""
+        return self.projection(torch.cat([self.vectors, self.spellings], 1))
 
 
 def _spelling(piece: str) -> tuple[bool, ...]:
+    """Return a subword's case and kind, and last whether it has a mark of its place in a word."""
     letters = piece.removeprefix("##").lstrip("▁Ġ")
     return (
         letters[:1].isupper(),
