@@ -1,4 +1,4 @@
-"""A torch network as an ONNX file, with int8 layers and embeddings of a few bits."""
+"""A torch network as an ONNX file, with int8 layers and embeddings of four or eight bits."""
 
 import io
 import warnings
@@ -17,7 +17,7 @@ from .windows import Arrays
 OPSET = 17
 # By how many numbers share a byte: the values that each can take, and the step between those that
 # best fits a standard normal distribution (Max 1960).
-LEVELS = {1: (256, 0.04), 2: (16, 0.335), 3: (6, 0.733), 4: (4, 0.996)}
+LEVELS = {1: (256, 0.04), 2: (16, 0.335)}
 TOLERANCE = 0.05  # The share of the logits' norm by which the file may differ from the network.
 
 

@@ -1,5 +1,6 @@
 """Making the two kinds of export from a trained network: the network itself, or a student."""
 
+import sys
 from collections.abc import Sequence
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from ..models.loading import quiet
 from . import vocabulary
-from .compression import LEVELS, PackedEmbedding, to_int8, to_onnx
+from .compression import PackedEmbedding, to_int8, to_onnx
 from .distillation import distil, student_schema
 from .examples import Example
 from .network import Network
@@ -22,9 +23,13 @@ NORMALISED_BOUND = 8.0  # In standard deviations. A fixed scale is faster than o
 
 def export_full(network: Network, langs: Sequence[str], texts: Sequence[Example]) -> Files:
     """Return the files of the network in int8. The network cannot be used afterwards."""
-    subwords, embeddings = _vocabulary(network, langs, texts, FULL_SUBWORDS)
-    fitting = (n for n in LEVELS if embeddings.numel() / n <= FULL_TABLE_BYTES)
-    network.model.set_input_embeddings(PackedEmbedding(embeddings, next(fitting, max(LEVELS))))
+    common, most = record_profile(network, langs, texts), FULL_SUBWORDS
+    if not vocabulary.covers(network.profile, langs):
+        # Frequency alone would drop many of a smaller language's subwords, and points of F1.
+        most = sys.maxsize
+    subwords, embeddings = _vocabulary(network, langs, common, most)
+    per_byte = 1 if embeddings.numel() <= FULL_TABLE_BYTES else 2
+    network.model.set_input_embeddings(PackedEmbedding(embeddings, per_byte))
     with quiet():
         network.model.set_attn_implementation("eager")
     to_int8(network.model.base_model)
@@ -41,7 +46,8 @@ def export_small(
     seed: int = 0,
 ) -> Files:
     """Return the files of a student, trained on the network's predictions in `taught`."""
-    subwords, embeddings = _vocabulary(network, langs, taught, SMALL_SUBWORDS)
+    common = record_profile(network, langs, taught)
+    subwords, embeddings = _vocabulary(network, langs, common, SMALL_SUBWORDS)
     torch.manual_seed(seed)
     embedding = ProjectedEmbedding(embeddings, vocabulary.pieces_of(subwords), shape.width)
     student = Student(embedding, schema := student_schema(network.schema), shape)
@@ -53,14 +59,24 @@ def export_small(
     return stored(to_onnx(student, *map(collate_words, _probes(subwords))), schema, subwords)
 
 
+def record_profile(network: Network, langs: Sequence[str], texts: Sequence[Example]) -> list[int]:
+    """Add what the texts show of their languages to the network. Returns their common subwords."""
+    common = vocabulary.common_subwords(network.subwords, texts)
+    network.profile |= vocabulary.language_profile(network.subwords, _table(network), langs, common)
+    return common
+
+
 def _vocabulary(
-    network: Network, langs: Sequence[str], texts: Sequence[Example], most: int
+    network: Network, langs: Sequence[str], common: Sequence[int], most: int
 ) -> tuple[Subwords, Tensor]:
     """Return the part of a network's vocabulary that these languages need, with its embeddings."""
-    embeddings = network.model.get_input_embeddings().weight.data
-    common = vocabulary.common_subwords(network.subwords, texts)
-    ids = vocabulary.choose_subwords(network.subwords, embeddings, langs, common, most)
-    return vocabulary.trimmed(network.subwords, ids), embeddings[ids]
+    subwords, table = network.subwords, _table(network)
+    ids = vocabulary.choose_subwords(subwords, table, langs, common, network.profile, most)
+    return vocabulary.trimmed(subwords, ids), table[ids]
+
+
+def _table(network: Network) -> Tensor:
+    return network.model.get_input_embeddings().weight.data.cpu()
 
 
 def _probes(subwords: Subwords) -> list[list[Window]]:

@@ -24,9 +24,11 @@ from ..models.quantization import Quantizer
 from . import schema as schemas
 from .predictor import Predictor
 from .schema import Schema
+from .vocabulary import Profile
 from .windows import Arrays, Subwords, Window, collate, uncollate
 
 HEADS, GAZETTEER = "heads.safetensors", "gazetteer.json"  # Beside transformers' own files.
+PROFILE = "profile.json"
 FROZEN = 1 / 3  # The share of the encoder's layers that is not trained, beside its embeddings.
 BASE_RATE, BASE_WIDTH = 1e-4, 768  # The learning rate of an encoder as wide as BERT-base.
 PAIR_WIDTH = 512  # Of the hidden layer that scores a pair of spans.
@@ -66,6 +68,9 @@ class Network(nn.Module):
             self.heads.load_state_dict(migrations.tagger_heads(load_file(folder / HEADS)))
         if is_saved and (folder / GAZETTEER).is_file():
             self.gazetteer = migrations.Gazetteer(json.loads((folder / GAZETTEER).read_bytes()))
+        # What its languages' subwords are like, by which an export chooses its vocabulary.
+        has_profile = is_saved and (folder / PROFILE).is_file()
+        self.profile: Profile = json.loads((folder / PROFILE).read_bytes()) if has_profile else {}
         self._set_schema(self.schema)
         self.eval()
 
@@ -202,6 +207,7 @@ class Network(nn.Module):
                 self.tokenizer.save_pretrained(draft)
             save_file(self.heads.state_dict(), draft / HEADS)
             (draft / schemas.FILE).write_bytes(self.schema.to_bytes())
+            (draft / PROFILE).write_text(json.dumps(self.profile))
             if self.gazetteer:
                 (draft / GAZETTEER).write_text(json.dumps(self.gazetteer.entries))
             for file in draft.iterdir():  # safetensors writes files that only their owner can read.

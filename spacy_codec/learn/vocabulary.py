@@ -25,9 +25,11 @@ COMMON = 5  # A subword is common in a text if at least so many of its records h
 # A subword's rank falls with the logarithm of its id. It rises by `RESEMBLANCE` for each standard
 # deviation of its resemblance to the common subwords, and by `CAPITALISED` if it may start a name.
 RESEMBLANCE, CAPITALISED = 2.0, 1.5
-FEWEST_COMMON = 20  # With fewer common subwords in a script, resemblance is not estimated.
+FEWEST_COMMON = 100  # With fewer common subwords in a script, resemblance is not estimated.
 FOREIGN_LATIN = 0.25  # The share that Latin subwords get, for names, beside another script's.
 SAMPLE = 20_000  # Embeddings on which their covariance is estimated.
+
+Profile = dict[str, list[float]]  # By a language's scripts: see `language_profile`.
 
 _BYTE = regex.compile(r"<0x[0-9A-F]{2}>")  # What some tokenizers spell an unknown character in.
 
@@ -39,37 +41,53 @@ def pieces_of(subwords: Subwords) -> list[str]:
 
 
 def common_subwords(subwords: Subwords, texts: Sequence[Example]) -> list[int]:
-    """Return the ids that at least `COMMON` of the texts have. The texts must be distinct."""
-    subwords.prefetch(example.words for example in texts)
-    counts = Counter(chain.from_iterable({*chain(*subwords.of(x.words))} for x in texts))
+    """Return the ids that at least `COMMON` different texts have."""
+    subwords.prefetch(distinct := {example.words for example in texts})
+    counts = Counter(chain.from_iterable({*chain(*subwords.of(words))} for words in distinct))
     return sorted(id for id, count in counts.items() if count >= COMMON)
 
 
+def language_profile(
+    subwords: Subwords, embeddings: Tensor, langs: Sequence[str], common: Sequence[int]
+) -> Profile:
+    """Return the mean embedding of the `common` subwords in each script that has enough of them."""
+    pieces, profile = [_bare(subwords.tokenizer.id_to_token(id) or "") for id in common], {}
+    for scripts in map(_scripts, langs):
+        if len(own := np.array(common, int)[_is_in(scripts, pieces)]) >= FEWEST_COMMON:
+            profile[scripts] = functional.normalize(embeddings[own]).mean(0).tolist()
+    return profile
+
+
 def choose_subwords(
-    subwords: Subwords, embeddings: Tensor, langs: Sequence[str], common: Sequence[int], most: int
+    subwords: Subwords,
+    embeddings: Tensor,
+    langs: Sequence[str],
+    common: Sequence[int],
+    profile: Profile,
+    most: int,
 ) -> np.ndarray:
-    """Return the sorted ids of the subwords to keep, which are `most` unless more are needed.
+    """Return the sorted ids of the subwords to keep, at most `most` unless more are needed.
 
     Every character is kept, so that any word can still be spelled.
     """
-    tokenizer = subwords.tokenizer
     pieces = pieces_of(subwords)
-    if len(pieces) <= most or type(tokenizer.model).__name__ not in ("WordPiece", "Unigram"):
+    kind = type(subwords.tokenizer.model).__name__
+    if kind not in ("WordPiece", "Unigram"):
         return np.arange(len(pieces))
-    bare = [piece.removeprefix("##").removeprefix("▁") for piece in pieces]
+    bare = list(map(_bare, pieces))
     is_capitalised = np.array([piece.removeprefix("▁")[:1].isupper() for piece in pieces])
     # A vocabulary lists its subwords by frequency, but for the characters, which may come first.
     ranks = np.cumsum([len(piece) > 1 for piece in bare]) + 1000
     priors = CAPITALISED * is_capitalised - np.log(ranks)
     is_usable = np.array([not subwords.lowercase or piece == piece.lower() for piece in bare])
 
-    shares = {("Latn",): FOREIGN_LATIN} | {tuple(languages.scripts(lang)): 1.0 for lang in langs}
+    shares = {"Latn": FOREIGN_LATIN} | dict.fromkeys(map(_scripts, langs), 1.0)
     turns = np.full(len(pieces), np.inf)  # The scripts take turns at choosing their best subword.
     for scripts, share in shares.items():
-        names = "".join(rf"\p{{Script={name}}}" for name in (*scripts, "Common", "Inherited"))
-        is_in_script = np.array(list(map(regex.compile(f"[{names}]*").fullmatch, bare)), bool)
-        ids = np.flatnonzero(is_in_script & is_usable)
-        scores = priors[ids] + RESEMBLANCE * _resemblance(embeddings, ids, common)
+        ids = np.flatnonzero(_is_in(scripts, bare) & is_usable)
+        scores = priors[ids]
+        if scripts in profile:
+            scores += RESEMBLANCE * _resemblance(embeddings, ids, torch.tensor(profile[scripts]))
         ids = ids[np.argsort(-scores, kind="stable")]
         turns[ids] = np.minimum(turns[ids], np.arange(len(ids)) / share)
     needed = list({*_needed(subwords, pieces, bare), *common})
@@ -78,17 +96,35 @@ def choose_subwords(
     return np.sort(best[np.isfinite(turns[best])])
 
 
-def _resemblance(embeddings: Tensor, ids: np.ndarray, common: Sequence[int]) -> np.ndarray:
-    """Return a linear discriminant of the common subwords among `ids`, in standard deviations."""
-    if len(own := np.intersect1d(ids, common)) < FEWEST_COMMON:
-        return np.zeros(len(ids))
+def covers(profile: Profile, langs: Sequence[str]) -> bool:
+    """Return whether a profile tells these languages from others that are written like them."""
+    return profile.keys() >= set(map(_scripts, langs))
+
+
+def _scripts(lang: str) -> str:
+    return " ".join(languages.scripts(lang))
+
+
+def _bare(piece: str) -> str:
+    """Return a subword without the mark of its place in a word."""
+    return piece.removeprefix("##").removeprefix("▁")
+
+
+def _is_in(scripts: str, texts: Sequence[str]) -> np.ndarray:
+    """Return which texts have only characters of these scripts, or ones that all scripts share."""
+    names = "".join(rf"\p{{Script={name}}}" for name in (*scripts.split(), "Common", "Inherited"))
+    return np.array(list(map(regex.compile(f"[{names}]*").fullmatch, texts)), bool)
+
+
+def _resemblance(embeddings: Tensor, ids: np.ndarray, centre: Tensor) -> np.ndarray:
+    """Return the subwords' nearness to `centre`: a linear discriminant, in standard units."""
 
     def vectors(chosen: np.ndarray) -> Tensor:
         return functional.normalize(embeddings[chosen])
 
     sample = vectors(ids[:: len(ids) // SAMPLE + 1])
     covariance = sample.T.cov() + 1e-5 * torch.eye(sample.shape[1])
-    direction = torch.linalg.solve(covariance, vectors(own).mean(0) - sample.mean(0))
+    direction = torch.linalg.solve(covariance, centre - sample.mean(0))
     parts = np.array_split(ids, len(ids) // 1000 + 1)
     scores = torch.cat([vectors(part) @ direction for part in parts]).numpy()
     return (scores - scores.mean()) / (scores.std() + 1e-9)

@@ -21,6 +21,7 @@ from ..files.writing import (
     resolve_output,
 )
 from ..learn.calibration import calibrated
+from ..learn.exporting import record_profile
 from ..learn.network import Network, open_network
 from ..learn.recipe import TrainingData, stages_for
 from ..learn.training import Training
@@ -80,6 +81,7 @@ def train(
         except KeyboardInterrupt as error:
             error.add_note("The same command, without --restart, resumes the training.")
             raise
+        record_profile(network, langs, [*data.corpus, *data.text, *data.gold])
         component = cast(TrainedTagger, nlp.add_pipe("codec_tagger", PIPE))
         component.use(network)
         component.predictor = network.predictor()  # On the device that trained it.

@@ -16,7 +16,7 @@ CHARACTERS = [*ascii_lowercase, *"Aжук東"]
 # Two languages in one script, which take turns in the order of frequency, and one in another.
 OURS, THEIRS = (["".join(x) for x in product(own, repeat=3)] for own in ("bcdefg", "stuvwx"))
 WORDS = ["Anna", "жук", *(word for both in zip(OURS, THEIRS, strict=True) for word in both)]
-TEXTS = [Example((*OURS[:30], "a" * n)) for n in range(1, 6)]
+TEXTS = [Example((*OURS[:100], "a" * n)) for n in range(1, 6)]
 
 
 @pytest.fixture(params=["WordPiece", "Unigram"])
@@ -38,7 +38,9 @@ def trimmed(subwords, texts):
     embeddings = torch.randn(len(pieces), 8, generator=torch.Generator().manual_seed(0)) / 5
     embeddings[:, 0] += torch.tensor([1 if x.lstrip("▁") in OURS else -1 for x in pieces])
     common = vocabulary.common_subwords(subwords, texts)
-    ids = vocabulary.choose_subwords(subwords, embeddings, ["sw"], common, 280)
+    profile = vocabulary.language_profile(subwords, embeddings, ["sw"], common)
+    assert vocabulary.covers(profile, ["sw"]) == bool(texts)
+    ids = vocabulary.choose_subwords(subwords, embeddings, ["sw"], common, profile, 280)
     assert len(ids) == 280
     return vocabulary.trimmed(subwords, ids)
 
@@ -66,7 +68,7 @@ def test_a_word_that_few_records_have_leaves_no_trace(subwords):
     assert kept(0) == kept(1) == kept(4) != kept(5)
 
 
-@pytest.mark.parametrize(("per_byte", "error"), [(1, 0.02), (2, 0.12), (3, 0.26), (4, 0.37)])
+@pytest.mark.parametrize(("per_byte", "error"), [(1, 0.02), (2, 0.12)])
 def test_packed_embeddings_are_as_close_as_their_bits_allow(per_byte, error):
     table = torch.randn(50, 190, generator=torch.Generator().manual_seed(0))
     packed = PackedEmbedding(table + 3, per_byte)
