@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, MutableMappi
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+GC_THRESHOLD = 250_000
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -28,8 +30,9 @@ def memoize_batch(
 def gc_threshold() -> Iterator[None]:
     """Collect garbage less often, as each full collection visits all of torch's objects too."""
     previous = gc.get_threshold()
-    gc.set_threshold(previous[0] and 250_000)
+    gc.set_threshold(previous[0] and GC_THRESHOLD)
     try:
         yield
     finally:
-        gc.set_threshold(*previous)
+        if previous[0] != GC_THRESHOLD:  # Or else another thread raised it, and restores it.
+            gc.set_threshold(*previous)

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ..errors import CodecError
-from .examples import Example, LabelSet
+from .examples import ENDS, ENTS, Example, LabelSet
 from .heads.answers import AnswerHead
 from .heads.classes import ClassHead
 from .heads.probabilities import Calibration
@@ -58,6 +59,14 @@ class Schema:
         spans = ((layer.group, label) for layer in self.spans.layers for label in layer.labels)
         classes, relations = frozenset(self.classes.labels), frozenset(self.relations.labels)
         return LabelSet(frozenset(spans), classes, relations)
+
+    @cached_property
+    def span_groups(self) -> list[str]:
+        """The span groups that it predicts or relates, other than the entities."""
+        related = (group for _, *groups in self.relations.groups for group in groups)
+        ends = [ENDS] if self.relations.labels else []
+        names = (*(layer.group for layer in self.spans.layers), *related, *ends)
+        return [name for name in dict.fromkeys(names) if name != ENTS]
 
     def to_bytes(self) -> bytes:
         return json.dumps({"version": VERSION, **asdict(self)}).encode()

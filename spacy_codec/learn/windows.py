@@ -45,6 +45,7 @@ class Subwords:
     def __init__(self, tokenizer: Tokenizer, limit: int, lowercase: bool = False) -> None:
         self.tokenizer, self.limit, self.lowercase = tokenizer, limit, lowercase
         self._cache: dict[str, list[int]] = {}
+        self._best_forms: dict[str, str] = {}
         tokenizer.no_padding()
         tokenizer.no_truncation()
         tokenizer.encode_special_tokens = True  # A text's own `[SEP]` is only text.
@@ -68,7 +69,7 @@ class Subwords:
     def prefetch(self, texts: Iterable[Words]) -> None:
         """Cut many texts' new words in one call, which is much faster than text by text."""
         if len(self._cache) > CACHED_WORDS:
-            self._cache = {}
+            self._cache, self._best_forms = {}, {}
         self._add(chain.from_iterable(texts))
 
     def _add(self, words: Iterable[str]) -> dict[str, list[int]]:
@@ -99,9 +100,12 @@ class Subwords:
         That is the one with the fewest subwords, and then the lowest ids, since a vocabulary lists
         its subwords by frequency.
         """
-        forms = [(word.lower(), word.capitalize(), word.upper()) for word in words]
-        ids = self._add(chain.from_iterable(forms))
-        return tuple(min(own, key=lambda form: (len(ids[form]), ids[form][0])) for own in forms)
+        best = self._best_forms
+        if forms := {x: (x.lower(), x.capitalize(), x.upper()) for x in words if x not in best}:
+            ids = self._add(chain.from_iterable(forms.values()))
+            for word, own in forms.items():
+                best[word] = min(own, key=lambda form: (len(ids[form]), ids[form][0]))
+        return tuple(map(best.__getitem__, words))
 
     def windows(
         self, pieces: Sequence[list[int]], width: int, context: int, first: Sequence[int] = ()

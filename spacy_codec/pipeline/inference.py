@@ -18,6 +18,7 @@ from ..learn.examples import ENTS
 from ..learn.predictor import Predictor
 from ..learn.runtime import Files, open_export
 from ..learn.schema import Schema
+from ..memory import gc_threshold
 from .batching import batched, text_length
 from .prediction import annotate, predicted_score, read_doc
 from .scores import span_scores
@@ -44,6 +45,7 @@ class Tagger:
     def labels(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(x for labels in self.schema.tasks.values() for x in labels))
 
+    @gc_threshold()
     def annotated(self, docs: Sequence[Doc]) -> Sequence[Doc]:
         """Set the predictions on a batch of Docs, and return it."""
         inputs = [read_doc(doc, self.schema) for doc in docs]

@@ -2,8 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from operator import add
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -11,7 +12,7 @@ import regex
 from spacy.attrs import ENT_IOB, ENT_TYPE, IDX, LENGTH
 from spacy.tokens import Doc, Span
 
-from ..learn.examples import ENDS, ENTS, Example, Question, Words, WordSpan
+from ..learn.examples import ENTS, Example, Question, Words, WordSpan
 from ..learn.heads.answers import ANSWERS
 from ..learn.schema import Schema
 from ..text.words import UNSPACED, dictionary_words, find_words, is_spaced
@@ -25,6 +26,7 @@ _LETTER = regex.compile(r"(?!\p{Han})\w\p{M}*")  # A Han character stays a word 
 _WITHIN_WORD = regex.compile(r"(?<=\p{L}\p{M}*)\p{L}|(?<=\d)\d")
 _INVISIBLE = regex.compile(r"[\s\p{Cf}\p{Cc}]+")
 _BLANK_LINE = regex.compile(r"\n[^\S\n]*\n|\r[^\S\n]*\r|[\f\u2029]")
+_COLUMNS = [IDX, LENGTH, ENT_IOB, ENT_TYPE]
 _BEGINS = 3  # spaCy's code for `B`. With no label, it blocks a token from being in an entity.
 
 
@@ -79,8 +81,10 @@ class Located(NamedTuple):
     @classmethod
     def of(cls, text: str, words: Sequence[Range]) -> "Located":
         starts, ends = [start for start, _ in words], [end for _, end in words]
-        breaks = {bisect_left(starts, found.end()) for found in _BLANK_LINE.finditer(text)}
-        inner = tuple(sorted(breaks - {0, len(words)}))
+        inner: tuple[int, ...] = ()
+        if not text.isprintable():  # Only a short cut: a printable text has no line break.
+            breaks = {bisect_left(starts, found.end()) for found in _BLANK_LINE.finditer(text)}
+            inner = tuple(sorted(breaks - {0, len(words)}))
         return cls(Example(spelled(text, words), breaks=inner), starts, ends)
 
     def covering(self, start: int, end: int) -> Range:
@@ -95,12 +99,18 @@ class DocInput(NamedTuple):
 
 def read_doc(doc: Doc, schema: Schema) -> DocInput:
     """Return what the model is given: the words, further texts, and spans that the Doc has."""
-    text, columns = doc.text, doc.to_array([IDX, LENGTH, ENT_IOB, ENT_TYPE]).tolist()
-    spans = [(ENTS, span) for span in doc.ents]
-    spans += [(name, span) for name in groups_of(schema) for span in doc.spans.get(name, ())]
+    text, (starts, lengths, iobs, labels) = doc.text, doc.to_array(_COLUMNS).T.tolist()
+    tokens = list(zip(starts, map(add, starts, lengths), strict=True))
+    has_entities = _BEGINS in iobs
+    spans = [(ENTS, span) for span in doc.ents] if has_entities else []
+    spans += [(name, span) for name in schema.span_groups for span in doc.spans.get(name, ())]
     edges = {edge for _, span in spans for edge in (span.start_char, span.end_char)}
-    tokens = [(at, at + length) for at, length, _, _ in columns]
     located = Located.of(text, words_of(text, tokens, edges))
+    if schema.answers.is_learned or schema.classes.reads_pairs:
+        example = _with_fields(located.example, doc._.codec_fields or {}, schema)
+        located = located._replace(example=example)
+    if not (spans or has_entities):
+        return DocInput(located, [])
     given = [
         (WordSpan(*words, span.label_, group), span)
         for group, span in spans
@@ -108,26 +118,22 @@ def read_doc(doc: Doc, schema: Schema) -> DocInput:
     ]
     blocked = (
         word
-        for at, length, iob, label in columns
+        for token, iob, label in zip(tokens, iobs, labels, strict=True)
         if iob == _BEGINS and not label
-        for word in range(*located.covering(at, at + length))
+        for word in range(*located.covering(*token))
     )
     example = located.example._replace(spans=tuple(own for own, _ in given), masked=tuple(blocked))
-    fields = doc._.codec_fields or {}
-    if fields and schema.answers.is_learned:
-        questions = (Question(name, field_words(question)) for name, question in fields.items())
-        example = example._replace(questions=tuple(questions))
-    if fields and schema.classes.reads_pairs:
-        example = example._replace(pair=field_words(" ".join(fields.values())))
     return DocInput(located._replace(example=example), [span for _, span in given])
 
 
-def groups_of(schema: Schema) -> list[str]:
-    """Return the span groups that the model predicts or relates, other than the entities."""
-    related = (group for _, *groups in schema.relations.groups for group in groups)
-    ends = [ENDS] if schema.relations.labels else []
-    names = (*(layer.group for layer in schema.spans.layers), *related, *ends)
-    return [name for name in dict.fromkeys(names) if name != ENTS]
+def _with_fields(example: Example, fields: Mapping[str, str], schema: Schema) -> Example:
+    """Return the example with a Doc's further texts, as its questions or as its second text."""
+    if schema.answers.is_learned:
+        questions = (Question(name, field_words(question)) for name, question in fields.items())
+        example = example._replace(questions=tuple(questions))
+    if schema.classes.reads_pairs:
+        example = example._replace(pair=field_words(" ".join(fields.values())))
+    return example
 
 
 def annotate(doc: Doc, read: DocInput, predicted: Example, schema: Schema) -> None:

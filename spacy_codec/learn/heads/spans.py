@@ -140,8 +140,10 @@ def text_windows(example: Example, subwords: Subwords) -> Iterator[Window]:
     """Cover the example's text with windows, each paragraph by itself."""
     for start, end in pairwise((0, *example.breaks, len(example.words))):
         for window in subwords.windows(subwords.read(example.words[start:end]), WIDTH, CONTEXT):
-            words = slice(start + window.words.start, start + window.words.stop)
-            yield window._replace(words=words) if start else window
+            if start:
+                words = slice(start + window.words.start, start + window.words.stop)
+                window = window._replace(words=words)
+            yield window
 
 
 def _spans(scores: np.ndarray, paragraphs: np.ndarray) -> tuple[np.ndarray, ...]:
