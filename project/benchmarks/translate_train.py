@@ -38,6 +38,7 @@ class Row(NamedTuple):
     title: str
     follows: str = ""  # The row whose training it goes on from.
     text: tuple[str, ...] = ()  # "plain", "annotated" or both.
+    gold: str = ""  # How its 100 gold sentences are picked, if it has any.
 
 
 BOTH = "plain", "annotated"
@@ -51,10 +52,11 @@ ROWS = {
     "3000": Row("3,000 sentences of it that `sample` picks, and all the English"),
     "1000": Row("1,000 sentences of it that `sample` picks, and all the English"),
     "text": Row("The corpus and text", "corpus", ("plain",)),
+    "gold": Row("The corpus, text and 100 gold sentences", "text", ("plain",), "spread"),
+    "no-loc": Row("The same, with LOC never marked in the gold", "text", ("plain",), "no-loc"),
     "all": Row("Every route", "corpus", BOTH),
-    "gold": Row("Every route, and 100 gold sentences", "all", BOTH),
-    "chosen": Row("The same, with 100 that `choose` picks of the 1,000", "all", BOTH),
-    "no-loc": Row("The same 100 as before, with LOC never marked", "all", BOTH),
+    "all-gold": Row("Every route, and 100 gold sentences", "all", BOTH, "spread"),
+    "chosen": Row("The same, with 100 that `choose` picks of the 1,000", "all", BOTH, "chosen"),
     "alone100": Row("100 gold sentences alone"),
     "alone1000": Row("1,000 gold sentences alone"),
 }
@@ -63,7 +65,7 @@ SETS = {
     "conll-eu": ("es", "nl"),
     "uncased-ner": ("amh", "ara", "zho"),
 }
-CASE_SAMPLE = 500  # Sentences.
+SAMPLE = 500  # Sentences.
 KEEP_ALL = "--incomplete", "mark", "--flagged", "mark", "--no-order-check"  # As `annotate` does.
 
 
@@ -90,6 +92,9 @@ class Language:
         return DataReader(files, None if self.has_misc or is_english else LABELS).read()[0]
 
     def split(self, name: str) -> Sequence[Example]:
+        """Return a file of gold, or for "annotated" a sample of the labels through English."""
+        if name == "annotated":
+            return spread(self.read(corpus=[self.text(name)]).corpus, SAMPLE)
         return self.read(corpus=[self.folder / f"{name}.conll"]).corpus
 
     def projected(self) -> Path:
@@ -131,17 +136,17 @@ class Language:
             return self.within_budget(int(row))
         if row.startswith("alone"):
             return TrainingData(spread(self.split("few"), int(row.removeprefix("alone"))))
-        return replace(self.read(corpus=[self.projected()], text=text), gold=self.gold(row))
+        return replace(self.read(corpus=[self.projected()], text=text), gold=self.gold(ROWS[row]))
 
-    def gold(self, row: str) -> list[Example]:
-        if ROWS[row].follows != "all":
+    def gold(self, row: Row) -> list[Example]:
+        if not row.gold:
             return []
         few = self.split("few")
-        if row == "chosen":
-            predictor = self.network("all").predictor()
+        if row.gold == "chosen":
+            predictor = self.network(row.follows).predictor()
             chosen = most_informative(predict(predictor, few), predictor.schema, 100)
             return [few[number] for number in chosen]
-        unmarked = "LOC" if row == "no-loc" else None
+        unmarked = "LOC" if row.gold == "no-loc" else None
         gold = spread(few, 100)
         return with_label_set(x.with_spans(lambda span: span.label != unmarked) for x in gold)
 
@@ -169,7 +174,7 @@ class Language:
         return json.loads(path.read_text())
 
     def measure(self, row: str, split: str) -> dict[str, float]:
-        """Return the row's F1, and for the row `all` also its other measures."""
+        """Return the row's F1, and for the rows with `--text` also its other measures."""
         if row == "translate-test":
             path = self.folder / f"{split}.conll"
             labelled = self.through_english(path, self.folder / f"{split}.en.txt")
@@ -177,10 +182,10 @@ class Language:
         predictor, gold = self.network(row).predictor(), self.split(split)
         predicted = predict(predictor, gold)
         scores = {"F1": f1(predicted, gold)}
-        if row == "all":
+        if row in ("text", "all") and split == "test":
             scores["Calibration error"] = calibration_error(predicted, gold)
-            sample = spread(gold, CASE_SAMPLE)
-            as_written = f1(spread(predicted, CASE_SAMPLE), sample)
+            sample = spread(gold, SAMPLE)
+            as_written = f1(spread(predicted, SAMPLE), sample)
             for name, change in ("lower case", str.lower), ("capitals", str.upper):
                 changed = [x._replace(words=tuple(map(change, x.words))) for x in sample]
                 scores[f"F1 lost in {name}"] = as_written - f1(predict(predictor, changed), sample)
@@ -220,5 +225,6 @@ def main(
     scores = {row: [lang.scores(row, split) for lang in langs] for row in rows.split(",")}
     f1_scores = {ROWS[row].title: [x["F1"] for x in scores[row]] for row in scores}
     print_rows(f"F1 on {split}", f1_scores)
-    if found := scores.get("all"):
-        print_rows(ROWS["all"].title, {name: [x[name] for x in found] for name in found[0]})
+    for row, found in scores.items():
+        if len(found[0]) > 1:
+            print_rows(ROWS[row].title, {name: [x[name] for x in found] for name in found[0]})
