@@ -13,6 +13,11 @@ Files = list[Path] | None
 Given = Annotated[str | None, named("Span groups that the model is given: ents,triggers.", "LIST")]
 OutputFormat = Annotated[str | None, named("The format, if not the extension's.")]
 
+UNSCORED = """\
+There is no reliable estimate without gold. The held-out scores are usually too high.
+A speaker who corrects 100 random sentences measures F1 to within about 9 points.
+`spacy-codec sample --random` draws them, and `choose --report` makes a page for them."""
+
 
 def train(
     corpora: Annotated[list[Path], Argument(help="Labelled records, such as `project` wrote.")],
@@ -67,6 +72,8 @@ def _summary(meta: dict[str, Any], output: Path) -> str:
         "Licences": licences(meta),
         "Use it": f"spacy.load({str(output)!r})",
     }
+    if not (facts.get("tested") or meta["performance"]):
+        rows["Accuracy"] = UNSCORED
     return table(f"{output}: {meta['description']}", rows)
 
 

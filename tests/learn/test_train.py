@@ -31,7 +31,8 @@ def read(corpus, lang="de", labels=None, **others):
 
 
 def test_the_pipeline_tags_raw_text_given_tokens_and_long_texts(train):
-    assert "has not been scored" in train()
+    printed = train()
+    assert "has not been scored" in printed and "no reliable estimate" in printed
     nlp = spacy.load("out")
     assert nlp.pipe_labels == {"ner": ["LOC", "PER"]} and nlp.meta["performance"] == {}
     assert spans(nlp("Bob saw\n Oslo").ents) == [("Bob", "PER"), ("Oslo", "LOC")]

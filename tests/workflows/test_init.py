@@ -54,6 +54,16 @@ def test_translate_train_ends_in_a_package_that_tags_german(run):
     assert python("-c", code, path=package.parents[1]).strip() == "(Anna Weber, Italien)"
 
 
+def test_every_route_says_how_long_it_takes_and_trains_on_all_the_sources(run):
+    back = "--vars.ner.back_model", "google/flan-t5-base"
+    printed = run("every-route", ".", "--vars.ner.budget", "8", *back, *SMALL)
+    assert re.search(r"Translate 8 English records +about \d+ min", printed)
+    facts = json.loads(Path("output/ner/model-best/meta.json").read_bytes())["spacy_codec"]
+    assert 60 < facts["records"]["corpus"] <= 68 and facts["records"]["text"] == 30
+    assert "Text through English" in {stage for stage, *_ in facts["curve"]}
+    assert list(Path("output/packages").glob("*/dist/*"))
+
+
 def test_parallel_text_trains_a_tagger(run):
     run("parallel", ".", *SMALL)
     assert json.loads(Path("output/parallel/scores.json").read_bytes())["ents_f"] > 0.2
