@@ -12,6 +12,8 @@ import spacy
 from spacy.tokens import Doc, DocBin
 from spacy.training import Example
 
+from spacy_codec import CodecError
+
 TIMED = 16  # Records.
 # What `spacy-codec train` reads, in characters: about this much of a large corpus before it
 # converges, or a small one this many times; and this much in each of the three rounds on the text.
@@ -34,7 +36,7 @@ def seconds_per_character(work: Callable[[list[Doc]], object], docs: Sequence[Do
 
 def translating(docs: Sequence[Doc], **config: str) -> float:
     """Return the seconds that translating and projecting the Docs will take."""
-    projector = spacy.blank("xx").add_pipe("codec_projector", config=config)
+    projector = spacy.blank("en").add_pipe("codec_projector", config=config)
     return size(docs) * seconds_per_character(lambda some: list(projector.pipe(some)), docs)
 
 
@@ -79,4 +81,7 @@ def main(*arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except CodecError as error:
+        sys.exit(f"Error: {error}")
