@@ -68,7 +68,7 @@ def init(
         f"Wrote a project for {languages.name(to)}. Try it on its samples, then name your own "
         f"files in {folder / 'project.yml'}:\n  cd {shlex.quote(str(folder))}\n"
         "  pip install build\n"
-        "  python -m spacy project run translate-train   # Or every-route, translate-test or parallel"
+        "  python -m spacy project run translate-train   # Or another workflow, such as every-route"
     )
 
 

@@ -1,6 +1,7 @@
 """The commands that train and use a model: `train`, `tag`, `choose` and `sample`."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,8 +58,10 @@ def train(
     if not (langs := list(dict.fromkeys(items(lang)))):
         raise CodecError("No language is given. Name one, such as de, or several: de,sw,am.")
     roles = {"corpus": corpora, "text": text, "gold": gold, "dev": dev, "test": test}
-    files = [file for role, paths in roles.items() for file in data_files(role, paths or (), langs)]
-    reader = DataReader(files, split(labels), reading.options())
+    by_role = (
+        data_files(role, paths or (), langs, reading.options()) for role, paths in roles.items()
+    )
+    reader = DataReader(list(chain.from_iterable(by_role)), split(labels), reading.options())
     options: dict[str, Any] = {"device": device, "seed": seed, "effort": effort, "restart": restart}
     log(_summary(tagger.train(reader, langs, output, encoder=encoder, **options), output))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,8 +44,16 @@ class FileRecord(NamedTuple):
     projection: Projection | None  # The one that made it, if that is in the file or beside it.
 
 
-def data_files(role: str, paths: Sequence[Path], langs: Sequence[str]) -> list[DataFile]:
-    """Give each file its language: by `{lang}`, the run that wrote it, its name or its order."""
+def data_files(
+    role: str,
+    paths: Sequence[Path],
+    langs: Sequence[str],
+    options: formats.Options = formats.DEFAULTS,
+) -> list[DataFile]:
+    """Give each file its language: by `{lang}`, the run that wrote it, its name or its order.
+
+    Failing those, a corpus may be English, which is told by its text.
+    """
     files = []
     for number, path in enumerate(paths):
         if LANG in str(path):
@@ -56,6 +64,8 @@ def data_files(role: str, paths: Sequence[Path], langs: Sequence[str]) -> list[D
             files.append(DataFile(role, path, lang))
         elif len(paths) == len(langs):
             files.append(DataFile(role, path, langs[number]))
+        elif role == "corpus" and _is_english_file(path, options):
+            files.append(DataFile(role, path, "en"))
         else:
             raise CodecError(
                 f"Cannot tell which of {', '.join(langs)} {path} is in. Put its code in its name, "
@@ -64,6 +74,10 @@ def data_files(role: str, paths: Sequence[Path], langs: Sequence[str]) -> list[D
     if absent := next((file.path for file in files if not file.path.exists()), None):
         raise CodecError(f"{absent}: There is no such file. Check the path.")
     return list(dict.fromkeys(files))
+
+
+def _is_english_file(path: Path, options: formats.Options) -> bool:
+    return _is_english([example_of(doc) for doc in islice(formats.read(path, "xx", options), 50)])
 
 
 def language_named(path: Path, langs: Sequence[str]) -> str | None:

@@ -136,6 +136,14 @@ def test_a_span_that_the_projection_filtered_out_leaves_the_names_unknown():
     assert example.masked == (0, 2)
 
 
+def test_an_english_corpus_among_several_languages_needs_no_code_in_its_name():
+    shutil.copy(SAMPLES / "en-train.jsonl", "train.jsonl")
+    shutil.copy(SAMPLES / "de-test.jsonl", "other.jsonl")
+    assert data_files("corpus", [Path("train.jsonl")], ["de", "sw"])[0].lang == "en"
+    with pytest.raises(ValueError, match="Cannot tell"):
+        data_files("corpus", [Path("other.jsonl")], ["de", "sw"])
+
+
 def test_every_gold_file_counts_and_english_is_told_by_short_sentences():
     write("a.jsonl", LINES[:2])
     write("b.jsonl", LINES[1:3])
