@@ -37,6 +37,8 @@ vars:
     # These train with `spacy-codec train`. Its options go here: --text news.txt --gold few.conll
     encoder: sentence-transformers/LaBSE  # The pretrained model that is fine-tuned.
     training: --seed 0
+    # The package holds what `spacy-codec export` writes. For 10 MB: --small --text news.txt
+    exporting: --seed 0
 
     # `spacy-train` is translate-train with `spacy train` and spacy-transformers. It wants a GPU.
     config: project/configs/ner_transformer.cfg
@@ -75,6 +77,7 @@ vars:
 
   # The benchmarks' public data: docs/results.md gives the folder's layout.
   data: assets/data
+  teachers: assets/teachers  # Trained models, for the workflow `exports`.
   small: google-t5/t5-small
   two_way: google/flan-t5-base
   # </repository>
@@ -102,12 +105,15 @@ assets:
 
 workflows:
   every-route:
-    [convert, sample-both, plan, train-teacher, project-sample, annotate-sample, train-all, package]
-  translate-train: &translate-train [convert, convert-test, project, train, evaluate, package]
+    [convert, sample-both, plan, train-teacher, project-sample, annotate-sample, train-all, export,
+     package]
+  translate-train: &translate-train
+    [convert, convert-test, project, train, evaluate, export, package]
   translate-test: [convert-test, annotate]
-  parallel: [project-parallel, convert-test, train-parallel, evaluate-parallel]
+  parallel: [project-parallel, convert-test, train-parallel, evaluate-parallel, package-parallel]
   spacy-train:
-    [check-gpu, convert, convert-dev, convert-test, project, combine, train-spacy, evaluate, package]
+    [check-gpu, convert, convert-dev, convert-test, project, combine, train-spacy, evaluate,
+     package-spacy]
   # <repository>
   tagger: *translate-train
   demo: [project-samples, show-samples]
@@ -119,6 +125,7 @@ workflows:
   review: [simulate-review]
   recipe: [compare-recipes]
   tasks: [train-tasks]
+  exports: [compare-exports]
   artifacts: [sample, vary-nli, measure-overlap]
   # </repository>
 
@@ -202,8 +209,27 @@ commands:
     deps: [output/ner/model-best, output/ner/test.spacy]
     outputs: [output/ner/scores.json]
 
+  - name: export
+    help: Export the tagger, so that it runs without torch.
+    script:
+      - >-
+        python -m spacy_codec export output/ner/model-best output/ner/exported
+        --text "${vars.ner.translated}" ${vars.ner.exporting}
+    deps: [output/ner/model-best, "${vars.ner.translated}"]
+    outputs_no_cache: [output/ner/exported]
+    no_skip: true
+
   - name: package
-    help: Make the tagger an installable package.
+    help: Make the exported tagger a wheel, which needs neither torch nor spacy-codec.
+    script:
+      - >-
+        python -m spacy package output/ner/exported output/packages --name ${vars.ner.name}
+        --code output/ner/exported/ner/standalone.py --version 1.0.0 --build wheel --force
+    deps: [output/ner/exported]
+    outputs_no_cache: [output/packages]
+
+  - name: package-spacy
+    help: Make the tagger that spaCy trained an installable package.
     script:
       - >-
         python -m spacy package output/ner/model-best output/packages
@@ -323,6 +349,19 @@ commands:
         --output output/parallel/scores.json
     deps: [output/parallel/model-best, output/ner/test.spacy]
     outputs: [output/parallel/scores.json]
+
+  - name: package-parallel
+    help: Export that tagger, and make it a wheel.
+    script:
+      - >-
+        python -m spacy_codec export output/parallel/model-best output/parallel/exported
+        --text "${vars.ner.projected}" ${vars.ner.exporting}
+      - >-
+        python -m spacy package output/parallel/exported output/packages --name ${vars.ner.name}
+        --code output/parallel/exported/ner/standalone.py --version 1.0.0 --build wheel --force
+    deps: [output/parallel/model-best]
+    outputs_no_cache: [output/parallel/exported, output/packages]
+    no_skip: true
 
   # <repository>
   - name: project-samples
@@ -461,6 +500,12 @@ commands:
     help: Train and score a model for intents, relations, answers, inference and events.
     script:
       - python project/benchmarks tasks "${vars.data}" output/tasks
+    no_skip: true
+
+  - name: compare-exports
+    help: Export trained models both ways, and compare their size, accuracy and speed.
+    script:
+      - python project/benchmarks export "${vars.data}" "${vars.teachers}" output/exports
     no_skip: true
 
   - name: measure-control

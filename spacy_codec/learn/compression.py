@@ -15,49 +15,66 @@ from .runtime import new_session
 from .windows import Arrays
 
 OPSET = 17
-# By how many numbers share a byte: the values that each can take, and the step between those that
-# best fits a standard normal distribution (Max 1960).
-LEVELS = {1: (256, 0.04), 2: (16, 0.335)}
+STEP = 0.335  # In standard deviations. It fits 16 values best to a normal distribution (Max 1960).
 TOLERANCE = 0.05  # The share of the logits' norm by which the file may differ from the network.
 
 
-class PackedEmbedding(nn.Module):
-    """An embedding table that stores several numbers in each byte, with a scale for each row."""
+class FourBitEmbedding(nn.Module):
+    """An embedding table with two numbers in each byte, and a scale for each row."""
 
     codes: Tensor
     scales: Tensor
     centre: Tensor
 
-    def __init__(self, table: Tensor, per_byte: int) -> None:
+    def __init__(self, table: Tensor) -> None:
         super().__init__()
-        self.width, self.per_byte = table.shape[1], per_byte
-        self.levels, step = LEVELS[per_byte]
+        self.width = table.shape[1]
         self.register_buffer("centre", table.mean(0))
-        packed = [self._packed(rows - self.centre, step) for rows in table.split(1000)]
+        packed = [self._packed(rows - self.centre) for rows in table.split(1000)]
         codes, scales = map(torch.cat, zip(*packed, strict=True))
         self.register_buffer("codes", codes)
         self.register_buffer("scales", scales)
 
-    def _packed(self, rows: Tensor, step: float) -> tuple[Tensor, Tensor]:
-        """Return rows' bytes and scales. A byte's digits, in base `levels`, are its numbers."""
-        middle, per_byte = (self.levels - 1) / 2, self.per_byte
+    def _packed(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Return rows' bytes and scales. The first half of a row is in the bytes' low bits."""
         norms = rows.norm(dim=1, keepdim=True).clamp(min=1e-12)
-        steps = step * norms / self.width**0.5
-        digits = (rows / steps + middle).round().clamp(0, self.levels - 1)
-        scales = norms / (digits - middle).norm(dim=1, keepdim=True)  # Each row keeps its length.
-        digits = nn.functional.pad(digits, (0, -self.width % per_byte)).unflatten(1, (per_byte, -1))
-        places = self.levels ** torch.arange(per_byte)[:, None]
-        return (digits * places).sum(1).to(torch.uint8), scales
+        steps = STEP * norms / self.width**0.5
+        digits = (rows / steps + 7.5).round().clamp(0, 15)
+        scales = norms / (digits - 7.5).norm(dim=1, keepdim=True)  # Each row keeps its length.
+        low, high = nn.functional.pad(digits, (0, self.width % 2)).chunk(2, 1)
+        return (low + 16 * high).to(torch.uint8), scales
 
     def forward(self, ids: Tensor) -> Tensor:
         """Return [windows, subwords, width], for ids of [windows, subwords]."""
-        rest, digits = self.codes[ids].float(), []
-        for _ in range(self.per_byte - 1):
-            higher = ((rest + 0.5) * (1 / self.levels)).floor()
-            digits.append(rest - higher * self.levels)
-            rest = higher
-        values = torch.cat([*digits, rest], -1)[:, :, : self.width] - (self.levels - 1) / 2
-        return values * self.scales[ids] + self.centre
+        codes = self.codes[ids].float()
+        high = (codes * (1 / 16)).floor()
+        digits = torch.cat([codes - 16 * high, high], -1)[:, :, : self.width]
+        return (digits - 7.5) * self.scales[ids] + self.centre
+
+
+class MixedEmbedding(nn.Module):
+    """An embedding table with the rows that are `is_precise` in int8, and the rest in four bits."""
+
+    codes: Tensor
+    scales: Tensor
+    is_precise: Tensor
+    rows: Tensor
+
+    def __init__(self, table: Tensor, is_precise: Tensor) -> None:
+        super().__init__()
+        precise = table[is_precise]
+        self.register_buffer("scales", precise.abs().amax(1, keepdim=True) / 127 + 1e-12)
+        self.register_buffer("codes", (precise / self.scales).round().to(torch.int8))
+        self.coarse = FourBitEmbedding(table[:1] if is_precise.all() else table[~is_precise])
+        self.register_buffer("is_precise", is_precise)
+        rows = torch.where(is_precise, is_precise.cumsum(0), (~is_precise).cumsum(0)) - 1
+        self.register_buffer("rows", rows.int())  # Each id's row in its own part of the table.
+
+    def forward(self, ids: Tensor) -> Tensor:
+        is_precise, rows = self.is_precise[ids], self.rows[ids].long()
+        precise_rows = rows * is_precise.long()  # An id takes row 0 of the part that it is not in.
+        precise = self.codes[precise_rows].float() * self.scales[precise_rows]
+        return torch.where(is_precise[:, :, None], precise, self.coarse(rows - precise_rows))
 
 
 class OnnxInt8Linear(nn.Module):

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..models.loading import quiet
 from . import vocabulary
-from .compression import PackedEmbedding, to_int8, to_onnx
+from .compression import FourBitEmbedding, MixedEmbedding, to_int8, to_onnx
 from .distillation import distil, student_schema
 from .examples import Example
 from .network import Network
@@ -16,8 +16,8 @@ from .runtime import Files, stored
 from .student import ProjectedEmbedding, Shape, Student
 from .windows import Subwords, Window, collate, collate_words
 
-FULL_SUBWORDS, SMALL_SUBWORDS = 130_000, 80_000  # The most that each kind keeps.
-FULL_TABLE_BYTES = 55e6
+FULL_SUBWORDS, SMALL_SUBWORDS = 120_000, 80_000  # The most that each kind keeps.
+PRECISE_SUBWORDS = 30_000  # Those of the full export whose embeddings have eight bits, not four.
 NORMALISED_BOUND = 8.0  # In standard deviations. A fixed scale is faster than one for each row.
 
 
@@ -27,9 +27,8 @@ def export_full(network: Network, langs: Sequence[str], texts: Sequence[Example]
     if not vocabulary.covers(network.profile, langs):
         # Frequency alone would drop many of a smaller language's subwords, and points of F1.
         most = sys.maxsize
-    subwords, embeddings = _vocabulary(network, langs, common, most)
-    per_byte = 1 if embeddings.numel() <= FULL_TABLE_BYTES else 2
-    network.model.set_input_embeddings(PackedEmbedding(embeddings, per_byte))
+    subwords, embeddings, ranks = _vocabulary(network, langs, common, most)
+    network.model.set_input_embeddings(MixedEmbedding(embeddings, ranks < PRECISE_SUBWORDS))
     with quiet():
         network.model.set_attn_implementation("eager")
     to_int8(network.model.base_model)
@@ -47,12 +46,12 @@ def export_small(
 ) -> Files:
     """Return the files of a student, trained on the network's predictions in `taught`."""
     common = record_profile(network, langs, taught)
-    subwords, embeddings = _vocabulary(network, langs, common, SMALL_SUBWORDS)
+    subwords, embeddings, _ = _vocabulary(network, langs, common, SMALL_SUBWORDS)
     torch.manual_seed(seed)
     embedding = ProjectedEmbedding(embeddings, vocabulary.pieces_of(subwords), shape.width)
     student = Student(embedding, schema := student_schema(network.schema), shape)
     distil(student, schema, subwords, taught, effort, seed)
-    student.embedding = PackedEmbedding(embedding.table(), per_byte=2)
+    student.embedding = FourBitEmbedding(embedding.table())
     for reads_normalised in (student.convolutions, student.heads):
         to_int8(reads_normalised, NORMALISED_BOUND)
     to_int8(student)
@@ -68,11 +67,15 @@ def record_profile(network: Network, langs: Sequence[str], texts: Sequence[Examp
 
 def _vocabulary(
     network: Network, langs: Sequence[str], common: Sequence[int], most: int
-) -> tuple[Subwords, Tensor]:
-    """Return the part of a network's vocabulary that these languages need, with its embeddings."""
+) -> tuple[Subwords, Tensor, Tensor]:
+    """Return the part of a network's vocabulary that these languages need.
+
+    RETURNS: Its tokenizer, its embeddings, and each subword's rank by usefulness.
+    """
     subwords, table = network.subwords, _table(network)
     ids = vocabulary.choose_subwords(subwords, table, langs, common, network.profile, most)
-    return vocabulary.trimmed(subwords, ids), table[ids]
+    ordered, ranks = torch.from_numpy(ids).sort()
+    return vocabulary.trimmed(subwords, ids), table[ordered], ranks
 
 
 def _table(network: Network) -> Tensor:

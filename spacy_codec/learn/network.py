@@ -15,12 +15,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .. import migrations
+from ..errors import CodecError
 from ..models.batches import TokenBudget, map_batches
 from ..models.checkpoint import Checkpoint
 from ..models.encoder import on_device
 from ..models.hardware import choose_device, choose_precision, has_bfloat16, within_memory
 from ..models.loading import encoder_tokenizer, pretrained, quiet
 from ..models.quantization import Quantizer
+from . import runtime
 from . import schema as schemas
 from .predictor import Predictor
 from .schema import Schema
@@ -222,6 +224,8 @@ def open_network(name: str) -> Network:
     saved = (
         sorted(Path(name).glob(f"*/{schemas.FILE}")) if Path(name, "meta.json").is_file() else []
     )
+    if saved and saved[0].with_name(runtime.NETWORK).is_file():
+        raise CodecError(f"{name} is an export. Name the model that it was exported from.")
     return Network(str(saved[0].parent) if saved else name)
 
 

@@ -7,7 +7,7 @@ subword that few records have is ranked as if none had it.
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -66,7 +66,7 @@ def choose_subwords(
     profile: Profile,
     most: int,
 ) -> np.ndarray:
-    """Return the sorted ids of the subwords to keep, at most `most` unless more are needed.
+    """Return the ids to keep, the most useful first: at most `most`, unless more are needed.
 
     Every character is kept, so that any word can still be spelled.
     """
@@ -90,10 +90,14 @@ def choose_subwords(
             scores += RESEMBLANCE * _resemblance(embeddings, ids, torch.tensor(profile[scripts]))
         ids = ids[np.argsort(-scores, kind="stable")]
         turns[ids] = np.minimum(turns[ids], np.arange(len(ids)) / share)
-    needed = list({*_needed(subwords, pieces, bare), *common})
-    turns[needed] = -1
-    best = np.argsort(turns, kind="stable")[: max(most, len(needed))]
-    return np.sort(best[np.isfinite(turns[best])])
+    special = _special_ids(subwords)
+    turns[[*special, *common]] = -1
+    is_kept = np.zeros(len(pieces), bool)
+    is_kept[[*special, *common, *_character_ids(subwords, pieces)]] = True
+    order = np.argsort(turns, kind="stable")
+    optional = order[np.isfinite(turns[order]) & ~is_kept[order]]
+    is_kept[optional[: max(most - int(is_kept.sum()), 0)]] = True
+    return order[is_kept[order]]
 
 
 def covers(profile: Profile, langs: Sequence[str]) -> bool:
@@ -130,30 +134,33 @@ def _resemblance(embeddings: Tensor, ids: np.ndarray, centre: Tensor) -> np.ndar
     return (scores - scores.mean()) / (scores.std() + 1e-9)
 
 
-def _needed(subwords: Subwords, pieces: Sequence[str], bare: Sequence[str]) -> set[int]:
-    """Return the ids of special tokens and characters, and all ids below those that frame a text.
+def _special_ids(subwords: Subwords) -> set[int]:
+    """Return the ids of special tokens, and all ids below those that frame a text.
 
-    The last keep their numbers, so the tokenizer's template and the padding id stay right.
+    The latter then keep their numbers, so the tokenizer's template and the padding id stay right.
     """
-    tokenizer = subwords.tokenizer
-    added = tokenizer.get_added_tokens_decoder().keys()
-    framing = tokenizer.encode("", "").ids
-    leading = next(id for id in range(max(framing, default=0), len(pieces) + 1) if id not in added)
+    added = subwords.tokenizer.get_added_tokens_decoder()
+    framing = subwords.tokenizer.encode("", "").ids
+    return {*range(max(framing, default=0) + 1), *added}
 
-    def can_occur(id: int) -> bool:  # BERT splits Han characters apart, so none continues a word.
-        normalizer = tokenizer.normalizer
-        is_split = normalizer and " " in normalizer.normalize_str(bare[id])
-        return not (pieces[id].startswith("##") and is_split)
 
-    characters = (id for id, piece in enumerate(bare) if len(piece) <= 1 and can_occur(id))
-    spellings = (id for id, piece in enumerate(bare) if piece[:1] == "<" and _BYTE.match(piece))
-    return {*range(leading), *added, *characters, *spellings}
+def _character_ids(subwords: Subwords, pieces: Sequence[str]) -> Iterator[int]:
+    """Yield the ids of the characters and bytes that a word can be spelled in."""
+    normalizer = subwords.tokenizer.normalizer
+    for id, piece in enumerate(pieces):
+        if len(character := _bare(piece)) <= 1:
+            # BERT puts spaces around a Han character, which so never continues a word.
+            is_split_off = normalizer and " " in normalizer.normalize_str(character)
+            if not (piece.startswith("##") and is_split_off):
+                yield id
+        elif piece[0] == "<" and _BYTE.fullmatch(piece):
+            yield id
 
 
 def trimmed(subwords: Subwords, ids: np.ndarray) -> Subwords:
-    """Return a tokenizer with only these subwords, numbered in the same order."""
+    """Return a tokenizer with only these subwords, numbered in the order of their old ids."""
     saved = json.loads(subwords.tokenizer.to_str())
-    numbers = {id: number for number, id in enumerate(ids.tolist())}
+    numbers = {id: number for number, id in enumerate(sorted(ids.tolist()))}
     model, vocab = saved["model"], saved["model"]["vocab"]
     if isinstance(vocab, dict):
         model["vocab"] = {piece: numbers[id] for piece, id in vocab.items() if id in numbers}

@@ -83,7 +83,7 @@ class Export:
             shutil.rmtree(output / PIPE / "__pycache__", ignore_errors=True)
         inputs = [*(file.path for file in checksums), *filter(None, [self.teacher.path])]
         with replacing(output, KIND, *inputs) as draft:
-            gold = {file: gold_docs(file, self.options) for file in test_files}
+            gold = {file: self._gold(file) for file in test_files}
             texts, held_out = self._read(text_files, [x for docs in gold.values() for x in docs])
             wanted = _predictions(self.tagger.predictor, [example for _, example in held_out])
             before = {file: scores_on(self.teacher, docs, None) for file, docs in gold.items()}
@@ -136,6 +136,13 @@ class Export:
         if absent := next((file.path for file in files if not file.path.exists()), None):
             raise CodecError(f"{absent}: There is no such file. Check the path.")
         return files
+
+    def _gold(self, file: DataFile) -> list[Doc]:
+        if not (docs := gold_docs(file, self.options)):
+            raise CodecError(
+                f"{file.path} has no labels, which --test needs. Plain text is for --text."
+            )
+        return docs
 
     def _read(
         self, files: Sequence[DataFile], gold: Sequence[Doc]

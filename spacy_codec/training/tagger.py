@@ -85,7 +85,8 @@ def train(
         component = cast(TrainedTagger, nlp.add_pipe("codec_tagger", PIPE))
         component.use(network)
         component.predictor = network.predictor()  # On the device that trained it.
-        scores = {file: scores_on(nlp, docs, reader.labels) for file, docs in tests.items()}
+        with nlp.memory_zone():  # Or the pipeline would be saved with the files' words.
+            scores = {file: scores_on(nlp, docs, reader.labels) for file, docs in tests.items()}
         records = {name: len(examples) for name, examples in vars(data).items()}
         records["test"] = sum(len(docs) for file, docs in tests.items() if file.role == "test")
         facts = {"version": __version__, **settings, "tasks": network.schema.tasks}

@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from spacy_codec.learn import vocabulary
-from spacy_codec.learn.compression import PackedEmbedding
+from spacy_codec.learn.compression import MixedEmbedding
 from spacy_codec.learn.examples import Example
 from spacy_codec.learn.windows import Subwords
 
@@ -68,9 +68,10 @@ def test_a_word_that_few_records_have_leaves_no_trace(subwords):
     assert kept(0) == kept(1) == kept(4) != kept(5)
 
 
-@pytest.mark.parametrize(("per_byte", "error"), [(1, 0.02), (2, 0.12)])
-def test_packed_embeddings_are_as_close_as_their_bits_allow(per_byte, error):
-    table = torch.randn(50, 190, generator=torch.Generator().manual_seed(0))
-    packed = PackedEmbedding(table + 3, per_byte)
-    assert packed.codes.shape == (50, -(-190 // per_byte))
-    assert (packed(torch.arange(50)[None])[0] - 3 - table).norm() < error * table.norm()
+@pytest.mark.parametrize("width", [190, 191])
+def test_embeddings_are_as_close_as_their_bits_allow(width):
+    table = torch.randn(50, width, generator=torch.Generator().manual_seed(0))
+    is_precise = torch.arange(50) % 5 == 1
+    found = MixedEmbedding(table + 1, is_precise)(torch.arange(50)[None])[0] - 1
+    errors = (found - table).norm(dim=1) / table.norm(dim=1)
+    assert errors[is_precise].max() < 0.02 and errors[~is_precise].max() < 0.17

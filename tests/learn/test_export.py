@@ -42,7 +42,9 @@ def folder(encoder, tmp_path_factory):
         write("train.jsonl", RECORDS)
         write("test.jsonl", [record("[Bob|PER] saw [Zanzibar|LOC] in [Rome|LOC]", intent="sight")])
         Path("private.txt").write_text("Ann saw Quixotic\n")
-        codec(f"train train.jsonl model --lang sw --encoder {encoder} --effort 0.6")
+        codec(
+            f"train train.jsonl model --lang sw --encoder {encoder} --effort 0.6 --test test.jsonl"
+        )
         codec("export model full")
         files = "--text train.jsonl --text private.txt --test test.jsonl"
         Path("report").write_text(codec(f"export model small --small {files} --effort 0.3"))
@@ -116,7 +118,7 @@ def test_the_report_and_the_meta_have_the_measures_and_the_teachers_sources(fold
 
 
 def test_no_file_has_a_word_of_the_texts(folder):
-    files = [path.read_bytes() for path in (folder / "small").rglob("*") if path.is_file()]
+    files = [path.read_bytes() for path in folder.glob("*/**/*") if path.is_file()]
     assert not any(word in content for content in files for word in (b"Quixotic", b"Zanzibar"))
 
 
@@ -127,6 +129,7 @@ def test_no_file_has_a_word_of_the_texts(folder):
         ("model out --small --text private.txt", "needs at least 50"),
         ("model out --text absent.txt", "no such file"),
         ("model out --text test.jsonl --test test.jsonl", "no text but what --test has"),
+        ("model out --test private.txt", "has no labels"),
         ("small out", "not a model that `spacy-codec train` wrote"),
         ("model model", "would change the input"),
         ("model report", "is a file"),
@@ -137,6 +140,10 @@ def test_what_cannot_be_exported_well_is_refused(folder, monkeypatch, arguments,
     monkeypatch.chdir(folder)
     assert message in codec(f"export {arguments}", 1)
     assert not Path("out").exists()
+
+
+def test_an_export_is_not_trained_further(folder, train):
+    assert "is an export" in train(f"--encoder {folder}/full", 1)
 
 
 def test_a_newer_or_incomplete_export_is_refused(folder):

@@ -42,6 +42,10 @@ def run(site, monkeypatch):
     return lambda *arguments: python("-m", "spacy", "project", "run", *arguments, path=site)
 
 
+def requirements(wheel):
+    return " ".join(json.loads((wheel.parents[1] / "meta.json").read_bytes())["requirements"])
+
+
 def test_translate_train_ends_in_a_package_that_tags_german(run):
     run("translate-train", ".", "--vars.ner.name", "german", *SMALL)
     meta = json.loads(Path("output/ner/model-best/meta.json").read_bytes())
@@ -49,7 +53,8 @@ def test_translate_train_ends_in_a_package_that_tags_german(run):
     assert {"apache-2.0"} <= {x.get("license") for x in meta["sources"] if x["name"] == T5}
     scored = json.loads(Path("output/ner/scores.json").read_bytes())["ents_f"]
     assert scored == pytest.approx(meta["performance"]["ents_f"]) and scored > 0.5
-    (package,) = Path("output/packages").glob("*/dist/*.tar.gz")
+    (package,) = Path("output/packages").glob("*/dist/*.whl")
+    assert "onnxruntime" in requirements(package) and "spacy-codec" not in requirements(package)
     code = "import de_german; print(de_german.load()('Anna Weber lebt in Italien.').ents)"
     assert python("-c", code, path=package.parents[1]).strip() == "(Anna Weber, Italien)"
 
@@ -67,6 +72,7 @@ def test_every_route_says_how_long_it_takes_and_trains_on_all_the_sources(run):
 def test_parallel_text_trains_a_tagger(run):
     run("parallel", ".", *SMALL)
     assert json.loads(Path("output/parallel/scores.json").read_bytes())["ents_f"] > 0.2
+    assert list(Path("output/packages").glob("*/dist/*.whl"))
 
 
 @pytest.mark.parametrize("lang", ["sw", "am", "th"])
@@ -100,24 +106,25 @@ def test_init_leaves_a_used_folder_alone_and_refuses_an_unknown_language():
     assert os.listdir() == ["notes.txt"]
 
 
-def example(page):
+def examples(page):
     text = (ROOT / page).read_text("utf-8")
-    return re.search(r"```python\n([^`]*)```\s+```\n([^`]*)```", text).groups()
+    return re.findall(r"```python\n([^`]*)```\s+```\n([^`]*)```", text)
 
 
-def test_the_readmes_first_example_prints_what_it_says(capsys):
+def test_the_readmes_quick_start_prints_what_it_says(capsys):
     shutil.copytree(ROOT / "project/samples", "project/samples")
     readme = (ROOT / "README.md").read_text("utf-8")
-    for command in re.findall(r"^spacy-codec ([^#\n]*)", readme, re.MULTILINE)[:2]:
+    for command in re.findall(r"^spacy-codec ([^#\n]*)", readme, re.MULTILINE)[:3]:
         codec(command + " --effort 0.5" * command.startswith("train"))
-    code, printed = example("README.md")
-    exec(code, {})
-    assert capsys.readouterr().out == printed
+    names = {}
+    for code, printed in examples("README.md")[:2]:
+        exec(code, names)
+        assert capsys.readouterr().out == printed
 
 
 def test_the_components_example_prints_what_it_says(capsys):
     pytest.importorskip("en_core_web_sm")
-    code, printed = example("docs/component.md")
+    code, printed = examples("docs/component.md")[0]
     assert "en_core_web_sm" in code
     exec(code, {})
     assert capsys.readouterr().out == printed
