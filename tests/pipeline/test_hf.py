@@ -38,12 +38,12 @@ def with_fields(nlp, text, **fields):
 
 
 def test_a_classifier_scores_texts_and_pairs_as_transformers_does(classifier):
-    nlp = load_pipeline(f"hf:{classifier}", "en", "cpu")
+    nlp = load_pipeline(f"hf:{classifier}", "en", "cpu", "float32")
     docs = [with_fields(nlp, "It rains.", hypothesis="The street is wet."), "It rains.", "a " * 900]
     reference = transformers.pipeline("text-classification", classifier, top_k=None, device="cpu")
     inputs = [{"text": "It rains.", "text_pair": "The street is wet."}, *docs[1:]]
     for doc, expected in zip(nlp.pipe(docs), reference(inputs, truncation=True), strict=True):
-        assert doc.cats == pytest.approx({e["label"]: e["score"] for e in expected}, abs=0.02)
+        assert doc.cats == pytest.approx({e["label"]: e["score"] for e in expected}, abs=1e-4)
 
 
 def test_three_texts_and_an_untrained_head_are_refused(classifier):
