@@ -1,13 +1,16 @@
-"""More varied examples from the same labels: other names, and other case."""
+"""More varied examples from the same labels: other names, other case, and shorter contexts."""
 
 import random
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .examples import ENTS, Example
+from .examples import ENTS, Example, Question
 
 LOWER_CASED = 0.1  # The share of examples that get a lower-case copy.
 INVENTED = 0.25  # The share of the corpus's names that are replaced by invented ones.
+EXCERPT_WORDS = 35  # The fewest words in an excerpt of a question's context.
+SENTENCE_ENDS = frozenset(".!?。！？।።؟")
 
 
 def with_lower_case(examples: Sequence[Example], rng: random.Random) -> list[Example]:
@@ -41,3 +44,35 @@ def with_invented_names(corpus: Sequence[Example], rng: random.Random) -> list[E
         return example._replace(words=tuple(words))
 
     return [invented(example) if example.lang in pools else example for example in corpus]
+
+
+def excerpts(examples: Sequence[Example], rng: random.Random) -> list[Example]:
+    """Return each question with only a few sentences of its context, which hold the answer.
+
+    They teach nearly as much as the whole context, in a fraction of the time.
+    """
+    asked = ((example, question) for example in examples for question in example.questions)
+    shortened = (_excerpt(example, question, rng) for example, question in asked)
+    return [example for example in shortened if example]
+
+
+def _excerpt(example: Example, question: Question, rng: random.Random) -> Example | None:
+    """Return the answer's sentences and some neighbours, or None if that leaves nothing out."""
+    if len(words := example.words) <= EXCERPT_WORDS:
+        return None
+    starts = [0, *(n for n, word in enumerate(words[:-1], 1) if word in SENTENCE_ENDS)]
+    edges, answers = [*starts, len(words)], question.answers[:1]
+    # A question without an answer has none in any sentence.
+    kept = answers[0].words if answers else [rng.randrange(len(words))]
+    first, last = bisect_right(starts, kept[0]) - 1, bisect_right(starts, kept[-1])
+    while edges[last] - edges[first] < EXCERPT_WORDS:
+        if first > 0 and (last == len(starts) or rng.random() < 0.5):
+            first -= 1
+        else:
+            last += 1
+    start, end = edges[first], edges[last]
+    if end - start == len(words):
+        return None
+    moved = tuple(x._replace(start=x.start - start, end=x.end - start) for x in answers)
+    questions = (question._replace(answers=moved),)
+    return Example(words[start:end], questions=questions, lang=example.lang, origin=example.origin)

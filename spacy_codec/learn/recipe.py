@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import blake2b
 
+from ..models.hardware import has_bfloat16
 from . import augmentation, pseudo_labels
 from .examples import Example, LabelSet
 from .network import Network
@@ -14,8 +15,10 @@ from .predictor import Predictor
 from .training import Part, Stage
 
 # The most multiplications that the first stage spends, as the encoder's trained weights times the
-# subwords read. With LaBSE that is 2.3 million subwords, or 40 minutes on two cores.
-CPU_BUDGET, GPU_BUDGET = 1.3e14, 4e15
+# subwords read. With LaBSE on two cores it is under an hour: 2.3 million subwords with bfloat16,
+# and 1.3 million without.
+BFLOAT16_BUDGET, FLOAT32_BUDGET, GPU_BUDGET = 1.3e14, 7.5e13, 4e15
+EXCERPTS = 2  # How many excerpts of its context each question is also asked of.
 HELD_OUT = 0.05  # The share of the corpus that is held out.
 MOST_HELD_OUT = 15_000  # Words.
 FEWEST_HELD_OUT = 30  # Records.
@@ -63,12 +66,14 @@ class TrainingData:
 def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[Stage]:
     """Return the stages for this data. `known` are the labels that the network has learned."""
     trained = sum(weight.numel() for weight in network.trainable().values())
-    budget = (CPU_BUDGET if network.device.type == "cpu" else GPU_BUDGET) / trained
+    cpu_budget = BFLOAT16_BUDGET if has_bfloat16(network.device) else FLOAT32_BUDGET
+    budget = (cpu_budget if network.device.type == "cpu" else GPU_BUDGET) / trained
 
     def corpus(predictor: Callable[[], Predictor], rng: random.Random) -> list[Part]:
         examples = [*augmentation.with_invented_names(data.corpus, rng), *data.source]
         if any(known):
             examples = pseudo_labels.completed(predictor(), examples, known)
+        examples += augmentation.excerpts(examples * EXCERPTS, rng)
         return balanced(augmentation.with_lower_case(examples, rng))
 
     def self_training(name: str, texts: Sequence[Example]) -> Stage:
