@@ -9,14 +9,12 @@ from pathlib import Path
 
 import pytest
 import spacy
-import tiny
 from review.guesses import codec
 from weasel.util import load_project_config
 from workflows.running import python
 
 ROOT = Path(__file__).parents[2]
 T5 = "google-t5/t5-small"
-SMALL = "--vars.ner.encoder", tiny.ENCODER, "--vars.ner.training", " --effort 0.5"
 
 
 @pytest.fixture(autouse=True)
@@ -36,10 +34,11 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture
-def run(site, monkeypatch):
+def run(site, monkeypatch, shallow_encoder):
     python("-m", "spacy_codec", "init", "mine", "--to", "de", "--model", T5, path=site)
     monkeypatch.chdir("mine")
-    return lambda *arguments: python("-m", "spacy", "project", "run", *arguments, path=site)
+    quick = "--vars.ner.encoder", shallow_encoder, "--vars.ner.training", " --effort 0.5"
+    return lambda *arguments: python("-m", "spacy", "project", "run", *arguments, *quick, path=site)
 
 
 def requirements(wheel):
@@ -47,7 +46,7 @@ def requirements(wheel):
 
 
 def test_translate_train_ends_in_a_package_that_tags_german(run):
-    run("translate-train", ".", "--vars.ner.name", "german", *SMALL)
+    run("translate-train", ".", "--vars.ner.name", "german")
     meta = json.loads(Path("output/ner/model-best/meta.json").read_bytes())
     assert [meta["spacy_codec"]["records"][name] for name in ("corpus", "source")] == [60, 60]
     assert {"apache-2.0"} <= {x.get("license") for x in meta["sources"] if x["name"] == T5}
@@ -61,7 +60,7 @@ def test_translate_train_ends_in_a_package_that_tags_german(run):
 
 def test_every_route_says_how_long_it_takes_and_trains_on_all_the_sources(run):
     back = "--vars.ner.back_model", "google/flan-t5-base"
-    printed = run("every-route", ".", "--vars.ner.budget", "8", *back, *SMALL)
+    printed = run("every-route", ".", "--vars.ner.budget", "8", *back)
     assert re.search(r"Translate 8 English records +about \d+ min", printed)
     facts = json.loads(Path("output/ner/model-best/meta.json").read_bytes())["spacy_codec"]
     assert 60 < facts["records"]["corpus"] <= 68 and facts["records"]["text"] == 30
@@ -70,7 +69,7 @@ def test_every_route_says_how_long_it_takes_and_trains_on_all_the_sources(run):
 
 
 def test_parallel_text_trains_a_tagger(run):
-    run("parallel", ".", *SMALL)
+    run("parallel", ".")
     assert json.loads(Path("output/parallel/scores.json").read_bytes())["ents_f"] > 0.2
     assert list(Path("output/packages").glob("*/dist/*.whl"))
 

@@ -31,8 +31,8 @@ def run(workflow, section, **settings):
     return python("-m", "spacy", "project", "run", workflow, ".", *overrides)
 
 
-def test_events_are_projected_learnt_and_found_with_linked_roles(tiny_nllb):
-    run("events", "events", test_model=tiny_nllb, encoder=tiny.ENCODER)
+def test_events_are_projected_learnt_and_found_with_linked_roles(tiny_nllb, shallow_encoder):
+    run("events", "events", test_model=tiny_nllb, encoder=shallow_encoder)
     target, found, given, through = (
         [json.loads(line) for line in Path(f"output/events/{name}.json").read_bytes().splitlines()]
         for name in ("target", "found", "given", "through-english")
