@@ -19,7 +19,13 @@ from ..errors import CodecError
 from ..models.batches import TokenBudget, map_batches
 from ..models.checkpoint import Checkpoint
 from ..models.encoder import on_device
-from ..models.hardware import choose_device, choose_precision, has_bfloat16, within_memory
+from ..models.hardware import (
+    choose_device,
+    choose_precision,
+    has_bfloat16,
+    limit_kernel_cache,
+    within_memory,
+)
 from ..models.loading import encoder_tokenizer, pretrained, quiet
 from ..models.quantization import Quantizer
 from . import runtime
@@ -101,6 +107,7 @@ class Network(nn.Module):
     def prepare_for_training(self, device: str) -> None:
         """Move to the device, and choose the weights to train."""
         self.device, self.gazetteer = choose_device(device), None
+        limit_kernel_cache(64)  # Enough for one step, forwards and backwards.
         freeze(self.model)
         for weight in self.trainable().values():
             # Copy it out of the mapped file, whose memory a predictor's `Checkpoint` may release.

@@ -95,6 +95,9 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
             min_steps=400,
             max_subwords=budget,
             until_converged=True,
+            # Each question is read with its whole context, so only about a hundred are held out.
+            # Their score is too noisy to stop on before the model has seen all the others.
+            min_epochs=1 if any(example.questions for example in data.corpus) else 0,
             is_anchored=any(known),
         )
     ]

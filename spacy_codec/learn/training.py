@@ -58,6 +58,7 @@ class Stage:
     rate: Its share of the network's highest learning rate.
     max_subwords: The most that it reads, which bounds its time.
     until_converged: Whether it ends earlier, once the held-out score stops improving.
+    min_epochs: The passes before which it does not end in that way.
     is_anchored: Whether its weights then go back towards those that it began with, as far as the
         held-out score allows. That keeps what a trained model knew.
     """
@@ -69,6 +70,7 @@ class Stage:
     min_steps: int
     max_subwords: float
     until_converged: bool = False
+    min_epochs: float = 0
     is_anchored: bool = False
 
 
@@ -131,7 +133,7 @@ class Training:
         if not parts:
             return
         optimizer = new_optimizer(network, stage.rate)
-        schedule = self._plan(stage, parts)
+        schedule, earliest_stop = self._plan(stage, parts)
         if self.progress.schedule:
             network.load_state_dict(saved["weights"], strict=False)
             optimizer.load_state_dict(saved["optimizer"])
@@ -152,7 +154,8 @@ class Training:
                 progress.advance(1)
                 if self._is_due(stage, schedule):
                     self._evaluate(stage, schedule.done, partial(bar.write, file=sys.stderr))
-                    if stage.until_converged and self._has_converged(stage, schedule):
+                    may_stop = stage.until_converged and schedule.done >= earliest_stop
+                    if may_stop and self._has_converged(stage, schedule):
                         schedule.decay_from = schedule.done
                         schedule.steps = min(schedule.steps, math.ceil((1 + DECAY) * schedule.done))
                         bar.total = schedule.steps
@@ -175,8 +178,11 @@ class Training:
     def _scores(self) -> dict[str, float]:
         return scoring.main_scores(evaluate(self.network.predictor(), self.held_out))
 
-    def _plan(self, stage: Stage, parts: Sequence[tuple[list[Row], Part]]) -> Schedule:
-        """Return the stage's schedule. Sizes are in subwords, and replay lengthens an epoch."""
+    def _plan(self, stage: Stage, parts: Sequence[tuple[list[Row], Part]]) -> tuple[Schedule, int]:
+        """Return the stage's schedule, and the first step at which it may count as converged.
+
+        Sizes are in subwords, and replay lengthens an epoch.
+        """
         new_rows = [row for rows, part in parts if not part.is_replay for row in rows]
         new_weight = sum(part.weight for _, part in parts if not part.is_replay)
         new_size = sum(len(row.window.ids) for row in new_rows)
@@ -185,9 +191,10 @@ class Training:
         total_size = min(stage.epochs * epoch_size, stage.max_subwords)
         wanted = max(stage.min_steps, total_size / batch_size)
         steps = math.ceil(self.effort * wanted)
-        if stage.until_converged:
-            return Schedule(steps, min(WARMUP, steps // 10), round(steps / (1 + DECAY)))
-        return Schedule.linear(steps)
+        if not stage.until_converged:
+            return Schedule.linear(steps), steps
+        schedule = Schedule(steps, min(WARMUP, steps // 10), round(steps / (1 + DECAY)))
+        return schedule, round(self.effort * stage.min_epochs * epoch_size / batch_size)
 
     def _curve(self, stage: Stage) -> list[tuple[int, float]]:
         return [(step, score) for name, step, score in self.progress.curve if name == stage.name]

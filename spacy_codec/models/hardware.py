@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -69,6 +70,16 @@ def free_memory(gpu: torch.device) -> int:
     if gpu.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
     return torch.cuda.mem_get_info(gpu)[0]
+
+
+def limit_kernel_cache(kernels: int) -> None:
+    """Bound oneDNN's cache of CPU kernels, if it has not run yet.
+
+    By default it keeps one for each of the last 1,024 input shapes. Few of them recur, and
+    together they take gigabytes.
+    """
+    for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(setting, str(kernels))
 
 
 def empty_cache() -> None:

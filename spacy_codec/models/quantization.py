@@ -1,6 +1,5 @@
 """Copying a checkpoint's layers to a device in a chosen precision, including dynamic int8."""
 
-import os
 from collections.abc import Callable, Iterable
 from copy import deepcopy
 from functools import partial
@@ -11,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .checkpoint import Checkpoint
+from .hardware import limit_kernel_cache
 
 Function = Callable[[Tensor], Tensor]
 IN_PLACE = "in place"  # Not a precision for users: float32, read from the files at each use.
@@ -76,9 +76,7 @@ class Int8Linear:
     """
 
     def __init__(self, blocks: Iterable[Tensor], bias: Tensor | None) -> None:
-        # oneDNN would cache a kernel for each of the last 1,024 input shapes, and few recur.
-        for setting in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-            os.environ.setdefault(setting, "16")
+        limit_kernel_cache(16)
         rows, scales, sums = zip(*map(quantize, blocks), strict=True)
         self.weight = torch.ops.onednn.qlinear_prepack(torch.cat(rows), None)
         self.scale, self.bias = torch.cat(scales), bias

@@ -11,6 +11,7 @@ from review.guesses import codec
 from spacy.tokens import Span
 
 from spacy_codec import formats
+from spacy_codec.learn import training
 
 PEOPLE, PLACES = ("Ann", "Bob", "Eve", "Max"), ("Rome", "Oslo", "Lima")
 INTENTS = [record(line, intent="sight" if "saw" in line else "exit") for line in LINES]
@@ -189,6 +190,17 @@ def test_training_stops_when_the_held_out_score_does(train):
     assert "spans 100.0 on held-out records" in train()
     curve = spacy.load("out").meta["spacy_codec"]["curve"]
     assert len(curve) >= 2 and curve[-1][1] < 400  # Twenty epochs would take over a thousand.
+
+
+def test_a_level_score_does_not_stop_training_before_every_question_is_read(train, monkeypatch):
+    monkeypatch.setattr(training.Training, "_scores", lambda _: {"answers": 100})
+    answers = [{"text": "Ann", "answer_start": 0}]
+    qas = [{"id": str(n), "question": f"met {n}", "answers": answers} for n in range(2000)]
+    paragraphs = [{"context": "Ann saw Rome", "qas": qas}]
+    Path("qa.json").write_text(json.dumps({"data": [{"title": "", "paragraphs": paragraphs}]}))
+    train(files="qa.json")
+    *_, (_, steps, _) = spacy.load("out").meta["spacy_codec"]["curve"]
+    assert 2000 / 13 < steps < 400  # A step reads about 13 questions.
 
 
 def test_a_corpus_with_shared_datelines_is_scored(train):
