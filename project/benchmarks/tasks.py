@@ -1,4 +1,4 @@
-"""Train on each task's projected data with the command's defaults, and score people's labels.
+"""Train on each task's projected data, and score people's labels.
 
 A run can be stopped and started again. After changing the trainer, delete the models.
 """
@@ -9,17 +9,24 @@ from statistics import mean
 
 import numpy as np
 import spacy
+import torch
 from harness.commands import codec, cost, evaluate, project, project_onto, train
 from harness.tables import accuracy, interval, print_table, spread
 from samples import HEADER, nli_pairs, read, write
 
 from spacy_codec import formats
+from spacy_codec.learn.network import Network, open_network
+from spacy_codec.learn.training import Part, Stage, Training
 from spacy_codec.pipeline.bias import ClassBias
+from spacy_codec.settings import LABSE
+from spacy_codec.text.tokens import blank_for_tagging
+from spacy_codec.training.data import DataFile, DataReader
 from spacy_codec.training.labelling import predictions
+from spacy_codec.training.tagger import PIPE, fit
 
 T5 = "--model", "google-t5/t5-small", "--beams", "1"
 FLAN = "google/flan-t5-base"
-NLI_PAIRS, XNLI_PAIRS = 4000, 900
+NLI_PAIRS, NLI_STEPS, XNLI_PAIRS = 3000, 500, 900
 
 
 def intents_and_slots(scores: dict) -> list[float]:
@@ -35,6 +42,12 @@ def part(source: Path, output: Path, records: slice) -> Path:
         output.parent.mkdir(parents=True, exist_ok=True)
         formats.write(list(formats.read(source, "xx"))[records], output)
     return output
+
+
+def pipeline_of(network: Network, langs: list[str]) -> spacy.Language:
+    nlp = blank_for_tagging(langs)
+    nlp.add_pipe("codec_tagger", PIPE).use(network)
+    return nlp
 
 
 def massive(data: Path, output: Path) -> None:
@@ -60,24 +73,37 @@ def massive(data: Path, output: Path) -> None:
 
 
 def injongo(data: Path, output: Path) -> None:
-    """Intents and slots on native text, from English, unlabelled text and a little gold."""
+    """Intents and slots on native text, from English, unlabelled text and a little gold.
+
+    The first three rows are one training, which is scored after each further source.
+    """
     langs, given = ["amh", "swa", "yor", "zul"], data / "injongo"
-    english, few, lang = [given / "eng.train.jsonl"], given / "{lang}/few.jsonl", ",".join(langs)
-    text = "--text", given / "{lang}/native.txt"
-    models = {
-        "English": train(english, output / "english", "en"),
-        "English and `--text`": train(english, output / "text", lang, *text),
-        "The same and 200 gold sentences": train(
-            english, output / "gold", lang, *text, "--gold", few
+
+    def files(role: str, name: str) -> list[DataFile]:
+        return [DataFile(role, given / lang / name, lang) for lang in langs]
+
+    english = [DataFile("corpus", given / "eng.train.jsonl", "en")]
+    with_text = [*english, *files("text", "native.txt")]
+    trainings = {
+        "English": (english, "english.pt"),
+        "English and `--text`": (with_text, "english.pt"),
+        "The same and 200 gold sentences": (
+            [*with_text, *files("gold", "few.jsonl")],
+            "english.pt",
         ),
-        "The gold sentences alone": train([few], output / "alone", lang),
+        "The gold sentences alone": (files("corpus", "few.jsonl"), "alone.pt"),
     }
     rows = []
-    for name, model in models.items():
+    for number, (name, (own, checkpoint)) in enumerate(trainings.items()):
+        if not (model := output / f"model{number}").exists():
+            torch.manual_seed(0)
+            network = open_network(LABSE)
+            fit(network, DataReader(own).read()[0], checkpoint=output / checkpoint)
+            pipeline_of(network, langs).to_disk(model)
         scores = [intents_and_slots(evaluate(model, given / x / "test.jsonl")) for x in langs]
         cells = (" / ".join(f"{x:.1f}" for x in own) for own in (*scores, np.mean(scores, 0)))
-        rows.append([name, *cells, cost(model)])
-    print_table(["Intents / slot F1 / exact match", *langs, "Mean", "Training"], rows)
+        rows.append([name, *cells])
+    print_table(["Intents / slot F1 / exact match", *langs, "Mean"], rows)
 
 
 def relx(data: Path, output: Path) -> None:
@@ -133,14 +159,27 @@ def xnli(data: Path, output: Path) -> None:
     scores, rows = {}, []
     for name, corpus in corpora.items():
         lang = "de" if name == "Translated" else "en"
-        nlp = spacy.load(model := train([corpus], output / name.lower(), lang))
+        nlp = _trained_for_fixed_steps(corpus, lang)
         for test, paths in tests.items():
             right = np.mean([_classes(nlp, path) == np.array(gold) for path in paths], 0)
             scores[name, test] = [accuracy(each, premises) for each in right]
         for corrected, title in enumerate((name, "&emsp;with bias correction")):
             pairs = [(scores[name, x][corrected], scores["Original", x][0]) for x in tests]
             rows.append([title, *(f"{a[0]:.1f}, {interval(a - b, '+')}" for a, b in pairs)])
-    print_table([f"Accuracy, and its gain; {cost(model)}", *tests], rows)
+    print_table(["Accuracy, and its gain", *tests], rows)
+
+
+def _trained_for_fixed_steps(corpus: Path, lang: str) -> spacy.Language:
+    """Train on the corpus without its English, and equally long for every corpus."""
+    examples = DataReader([DataFile("corpus", corpus, lang)]).read()[0].corpus
+    torch.manual_seed(0)
+    network = open_network(LABSE)
+    network.extend(network.schema.extended(examples))
+    network.prepare_for_training("auto")
+    stage = Stage("Corpus", lambda *_: [Part(examples)], 1, 0, min_steps=NLI_STEPS, max_subwords=0)
+    checkpoint = corpus.with_suffix(".pt")
+    Training(network, [stage], examples[:100], "the corpus itself", checkpoint=checkpoint).run()
+    return pipeline_of(network, [lang])
 
 
 def _classes(nlp: spacy.Language, path: Path) -> np.ndarray:
