@@ -76,8 +76,8 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
         examples += augmentation.excerpts(examples * EXCERPTS, rng)
         return balanced(augmentation.with_lower_case(examples, rng))
 
-    def self_training(name: str, texts: Sequence[Example]) -> Stage:
-        parts = partial(_pseudo_labelled, texts, data.corpus)
+    def self_training(name: str) -> Stage:
+        parts = partial(_pseudo_labelled, data.text, data.corpus)
         return Stage(name, parts, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
 
     def gold(_: Callable[[], Predictor], rng: random.Random) -> list[Part]:
@@ -101,18 +101,12 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
             is_anchored=any(known),
         )
     ]
-    if annotated := [text for text in data.text if has_labels(text)]:
-        stages.append(self_training("Text through English", annotated))
     if data.text:
         # The second round pools the labels of a model that has already learned the local names.
-        stages += [self_training(f"Text, round {n}", data.text) for n in (1, 2)]
+        stages += [self_training(f"Text, round {n}") for n in (1, 2)]
     if data.gold:
         stages.append(Stage("Gold", gold, rate=0.7, epochs=4, min_steps=40, max_subwords=250_000))
     return stages
-
-
-def has_labels(example: Example) -> bool:
-    return any(example.labels) or any(question.answers for question in example.questions)
 
 
 def _pseudo_labelled(

@@ -15,7 +15,7 @@ from ..formats import unreviewed
 from ..formats.classes import classes_of
 from ..formats.records import is_blank
 from ..learn.examples import ENDS, ENTS, Example, LabelSet, label_set, with_label_set
-from ..learn.recipe import TrainingData, has_labels
+from ..learn.recipe import TrainingData
 from ..pipeline.examples import example_of, source_example
 from ..pipeline.extensions import RESULT, projection_of
 from ..records.record import FILTERED, Projection
@@ -359,11 +359,16 @@ def _distinct(examples: Iterable[Example]) -> list[Example]:
     return list({content(example): example for example in examples}.values())
 
 
+def _is_annotated(text: Example) -> bool:
+    """Return whether a teacher has read the text, even if it found no span there."""
+    return any(text.labels) or any(question.answers for question in text.questions)
+
+
 def _distinct_texts(texts: Iterable[Example]) -> list[Example]:
     """Return each text once, and with a teacher's labels if any copy of it has them."""
     texts = _distinct(texts)
-    annotated = {_key(text) for text in texts if has_labels(text)}
-    return [text for text in texts if has_labels(text) or _key(text) not in annotated]
+    annotated = {_key(text) for text in texts if _is_annotated(text)}
+    return [text for text in texts if _is_annotated(text) or _key(text) not in annotated]
 
 
 def _check_overlap(

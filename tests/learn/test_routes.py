@@ -60,10 +60,10 @@ def test_text_keeps_projected_labels_that_the_corpus_has_and_no_others(name):
 def test_the_teacher_teaches_a_name_that_the_corpus_lacks(train):
     pairs = [(f"[Ann|PER] met [Max|LOC] {n}", f"[Ann|0] saw [Max|1] {n}") for n in range(20)]
     corpus("de.spacy", pairs)
-    assert "Text through English" in train("--text de.spacy", lang="de")
+    train("--text de.spacy", lang="de")
     assert spans(spacy.load("out")("Ann saw Max").ents) == [("Ann", "PER"), ("Max", "LOC")]
     codec("convert de.spacy plain.txt")
-    assert "Text through English" not in train("--text plain.txt", lang="de")
+    train("--text plain.txt", lang="de")
     assert ("Max", "LOC") not in spans(spacy.load("out")("Ann saw Max").ents)
 
 

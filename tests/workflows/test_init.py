@@ -64,7 +64,7 @@ def test_every_route_says_how_long_it_takes_and_trains_on_all_the_sources(run):
     assert re.search(r"Translate 8 English records +about \d+ min", printed)
     facts = json.loads(Path("output/ner/model-best/meta.json").read_bytes())["spacy_codec"]
     assert 60 < facts["records"]["corpus"] <= 68 and facts["records"]["text"] == 30
-    assert "Text through English" in {stage for stage, *_ in facts["curve"]}
+    assert "Text, round 2" in {stage for stage, *_ in facts["curve"]}
     assert list(Path("output/packages").glob("*/dist/*"))
 
 
