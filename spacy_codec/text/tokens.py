@@ -6,12 +6,14 @@ from bisect import bisect_left
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from typing import Any
 
 import numpy as np
 import regex
 import spacy
 from spacy.attrs import IDX, IS_PUNCT, LANG, LENGTH, SENT_START
+from spacy.lang.char_classes import ALPHA
 from spacy.language import Language
 from spacy.tokens import Doc
 from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
@@ -33,6 +35,11 @@ _UNSPACED_BLOCKS = (
     r"[\u0e00-\u109f\u1780-\u17ff\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f]"
 )
 _BY_CHARACTER = rf"(?<={_UNSPACED_BLOCKS})(?=.)|(?<=.)(?={_UNSPACED_BLOCKS})"
+# Full stops, commas and the like. Unicode does not count the Armenian comma among them.
+_NON_ASCII_STOP = r"(?!\p{ASCII})[\p{Terminal_Punctuation}\N{ARMENIAN COMMA}]"
+# The letters and accents that spaCy's rules do not know, so that they leave a full stop on a word
+# in Georgian or Gujarati, and on Yoruba's `Ọ̀yọ́`.
+_UNLISTED_LETTER = rf"(?![{ALPHA}])\p{{L}}|\p{{M}}"
 
 
 def new_blank(lang: str, by_character: bool = False) -> Language:
@@ -58,18 +65,28 @@ def new_blank(lang: str, by_character: bool = False) -> Language:
 def blank_for_tagging(langs: Sequence[str]) -> Language:
     """Return a blank pipeline for these languages, whose tokens a name never ends inside of.
 
-    So it cuts off invisible characters and `'s`, and cuts unspaced scripts into characters.
+    So it cuts off invisible characters, `'s` and every script's punctuation, and cuts unspaced
+    scripts into characters.
     """
     nlp = new_blank(langs[0] if len(langs) == 1 else "xx", by_character=True)
     if isinstance(tokenizer := nlp.tokenizer, spacy.tokenizer.Tokenizer):
         rules, invisible = nlp.Defaults, r"[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
-        edges = [invisible, r"[\xad\u200c\u200d]"]  # The last three may lie within a word.
-        suffixes = [*edges, r"(?<=\w)['’][sS]", *(rules.suffixes or ())]
-        infixes = [invisible, _BY_CHARACTER, *(rules.infixes or ())]
+        stops, letters = _character_class(_NON_ASCII_STOP), _character_class(_UNLISTED_LETTER)
+        edges = [invisible, stops, r"[\xad\u200c\u200d]"]  # The last three may lie within a word.
+        suffixes = [*edges, r"(?<=\w)['’][sS]", rf"(?<={letters})\.", *(rules.suffixes or ())]
+        between_words = rf"(?<={letters})[,/–—-](?=\w)"
+        infixes = [invisible, stops, between_words, _BY_CHARACTER, *(rules.infixes or ())]
         tokenizer.prefix_search = compile_prefix_regex([*edges, *(rules.prefixes or ())]).search
         tokenizer.suffix_search = compile_suffix_regex(suffixes).search
         tokenizer.infix_finditer = compile_infix_regex(infixes).finditer
     return nlp
+
+
+@cache
+def _character_class(character: str) -> str:
+    """Return what a `regex` pattern matches in Unicode's basic plane, as a class for `re`."""
+    runs = regex.findall(f"(?:{character})+", "".join(map(chr, range(0x10000))))
+    return "[" + "".join(f"{run[0]}-{run[-1]}" for run in runs) + "]"
 
 
 def renewing(load: Callable[..., Language]) -> Callable[..., Language]:
