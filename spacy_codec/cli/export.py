@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ..errors import log
+from ..errors import CodecError, log
 from .options import Reading, named
 from .train import Files, licences, table
 
@@ -18,14 +18,16 @@ def export(
         bool, Option("--small", help="Distil a small, fast model from it, on --text.")
     ] = False,
     text: Annotated[Files, named("Text in the model's language, or a corpus.", "FILE")] = None,
-    test: Annotated[Files, named("Labelled records to score both models on.", "FILE")] = None,
+    test: Annotated[
+        Files, named("Labelled records to score the original and the export on.", "FILE")
+    ] = None,
     min_agreement: Annotated[
         float,
-        named(
-            "Write nothing if its score against the model's labels is lower.", "F1", min=0, max=99
-        ),
+        named("Write nothing if it agrees less with the model, out of 100.", "F1", min=0, max=99),
     ] = 70,
-    effort: Annotated[float, named("Distil so many times as long.", "X", min=0.01, max=1000)] = 1,
+    effort: Annotated[
+        float, named("Multiplies the length of distillation.", "X", min=0.01, max=1000)
+    ] = 1,
     seed: Annotated[int, named("For all that is random.", "N", min=0, max=2**31)] = 0,
     device: Annotated[str, named("For the model: auto, cpu, cuda, cuda:N or mps.")] = "auto",
     reading: Reading,
@@ -39,10 +41,19 @@ def export(
       spacy-codec export tagger packed --text news.txt
       spacy-codec export tagger small --small --text sw.spacy --text news.txt --test gold.conll
     """
+    from spacy.util import is_package
+
     from ..learn.student import Shape
     from ..training.export import Export
     from ..training.labelling import load_model
 
+    if 0 < min_agreement <= 1:
+        raise CodecError(
+            f"--min-agreement is out of 100, so {min_agreement:g} would let any export pass. "
+            "Give a value such as 80, or 0 for no check."
+        )
+    if not Path(model, "config.cfg").is_file() and not is_package(model):
+        raise CodecError(f"{model} is not a pipeline. Name the folder that `train` wrote.")
     job = Export(
         load_model(model, device),
         text=text or (),
@@ -65,10 +76,10 @@ def _summary(meta: dict[str, Any], output: Path) -> str:
 
     facts, tested = meta["spacy_codec"]["export"], meta["spacy_codec"]["tested"]
     agreement = ", ".join(f"{MEASURES[task]} {x:.1f}" for task, x in facts["agreement"].items())
-    agreement += f" against the model's labels, on {facts['held_out']:,} held-out records"
+    agreement += f" against the original's labels, on {facts['held_out']:,} held-out records"
     scores = [
         f"{MEASURES[task]} {score:.1f} on {file['name']}, "
-        f"where the model has {own['scores'][task]:.1f}"
+        f"where the original has {own['scores'][task]:.1f}"
         for file, own in zip(tested, facts["teacher_tested"], strict=False)
         for task, score in file["scores"].items()
     ]

@@ -85,7 +85,7 @@ def licences(meta: dict[str, Any]) -> str:
     models = {each["name"]: each["license"] for each in meta["sources"] if "license" in each}
     listed = [f"{name}, {licence}" for name, licence in models.items()]
     listed += [f"{x['name']} names no model" for x in meta["sources"] if x.get("made_with") == ""]
-    return "; ".join(listed)
+    return "; ".join(listed) or "none recorded"
 
 
 def table(title: str, rows: dict[str, str]) -> str:

@@ -158,7 +158,10 @@ def _character_ids(subwords: Subwords, pieces: Sequence[str]) -> Iterator[int]:
 
 
 def trimmed(subwords: Subwords, ids: np.ndarray) -> Subwords:
-    """Return a tokenizer with only these subwords, numbered in the order of their old ids."""
+    """Return a tokenizer with only these subwords, numbered in the order of their old ids.
+
+    It composes accents, as the pipeline does, so that it gives the same ids when used by itself.
+    """
     saved = json.loads(subwords.tokenizer.to_str())
     numbers = {id: number for number, id in enumerate(sorted(ids.tolist()))}
     model, vocab = saved["model"], saved["model"]["vocab"]
@@ -169,4 +172,6 @@ def trimmed(subwords: Subwords, ids: np.ndarray) -> Subwords:
         model["unk_id"] = numbers.get(model["unk_id"])
     for token in saved["added_tokens"]:
         token["id"] = numbers[token["id"]]
+    normalizers = [{"type": "NFC"}, *filter(None, [saved["normalizer"]])]
+    saved["normalizer"] = {"type": "Sequence", "normalizers": normalizers}
     return Subwords(Tokenizer.from_str(json.dumps(saved)), subwords.limit, subwords.lowercase)

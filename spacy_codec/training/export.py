@@ -210,8 +210,8 @@ class Export:
             excess = (100 - agreement[task]) / (100 - self.min_agreement)
             times = max(excess ** (1 / LEARNING_EXPONENT), 2)
             remedy = (
-                f"It learned from {words:,} words, and may need about {times:,.0f} times as many. "
-                "Give more --text, or leave out --small."
+                f"It learned from {words:,} words, and probably needs {times:,.0f} times as many "
+                "or more. Give more --text, leave out --small, or accept a lower --min-agreement."
             )
         raise CodecError(
             f"The export is not written, as it agrees badly with the model: its "

@@ -17,6 +17,7 @@ from learn.records import record, spans, write
 from review.guesses import codec
 from spacy.cli.package import package
 from spacy.training import Example
+from tokenizers import Tokenizer
 
 from spacy_codec import CodecError
 
@@ -104,7 +105,7 @@ def test_the_report_and_the_meta_have_the_measures_and_the_teachers_sources(fold
     report = (folder / "report").read_text()
     assert re.search(r"Size: +0\.\d MB\n +Speed: +[\d,]+ tokens a second", report)
     assert re.search(r"Agreement: +span F1 (100|9\d)\.\d, accuracy 100.0 .* 20 held-out", report)
-    assert "accuracy 100.0 on test.jsonl, where the model has 100.0" in report
+    assert "accuracy 100.0 on test.jsonl, where the original has 100.0" in report
     assert "cc-by-nc-4.0" in report
     model, small = (spacy.util.load_meta(folder / x / "meta.json") for x in ("model", "small"))
     assert small["sources"][:-3] == model["sources"]
@@ -115,6 +116,11 @@ def test_the_report_and_the_meta_have_the_measures_and_the_teachers_sources(fold
     ]
     scores = json.loads(codec(f"evaluate {folder}/small {folder}/test.jsonl --json"))
     assert scores["f1"] == pytest.approx(100 * small["performance"]["ents_f"])
+
+
+def test_the_tokenizer_by_itself_composes_accents_as_the_pipeline_does(folder):
+    normalizer = Tokenizer.from_file(str(folder / "small/ner/tokenizer.json")).normalizer
+    assert normalizer.normalize_str("Lome\u0301") == normalizer.normalize_str("Lomé")
 
 
 def test_no_file_has_a_word_of_the_texts(folder):
@@ -131,6 +137,8 @@ def test_no_file_has_a_word_of_the_texts(folder):
         ("model out --text test.jsonl --test test.jsonl", "no text but what --test has"),
         ("model out --test private.txt", "has no labels"),
         ("small out", "not a model that `spacy-codec train` wrote"),
+        ("model/ner out", "Name the folder that `train` wrote"),
+        ("model out --min-agreement 0.8", "out of 100"),
         ("model model", "would change the input"),
         ("model report", "is a file"),
         ("model out --small --text train.jsonl --effort 0.01 --min-agreement 99", "times as many"),
