@@ -219,7 +219,7 @@ def two_threads(tasks: Sequence[Task]) -> None:
 
 
 def trade_off(tasks: Sequence[Task]) -> None:
-    """Plot the first task's students, of several shapes and on less text, by speed and F1."""
+    """Plot the first task's students, of several shapes, efforts and texts, by speed and F1."""
     from matplotlib import pyplot
 
     task, (figure, axes), cells = (
@@ -234,6 +234,7 @@ def trade_off(tasks: Sequence[Task]) -> None:
         "small": ("The default: 192 wide, 4 deep", {"student": Shape()}),
         "narrow": ("96 wide, 2 deep", {"student": Shape(96, 2)}),
         "wide": ("256 wide, 6 deep", {"student": Shape(256, 6)}),
+        "longer": ("Twice the steps", {"student": Shape(), "effort": 2}),
         "quarter": ("A quarter of the text", {"student": Shape(), "text": [quarter]}),
     }
     for name, (title, settings) in students.items():
