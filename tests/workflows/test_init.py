@@ -62,8 +62,10 @@ def test_every_route_says_how_long_it_takes_and_trains_on_all_the_sources(run):
     back = "--vars.ner.back_model", "google/flan-t5-base"
     printed = run("every-route", ".", "--vars.ner.budget", "8", *back)
     assert re.search(r"Translate 8 English records +about \d+ min", printed)
-    facts = json.loads(Path("output/ner/model-best/meta.json").read_bytes())["spacy_codec"]
+    meta = json.loads(Path("output/ner/model-best/meta.json").read_bytes())
+    facts, sources = meta["spacy_codec"], meta["sources"]
     assert 60 < facts["records"]["corpus"] <= 68 and facts["records"]["text"] == 30
+    assert ("annotated.spacy", "text") in {(source["name"], source["role"]) for source in sources}
     assert "Text, round 2" in {stage for stage, *_ in facts["curve"]}
     assert list(Path("output/packages").glob("*/dist/*"))
 
