@@ -83,14 +83,12 @@ def _predictions(
     path: Path, gold: "list[Doc]", given: list[str], device: str, options: "Options"
 ) -> "tuple[Iterable[Doc], set[str]]":
     """Return a file's Docs or a model's predictions, and the span groups that were given to it."""
-    from spacy.util import is_package
-
     from .. import formats
     from ..training import labelling
 
     name = path.as_posix()
-    is_named = not path.exists() and (name.startswith("hf:") or is_package(name))
-    if not (is_named or (path / "config.cfg").is_file()):
+    is_hugging_face = name.startswith("hf:") and not path.exists()
+    if not (is_hugging_face or labelling.is_pipeline(name)):
         return formats.read(path, "xx", replace(options, suggestions=True)), set(given)
     nlp = labelling.load_model(name, device)
     groups = {*given, *(group for doc in gold for group in labelling.given_groups(nlp, doc))}

@@ -41,18 +41,16 @@ def export(
       spacy-codec export tagger packed --text news.txt
       spacy-codec export tagger small --small --text sw.spacy --text news.txt --test gold.conll
     """
-    from spacy.util import is_package
-
     from ..learn.student import Shape
     from ..training.export import Export
-    from ..training.labelling import load_model
+    from ..training.labelling import is_pipeline, load_model
 
     if 0 < min_agreement <= 1:
         raise CodecError(
             f"--min-agreement is out of 100, so {min_agreement:g} would let any export pass. "
             "Give a value such as 80, or 0 for no check."
         )
-    if not Path(model, "config.cfg").is_file() and not is_package(model):
+    if not is_pipeline(model):
         raise CodecError(f"{model} is not a pipeline. Name the folder that `train` wrote.")
     job = Export(
         load_model(model, device),

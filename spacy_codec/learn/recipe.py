@@ -76,10 +76,6 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
         examples += augmentation.excerpts(examples * EXCERPTS, rng)
         return balanced(augmentation.with_lower_case(examples, rng))
 
-    def self_training(name: str) -> Stage:
-        parts = partial(_pseudo_labelled, data.text, data.corpus)
-        return Stage(name, parts, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
-
     def gold(_: Callable[[], Predictor], rng: random.Random) -> list[Part]:
         return [
             *balanced(augmentation.with_lower_case(data.gold, rng)),
@@ -103,7 +99,11 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
     ]
     if data.text:
         # The second round pools the labels of a model that has already learned the local names.
-        stages += [self_training(f"Text, round {n}") for n in (1, 2)]
+        text = partial(_pseudo_labelled, data.text, data.corpus)
+        stages += [
+            Stage(f"Text, round {n}", text, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
+            for n in (1, 2)
+        ]
     if data.gold:
         stages.append(Stage("Gold", gold, rate=0.7, epochs=4, min_steps=40, max_subwords=250_000))
     return stages

@@ -72,7 +72,8 @@ def blank_for_tagging(langs: Sequence[str]) -> Language:
     if isinstance(tokenizer := nlp.tokenizer, spacy.tokenizer.Tokenizer):
         rules, invisible = nlp.Defaults, r"[\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
         stops, letters = _character_class(_NON_ASCII_STOP), _character_class(_UNLISTED_LETTER)
-        edges = [invisible, stops, r"[\xad\u200c\u200d]"]  # The last three may lie within a word.
+        joiners = r"[\xad\u200c\u200d]"  # These may lie within a word.
+        edges = [invisible, stops, joiners]
         suffixes = [*edges, r"(?<=\w)['’][sS]", rf"(?<={letters})\.", *(rules.suffixes or ())]
         between_words = rf"(?<={letters})[,/–—-](?=\w)"
         infixes = [invisible, stops, between_words, _BY_CHARACTER, *(rules.infixes or ())]

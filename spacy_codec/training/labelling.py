@@ -8,6 +8,7 @@ from pathlib import Path
 
 from spacy.language import Language
 from spacy.tokens import Doc
+from spacy.util import is_package
 
 from .. import formats
 from ..errors import CodecError
@@ -26,6 +27,11 @@ from ..text.words import split_ranges
 from .data import language_named
 
 NO_RELATION = "no_relation"
+
+
+def is_pipeline(name: str) -> bool:
+    """Return whether this is a spaCy pipeline's folder, or else an installed package's name."""
+    return Path(name, "config.cfg").is_file() if Path(name).exists() else is_package(name)
 
 
 def load_model(name: str, device: str = "auto") -> Language:
