@@ -4,8 +4,11 @@ import random
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
-from .examples import ENTS, Example, Question
+import numpy as np
+
+from .examples import ENTS, Example, Question, WordSpan
 
 LOWER_CASED = 0.1  # The share of examples that get a lower-case copy.
 INVENTED = 0.25  # The share of the corpus's names that are replaced by invented ones.
@@ -44,6 +47,51 @@ def with_invented_names(corpus: Sequence[Example], rng: random.Random) -> list[E
         return example._replace(words=tuple(words))
 
     return [invented(example) if example.lang in pools else example for example in corpus]
+
+
+def with_swapped_spans(
+    examples: Sequence[Example], share: float, rng: random.Random
+) -> list[Example]:
+    """Replace this share of the spans by others of their type, from examples in their language.
+
+    A model that learns its own labels back learns little, unless it meets them in new contexts.
+    """
+    donors = defaultdict(list)
+    for example in examples:
+        for span in _swappable(example):
+            donors[example.lang, span.type].append((example, span))
+
+    def swapped(example: Example) -> Example:
+        for span in reversed(_swappable(example)):
+            if rng.random() < share:
+                example = _replaced(example, span, *rng.choice(donors[example.lang, span.type]))
+        return example
+
+    return list(map(swapped, examples))
+
+
+def _swappable(example: Example) -> list[WordSpan]:
+    """Return an example's spans in order, or none if they overlap or other labels rest on them."""
+    spans = sorted(example.spans)
+    overlaps = any(first.end > second.start for first, second in pairwise(spans))
+    return [] if overlaps or example.relations or example.questions or example.masked else spans
+
+
+def _replaced(example: Example, old: WordSpan, donor: Example, new: WordSpan) -> Example:
+    """Return the example with the donor's span in place of `old`, and with its soft labels."""
+
+    def moved(position: int) -> int:
+        return position + len(new.words) - len(old.words) if position >= old.end else position
+
+    probs = example.tag_probs
+    if probs is not None and donor.tag_probs is not None:
+        probs = np.r_[probs[: old.start], donor.tag_probs[new.start : new.end], probs[old.end :]]
+    return example._replace(
+        words=example.words[: old.start] + donor.text_of(new) + example.words[old.end :],
+        spans=tuple(x._replace(start=moved(x.start), end=moved(x.end)) for x in example.spans),
+        tag_probs=probs,
+        breaks=tuple(map(moved, example.breaks)),
+    )
 
 
 def excerpts(examples: Sequence[Example], rng: random.Random) -> list[Example]:

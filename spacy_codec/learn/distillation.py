@@ -2,11 +2,9 @@
 
 import math
 import random
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import torch
@@ -15,8 +13,8 @@ from torch.nn import functional
 
 from .. import progress
 from ..models.hardware import has_bfloat16
-from .augmentation import with_invented_names, with_lower_case
-from .examples import Example, WordSpan
+from .augmentation import with_invented_names, with_lower_case, with_swapped_spans
+from .examples import Example
 from .heads.classes import pair_windows
 from .heads.probabilities import UNCALIBRATED
 from .heads.spans import text_windows
@@ -70,12 +68,8 @@ def _rows(
     taught: Sequence[Example], schema: Schema, subwords: Subwords, rng: random.Random
 ) -> Iterator[Row]:
     """Yield the examples' windows without end, augmented anew in each epoch."""
-    donors = defaultdict(list)
-    for example in taught:
-        for span in _separate_spans(example):
-            donors[example.lang, span.type].append((example, span))
     while True:
-        swapped = [_with_swapped_spans(example, donors, rng) for example in taught]
+        swapped = with_swapped_spans(taught, SWAPPED, rng)
         epoch = with_lower_case(with_invented_names(swapped, rng), rng)
         subwords.prefetch(example.words + example.pair for example in epoch)
         for example in rng.sample(epoch, len(epoch)):
@@ -86,37 +80,6 @@ def _rows(
             if has_tags or has_classes:
                 for window in text_windows(example, subwords):
                     yield Row(window, example, has_tags, has_classes)
-
-
-def _separate_spans(example: Example) -> list[WordSpan]:
-    """Return an example's spans in order, or none if any of them overlap."""
-    spans = sorted(example.spans)
-    return spans if all(a.end <= b.start for a, b in pairwise(spans)) else []
-
-
-def _with_swapped_spans(
-    example: Example, donors: dict[tuple, list[tuple[Example, WordSpan]]], rng: random.Random
-) -> Example:
-    """Replace some spans by others of their type, which bring their tag probabilities along."""
-    spans = _separate_spans(example)
-    for index in reversed([n for n in range(len(spans)) if rng.random() < SWAPPED]):
-        old = spans[index]
-        donor, new = rng.choice(donors[example.lang, old.type])
-        probs, growth = example.tag_probs, len(new.words) - len(old.words)
-        assert probs is not None and donor.tag_probs is not None, "a teacher gives probabilities"
-        spans[index:] = [
-            old._replace(end=old.end + growth),
-            *(x._replace(start=x.start + growth, end=x.end + growth) for x in spans[index + 1 :]),
-        ]
-        example = example._replace(
-            words=example.words[: old.start] + donor.text_of(new) + example.words[old.end :],
-            spans=tuple(spans),
-            tag_probs=np.concatenate(
-                [probs[: old.start], donor.tag_probs[new.start : new.end], probs[old.end :]]
-            ),
-            breaks=tuple(at + growth if at >= old.end else at for at in example.breaks),
-        )
-    return example
 
 
 def _loss(student: Student, schema: Schema, rows: Sequence[Row]) -> Tensor:

@@ -3,37 +3,22 @@
 The teacher's labels are those that a text brings along, usually from its English translation.
 """
 
-from collections import Counter
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 
 from .. import progress
-from .examples import Example, LabelSet, Words
+from .examples import Example, LabelSet
 from .heads.spans import SpanHead
 from .predictor import Predictor
 
 # The chance that a tag is right, where the teacher or the student is fully confident of it. The
 # teacher has seen the text in English, and knows better what is a title and what a name.
 TEACHER_TRUST, STUDENT_TRUST = 0.9, 0.8
-POOLED = 0.85  # The share of a word's label that its other uses decide, if it has many.
-ORDINARY = 1.0  # The rise in the log-odds of `O` for a capitalised word that is often lower case.
-NAME = 1.0  # Their fall for a word that is nearly always capitalised.
-
-
-class Casing:
-    """Counts of each word in lower case, and with capitals other than at a sentence's start."""
-
-    def __init__(self, texts: Sequence[Words]) -> None:
-        self.lower = Counter(word for words in texts for word in words if word == word.lower())
-        inner_words = (word for words in texts for word in words[1:])
-        self.upper = Counter(word.lower() for word in inner_words if word != word.lower())
-
-    def is_ordinary(self, word: str) -> bool:
-        return word != word.lower() and self.lower[word.lower()] > 0.15 * self.upper[word.lower()]
-
-    def is_name(self, word: str) -> bool:
-        return word != word.lower() and self.upper[word.lower()] > 0 and not self.is_ordinary(word)
+# A use of a word resists pooling by the probability of its label to this power, unless that label
+# is `O`. So "Madrid" can stay a club in one sentence, while a name that was missed is found.
+RESISTANCE = 4
 
 
 def may_be_name(word: str) -> bool:
@@ -45,20 +30,31 @@ def may_be_name(word: str) -> bool:
     return is_uncased or word != word.lower()
 
 
-def pooled(words: Sequence[str], probs: np.ndarray, casing: Casing) -> np.ndarray:
-    """Move each possible name's tag probabilities towards the mean over all its occurrences."""
-    types, inverse, uses = np.unique(words, return_inverse=True, return_counts=True)
+def name_key(word: str) -> str:
+    """Return what a name's spellings share: the word from its first capital on, without accents.
+
+    So "uZuma" and "noZuma" are one name, as are "Abíọ́dún" and "Abiodun".
+    """
+    start = next((at for at, letter in enumerate(word) if letter != letter.lower()), 0)
+    letters = unicodedata.normalize("NFD", word[start:])
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
+def pooled(words: Sequence[str], probs: np.ndarray) -> np.ndarray:
+    """Move each possible name's tag probabilities towards the mean over all its uses."""
+    keys = {word: name_key(word) if may_be_name(word) else "" for word in set(words)}
+    names, inverse, uses = np.unique(
+        [keys[word] for word in words], return_inverse=True, return_counts=True
+    )
     probs = probs.astype(float) + 1e-12
     by_label = np.c_[probs[:, 0], probs[:, 1::2] + probs[:, 2::2]]  # `O`, then each label's B + I.
-    totals = np.zeros((len(types), by_label.shape[1]))
+    totals = np.zeros((len(names), by_label.shape[1]))
     np.add.at(totals, inverse, by_label)
     means = (totals / uses[:, None])[inverse]
-    is_pooled = np.array([may_be_name(word) for word in types])
-    share = (POOLED * uses / (uses + 1) * is_pooled)[inverse, None]
-    factors = 1 - share + share * means / by_label
+    resistance = np.where(by_label.argmax(1) > 0, by_label.max(1) ** RESISTANCE, 0)
+    share = np.where(names != "", uses / (uses + 1), 0)[inverse] * (1 - resistance)
+    factors = 1 + share[:, None] * (means / by_label - 1)
     probs *= np.repeat(factors, 2, 1)[:, 1:]  # A label's factor applies to both its tags.
-    shifts = [ORDINARY * casing.is_ordinary(word) - NAME * casing.is_name(word) for word in types]
-    probs[:, 0] *= np.exp(shifts)[inverse]
     return probs / probs.sum(1, keepdims=True)
 
 
@@ -113,8 +109,7 @@ def tag_scores(
         ]
     )
     words = [word for text in texts for word in text.words]
-    casing = Casing([text.words for text in texts])
-    return np.log(np.hstack([pooled(words, probs[:, part], casing) for part in head.columns]))
+    return np.log(np.hstack([pooled(words, probs[:, part]) for part in head.columns]))
 
 
 def _mean_classes(text: Example, predicted: Example) -> dict[str, float]:

@@ -23,6 +23,7 @@ HELD_OUT = 0.05  # The share of the corpus that is held out.
 MOST_HELD_OUT = 15_000  # Words.
 FEWEST_HELD_OUT = 30  # Records.
 MOST_PSEUDO_LABELLED = 10_000  # Records of unlabelled text, in each language.
+SWAPPED = 0.5  # The share of the text's spans that are replaced by others with their label.
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,8 @@ def _pseudo_labelled(
         in_lang = [text for text in texts if text.lang == lang]
         sample = rng.sample(in_lang, min(len(in_lang), MOST_PSEUDO_LABELLED))
         labelled += pseudo_labels.pseudo_label(predictor(), sample)
-    labelled = augmentation.with_lower_case(labelled, rng)
+    labelled = augmentation.with_swapped_spans(labelled, SWAPPED, rng)
+    labelled = augmentation.with_lower_case(augmentation.with_invented_names(labelled, rng), rng)
     with_names = [example for example in labelled if _may_have_names(example)]
     # Relations and answers are learned from the teacher alone.
     from_teacher = [

@@ -40,11 +40,28 @@ def test_the_surer_of_teacher_and_student_wins_and_silence_is_no_vote(teacher, s
     assert pseudo_labels.with_teacher(HEAD, text, student).argmax() == tag
 
 
-@pytest.mark.parametrize(("word", "is_pooled"), [("Oyo", True), ("ማሊ", True), ("中", False)])
-def test_a_name_gets_the_label_of_its_other_uses_in_any_script(word, is_pooled):
+@pytest.mark.parametrize(
+    ("others", "word", "is_pooled"),
+    [
+        ("Oyo", "Oyo", True),
+        ("Oyo", "Ọ̀yọ́", True),
+        ("eGoli", "naseGoli", True),
+        ("ማሊ", "ማሊ", True),
+        ("中", "中", False),
+        ("Oyo", "oyo", False),
+        ("Oyo", "Kano", False),
+    ],
+)
+def test_a_name_gets_the_label_of_its_other_uses_in_any_script(others, word, is_pooled):
     probs = np.vstack([*[leaning(PLACE, 0.95)] * 5, leaning(PERSON, 0.6)])
-    found = pseudo_labels.pooled([word] * 6, probs, pseudo_labels.Casing([]))
+    found = pseudo_labels.pooled([*[others] * 5, word], probs)
     assert found[-1].argmax() == (PLACE if is_pooled else PERSON)
+
+
+@pytest.mark.parametrize(("sure_of", "tag"), [(PERSON, PERSON), (OUTSIDE, PLACE)])
+def test_pooling_finds_a_missed_name_but_leaves_a_confident_label(sure_of, tag):
+    probs = np.vstack([*[leaning(PLACE, 0.95)] * 50, leaning(sure_of, 0.95)])
+    assert pseudo_labels.pooled(["Paris"] * 51, probs)[-1].argmax() == tag
 
 
 @pytest.mark.parametrize("name", ["de.spacy", "de.jsonl"])
