@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -215,16 +216,19 @@ def main(
     rows: str = ",".join(row for row in ROWS if row != "translate-test"),
     split: str = "test",
     encoder: str = LABSE,
-    seed: int = 0,
+    seeds: str = "0",
 ) -> None:
+    """Print a table of F1 by route and language, with a row for each seed, and further measures."""
+
     def print_rows(title: str, values: dict[str, list[float]]) -> None:
         table = [[name, *scores, mean(scores)] for name, scores in values.items()]
         print_table([title, *languages.split(","), "Mean"], table)
 
-    langs = [Language(data, output, lang, encoder, seed) for lang in languages.split(",")]
-    scores = {row: [lang.scores(row, split) for lang in langs] for row in rows.split(",")}
-    f1_scores = {ROWS[row].title: [x["F1"] for x in scores[row]] for row in scores}
-    print_rows(f"F1 on {split}", f1_scores)
-    for row, found in scores.items():
+    scores = {}
+    for row, seed in product(rows.split(","), seeds.split(",")):
+        langs = (Language(data, output, lang, encoder, int(seed)) for lang in languages.split(","))
+        scores[f"{ROWS[row].title}, seed {seed}"] = [lang.scores(row, split) for lang in langs]
+    print_rows(f"F1 on {split}", {title: [x["F1"] for x in own] for title, own in scores.items()})
+    for title, found in scores.items():
         if len(found[0]) > 1:
-            print_rows(ROWS[row].title, {name: [x[name] for x in found] for name in found[0]})
+            print_rows(title, {name: [x[name] for x in found] for name in found[0]})

@@ -18,7 +18,7 @@ TIMED = 16  # Records.
 # What `spacy-codec train` reads, in characters: about this much of a large corpus before it
 # converges, or a small one this many times; and this much in each of the two rounds on the text.
 CORPUS_SIZE, EPOCHS, ROUND_SIZE = 2_000_000, 20, 300_000
-MOST_LABELLED = 10_000  # Records of the text, in each round.
+MOST_LABELLED = 5_000  # Records of the text, in each round.
 
 
 def size(docs: Sequence[Doc]) -> int:

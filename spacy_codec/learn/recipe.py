@@ -22,8 +22,9 @@ EXCERPTS = 2  # How many excerpts of its context each question is also asked of.
 HELD_OUT = 0.05  # The share of the corpus that is held out.
 MOST_HELD_OUT = 15_000  # Words.
 FEWEST_HELD_OUT = 30  # Records.
-MOST_PSEUDO_LABELLED = 10_000  # Records of unlabelled text, in each language.
+MOST_PSEUDO_LABELLED = 5_000  # Records of the text, in each language and round.
 SWAPPED = 0.5  # The share of the text's spans that are replaced by others with their label.
+GOLD_COPIES, GOLD_SWAPPED = 5, 0.3  # Beside the text, the gold has copies with some spans swapped.
 
 
 @dataclass(frozen=True)
@@ -83,6 +84,13 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
             *replay(consistent_with(data.gold, data.corpus), 1),
         ]
 
+    def text_and_gold(predictor: Callable[[], Predictor], rng: random.Random) -> list[Part]:
+        # A teacher's labels are left out, since they have the conventions of the English.
+        texts = [text.unlabelled() for text in data.text]
+        parts = _pseudo_labelled(texts, consistent_with(data.gold, data.corpus), predictor, rng)
+        swapped = augmentation.with_swapped_spans([*data.gold] * GOLD_COPIES, GOLD_SWAPPED, rng)
+        return [*parts, *replay(augmentation.with_lower_case([*data.gold, *swapped], rng), 0.3)]
+
     stages = [
         Stage(
             "Corpus",
@@ -98,15 +106,15 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
             is_anchored=any(known),
         )
     ]
+    one_round = partial(Stage, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
     if data.text:
         # The second round pools the labels of a model that has already learned the local names.
         text = partial(_pseudo_labelled, data.text, data.corpus)
-        stages += [
-            Stage(f"Text, round {n}", text, rate=0.7, epochs=1, min_steps=20, max_subwords=75_000)
-            for n in (1, 2)
-        ]
+        stages += [one_round(f"Text, round {n}", text) for n in (1, 2)]
     if data.gold:
         stages.append(Stage("Gold", gold, rate=0.7, epochs=4, min_steps=40, max_subwords=250_000))
+    if data.text and data.gold:
+        stages.append(one_round("Text and gold", text_and_gold))
     return stages
 
 
@@ -120,8 +128,7 @@ def _pseudo_labelled(
     langs = dict.fromkeys(text.lang for text in texts)
     labelled: list[Example] = []
     for lang in langs:
-        in_lang = [text for text in texts if text.lang == lang]
-        sample = rng.sample(in_lang, min(len(in_lang), MOST_PSEUDO_LABELLED))
+        sample = sample_of([text for text in texts if text.lang == lang], MOST_PSEUDO_LABELLED, rng)
         labelled += pseudo_labels.pseudo_label(predictor(), sample)
     labelled = augmentation.with_swapped_spans(labelled, SWAPPED, rng)
     labelled = augmentation.with_lower_case(augmentation.with_invented_names(labelled, rng), rng)
@@ -136,6 +143,18 @@ def _pseudo_labelled(
     uncovered = [x for x in corpus if x.questions or x.pair or x.lang not in langs]
     parts = [*balanced(with_names), *balanced(labelled, 0.2), *balanced(from_teacher, 0.3)]
     return [*parts, *replay(uncovered, 0.3)]
+
+
+def sample_of(texts: Sequence[Example], count: int, rng: random.Random) -> list[Example]:
+    """Return `count` random texts, of which half have a teacher's labels if there are enough.
+
+    So a small file that was labelled through English is not lost beside a large plain one.
+    """
+    shuffled = rng.sample(texts, len(texts))
+    taught = [text for text in shuffled if any(text.labels)]
+    plain = [text for text in shuffled if not any(text.labels)]
+    taught = taught[: max(count // 2, count - len(plain))]
+    return taught + plain[: count - len(taught)]
 
 
 def _may_have_names(example: Example) -> bool:

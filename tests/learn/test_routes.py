@@ -1,5 +1,6 @@
 """Text that was labelled through English, and choosing what to translate."""
 
+import random
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from learn.test_train import read
 from review.guesses import codec, corpus
 
 from spacy_codec import formats
-from spacy_codec.learn import pseudo_labels
+from spacy_codec.learn import pseudo_labels, recipe
 from spacy_codec.learn.examples import Example, LabelSet, WordSpan
 
 BOTH = LabelSet(frozenset({("ents", "LOC"), ("ents", "PER")}))
@@ -82,6 +83,24 @@ def test_the_teacher_teaches_a_name_that_the_corpus_lacks(train):
     codec("convert de.spacy plain.txt")
     train("--text plain.txt", lang="de")
     assert ("Max", "LOC") not in spans(spacy.load("out")("Ann saw Max").ents)
+
+
+@pytest.mark.parametrize(
+    ("taught", "plain", "expected"),
+    [(30, 5000, (30, 70)), (500, 5000, (50, 50)), (5000, 10, (90, 10)), (5, 7, (5, 7))],
+)
+def test_a_round_reads_the_teachers_text_however_much_plain_text_there_is(taught, plain, expected):
+    texts = [Example(("Oyo",), labels=BOTH)] * taught + [Example(("Kano",))] * plain
+    words = [text.words for text in recipe.sample_of(texts, 100, random.Random(0))]
+    assert (words.count(("Oyo",)), words.count(("Kano",))) == expected
+
+
+def test_the_gold_overrules_the_teacher_in_the_last_round(train):
+    pairs = [(f"[Ann|PER] met [Max|LOC] {n}", f"[Ann|0] saw [Max|1] {n}") for n in range(20)]
+    corpus("de.spacy", pairs)
+    write("gold.jsonl", ["[Eve|PER] saw [Max|PER]", "[Max|PER] left [Rome|LOC]"])
+    assert "Text and gold" in train("--text de.spacy --gold gold.jsonl", lang="de")
+    assert spans(spacy.load("out")("Ann saw Max 3").ents) == [("Ann", "PER"), ("Max", "PER")]
 
 
 def test_a_sample_prefers_varied_sentences_and_keeps_records_as_they_are():
