@@ -91,6 +91,7 @@ def _replaced(example: Example, old: WordSpan, donor: Example, new: WordSpan) ->
         spans=tuple(x._replace(start=moved(x.start), end=moved(x.end)) for x in example.spans),
         tag_probs=probs,
         breaks=tuple(map(moved, example.breaks)),
+        joined=(),
     )
 
 

@@ -68,6 +68,7 @@ class Example(NamedTuple):
     questions: tuple[Question, ...] = ()
     pair: Words = ()  # A second text that the classes are about too, such as a hypothesis.
     breaks: tuple[int, ...] = ()  # The words that start a paragraph, other than the first.
+    joined: tuple[int, ...] = ()  # Han characters that are one dictionary word with the one before.
     labels: LabelSet = LabelSet()
     tag_probs: np.ndarray | None = None  # [words, tags]. Soft labels, taught in place of `spans`.
     lang: str = ""

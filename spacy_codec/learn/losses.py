@@ -82,12 +82,8 @@ def _tag_loss(head: SpanHead, logits: Tensor, rows: Sequence[Row], chosen: list[
     for index in chosen:
         window, example = rows[index][:2]
         lengths = np.diff(window.edges)  # Each word's number of subwords.
-        # The targets of each word's first subword, and of its later ones, which have I for B.
-        first = head.targets(example)[window.words] / lengths[:, None]
-        later = np.zeros_like(first)
-        np.add.at(later.T, head.continued, first.T)
-        targets[index, window.edges[0] : window.edges[-1]] = later.repeat(lengths, 0)
-        targets[index, window.edges[:-1]] = first
+        shares = head.targets(example)[window.words] / lengths[:, None]
+        targets[index, window.edges[0] : window.edges[-1]] = head.split(shares, lengths)
         outside[index] = head.outside(example.labels.spans)
         words += len(lengths)
     is_outside, layers = _like(logits, outside), []

@@ -5,11 +5,12 @@ The teacher's labels are those that a text brings along, usually from its Englis
 
 import unicodedata
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from .. import progress
-from .examples import Example, LabelSet
+from .examples import Example, LabelSet, Words
 from .heads.spans import SpanHead
 from .predictor import Predictor
 
@@ -19,6 +20,7 @@ TEACHER_TRUST, STUDENT_TRUST = 0.9, 0.8
 # A use of a word resists pooling by the probability of its label to this power, unless that label
 # is `O`. So "Madrid" can stay a club in one sentence, while a name that was missed is found.
 RESISTANCE = 4
+TINY = 1e-12  # Keeps a probability's logarithm finite.
 
 
 def may_be_name(word: str) -> bool:
@@ -46,7 +48,7 @@ def pooled(words: Sequence[str], probs: np.ndarray) -> np.ndarray:
     names, inverse, uses = np.unique(
         [keys[word] for word in words], return_inverse=True, return_counts=True
     )
-    probs = probs.astype(float) + 1e-12
+    probs = probs.astype(float) + TINY
     by_label = np.c_[probs[:, 0], probs[:, 1::2] + probs[:, 2::2]]  # `O`, then each label's B + I.
     totals = np.zeros((len(names), by_label.shape[1]))
     np.add.at(totals, inverse, by_label)
@@ -100,7 +102,11 @@ def pseudo_label(predictor: Predictor, texts: Sequence[Example]) -> list[Example
 def tag_scores(
     head: SpanHead, texts: Sequence[Example], predicted: Sequence[Example]
 ) -> np.ndarray:
-    """Return [all words, tags]: log-probabilities, combined with the teacher's and pooled."""
+    """Return [all words, tags]: log-probabilities, combined with the teacher's and pooled.
+
+    The Han characters of a dictionary word get one label. A model is least sure at the end of a
+    name, and would otherwise teach itself to cut names short.
+    """
     probs = np.concatenate(
         [
             with_teacher(head, text, found.tag_probs)
@@ -108,8 +114,16 @@ def tag_scores(
             if found.tag_probs is not None
         ]
     )
-    words = [word for text in texts for word in text.words]
-    return np.log(np.hstack([pooled(words, probs[:, part]) for part in head.columns]))
+    pieces = [own for text in texts for own in _dictionary_words(text)]
+    words, lengths = list(map("".join, pieces)), np.array(list(map(len, pieces)))
+    probs = np.exp(head.merged(np.log(probs + TINY), lengths))
+    probs = np.hstack([pooled(words, probs[:, part]) for part in head.columns])
+    return np.log(head.split(probs, lengths) + TINY)
+
+
+def _dictionary_words(text: Example) -> list[Words]:
+    starts = sorted(set(range(len(text.words))).difference(text.joined))
+    return [text.words[start:end] for start, end in pairwise([*starts, len(text.words)])]
 
 
 def _mean_classes(text: Example, predicted: Example) -> dict[str, float]:

@@ -22,7 +22,7 @@ from ..records.record import (
 from ..text.tokens import token_ranges, tokenize
 from ..text.words import split_ranges
 from .extensions import missing_of
-from .prediction import Located, field_words, words_of
+from .prediction import Located, field_words, within_dictionary_words, words_of
 from .spans import mentions_of, relations_of
 
 Answer = TypeVar("Answer", CharSpan, record.SourceSpan)
@@ -67,7 +67,15 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
         if answers or not lost_answers[name]
     )
     pair = tuple(chain.from_iterable(fields.values()))
-    return example._replace(classes=dict(doc.cats), questions=tuple(questions), pair=pair)
+    return example._replace(
+        classes=dict(doc.cats), questions=tuple(questions), pair=pair, joined=_joined(text, located)
+    )
+
+
+def _joined(text: str, located: Located) -> tuple[int, ...]:
+    """Return the words that start within a dictionary word, as most Han characters do."""
+    inner = within_dictionary_words(text)
+    return tuple(number for number, start in enumerate(located.starts) if start in inner)
 
 
 def answers_by_question(names: Collection[str], spans: Iterable[Answer]) -> dict[str, list[Answer]]:

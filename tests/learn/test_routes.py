@@ -65,6 +65,17 @@ def test_pooling_finds_a_missed_name_but_leaves_a_confident_label(sure_of, tag):
     assert pseudo_labels.pooled(["Paris"] * 51, probs)[-1].argmax() == tag
 
 
+def test_a_pseudo_label_covers_whole_chinese_words():
+    write("train.jsonl", LINES)
+    Path("zh.txt").write_text("北京大学\n", "utf-8")
+    [text] = read("train.jsonl", "zh", text=["zh.txt"]).text
+    tags = (PLACE, 0.9), (PLACE + 1, 0.9), (PLACE + 1, 0.9), (OUTSIDE, 0.5)
+    found = text._replace(tag_probs=np.vstack([leaning(*tag) for tag in tags]))
+    scores = pseudo_labels.tag_scores(HEAD, [text], [found])
+    assert text.words == tuple("北京大学")
+    assert [span[:3] for span in HEAD.decode(scores, [text])[0]] == [(0, 4, "LOC")]
+
+
 @pytest.mark.parametrize("name", ["de.spacy", "de.jsonl"])
 def test_text_keeps_projected_labels_that_the_corpus_has_and_no_others(name):
     write("train.jsonl", LINES)

@@ -103,12 +103,22 @@ class SpanHead:
         # The step from one window's last edge to the next window's first is not a word.
         is_within = np.ones(len(lengths), bool)
         is_within[np.cumsum([len(window.edges) for window in windows])[:-1] - 1] = False
-        lengths = lengths[is_within]
+        return self.merged(subwords, lengths[is_within])
+
+    def merged(self, logits: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return [words, tags] in logs, from the logits of their pieces. `lengths` counts those."""
         starts = lengths.cumsum() - lengths
-        scores = subwords[:, self.continued]
-        scores[starts] = subwords[starts]
-        means = np.add.reduceat(scores, starts) / lengths[:, None].astype("float32")
-        return self.normalised(means)
+        scores = logits[:, self.continued]
+        scores[starts] = logits[starts]
+        return self.normalised(np.add.reduceat(scores, starts) / lengths[:, None].astype("float32"))
+
+    def split(self, probs: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Return [pieces, tags], from the words' probabilities. A later piece has I for B."""
+        later = np.zeros_like(probs)
+        np.add.at(later.T, self.continued, probs.T)
+        pieces = later.repeat(lengths, 0)
+        pieces[lengths.cumsum() - lengths] = probs
+        return pieces
 
     def normalised(self, logits: np.ndarray) -> np.ndarray:
         """Return [words, tags]: each layer's log-probabilities, from the words' logits."""
