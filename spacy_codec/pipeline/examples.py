@@ -20,9 +20,9 @@ from ..records.record import (
     UnprojectedSpan,
 )
 from ..text.tokens import token_ranges, tokenize
-from ..text.words import split_ranges
+from ..text.words import dictionary_words, is_spaced, split_ranges
 from .extensions import missing_of
-from .prediction import Located, field_words, within_dictionary_words, words_of
+from .prediction import Located, field_words, inner_offsets, words_of
 from .spans import mentions_of, relations_of
 
 Answer = TypeVar("Answer", CharSpan, record.SourceSpan)
@@ -74,7 +74,7 @@ def example_of(doc: Doc, projection: Projection | None = None) -> Example:
 
 def _joined(text: str, located: Located) -> tuple[int, ...]:
     """Return the words that start within a dictionary word, as most Han characters do."""
-    inner = within_dictionary_words(text)
+    inner = inner_offsets(() if is_spaced(text) else dictionary_words(text))
     return tuple(number for number, start in enumerate(located.starts) if start in inner)
 
 

@@ -21,7 +21,6 @@ SCORES = "codec_scores"  # In `user_data`: each predicted span's start, end, lab
 
 Range = tuple[int, int]
 
-_MARKS = ".,:()\"'-"
 _ACCENT = regex.compile(r"\p{M}+")
 _LETTER = regex.compile(r"(?!\p{Han})\w\p{M}*")  # A Han character stays a word by itself.
 _WITHIN_WORD = regex.compile(r"(?<=\p{L}\p{M}*)\p{L}|(?<=\d)\d")
@@ -37,28 +36,28 @@ def words_of(text: str, tokens: Iterable[Range], edges: Collection[int] = ()) ->
     Tokens that split a word are joined, as `e` and `Goli` are in `eGoli`. In a script without
     spaces, letters are joined into ICU's dictionary words, but never across one of the `edges`.
     """
-    is_unspaced, inner = not is_spaced(text), within_dictionary_words(text).difference(edges)
+    found = () if is_spaced(text) else dictionary_words(text)
+    inner = inner_offsets(found).difference(edges)
 
     def continues_word(start: int, end: int) -> object:
         if _ACCENT.fullmatch(text, start, end):  # Some tokenizers even put a space before one.
             return True
-        if is_unspaced and UNSPACED.search(text, max(start - 1, 0), start + 1):
+        if found and UNSPACED.search(text, max(start - 1, 0), start + 1):
             return start in inner and _LETTER.fullmatch(text, start, end)
         return text[start - 1] != " " and _WITHIN_WORD.match(text, start)
 
     words: list[Range] = []
     for start, end in tokens:
         first = text[start]  # The first branch is only a short cut, which most tokens take.
-        if not is_unspaced and (first in _MARKS or (first.isalnum() and text[start - 1] == " ")):
+        if not found and (first in ".,:()\"'-" or (first.isalnum() and text[start - 1] == " ")):
             words.append((start, end))
         elif not _INVISIBLE.fullmatch(text, start, end):
             words.append((words.pop()[0] if words and continues_word(start, end) else start, end))
     return words
 
 
-def within_dictionary_words(text: str) -> set[int]:
-    """Return the offsets inside ICU's words, or none if the text's scripts all have spaces."""
-    words = () if is_spaced(text) else dictionary_words(text)
+def inner_offsets(words: Iterable[Range]) -> set[int]:
+    """Return the offsets that lie between two characters of one word."""
     return {at for start, end in words for at in range(start + 1, end)}
 
 
