@@ -18,6 +18,7 @@ TIMED = 16  # Records.
 # What `spacy-codec train` reads, in characters: about this much of a large corpus before it
 # converges, or a small one this many times; and this much in each of the two rounds on the text.
 CORPUS_SIZE, EPOCHS, ROUND_SIZE = 2_000_000, 20, 300_000
+SOURCE_SIZE = 400_000  # What it reads of the English alone, for the model that it averages in.
 MOST_LABELLED = 5_000  # Records of the text, in each round.
 
 
@@ -73,7 +74,7 @@ def main(*arguments: str) -> None:
         "Train the English model": on_corpus,
         f"Translate {len(english_sample):,} English records": outward,
         f"Label {len(text_sample):,} records through English": back + labelling * size(text_sample),
-        "Train on all of it": on_corpus + 2 * one_round,
+        "Train on all of it": on_corpus + 2 * one_round + training * SOURCE_SIZE,
     }
     for name, seconds in (steps | {"In all, before packaging": sum(steps.values())}).items():
         print(f"{name:<45} about {clock(seconds)}")

@@ -118,6 +118,26 @@ def stages_for(data: TrainingData, network: Network, known: LabelSet) -> list[St
     return stages
 
 
+def source_stage(data: TrainingData, network: Network, known: LabelSet) -> Stage | None:
+    """Return the stage of a model that learns the source language alone, if one is of use.
+
+    It has none of the errors of translation, projection and self-training, so averaging it in
+    helps with spans. It would undo what only the gold, another file or an earlier model taught.
+    """
+    langs = {example.lang for example in data.source}
+    examples = [x for x in (*data.source, *data.corpus) if x.lang in langs]
+    taught = {label for example in examples for label in example.labels.spans}
+    schema = network.schema
+    teaches_all = schema.tasks.keys() == {"spans"} and taught == schema.label_set.spans
+    if not teaches_all or data.gold or any(known):
+        return None
+
+    def parts(_: Callable[[], Predictor], rng: random.Random) -> list[Part]:
+        return balanced(augmentation.with_lower_case(examples, rng))
+
+    return Stage("Source alone", parts, rate=1, epochs=0, min_steps=200, max_subwords=0)
+
+
 def _pseudo_labelled(
     texts: Sequence[Example],
     corpus: Sequence[Example],

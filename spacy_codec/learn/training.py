@@ -5,7 +5,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -34,11 +34,13 @@ EVALUATE_EVERY = 60  # Steps between evaluations, or a sixth of the steps so far
 GAIN, PATIENCE, FEWEST_EVALUATIONS = 1.0, 2, 5
 ERROR_PER_EVALUATION = 7
 DECAY = 0.25  # After convergence the learning rate falls to 0, over this share of the steps so far.
-# An anchored stage moves its weights back towards their start, by the first of these shares that
-# lowers the held-out score by less than `ANCHORING_COST` points.
-ANCHORING, ANCHORING_COST = (0.5, 0.25, 0), 1.0
+# The shares by which weights move towards the start of an anchored stage, and towards a second
+# model. The first that lowers the held-out score by less than `MOVING_COST` points is taken.
+ANCHORING, AVERAGING, MOVING_COST = (0.5, 0.25), (1 / 3, 1 / 6), 1.0
 SAVE_EVERY = 120  # Seconds.
 CHECKPOINT_VERSION = 2
+
+Weights = dict[str, torch.Tensor]
 
 
 class Part(NamedTuple):
@@ -82,7 +84,7 @@ class Progress:
     schedule: dict[str, int] = field(default_factory=dict)  # Empty between stages.
     curve: list[tuple[str, int, float]] = field(default_factory=list)  # Stage, step and score.
     best_score: float = -1
-    best_weights: dict[str, torch.Tensor] = field(default_factory=dict)
+    best_weights: Weights = field(default_factory=dict)
 
 
 @dataclass
@@ -93,6 +95,8 @@ class Training:
     keeps_best: Whether the weights with the best score on it are kept, in place of the last.
     effort: Multiplies each stage's steps, and the shortest interval between evaluations.
     checkpoint: A file from which a stopped training goes on.
+    second_model: A short stage that trains another model from the same first weights, which is
+        then averaged in (Wortsman et al. 2022). The checkpoint has the weights from before that.
     """
 
     network: Network
@@ -103,15 +107,20 @@ class Training:
     seed: int = 0
     effort: float = 1
     checkpoint: Path | None = None
+    second_model: Stage | None = None
     progress: Progress = field(default_factory=Progress)
 
     def run(self) -> None:
+        first_weights = _copied(self.network) if self.second_model else {}
         saved = self._resume()
         try:
             while self.progress.stage < len(self.stages):
                 self._run_stage(self.stages[self.progress.stage], saved)
                 self.progress.stage, self.progress.schedule, saved = self.progress.stage + 1, {}, {}
                 self._save(stage_start=self.network.trainable())
+            self.network.load_state_dict(self.progress.best_weights, strict=False)
+            if self.second_model:
+                self._average_with(self.second_model, first_weights)
         except (RuntimeError, MemoryError) as error:
             if not out_of_memory(error):
                 raise
@@ -119,7 +128,6 @@ class Training:
                 f"Training ran out of memory on {self.network.device}. Stop other programs that "
                 "use it, or choose a smaller --encoder or another --device."
             ) from None
-        self.network.load_state_dict(self.progress.best_weights, strict=False)
 
     def _run_stage(self, stage: Stage, saved: dict[str, Any]) -> None:
         network, seed = self.network, self.seed * 100 + self.progress.stage
@@ -145,8 +153,8 @@ class Training:
             schedule,
             seed,
         )
-        title = f"{self.progress.stage + 1}/{len(self.stages)} {stage.name}"
-        title += " (at most)" if stage.until_converged else ""
+        number = f"{self.progress.stage + 1}/{len(self.stages)} " if len(self.stages) > 1 else ""
+        title = number + stage.name + (" (at most)" if stage.until_converged else "")
         last_saved = time.monotonic()
         network.train()
         with progress.bar(title, schedule.steps, schedule.done, unit="steps") as bar:
@@ -164,16 +172,31 @@ class Training:
                     self._save(stage_start, weights=network.trainable(), optimizer=state)
                     last_saved = time.monotonic()
         if stage.is_anchored:
-            self._move_back(stage_start)
+            *_, score = self.progress.curve[-1]
+            self._interpolate(_copied(network), stage_start, ANCHORING, score - MOVING_COST)
 
-    def _move_back(self, start: dict[str, torch.Tensor]) -> None:
-        """Move the weights towards `start`, as far as the held-out score allows."""
-        end, (*_, score) = _copied(self.network), self.progress.curve[-1]
-        for share in ANCHORING:
-            weights = {name: weight.lerp(start[name], share) for name, weight in end.items()}
+    def _average_with(self, stage: Stage, first_weights: Weights) -> None:
+        own, score = _copied(self.network), _mean(self._scores())
+        self.network.load_state_dict(first_weights, strict=False)
+        replace(self, stages=[stage], checkpoint=None, second_model=None, progress=Progress()).run()
+        # Translations undervalue the second model, but the user's development set is trusted.
+        lowest = score if self.keeps_best else score - MOVING_COST
+        share = self._interpolate(own, _copied(self.network), AVERAGING, lowest)
+        log(f"That model makes up {share:.0%} of the result, going by {self.held_out_name}.")
+
+    def _interpolate(
+        self, own: Weights, other: Weights, shares: Sequence[float], lowest: float
+    ) -> float:
+        """Load `own` weights, with the first share of `other` that scores above `lowest`.
+
+        Return that share, or 0 if there is none.
+        """
+        for share in (*shares, 0):
+            weights = {name: weight.lerp(other[name], share) for name, weight in own.items()}
             self.network.load_state_dict(weights, strict=False)
-            if not share or _mean(self._scores()) > score - ANCHORING_COST:
-                return
+            if share and _mean(self._scores()) > lowest:
+                break
+        return share
 
     def _scores(self) -> dict[str, float]:
         return scoring.main_scores(evaluate(self.network.predictor(), self.held_out))
@@ -277,7 +300,7 @@ def _mean(scores: dict[str, float]) -> float:
     return sum(scores.values()) / max(len(scores), 1)
 
 
-def _copied(network: Network) -> dict[str, torch.Tensor]:
+def _copied(network: Network) -> Weights:
     return {name: weight.detach().cpu().clone() for name, weight in network.trainable().items()}
 
 

@@ -23,7 +23,7 @@ from ..files.writing import (
 from ..learn.calibration import calibrated
 from ..learn.exporting import record_profile
 from ..learn.network import Network, open_network
-from ..learn.recipe import TrainingData, stages_for
+from ..learn.recipe import TrainingData, source_stage, stages_for
 from ..learn.training import Training
 from ..models.commits import at_commits
 from ..models.loading import revision
@@ -117,6 +117,7 @@ def fit(
     name = "--dev" if data.dev else "held-out records" if held_out else "the corpus itself"
     watched = held_out or data.corpus[:300]
     training = Training(network, stages, watched, name, bool(data.dev), seed, effort, checkpoint)
+    training.second_model = source_stage(data, network, known)
     training.run()
     if held_out:
         network.extend(calibrated(network.predictor(), held_out))
